@@ -1,0 +1,70 @@
+// What every native file starts from: the floating-point rules, and marks for code that the host
+// and the device share.
+#ifndef CK_BASE_H
+#define CK_BASE_H
+
+#if defined(__FAST_MATH__)
+#error "cudakmeans cannot be exact under -ffast-math or -Ofast: remove it from ~/.R/Makevars"
+#endif
+
+// A fused multiply-add rounds once where the reference distance rounds twice, so compilers may not
+// introduce one. nvcc is told the same by -fmad=false.
+#if defined(__CUDACC__)
+#elif defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(__GNUC__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define CK_SHARED static inline __host__ __device__
+#else
+#define CK_SHARED static inline
+#endif
+
+#ifdef __cplusplus
+#define CK_BEGIN_C extern "C" {
+#define CK_END_C }
+#else
+#define CK_BEGIN_C
+#define CK_END_C
+#endif
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define CK_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#else
+#define CK_PRINTF(text, first)
+#endif
+
+#ifdef _OPENMP
+#define CK_PRAGMA(text) _Pragma(#text)
+#define CK_OMP(text) CK_PRAGMA(omp text)
+#else
+#define CK_OMP(text)
+#endif
+
+CK_SHARED int64_t ck_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+CK_SHARED int64_t ck_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+CK_SHARED int64_t ck_clamp(int64_t value, int64_t least, int64_t most) {
+  return ck_max(least, ck_min(value, most));
+}
+
+CK_SHARED int64_t ck_ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+CK_SHARED int64_t ck_round_up(int64_t a, int64_t b) {
+  return ck_ceil_div(a, b) * b;
+}
+
+#endif

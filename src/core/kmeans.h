@@ -1,0 +1,85 @@
+// Core's entry points: fit k-means, and label rows by given centres.
+#ifndef CK_KMEANS_H
+#define CK_KMEANS_H
+
+#include "source.h"
+
+CK_BEGIN_C
+
+#define CK_MAX_ROWS 2147483647
+#define CK_MAX_COLUMNS 1048576
+#define CK_MAX_CLUSTERS 16777216
+
+typedef struct ck_backend ck_backend;
+
+typedef enum { CK_METRIC_L2, CK_METRIC_COSINE } ck_metric;
+typedef enum { CK_INIT_PLUSPLUS, CK_INIT_AFKMC2, CK_INIT_RANDOM, CK_INIT_GIVEN } ck_init;
+
+// Core calls these between blocks of work, on the calling thread. They must return: a nonzero
+// result makes core release what it holds and return CK_INTERRUPTED. Either may be NULL.
+typedef struct {
+  int (*poll)(void *context);
+  int (*pass)(void *context, int32_t pass, int64_t moved_rows);
+  void *context;
+} ck_hooks;
+
+typedef struct {
+  const ck_source *source;
+  const double *weights; // NULL, or source->rows finite values: none negative, one positive
+  ck_metric metric;
+  ck_hooks hooks;
+} ck_input;
+
+typedef struct {
+  ck_init init;
+  const double *start; // CK_INIT_GIVEN: k x columns finite values, by column
+  int32_t chain;       // CK_INIT_AFKMC2: the length of a chain
+  uint64_t seed;
+  double tolerance;
+  double yinyang_t;
+  int32_t max_updates;
+  int32_t starts; // the cheapest is kept, and the earliest among equals
+  bool refine;
+  bool average_distance;
+} ck_options;
+
+// The caller sets `k` and provides the arrays.
+typedef struct {
+  int32_t k;
+  double *centres;  // k x columns, by column
+  int32_t *labels;  // source->rows, from 1
+  int32_t *sizes;   // k
+  double *withinss; // k
+  double totss;
+  double tot_withinss;
+  double average_distance;
+  int32_t passes;
+  bool converged;
+} ck_fit;
+
+// What a call cost. It is no part of the result, which is the same on every machine.
+typedef struct {
+  double upload; // seconds, as are the next four
+  double seeding;
+  double first_pass;
+  double later_passes;
+  double summary;
+  int64_t passes;
+  int64_t backend_bytes; // the most that the back end held at once
+} ck_profile;
+
+// Loads the rows once, and fills each of `fits`. A given start goes with one fit and one start.
+ck_status ck_kmeans(ck_backend *backend, const ck_input *input, const ck_options *options,
+                    ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error);
+
+// Labels each row, from 1, by its nearest of `centres` (k x columns, by column, finite, and used as
+// they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
+ck_status ck_predict(ck_backend *backend, const ck_input *input, const double *centres, int32_t k,
+                     int32_t *labels, double *distances, ck_error *error);
+
+// Releases a back end and all that it holds. NULL is allowed.
+void ck_backend_close(ck_backend *backend);
+
+CK_END_C
+
+#endif

@@ -1,0 +1,47 @@
+// The caller's rows, read in blocks from where they lie: matrices, data frames and stacks of them.
+#ifndef CK_SOURCE_H
+#define CK_SOURCE_H
+
+#include "status.h"
+
+CK_BEGIN_C
+
+// The smallest value of either integer type stands for NA.
+typedef enum { CK_DOUBLE, CK_INT32, CK_INT64 } ck_type;
+
+typedef struct {
+  const void *values;
+  ck_type type;
+} ck_column;
+
+// Consecutive rows, with one entry in `columns` for each column of the source.
+typedef struct {
+  int64_t first; // rows in the parts before this one
+  int64_t rows;
+  const ck_column *columns;
+} ck_part;
+
+typedef struct {
+  int64_t rows; // the length of `kept`, or else all rows of the parts; below 2^31
+  int32_t columns;
+  int32_t n_parts;
+  const ck_part *parts;
+  const int32_t *kept; // NULL, or the rows to use: ascending, from 0
+} ck_source;
+
+// Writes the cell (first + i, column + j) to out[i * row_step + j * column_step]. NA becomes NaN.
+void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
+                    int32_t columns, double *out, int64_t row_step, int64_t column_step);
+
+// Writes the rows with no NA, NaN or Inf to `kept`, which has room for all, and returns how many.
+int64_t ck_source_complete_rows(const ck_source *source, int32_t *kept);
+
+// Fails with the first cell, in row order, that is not finite.
+ck_status ck_source_blame_cell(const ck_source *source, ck_error *error);
+
+// The number that `row` had before any row was left out.
+int64_t ck_source_original_row(const ck_source *source, int64_t row);
+
+CK_END_C
+
+#endif

@@ -1,0 +1,64 @@
+// The CUDA back end's entry points. A build without CUDA takes them from absent.c.
+#ifndef CK_GPU_H
+#define CK_GPU_H
+
+#include "../core/kmeans.h"
+
+CK_BEGIN_C
+
+typedef enum {
+  CK_GPU_READY,      // the driver lists at least one card
+  CK_GPU_NOT_BUILT,  // this build has no CUDA
+  CK_GPU_NO_DRIVER,  // no NVIDIA driver is loaded
+  CK_GPU_OLD_DRIVER, // the driver is older than the runtime that this build carries
+  CK_GPU_NO_CARD,    // the driver shows no card
+  CK_GPU_FORKED,     // the parent of this process had started CUDA
+  CK_GPU_FAILED      // CUDA did not start, for the reason in `detail`
+} ck_gpu_state;
+
+typedef struct {
+  ck_gpu_state state;
+  int32_t count;
+  int32_t runtime_version;   // 13000 for 13.0; 0 without CUDA
+  int32_t driver_version;    // the newest CUDA that the driver runs; 0 without a driver
+  const char *architectures; // as configure chose them, such as "sm_80 sm_90 compute_90"
+  const char *detail;
+} ck_gpu_survey;
+
+typedef struct {
+  char name[256];
+  int32_t major;
+  int32_t minor;
+  int32_t multiprocessors;
+  int64_t memory;
+  int64_t shared_memory; // the most that a block can have
+  bool has_code;         // this build holds code that the card can run
+} ck_gpu_card;
+
+// Neither of these creates a context. Cards count from 0.
+ck_gpu_survey ck_gpu_look(void);
+ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error);
+
+// Whether this process has paid for a context already.
+bool ck_gpu_started(void);
+
+// `threads` feed the upload; 0 for the default. `kernel` is NULL for the best, or a name to force.
+ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
+                      ck_error *error);
+
+// The names that `kernel` takes; NULL past the last.
+const char *ck_gpu_kernel_name(int32_t index);
+
+// out = x * scalar, by way of the card.
+ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
+                          ck_error *error);
+
+// Device allocations made and not yet freed.
+int64_t ck_gpu_live_blocks(void);
+
+// Frees the staging buffer and the pools. Call before the library is unloaded.
+void ck_gpu_stop(void);
+
+CK_END_C
+
+#endif
