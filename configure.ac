@@ -1,0 +1,230 @@
+# Finds OpenMP and CUDA, and writes src/Makevars. Run autoconf after changing this file.
+AC_PREREQ([2.69])
+AC_INIT
+AC_CONFIG_SRCDIR([src/Makevars.in])
+
+AC_ARG_WITH([cuda],
+  [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@],
+    [require CUDA, from the toolkit in DIR; --without-cuda builds the CPU back end alone])],
+  [], [with_cuda=auto])
+AC_ARG_WITH([cuda-arch],
+  [AS_HELP_STRING([--with-cuda-arch=LIST],
+    [require CUDA, and build for these architectures, such as 80,90
+     (default: those of the visible GPUs, or else a range)])],
+  [], [with_cuda_arch=no])
+AC_ARG_VAR([CUDA_HOME], [the CUDA toolkit's folder])
+AC_ARG_VAR([CUDAHOSTCXX], [the C++ compiler for nvcc to use on host code])
+AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
+
+# ---- R's compiler, and OpenMP ----
+
+: ${R_HOME=`R RHOME`}
+AS_IF([test -z "$R_HOME"], [AC_MSG_ERROR([cannot find R: put it on PATH, or set R_HOME])])
+CC=`"$R_HOME/bin/R" CMD config CC`
+CFLAGS=`"$R_HOME/bin/R" CMD config CFLAGS`
+CPPFLAGS=`"$R_HOME/bin/R" CMD config CPPFLAGS`
+LDFLAGS=`"$R_HOME/bin/R" CMD config LDFLAGS`
+AC_PROG_CC
+AC_OPENMP
+
+# ---- CUDA ----
+
+oldest_arch=75
+
+logged() {
+  echo "$as_me: $[*]" >&AS_MESSAGE_LOG_FD
+  "$[@]" >&AS_MESSAGE_LOG_FD 2>&1
+}
+
+listed() {
+  case " $[2] " in *" $[1] "*) return 0 ;; esac
+  return 1
+}
+
+# Compiles conftest.cu with the flags so far and the given ones, and links it as R will.
+cuda_links() {
+  logged "$NVCC" $CUDA_FLAGS "$[@]" -c conftest.cu -o conftest.o &&
+    logged $CC $CFLAGS $OPENMP_CFLAGS $LDFLAGS -o conftest conftest.o "$CUDART" $CUDART_NEEDS
+}
+
+# Sets NVCC, CUDART, CUDA_FLAGS and cuda_version, or else sets cuda_fault and fails.
+try_nvcc() {
+  NVCC=$[1]
+  cuda_version=`"$NVCC" --version 2>&1 | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p'`
+  AS_CASE([$cuda_version], [1[[2-9]].* | [[2-9]][[0-9]].*], [],
+    [cuda_fault="$NVCC is release ${cuda_version:-unknown}, and 12 or later is needed"; return 1])
+
+  # nvcc knows its own toolkit even behind a link or a wrapper. Debian keeps the runtime where the
+  # linker looks anyway.
+  top=`"$NVCC" --dryrun -c conftest.cu 2>&1 | sed -n 's/^#\$ TOP=//p' | tail -n 1`
+  root=`dirname "$NVCC"`/..
+  CUDART=-lcudart_static
+  for dir in "${top:-$root}/lib64" "${top:-$root}/lib" "$root/lib64" "$root/lib" \
+    "$root"/targets/*/lib; do
+    AS_IF([test -f "$dir/libcudart_static.a"],
+      [CUDART=`cd "$dir" && pwd`/libcudart_static.a; break])
+  done
+
+  # Neither the device nor the host may fuse a multiply and an add: see src/core/base.h.
+  CUDA_FLAGS="-std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off"
+  CUDA_FLAGS="$CUDA_FLAGS${CUDAHOSTCXX:+ -ccbin $CUDAHOSTCXX}${NVCCFLAGS:+ $NVCCFLAGS}"
+  cuda_links && return 0
+  cuda_fault="$NVCC cannot build a test program (config.log says why; if nvcc refuses the C++"
+  cuda_fault="$cuda_fault compiler, name another in CUDAHOSTCXX)"
+  return 1
+}
+
+# Takes the first of the given compilers that works. The first fault is the one to report.
+choose_nvcc() {
+  first_fault=
+  for candidate in "$[@]"; do
+    test -f "$candidate" && test -x "$candidate" || continue
+    try_nvcc "$candidate" && return 0
+    first_fault=${first_fault:-$cuda_fault}
+  done
+  cuda_fault=${first_fault:-$cuda_fault}
+  NVCC=
+}
+
+AS_IF([test "$with_cuda" = auto && test "$with_cuda_arch" != no], [with_cuda=yes])
+NVCC=
+CUDART_NEEDS="-lstdc++ -ldl -lrt -lpthread"
+cuda_fault="--without-cuda was given"
+
+AS_IF([test "$with_cuda" != no], [
+  # The test program also prints the architecture of each visible GPU.
+  cat >conftest.cu <<'EOF'
+#include <cstdio>
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+__global__ void narrow(__half *out, float value) { *out = __float2half(value); }
+int main() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess)
+    return 0;
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(1)
+#endif
+  for (int card = 0; card < count; card++) {
+    int major = 0, minor = 0;
+    if (cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, card) == cudaSuccess &&
+        cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, card) == cudaSuccess)
+      std::printf("%d%d\n", major, minor);
+  }
+  return 0;
+}
+EOF
+  AC_MSG_CHECKING([for a working nvcc])
+  AS_CASE([$with_cuda],
+    [auto | yes], [
+      cuda_fault="no nvcc was found in CUDA_HOME, on PATH or in the usual places"
+      choose_nvcc "${CUDA_HOME:+$CUDA_HOME/bin/nvcc}" "`command -v nvcc`" \
+        "${CUDA_PATH:+$CUDA_PATH/bin/nvcc}" "${CONDA_PREFIX:+$CONDA_PREFIX/bin/nvcc}" \
+        /usr/local/cuda/bin/nvcc /opt/cuda/bin/nvcc /usr/local/cuda-13*/bin/nvcc \
+        /usr/local/cuda-12*/bin/nvcc /usr/bin/nvcc],
+    [/*], [
+      cuda_fault="there is no $with_cuda/bin/nvcc"
+      choose_nvcc "$with_cuda/bin/nvcc"],
+    [cuda_fault="--with-cuda takes an absolute path, not $with_cuda"])
+  AC_MSG_RESULT([${NVCC:-no}])
+  AS_IF([test -z "$NVCC" && test "$with_cuda" != auto],
+    [AC_MSG_ERROR([CUDA was asked for, but $cuda_fault])])
+])
+
+AS_IF([test -n "$NVCC"], [
+  known=`"$NVCC" --list-gpu-arch | sed -n 's/^compute_\(@<:@0-9@:>@*\)$/\1/p' | sort -n | xargs`
+  archs=
+
+  AS_IF([test "$with_cuda_arch" != no], [
+    arch_origin="from --with-cuda-arch"
+    for name in `echo "$with_cuda_arch" | tr ',;' '  '`; do
+      arch=`echo "$name" | sed -e 's/^sm_//' -e 's/\.//' -e 's/^90a$/90/'`
+      listed "$arch" "$known" ||
+        AC_MSG_ERROR([--with-cuda-arch: '$name' is none of this nvcc's architectures: $known])
+      test "$arch" -ge $oldest_arch ||
+        AC_MSG_ERROR([--with-cuda-arch: '$name' is older than sm_$oldest_arch, the oldest supported])
+      archs="$archs $arch"
+    done
+    test -n "$archs" || AC_MSG_ERROR([--with-cuda-arch needs a list, such as 80,90])
+  ], [
+    arch_origin="for the visible GPUs"
+    AC_MSG_CHECKING([for visible GPUs])
+    visible=`./conftest 2>&AS_MESSAGE_LOG_FD | sort -nu | xargs`
+    AC_MSG_RESULT([${visible:-none}])
+    for card in $visible; do
+      AS_IF([test "$card" -lt $oldest_arch],
+        [AC_MSG_WARN([an sm_$card card is older than sm_$oldest_arch, and will not be used]); continue])
+      # A card that is newer than nvcc runs the PTX of the newest architecture before it.
+      for arch in $known; do
+        test "$arch" -le "$card" && nearest=$arch
+      done
+      archs="$archs $nearest"
+    done
+    AS_IF([test -z "$archs"], [
+      arch_origin="a range, since no supported GPU is visible"
+      for arch in 75 80 90 100 120; do
+        listed $arch "$known" && archs="$archs $arch"
+      done
+    ])
+  ])
+
+  # Hopper's own instructions need sm_90a. PTX for an "a" architecture would run on no later card.
+  CUDA_TARGETS=
+  CUDA_ARCHITECTURES=
+  for arch in `printf '%s\n' $archs | sort -nu`; do
+    AS_CASE([$arch], [90], [target=90a], [target=$arch])
+    CUDA_TARGETS="${CUDA_TARGETS}-gencode arch=compute_$target,code=sm_$target "
+    CUDA_ARCHITECTURES="${CUDA_ARCHITECTURES}sm_$target "
+  done
+  CUDA_TARGETS="${CUDA_TARGETS}-gencode arch=compute_$arch,code=compute_$arch"
+  CUDA_ARCHITECTURES="${CUDA_ARCHITECTURES}compute_$arch"
+
+  for flag in ${OPENMP_CFLAGS:+-Xcompiler=$OPENMP_CFLAGS} --compress-mode=size; do
+    AC_MSG_CHECKING([whether nvcc works with $flag])
+    AS_IF([cuda_links $flag],
+      [CUDA_FLAGS="$CUDA_FLAGS $flag"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  done
+  CUDA_LIBS="\"$CUDART\" $CUDART_NEEDS"
+])
+
+# ---- src/Makevars ----
+
+sources() {
+  (cd src && find . -name "$[1]" | sed 's|^\./||' | LC_ALL=C sort)
+}
+
+AS_IF([test -n "$NVCC"],
+  [c_sources=`sources '*.c' | grep -v '^cuda/absent\.c$'`; cuda_sources=`sources '*.cu'`],
+  [c_sources=`sources '*.c'`; cuda_sources=])
+C_OBJECTS=`printf '%s\n' $c_sources | sed 's/\.c$/.o/' | xargs`
+CUDA_OBJECTS=`printf '%s\n' $cuda_sources | sed 's/\.cu$/.o/' | xargs`
+C_HEADERS=`sources '*.h' | xargs`
+CUDA_HEADERS=`sources '*.cuh' | xargs`
+
+m4_foreach_w([name],
+  [NVCC CUDA_FLAGS CUDA_TARGETS CUDA_ARCHITECTURES CUDA_LIBS C_OBJECTS CUDA_OBJECTS C_HEADERS
+   CUDA_HEADERS],
+  [AC_SUBST(name)])
+AC_CONFIG_FILES([src/Makevars.new:src/Makevars.in])
+AC_OUTPUT
+
+# R resets make's suffixes, and pattern rules are GNU's alone, so each CUDA file gets its own rule.
+for source in $cuda_sources; do
+  printf '\n%s: %s $(CUDA_HEADERS)\n\t$(CUDA_COMPILE) -c %s -o $''@\n' \
+    "${source%.cu}.o" "$source" "$source" >>src/Makevars.new
+done
+
+# Objects depend on Makevars, so it keeps its date unless it changes.
+AS_IF([cmp -s src/Makevars.new src/Makevars],
+  [rm src/Makevars.new], [mv src/Makevars.new src/Makevars])
+
+AS_CASE([$ac_cv_prog_c_openmp],
+  ['' | unsupported], [threads="one thread (no OpenMP)"], [threads="OpenMP threads"])
+echo "cudakmeans will be built with:"
+echo "  CPU back end:  $threads"
+AS_IF([test -n "$NVCC"], [
+  echo "  CUDA back end: CUDA $cuda_version, $NVCC"
+  echo "  Architectures: $CUDA_ARCHITECTURES ($arch_origin)"
+], [
+  echo "  CUDA back end: none, because $cuda_fault"
+])
