@@ -1,0 +1,65 @@
+# The names from stats::kmeans() that kmeans_cuda() takes through `...`.
+
+alias_targets <- c(
+  x = "samples", centers = "clusters", k = "clusters", iter = "iter.max", trace = "verbosity",
+  algorithm = "algorithm"
+)
+
+# Returns the values in `dots` under kmeans_cuda()'s own names. `given` holds the names among those
+# that the call has filled itself.
+resolve_aliases <- function(dots, given) {
+  aliases <- names(dots)
+  if (is.null(aliases) || !all(nzchar(aliases))) {
+    abort_argument("Arguments after the tenth, `verbosity`, must be named.")
+  }
+  targets <- alias_targets[aliases]
+  if (anyNA(targets)) {
+    abort_argument(
+      "`", aliases[is.na(targets)][1L], "` is not an argument of `kmeans_cuda()`. ",
+      "Names after `...` must be written in full: see `?kmeans_cuda`."
+    )
+  }
+  filled <- c(given, targets)
+  twice <- anyDuplicated(filled)
+  if (twice > 0L) {
+    spellings <- c(given, aliases)[filled == filled[twice]]
+    abort_argument(
+      "`", filled[twice], "` is given twice, as `", spellings[1L], "` and as `", spellings[2L],
+      "`. Keep one of them."
+    )
+  }
+  names(dots) <- targets
+  if ("trace" %in% aliases) {
+    dots$verbosity <- trace_verbosity(dots$verbosity)
+  }
+  if ("algorithm" %in% aliases) {
+    note_algorithm(dots$algorithm)
+    dots$algorithm <- NULL
+  }
+  dots
+}
+
+# In `kmeans_cuda(x = data, 3)` R hands the 3 to `samples`, where stats::kmeans() would take it for
+# `centers`. `call` has its arguments as they were written.
+clusters_came_first <- function(call, aliases, given) {
+  written <- as.character(names(call))
+  "x" %in% aliases && "samples" %in% given && !"clusters" %in% given &&
+    !any(c("centers", "k") %in% aliases) && !any(nzchar(written) & startsWith("samples", written))
+}
+
+trace_verbosity <- function(trace) {
+  if (is.logical(trace)) {
+    return(as.integer(check_flag(trace, "trace")))
+  }
+  min(check_whole(trace, "trace", 0, wanted = "TRUE, FALSE or a whole number from 0"), 2)
+}
+
+note_algorithm <- function(algorithm) {
+  known <- c("Hartigan-Wong", "Lloyd", "Forgy", "MacQueen")
+  if (is_string(algorithm) && !is.na(pmatch(algorithm, known))) {
+    algorithm <- known[pmatch(algorithm, known)]
+  }
+  if (!check_choice(algorithm, "algorithm", known) %in% c("Lloyd", "Forgy")) {
+    message("`kmeans_cuda()` runs Lloyd's algorithm, not ", algorithm, "'s.")
+  }
+}

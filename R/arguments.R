@@ -1,0 +1,107 @@
+# Checks of single arguments. Each returns the value in the form that the native code takes.
+
+is_number <- function(x) {
+  is.numeric(x) && length(x) == 1L && !inherits(x, "integer64") && is.finite(x)
+}
+
+is_string <- function(x) {
+  is.character(x) && length(x) == 1L && !is.na(x)
+}
+
+check_number <- function(x, arg, least, most) {
+  if (!is_number(x) || x < least || x > most) {
+    abort_value(arg, paste("a number from", least, "to", most), x)
+  }
+  as.double(x)
+}
+
+check_whole <- function(x, arg, least, most = .Machine$integer.max,
+                        wanted = paste("a whole number from", whole(least), "to", whole(most))) {
+  if (inherits(x, "integer64") && length(x) == 1L) {
+    x <- as_doubles(x, arg)
+  }
+  if (!is_number(x) || x != trunc(x) || x < least || x > most) {
+    abort_value(arg, wanted, x)
+  }
+  as.double(x)
+}
+
+check_flag <- function(x, arg) {
+  if (!is.logical(x) || length(x) != 1L || is.na(x)) {
+    abort_value(arg, "TRUE or FALSE", x)
+  }
+  x
+}
+
+check_choice <- function(x, arg, choices) {
+  if (!is_string(x) || !x %in% choices) {
+    abort_value(arg, paste("one of", listed(quoted(choices))), x)
+  }
+  x
+}
+
+check_metric <- function(metric) {
+  spellings <- c(
+    L2 = "L2", l2 = "L2", euclidean = "L2", cos = "cos", cosine = "cos", angular = "cos"
+  )
+  spellings[[check_choice(metric, "metric", names(spellings))]]
+}
+
+check_tolerance <- function(tolerance) {
+  if (is_number(tolerance) && tolerance > 1 && tolerance == trunc(tolerance)) {
+    abort_value(
+      "tolerance", "a number from 0 to 1", tolerance,
+      " The third argument is not `iter.max`, as it is in `stats::kmeans()`: write `iter.max = ",
+      whole(tolerance), "`."
+    )
+  }
+  check_number(tolerance, "tolerance", 0, 1)
+}
+
+# The weights of the rows in use. Those of rows that are left out may hold anything.
+check_weights <- function(weights, source) {
+  if (is.null(weights)) {
+    return(NULL)
+  }
+  weights <- as_doubles(weights, "weights")
+  if (length(weights) != source$rows) {
+    abort_argument(
+      "`weights` must have one value for each of the ", counted(source$rows, "row"),
+      " of `samples`, not ", whole(length(weights)), "."
+    )
+  }
+  if (!is.null(source$kept)) {
+    weights <- weights[source$kept + 1L]
+  }
+  if (anyNA(weights) || min(weights) < 0 || max(weights) == Inf) {
+    at <- which(!is.finite(weights) | weights < 0)[1L]
+    row <- if (is.null(source$kept)) at else source$kept[at] + 1L
+    abort_argument(
+      "`weights` must be finite and not negative, but that of ", name_row(source, row), " is ",
+      describe(weights[at]), ".",
+      fields = list(row = row)
+    )
+  }
+  if (max(weights) == 0) {
+    abort_argument("`weights` must be positive for at least one of the rows in use.")
+  }
+  weights
+}
+
+# Refuses the arguments that this version takes only at their defaults.
+check_reserved <- function(refine, batch_size, precision, workers, out) {
+  asked <- c(
+    refine = check_flag(refine, "refine"),
+    batch_size = !is.null(batch_size),
+    precision = check_choice(precision, "precision", c("double", "single", "half")) != "double",
+    workers = !is.null(workers),
+    out = !is.null(out)
+  )
+  if (any(asked)) {
+    abort(
+      "unsupported",
+      "This version of cudakmeans does not support `", names(asked)[asked][1L],
+      "`. Leave it at its default."
+    )
+  }
+}

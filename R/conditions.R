@@ -1,0 +1,100 @@
+# Classed conditions, and the pieces that their messages are made of. Messages are pasted together,
+# so that no text of the user's is ever read as a format.
+
+abort <- function(kind, ..., fields = list()) {
+  stop(structure(
+    c(list(message = paste0(...), call = NULL), fields),
+    class = c(paste0("cudakmeans_error_", kind), "cudakmeans_error", "error", "condition")
+  ))
+}
+
+abort_argument <- function(...) {
+  abort("argument", ...)
+}
+
+abort_value <- function(arg, wanted, value, ...) {
+  abort_argument("`", arg, "` must be ", wanted, ", not ", describe(value), ".", ...)
+}
+
+failed <- function(result) {
+  inherits(result, "native_failure")
+}
+
+# Raises what an entry point returned. Faults in the data are worded with the names in `source`.
+abort_failure <- function(failure, source = NULL) {
+  switch(failure$fault,
+    not_finite = abort_cell(source, failure$row, failure$column),
+    zero_row = abort_argument(
+      "`", source$arg, "` has only zeros in ", name_row(source, failure$row),
+      ", so that row has no direction under the cosine metric. Remove it, or use ",
+      "`metric = \"L2\"`.",
+      fields = list(row = failure$row)
+    ),
+    zero_centre = abort_argument(
+      "Centre ", failure$row, " has only zeros, so it has no direction under the cosine metric."
+    ),
+    abort(failure$kind, failure$message)
+  )
+}
+
+abort_cell <- function(source, row, column,
+                       cure = "Replace it, or leave such rows out with `na = \"omit\"`.") {
+  position <- if (is.null(source$picks)) column else source$picks[column]
+  abort_argument(
+    "`", source$arg, "` has NA, NaN or Inf in ", name_row(source, row), ", ",
+    name_position("column", position, source$names[column]), ". ", cure,
+    fields = list(row = row, column = position)
+  )
+}
+
+name_row <- function(source, row) {
+  text <- name_position("row", row, source$row_names[row])
+  if (length(source$parts) == 1L) {
+    return(text)
+  }
+  before <- cumsum(c(0, vapply(source$parts, `[[`, 0, "rows")))
+  part <- findInterval(row - 1, before)
+  paste0(text, " (row ", whole(row - before[part]), " of `", source$parts[[part]]$arg, "`)")
+}
+
+# As in: column 5 ("Species").
+name_position <- function(what, position, name) {
+  named <- length(name) == 1L && !name %in% c(NA, "", position)
+  paste0(what, " ", whole(position), if (named) paste0(" (", quoted(name), ")"))
+}
+
+# A value as the user would recognise it in a message.
+describe <- function(x) {
+  if (is.null(x)) {
+    "NULL"
+  } else if (is.object(x) || !is.vector(x)) {
+    paste0("an object of class ", quoted(class(x)[1L]))
+  } else if (is.list(x)) {
+    paste0("a list of length ", length(x))
+  } else if (length(x) != 1L) {
+    paste0("a vector of length ", whole(length(x)))
+  } else if (is.character(x)) {
+    quoted(x)
+  } else {
+    format(x, digits = 15L, scientific = 10L)
+  }
+}
+
+quoted <- function(x) {
+  encodeString(x, quote = "\"")
+}
+
+whole <- function(x) {
+  sprintf("%.0f", as.double(x))
+}
+
+counted <- function(n, noun, plural = paste0(noun, "s")) {
+  paste(whole(n), if (n == 1) noun else plural)
+}
+
+listed <- function(items, most = 8L) {
+  if (length(items) > most) {
+    items <- c(items[seq_len(most)], paste("and", length(items) - most, "more"))
+  }
+  paste(items, collapse = ", ")
+}

@@ -1,0 +1,89 @@
+# The GPUs that this process can see, and the smallest job that one can run.
+
+#' Find the GPUs
+#'
+#' `gpu_available()` says whether [kmeans_cuda()] can use a GPU, and `gpu_devices()` lists the cards
+#' that the driver shows. Both work on any machine, and neither takes memory on a card. If a card is
+#' missing or not usable, [gpu_diagnose()] says why.
+#'
+#' @return `gpu_available()` returns `TRUE` or `FALSE`.
+#'
+#'   `gpu_devices()` returns a data frame with one row for each card, and no rows if there is none:
+#'   * `index`: its number, from 1.
+#'   * `mask`: the value of `device` that names it.
+#'   * `name`: its product name.
+#'   * `capability`: its compute capability, such as `"9.0"`.
+#'   * `multiprocessors`: how many it has.
+#'   * `memory`: its total memory, in bytes.
+#'   * `shared_memory`: the most shared memory that a block of threads can have, in bytes.
+#'   * `usable`: whether this build of the package holds code for it.
+#' @examples
+#' gpu_available()
+#' gpu_devices()
+#' @export
+gpu_available <- function() {
+  first_usable_gpu(gpu_survey()) > 0L
+}
+
+#' @rdname gpu_available
+#' @export
+gpu_devices <- function() {
+  device_table(gpu_survey())
+}
+
+#' Multiply a vector by a number on the GPU
+#'
+#' Copies `x` to the first usable GPU, multiplies it there and copies it back: the smallest check of
+#' an installation. Without a usable GPU the product is computed on the host, so that the call works
+#' everywhere. It shows that a GPU works only where [gpu_available()] is `TRUE`.
+#'
+#' @param x A numeric or logical vector.
+#' @param scalar One number.
+#' @return `x * scalar`, as a double vector without attributes.
+#' @examples
+#' multiply_with_scalar(c(1, 2, 3), 2.5)
+#' @export
+multiply_with_scalar <- function(x, scalar) {
+  x <- as_doubles(x, "x")
+  scalar <- as_doubles(scalar, "scalar")
+  if (length(scalar) != 1L) {
+    abort_value("scalar", "one number", scalar)
+  }
+  gpu <- first_usable_gpu(gpu_survey())
+  if (gpu == 0L || length(x) == 0L) {
+    return(x * scalar)
+  }
+  product <- .Call(C_gpu_multiply, gpu, x, scalar)
+  if (failed(product)) {
+    abort_failure(product)
+  }
+  product
+}
+
+# Never cached: a forked child must not see its parent's answer.
+gpu_survey <- function() {
+  .Call(C_gpu_survey)
+}
+
+card_field <- function(survey, name, type) {
+  vapply(survey$cards, `[[`, type, name)
+}
+
+# From 1, or 0 if there is none.
+first_usable_gpu <- function(survey) {
+  match(TRUE, card_field(survey, "has_code", NA), nomatch = 0L)
+}
+
+device_table <- function(survey) {
+  index <- seq_along(survey$cards)
+  data.frame(
+    index = index,
+    mask = 2^(index - 1),
+    name = card_field(survey, "name", ""),
+    capability = paste(card_field(survey, "major", 0L), card_field(survey, "minor", 0L), sep = "."),
+    multiprocessors = card_field(survey, "multiprocessors", 0L),
+    memory = card_field(survey, "memory", 0),
+    shared_memory = card_field(survey, "shared_memory", 0),
+    usable = card_field(survey, "has_code", NA)
+  )
+}

@@ -1,0 +1,273 @@
+# kmeans_cuda(): checks the arguments, calls the native fit and shapes its result.
+
+#' Exact k-means on the GPU or the CPU
+#'
+#' Clusters the rows of `samples` by Lloyd's algorithm. The result works wherever one from
+#' [stats::kmeans()] does. The first ten arguments are those of the kmcuda library, in its order.
+#'
+#' @section The promise:
+#' **Exact.** The reference distance from a row `x` to a centre `c` is the sum, in column order, of
+#' `(x - c)^2` in double precision. Every label is the one that this distance gives, and a tie goes
+#' to the centre with the lowest index. Lower precision serves only to rule out centres that cannot
+#' be nearest. Centres are exact means, rounded once.
+#'
+#' Data whose squares would leave the range of a double is first scaled by one power of two. Its
+#' labels and centres are right, and its sums of squares may be `Inf` or 0.
+#'
+#' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
+#' the CPU and the GPU, with any number of threads. This holds within a version of the package.
+#'
+#' @section Differences from `stats::kmeans()`:
+#' * The algorithm is Lloyd's, not Hartigan and Wong's.
+#' * The default start is greedy k-means++, not a random choice of rows.
+#' * By default a fit stops once a pass moves at most 1% of the rows, and `iter.max` is 300.
+#' * The third argument is `tolerance`, not `iter.max`.
+#' * A cluster that becomes empty gets a new centre, and starting centres need not be distinct.
+#' * Labels are nearest to the returned centres even when a fit stops early. The centres are then
+#'   the means of the previous pass's clusters.
+#'
+#' From the same start, with `tolerance = 0` and while no cluster empties, `centers` are those of
+#' `stats::kmeans(algorithm = "Lloyd")` with the same `iter.max`: always for integer data, and
+#' otherwise unless R's own rounding of a sum breaks a tie the other way.
+#'
+#' @section Limits:
+#' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
+#' exceed \eqn{2^{31}}{2^31}. On the GPU the data must fit in the memory of one card. `integer64`
+#' values beyond \eqn{2^{53}}{2^53} are rounded to the nearest double.
+#'
+#' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
+#'   or vector, a data frame of such columns, or a list of matrices or data frames with the same
+#'   columns, which are stacked by row. R makes no copy of it.
+#' @param clusters A whole number from 1 to the number of distinct rows of positive weight, or a
+#'   matrix or data frame of starting centres. If its columns have the names of those of `samples`
+#'   in another order, they are matched by name.
+#' @param tolerance From 0 to 1. Stop after a pass that moves at most this share of the rows (of the
+#'   weight, with `weights`). 0 runs to a fixed point. The first pass moves all rows, so 1 returns
+#'   the start.
+#' @param init How to choose the starting centres:
+#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++.
+#'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
+#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length.
+#'   * `"random"`: rows drawn at random.
+#'   * A matrix with one row for each cluster.
+#' @param yinyang_t From 0 to 0.5: groups of centres per centre for distance bounds. It never
+#'   changes the result. This version keeps no bounds, so it has no effect on speed either.
+#' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
+#'   cosine each row is divided by its norm, centres have unit length, sums of squares are those of
+#'   the unit rows, and distances are angles in radians. A row of zeros is an error.
+#' @param average_distance Whether to report the mean distance from a row to its centre.
+#' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
+#'   from that generator, so that [set.seed()] works.
+#' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
+#'   mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
+#'   GPU named; with 0, on the first usable one.
+#' @param verbosity 0 prints nothing, 1 prints `iteration N: M reassignments` for each pass, and 2
+#'   also the time that each phase took.
+#' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
+#'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. Lloyd's algorithm runs
+#'   whichever is named, and a message says so. Any other name is an error.
+#' @param iter.max The most updates of the centres. Reaching it gives a warning.
+#' @param nstart How many starts to draw. The fit with the lowest `tot.withinss` is returned. Given
+#'   centres are one start, whatever `nstart` is.
+#' @param weights One finite weight for each row, none negative. From the same start, whole weights
+#'   give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.
+#' @param refine,batch_size,precision,workers,out Reserved. Any value but the default is an error of
+#'   class `cudakmeans_error_unsupported`.
+#' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
+#'   `"omit"` leaves such rows out, and labels them `NA`.
+#' @param backend `"auto"` takes the GPU if one is usable and the job is not small, and otherwise
+#'   the CPU. `"cuda"` is an error without a usable GPU. `"cpu"` never touches one. The option
+#'   `cudakmeans.backend` changes the default.
+#' @param threads The most CPU threads to use. `NULL` takes the option `cudakmeans.threads`, or else
+#'   the cores that this process may use.
+#'
+#' @return A list of class `c("kmeans_cuda", "kmeans")`. It is plain R data, so it can be saved and
+#'   used on another machine.
+#'   * `cluster`: the label of each row, from 1, named by the row names.
+#'   * `centers`: a matrix with one row for each cluster.
+#'   * `totss`: the sum of squares about the mean of all rows.
+#'   * `withinss`: for each cluster, the sum of squares about its returned centre.
+#'   * `tot.withinss`: the sum of `withinss`.
+#'   * `betweenss`: `totss - tot.withinss`. Where both are `Inf` it is `Inf` too, or 0 for a single
+#'     cluster.
+#'   * `size`: the number of rows in each cluster, whatever their weights. None is 0, unless
+#'     `tolerance = 1` returns a given start.
+#'   * `iter`: the number of passes over the rows, one more than the updates of the centres.
+#'   * `ifault`: 0, or 2 if `iter.max` was reached.
+#'   * `centroids`, `assignments`: kmcuda's names for `centers` and `cluster`.
+#'   * `average_distance`: the mean unsquared distance, if it was asked for.
+#'   * `backend`: `"cuda"` or `"cpu"`.
+#'
+#'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
+#'   centre, and a row of `NA` for one that was left out.
+#' @seealso [predict.kmeans_cuda()] to label new rows, [gpu_diagnose()] if the GPU is not used, and
+#'   [cudakmeans-package] for the options and the classes of errors.
+#' @references
+#' Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. *SODA*.
+#'
+#' Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good seedings for
+#' k-means. *NIPS*.
+#' @examples
+#' fit <- kmeans_cuda(iris[1:4], 3, seed = 1)
+#' fit
+#' table(fit$cluster, iris$Species)
+#' head(fitted(fit))
+#'
+#' # From a given start to a fixed point, as stats::kmeans() goes
+#' start <- iris[c(1, 51, 101), 1:4]
+#' all.equal(
+#'   kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
+#'   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
+#' )
+#'
+#' # By direction, keeping the best of five starts
+#' kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
+#'
+#' # Incomplete rows are labelled NA
+#' head(kmeans_cuda(scale(airquality[1:4]), 3, na = "omit", seed = 1)$cluster)
+#' @export
+kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++", yinyang_t = 0.1,
+                        metric = "L2", average_distance = FALSE, seed = NULL, device = 0,
+                        verbosity = 0, ...,
+                        iter.max = 300, # nolint: object_name_linter.
+                        nstart = 1, weights = NULL, refine = FALSE, batch_size = NULL, na = "error",
+                        precision = "double", backend = "auto", threads = NULL, workers = NULL,
+                        out = NULL) {
+  given <- c("samples", "clusters", "iter.max", "verbosity")[
+    !c(missing(samples), missing(clusters), missing(iter.max), missing(verbosity))
+  ]
+  if (...length() > 0L) {
+    dots <- list(...)
+    if (clusters_came_first(match.call(function(...) NULL), names(dots), given)) {
+      clusters <- samples
+      given[given == "samples"] <- "clusters"
+    }
+    dots <- resolve_aliases(dots, given)
+    list2env(dots, environment())
+    given <- c(given, names(dots))
+  }
+  for (arg in c("samples", "clusters")) {
+    if (!arg %in% given) {
+      abort_argument("`", arg, "` is missing. A call needs the data and the number of clusters.")
+    }
+  }
+
+  check_reserved(refine, batch_size, precision, workers, out)
+  verbosity <- check_whole(verbosity, "verbosity", 0, 2)
+  options <- list(
+    tolerance = check_tolerance(tolerance),
+    yinyang_t = check_number(yinyang_t, "yinyang_t", 0, 0.5),
+    average_distance = check_flag(average_distance, "average_distance"),
+    # There is one more pass than there are updates, and passes are counted in an integer.
+    max_updates = min(check_whole(iter.max, "iter.max", 1), .Machine$integer.max - 1),
+    starts = check_whole(nstart, "nstart", 1)
+  )
+  source <- check_samples(samples, na)
+  input <- list(
+    source = source,
+    weights = check_weights(weights, source),
+    metric = check_metric(metric),
+    print_passes = verbosity >= 1
+  )
+  start <- check_start(clusters, init, source)
+  k <- native_k(start, source)
+  engine <- choose_engine(
+    if (!missing(backend)) backend, device, threads, rows_in_use(source), source$columns, k
+  )
+  drawn <- start$init != "given"
+  options$starts <- if (drawn) options$starts else 1
+  options <- c(options, replace(start, "k", k), list(seed = seed_halves(seed, drawn)))
+
+  fit <- .Call(C_kmeans, input, options, engine)
+  if (failed(fit)) {
+    abort_fit(fit, input, start$k)
+  }
+  report_fit(fit, options, verbosity)
+  new_fit(fit, input, options, engine)
+}
+
+check_samples <- function(samples, na) {
+  source <- handle_na(as_source(samples, "samples"), na)
+  if (source$rows == 0) {
+    abort_argument("`samples` has no rows.")
+  }
+  if (rows_in_use(source) == 0) {
+    abort_argument("Every row of `samples` has NA, NaN or Inf, so `na = \"omit\"` leaves none.")
+  }
+  source
+}
+
+# Any k above the number of rows gets the same answer from core: the number of distinct rows.
+native_k <- function(start, source) {
+  k <- if (start$init == "given") start$k else min(start$k, rows_in_use(source) + 1)
+  if (k > the$limits$clusters) {
+    abort_argument(
+      "`clusters` asks for ", whole(start$k), " clusters, and the limit is ",
+      whole(the$limits$clusters), "."
+    )
+  }
+  k
+}
+
+abort_fit <- function(failure, input, k) {
+  if (failure$fault != "few_rows") {
+    abort_failure(failure, input$source)
+  }
+  abort_argument(
+    "`clusters` asks for ", whole(k), " clusters, but `samples` has only ",
+    counted(failure$count, if (input$metric == "cos") "distinct direction" else "distinct row"),
+    if (!is.null(input$weights)) " of positive weight",
+    if (!is.null(input$source$kept)) " once incomplete rows are left out",
+    ". Ask for at most ", failure$count, "."
+  )
+}
+
+report_fit <- function(fit, options, verbosity) {
+  the$profile <- fit$profile
+  if (verbosity >= 2) {
+    phases <- unlist(fit$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
+    cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * phases), sep = "")
+  }
+  if (!fit$converged) {
+    warning(warningCondition(
+      paste0(
+        "k-means did not converge in ", counted(options$max_updates, "iteration"),
+        ". Raise `iter.max` or `tolerance`."
+      ),
+      class = c("cudakmeans_warning_convergence", "cudakmeans_warning")
+    ))
+  }
+}
+
+# The version of the "model" attribute, which holds what predict() needs besides the centres.
+model_format <- 1L
+
+new_fit <- function(fit, input, options, engine) {
+  centers <- fit$centres
+  dimnames(centers) <- list(seq_len(nrow(centers)), input$source$names)
+  cluster <- by_row(fit$labels, input$source)
+  betweenss <- fit$totss - fit$cost
+  if (is.nan(betweenss)) {
+    betweenss <- if (nrow(centers) == 1L) 0 else Inf
+  }
+  result <- list(
+    cluster = cluster,
+    centers = centers,
+    totss = fit$totss,
+    withinss = fit$withinss,
+    tot.withinss = fit$cost,
+    betweenss = betweenss,
+    size = fit$sizes,
+    iter = fit$passes,
+    ifault = if (fit$converged) 0L else 2L,
+    centroids = centers,
+    assignments = cluster
+  )
+  if (options$average_distance) {
+    result$average_distance <- fit$average_distance
+  }
+  result$backend <- if (engine$gpu > 0L) "cuda" else "cpu"
+  attr(result, "model") <- list(format = model_format, metric = input$metric)
+  class(result) <- c("kmeans_cuda", "kmeans")
+  result
+}

@@ -1,0 +1,128 @@
+# Labels new rows by the centres of a fit.
+
+#' Label new rows by their nearest centre
+#'
+#' Finds each row's nearest centre under the metric of the fit. The answer is exact and the same on
+#' every back end, as for [kmeans_cuda()].
+#'
+#' @param object A result of [kmeans_cuda()].
+#' @param newdata Rows in any form that [kmeans_cuda()] takes. If they and the fit both have column
+#'   names, columns are matched by name: others are ignored, and a missing or ambiguous one is an
+#'   error. Otherwise they are matched by position. For a fit of several columns, a vector is one
+#'   row. Without `newdata`, the fit's own labels are returned.
+#' @param type `"cluster"` for the label of the nearest centre, or `"distance"` for the distance to
+#'   it: Euclidean and unsquared, or the angle in radians under cosine.
+#' @param ... Must be empty.
+#' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
+#'   `"omit"` returns `NA` for such rows.
+#' @inheritParams kmeans_cuda
+#' @return An integer vector of labels or a double vector of distances, with one value for each row
+#'   of `newdata` and named by its row names.
+#' @examples
+#' odd <- seq(1, 150, by = 2)
+#' fit <- kmeans_cuda(iris[odd, 1:4], 3, seed = 1)
+#' table(predict(fit, iris[-odd, ]), iris$Species[-odd])
+#' summary(predict(fit, iris[-odd, ], type = "distance"))
+#' @importFrom stats predict
+#' @export
+predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance"), ..., na = "error",
+                                backend = "auto", device = 0, threads = NULL) {
+  check_no_dots(...)
+  type <- check_type(type)
+  metric <- fit_metric(object)
+  centres <- fit_centres(object)
+  if (missing(newdata)) {
+    if (type == "distance") {
+      abort_argument("`newdata` is needed for distances: a fit does not keep its rows.")
+    }
+    return(object$cluster)
+  }
+  source <- handle_na(newdata_source(newdata, centres), na)
+  rows <- rows_in_use(source)
+  engine <- choose_engine(
+    if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres)
+  )
+  if (rows == 0) {
+    return(by_row(if (type == "distance") double() else integer(), source))
+  }
+  options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
+  result <- .Call(C_predict, list(source = source, metric = metric), options, engine)
+  if (failed(result)) {
+    abort_failure(result, source)
+  }
+  by_row(result, source)
+}
+
+check_no_dots <- function(...) {
+  if (...length() == 0L) {
+    return(invisible())
+  }
+  name <- names(list(...))[1L]
+  if (is.null(name) || !nzchar(name)) {
+    abort_argument("Arguments after `type` must be named.")
+  }
+  abort_argument("`", name, "` is not an argument of `predict()`: see `?predict.kmeans_cuda`.")
+}
+
+check_type <- function(type) {
+  types <- c("cluster", "distance")
+  if (identical(type, types)) types[1L] else check_choice(type, "type", types)
+}
+
+fit_metric <- function(object) {
+  model <- attr(object, "model", exact = TRUE)
+  if (!is.list(model) || !is_number(model$format)) {
+    abort_argument("`object` has lost its \"model\" attribute, which holds the metric. Fit again.")
+  }
+  if (model$format > model_format) {
+    abort(
+      "unsupported",
+      "`object` is a fit of format ", model$format, ", and this version of cudakmeans reads ",
+      "format ", model_format, ". Update the package."
+    )
+  }
+  check_metric(model$metric)
+}
+
+fit_centres <- function(object) {
+  centres <- object$centers
+  if (!is.matrix(centres) || !is.numeric(centres) || length(centres) == 0L ||
+    !all(is.finite(centres))) {
+    abort_argument("`object$centers` must be a matrix of finite numbers.")
+  }
+  storage.mode(centres) <- "double"
+  centres
+}
+
+newdata_source <- function(newdata, centres) {
+  if (ncol(centres) > 1L && is.null(dim(newdata)) && is.vector(newdata) && holds_numbers(newdata)) {
+    newdata <- t(newdata)
+  }
+  as_source(newdata, "newdata", pick = function(names, count) match_columns(centres, names, count))
+}
+
+# For each column of `centres`, its position among the `count` columns of newdata.
+match_columns <- function(centres, names, count) {
+  wanted <- colnames(centres)
+  if (is.null(wanted) || is.null(names) || identical(wanted, names)) {
+    if (count != ncol(centres)) {
+      abort_argument(
+        "`newdata` has ", counted(count, "column"), ", but the fit has ", ncol(centres), "."
+      )
+    }
+    return(seq_len(count))
+  }
+  picks <- match(wanted, names)
+  if (anyNA(picks)) {
+    lacking <- wanted[is.na(picks)]
+    abort_argument("`newdata` lacks columns of the fit: ", listed(quoted(lacking)), ".")
+  }
+  repeated <- wanted[duplicated(wanted) | wanted %in% names[duplicated(names)]]
+  if (length(repeated) > 0L) {
+    abort_argument(
+      "The columns of `newdata` cannot be matched by name: ", quoted(repeated[1L]), " is ",
+      "ambiguous, since more than one column has that name. Use `unname()` to match by position."
+    )
+  }
+  picks
+}

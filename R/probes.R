@@ -1,0 +1,16 @@
+# Internal views of the native code, for the tests and the benchmarks.
+
+# What the latest fit cost: seconds for each phase, its passes, and the back end's peak bytes.
+last_profile <- function() {
+  the$profile
+}
+
+# Native allocations that have not been freed.
+live_blocks <- function() {
+  .Call(C_live_blocks)
+}
+
+# The values that options(cudakmeans.kernel) takes for a back end, best first.
+kernel_names <- function(backend) {
+  .Call(C_kernel_names, check_choice(backend, "backend", c("cpu", "cuda")) == "cuda")
+}

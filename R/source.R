@@ -1,0 +1,186 @@
+# Describes where the cells of an input lie, without copying or reading them.
+#
+# A source is a stack of parts. A part holds `blocks`, the user's own vectors and matrices, and its
+# column j is column `within[j]` of block `block[j]`. `kept` is NULL, or the rows in use, from 0.
+
+# `pick` chooses and orders columns, given their names and their number. Others may be of any type.
+as_source <- function(x, arg, pick = NULL) {
+  parts <- if (is_stack(x)) stack_parts(x, arg) else list(as_part(x, arg))
+  source <- list(
+    arg = arg,
+    rows = sum(vapply(parts, `[[`, 0, "rows")),
+    columns = length(parts[[1L]]$block),
+    names = shared_names(parts)
+  )
+  if (!is.null(pick)) {
+    source$picks <- pick(source$names, source$columns)
+    source$columns <- length(source$picks)
+    source["names"] <- list(source$names[source$picks])
+  }
+  check_extent(source)
+  parts <- lapply(parts, use_columns, source$picks)
+  source$parts <- parts[vapply(parts, `[[`, 0, "rows") > 0]
+  source$row_names <- stacked_row_names(source$parts)
+  source
+}
+
+is_stack <- function(x) {
+  is.list(x) && is.null(dim(x)) && (!is.object(x) || inherits(x, c("list", "by", "AsIs")))
+}
+
+stack_parts <- function(x, arg) {
+  if (length(x) == 0L) {
+    abort_argument("`", arg, "` is an empty list.")
+  }
+  lapply(seq_along(x), function(i) {
+    element <- paste0(arg, "[[", i, "]]")
+    if (length(dim(x[[i]])) != 2L) {
+      abort_value(
+        element, "a matrix or a data frame", x[[i]],
+        " A list is stacked by row. If it holds columns, use `as.data.frame()`."
+      )
+    }
+    as_part(x[[i]], element)
+  })
+}
+
+as_part <- function(x, arg) {
+  if (is.data.frame(x)) {
+    return(frame_part(x, arg))
+  }
+  check_array(x, arg)
+  flat <- length(dim(x)) < 2L
+  columns <- if (flat) 1L else ncol(x)
+  list(
+    arg = arg,
+    rows = as.double(NROW(x)),
+    blocks = list(x),
+    block = rep.int(1L, columns),
+    within = seq_len(columns),
+    names = if (!flat) dimnames(x)[[2L]],
+    row_names = if (flat) names(x) else dimnames(x)[[1L]]
+  )
+}
+
+# Columns and rows get the names that as.matrix() would give them.
+frame_part <- function(x, arg) {
+  blocks <- unclass(x)
+  widths <- rep.int(1L, length(blocks))
+  names <- names(blocks)
+  boxed <- which(lengths(lapply(blocks, attr, "dim")) == 2L)
+  if (length(boxed) > 0L) {
+    widths[boxed] <- vapply(blocks[boxed], ncol, 0L)
+    names <- unlist(Map(matrix_column_names, names, blocks, widths), use.names = FALSE)
+  }
+  list(
+    arg = arg,
+    rows = as.double(.row_names_info(x, 2L)),
+    blocks = blocks,
+    block = rep.int(seq_along(widths), widths),
+    within = sequence(widths),
+    names = names,
+    row_names = if (.row_names_info(x) > 0L) as.character(attr(x, "row.names"))
+  )
+}
+
+matrix_column_names <- function(name, block, width) {
+  if (width <= 1L) {
+    return(rep.int(name, width))
+  }
+  paste(name, if (is.null(colnames(block))) seq_len(width) else colnames(block), sep = ".")
+}
+
+use_columns <- function(part, picks) {
+  if (!is.null(picks)) {
+    part$block <- part$block[picks]
+    part$within <- part$within[picks]
+  }
+  for (i in unique(part$block)) {
+    check_column(part, i)
+  }
+  part
+}
+
+# The column names of a stack. Parts without names take those of the others.
+shared_names <- function(parts) {
+  first <- parts[[1L]]
+  for (part in parts[-1L]) {
+    if (length(part$block) != length(first$block)) {
+      abort_argument(
+        "`", part$arg, "` has ", counted(length(part$block), "column"), ", but `", first$arg,
+        "` has ", length(first$block), ". The elements of a list are stacked by row."
+      )
+    }
+    if (is.null(first$names)) {
+      first <- part
+    } else if (!is.null(part$names) && !identical(part$names, first$names)) {
+      at <- which(quoted(part$names) != quoted(first$names))[1L]
+      abort_argument(
+        "Column ", at, " is ", quoted(part$names[at]), " in `", part$arg, "`, but ",
+        quoted(first$names[at]), " in `", first$arg, "`. Give all the same columns in one order."
+      )
+    }
+  }
+  first$names
+}
+
+stacked_row_names <- function(parts) {
+  names <- lapply(parts, `[[`, "row_names")
+  if (length(parts) == 1L) {
+    return(names[[1L]])
+  }
+  unnamed <- lengths(names) == 0L
+  if (all(unnamed)) {
+    return(NULL)
+  }
+  names[unnamed] <- lapply(parts[unnamed], function(part) character(part$rows))
+  unlist(names, use.names = FALSE)
+}
+
+check_extent <- function(source) {
+  if (source$columns == 0L) {
+    abort_argument("`", source$arg, "` has no columns.")
+  }
+  for (extent in c("rows", "columns")) {
+    if (source[[extent]] > the$limits[[extent]]) {
+      abort_argument(
+        "`", source$arg, "` has ", whole(source[[extent]]), " ", extent, ", and the limit is ",
+        whole(the$limits[[extent]]), "."
+      )
+    }
+  }
+}
+
+# Applies the argument `na`. Under "error" it is the native code that finds the cell.
+handle_na <- function(source, na) {
+  if (check_choice(na, "na", c("error", "omit")) == "omit" && source$rows > 0) {
+    source$kept <- .Call(C_complete_rows, source)
+  }
+  source
+}
+
+rows_in_use <- function(source) {
+  if (is.null(source$kept)) source$rows else length(source$kept)
+}
+
+# Spreads one value for each row in use over all rows, with NA for those left out, and names them.
+by_row <- function(values, source) {
+  if (!is.null(source$kept)) {
+    values <- replace(rep.int(values[NA_integer_], source$rows), source$kept + 1L, values)
+  }
+  if (!is.null(source$row_names)) {
+    names(values) <- source$row_names
+  }
+  values
+}
+
+# A plain double vector with the values of `x`.
+as_doubles <- function(x, arg) {
+  if (!holds_numbers(x)) {
+    abort_value(arg, "a numeric vector", x)
+  }
+  if (inherits(x, "integer64") && length(x) > 0L) {
+    return(.Call(C_read_cells, as_source(x, arg)))
+  }
+  as.double(x)
+}

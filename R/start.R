@@ -1,0 +1,87 @@
+# How a fit starts: the number of clusters, the method or the given centres, and the seed.
+
+# Returns `k`, `init`, `chain` and, where `init` is "given", the cells of `start`.
+check_start <- function(clusters, init, source) {
+  method <- if (is_centres(init)) list(init = "given", chain = 0) else check_init(init)
+  if (is_centres(clusters)) {
+    if (method$init == "given") {
+      abort_argument("`clusters` and `init` both give starting centres. Keep one of them.")
+    }
+    return(given_start(clusters, "clusters", source))
+  }
+  k <- check_whole(clusters, "clusters", 1, Inf,
+    wanted = "a whole number from 1 to the number of distinct rows, or a matrix of centres"
+  )
+  if (method$init != "given") {
+    return(c(list(k = k), method))
+  }
+  start <- given_start(init, "init", source)
+  if (start$k != k) {
+    abort_argument("`init` has ", counted(start$k, "row"), ", but `clusters` is ", whole(k), ".")
+  }
+  start
+}
+
+# As in stats::kmeans(), a vector of several numbers holds the centres for data of one column.
+is_centres <- function(x) {
+  length(dim(x)) == 2L || (is.numeric(x) && length(x) > 1L)
+}
+
+check_init <- function(init) {
+  spellings <- c(
+    "k-means++" = "k-means++", "kmeans++" = "k-means++", afkmc2 = "afkmc2", "afk-mc2" = "afkmc2",
+    random = "random"
+  )
+  name <- if (is.vector(init) && length(init) %in% 1:2) init[[1L]] else init
+  if (!is_string(name) || !name %in% names(spellings)) {
+    abort_value("init", "\"k-means++\", \"afkmc2\", \"random\" or a matrix of centres", name)
+  }
+  if (length(init) == 1L) {
+    return(list(init = spellings[[name]], chain = 200))
+  }
+  if (spellings[[name]] != "afkmc2") {
+    abort_argument("In `init`, only \"afkmc2\" takes a chain length, and ", quoted(name), " none.")
+  }
+  list(init = "afkmc2", chain = check_chain(init[[2L]]))
+}
+
+# c("afkmc2", 100) has turned the length into text.
+check_chain <- function(chain) {
+  number <- if (is_string(chain)) suppressWarnings(as.double(chain)) else NA
+  check_whole(if (is.na(number)) chain else number, "init[[2]]", 1,
+    wanted = "the length of a chain, a whole number from 1 to 2147483647"
+  )
+}
+
+given_start <- function(centres, arg, source) {
+  given <- as_source(centres, arg, pick = function(names, count) {
+    if (count != source$columns) {
+      abort_argument(
+        "The starting centres in `", arg, "` have ", counted(count, "column"),
+        ", but `samples` has ", source$columns, "."
+      )
+    }
+    order <- match(source$names, names)
+    if (length(order) == count && !anyNA(order) && !anyDuplicated(order)) order else seq_len(count)
+  })
+  if (given$rows == 0) {
+    abort_argument("`", arg, "` has no rows.")
+  }
+  cells <- .Call(C_read_cells, given)
+  if (!all(is.finite(cells))) {
+    at <- arrayInd(which(!is.finite(cells))[1L], c(given$rows, given$columns))
+    abort_cell(given, at[1L], at[2L], cure = "Starting centres must be finite.")
+  }
+  list(k = given$rows, init = "given", chain = 0, start = cells)
+}
+
+# The upper and the lower 32 bits of the seed. R's generator is used only if a start is to be drawn.
+seed_halves <- function(seed, draws) {
+  if (is.null(seed)) {
+    return(if (draws) floor(stats::runif(2L) * 2^32) else c(0, 0))
+  }
+  seed <- check_whole(seed, "seed", -2^53, 2^53,
+    wanted = "NULL or a whole number from -2^53 to 2^53"
+  )
+  c(floor(seed / 2^32) %% 2^32, seed %% 2^32)
+}

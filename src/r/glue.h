@@ -1,0 +1,69 @@
+// The .Call entry points and what they share. R code has checked every argument by now, and it
+// turns the failures returned from here into conditions.
+#ifndef CKR_GLUE_H
+#define CKR_GLUE_H
+
+#include "../core/kmeans.h"
+
+#define R_NO_REMAP
+#define STRICT_R_HEADERS
+#include <R.h>
+#include <Rinternals.h>
+
+// lists.c
+
+// The element called `name`, or R's NULL.
+SEXP ckr_field(SEXP list, const char *name);
+int32_t ckr_int_field(SEXP list, const char *name);
+double ckr_double_field(SEXP list, const char *name);
+bool ckr_flag_field(SEXP list, const char *name);
+
+// These two give NULL for R's NULL.
+const char *ckr_string_field(SEXP list, const char *name);
+const double *ckr_doubles_field(SEXP list, const char *name);
+
+// The position of the field's string in `choices`, which ends with NULL.
+int32_t ckr_choice_field(SEXP list, const char *name, const char *const *choices);
+
+// Stores `value` under a name that `list` has already, and returns it, protected by the list.
+SEXP ckr_set(SEXP list, const char *name, SEXP value);
+
+// A list of class "native_failure", with rows and columns counted from 1.
+SEXP ckr_failure(ck_status status, const ck_error *error);
+
+// source.c
+
+// Points into the vectors that `source` describes. Valid until the entry point returns.
+ck_source ckr_source(SEXP source);
+SEXP ckr_complete_rows(SEXP source);
+SEXP ckr_read_cells(SEXP source);
+
+// hooks.c
+
+// Holds back a jump of R's (an interrupt, a time limit, a failed write) while core cleans up.
+typedef struct {
+  SEXP jump; // from R_MakeUnwindCont, protected by the caller
+  bool jumped;
+} ckr_guard;
+
+ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes);
+
+// Does not return if a jump was held back. Call it once the back end is closed.
+void ckr_resume(const ckr_guard *guard);
+
+// kmeans.c
+
+SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);
+SEXP ckr_predict(SEXP input, SEXP options, SEXP engine);
+
+// machine.c
+
+SEXP ckr_gpu_survey(void);
+SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
+SEXP ckr_gpu_stop(void);
+SEXP ckr_host_survey(SEXP threads);
+SEXP ckr_limits(void);
+SEXP ckr_kernel_names(SEXP on_gpu);
+SEXP ckr_live_blocks(void);
+
+#endif

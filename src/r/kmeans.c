@@ -1,0 +1,137 @@
+// Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
+// that while a back end is open R is reached only through the guarded hooks.
+#include "glue.h"
+
+#include "../cpu/cpu.h"
+#include "../cuda/gpu.h"
+
+typedef struct {
+  int32_t gpu; // from 1, or 0 for the CPU
+  int32_t threads;
+  const char *kernel;
+} engine_choice;
+
+static engine_choice read_engine(SEXP engine) {
+  return (engine_choice){.gpu = ckr_int_field(engine, "gpu"),
+                         .threads = ckr_int_field(engine, "threads"),
+                         .kernel = ckr_string_field(engine, "kernel")};
+}
+
+static ck_status open_backend(engine_choice engine, ck_backend **backend, ck_error *error) {
+  if (engine.gpu == 0)
+    return ck_cpu_open(engine.threads, engine.kernel, backend, error);
+  return ck_gpu_open(engine.gpu - 1, engine.threads, engine.kernel, backend, error);
+}
+
+static ck_input read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
+  static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};
+  return (ck_input){.source = source,
+                    .weights = ckr_doubles_field(input, "weights"),
+                    .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
+                    .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
+}
+
+static ck_options read_options(SEXP options) {
+  static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",
+                                      [CK_INIT_AFKMC2] = "afkmc2",
+                                      [CK_INIT_RANDOM] = "random",
+                                      [CK_INIT_GIVEN] = "given",
+                                      NULL};
+  const double *halves = ckr_doubles_field(options, "seed");
+  return (ck_options){.init = (ck_init)ckr_choice_field(options, "init", inits),
+                      .start = ckr_doubles_field(options, "start"),
+                      .chain = ckr_int_field(options, "chain"),
+                      .seed = (uint64_t)halves[0] << 32 | (uint64_t)halves[1],
+                      .tolerance = ckr_double_field(options, "tolerance"),
+                      .yinyang_t = ckr_double_field(options, "yinyang_t"),
+                      .max_updates = ckr_int_field(options, "max_updates"),
+                      .starts = ckr_int_field(options, "starts"),
+                      .average_distance = ckr_flag_field(options, "average_distance")};
+}
+
+// Puts the arrays of a fit into `result`. Core refuses more clusters than rows before it touches
+// them, so for such a call they stay empty.
+static ck_fit allocate_fit(SEXP result, const ck_source *source, int32_t k) {
+  const int clusters = k <= source->rows ? k : 0;
+  const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
+  SEXP centres = ckr_set(result, "centres", Rf_allocMatrix(REALSXP, clusters, source->columns));
+  SEXP labels = ckr_set(result, "labels", Rf_allocVector(INTSXP, rows));
+  SEXP sizes = ckr_set(result, "sizes", Rf_allocVector(INTSXP, clusters));
+  SEXP withinss = ckr_set(result, "withinss", Rf_allocVector(REALSXP, clusters));
+  return (ck_fit){.k = k,
+                  .centres = REAL(centres),
+                  .labels = INTEGER(labels),
+                  .sizes = INTEGER(sizes),
+                  .withinss = REAL(withinss)};
+}
+
+static SEXP profile_list(const ck_profile *profile) {
+  const char *names[] = {"upload",  "seeding", "first_pass",    "later_passes",
+                         "summary", "passes",  "backend_bytes", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "upload", Rf_ScalarReal(profile->upload));
+  ckr_set(list, "seeding", Rf_ScalarReal(profile->seeding));
+  ckr_set(list, "first_pass", Rf_ScalarReal(profile->first_pass));
+  ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
+  ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
+  ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
+  ckr_set(list, "backend_bytes", Rf_ScalarReal((double)profile->backend_bytes));
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
+  const char *names[] = {"centres", "labels",    "sizes",   "withinss",         "totss", "cost",
+                         "passes",  "converged", "profile", "average_distance", ""};
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
+  const ck_source source = ckr_source(ckr_field(input, "source"));
+  const ck_input rows = read_input(input, &source, &guard);
+  const ck_options settings = read_options(options);
+  const engine_choice choice = read_engine(engine);
+  ck_fit fit = allocate_fit(result, &source, ckr_int_field(options, "k"));
+
+  ck_backend *backend = NULL;
+  ck_profile profile = {0};
+  ck_error error = {0};
+  ck_status status = open_backend(choice, &backend, &error);
+  if (status == CK_OK)
+    status = ck_kmeans(backend, &rows, &settings, &fit, 1, &profile, &error);
+  ck_backend_close(backend);
+  ckr_resume(&guard);
+
+  ckr_set(result, "totss", Rf_ScalarReal(fit.totss));
+  ckr_set(result, "cost", Rf_ScalarReal(fit.tot_withinss));
+  ckr_set(result, "average_distance", Rf_ScalarReal(fit.average_distance));
+  ckr_set(result, "passes", Rf_ScalarInteger(fit.passes));
+  ckr_set(result, "converged", Rf_ScalarLogical(fit.converged));
+  ckr_set(result, "profile", profile_list(&profile));
+  UNPROTECT(2);
+  return status == CK_OK ? result : ckr_failure(status, &error);
+}
+
+// Returns the labels, or the distances if `options` asks for them.
+SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
+  ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
+  const ck_source source = ckr_source(ckr_field(input, "source"));
+  const ck_input rows = read_input(input, &source, &guard);
+  const engine_choice choice = read_engine(engine);
+  const double *centres = ckr_doubles_field(options, "centres");
+  const int32_t k = ckr_int_field(options, "k");
+  const bool measure = ckr_flag_field(options, "distances");
+  SEXP labels = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)source.rows));
+  SEXP result = PROTECT(measure ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
+  int32_t *nearest = INTEGER(labels);
+  double *distances = measure ? REAL(result) : NULL;
+
+  ck_backend *backend = NULL;
+  ck_error error = {0};
+  ck_status status = open_backend(choice, &backend, &error);
+  if (status == CK_OK)
+    status = ck_predict(backend, &rows, centres, k, nearest, distances, &error);
+  ck_backend_close(backend);
+  ckr_resume(&guard);
+
+  UNPROTECT(3);
+  return status == CK_OK ? result : ckr_failure(status, &error);
+}

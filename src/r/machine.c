@@ -1,0 +1,110 @@
+// What this build and this machine offer: cards, threads, kernels and limits.
+#include "glue.h"
+
+#include "../core/host.h"
+#include "../cpu/cpu.h"
+#include "../cuda/gpu.h"
+
+static SEXP string_or_empty(const char *text) {
+  return Rf_mkString(text == NULL ? "" : text);
+}
+
+static SEXP card_list(const ck_gpu_card *card) {
+  const char *names[] = {"name",   "major",         "minor",    "multiprocessors",
+                         "memory", "shared_memory", "has_code", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "name", Rf_mkString(card->name));
+  ckr_set(list, "major", Rf_ScalarInteger(card->major));
+  ckr_set(list, "minor", Rf_ScalarInteger(card->minor));
+  ckr_set(list, "multiprocessors", Rf_ScalarInteger(card->multiprocessors));
+  ckr_set(list, "memory", Rf_ScalarReal((double)card->memory));
+  ckr_set(list, "shared_memory", Rf_ScalarReal((double)card->shared_memory));
+  ckr_set(list, "has_code", Rf_ScalarLogical(card->has_code));
+  UNPROTECT(1);
+  return list;
+}
+
+// `cards` is empty unless the state is "ready". A card that cannot be described makes it "failed".
+SEXP ckr_gpu_survey(void) {
+  static const char *const states[] = {
+      [CK_GPU_READY] = "ready",         [CK_GPU_NOT_BUILT] = "not_built",
+      [CK_GPU_NO_DRIVER] = "no_driver", [CK_GPU_OLD_DRIVER] = "old_driver",
+      [CK_GPU_NO_CARD] = "no_card",     [CK_GPU_FORKED] = "forked",
+      [CK_GPU_FAILED] = "failed"};
+  const char *names[] = {"state", "runtime", "driver", "architectures", "detail", "cards", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ck_gpu_survey survey = ck_gpu_look();
+  ck_error error = {0};
+  const int32_t count = survey.state == CK_GPU_READY ? survey.count : 0;
+  SEXP cards = ckr_set(list, "cards", Rf_allocVector(VECSXP, count));
+  for (int32_t i = 0; i < count; i++) {
+    ck_gpu_card card;
+    if (ck_gpu_describe(i, &card, &error) != CK_OK) {
+      survey.state = CK_GPU_FAILED;
+      survey.detail = error.message;
+      ckr_set(list, "cards", Rf_allocVector(VECSXP, 0));
+      break;
+    }
+    SET_VECTOR_ELT(cards, i, card_list(&card));
+  }
+  ckr_set(list, "state", Rf_mkString(states[survey.state]));
+  ckr_set(list, "runtime", Rf_ScalarInteger(survey.runtime_version));
+  ckr_set(list, "driver", Rf_ScalarInteger(survey.driver_version));
+  ckr_set(list, "architectures", string_or_empty(survey.architectures));
+  ckr_set(list, "detail", string_or_empty(survey.detail));
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
+  SEXP product = PROTECT(Rf_allocVector(REALSXP, Rf_xlength(x)));
+  ck_error error = {0};
+  const ck_status status = ck_gpu_multiply(Rf_asInteger(gpu) - 1, REAL_RO(x), Rf_xlength(x),
+                                           Rf_asReal(scalar), REAL(product), &error);
+  UNPROTECT(1);
+  return status == CK_OK ? product : ckr_failure(status, &error);
+}
+
+SEXP ckr_gpu_stop(void) {
+  ck_gpu_stop();
+  return R_NilValue;
+}
+
+SEXP ckr_host_survey(SEXP threads) {
+  const char *names[] = {"openmp", "threads", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "openmp", Rf_ScalarLogical(ck_has_openmp()));
+  ckr_set(list, "threads", Rf_ScalarInteger(ck_threads_allowed(Rf_asInteger(threads))));
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP ckr_limits(void) {
+  const char *names[] = {"rows", "columns", "clusters", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "rows", Rf_ScalarReal(CK_MAX_ROWS));
+  ckr_set(list, "columns", Rf_ScalarReal(CK_MAX_COLUMNS));
+  ckr_set(list, "clusters", Rf_ScalarReal(CK_MAX_CLUSTERS));
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP ckr_kernel_names(SEXP on_gpu) {
+  const char *(*name)(int32_t) = Rf_asLogical(on_gpu) ? ck_gpu_kernel_name : ck_cpu_kernel_name;
+  int32_t count = 0;
+  while (name(count) != NULL)
+    count++;
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
+  for (int32_t i = 0; i < count; i++)
+    SET_STRING_ELT(names, i, Rf_mkChar(name(i)));
+  UNPROTECT(1);
+  return names;
+}
+
+SEXP ckr_live_blocks(void) {
+  const char *names[] = {"host", "device", ""};
+  SEXP counts = Rf_mkNamed(REALSXP, names);
+  REAL(counts)[0] = (double)ck_host_live_blocks();
+  REAL(counts)[1] = (double)ck_gpu_live_blocks();
+  return counts;
+}
