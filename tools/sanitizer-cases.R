@@ -1,0 +1,70 @@
+# Small cases that reach every CUDA kernel, for compute-sanitizer to watch. The argument names the
+# filter to force. Each result must also be the CPU's.
+library(cudakmeans)
+
+kernel <- commandArgs(TRUE)[1]
+cases <- 0
+
+# `run` takes a back end's name.
+compare <- function(name, run) {
+  options(cudakmeans.kernel = NULL)
+  expected <- run("cpu")
+  options(cudakmeans.kernel = kernel)
+  if (!identical(run("cuda"), expected)) {
+    stop("the GPU and the CPU differ on: ", name, call. = FALSE)
+  }
+  cases <<- cases + 1
+}
+
+# Two updates reach the kernels of the first pass and of the later ones.
+fit <- function(backend, x, k, ...) {
+  result <- suppressWarnings(
+    kmeans_cuda(x, k, ..., tolerance = 0, iter.max = 2, seed = 1, backend = backend)
+  )
+  result$backend <- NULL
+  result
+}
+
+compare_fit <- function(name, ...) {
+  compare(name, function(backend) fit(backend, ...))
+}
+
+# No extent is a multiple of a tile, so that every kernel meets its edges.
+set.seed(1)
+rows <- 701
+noise <- function(columns) matrix(stats::rnorm(rows * columns), rows)
+
+for (columns in c(3, 100, 200, 300)) {
+  x <- noise(columns)
+  compare_fit(paste(columns, "columns"), x, x[1:5, ])
+  compare_fit(paste(columns, "columns and many centres"), x, x[1:261, ])
+}
+
+x <- noise(19)
+weights <- stats::rpois(rows, 2) / 3
+for (init in c("k-means++", "afkmc2", "random")) {
+  compare_fit(init, x, 7, init = init)
+  compare_fit(paste(init, "with weights"), x, 7, init = init, weights = weights)
+}
+compare_fit("cosine", x, 7, metric = "cos", average_distance = TRUE)
+compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
+compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
+
+# Half precision tells no two centres of a site apart, so the short lists overflow.
+sites <- x + 1e8 * (seq_len(rows) %% 2)
+compare_fit("two sites 1e8 apart", sites, sites[1:41, ])
+compare_fit("an outlier", rbind(x, 1e30), 7)
+
+for (metric in c("L2", "cos")) {
+  options(cudakmeans.kernel = NULL)
+  model <- kmeans_cuda(x, 7, metric = metric, seed = 1, backend = "cpu")
+  for (type in c("cluster", "distance")) {
+    compare(
+      paste("predict", type, metric),
+      function(backend) stats::predict(model, x, type = type, backend = backend)
+    )
+  }
+}
+
+stopifnot(identical(multiply_with_scalar(x[, 1], 3), x[, 1] * 3))
+cat(cases, "cases agree with the CPU\n")
