@@ -1,0 +1,97 @@
+# Rscript measure.R FOLDER WORKLOAD BACKEND: measures cudakmeans on one workload, and writes
+# FOLDER/ours-WORKLOAD.csv anew after each figure, so that a failure keeps the earlier ones.
+library(cudakmeans)
+
+arguments <- commandArgs(TRUE)
+folder <- arguments[1]
+backend <- arguments[3]
+workloads <- utils::read.csv(file.path(folder, "workloads.csv"))
+workload <- workloads[workloads$workload == arguments[2], ]
+
+figures <- list(workload = workload$workload)
+record <- function(...) {
+  figures <<- utils::modifyList(figures, list(...))
+  path <- file.path(folder, paste0("ours-", workload$workload, ".csv"))
+  utils::write.csv(figures, path, row.names = FALSE)
+}
+
+peak_resident_bytes <- function() {
+  1024 * as.numeric(gsub("[^0-9]", "", grep("^VmHWM:", readLines("/proc/self/status"), value = TRUE)))
+}
+
+# Lowers the peak to what is resident now and returns it, or NA where the kernel cannot.
+reset_peak <- function() {
+  unavailable <- function(condition) NA
+  tryCatch(
+    {
+      cat("5", file = "/proc/self/clear_refs")
+      peak_resident_bytes()
+    },
+    warning = unavailable,
+    error = unavailable
+  )
+}
+
+# One call: its result, and what it cost. The warning that `iter.max` was reached is expected.
+run_once <- function(x, clusters, ...) {
+  gc()
+  before <- reset_peak()
+  started <- Sys.time()
+  fit <- suppressWarnings(kmeans_cuda(x, clusters, ..., backend = backend))
+  seconds <- as.numeric(Sys.time() - started, units = "secs")
+  growth <- if (is.na(before)) NA else peak_resident_bytes() - before
+  list(fit = fit, cost = c(unlist(cudakmeans:::last_profile()), call = seconds, growth = growth))
+}
+
+# Up to five calls, as many as start within a second. Gives the last result and the median costs.
+run <- function(x, clusters, ...) {
+  costs <- NULL
+  while (NROW(costs) < 5 && sum(costs[, "call"]) < 1) {
+    last <- run_once(x, clusters, ...)
+    costs <- rbind(costs, last$cost)
+  }
+  record(
+    memory_ratio = max(figures$memory_ratio, costs[, "backend_bytes"] / (8 * length(x))),
+    host_growth_mb = max(figures$host_growth_mb, costs[, "growth"] / 1e6)
+  )
+  c(list(fit = last$fit), apply(costs, 2, stats::median))
+}
+
+# Holds evenly spread rows to the reference distance: squares summed in column order, in double.
+check_labels <- function(x, fit) {
+  count <- min(nrow(x), 1000, max(32, 1e8 %/% length(fit$centers)))
+  rows <- round(seq(1, nrow(x), length.out = count))
+  centres <- lapply(seq_len(ncol(x)), function(column) unname(fit$centers[, column]))
+  wrong <- 0
+  for (row in rows) {
+    distances <- 0
+    for (column in seq_along(centres)) {
+      distances <- distances + (x[row, column] - centres[[column]])^2
+    }
+    wrong <- wrong + (which.min(distances) != fit$cluster[[row]])
+  }
+  record(labels_checked = count, labels_wrong = wrong)
+}
+
+dyn.load(file.path(folder, "matrix.so"))
+x <- .Call("bench_matrix", workload$rows, workload$columns, workload$data == "blobs")
+start <- x[seq_len(workload$k), , drop = FALSE]
+
+# The first warm-up starts CUDA on a few rows, so that the second, on all of them, shows any host
+# memory that the package takes once and then keeps.
+invisible(run_once(x[1:100, ], 2, seed = 1))
+record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6)
+
+fixed <- run(x, start, tolerance = 0, iter.max = workload$updates)
+record(pass_ms = 1000 * fixed$later_passes / (fixed$passes - 1), passes = fixed$passes)
+check_labels(x, fixed$fit)
+
+given <- run(x, start, tolerance = 0.01)
+record(call_s = given$call, call_passes = given$passes, upload_s = given$upload)
+
+default <- run(x, workload$k, seed = 1)
+record(default_s = default$call, default_passes = default$passes, seeding_s = default$seeding)
+
+if (figures$labels_wrong > 0) {
+  stop(figures$labels_wrong, " of ", figures$labels_checked, " labels are wrong", call. = FALSE)
+}
