@@ -19,8 +19,8 @@ outcome <- function(kind, detail = "") {
   data.frame(kind = kind, detail = detail)
 }
 
-judge <- function(test, file) {
-  of_class <- function(classes) Filter(function(result) inherits(result, classes), test$results)
+judge <- function(results, name) {
+  of_class <- function(classes) Filter(function(result) inherits(result, classes), results)
   faults <- of_class(c("expectation_failure", "expectation_error", "expectation_warning"))
   skips <- vapply(of_class("expectation_skip"), conditionMessage, "")
   if (require_gpu) {
@@ -29,7 +29,7 @@ judge <- function(test, file) {
   if (length(faults) > 0) {
     describe <- function(fault) paste0("line ", fault$srcref[1], ": ", format(fault))
     details <- vapply(utils::head(faults, 5), describe, "")
-    outcome("failed", paste(c(paste0("FAILED ", file, ": ", test$test), details), collapse = "\n"))
+    outcome("failed", paste(c(paste("FAILED", name), details), collapse = "\n"))
   } else if (length(skips) > 0) {
     outcome("skipped", sub("^Reason: ", "", skips[1]))
   } else {
@@ -37,19 +37,16 @@ judge <- function(test, file) {
   }
 }
 
-# testthat's list of results leaves out a skip at the top of a file, which skips all the rest of it.
+# The reporter hears of a skip or an error outside any test, which test_file() does not return.
 run_file <- function(file) {
   listener <- testthat::SilentReporter$new()
-  seconds <- system.time(gcFirst = FALSE, tests <- testthat::test_file(
+  seconds <- system.time(testthat::test_file(
     file.path(folder, file),
     reporter = listener, package = "cudakmeans", load_package = "installed"
   ))[["elapsed"]]
-  loose <- Filter(function(result) is.null(result$test), listener$expectations())
-  tests <- Filter(function(test) !is.na(test$test), unclass(tests))
-  if (length(loose) > 0) {
-    tests <- c(tests, list(list(test = "code outside the tests", results = loose)))
-  }
-  outcomes <- do.call(rbind, lapply(tests, judge, file))
+  results <- listener$expectations()
+  tests <- split(results, vapply(results, function(result) toString(result$test), ""))
+  outcomes <- do.call(rbind, Map(judge, tests, sprintf("%s: %s", file, names(tests))))
   cat(sprintf("%-32s %s (%.1f s)\n", file, tally(outcomes), seconds))
   outcomes
 }
