@@ -17,7 +17,7 @@
 #' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
 #' the CPU and the GPU, with any number of threads. This holds within a version of the package.
 #'
-#' @section Differences from `stats::kmeans()`:
+#' @section Differences from `kmeans()`:
 #' * The algorithm is Lloyd's, not Hartigan and Wong's.
 #' * The default start is greedy k-means++, not a random choice of rows.
 #' * By default a fit stops once a pass moves at most 1% of the rows, and `iter.max` is 300.
@@ -32,8 +32,8 @@
 #'
 #' @section Limits:
 #' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-#' exceed \eqn{2^{31}}{2^31}. On the GPU the data must fit in the memory of one card. `integer64`
-#' values beyond \eqn{2^{53}}{2^53} are rounded to the nearest double.
+#' exceed `2^31`. On the GPU the data must fit in the memory of one card. `integer64`
+#' values beyond `2^53` are rounded to the nearest double.
 #'
 #' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
 #'   or vector, a data frame of such columns, or a list of matrices or data frames with the same

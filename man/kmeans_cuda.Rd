@@ -136,8 +136,8 @@ labels and centres are right, and its sums of squares may be \code{Inf} or 0.
 the CPU and the GPU, with any number of threads. This holds within a version of the package.
 }
 
-\section{Differences from \code{stats}{
-:kmeans()}:
+\section{Differences from \code{kmeans()}}{
+
 \itemize{
 \item The algorithm is Lloyd's, not Hartigan and Wong's.
 \item The default start is greedy k-means++, not a random choice of rows.
@@ -156,8 +156,8 @@ otherwise unless R's own rounding of a sum breaks a tie the other way.
 \section{Limits}{
 
 At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-exceed \eqn{2^{31}}{2^31}. On the GPU the data must fit in the memory of one card. \code{integer64}
-values beyond \eqn{2^{53}}{2^53} are rounded to the nearest double.
+exceed \code{2^31}. On the GPU the data must fit in the memory of one card. \code{integer64}
+values beyond \code{2^53} are rounded to the nearest double.
 }
 
 \examples{
