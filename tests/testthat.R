@@ -1,0 +1,4 @@
+library(testthat)
+library(cudakmeans)
+
+test_check("cudakmeans")

@@ -1,0 +1,72 @@
+# Runs a test on each back end, and a call on each kernel.
+
+skip_without_gpu <- function() {
+  testthat::skip_if_not(gpu_available(), "No usable GPU")
+}
+
+most_threads <- function() {
+  as.integer(Sys.getenv("CUDAKMEANS_TEST_THREADS", "2"))
+}
+
+# Makes `backend` the default until the calling test ends.
+local_backend <- function(backend, env = parent.frame()) {
+  if (backend == "cuda") {
+    skip_without_gpu()
+  }
+  withr::local_options(list(cudakmeans.backend = backend), .local_envir = env)
+  backend
+}
+
+# As test_that(), once for each back end. `code` sees its name as `backend`.
+test_backends <- function(desc, code) {
+  for (backend in c("cpu", "cuda")) {
+    test <- bquote(test_that(.(paste0(desc, " [", backend, "]")), {
+      backend <- local_backend(.(backend))
+      .(substitute(code))
+    }))
+    eval(test, parent.frame())
+  }
+}
+
+without_backend <- function(result) {
+  if (is.list(result)) {
+    result$backend <- NULL
+  }
+  result
+}
+
+# Calls `f` on each kernel of the current back end, expects all to agree with the CPU's best kernel,
+# and returns the first result.
+on_each_kernel <- function(f, ...) {
+  backend <- getOption("cudakmeans.backend")
+  results <- lapply(stats::setNames(nm = kernel_names(backend)), function(kernel) {
+    withr::with_options(list(cudakmeans.kernel = kernel), f(...))
+  })
+  expected <- if (backend == "cpu") results[[1]] else f(..., backend = "cpu")
+  for (kernel in names(results)) {
+    testthat::expect_identical(
+      without_backend(results[[kernel]]), without_backend(expected),
+      label = paste("The result of kernel", kernel), expected.label = "the CPU's"
+    )
+  }
+  results[[1]]
+}
+
+# For fits that are cut short on purpose.
+kmeans_quietly <- function(...) {
+  suppressWarnings(kmeans_cuda(...), classes = "cudakmeans_warning_convergence")
+}
+
+# Expects an error of the package's whose message holds each string in `...`, and returns it.
+expect_failure_of <- function(code, kind, ...) {
+  error <- testthat::expect_error(code, class = paste0("cudakmeans_error_", kind))
+  testthat::expect_s3_class(error, "cudakmeans_error")
+  for (text in c(...)) {
+    testthat::expect_match(conditionMessage(error), text, fixed = TRUE)
+  }
+  invisible(error)
+}
+
+expect_refusal <- function(code, ...) {
+  expect_failure_of(code, "argument", ...)
+}
