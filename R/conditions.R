@@ -85,7 +85,7 @@ quoted <- function(x) {
 }
 
 whole <- function(x) {
-  sprintf("%.0f", as.double(x))
+  sprintf("%.16g", as.double(x))
 }
 
 counted <- function(n, noun, plural = paste0(noun, "s")) {

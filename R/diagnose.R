@@ -65,7 +65,7 @@ gpu_problem <- function(survey, gpus = integer()) {
     not_built = paste(
       "This build of cudakmeans has no CUDA. Install the CUDA toolkit (12 or later) and reinstall",
       "the package; if nvcc is not on the PATH, pass",
-      "`configure.args = \"--with-cuda=/path/to/cuda\"`."
+      "`configure.args=\"--with-cuda=/path/to/cuda\"`."
     ),
     no_driver = paste0(
       "No NVIDIA driver is loaded. Install one that runs CUDA ", cuda_version(survey$runtime),
@@ -74,7 +74,7 @@ gpu_problem <- function(survey, gpus = integer()) {
     old_driver = paste0(
       "The NVIDIA driver runs CUDA up to ", cuda_version(survey$driver), ", but this build needs ",
       "CUDA ", cuda_version(survey$runtime), ". Update the driver, or reinstall the package with ",
-      "an older toolkit: `configure.args = \"--with-cuda=/path/to/cuda\"`."
+      "an older toolkit: `configure.args=\"--with-cuda=/path/to/cuda\"`."
     ),
     no_card = paste(
       "The NVIDIA driver shows no GPU. Check `nvidia-smi`, and that CUDA_VISIBLE_DEVICES does not",
@@ -104,7 +104,7 @@ missing_code <- function(survey, gpus) {
     if (capability < 75L) {
       "cudakmeans needs sm_75 (Turing) or later: use a newer card."
     } else {
-      paste0("Reinstall the package with `configure.args = \"--with-cuda-arch=", capability, "\"`.")
+      paste0("Reinstall the package with `configure.args=\"--with-cuda-arch=", capability, "\"`.")
     }
   )
 }

@@ -34,6 +34,7 @@
 #' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
 #' exceed `2^31`. On the GPU the data must fit in the memory of one card. `integer64`
 #' values beyond `2^53` are rounded to the nearest double.
+#' The CPU back end keeps a working copy of the data, of about 12 bytes a cell.
 #'
 #' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
 #'   or vector, a data frame of such columns, or a list of matrices or data frames with the same
@@ -57,7 +58,7 @@
 #'   the unit rows, and distances are angles in radians. A row of zeros is an error.
 #' @param average_distance Whether to report the mean distance from a row to its centre.
 #' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
-#'   from that generator, so that [set.seed()] works.
+#'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
 #' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
 #'   mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
 #'   GPU named; with 0, on the first usable one.

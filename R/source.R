@@ -70,7 +70,9 @@ frame_part <- function(x, arg) {
   boxed <- which(lengths(lapply(blocks, attr, "dim")) == 2L)
   if (length(boxed) > 0L) {
     widths[boxed] <- vapply(blocks[boxed], ncol, 0L)
-    names <- unlist(Map(matrix_column_names, names, blocks, widths), use.names = FALSE)
+    names <- if (!is.null(names)) {
+      unlist(Map(matrix_column_names, names, blocks, widths), use.names = FALSE)
+    }
   }
   list(
     arg = arg,

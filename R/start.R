@@ -80,6 +80,10 @@ seed_halves <- function(seed, draws) {
   if (is.null(seed)) {
     return(if (draws) floor(stats::runif(2L) * 2^32) else c(0, 0))
   }
+  # Calls written for kmcuda pass Sys.time().
+  if (inherits(seed, "POSIXct")) {
+    seed <- floor(as.double(seed))
+  }
   seed <- check_whole(seed, "seed", -2^53, 2^53,
     wanted = "NULL or a whole number from -2^53 to 2^53"
   )

@@ -61,7 +61,7 @@ the unit rows, and distances are angles in radians. A row of zeros is an error.}
 \item{average_distance}{Whether to report the mean distance from a row to its centre.}
 
 \item{seed}{A whole number, which leaves R's random number generator untouched, or \code{NULL} to draw
-from that generator, so that \code{\link[=set.seed]{set.seed()}} works.}
+from that generator, so that \code{\link[=set.seed]{set.seed()}} works. A time counts as its whole seconds.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
 mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
@@ -158,6 +158,7 @@ otherwise unless R's own rounding of a sum breaks a tie the other way.
 At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
 exceed \code{2^31}. On the GPU the data must fit in the memory of one card. \code{integer64}
 values beyond \code{2^53} are rounded to the nearest double.
+The CPU back end keeps a working copy of the data, of about 12 bytes a cell.
 }
 
 \examples{

@@ -15,7 +15,9 @@ static const R_CallMethodDef entries[] = {
     ENTRY(gpu_survey, 0),    ENTRY(gpu_multiply, 3), ENTRY(gpu_stop, 0),    ENTRY(host_survey, 1),
     ENTRY(limits, 0),        ENTRY(kernel_names, 1), ENTRY(live_blocks, 0), {NULL, NULL, 0}};
 
-void attribute_visible R_init_cudakmeans(DllInfo *library) {
+attribute_visible void R_init_cudakmeans(DllInfo *library);
+
+void R_init_cudakmeans(DllInfo *library) {
   R_registerRoutines(library, NULL, entries, NULL, NULL);
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);

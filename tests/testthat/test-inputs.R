@@ -26,6 +26,7 @@ test_backends("a data frame gives the fit of its matrix, names included", {
   mixed$named <- I(cbind(a = 30:1, b = 1:30 %% 4L))
   mixed$scaled <- scale(1:30)
   expect_same_fit(mixed, as.matrix(mixed))
+  expect_same_fit(unname(mixed), unname(as.matrix(mixed)))
   skip_if_not_installed("tibble")
   expect_same_fit(tibble::as_tibble(iris[1:4]), iris_rows())
 })

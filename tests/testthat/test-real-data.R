@@ -1,5 +1,7 @@
 # Real data against stats::kmeans(), from the same start.
 
+# lintr does not see the helper files.
+# nolint start: object_usage_linter.
 expect_lloyd <- function(x, k, updates = 300) {
   start <- distinct_start(x, k)
   expected <- suppressWarnings(stats::kmeans(x, start, updates, algorithm = "Lloyd"))
@@ -16,6 +18,7 @@ expect_lloyd <- function(x, k, updates = 300) {
     testthat::expect_identical(fit$centers, expected$centers)
   }
 }
+# nolint end
 
 test_backends("iris agrees with Lloyd's algorithm in R", {
   expect_lloyd(iris_rows(), 3)

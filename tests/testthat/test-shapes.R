@@ -4,6 +4,8 @@ around <- function(sizes) {
   sort(unique(c(sizes - 1, sizes, sizes + 1)))
 }
 
+# lintr does not see the helper files.
+# nolint start: object_usage_linter.
 expect_exact_shape <- function(rows, columns, k) {
   x <- noise(rows, columns, seed = rows + columns + k)
   start <- x[seq_len(k), , drop = FALSE]
@@ -11,6 +13,7 @@ expect_exact_shape <- function(rows, columns, k) {
   expect_close(fit$centers, cluster_means(x, reference_nearest(x, start)$label))
   expect_exact_fit(fit, x)
 }
+# nolint end
 
 for (rows in around(c(16, 32, 128, 256))) {
   test_backends(paste(rows, "rows are exact"), {

@@ -81,6 +81,11 @@ test_that("set.seed() decides the start when seed is NULL", {
   expect_identical(withr::with_seed(1, kmeans_cuda(x, 10, 1)), first)
 })
 
+test_that("a time serves as a seed", {
+  x <- noise(200, 2)
+  expect_identical(kmeans_cuda(x, 9, seed = .POSIXct(1e9 + 0.5)), kmeans_cuda(x, 9, seed = 1e9))
+})
+
 test_that("a seed or a given start leaves R's generator untouched", {
   x <- iris_rows()
   withr::local_seed(1)
