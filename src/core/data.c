@@ -1,0 +1,142 @@
+// Brings the caller's rows and centres into a back end: checked, and normalised or scaled.
+#include "data.h"
+
+#include "unit.h"
+
+static ck_range range_of_all(const double *values, int64_t count) {
+  ck_range range = ck_range_empty();
+  for (int64_t i = 0; i < count; i++)
+    range = ck_range_join(range, ck_range_of(values[i]));
+  return range;
+}
+
+static ck_range range_of_columns(const ck_data *data) {
+  ck_range range = ck_range_empty();
+  for (int32_t j = 0; j < data->matrix.columns; j++)
+    range = ck_range_join(range, data->ranges[j]);
+  return range;
+}
+
+static ck_status no_direction(ck_error *error, ck_fault fault, int64_t row) {
+  (void)ck_fail(error, CK_ERROR_ARGUMENT, "%s %.0f is all zeros, so it has no direction.",
+                fault == CK_FAULT_ZERO_ROW ? "Row" : "Centre", (double)row + 1);
+  error->fault = fault;
+  error->row = row;
+  return CK_ERROR_ARGUMENT;
+}
+
+static ck_status normalise_rows(ck_scope *scope, const ck_data *data) {
+  int32_t *found = CK_TAKE(scope, int32_t, 1);
+  CK_TRY(ck_scope_check(scope));
+  int32_t zero_row = INT32_MAX;
+  CK_TRY(ck_put(data, found, &zero_row, sizeof zero_row));
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           data->ops->normalise(data->backend, data->matrix, block.span, found))
+  CK_TRY(ck_get(data, &zero_row, found, sizeof zero_row));
+  if (zero_row != INT32_MAX)
+    return no_direction(data->backend->error, CK_FAULT_ZERO_ROW,
+                        ck_source_original_row(data->input->source, zero_row));
+  return ck_survey(data, data->matrix, data->ranges);
+}
+
+// Where squares might overflow or underflow, the largest value moves to the top of the safe range,
+// which leaves the most room below it.
+static ck_status rescale_rows(ck_data *data, ck_range range) {
+  if (range.low >= CK_SAFE_LOW && range.high <= CK_SAFE_HIGH)
+    return CK_OK;
+  data->shift = CK_SAFE_HIGH - range.high;
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           data->ops->rescale(data->backend, data->matrix, block.span, data->shift))
+  return ck_survey(data, data->matrix, data->ranges);
+}
+
+static ck_status load_weights(ck_scope *scope, ck_data *data) {
+  const double *host = data->input->weights;
+  data->weight_range = host == NULL ? ck_range_of(1) : range_of_all(host, data->matrix.rows);
+  if (host == NULL)
+    return CK_OK;
+  double *weights = CK_TAKE(scope, double, data->matrix.rows);
+  CK_TRY(ck_scope_check(scope));
+  data->weights = weights;
+  return ck_put(data, weights, host, CK_BYTES(host, data->matrix.rows));
+}
+
+ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *given, int32_t k,
+                       ck_data *data) {
+  const ck_source *source = input->source;
+  ck_backend *backend = scope->backend;
+  *data = (ck_data){.backend = backend, .ops = backend->ops, .input = input};
+  data->matrix = (ck_matrix){CK_TAKE(scope, double, source->rows * source->columns), source->rows,
+                             source->columns};
+  data->nearest = CK_TAKE(scope, int32_t, source->rows);
+  data->distances = CK_TAKE(scope, double, source->rows);
+  data->ranges = CK_TAKE_HOST(scope, ck_range, source->columns);
+  CK_TRY(ck_scope_check(scope));
+
+  CK_SWEEP(data, ck_all_rows(data), 0, data->ops->load(backend, source, block.span, data->matrix))
+  CK_TRY(ck_survey(data, data->matrix, data->ranges));
+  const ck_range range = range_of_columns(data);
+  if (range.high > CK_FINITE_HIGH)
+    return ck_source_blame_cell(source, backend->error);
+  if (input->metric == CK_METRIC_COSINE) {
+    CK_TRY(normalise_rows(scope, data));
+  } else {
+    const int64_t cells = given == NULL ? 0 : (int64_t)k * source->columns;
+    CK_TRY(rescale_rows(data, ck_range_join(range, range_of_all(given, cells))));
+  }
+  CK_TRY(load_weights(scope, data));
+  CK_TRY(ck_choose_frame(scope, data));
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           data->ops->prepare(backend, data->matrix, data->frame, block.span))
+  return CK_OK;
+}
+
+// to[column][row] = from[row][column] * 2^shift, a cache line of rows at a time.
+static void transpose(const double *from, int64_t rows, int64_t columns, int32_t shift,
+                      double *to) {
+  enum { LINE = 8 };
+  for (int64_t first = 0; first < rows; first += LINE)
+    for (int64_t j = 0; j < columns; j++)
+      for (int64_t i = first; i < ck_min(first + LINE, rows); i++)
+        to[j * rows + i] =
+            shift == 0 ? from[i * columns + j] : ck_scale(from[i * columns + j], shift);
+}
+
+static ck_status put_centres(ck_scope *scope, const ck_data *data, const double *host, int32_t k,
+                             bool normalise, double *centres) {
+  const int64_t columns = data->matrix.columns;
+  double *by_row = CK_TAKE_HOST(scope, double, k *columns);
+  CK_TRY(ck_scope_check(scope));
+  transpose(host, columns, k, data->shift, by_row);
+  for (int32_t c = 0; normalise && c < k; c++)
+    if (!ck_make_unit(by_row + c * columns, data->matrix.columns, false))
+      return no_direction(data->backend->error, CK_FAULT_ZERO_CENTRE, c);
+  return ck_put(data, centres, by_row, CK_BYTES(by_row, k * columns));
+}
+
+ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
+                         double *centres) {
+  ck_scope scope = ck_scope_open(data->backend);
+  return ck_scope_close(&scope, put_centres(&scope, data, host, k, normalise, centres));
+}
+
+static ck_status get_centres(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
+                             double *host) {
+  const int64_t columns = data->matrix.columns;
+  double *by_row = CK_TAKE_HOST(scope, double, k *columns);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(ck_get(data, by_row, centres, CK_BYTES(by_row, k * columns)));
+  transpose(by_row, k, columns, -data->shift, host);
+  return CK_OK;
+}
+
+ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, double *host) {
+  ck_scope scope = ck_scope_open(data->backend);
+  return ck_scope_close(&scope, get_centres(&scope, data, centres, k, host));
+}
+
+double ck_unsquared(const ck_data *data, double distance) {
+  if (data->input->metric == CK_METRIC_COSINE)
+    return 2 * asin(fmin(sqrt(distance) / 2, 1));
+  return ck_scale(sqrt(distance), -data->shift);
+}

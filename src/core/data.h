@@ -1,0 +1,82 @@
+// The rows as a back end holds them, and the sweeps over them that the algorithms are made of.
+#ifndef CK_DATA_H
+#define CK_DATA_H
+
+#include "scope.h"
+
+typedef struct {
+  ck_backend *backend;
+  const ck_ops *ops;
+  const ck_input *input;
+  ck_matrix matrix; // unit rows under cosine, and otherwise the caller's times 2^shift
+  int32_t shift;
+  ck_frame frame;
+  const double *weights;
+  ck_range weight_range;
+  ck_range *ranges; // on the host, by column
+  // One for each row, for any step to use.
+  int32_t *nearest;
+  double *distances;
+} ck_data;
+
+// Loads, checks and prepares the rows. `given` is NULL or k centres, which the scaling allows for.
+ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *given, int32_t k,
+                       ck_data *data);
+
+// Copy centres between the caller's form, by column and unscaled, and the back end's.
+ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
+                         double *centres);
+ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, double *host);
+
+// Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
+typedef struct {
+  ck_span span;
+  int64_t end;
+  int64_t step;
+} ck_blocks;
+
+ck_blocks ck_blocks_of(const ck_data *data, ck_span span, int32_t k);
+bool ck_next_block(ck_blocks *blocks);
+ck_status ck_poll(const ck_data *data);
+
+// Runs `call`, which names the current block `block.span`, over all blocks of a span.
+#define CK_SWEEP(data, whole, k, call)                                                             \
+  for (ck_blocks block = ck_blocks_of((data), (whole), (k)); ck_next_block(&block);) {             \
+    CK_TRY(ck_poll(data));                                                                         \
+    CK_TRY(call);                                                                                  \
+  }
+
+ck_span ck_all_rows(const ck_data *data);
+ck_status ck_put(const ck_data *data, void *to, const void *host, int64_t bytes);
+ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t bytes);
+
+// The range of each column of a matrix with the data's number of rows, to the host.
+ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges);
+
+// Copies the rows that the host lists to consecutive rows at `to`.
+ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, double *to);
+
+ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
+                    int32_t *nearest);
+
+// Fills data->distances. `labels` is NULL for the first centre.
+ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
+                     bool keep_least);
+
+// The distance that users see, from a reference distance.
+double ck_unsquared(const ck_data *data, double distance);
+
+// Fails because only `count` distinct rows have a weight.
+ck_status ck_few_rows(ck_error *error, int64_t count);
+
+// Counts those rows on the host, and fails with the count.
+ck_status ck_blame_clusters(const ck_data *data);
+
+// Chooses data->frame from a sample of the rows.
+ck_status ck_choose_frame(ck_scope *scope, ck_data *data);
+
+// Empty stats for k clusters of a matrix whose columns have these ranges.
+ck_status ck_stats_open(ck_scope *scope, const ck_data *data, const ck_range *ranges,
+                        int32_t columns, int32_t k, ck_stats *stats);
+
+#endif

@@ -1,0 +1,88 @@
+// Chooses the origin and the scale that give the filter's rounded rows the most precision.
+#include "data.h"
+
+// A median of this many rows adds about 2.5% to a row's squared norm, and shrugs off outliers.
+enum { SAMPLE = 63 };
+
+// A typical row's largest cell lands below 2^4, with 11 bits above it and 18 below in half's range.
+// The scale stays small enough that what underflows in a reference distance does not show.
+enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
+
+// Hoare's selection, which reorders the values.
+static double median(double *values, int32_t count) {
+  const int32_t middle = count / 2;
+  for (int32_t low = 0, high = count - 1; low < high;) {
+    const double pivot = values[middle];
+    int32_t i = low;
+    int32_t j = high;
+    while (i <= j) {
+      while (values[i] < pivot)
+        i++;
+      while (values[j] > pivot)
+        j--;
+      if (i <= j) {
+        const double swapped = values[i];
+        values[i++] = values[j];
+        values[j--] = swapped;
+      }
+    }
+    low = j < middle ? i : low;
+    high = middle < i ? j : high;
+  }
+  return values[middle];
+}
+
+// The power of two above a typical row's largest distance from the origin in any one column.
+static int32_t typical_high(const ck_data *data, const double *sample, int32_t count,
+                            const double *origin) {
+  const int64_t columns = data->matrix.columns;
+  double extents[SAMPLE] = {0};
+  int32_t off_origin = 0;
+  for (int32_t i = 0; i < count; i++) {
+    for (int64_t j = 0; j < columns; j++) {
+      const double offset = fabs(sample[i * columns + j] - origin[j]);
+      extents[off_origin] = offset > extents[off_origin] ? offset : extents[off_origin];
+    }
+    off_origin += extents[off_origin] > 0;
+  }
+  if (off_origin > 0)
+    return ck_range_of(median(extents, off_origin)).high;
+  int32_t high = -CK_NO_BITS;
+  for (int64_t j = 0; j < columns; j++)
+    high = (int32_t)ck_max(high, data->ranges[j].high);
+  return high;
+}
+
+static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
+  const int64_t columns = data->matrix.columns;
+  const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
+  double *gathered = CK_TAKE(scope, double, count *columns);
+  double *sample = CK_TAKE_HOST(scope, double, count *columns);
+  double *medians = CK_TAKE_HOST(scope, double, columns);
+  CK_TRY(ck_scope_check(scope));
+
+  // One row from each of `count` stretches, at no fixed place, since data is often periodic.
+  int32_t rows[SAMPLE] = {0};
+  const int64_t stretch = data->matrix.rows / count;
+  for (int32_t i = 0; i < count; i++)
+    rows[i] = (int32_t)(i * stretch + (int64_t)(ck_mix((uint64_t)i) % (uint64_t)stretch));
+  CK_TRY(ck_gather(data, rows, count, gathered));
+  CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, count * columns)));
+
+  for (int64_t j = 0; j < columns; j++) {
+    double column[SAMPLE] = {0};
+    for (int32_t i = 0; i < count; i++)
+      column[i] = sample[i * columns + j];
+    medians[j] = median(column, count);
+  }
+  const int32_t shift = TYPICAL_HIGH - typical_high(data, sample, count, medians);
+  data->frame = (ck_frame){origin, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
+  return ck_put(data, origin, medians, CK_BYTES(medians, columns));
+}
+
+ck_status ck_choose_frame(ck_scope *scope, ck_data *data) {
+  double *origin = CK_TAKE(scope, double, data->matrix.columns);
+  CK_TRY(ck_scope_check(scope));
+  ck_scope inner = ck_scope_open(data->backend);
+  return ck_scope_close(&inner, choose(&inner, data, origin));
+}

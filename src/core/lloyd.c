@@ -1,0 +1,98 @@
+// Lloyd's iteration: label the rows, move the centres to the means, and know when to stop.
+#include "model.h"
+
+static int64_t tail_cells(const ck_model *model) {
+  return model->stats.size - ck_weight_cell(&model->stats, 0);
+}
+
+ck_wide ck_model_weight(const ck_model *model, int32_t cluster) {
+  return ck_exact_read(model->tail + (int64_t)cluster * model->stats.weight.limbs,
+                       model->stats.weight);
+}
+
+static bool has_empty_cluster(const ck_model *model) {
+  for (int32_t c = 0; c < model->k; c++)
+    if (ck_model_weight(model, c).head == 0)
+      return true;
+  return false;
+}
+
+// Labels the rows and brings the sums up to date from those that moved.
+static ck_status partial(const ck_model *model) {
+  const ck_data *data = model->data;
+  const ck_moves moves = {data->matrix, data->weights, model->labels, data->nearest};
+  CK_TRY(ck_assign(data, ck_all_rows(data), model->centres, model->k, data->nearest));
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           data->ops->accumulate(data->backend, moves, block.span, model->stats))
+  return ck_get(data, model->tail, model->stats.cells + ck_weight_cell(&model->stats, 0),
+                CK_BYTES(model->tail, tail_cells(model)));
+}
+
+static ck_status finish(const ck_model *model) {
+  const ck_data *data = model->data;
+  CK_TRY(data->ops->means(data->backend, model->stats, model->centres));
+  if (data->input->metric != CK_METRIC_COSINE)
+    return CK_OK;
+  const ck_matrix means = {model->centres, model->k, data->matrix.columns};
+  return data->ops->normalise(data->backend, means, (ck_span){0, model->k, NULL}, NULL);
+}
+
+// Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
+static ck_status pass(ck_model *model, bool may_reseed) {
+  const ck_data *data = model->data;
+  const int64_t moved = ck_weight_cell(&model->stats, model->k);
+  CK_TRY(data->ops->fill(data->backend, model->stats.cells + moved, 0,
+                         CK_BYTES(model->stats.cells, model->stats.size - moved)));
+  CK_TRY(partial(model));
+  while (may_reseed && has_empty_cluster(model)) {
+    CK_TRY(ck_reseed(model));
+    CK_TRY(partial(model));
+  }
+  model->passes += model->passes < INT32_MAX;
+  const ck_hooks *hooks = &data->input->hooks;
+  const int64_t rows = ck_min(model->tail[tail_cells(model) - 1], data->matrix.rows);
+  if (hooks->pass != NULL && hooks->pass(hooks->context, model->passes, rows) != 0)
+    return ck_fail(data->backend->error, CK_INTERRUPTED, "Interrupted.");
+  return CK_OK;
+}
+
+// Every row's weight is in some cluster.
+static ck_wide total_weight(const ck_model *model) {
+  enum { MOST_LIMBS = 2098 / 32 + 1 };
+  const ck_field field = model->stats.weight;
+  int64_t limbs[MOST_LIMBS] = {0};
+  for (int64_t c = 0; c < model->k; c++)
+    for (int32_t i = 0; i < field.limbs; i++)
+      limbs[i] += model->tail[c * field.limbs + i];
+  return ck_exact_read(limbs, field);
+}
+
+static bool settled(const ck_model *model) {
+  const ck_wide moved = ck_model_weight(model, model->k);
+  const double tolerance = model->options->tolerance;
+  return moved.head == 0 || tolerance >= 1 ||
+         (tolerance > 0 && ck_quotient(moved, total_weight(model)) <= tolerance);
+}
+
+ck_status ck_lloyd(ck_model *model) {
+  const ck_data *data = model->data;
+  const ck_options *options = model->options;
+  const bool keep_start = options->init == CK_INIT_GIVEN && options->tolerance >= 1;
+  CK_TRY(data->ops->fill(data->backend, model->labels, -1,
+                         CK_BYTES(model->labels, data->matrix.rows)));
+  CK_TRY(data->ops->fill(data->backend, model->stats.cells, 0,
+                         CK_BYTES(model->stats.cells, model->stats.size)));
+  model->passes = 0;
+  for (int32_t updates = 0;; updates++) {
+    const double started = ck_seconds();
+    if (updates > 0)
+      CK_TRY(finish(model));
+    CK_TRY(pass(model, !keep_start));
+    *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
+        ck_seconds() - started;
+    model->profile->passes++;
+    model->converged = settled(model);
+    if (model->converged || updates == options->max_updates)
+      return CK_OK;
+  }
+}

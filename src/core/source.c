@@ -1,0 +1,115 @@
+// Reads blocks of the caller's rows as doubles, and finds the cells that are not finite.
+#include "source.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { SCAN_ROWS = 1024 };
+
+static inline double read_cell(const ck_column *column, int64_t row) {
+  if (column->type == CK_DOUBLE)
+    return ((const double *)column->values)[row];
+  if (column->type == CK_INT32) {
+    const int32_t value = ((const int32_t *)column->values)[row];
+    return value == INT32_MIN ? (double)NAN : (double)value;
+  }
+  int64_t value = 0; // stored in a vector of doubles, so not read through an integer pointer
+  memcpy(&value, (const double *)column->values + row, sizeof value);
+  return value == INT64_MIN ? (double)NAN : (double)value;
+}
+
+int64_t ck_source_original_row(const ck_source *source, int64_t row) {
+  return source->kept == NULL ? row : source->kept[row];
+}
+
+// The last part that starts at or before an original row.
+static const ck_part *part_of(const ck_source *source, int64_t row) {
+  int32_t low = 0;
+  int32_t high = source->n_parts - 1;
+  while (low < high) {
+    const int32_t middle = high - (high - low) / 2;
+    if (source->parts[middle].first <= row)
+      low = middle;
+    else
+      high = middle - 1;
+  }
+  return &source->parts[low];
+}
+
+// How many of the `rows` rows from `first` on lie in `part`.
+static int64_t run_length(const ck_source *source, const ck_part *part, int64_t first,
+                          int64_t rows) {
+  const int64_t end = part->first + part->rows;
+  if (source->kept == NULL)
+    return ck_min(rows, end - first);
+  int64_t run = 0;
+  while (run < rows && source->kept[first + run] < end)
+    run++;
+  return run;
+}
+
+void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
+                    int32_t columns, double *out, int64_t row_step, int64_t column_step) {
+  while (rows > 0) {
+    const ck_part *part = part_of(source, ck_source_original_row(source, first));
+    const int64_t run = run_length(source, part, first, rows);
+    for (int32_t j = 0; j < columns; j++) {
+      const ck_column from = part->columns[column + j];
+      double *to = out + j * column_step;
+      if (from.type == CK_DOUBLE && source->kept == NULL && row_step == 1) {
+        memcpy(to, (const double *)from.values + (first - part->first), (size_t)run * sizeof *to);
+        continue;
+      }
+      for (int64_t i = 0; i < run; i++)
+        to[i * row_step] =
+            read_cell(&from, ck_source_original_row(source, first + i) - part->first);
+    }
+    first += run;
+    rows -= run;
+    out += run * row_step;
+  }
+}
+
+// For up to SCAN_ROWS rows, each one's first column that is not finite, or -1. Returns how many.
+static int64_t scan(const ck_source *source, int64_t first, int32_t *faults) {
+  const int64_t rows = ck_min(SCAN_ROWS, source->rows - first);
+  double cells[SCAN_ROWS] = {0};
+  memset(faults, -1, SCAN_ROWS * sizeof *faults);
+  for (int32_t j = source->columns - 1; j >= 0; j--) {
+    ck_source_read(source, first, rows, j, 1, cells, 1, 0);
+    for (int64_t i = 0; i < rows; i++)
+      if (!isfinite(cells[i]))
+        faults[i] = j;
+  }
+  return rows;
+}
+
+int64_t ck_source_complete_rows(const ck_source *source, int32_t *kept) {
+  int32_t faults[SCAN_ROWS];
+  int64_t count = 0;
+  for (int64_t first = 0; first < source->rows; first += SCAN_ROWS) {
+    const int64_t rows = scan(source, first, faults);
+    for (int64_t i = 0; i < rows; i++)
+      if (faults[i] < 0)
+        kept[count++] = (int32_t)ck_source_original_row(source, first + i);
+  }
+  return count;
+}
+
+ck_status ck_source_blame_cell(const ck_source *source, ck_error *error) {
+  int32_t faults[SCAN_ROWS];
+  for (int64_t first = 0; first < source->rows; first += SCAN_ROWS) {
+    const int64_t rows = scan(source, first, faults);
+    for (int64_t i = 0; i < rows; i++) {
+      if (faults[i] < 0)
+        continue;
+      error->row = ck_source_original_row(source, first + i);
+      error->column = faults[i];
+      (void)ck_fail(error, CK_ERROR_ARGUMENT, "Row %.0f, column %d is not a finite number.",
+                    (double)error->row + 1, faults[i] + 1);
+      error->fault = CK_FAULT_NOT_FINITE;
+      return CK_ERROR_ARGUMENT;
+    }
+  }
+  return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
+}

@@ -1,0 +1,118 @@
+// Opens the CPU back end: its choice of kernel, its memory and its table of operations.
+#include "cpu.h"
+
+#include "state.h"
+
+static const ck_kernel *const kernels[] = {
+#ifdef CK_HAS_X86_KERNELS
+    &ck_kernel_avx512, &ck_kernel_avx2,
+#endif
+#ifdef CK_HAS_NEON_KERNEL
+    &ck_kernel_neon,
+#endif
+    &ck_kernel_portable, NULL};
+
+static const ck_kernel *usable_kernel(int32_t index) {
+  const ck_kernel *const *kernel = kernels;
+  while (*kernel != NULL && !((*kernel)->usable() && index-- == 0))
+    kernel++;
+  return *kernel;
+}
+
+const char *ck_cpu_kernel_name(int32_t index) {
+  const ck_kernel *kernel = usable_kernel(index);
+  return kernel == NULL ? NULL : kernel->name;
+}
+
+// Each allocation is an arena of one block, and starts with that arena.
+enum { HEADER = 64 };
+
+static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
+  ck_cpu *cpu = (ck_cpu *)backend;
+  ck_arena arena = {0};
+  char *block = ck_arena_take(&arena, bytes + HEADER, 1);
+  CK_TRY(ck_arena_check(&arena, backend->error));
+  memcpy(block, &arena, sizeof arena);
+  cpu->bytes += arena.bytes;
+  backend->peak_bytes = ck_max(backend->peak_bytes, cpu->bytes);
+  *memory = block + HEADER;
+  return CK_OK;
+}
+
+static void release(ck_backend *backend, void *memory) {
+  ck_arena arena;
+  memcpy(&arena, (char *)memory - HEADER, sizeof arena);
+  ((ck_cpu *)backend)->bytes -= arena.bytes;
+  ck_arena_release(&arena);
+}
+
+static ck_status copy(ck_backend *backend, void *to, const void *from, int64_t bytes) {
+  (void)backend;
+  memcpy(to, from, (size_t)bytes);
+  return CK_OK;
+}
+
+static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
+  (void)backend;
+  memset(to, byte, (size_t)bytes);
+  return CK_OK;
+}
+
+// A thread's share of a block takes a few hundredths of a second, and a third of one if the filter
+// rules nothing out. Reading a cell and adding it to a sum costs about as much as 64 centres do.
+static int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
+  const int64_t work = ((int64_t)columns + 8) * ((int64_t)k + 64);
+  const int64_t panels = ((int64_t)1 << 29) / work / CK_WIDEST_PANEL;
+  return ck_max(panels, 1) * CK_WIDEST_PANEL * ((const ck_cpu *)backend)->threads;
+}
+
+static void close_cpu(ck_backend *backend) {
+  ck_cpu *cpu = (ck_cpu *)backend;
+  (void)ck_scope_close(&cpu->row_memory, CK_OK);
+  (void)ck_scope_close(&cpu->centre_memory, CK_OK);
+  ck_arena self = cpu->self;
+  ck_arena_release(&self);
+}
+
+static const ck_ops ops = {.close = close_cpu,
+                           .take = take,
+                           .release = release,
+                           .put = copy,
+                           .get = copy,
+                           .fill = fill,
+                           .block_rows = block_rows,
+                           .load = ck_cpu_load,
+                           .survey = ck_cpu_survey,
+                           .rescale = ck_cpu_rescale,
+                           .normalise = ck_cpu_normalise,
+                           .gather = ck_cpu_gather,
+                           .prepare = ck_cpu_prepare,
+                           .aim = ck_cpu_aim,
+                           .assign = ck_cpu_assign,
+                           .below = ck_cpu_below,
+                           .measure = ck_cpu_measure,
+                           .accumulate = ck_cpu_accumulate,
+                           .merge = ck_cpu_merge,
+                           .means = ck_cpu_means,
+                           .draw = ck_cpu_draw};
+
+ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
+  const ck_kernel *chosen = usable_kernel(0);
+  for (int32_t i = 1; kernel != NULL && chosen != NULL && strcmp(chosen->name, kernel) != 0; i++)
+    chosen = usable_kernel(i);
+  if (chosen == NULL)
+    return ck_fail(error, CK_ERROR_UNSUPPORTED,
+                   "This processor has no kernel \"%.64s\". Unset the option cudakmeans.kernel.",
+                   kernel);
+  ck_arena self = {0};
+  ck_cpu *cpu = ck_arena_take(&self, 1, sizeof *cpu);
+  CK_TRY(ck_arena_check(&self, error));
+  *cpu = (ck_cpu){.base = {.ops = &ops, .error = error},
+                  .self = self,
+                  .threads = ck_threads_allowed(threads),
+                  .kernel = chosen,
+                  .row_memory = ck_scope_open(&cpu->base),
+                  .centre_memory = ck_scope_open(&cpu->base)};
+  *backend = &cpu->base;
+  return CK_OK;
+}

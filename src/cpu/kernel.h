@@ -1,0 +1,53 @@
+// The inner loops that each instruction set provides.
+//
+// Vector lanes hold rows, so that a row's best scores build up without any step across lanes. A
+// panel is a few vectors of rows, stored column after column. A tile is a few centres: first their
+// |c|^2 / 2, then their negated cells, column after column.
+#ifndef CK_KERNEL_H
+#define CK_KERNEL_H
+
+#include "../core/base.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { CK_WIDEST_PANEL = 32 };
+
+// The two lowest scores of each row in a panel, and the centre with the lowest.
+typedef struct {
+  float best[CK_WIDEST_PANEL];
+  float second[CK_WIDEST_PANEL];
+  float centre[CK_WIDEST_PANEL]; // exact, since CK_MAX_CLUSTERS is 2^24
+} ck_leaders;
+
+typedef struct {
+  const float *cells;
+  int32_t columns;
+  int32_t first_centre;
+  int32_t count;
+} ck_tiles;
+
+typedef struct {
+  const char *name;
+  int32_t panel_rows;
+  int32_t tile_centres;
+  bool (*usable)(void);
+  void (*screen)(const float *panel, ck_tiles tiles, ck_leaders *leaders);
+  // For each centre, a bit for each row whose score is within its limit.
+  void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *survivors);
+  // The reference distances from a panel of doubles to one centre.
+  void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
+} ck_kernel;
+
+// GCC for Windows does not align the stack for 32-byte vectors.
+#if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
+#define CK_HAS_X86_KERNELS
+extern const ck_kernel ck_kernel_avx512;
+extern const ck_kernel ck_kernel_avx2;
+#endif
+#ifdef __aarch64__
+#define CK_HAS_NEON_KERNEL
+extern const ck_kernel ck_kernel_neon;
+#endif
+extern const ck_kernel ck_kernel_portable;
+
+#endif

@@ -1,0 +1,102 @@
+// The loops of kernel.h, compiled once for each instruction set. The including file defines
+//   TARGET, the functions' attributes;
+//   LANES, VECTORS and CENTRES: a panel has VECTORS * LANES rows, and a tile CENTRES centres;
+//   floats and doubles, vector types of one size, and the operations on floats used below.
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNROLLED_TWICE _Pragma("GCC unroll 2")
+
+enum { PANEL = VECTORS * LANES };
+
+INLINE floats load(const float *from) {
+  floats vector;
+  memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+INLINE void store(float *to, floats vector) {
+  memcpy(to, &vector, sizeof vector);
+}
+
+// The scores of a panel against a tile, which stay in registers.
+INLINE void score(const float *panel, const float *tile, int32_t columns,
+                  floats scores[CENTRES][VECTORS]) {
+  UNROLLED
+  for (int64_t c = 0; c < CENTRES; c++) {
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++)
+      scores[c][v] = spread(tile[c]);
+  }
+  UNROLLED_TWICE
+  for (int32_t j = 0; j < columns; j++, panel += PANEL) {
+    floats rows[VECTORS];
+    tile += CENTRES;
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++)
+      rows[v] = load(panel + v * LANES);
+    UNROLLED
+    for (int64_t c = 0; c < CENTRES; c++) {
+      const floats cell = spread(tile[c]);
+      UNROLLED
+      for (int64_t v = 0; v < VECTORS; v++)
+        scores[c][v] = multiply_add(rows[v], cell, scores[c][v]);
+    }
+  }
+}
+
+static TARGET void screen(const float *panel, ck_tiles tiles, ck_leaders *leaders) {
+  for (int64_t t = 0; t < tiles.count; t++) {
+    floats scores[CENTRES][VECTORS];
+    score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
+    const floats first = spread((float)(tiles.first_centre + t * CENTRES));
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++) {
+      floats best = load(leaders->best + v * LANES);
+      floats second = load(leaders->second + v * LANES);
+      floats centre = load(leaders->centre + v * LANES) - first;
+      UNROLLED
+      for (int64_t c = 0; c < CENTRES; c++) {
+        centre = where_less(scores[c][v], best, spread((float)c), centre);
+        second = least(second, greatest(best, scores[c][v]));
+        best = least(best, scores[c][v]);
+      }
+      store(leaders->best + v * LANES, best);
+      store(leaders->second + v * LANES, second);
+      store(leaders->centre + v * LANES, centre + first);
+    }
+  }
+}
+
+static TARGET void collect(const float *panel, ck_tiles tiles, const float *limits,
+                           uint32_t *survivors) {
+  for (int64_t t = 0; t < tiles.count; t++) {
+    floats scores[CENTRES][VECTORS];
+    score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
+    UNROLLED
+    for (int64_t c = 0; c < CENTRES; c++) {
+      uint32_t rows = 0;
+      UNROLLED
+      for (int64_t v = 0; v < VECTORS; v++)
+        rows |= at_most(scores[c][v], load(limits + v * LANES)) << (v * LANES);
+      survivors[t * CENTRES + c] = rows;
+    }
+  }
+}
+
+static TARGET void distances(const double *panel, const double *centre, int32_t columns,
+                             double *out) {
+  enum { PARTS = 2 * VECTORS };
+  doubles sums[PARTS];
+  memset(sums, 0, sizeof sums);
+  for (int32_t j = 0; j < columns; j++, panel += PANEL) {
+    UNROLLED
+    for (int64_t v = 0; v < PARTS; v++) {
+      doubles gaps;
+      memcpy(&gaps, panel + v * (LANES / 2), sizeof gaps);
+      gaps -= centre[j];
+      sums[v] += gaps * gaps;
+    }
+  }
+  memcpy(out, sums, sizeof sums);
+}

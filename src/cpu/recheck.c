@@ -1,0 +1,121 @@
+// Settles rows in double. The filter runs again on a panel of them to list the centres that
+// survive for any, and each such centre is measured against the whole panel at once. That costs
+// little with two survivors, and is a plain vector kernel when every centre survives.
+#include "search.h"
+
+enum { SLICE_BYTES = 128 << 10, SLICE_TILES = 256 };
+
+ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads,
+                            ck_searcher **searchers) {
+  const ck_kernel *kernel = like.cpu->kernel;
+  const int64_t columns = like.cpu->matrix.columns;
+  const int64_t task = ck_min(CK_TASK_ROWS, ck_round_up(like.span.count, CK_WIDEST_PANEL));
+  *searchers = ck_arena_take(arena, threads, sizeof like);
+  for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
+    if (like.span.list != NULL && like.nearest != NULL)
+      like.gathered = ck_arena_take(arena, task * columns, sizeof(float));
+    like.panel = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(float));
+    like.exact = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(double));
+    like.survivors = ck_arena_take(arena, kernel->tile_centres, SLICE_TILES * sizeof(uint32_t));
+    (*searchers)[t] = like;
+  }
+  return ck_arena_check(arena, like.cpu->base.error);
+}
+
+ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end) {
+  const int32_t width = cpu->kernel->tile_centres;
+  const int64_t cells = ((int64_t)cpu->matrix.columns + 1) * width;
+  const int64_t most = ck_clamp(SLICE_BYTES / CK_BYTES(cpu->tiles, cells), 1, SLICE_TILES);
+  return (ck_tiles){cpu->tiles + tile * cells, cpu->matrix.columns, tile * width,
+                    (int32_t)ck_min(most, end - tile)};
+}
+
+static void pack_exact(const ck_searcher *searcher) {
+  const ck_matrix matrix = searcher->cpu->matrix;
+  const int64_t width = searcher->cpu->kernel->panel_rows;
+  for (int32_t lane = 0; lane < width; lane++) {
+    const int32_t slot = searcher->slots[lane < searcher->waiting ? lane : 0];
+    const double *values = matrix.values + ck_span_row(searcher->span, slot) * matrix.columns;
+    for (int64_t j = 0; j < matrix.columns; j++)
+      searcher->exact[j * width + lane] = values[j];
+  }
+}
+
+// Appends one centre's pairs in one step, since all threads share the count.
+static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
+                   const double *distances) {
+  ck_pair pairs[CK_WIDEST_PANEL];
+  int64_t count = 0;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int32_t lane = ck_trailing_zeros(lanes);
+    pairs[count] = (ck_pair){searcher->slots[lane], centre, distances[lane]};
+    count += distances[lane] < searcher->distances[searcher->slots[lane]];
+  }
+  int64_t end = 0;
+  CK_OMP(atomic capture)
+  end = *searcher->found.count += count;
+  if (end <= searcher->found.capacity)
+    memcpy(searcher->found.pairs + end - count, pairs, (size_t)count * sizeof *pairs);
+}
+
+static void lower(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
+                  const double *distances, ck_pair *winners) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int32_t lane = ck_trailing_zeros(lanes);
+    ck_pair *winner = &winners[lane];
+    if (distances[lane] < winner->distance ||
+        (distances[lane] == winner->distance && centre < winner->centre))
+      *winner = (ck_pair){searcher->slots[lane], centre, distances[lane]};
+  }
+}
+
+static void settle(ck_searcher *searcher) {
+  const ck_cpu *cpu = searcher->cpu;
+  const ck_kernel *kernel = cpu->kernel;
+  const int32_t columns = cpu->matrix.columns;
+  ck_cpu_pack(cpu, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
+  pack_exact(searcher);
+  ck_pair winners[CK_WIDEST_PANEL];
+  for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
+    winners[lane] = (ck_pair){0, INT32_MAX, INFINITY};
+    if (lane >= searcher->waiting)
+      searcher->limits[lane] = -INFINITY;
+  }
+  const int32_t n_tiles = (int32_t)ck_ceil_div(cpu->k, kernel->tile_centres);
+  for (int32_t tile = 0; tile < n_tiles;) {
+    const ck_tiles slice = ck_tile_slice(cpu, tile, n_tiles);
+    kernel->collect(searcher->panel, slice, searcher->limits, searcher->survivors);
+    tile += slice.count;
+    const int32_t end = (int32_t)ck_min(cpu->k, (int64_t)tile * kernel->tile_centres);
+    for (int32_t position = slice.first_centre; position < end; position++) {
+      const uint32_t lanes = searcher->survivors[position - slice.first_centre];
+      if (lanes == 0)
+        continue;
+      const int32_t centre = ck_centre_at(cpu->order, position);
+      double distances[CK_WIDEST_PANEL];
+      kernel->distances(searcher->exact, cpu->centres + (int64_t)centre * columns, columns,
+                        distances);
+      if (searcher->nearest == NULL)
+        append(searcher, centre, lanes, distances);
+      else
+        lower(searcher, centre, lanes, distances, winners);
+    }
+  }
+  for (int32_t lane = 0; searcher->nearest != NULL && lane < searcher->waiting; lane++)
+    searcher->nearest[searcher->slots[lane]] = winners[lane].centre;
+  searcher->waiting = 0;
+}
+
+void ck_recheck(ck_searcher *searcher, int64_t slot, float limit) {
+  searcher->slots[searcher->waiting] = (int32_t)slot;
+  searcher->limits[searcher->waiting] = limit;
+  if (++searcher->waiting == searcher->cpu->kernel->panel_rows)
+    settle(searcher);
+}
+
+void ck_searchers_finish(ck_searcher *searchers, int32_t threads) {
+  CK_PARALLEL_FOR(threads)
+  for (int32_t t = 0; t < threads; t++)
+    if (searchers[t].waiting > 0)
+      settle(&searchers[t]);
+}

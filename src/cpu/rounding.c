@@ -1,0 +1,140 @@
+// Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
+#include "state.h"
+
+// Inside this box no score overflows, and above the floor no product is subnormal and slow.
+#define BOX 0x1p40
+#define FLOOR 0x1p-40
+
+static inline double clamp(double value) {
+  const double below = value < BOX ? value : BOX;
+  return below > -BOX ? below : -BOX;
+}
+
+static inline float round_cell(double value) {
+  return fabs(value) < FLOOR ? 0 : (float)value;
+}
+
+// Writes sign times the rounded cells `step` apart. The residual is that from the clamped vector.
+static ck_rounded round_vector(const ck_cpu *cpu, const double *values, float sign, float *to,
+                               int64_t step, bool *clamped) {
+  double square = 0;
+  double residual = 0;
+  bool outside = false;
+  for (int64_t j = 0; j < cpu->matrix.columns; j++) {
+    const double framed = (values[j] - cpu->frame.origin[j]) * cpu->frame.scale;
+    const double inside = clamp(framed);
+    const float cell = round_cell(inside);
+    outside |= inside != framed;
+    square += (double)cell * cell;
+    residual += (inside - cell) * (inside - cell);
+    to[j * step] = sign * cell;
+  }
+  *clamped = outside;
+  return ck_rounded_of(square, residual);
+}
+
+static void zero_lane(const ck_cpu *cpu, float *to, int64_t step) {
+  for (int64_t j = 0; j < cpu->matrix.columns; j++)
+    to[j * step] = 0;
+}
+
+ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span) {
+  ck_cpu *cpu = (ck_cpu *)backend;
+  const int64_t width = cpu->kernel->panel_rows;
+  if (span.first == 0) {
+    ck_scope *memory = &cpu->row_memory;
+    (void)ck_scope_close(memory, CK_OK);
+    cpu->matrix = matrix;
+    cpu->frame = frame;
+    cpu->capacity = 0;
+    cpu->panels = CK_TAKE(memory, float, ck_round_up(matrix.rows, width) * matrix.columns);
+    cpu->rounded_rows = CK_TAKE(memory, ck_rounded, matrix.rows);
+    CK_TRY(ck_scope_check(memory));
+  }
+  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 6);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = span.first; first < span.first + span.count; first += width) {
+    float *lane = cpu->panels + first * matrix.columns;
+    for (int64_t row = first; row < first + width; row++, lane++) {
+      if (row >= matrix.rows) {
+        zero_lane(cpu, lane, width);
+        continue;
+      }
+      bool clamped = false;
+      ck_rounded *rounded = &cpu->rounded_rows[row];
+      *rounded = round_vector(cpu, matrix.values + row * matrix.columns, 1, lane, width, &clamped);
+      if (clamped)
+        rounded->residual = INFINITY;
+    }
+  }
+  return CK_OK;
+}
+
+// From the doubles, whose rows are contiguous: a row of a stored panel touches a line per column.
+void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
+                 float *panel) {
+  const int64_t width = cpu->kernel->panel_rows;
+  const int64_t columns = cpu->matrix.columns;
+  const ck_frame frame = cpu->frame;
+  for (int32_t lane = 0; lane < count; lane++) {
+    const double *values = cpu->matrix.values + ck_span_row(span, slots[lane]) * columns;
+    for (int64_t j = 0; j < columns; j++)
+      panel[j * width + lane] = round_cell(clamp((values[j] - frame.origin[j]) * frame.scale));
+  }
+  for (int32_t lane = count; lane < width; lane++)
+    zero_lane(cpu, panel + lane, width);
+}
+
+// A score is a sum of columns + 1 terms, each rounded at most columns + 1 times by 2^-24. The
+// errors compound by less than 7% up to CK_MAX_COLUMNS.
+static ck_filter float_filter(int32_t columns) {
+  return (ck_filter){.gamma = ((float)columns + 2) * 1.1F * 0x1p-24F,
+                     .unit = 0x1p-23F,
+                     .floor = sqrtf((float)columns) * (float)FLOOR * CK_MARGIN};
+}
+
+ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order) {
+  ck_cpu *cpu = (ck_cpu *)backend;
+  const int64_t columns = cpu->matrix.columns;
+  const int64_t width = cpu->kernel->tile_centres;
+  const int64_t padded = ck_round_up(k, width);
+  if (k > cpu->capacity) {
+    ck_scope *memory = &cpu->centre_memory;
+    (void)ck_scope_close(memory, CK_OK);
+    cpu->capacity = 0;
+    cpu->tiles = CK_TAKE(memory, float, padded *(columns + 1));
+    cpu->rounded_centres = CK_TAKE(memory, ck_rounded, padded);
+    CK_TRY(ck_scope_check(memory));
+    cpu->capacity = k;
+  }
+  cpu->centres = centres;
+  cpu->k = k;
+  cpu->order = order;
+  const int32_t threads = ck_cpu_threads(backend, k * columns, 6);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t c = 0; c < padded; c++) {
+    float *lane = cpu->tiles + c / width * width * (columns + 1) + c % width;
+    if (c >= k) {
+      *lane = CK_PADDING_SCORE;
+      zero_lane(cpu, lane + width, width);
+      continue;
+    }
+    bool clamped = false;
+    ck_rounded *rounded = &cpu->rounded_centres[c];
+    *rounded = round_vector(cpu, centres + ck_centre_at(order, (int32_t)c) * columns, -1,
+                            lane + width, width, &clamped);
+    *lane = rounded->square / 2;
+    if (clamped) // marked by the sign, until the worst residual is known
+      rounded->residual = -rounded->residual;
+  }
+  cpu->filter = float_filter(cpu->matrix.columns);
+  ck_rounded *worst = &cpu->filter.worst;
+  for (int32_t c = 0; c < k; c++) {
+    ck_rounded *rounded = &cpu->rounded_centres[c];
+    worst->square = fmaxf(worst->square, rounded->square);
+    worst->residual = fmaxf(worst->residual, fabsf(rounded->residual));
+    if (rounded->residual < 0)
+      rounded->residual = INFINITY;
+  }
+  return CK_OK;
+}

@@ -1,0 +1,103 @@
+// The operations that read or rewrite each row once.
+#include "state.h"
+
+#include "../core/unit.h"
+
+ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span,
+                      ck_matrix matrix) {
+  // A patch of this many rows and columns is transposed inside the first-level cache.
+  enum { ROWS = 128, COLUMNS = 16 };
+  const int64_t end = span.first + span.count;
+  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = span.first; first < end; first += ROWS)
+    for (int32_t j = 0; j < matrix.columns; j += COLUMNS)
+      ck_source_read(source, first, ck_min(ROWS, end - first), j,
+                     (int32_t)ck_min(COLUMNS, matrix.columns - j),
+                     matrix.values + first * matrix.columns + j, matrix.columns, 1);
+  return CK_OK;
+}
+
+ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 4);
+  const int64_t stride = ck_round_up(matrix.columns, 16); // threads share no cache line
+  ck_arena arena = {0};
+  ck_range *all = ck_arena_take(&arena, threads * stride, sizeof *all);
+  CK_TRY(ck_arena_check(&arena, backend->error));
+  CK_PARALLEL_FOR(threads)
+  for (int32_t part = 0; part < threads; part++) {
+    const ck_span share = ck_cpu_share(span, part, threads);
+    ck_range *own = all + part * stride;
+    memcpy(own, ranges, (size_t)matrix.columns * sizeof *own);
+    for (int64_t i = share.first; i < share.first + share.count; i++)
+      for (int32_t j = 0; j < matrix.columns; j++)
+        own[j] = ck_range_join(own[j], ck_range_of(matrix.values[i * matrix.columns + j]));
+  }
+  for (int32_t part = 0; part < threads; part++)
+    for (int32_t j = 0; j < matrix.columns; j++)
+      ranges[j] = ck_range_join(ranges[j], all[part * stride + j]);
+  ck_arena_release(&arena);
+  return CK_OK;
+}
+
+ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
+  double *values = matrix.values + span.first * matrix.columns;
+  const int64_t cells = span.count * matrix.columns;
+  const int32_t threads = ck_cpu_threads(backend, cells, 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t i = 0; i < cells; i++)
+    values[i] = ck_scale(values[i], shift);
+  return CK_OK;
+}
+
+ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 8);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t i = span.first; i < span.first + span.count; i++) {
+    const bool is_mean = zero_row == NULL;
+    if (!ck_make_unit(matrix.values + i * matrix.columns, matrix.columns, is_mean) && !is_mean) {
+      CK_OMP(critical(ck_zero_row))
+      *zero_row = (int32_t)ck_min(*zero_row, i);
+    }
+  }
+  return CK_OK;
+}
+
+ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {
+  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 1);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t slot = span.first; slot < span.first + span.count; slot++)
+    memcpy(to + slot * matrix.columns, matrix.values + ck_span_row(span, slot) * matrix.columns,
+           (size_t)matrix.columns * sizeof *to);
+  return CK_OK;
+}
+
+// A reference distance is one chain of additions, so four rows go side by side to hide its latency.
+ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
+  enum { CHAINS = 4 };
+  const int64_t columns = gauge.matrix.columns;
+  const int64_t end = span.first + span.count;
+  const int32_t threads = ck_cpu_threads(backend, span.count * columns, 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = span.first; first < end; first += CHAINS) {
+    const double *rows[CHAINS];
+    const double *centres[CHAINS];
+    double sums[CHAINS] = {0};
+    for (int i = 0; i < CHAINS; i++) {
+      const int64_t slot = ck_min(first + i, end - 1);
+      rows[i] = gauge.matrix.values + ck_span_row(span, slot) * columns;
+      centres[i] = gauge.centres + (gauge.labels == NULL ? 0 : gauge.labels[slot] * columns);
+    }
+    for (int64_t j = 0; j < columns; j++) {
+      UNROLLED
+      for (int i = 0; i < CHAINS; i++) {
+        const double gap = rows[i][j] - centres[i][j];
+        sums[i] += gap * gap;
+      }
+    }
+    double *out = gauge.distances + first;
+    for (int i = 0; i < CHAINS && first + i < end; i++)
+      out[i] = gauge.keep_least && out[i] < sums[i] ? out[i] : sums[i];
+  }
+  return CK_OK;
+}

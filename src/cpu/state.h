@@ -1,0 +1,78 @@
+// The CPU back end's state, and its operations as backend.h describes them.
+#ifndef CK_CPU_STATE_H
+#define CK_CPU_STATE_H
+
+#include "../core/scope.h"
+#include "kernel.h"
+
+typedef struct {
+  ck_backend base;
+  ck_arena self;
+  int64_t bytes;
+  int32_t threads;
+  const ck_kernel *kernel;
+
+  // Set by `prepare`.
+  ck_scope row_memory;
+  ck_matrix matrix;
+  ck_frame frame;
+  float *panels;
+  ck_rounded *rounded_rows;
+
+  // Set by `aim`.
+  ck_scope centre_memory;
+  int32_t capacity;
+  const double *centres;
+  int32_t k;
+  const int32_t *order;
+  float *tiles;
+  ck_rounded *rounded_centres;
+  ck_filter filter;
+} ck_cpu;
+
+// The threads for a span, where a cell costs about `work` simple operations.
+static inline int32_t ck_cpu_threads(const ck_backend *backend, int64_t cells, double work) {
+  return ck_threads_for(((const ck_cpu *)backend)->threads, (double)cells * work);
+}
+
+// Part `part` of a span cut into `parts`.
+static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
+  const int64_t first = span.count * part / parts;
+  return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
+}
+
+// Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
+#ifdef _OPENMP
+#define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
+#define CK_PARALLEL_TASKS(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
+#else
+#define CK_PARALLEL_FOR(threads) (void)(threads);
+#define CK_PARALLEL_TASKS(threads) (void)(threads);
+#endif
+
+ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
+ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
+ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
+ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span);
+
+ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
+ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);
+
+// Rounds the rows in up to a panel's worth of slots into `panel`, and zeros its other lanes.
+void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
+                 float *panel);
+
+ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest);
+ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
+
+ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
+                       int64_t *to);
+ck_status ck_cpu_means(ck_backend *backend, ck_stats stats, double *centres);
+
+ck_status ck_cpu_draw(ck_backend *backend, ck_urn urn, ck_random random, int64_t count,
+                      int32_t *rows, double *total);
+
+#endif

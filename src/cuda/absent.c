@@ -1,0 +1,52 @@
+// Stands in for the CUDA back end in a build without nvcc.
+#include "gpu.h"
+
+static ck_status not_built(ck_error *error) {
+  return ck_fail(error, CK_ERROR_NO_DEVICE,
+                 "This build has no CUDA. Install the CUDA toolkit, then the package again.");
+}
+
+ck_gpu_survey ck_gpu_look(void) {
+  return (ck_gpu_survey){.state = CK_GPU_NOT_BUILT, .architectures = "", .detail = ""};
+}
+
+ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error) {
+  (void)card;
+  (void)description;
+  return not_built(error);
+}
+
+bool ck_gpu_started(void) {
+  return false;
+}
+
+ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
+                      ck_error *error) {
+  (void)card;
+  (void)threads;
+  (void)kernel;
+  *backend = NULL;
+  return not_built(error);
+}
+
+const char *ck_gpu_kernel_name(int32_t index) {
+  (void)index;
+  return NULL;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the CUDA build writes to `out`.
+ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
+                          ck_error *error) {
+  (void)card;
+  (void)x;
+  (void)count;
+  (void)scalar;
+  (void)out;
+  return not_built(error);
+}
+
+int64_t ck_gpu_live_blocks(void) {
+  return 0;
+}
+
+void ck_gpu_stop(void) {}
