@@ -16,7 +16,8 @@ record <- function(...) {
 }
 
 peak_resident_bytes <- function() {
-  1024 * as.numeric(gsub("[^0-9]", "", grep("^VmHWM:", readLines("/proc/self/status"), value = TRUE)))
+  line <- grep("^VmHWM:", readLines("/proc/self/status"), value = TRUE)
+  1024 * as.numeric(gsub("[^0-9]", "", line))
 }
 
 # Lowers the peak to what is resident now and returns it, or NA where the kernel cannot.
