@@ -158,6 +158,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
   options <- list(
     tolerance = check_tolerance(tolerance),
     yinyang_t = check_number(yinyang_t, "yinyang_t", 0, 0.5),
+    force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
     average_distance = check_flag(average_distance, "average_distance"),
     # There is one more pass than there are updates, and passes are counted in an integer.
     max_updates = min(check_whole(iter.max, "iter.max", 1), .Machine$integer.max - 1),

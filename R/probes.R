@@ -1,6 +1,7 @@
 # Internal views of the native code, for the tests and the benchmarks.
 
-# What the latest fit cost: seconds for each phase, its passes, and the back end's peak bytes.
+# What the latest fit cost: seconds for each phase, its passes, the passes' worth of work that
+# bounds skipped, and the back end's peak bytes.
 last_profile <- function() {
   the$profile
 }

@@ -34,7 +34,7 @@ set.seed(1)
 rows <- 701
 noise <- function(columns) matrix(stats::rnorm(rows * columns), rows)
 
-for (columns in c(3, 100, 200, 300)) {
+for (columns in c(3, 40, 100, 200, 300)) {
   x <- noise(columns)
   compare_fit(paste(columns, "columns"), x, x[1:5, ])
   compare_fit(paste(columns, "columns and many centres"), x, x[1:261, ])
@@ -49,6 +49,13 @@ for (init in c("k-means++", "afkmc2", "random")) {
 compare_fit("cosine", x, 7, metric = "cos", average_distance = TRUE)
 compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
+
+options(cudakmeans.force_bounds = TRUE)
+for (columns in c(3, 40, 100, 200, 300)) {
+  grouped <- noise(columns) + 4 * noise(columns)[rep_len(1:40, rows), ]
+  compare_fit(paste(columns, "columns with bounds"), grouped, grouped[1:261, ])
+}
+options(cudakmeans.force_bounds = NULL)
 
 # Half precision tells no two centres of a site apart, so the short lists overflow.
 sites <- x + 1e8 * (seq_len(rows) %% 2)

@@ -43,7 +43,6 @@ void *ck_arena_take(ck_arena *arena, int64_t count, size_t size) {
   }
   block->previous = arena->last;
   arena->last = block;
-  arena->bytes += (int64_t)bytes;
   live_blocks++;
   char *start = align((char *)(block + 1), ALIGNMENT);
   advise_huge_pages(start, bytes);
@@ -73,7 +72,6 @@ void ck_arena_release(ck_arena *arena) {
     free(block);
     live_blocks--;
   }
-  arena->bytes = 0;
   arena->refused = 0;
 }
 

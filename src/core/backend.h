@@ -113,6 +113,7 @@ typedef struct {
 struct ck_backend {
   const ck_ops *ops;
   ck_error *error; // where a failing operation says why
+  int64_t bytes;   // held through scopes
   int64_t peak_bytes;
 };
 

@@ -30,6 +30,7 @@ typedef struct {
 // What a back end can offer: groups of whole tiles, and memory for each row.
 typedef struct {
   int32_t tile;
+  int32_t least_group; // that is worth a bound
   int64_t bytes;
   bool promising; // a pass of this size costs enough for bounds to save any of it
 } ck_bounds_offer;

@@ -105,7 +105,7 @@ static void transpose(const double *from, int64_t rows, int64_t columns, int32_t
 static ck_status put_centres(ck_scope *scope, const ck_data *data, const double *host, int32_t k,
                              bool normalise, double *centres) {
   const int64_t columns = data->matrix.columns;
-  double *by_row = CK_TAKE_HOST(scope, double, k *columns);
+  double *by_row = CK_TAKE_HOST(scope, double, (int64_t)k *columns);
   CK_TRY(ck_scope_check(scope));
   transpose(host, columns, k, data->shift, by_row);
   for (int32_t c = 0; normalise && c < k; c++)
@@ -123,7 +123,7 @@ ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, boo
 static ck_status get_centres(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
                              double *host) {
   const int64_t columns = data->matrix.columns;
-  double *by_row = CK_TAKE_HOST(scope, double, k *columns);
+  double *by_row = CK_TAKE_HOST(scope, double, (int64_t)k *columns);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_get(data, by_row, centres, CK_BYTES(by_row, k * columns)));
   transpose(by_row, k, columns, -data->shift, host);

@@ -59,6 +59,14 @@ ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, dou
 ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
                     int32_t *nearest);
 
+// Lists the pairs of a row and a centre whose distance is below the row's limit. A count above the
+// capacity says only that there are too many.
+ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
+                        const double *limits, ck_pairs found, int64_t *count);
+
+// Rows from all over the data, the same on every call; at most as many as there are.
+void ck_sample_rows(const ck_data *data, int32_t count, int32_t *rows);
+
 // Fills data->distances. `labels` is NULL for the first centre.
 ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
                      bool keep_least);

@@ -56,16 +56,13 @@ static int32_t typical_high(const ck_data *data, const double *sample, int32_t c
 static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
   const int64_t columns = data->matrix.columns;
   const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
-  double *gathered = CK_TAKE(scope, double, count *columns);
-  double *sample = CK_TAKE_HOST(scope, double, count *columns);
+  double *gathered = CK_TAKE(scope, double, (int64_t)count *columns);
+  double *sample = CK_TAKE_HOST(scope, double, (int64_t)count *columns);
   double *medians = CK_TAKE_HOST(scope, double, columns);
   CK_TRY(ck_scope_check(scope));
 
-  // One row from each of `count` stretches, at no fixed place, since data is often periodic.
   int32_t rows[SAMPLE] = {0};
-  const int64_t stretch = data->matrix.rows / count;
-  for (int32_t i = 0; i < count; i++)
-    rows[i] = (int32_t)(i * stretch + (int64_t)(ck_mix((uint64_t)i) % (uint64_t)stretch));
+  ck_sample_rows(data, count, rows);
   CK_TRY(ck_gather(data, rows, count, gathered));
   CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, count * columns)));
 

@@ -9,7 +9,6 @@ CK_BEGIN_C
 // Blocks that are released together. A zeroed arena is empty.
 typedef struct {
   struct ck_block *last;
-  int64_t bytes;
   int64_t refused; // the size of the first request that failed
 } ck_arena;
 
@@ -30,6 +29,15 @@ int32_t ck_threads_allowed(int32_t wanted);
 
 // How many of the allowed threads pay for `work` simple operations.
 int32_t ck_threads_for(int32_t allowed, double work);
+
+// Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
+#ifdef _OPENMP
+#define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
+#define CK_PARALLEL_TASKS(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
+#else
+#define CK_PARALLEL_FOR(threads) (void)(threads);
+#define CK_PARALLEL_TASKS(threads) (void)(threads);
+#endif
 
 // This thread's number inside a parallel region.
 int32_t ck_thread_index(void);

@@ -38,7 +38,8 @@ typedef struct {
   double tolerance;
   double yinyang_t;
   int32_t max_updates;
-  int32_t starts; // the cheapest is kept, and the earliest among equals
+  int32_t starts;    // the cheapest is kept, and the earliest among equals
+  bool force_bounds; // keeps them on even where they do not pay, as tests need
   bool refine;
   bool average_distance;
 } ck_options;
@@ -65,6 +66,7 @@ typedef struct {
   double later_passes;
   double summary;
   int64_t passes;
+  double skipped;        // passes' worth of rows and centres that bounds spared
   int64_t backend_bytes; // the most that the back end held at once
 } ck_profile;
 

@@ -10,6 +10,11 @@ ck_wide ck_model_weight(const ck_model *model, int32_t cluster) {
                        model->stats.weight);
 }
 
+static int64_t moved_rows(const ck_model *model) {
+  return model->passes == 0 ? model->data->matrix.rows
+                            : ck_min(model->tail[tail_cells(model) - 1], model->data->matrix.rows);
+}
+
 static bool has_empty_cluster(const ck_model *model) {
   for (int32_t c = 0; c < model->k; c++)
     if (ck_model_weight(model, c).head == 0)
@@ -18,10 +23,11 @@ static bool has_empty_cluster(const ck_model *model) {
 }
 
 // Labels the rows and brings the sums up to date from those that moved.
-static ck_status partial(const ck_model *model) {
+static ck_status partial(const ck_model *model, ck_pruner *pruner) {
   const ck_data *data = model->data;
   const ck_moves moves = {data->matrix, data->weights, model->labels, data->nearest};
-  CK_TRY(ck_assign(data, ck_all_rows(data), model->centres, model->k, data->nearest));
+  const double moved = (double)moved_rows(model) / (double)data->matrix.rows;
+  CK_TRY(ck_pruner_label(pruner, model->centres, model->k, moved));
   CK_SWEEP(data, ck_all_rows(data), 0,
            data->ops->accumulate(data->backend, moves, block.span, model->stats))
   return ck_get(data, model->tail, model->stats.cells + ck_weight_cell(&model->stats, 0),
@@ -38,19 +44,19 @@ static ck_status finish(const ck_model *model) {
 }
 
 // Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
-static ck_status pass(ck_model *model, bool may_reseed) {
+static ck_status pass(ck_model *model, ck_pruner *pruner, bool may_reseed) {
   const ck_data *data = model->data;
   const int64_t moved = ck_weight_cell(&model->stats, model->k);
   CK_TRY(data->ops->fill(data->backend, model->stats.cells + moved, 0,
                          CK_BYTES(model->stats.cells, model->stats.size - moved)));
-  CK_TRY(partial(model));
+  CK_TRY(partial(model, pruner));
   while (may_reseed && has_empty_cluster(model)) {
     CK_TRY(ck_reseed(model));
-    CK_TRY(partial(model));
+    CK_TRY(partial(model, pruner));
   }
   model->passes += model->passes < INT32_MAX;
   const ck_hooks *hooks = &data->input->hooks;
-  const int64_t rows = ck_min(model->tail[tail_cells(model) - 1], data->matrix.rows);
+  const int64_t rows = moved_rows(model);
   if (hooks->pass != NULL && hooks->pass(hooks->context, model->passes, rows) != 0)
     return ck_fail(data->backend->error, CK_INTERRUPTED, "Interrupted.");
   return CK_OK;
@@ -74,7 +80,7 @@ static bool settled(const ck_model *model) {
          (tolerance > 0 && ck_quotient(moved, total_weight(model)) <= tolerance);
 }
 
-ck_status ck_lloyd(ck_model *model) {
+static ck_status iterate(ck_model *model, ck_pruner *pruner) {
   const ck_data *data = model->data;
   const ck_options *options = model->options;
   const bool keep_start = options->init == CK_INIT_GIVEN && options->tolerance >= 1;
@@ -87,7 +93,7 @@ ck_status ck_lloyd(ck_model *model) {
     const double started = ck_seconds();
     if (updates > 0)
       CK_TRY(finish(model));
-    CK_TRY(pass(model, !keep_start));
+    CK_TRY(pass(model, pruner, !keep_start));
     *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
         ck_seconds() - started;
     model->profile->passes++;
@@ -95,4 +101,9 @@ ck_status ck_lloyd(ck_model *model) {
     if (model->converged || updates == options->max_updates)
       return CK_OK;
   }
+}
+
+ck_status ck_lloyd(ck_model *model) {
+  ck_pruner pruner = ck_pruner_open(model->data, model->options, model->profile);
+  return ck_scope_close(&pruner.memory, iterate(model, &pruner));
 }

@@ -2,7 +2,7 @@
 #ifndef CK_MODEL_H
 #define CK_MODEL_H
 
-#include "data.h"
+#include "pruning.h"
 
 typedef struct {
   const ck_data *data;

@@ -99,10 +99,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   // and those of a single step always fit.
   int64_t count = 0;
   while (true) {
-    CK_TRY(ops->fill(data->backend, found.count, 0, sizeof count));
-    CK_TRY(ops->aim(data->backend, proposed, round->proposals, NULL));
-    CK_SWEEP(data, pool, round->proposals, ops->below(data->backend, block.span, limits, found))
-    CK_TRY(ck_get(data, &count, found.count, sizeof count));
+    CK_TRY(ck_find_below(data, pool, proposed, round->proposals, limits, found, &count));
     if (count <= capacity)
       break;
     round->proposals = (int32_t)ck_max(round->trials, round->proposals / 4);

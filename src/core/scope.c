@@ -4,6 +4,7 @@
 struct ck_held {
   struct ck_held *previous;
   void *memory;
+  int64_t bytes;
 };
 
 ck_scope ck_scope_open(ck_backend *backend) {
@@ -18,6 +19,9 @@ void *ck_scope_take(ck_scope *scope, int64_t count, size_t size) {
   scope->status = scope->backend->ops->take(scope->backend, bytes, &held->memory);
   if (scope->status != CK_OK)
     return NULL;
+  held->bytes = bytes;
+  scope->backend->bytes += bytes;
+  scope->backend->peak_bytes = ck_max(scope->backend->peak_bytes, scope->backend->bytes);
   held->previous = scope->held;
   scope->held = held;
   return held->memory;
@@ -29,8 +33,10 @@ ck_status ck_scope_check(const ck_scope *scope) {
 }
 
 ck_status ck_scope_close(ck_scope *scope, ck_status status) {
-  for (; scope->held != NULL; scope->held = scope->held->previous)
+  for (; scope->held != NULL; scope->held = scope->held->previous) {
     scope->backend->ops->release(scope->backend, scope->held->memory);
+    scope->backend->bytes -= scope->held->bytes;
+  }
   ck_arena_release(&scope->host);
   scope->status = CK_OK;
   return status;

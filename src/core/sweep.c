@@ -67,6 +67,21 @@ ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, in
   return CK_OK;
 }
 
+ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
+                        const double *limits, ck_pairs found, int64_t *count) {
+  CK_TRY(data->ops->fill(data->backend, found.count, 0, sizeof *count));
+  CK_TRY(data->ops->aim(data->backend, centres, k, NULL));
+  CK_SWEEP(data, span, k, data->ops->below(data->backend, block.span, limits, found))
+  return ck_get(data, count, found.count, sizeof *count);
+}
+
+// One row from each of `count` stretches, at no fixed place, since data is often periodic.
+void ck_sample_rows(const ck_data *data, int32_t count, int32_t *rows) {
+  const int64_t stretch = data->matrix.rows / count;
+  for (int32_t i = 0; i < count; i++)
+    rows[i] = (int32_t)(i * stretch + (int64_t)(ck_mix((uint64_t)i) % (uint64_t)stretch));
+}
+
 ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
                      bool keep_least) {
   const ck_gauge gauge = {data->matrix, centres, labels, data->distances, keep_least};

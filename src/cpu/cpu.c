@@ -28,13 +28,10 @@ const char *ck_cpu_kernel_name(int32_t index) {
 enum { HEADER = 64 };
 
 static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
-  ck_cpu *cpu = (ck_cpu *)backend;
   ck_arena arena = {0};
   char *block = ck_arena_take(&arena, bytes + HEADER, 1);
   CK_TRY(ck_arena_check(&arena, backend->error));
   memcpy(block, &arena, sizeof arena);
-  cpu->bytes += arena.bytes;
-  backend->peak_bytes = ck_max(backend->peak_bytes, cpu->bytes);
   *memory = block + HEADER;
   return CK_OK;
 }
@@ -42,7 +39,7 @@ static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
 static void release(ck_backend *backend, void *memory) {
   ck_arena arena;
   memcpy(&arena, (char *)memory - HEADER, sizeof arena);
-  ((ck_cpu *)backend)->bytes -= arena.bytes;
+  (void)backend;
   ck_arena_release(&arena);
 }
 
@@ -90,6 +87,9 @@ static const ck_ops ops = {.close = close_cpu,
                            .aim = ck_cpu_aim,
                            .assign = ck_cpu_assign,
                            .below = ck_cpu_below,
+                           .offer = ck_cpu_offer,
+                           .drift = ck_cpu_drift,
+                           .reassign = ck_cpu_reassign,
                            .measure = ck_cpu_measure,
                            .accumulate = ck_cpu_accumulate,
                            .merge = ck_cpu_merge,

@@ -5,15 +5,17 @@
 
 enum { SLICE_BYTES = 128 << 10, SLICE_TILES = 256 };
 
-ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads,
+ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,
                             ck_searcher **searchers) {
   const ck_kernel *kernel = like.cpu->kernel;
   const int64_t columns = like.cpu->matrix.columns;
-  const int64_t task = ck_min(CK_TASK_ROWS, ck_round_up(like.span.count, CK_WIDEST_PANEL));
+  const bool primed = like.bounds != NULL && like.bounds->primed;
   *searchers = ck_arena_take(arena, threads, sizeof like);
   for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
-    if (like.span.list != NULL && like.nearest != NULL)
-      like.gathered = ck_arena_take(arena, task * columns, sizeof(float));
+    if (primed)
+      like.doubts = ck_arena_take(arena, 2 * rows, sizeof(ck_doubt));
+    if (primed || (like.span.list != NULL && like.nearest != NULL))
+      like.gathered = ck_arena_take(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
     like.panel = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(float));
     like.exact = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(double));
     like.survivors = ck_arena_take(arena, kernel->tile_centres, SLICE_TILES * sizeof(uint32_t));

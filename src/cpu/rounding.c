@@ -102,7 +102,7 @@ ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, cons
     ck_scope *memory = &cpu->centre_memory;
     (void)ck_scope_close(memory, CK_OK);
     cpu->capacity = 0;
-    cpu->tiles = CK_TAKE(memory, float, padded *(columns + 1));
+    cpu->tiles = CK_TAKE(memory, float, (columns + 1) * padded);
     cpu->rounded_centres = CK_TAKE(memory, ck_rounded, padded);
     CK_TRY(ck_scope_check(memory));
     cpu->capacity = k;

@@ -8,7 +8,6 @@
 typedef struct {
   ck_backend base;
   ck_arena self;
-  int64_t bytes;
   int32_t threads;
   const ck_kernel *kernel;
 
@@ -41,15 +40,6 @@ static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
   return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
 }
 
-// Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
-#ifdef _OPENMP
-#define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
-#define CK_PARALLEL_TASKS(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
-#else
-#define CK_PARALLEL_FOR(threads) (void)(threads);
-#define CK_PARALLEL_TASKS(threads) (void)(threads);
-#endif
-
 ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
 ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
 ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
@@ -66,6 +56,10 @@ void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t 
 
 ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest);
 ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
+
+ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k);
+ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds);
+ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
 
 ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
 ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,

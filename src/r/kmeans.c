@@ -46,6 +46,7 @@ static ck_options read_options(SEXP options) {
                       .yinyang_t = ckr_double_field(options, "yinyang_t"),
                       .max_updates = ckr_int_field(options, "max_updates"),
                       .starts = ckr_int_field(options, "starts"),
+                      .force_bounds = ckr_flag_field(options, "force_bounds"),
                       .average_distance = ckr_flag_field(options, "average_distance")};
 }
 
@@ -66,8 +67,9 @@ static ck_fit allocate_fit(SEXP result, const ck_source *source, int32_t k) {
 }
 
 static SEXP profile_list(const ck_profile *profile) {
-  const char *names[] = {"upload",  "seeding", "first_pass",    "later_passes",
-                         "summary", "passes",  "backend_bytes", ""};
+  const char *names[] = {"upload",       "seeding",       "first_pass",
+                         "later_passes", "summary",       "passes",
+                         "skipped",      "backend_bytes", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "upload", Rf_ScalarReal(profile->upload));
   ckr_set(list, "seeding", Rf_ScalarReal(profile->seeding));
@@ -75,6 +77,7 @@ static SEXP profile_list(const ck_profile *profile) {
   ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
   ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
   ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
+  ckr_set(list, "skipped", Rf_ScalarReal(profile->skipped));
   ckr_set(list, "backend_bytes", Rf_ScalarReal((double)profile->backend_bytes));
   UNPROTECT(1);
   return list;

@@ -1,0 +1,168 @@
+// Decides when bounds are on. They never change a label, so the clock may decide.
+//
+// A trial costs the grouping of the centres and one slower pass. So it waits until few rows move,
+// and until a sample shows that most centres are far from a row. Failed trials are spaced ever
+// wider, and bounds go off again once they have lost part of a pass.
+#include "pruning.h"
+
+enum {
+  FIRST_TRIAL = 2,   // passes before it; the last of them is timed
+  BLIND_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
+  TRIAL_SPACING = 4,
+  SAMPLE_ROWS = 128,
+  NEAR_SHARE = 8 // a sample passes if under one centre in this many is near
+};
+
+#define MOST_MOVED 0.15
+#define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
+#define MOST_LOST 0.25
+#define MOST_SAVED 2.0
+
+ck_pruner ck_pruner_open(const ck_data *data, const ck_options *options, ck_profile *profile) {
+  return (ck_pruner){.data = data,
+                     .options = options,
+                     .profile = profile,
+                     .memory = ck_scope_open(data->backend),
+                     .next_trial = options->force_bounds ? 0 : FIRST_TRIAL};
+}
+
+static ck_status sample_contrast(ck_scope *scope, const ck_data *data, const double *centres,
+                                 int32_t k, bool *has_contrast) {
+  const int64_t count = ck_min(SAMPLE_ROWS, data->matrix.rows);
+  const int64_t capacity = count * (1 + k / NEAR_SHARE);
+  const ck_pairs near = {CK_TAKE(scope, ck_pair, capacity), CK_TAKE(scope, int64_t, 1), capacity};
+  double *limits = CK_TAKE(scope, double, count);
+  int32_t *labels = CK_TAKE(scope, int32_t, count);
+  int32_t *list = CK_TAKE(scope, int32_t, count);
+  CK_TRY(ck_scope_check(scope));
+  int32_t rows[SAMPLE_ROWS];
+  double distances[SAMPLE_ROWS];
+  ck_sample_rows(data, (int32_t)count, rows);
+  const ck_span sample = {0, count, list};
+  CK_TRY(ck_put(data, list, rows, CK_BYTES(list, count)));
+  CK_TRY(ck_assign(data, sample, centres, k, labels));
+  const ck_gauge gauge = {data->matrix, centres, labels, limits, false};
+  CK_TRY(data->ops->measure(data->backend, gauge, sample));
+  CK_TRY(ck_get(data, distances, limits, CK_BYTES(limits, count)));
+  for (int64_t i = 0; i < count; i++)
+    distances[i] *= NEAR_FACTOR;
+  CK_TRY(ck_put(data, limits, distances, CK_BYTES(limits, count)));
+  int64_t found = 0;
+  CK_TRY(ck_find_below(data, sample, centres, k, limits, near, &found));
+  *has_contrast = found <= capacity;
+  return CK_OK;
+}
+
+static ck_status arrange(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
+                         ck_bounds *bounds, int32_t *order) {
+  const int64_t cells = (int64_t)k * data->matrix.columns;
+  double *host = CK_TAKE_HOST(scope, double, bounds->groups > 1 ? cells : 0);
+  int32_t *both = CK_TAKE_HOST(scope, int32_t, 2 * (int64_t)k);
+  CK_TRY(ck_scope_check(scope));
+  if (bounds->groups > 1)
+    CK_TRY(ck_get(data, host, centres, CK_BYTES(host, cells)));
+  CK_TRY(ck_group_centres(data, host, k, bounds->group_size, both));
+  for (int32_t position = 0; position < k; position++)
+    both[k + both[position]] = position;
+  bounds->order = order;
+  bounds->positions = order + k;
+  return ck_put(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
+}
+
+// There are as many groups as were asked for, or fewer: to fit the memory on offer, and to be whole
+// tiles that are worth a bound.
+static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
+                              int32_t k) {
+  const ck_data *data = pruner->data;
+  const int64_t fitting = offer.bytes / (int64_t)sizeof(float) - 1;
+  const int64_t asked = (int64_t)(pruner->options->yinyang_t * k);
+  const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, CK_MOST_GROUPS));
+  const int64_t least = pruner->options->force_bounds ? 1 : offer.least_group;
+  const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), offer.tile);
+  const int64_t cells = (int64_t)k * data->matrix.columns;
+  ck_scope *memory = &pruner->memory;
+  ck_bounds *bounds = &pruner->bounds;
+  *bounds = (ck_bounds){.groups = (int32_t)ck_ceil_div(k, size), .group_size = (int32_t)size};
+  int32_t *order = CK_TAKE(memory, int32_t, 2 * (int64_t)k);
+  bounds->previous = CK_TAKE(memory, double, cells);
+  bounds->drifts = CK_TAKE(memory, float, k);
+  bounds->group_drifts = CK_TAKE(memory, float, bounds->groups);
+  bounds->travelled = CK_TAKE(memory, float, bounds->groups);
+  bounds->upper = CK_TAKE(memory, float, data->matrix.rows);
+  bounds->lower = CK_TAKE(memory, float, data->matrix.rows * bounds->groups);
+  bounds->examined = CK_TAKE(memory, int64_t, 1);
+  CK_TRY(ck_scope_check(memory));
+  const ck_ops *ops = data->ops;
+  CK_TRY(
+      ops->fill(data->backend, bounds->travelled, 0, CK_BYTES(bounds->travelled, bounds->groups)));
+  CK_TRY(ops->gather(data->backend, (ck_matrix){(double *)centres, k, data->matrix.columns},
+                     (ck_span){0, k, NULL}, bounds->previous));
+  ck_scope scope = ck_scope_open(data->backend);
+  return ck_scope_close(&scope, arrange(&scope, data, centres, k, bounds, order));
+}
+
+static ck_status try_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
+                            int32_t k) {
+  bool hopeful = pruner->options->force_bounds || pruner->passes >= BLIND_TRIAL;
+  ck_scope scope = ck_scope_open(pruner->data->backend);
+  ck_status status = CK_OK;
+  if (!hopeful)
+    status = ck_scope_close(&scope, sample_contrast(&scope, pruner->data, centres, k, &hopeful));
+  if (status == CK_OK && hopeful)
+    status = start_bounds(pruner, offer, centres, k);
+  pruner->active = status == CK_OK && hopeful;
+  pruner->saved = 0;
+  pruner->next_trial = TRIAL_SPACING * (pruner->passes + 1);
+  // The fit goes on without bounds where they find no room.
+  return status == CK_ERROR_MEMORY ? ck_scope_close(&pruner->memory, CK_OK) : status;
+}
+
+static ck_status label_with_bounds(ck_pruner *pruner, const double *centres, int32_t k) {
+  enum { EXPECTED_GAIN = 8 }; // blocks are this much longer, so that their rows sort into runs
+  const ck_data *data = pruner->data;
+  const ck_ops *ops = data->ops;
+  ck_bounds *bounds = &pruner->bounds;
+  const double started = ck_seconds();
+  int64_t examined = 0;
+  CK_TRY(ops->aim(data->backend, centres, k, bounds->order));
+  CK_TRY(ops->drift(data->backend, *bounds));
+  CK_TRY(ops->fill(data->backend, bounds->examined, 0, sizeof examined));
+  CK_SWEEP(data, ck_all_rows(data), bounds->primed ? 1 + k / EXPECTED_GAIN : k,
+           ops->reassign(data->backend, block.span, *bounds, data->nearest))
+  CK_TRY(ck_get(data, &examined, bounds->examined, sizeof examined));
+  pruner->profile->skipped += 1 - (double)examined / (double)data->matrix.rows / bounds->groups;
+
+  if (bounds->primed && !pruner->options->force_bounds) {
+    const double saved = 1 - (ck_seconds() - started) / pruner->plain_seconds;
+    pruner->saved = fmin(pruner->saved + saved, MOST_SAVED);
+    pruner->active = pruner->saved > -MOST_LOST;
+    pruner->next_trial = ck_max(pruner->next_trial, 2 * pruner->passes);
+  }
+  bounds->primed = true;
+  return pruner->active ? CK_OK : ck_scope_close(&pruner->memory, CK_OK);
+}
+
+// Waits for the back end, which the timing needs, by asking it for a label.
+static ck_status await_labels(const ck_data *data) {
+  int32_t label = 0;
+  return ck_get(data, &label, data->nearest, sizeof label);
+}
+
+ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved) {
+  const ck_data *data = pruner->data;
+  const bool forced = pruner->options->force_bounds;
+  const ck_bounds_offer offer = data->ops->offer(data->backend, k);
+  const bool wanted = pruner->options->yinyang_t > 0 && (offer.promising || forced);
+  if (wanted && !pruner->active && pruner->passes >= pruner->next_trial &&
+      (moved <= MOST_MOVED || forced))
+    CK_TRY(try_bounds(pruner, offer, centres, k));
+  pruner->passes++;
+  if (pruner->active)
+    return label_with_bounds(pruner, centres, k);
+  const double started = ck_seconds();
+  CK_TRY(ck_assign(data, ck_all_rows(data), centres, k, data->nearest));
+  if (wanted && pruner->passes >= pruner->next_trial)
+    CK_TRY(await_labels(data));
+  pruner->plain_seconds = ck_seconds() - started;
+  return CK_OK;
+}

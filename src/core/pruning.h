@@ -1,0 +1,30 @@
+// Labels the rows pass after pass, with bounds while they save time.
+#ifndef CK_PRUNING_H
+#define CK_PRUNING_H
+
+#include "data.h"
+
+typedef struct {
+  const ck_data *data;
+  const ck_options *options;
+  ck_profile *profile;
+  ck_scope memory; // of the bounds
+  ck_bounds bounds;
+  bool active;
+  int64_t passes;
+  int64_t next_trial;
+  double plain_seconds; // the last labelling without bounds
+  double saved;         // by bounds lately, in such labellings
+} ck_pruner;
+
+ck_pruner ck_pruner_open(const ck_data *data, const ck_options *options, ck_profile *profile);
+
+// Fills data->nearest, which must be left as it is between calls. `moved` is the share of the rows
+// that the last pass moved.
+ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved);
+
+// Orders k centres, held on the host, so that each run of `size` positions lies close together.
+ck_status ck_group_centres(const ck_data *data, const double *centres, int32_t k, int32_t size,
+                           int32_t *order);
+
+#endif

@@ -1,0 +1,90 @@
+// Opens the CUDA back end: its memory, its copies and its table of operations.
+#include "state.cuh"
+
+namespace ck {
+
+ck_status wait(Gpu &gpu) {
+  gpu.unawaited_work = 0;
+  return check(gpu.base.error, cudaStreamSynchronize(gpu.stream()), CK_ERROR_RUNTIME,
+               "running a kernel");
+}
+
+ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
+  return check(backend->error, cudaMemsetAsync(to, byte, bytes, gpu_of(backend).stream()),
+               CK_ERROR_RUNTIME, "filling memory");
+}
+
+ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes) {
+  Gpu &gpu = gpu_of(backend);
+  CK_TRY(check(backend->error,
+               cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, gpu.stream()),
+               CK_ERROR_COPY, "copying from the GPU"));
+  return wait(gpu);
+}
+
+namespace {
+
+// CUDA stages pageable memory before it returns, so the host's array is free afterwards.
+ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
+  return check(backend->error,
+               cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, gpu_of(backend).stream()),
+               CK_ERROR_COPY, "copying to the GPU");
+}
+
+ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
+  return allocate(*gpu_of(backend).visit.card, bytes, memory, backend->error);
+}
+
+void release(ck_backend *backend, void *memory) {
+  deallocate(*gpu_of(backend).visit.card, memory);
+}
+
+// The pool gives memory back to the card when the stream is waited for.
+void close(ck_backend *backend) {
+  Gpu &gpu = gpu_of(backend);
+  for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.sum_memory})
+    (void)ck_scope_close(memory, CK_OK);
+  (void)cudaStreamSynchronize(gpu.stream());
+  (void)cudaGetLastError();
+  leave(gpu.visit);
+  ck_arena self = gpu.self;
+  ck_arena_release(&self);
+}
+
+const ck_ops ops = {close,  take,    release,   put,     get,        fill,  block_rows, load,
+                    survey, rescale, normalise, gather,  prepare,    aim,   assign,     below,
+                    offer,  drift,   reassign,  measure, accumulate, merge, means,      draw};
+
+// "held" keeps rows of up to 256 columns in registers; "streamed" is otherwise for wider ones.
+const char *const kernel_names[] = {"held", "streamed", nullptr};
+
+} // namespace
+} // namespace ck
+
+const char *ck_gpu_kernel_name(int32_t index) {
+  return ck::kernel_names[ck_clamp(index, 0, 2)];
+}
+
+ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
+                      ck_error *error) {
+  const bool streamed = kernel != nullptr && strcmp(kernel, ck::kernel_names[1]) == 0;
+  if (kernel != nullptr && !streamed && strcmp(kernel, ck::kernel_names[0]) != 0)
+    return ck_fail(error, CK_ERROR_UNSUPPORTED,
+                   "The GPU has no kernel \"%.64s\". Unset the option cudakmeans.kernel.", kernel);
+  ck_arena self = {};
+  auto *gpu = static_cast<ck::Gpu *>(ck_arena_zeros(&self, 1, sizeof(ck::Gpu)));
+  CK_TRY(ck_arena_check(&self, error));
+  const ck_status status = ck::enter(card, &gpu->visit, error);
+  if (status != CK_OK) {
+    ck_arena_release(&self);
+    return status;
+  }
+  gpu->base.ops = &ck::ops;
+  gpu->base.error = error;
+  gpu->self = self;
+  gpu->threads = ck_threads_allowed(threads);
+  gpu->force_streamed = streamed;
+  gpu->row_memory = gpu->centre_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
+  *backend = &gpu->base;
+  return CK_OK;
+}

@@ -1,0 +1,87 @@
+// The operations that read or rewrite each row once.
+#include "state.cuh"
+
+#include "../core/unit.h"
+
+namespace ck {
+namespace {
+
+// The stride is a multiple of the columns, so a thread stays in one column and warps read in a row.
+__global__ void survey_kernel(const double *values, int64_t cells, int32_t columns, int64_t stride,
+                              ck_range *ranges) {
+  if (thread_index() >= stride)
+    return;
+  ck_range range = ck_range_empty();
+#pragma unroll 4
+  for (int64_t i = thread_index(); i < cells; i += stride)
+    range = ck_range_join(range, ck_range_of(values[i]));
+  // Few threads widen the range, and a look first spares the others an atomic operation.
+  ck_range *known = ranges + thread_index() % columns;
+  if (range.low < __ldcg(&known->low))
+    atomicMin(&known->low, range.low);
+  if (range.high > __ldcg(&known->high))
+    atomicMax(&known->high, range.high);
+}
+
+__global__ void rescale_kernel(double *values, int64_t cells, int32_t shift) {
+  for (int64_t i = thread_index(); i < cells; i += thread_count())
+    values[i] = ck_scale(values[i], shift);
+}
+
+// A warp owns 32 rows. Each lane sums one of them in order, then all lanes divide each in turn.
+__global__ void normalise_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  const int lane = lane_index();
+  const int64_t end = span.first + span.count;
+  for (int64_t first = span.first + thread_index() - lane; first < end; first += thread_count()) {
+    double *rows = matrix.values + first * matrix.columns;
+    ck_norm own = {1, 0};
+    if (first + lane < end)
+      own = ck_norm_of(rows + int64_t{lane} * matrix.columns, matrix.columns, zero_row == nullptr);
+    if (own.length == 0 && zero_row != nullptr)
+      atomicMin(zero_row, static_cast<int32_t>(first + lane));
+    __syncwarp();
+    for (int i = 0; i < warp_size && first + i < end; i++, rows += matrix.columns) {
+      const ck_norm norm = {__shfl_sync(all_lanes, own.length, i),
+                            __shfl_sync(all_lanes, own.shift, i)};
+      for (int32_t j = lane; j < matrix.columns; j += warp_size)
+        rows[j] = ck_unit_cell(rows[j], j, norm);
+    }
+  }
+}
+
+__global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
+  for (int64_t i = thread_index(); i < span.count * matrix.columns; i += thread_count()) {
+    const int64_t row = ck_span_row(span, span.first + i / matrix.columns);
+    to[span.first * matrix.columns + i] = matrix.values[row * matrix.columns + i % matrix.columns];
+  }
+}
+
+} // namespace
+
+ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+  const Gpu &gpu = gpu_of(backend);
+  const int64_t threads = 2048 * int64_t{gpu.multiprocessors()};
+  const int64_t stride = ck_clamp(threads / matrix.columns, 1, span.count) * matrix.columns;
+  return launch(gpu, survey_kernel, Grid{ck_ceil_div(stride, 256), 256},
+                matrix.values + span.first * matrix.columns, span.count * matrix.columns,
+                matrix.columns, stride, ranges);
+}
+
+ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
+  const Gpu &gpu = gpu_of(backend);
+  const int64_t cells = span.count * matrix.columns;
+  return launch(gpu, rescale_kernel, grid_for(gpu, cells),
+                matrix.values + span.first * matrix.columns, cells, shift);
+}
+
+ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  const Gpu &gpu = gpu_of(backend);
+  return launch(gpu, normalise_kernel, grid_for(gpu, span.count, 64), matrix, span, zero_row);
+}
+
+ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {
+  const Gpu &gpu = gpu_of(backend);
+  return launch(gpu, gather_kernel, grid_for(gpu, span.count * matrix.columns), matrix, span, to);
+}
+
+} // namespace ck

@@ -1,0 +1,230 @@
+// The first stage of a search: the product with each row's two best scores fused in.
+#include "variants.cuh"
+
+namespace ck {
+namespace {
+
+// A score's last bits are replaced by its place among the thread's scores of the tile, so that a
+// minimum carries its place along.
+constexpr uint32_t place_bits = 31;
+
+__device__ inline float with_place(float score, int place) {
+  uint32_t key;
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" // (a & b) | c
+      : "=r"(key)
+      : "r"(__float_as_uint(score)), "r"(~place_bits), "r"(place));
+  return __uint_as_float(key);
+}
+
+// What one thread has seen of one row: a quarter of the centres.
+struct Leaders {
+  float best = INFINITY;
+  float second = INFINITY;
+  int32_t tile = 0;
+
+  // Returns the tile's lowest score. In pairs it takes three comparisons a score.
+  template <class S> __device__ float take(const Scores<S> &scores, int r, int32_t this_tile) {
+    const float before = best;
+    float lowest = INFINITY;
+#pragma unroll
+    for (int i = 0; i < Scores<S>::per_row; i += 2) {
+      const float a = with_place(scores.at(r, i), i);
+      const float b = with_place(scores.at(r, i + 1), i + 1);
+      const float low = fminf(a, b);
+      second = fminf(fminf(second, fmaxf(a, b)), fmaxf(best, low));
+      best = fminf(best, low);
+      lowest = fminf(lowest, low);
+    }
+    tile = best < before ? this_tile : tile;
+    return lowest;
+  }
+};
+
+// The four threads that saw a row leave their findings here for the one that owns it.
+template <class Value> struct alignas(16) Quarters { Value of[4]; };
+
+template <class Value> __device__ inline Value &own_quarter(Quarters<Value> *rows, int r) {
+  return rows[threadIdx.x - lane_index() + lane_index() / 4 + 8 * r].of[lane_index() % 4];
+}
+
+__device__ inline float lowest_of(const Quarters<float> &row) {
+  return fminf(fminf(row.of[0], row.of[1]), fminf(row.of[2], row.of[3]));
+}
+
+// The tiles of the groups whose bits are set.
+struct TileGroups {
+  int32_t first;
+  int32_t end;
+  uint32_t groups;
+  int32_t group_tiles;
+
+  __device__ int32_t after(int32_t tile) const {
+    if ((tile + 1) % group_tiles != 0)
+      return tile + 1;
+    const uint32_t later = groups & ~((2U << tile / group_tiles) - 1);
+    return later == 0 ? end : (__ffs(later) - 1) * group_tiles;
+  }
+};
+
+struct Verdict {
+  float upper;
+  float runner_up;
+  int32_t position; // -1 unless it is the only survivor
+};
+
+// Every thread of the warp calls this, with slot -1 if it owns no row.
+__device__ inline Verdict decide(const Operands &in, const ck_filter &filter, const Search &search,
+                                 int32_t slot, ck_rounded row, Quarters<float> best, float second,
+                                 Quarters<int32_t> positions) {
+  const float lowest = lowest_of(best);
+  int32_t position = 0;
+#pragma unroll
+  for (int q = 0; q < 4; q++)
+    position = best.of[q] == lowest ? positions.of[q] : position;
+  const float upper = ck_upper_bound(&filter, row, in.rounded_centres[position], lowest);
+  const float limit = ck_score_limit(&filter, row, upper);
+  int survivors = 0;
+  float runner_up = second;
+#pragma unroll
+  for (int q = 0; q < 4; q++) {
+    survivors += best.of[q] <= limit;
+    runner_up = best.of[q] == lowest ? runner_up : fminf(runner_up, best.of[q]);
+  }
+
+  const bool is_row = slot >= 0;
+  const bool is_sure = survivors == 1 && second > limit;
+  const bool unfiltered = is_row && !is_sure && !(limit < CK_PADDING_SCORE / 2);
+  const bool in_doubt = is_row && !unfiltered && second <= limit;
+  const bool paired = is_row && !is_sure && !unfiltered && !in_doubt;
+  if (is_row)
+    search.nearest[slot] = is_sure ? ck_centre_at(in.order, position) : INT32_MAX;
+  if (is_row && !is_sure)
+    least_of(search, slot) = unsettled;
+
+  const int32_t doubt = reserve(&search.lists.counts->doubts, in_doubt);
+  int32_t place = reserve(&search.lists.counts->pairs, paired ? survivors : 0);
+  if (in_doubt)
+    search.lists.doubts[doubt] = Doubt{slot, limit};
+  bool has_room = true;
+#pragma unroll
+  for (int q = 0; q < 4; q++)
+    if (paired && best.of[q] <= limit)
+      has_room = put_pair(search, place++, slot, ck_centre_at(in.order, positions.of[q]));
+  if (unfiltered || !has_room)
+    crowd(search, slot);
+  return Verdict{upper, runner_up, is_sure ? position : -1};
+}
+
+// The groups that any row of the block must examine.
+__device__ inline uint32_t block_groups(uint32_t own) {
+  __shared__ uint32_t groups;
+  if (threadIdx.x == 0)
+    groups = 0;
+  __syncthreads();
+  for (int gap = warp_size / 2; gap > 0; gap /= 2)
+    own |= __shfl_xor_sync(all_lanes, own, gap);
+  if (lane_index() == 0)
+    atomicOr(&groups, own);
+  __syncthreads();
+  return groups;
+}
+
+// A block owns one row for each thread, and meets all centres or all those of its groups.
+template <class S, bool Bounded>
+__global__ void __launch_bounds__(S::threads, S::blocks)
+    screen_kernel(Operands in, Search search, ck_bounds bounds, Queue queue) {
+  __shared__ Quarters<float> bests[S::threads];
+  __shared__ Quarters<float> seconds[S::threads];
+  __shared__ Quarters<int32_t> positions[S::threads];
+  const bool queued = Bounded && bounds.primed;
+  const auto count = static_cast<int32_t>(queued ? search.lists.counts->queued : search.span.count);
+  const auto item = static_cast<int32_t>(thread_index());
+  const int32_t block_rows = min(S::threads, count - static_cast<int32_t>(blockIdx.x) * S::threads);
+  if (block_rows <= 0)
+    return;
+  const int32_t any_item = min(item, count - 1);
+  const auto any_slot =
+      static_cast<int32_t>(queued ? queue.slots[any_item] : search.span.first + any_item);
+  const int32_t slot = item < count ? any_slot : -1;
+  const auto row = static_cast<int32_t>(ck_span_row(search.span, any_slot));
+  const int32_t n_tiles = (in.k + S::centres - 1) / S::centres;
+
+  Leaders leaders[4];
+  if constexpr (Bounded) {
+    const uint32_t groups =
+        queued ? block_groups(queue.groups[any_slot - search.span.first]) : ck_all_groups(&bounds);
+    const int32_t group_tiles = bounds.group_size / S::centres;
+    const TileGroups tiles = {(__ffs(groups) - 1) * group_tiles, n_tiles, groups, group_tiles};
+    if (threadIdx.x == 0)
+      atomicAdd(as_atomic(bounds.examined), block_rows * __popc(groups));
+    sweep<S>(in, row, tiles, [&](const Scores<S> &scores, int32_t tile) {
+      const bool opens = tile % group_tiles == 0;
+#pragma unroll
+      for (int r = 0; r < 4; r++) {
+        const float lowest = leaders[r].take(scores, r, tile);
+        float &in_group = own_quarter(bests, r);
+        in_group = opens ? lowest : fminf(in_group, lowest);
+      }
+      if ((tile + 1) % group_tiles != 0 && tile + 1 != n_tiles)
+        return;
+      __syncwarp();
+      const ck_filter filter = filter_of(in);
+      if (slot >= 0)
+        ck_set_lower(&bounds, &filter, row, in.rounded_rows[row], tile / group_tiles,
+                     lowest_of(bests[threadIdx.x]));
+      __syncwarp();
+    });
+  } else {
+    sweep<S>(in, row, TileRange{0, n_tiles}, [&](const Scores<S> &scores, int32_t tile) {
+#pragma unroll
+      for (int r = 0; r < 4; r++)
+        leaders[r].take(scores, r, tile);
+    });
+  }
+
+  const ck_rounded rounded = in.rounded_rows[row];
+  const ck_filter filter = filter_of(in);
+#pragma unroll
+  for (int r = 0; r < 4; r++) {
+    own_quarter(bests, r) = leaders[r].best;
+    own_quarter(seconds, r) = leaders[r].second;
+    own_quarter(positions, r) =
+        Scores<S>::position(leaders[r].tile, __float_as_uint(leaders[r].best) & place_bits);
+  }
+  __syncwarp();
+  const Verdict verdict = decide(in, filter, search, slot, rounded, bests[threadIdx.x],
+                                 lowest_of(seconds[threadIdx.x]), positions[threadIdx.x]);
+  if (Bounded && slot >= 0) {
+    bounds.upper[row] = verdict.upper;
+    if (verdict.position >= 0)
+      ck_set_lower(&bounds, &filter, row, rounded, verdict.position / bounds.group_size,
+                   verdict.runner_up);
+  }
+}
+
+} // namespace
+
+void choose_variant(Gpu &gpu) {
+  const int32_t steps = gpu.operands.steps;
+  const auto fits = [&](auto shape) {
+    using S = decltype(shape);
+    const auto bytes = static_cast<int64_t>(S::ring_bytes + S::threads * shared_bytes_per_row);
+    return steps <= S::steps && bytes <= gpu.visit.card->description.shared_memory;
+  };
+  gpu.variant = Variant::streamed;
+  for (Variant held : {Variant::held_16, Variant::held_8, Variant::held_4, Variant::held_1})
+    if (!gpu.force_streamed && with_shape(held, fits))
+      gpu.variant = held;
+  gpu.operands.tile_centres = with_shape(gpu.variant, [](auto shape) { return shape.centres; });
+}
+
+ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds) {
+  return with_shape(gpu.variant, [&](auto shape) {
+    using S = decltype(shape);
+    return launch_filter<S>(gpu, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
+                            ck_ceil_div(search.span.count, S::threads), search,
+                            bounds ? *bounds : ck_bounds{}, gpu.queue);
+  });
+}
+
+} // namespace ck

@@ -1,0 +1,203 @@
+// The CUDA back end's state, and its operations as backend.h describes them.
+#ifndef CK_STATE_CUH
+#define CK_STATE_CUH
+
+#include "../core/scope.h"
+#include "runtime.cuh"
+
+#include <cuda_fp16.h>
+
+namespace ck {
+
+constexpr int warp_size = 32;
+constexpr unsigned all_lanes = 0xffffffffU;
+
+// The filter's kernels, by how many steps of 16 columns a warp holds in registers.
+enum class Variant { held_1, held_4, held_8, held_16, streamed };
+
+// Rounded rows and centres, in the order in which the filter's threads read them (layout.cuh).
+struct Operands {
+  __half *rows;
+  ck_rounded *rounded_rows;
+  __half *tiles;
+  float *biases;
+  ck_rounded *rounded_centres; // by position
+  ck_rounded *worst;
+  const int32_t *order;
+  int32_t steps;
+  int32_t tile_centres;
+  int32_t k;
+  ck_filter filter; // but for `worst`
+};
+
+struct Doubt {
+  int32_t slot;
+  float limit;
+};
+
+struct Counts {
+  int32_t doubts;
+  int32_t pairs;
+  int32_t crowded;
+  int32_t queued;
+};
+
+// The lists that one span's search passes from kernel to kernel (search.cu).
+struct Lists {
+  Counts *counts;
+  Doubt *doubts;
+  ck_pair *pairs;
+  int32_t pair_capacity;
+  int32_t *crowded;
+  uint64_t *least; // the bits of a row's least distance so far, by its place in the span
+  ck_pair *partials;
+};
+
+// The rows of a span that their bounds leave in doubt, sorted by the position of their centre.
+struct Queue {
+  int32_t *slots;
+  uint32_t *groups; // by place in the span, as is the next
+  int32_t *ranks;
+  int32_t *starts; // by position
+};
+
+struct Gpu {
+  ck_backend base;
+  ck_arena self;
+  Visit visit;
+  int32_t threads;
+  bool force_streamed;
+  double unawaited_work;
+
+  // Set by `prepare` and `aim`.
+  ck_scope row_memory;
+  ck_scope centre_memory;
+  ck_matrix matrix;
+  ck_frame frame;
+  Variant variant;
+  Operands operands;
+  const double *centres;
+  int32_t capacity;
+  int64_t span_rows;
+  Lists lists;
+  Queue queue;
+
+  ck_scope sum_memory;
+  int64_t *copies;
+
+  cudaStream_t stream() const {
+    return visit.card->stream;
+  }
+  int multiprocessors() const {
+    return visit.card->description.multiprocessors;
+  }
+};
+
+inline Gpu &gpu_of(ck_backend *backend) {
+  return *reinterpret_cast<Gpu *>(backend);
+}
+
+inline const Gpu &gpu_of(const ck_backend *backend) {
+  return *reinterpret_cast<const Gpu *>(backend);
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  size_t shared_bytes = 0;
+};
+
+// For kernels that stride over their items: a thread for each, up to a few waves of blocks.
+inline Grid grid_for(const Gpu &gpu, int64_t items, int threads = 256) {
+  return Grid{ck_clamp(ck_ceil_div(items, threads), 1, 32 * gpu.multiprocessors()), threads};
+}
+
+template <class... Parameters, class... Arguments>
+ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+  kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, gpu.stream()>>>(
+      arguments...);
+  return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
+}
+
+__device__ inline int64_t thread_index() {
+  return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t thread_count() {
+  return static_cast<int64_t>(gridDim.x) * blockDim.x;
+}
+
+__device__ inline int lane_index() {
+  return static_cast<int>(threadIdx.x) % warp_size;
+}
+
+// The fewest lanes, a power of two up to a warp, that give each of `items` its own.
+inline int lanes_for(int64_t items) {
+  int lanes = 1;
+  while (lanes < items && lanes < warp_size)
+    lanes *= 2;
+  return lanes;
+}
+
+// The sum over each aligned run of `lanes` lanes, in all of them.
+template <class Value> __device__ inline Value sum_lanes(Value value, int lanes = warp_size) {
+  for (int gap = lanes / 2; gap > 0; gap /= 2)
+    value += __shfl_xor_sync(all_lanes, value, gap);
+  return value;
+}
+
+// The sum over the lanes up to and with this one.
+__device__ inline int running_sum(int value) {
+  for (int gap = 1; gap < warp_size; gap *= 2) {
+    const int before = __shfl_up_sync(all_lanes, value, gap);
+    value += lane_index() >= gap ? before : 0;
+  }
+  return value;
+}
+
+// Gives each lane of a whole warp room for `count` items of a list, with one atomic addition.
+template <class Counter> __device__ inline Counter reserve(Counter *counter, int count) {
+  if (!__any_sync(all_lanes, count > 0))
+    return 0;
+  const int end = running_sum(count);
+  const Counter first = lane_index() == warp_size - 1 ? atomicAdd(counter, Counter(end)) : 0;
+  return __shfl_sync(all_lanes, first, warp_size - 1) + end - count;
+}
+
+__device__ inline unsigned long long *as_atomic(void *word) {
+  return static_cast<unsigned long long *>(word);
+}
+
+ck_status wait(Gpu &gpu);
+ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
+ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
+
+ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
+ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
+ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
+ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+
+ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
+ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);
+
+int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
+ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);
+ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
+ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span);
+
+ck_bounds_offer offer(const ck_backend *backend, int32_t k);
+ck_status drift(ck_backend *backend, ck_bounds bounds);
+ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+
+ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
+                int64_t *to);
+ck_status means(ck_backend *backend, ck_stats stats, double *centres);
+
+ck_status draw(ck_backend *backend, ck_urn urn, ck_random random, int64_t count, int32_t *rows,
+               double *total);
+
+} // namespace ck
+
+#endif

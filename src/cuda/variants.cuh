@@ -1,0 +1,41 @@
+// Launches a filter kernel in the shape that was chosen for the rows.
+#ifndef CK_VARIANTS_CUH
+#define CK_VARIANTS_CUH
+
+#include "product.cuh"
+#include "search.cuh"
+
+namespace ck {
+
+// Calls `use` with a value of the variant's shape.
+template <class Use> auto with_shape(Variant variant, Use use) {
+  switch (variant) {
+  case Variant::held_1:
+    return use(Held1{});
+  case Variant::held_4:
+    return use(Held4{});
+  case Variant::held_8:
+    return use(Held8{});
+  case Variant::held_16:
+    return use(Held16{});
+  default:
+    return use(Streamed{});
+  }
+}
+
+// The most shared memory that a filter kernel declares beside the ring, for each row.
+constexpr size_t shared_bytes_per_row = 49;
+
+template <class S, class Kernel, class... Arguments>
+ck_status launch_filter(const Gpu &gpu, Kernel kernel, int64_t blocks, Arguments... arguments) {
+  if (S::ring_bytes + S::threads * shared_bytes_per_row > 48 << 10)
+    CK_TRY(check(
+        gpu.base.error,
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, S::ring_bytes),
+        CK_ERROR_UNSUPPORTED, "asking for shared memory"));
+  return launch(gpu, kernel, Grid{blocks, S::threads, S::ring_bytes}, gpu.operands, arguments...);
+}
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,50 @@
+# Bounds change the work and never the result.
+
+# Holds runs with bounds, on every kernel, to the CPU's run without. Returns the share skipped.
+expect_same_with_bounds <- function(x, clusters, ...) {
+  fit <- function(yinyang_t, ...) {
+    kmeans_quietly(x, clusters, tolerance = 0, seed = 1, yinyang_t = yinyang_t, ...)
+  }
+  plain <- without_backend(fit(0, ..., backend = "cpu"))
+  testthat::expect_identical(last_profile()$skipped, 0)
+  withr::local_options(cudakmeans.force_bounds = TRUE)
+  for (yinyang_t in c(0.001, 0.5)) {
+    testthat::expect_identical(without_backend(on_each_kernel(fit, yinyang_t, ...)), plain)
+  }
+  testthat::expect_identical(without_backend(fit(0.1, ...)), plain)
+  last_profile()$skipped / last_profile()$passes
+}
+
+test_backends("bounds skip work on separate groups, at every width", {
+  for (columns in c(2, 40, 100, 200, 300)) {
+    x <- blobs(2000, columns, 60)
+    expect_gt(expect_same_with_bounds(x, 200, iter.max = 8), 0.1)
+  }
+})
+
+test_backends("bounds keep ties, weights, directions and empty clusters right", {
+  whole <- round(noise(3000, 4) * 2)
+  expect_same_with_bounds(whole, 150, iter.max = 15)
+  x <- blobs(3000, 9, 30)
+  expect_same_with_bounds(x, 140, weights = rep_len(0:4, 3000), iter.max = 15)
+  expect_same_with_bounds(x, 140, metric = "cos", iter.max = 15)
+  expect_same_with_bounds(x, x[rep(1:70, 2), ], iter.max = 15)
+  expect_same_with_bounds(x, 1)
+})
+
+test_backends("bounds hold where rounding is coarse", {
+  x <- blobs(2000, 8, 20)
+  expect_same_with_bounds(x + 1e3 * (seq_len(2000) %% 2), 130, iter.max = 15)
+  expect_same_with_bounds(x + 1e8 * (seq_len(2000) %% 2), 130, iter.max = 15)
+  expect_same_with_bounds(rbind(x, 1e9, -1e37), 130, iter.max = 15)
+  expect_same_with_bounds(x * 1e-170, 130, iter.max = 15)
+})
+
+test_that("bounds come on where most centres are far, and stay off where none is", {
+  skipped <- function(x) {
+    kmeans_quietly(x, x[1:128, ], tolerance = 0, iter.max = 20, backend = "cpu")
+    last_profile()$skipped
+  }
+  expect_gt(skipped(blobs(20000, 64, 32)), 0)
+  expect_identical(skipped(noise(20000, 64)), 0)
+})
