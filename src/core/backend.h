@@ -60,6 +60,16 @@ typedef struct {
   bool keep_least; // leaves a smaller distance in place
 } ck_gauge;
 
+// Each cluster's farthest row: the lowest among equals, and only of those with a weight.
+typedef struct {
+  int64_t rows;
+  const int32_t *labels;
+  const double *distances;
+  const double *weights;
+  int32_t k;
+  ck_pair *farthest; // with the row as its slot, and a distance of 0 if there is none
+} ck_outliers;
+
 typedef struct {
   void (*close)(ck_backend *backend);
 
@@ -79,6 +89,9 @@ typedef struct {
   // Makes unit vectors, and lowers *zero_row to the first that was zero. NULL marks them as means.
   ck_status (*normalise)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
   ck_status (*gather)(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+
+  // Writes the rows, times 2^shift, as columns of `to`.
+  ck_status (*transpose)(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
 
   // The filter. `prepare` keeps rounded copies of one matrix's rows, whose spans come in order;
   // `aim` keeps those of the centres, which must stay as they are until the next `aim`. `order` is
@@ -102,6 +115,8 @@ typedef struct {
   ck_status (*merge)(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                      int64_t *to);
   ck_status (*means)(ck_backend *backend, ck_stats stats, double *centres);
+
+  ck_status (*farthest)(ck_backend *backend, ck_outliers outliers);
 
   // Draws rows by ck_random_at(random, i). The total mass goes to the host; if it is 0, no row
   // does.

@@ -23,6 +23,8 @@ typedef struct {
   // For each row and group, to the group's centres other than the row's own. It is stored with the
   // group's travel added, so that it ages without being written.
   float *lower;
+  int64_t row_step;
+  int64_t group_step;
   int64_t *examined; // counts pairs of a row and a group
   bool primed;       // if not, every row examines every group
 } ck_bounds;
@@ -32,6 +34,7 @@ typedef struct {
   int32_t tile;
   int32_t least_group; // that is worth a bound
   int64_t bytes;
+  bool by_group;  // it reads lower bounds faster when each group's lie together
   bool promising; // a pass of this size costs enough for bounds to save any of it
 } ck_bounds_offer;
 
@@ -52,10 +55,14 @@ CK_SHARED float ck_farther(float distance, float drift) {
 CK_SHARED uint32_t ck_groups_in_doubt(const ck_bounds *bounds, int64_t row, int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_farther(bounds->upper[row], drift);
-  const float *lower = bounds->lower + row * bounds->groups;
+  const float *lower = bounds->lower + row * bounds->row_step;
   uint32_t groups = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 8
+#endif
   for (int32_t g = 0; g < bounds->groups; g++) {
-    const uint32_t near = lower[g] <= (upper + bounds->travelled[g]) * CK_MARGIN;
+    const uint32_t near =
+        lower[g * bounds->group_step] <= (upper + bounds->travelled[g]) * CK_MARGIN;
     const uint32_t moved = drift + bounds->group_drifts[g] > 0;
     groups |= (near & moved) << g;
   }
@@ -63,16 +70,28 @@ CK_SHARED uint32_t ck_groups_in_doubt(const ck_bounds *bounds, int64_t row, int3
   return groups == 0 ? 0 : groups | 1U << (bounds->positions[label] / bounds->group_size);
 }
 
-// Records that no centre of the group, the row's own apart, scores below `score`. A centre nearer
-// than `guess` is covered by the allowance for `guess`, and a farther one is beyond the bound
-// anyway.
-CK_SHARED void ck_set_lower(const ck_bounds *bounds, const ck_filter *filter, int64_t row,
-                            ck_rounded rounded, int32_t group, float score) {
-  const float square = rounded.square + 2 * score;
-  const float guess = ck_root(square);
-  const ck_allowance allowance = ck_allow(filter, rounded, guess);
-  const float lower = ck_root(square - allowance.noise) * (1 - 0x1p-20F) - allowance.residuals;
-  bounds->lower[row * bounds->groups + group] =
+// How one row's scores become lower bounds. The allowance holds for the centres within `cap`, and
+// the others are beyond the bound anyway.
+typedef struct {
+  float square; // less the noise
+  float residuals;
+  float cap;
+} ck_lower_rule;
+
+// A few times the row's norm is far enough, or for a row near the origin a few typical cells.
+CK_SHARED ck_lower_rule ck_lower_rule_of(const ck_filter *filter, ck_rounded row) {
+  const float cap = 4 * ck_root(row.square) + 64;
+  const ck_allowance allowance = ck_allow(filter, row, cap);
+  const ck_lower_rule rule = {row.square - allowance.noise, allowance.residuals, cap};
+  return rule;
+}
+
+// Records that no centre of the group, the row's own apart, scores below `score`.
+CK_SHARED void ck_set_lower(const ck_bounds *bounds, int64_t row, ck_lower_rule rule, int32_t group,
+                            float score) {
+  const float lower =
+      ck_least(ck_root(rule.square + 2 * score) * (1 - 0x1p-20F) - rule.residuals, rule.cap);
+  bounds->lower[row * bounds->row_step + group * bounds->group_step] =
       ((lower > 0 ? lower : 0) + bounds->travelled[group]) * (1 - 0x1p-22F);
 }
 

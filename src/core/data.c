@@ -25,14 +25,20 @@ static ck_status no_direction(ck_error *error, ck_fault fault, int64_t row) {
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status normalise_rows(ck_scope *scope, const ck_data *data) {
+// Lowers *zero_row to the first row that has no direction.
+static ck_status make_units(ck_scope *scope, const ck_data *data, ck_matrix matrix,
+                            int32_t *zero_row) {
   int32_t *found = CK_TAKE(scope, int32_t, 1);
   CK_TRY(ck_scope_check(scope));
+  CK_TRY(ck_put(data, found, zero_row, sizeof *found));
+  CK_SWEEP(data, ((ck_span){0, matrix.rows, NULL}), 0,
+           data->ops->normalise(data->backend, matrix, block.span, found))
+  return ck_get(data, zero_row, found, sizeof *found);
+}
+
+static ck_status normalise_rows(ck_scope *scope, const ck_data *data) {
   int32_t zero_row = INT32_MAX;
-  CK_TRY(ck_put(data, found, &zero_row, sizeof zero_row));
-  CK_SWEEP(data, ck_all_rows(data), 0,
-           data->ops->normalise(data->backend, data->matrix, block.span, found))
-  CK_TRY(ck_get(data, &zero_row, found, sizeof zero_row));
+  CK_TRY(make_units(scope, data, data->matrix, &zero_row));
   if (zero_row != INT32_MAX)
     return no_direction(data->backend->error, CK_FAULT_ZERO_ROW,
                         ck_source_original_row(data->input->source, zero_row));
@@ -91,27 +97,18 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
   return CK_OK;
 }
 
-// to[column][row] = from[row][column] * 2^shift, a cache line of rows at a time.
-static void transpose(const double *from, int64_t rows, int64_t columns, int32_t shift,
-                      double *to) {
-  enum { LINE = 8 };
-  for (int64_t first = 0; first < rows; first += LINE)
-    for (int64_t j = 0; j < columns; j++)
-      for (int64_t i = first; i < ck_min(first + LINE, rows); i++)
-        to[j * rows + i] =
-            shift == 0 ? from[i * columns + j] : ck_scale(from[i * columns + j], shift);
-}
-
+// R's k x d matrix lies in memory as d rows of k.
 static ck_status put_centres(ck_scope *scope, const ck_data *data, const double *host, int32_t k,
                              bool normalise, double *centres) {
-  const int64_t columns = data->matrix.columns;
-  double *by_row = CK_TAKE_HOST(scope, double, (int64_t)k *columns);
+  const int32_t columns = data->matrix.columns;
+  const ck_matrix by_column = {CK_TAKE(scope, double, (int64_t)k *columns), columns, k};
   CK_TRY(ck_scope_check(scope));
-  transpose(host, columns, k, data->shift, by_row);
-  for (int32_t c = 0; normalise && c < k; c++)
-    if (!ck_make_unit(by_row + c * columns, data->matrix.columns, false))
-      return no_direction(data->backend->error, CK_FAULT_ZERO_CENTRE, c);
-  return ck_put(data, centres, by_row, CK_BYTES(by_row, k * columns));
+  CK_TRY(ck_put(data, by_column.values, host, CK_BYTES(host, (int64_t)k * columns)));
+  CK_TRY(data->ops->transpose(data->backend, by_column, data->shift, centres));
+  int32_t zero = INT32_MAX;
+  if (normalise)
+    CK_TRY(make_units(scope, data, (ck_matrix){centres, k, columns}, &zero));
+  return zero == INT32_MAX ? CK_OK : no_direction(data->backend->error, CK_FAULT_ZERO_CENTRE, zero);
 }
 
 ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
@@ -122,12 +119,11 @@ ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, boo
 
 static ck_status get_centres(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
                              double *host) {
-  const int64_t columns = data->matrix.columns;
-  double *by_row = CK_TAKE_HOST(scope, double, (int64_t)k *columns);
+  const ck_matrix by_row = {(double *)centres, k, data->matrix.columns};
+  double *by_column = CK_TAKE(scope, double, (int64_t)k *by_row.columns);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_get(data, by_row, centres, CK_BYTES(by_row, k * columns)));
-  transpose(by_row, k, columns, -data->shift, host);
-  return CK_OK;
+  CK_TRY(data->ops->transpose(data->backend, by_row, -data->shift, by_column));
+  return ck_get(data, host, by_column, CK_BYTES(host, (int64_t)k * by_row.columns));
 }
 
 ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, double *host) {

@@ -53,22 +53,6 @@ static ck_status sample_contrast(ck_scope *scope, const ck_data *data, const dou
   return CK_OK;
 }
 
-static ck_status arrange(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
-                         ck_bounds *bounds, int32_t *order) {
-  const int64_t cells = (int64_t)k * data->matrix.columns;
-  double *host = CK_TAKE_HOST(scope, double, bounds->groups > 1 ? cells : 0);
-  int32_t *both = CK_TAKE_HOST(scope, int32_t, 2 * (int64_t)k);
-  CK_TRY(ck_scope_check(scope));
-  if (bounds->groups > 1)
-    CK_TRY(ck_get(data, host, centres, CK_BYTES(host, cells)));
-  CK_TRY(ck_group_centres(data, host, k, bounds->group_size, both));
-  for (int32_t position = 0; position < k; position++)
-    both[k + both[position]] = position;
-  bounds->order = order;
-  bounds->positions = order + k;
-  return ck_put(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
-}
-
 // There are as many groups as were asked for, or fewer: to fit the memory on offer, and to be whole
 // tiles that are worth a bound.
 static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
@@ -83,6 +67,8 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
   ck_scope *memory = &pruner->memory;
   ck_bounds *bounds = &pruner->bounds;
   *bounds = (ck_bounds){.groups = (int32_t)ck_ceil_div(k, size), .group_size = (int32_t)size};
+  bounds->row_step = offer.by_group ? 1 : bounds->groups;
+  bounds->group_step = offer.by_group ? data->matrix.rows : 1;
   int32_t *order = CK_TAKE(memory, int32_t, 2 * (int64_t)k);
   bounds->previous = CK_TAKE(memory, double, cells);
   bounds->drifts = CK_TAKE(memory, float, k);
@@ -95,10 +81,12 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
   const ck_ops *ops = data->ops;
   CK_TRY(
       ops->fill(data->backend, bounds->travelled, 0, CK_BYTES(bounds->travelled, bounds->groups)));
-  CK_TRY(ops->gather(data->backend, (ck_matrix){(double *)centres, k, data->matrix.columns},
+  const ck_matrix previous = {bounds->previous, k, data->matrix.columns};
+  CK_TRY(ops->gather(data->backend, (ck_matrix){(double *)centres, k, previous.columns},
                      (ck_span){0, k, NULL}, bounds->previous));
-  ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, arrange(&scope, data, centres, k, bounds, order));
+  bounds->order = order;
+  bounds->positions = order + k;
+  return ck_group_centres(data, previous, bounds->group_size, order);
 }
 
 static ck_status try_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,

@@ -23,8 +23,8 @@ ck_pruner ck_pruner_open(const ck_data *data, const ck_options *options, ck_prof
 // that the last pass moved.
 ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved);
 
-// Orders k centres, held on the host, so that each run of `size` positions lies close together.
-ck_status ck_group_centres(const ck_data *data, const double *centres, int32_t k, int32_t size,
-                           int32_t *order);
+// Orders centres so that each run of `size` positions lies close together. `order` receives the
+// centre at each position, and then the position of each centre.
+ck_status ck_group_centres(const ck_data *data, ck_matrix centres, int32_t size, int32_t *order);
 
 #endif

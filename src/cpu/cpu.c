@@ -83,6 +83,7 @@ static const ck_ops ops = {.close = close_cpu,
                            .rescale = ck_cpu_rescale,
                            .normalise = ck_cpu_normalise,
                            .gather = ck_cpu_gather,
+                           .transpose = ck_cpu_transpose,
                            .prepare = ck_cpu_prepare,
                            .aim = ck_cpu_aim,
                            .assign = ck_cpu_assign,
@@ -94,6 +95,7 @@ static const ck_ops ops = {.close = close_cpu,
                            .accumulate = ck_cpu_accumulate,
                            .merge = ck_cpu_merge,
                            .means = ck_cpu_means,
+                           .farthest = ck_cpu_farthest,
                            .draw = ck_cpu_draw};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {

@@ -72,6 +72,29 @@ ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, dou
   return CK_OK;
 }
 
+ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to) {
+  enum { LINE = 8 }; // rows at a time, which fill a cache line of `to`
+  const int32_t threads = ck_cpu_threads(backend, matrix.rows * matrix.columns, 3);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = 0; first < matrix.rows; first += LINE)
+    for (int64_t j = 0; j < matrix.columns; j++)
+      for (int64_t i = first; i < ck_min(first + LINE, matrix.rows); i++)
+        to[j * matrix.rows + i] = ck_scale(matrix.values[i * matrix.columns + j], shift);
+  return CK_OK;
+}
+
+ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers) {
+  (void)backend;
+  memset(outliers.farthest, 0, (size_t)outliers.k * sizeof *outliers.farthest);
+  for (int32_t row = 0; row < outliers.rows; row++) {
+    const ck_pair pair = {row, outliers.labels[row], outliers.distances[row]};
+    if (pair.distance > outliers.farthest[pair.centre].distance &&
+        (outliers.weights == NULL || outliers.weights[row] > 0))
+      outliers.farthest[pair.centre] = pair;
+  }
+  return CK_OK;
+}
+
 // A reference distance is one chain of additions, so four rows go side by side to hide its latency.
 ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
   enum { CHAINS = 4 };

@@ -43,14 +43,13 @@ static void screen_group(const ck_searcher *searcher, const ck_batch *batch, con
 }
 
 // Records a group's lower bounds for one panel, and folds its leaders into those of all groups.
-static void close_group(const ck_searcher *searcher, const int32_t *rows, int32_t count,
-                        int32_t group, const ck_leaders *own, ck_leaders *all) {
-  const ck_cpu *cpu = searcher->cpu;
+static void close_group(const ck_searcher *searcher, const int32_t *rows,
+                        const ck_lower_rule *rules, int32_t count, int32_t group,
+                        const ck_leaders *own, ck_leaders *all) {
   for (int32_t lane = 0; lane < count; lane++) {
     const float best = own->best[lane];
     const bool leads = best < all->best[lane];
-    ck_set_lower(searcher->bounds, &cpu->filter, rows[lane], cpu->rounded_rows[rows[lane]], group,
-                 best);
+    ck_set_lower(searcher->bounds, rows[lane], rules[lane], group, best);
     all->second[lane] =
         ck_least(ck_least(all->second[lane], own->second[lane]), leads ? all->best[lane] : best);
     all->centre[lane] = leads ? own->centre[lane] : all->centre[lane];
@@ -58,7 +57,9 @@ static void close_group(const ck_searcher *searcher, const int32_t *rows, int32_
   }
 }
 
-static void decide(ck_searcher *searcher, int32_t slot, const ck_leaders *leaders, int32_t lane) {
+// `rule` is set only with bounds.
+static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
+                   const ck_leaders *leaders, int32_t lane) {
   const ck_cpu *cpu = searcher->cpu;
   const ck_bounds *bounds = searcher->bounds;
   const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
@@ -74,18 +75,21 @@ static void decide(ck_searcher *searcher, int32_t slot, const ck_leaders *leader
   }
   searcher->nearest[slot] = ck_centre_at(cpu->order, position);
   if (bounds != NULL)
-    ck_set_lower(bounds, &cpu->filter, slot, row, position / bounds->group_size,
-                 leaders->second[lane]);
+    ck_set_lower(bounds, slot, *rule, position / bounds->group_size, leaders->second[lane]);
 }
 
 void ck_screen(ck_searcher *searcher, const ck_batch *batch) {
   const int32_t width = searcher->cpu->kernel->panel_rows;
   const float *panels = batch_panels(searcher, batch);
   ck_leaders leaders[CK_BATCH_PANELS];
+  ck_lower_rule rules[CK_BATCH_ROWS];
   if (searcher->bounds == NULL) {
     screen_group(searcher, batch, panels, 0, leaders);
   } else {
     ck_leaders in_group[CK_BATCH_PANELS];
+    for (int32_t i = 0; i < batch->count; i++)
+      rules[i] =
+          ck_lower_rule_of(&searcher->cpu->filter, searcher->cpu->rounded_rows[batch->slots[i]]);
     for (int32_t p = 0; p * width < batch->count; p++)
       reset(&leaders[p]);
     for (int32_t group = 0; group < searcher->bounds->groups; group++) {
@@ -94,14 +98,15 @@ void ck_screen(ck_searcher *searcher, const ck_batch *batch) {
         if ((batch->groups[p] >> group & 1) == 0)
           continue;
         const int32_t count = (int32_t)ck_min(width, batch->count - done);
-        close_group(searcher, batch->slots + done, count, group, &in_group[p], &leaders[p]);
+        close_group(searcher, batch->slots + done, rules + done, count, group, &in_group[p],
+                    &leaders[p]);
         searcher->examined += count;
       }
     }
   }
   for (int32_t p = 0, done = 0; done < batch->count; p++, done += width)
     for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
-      decide(searcher, batch->slots[done + lane], &leaders[p], lane);
+      decide(searcher, batch->slots[done + lane], &rules[done + lane], &leaders[p], lane);
 }
 
 void ck_screen_all(ck_searcher *searcher, int64_t first, int64_t count) {

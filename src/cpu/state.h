@@ -45,6 +45,8 @@ ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_
 ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
 ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
 ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
+ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers);
 ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span);
 
 ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);

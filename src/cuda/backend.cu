@@ -14,22 +14,7 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
                CK_ERROR_RUNTIME, "filling memory");
 }
 
-ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes) {
-  Gpu &gpu = gpu_of(backend);
-  CK_TRY(check(backend->error,
-               cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, gpu.stream()),
-               CK_ERROR_COPY, "copying from the GPU"));
-  return wait(gpu);
-}
-
 namespace {
-
-// CUDA stages pageable memory before it returns, so the host's array is free afterwards.
-ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
-  return check(backend->error,
-               cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, gpu_of(backend).stream()),
-               CK_ERROR_COPY, "copying to the GPU");
-}
 
 ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
   return allocate(*gpu_of(backend).visit.card, bytes, memory, backend->error);
@@ -51,9 +36,38 @@ void close(ck_backend *backend) {
   ck_arena_release(&self);
 }
 
-const ck_ops ops = {close,  take,    release,   put,     get,        fill,  block_rows, load,
-                    survey, rescale, normalise, gather,  prepare,    aim,   assign,     below,
-                    offer,  drift,   reassign,  measure, accumulate, merge, means,      draw};
+constexpr ck_ops table() {
+  ck_ops ops = {};
+  ops.close = close;
+  ops.take = take;
+  ops.release = release;
+  ops.put = put;
+  ops.get = get;
+  ops.fill = fill;
+  ops.block_rows = block_rows;
+  ops.load = load;
+  ops.survey = survey;
+  ops.rescale = rescale;
+  ops.normalise = normalise;
+  ops.gather = gather;
+  ops.transpose = transpose;
+  ops.prepare = prepare;
+  ops.aim = aim;
+  ops.assign = assign;
+  ops.below = below;
+  ops.offer = offer;
+  ops.drift = drift;
+  ops.reassign = reassign;
+  ops.measure = measure;
+  ops.accumulate = accumulate;
+  ops.merge = merge;
+  ops.means = means;
+  ops.farthest = farthest;
+  ops.draw = draw;
+  return ops;
+}
+
+constexpr ck_ops ops = table();
 
 // "held" keeps rows of up to 256 columns in registers; "streamed" is otherwise for wider ones.
 const char *const kernel_names[] = {"held", "streamed", nullptr};

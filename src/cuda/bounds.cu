@@ -46,12 +46,17 @@ __global__ void travel_kernel(int32_t k, ck_bounds bounds) {
 
 // The next three kernels are a counting sort. Rows of one centre need much the same groups, so a
 // block of the screen examines few more groups than each of its rows needs.
+__device__ inline int32_t &start_of(const Queue &queue, int32_t position) {
+  return queue.starts[position * Queue::spacing];
+}
+
 __global__ void count_kernel(Search search, ck_bounds bounds, Queue queue) {
   for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
     const int32_t label = search.nearest[search.span.first + i];
-    queue.groups[i] = ck_groups_in_doubt(&bounds, search.span.first + i, label);
-    if (queue.groups[i] != 0)
-      queue.ranks[i] = atomicAdd(&queue.starts[bounds.positions[label]], 1);
+    Queue::Entry entry = {0, ck_groups_in_doubt(&bounds, search.span.first + i, label)};
+    if (entry.groups != 0)
+      entry.number = atomicAdd(&start_of(queue, bounds.positions[label]), 1);
+    queue.ranked[i] = entry;
   }
 }
 
@@ -63,9 +68,9 @@ __global__ void __launch_bounds__(scan_threads) starts_kernel(Search search, Que
     const int32_t position = first + threadIdx.x;
     int32_t start = 0;
     int32_t total = 0;
-    Scan(storage).ExclusiveSum(position < search.k ? queue.starts[position] : 0, start, total);
+    Scan(storage).ExclusiveSum(position < search.k ? start_of(queue, position) : 0, start, total);
     if (position < search.k)
-      queue.starts[position] = before + start;
+      start_of(queue, position) = before + start;
     before += total;
     __syncthreads();
   }
@@ -76,8 +81,10 @@ __global__ void __launch_bounds__(scan_threads) starts_kernel(Search search, Que
 __global__ void queue_kernel(Search search, ck_bounds bounds, Queue queue) {
   for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
     const auto slot = static_cast<int32_t>(search.span.first + i);
-    if (queue.groups[i] != 0)
-      queue.slots[queue.starts[bounds.positions[search.nearest[slot]]] + queue.ranks[i]] = slot;
+    const Queue::Entry entry = queue.ranked[i];
+    if (entry.groups != 0)
+      queue.sorted[start_of(queue, bounds.positions[search.nearest[slot]]) + entry.number] = {
+          slot, entry.groups};
   }
 }
 
@@ -89,7 +96,7 @@ ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t tile = gpu.operands.tile_centres;
   const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
-  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10),
+  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10), true,
                          k >= 4 * tile && work > 0x1p35};
 }
 
@@ -104,14 +111,13 @@ ck_status drift(ck_backend *backend, ck_bounds bounds) {
 
 ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds) {
   Queue &queue = gpu.queue;
-  if (queue.slots == nullptr) {
-    queue.groups = CK_TAKE(&gpu.row_memory, uint32_t, gpu.span_rows);
-    queue.ranks = CK_TAKE(&gpu.row_memory, int32_t, gpu.span_rows);
-    queue.slots = CK_TAKE(&gpu.row_memory, int32_t, gpu.span_rows);
+  if (queue.sorted == nullptr) {
+    queue.ranked = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
+    queue.sorted = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
     CK_TRY(ck_scope_check(&gpu.row_memory));
   }
   const Grid rows = grid_for(gpu, search.span.count);
-  CK_TRY(fill(&gpu.base, queue.starts, 0, CK_BYTES(queue.starts, search.k)));
+  CK_TRY(fill(&gpu.base, queue.starts, 0, CK_BYTES(queue.starts, Queue::spacing * search.k)));
   CK_TRY(launch(gpu, count_kernel, rows, search, bounds, queue));
   CK_TRY(launch(gpu, starts_kernel, Grid{1, scan_threads}, search, queue));
   return launch(gpu, queue_kernel, rows, search, bounds, queue);

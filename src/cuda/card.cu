@@ -43,7 +43,7 @@ cudaError_t start_pool(Card &card) {
 cudaError_t start(Card &card) {
   cudaError_t code = cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking);
   for (int slot = 0; code == cudaSuccess && slot < ring_slots; slot++)
-    code = cudaEventCreateWithFlags(&card.slot_read[slot], cudaEventDisableTiming);
+    code = cudaEventCreateWithFlags(&card.slot_done[slot], cudaEventDisableTiming);
   if (code == cudaSuccess)
     code = cudaHostAlloc(&card.ring, ring_slots * slot_cells * sizeof(double), cudaHostAllocMapped);
   return code == cudaSuccess ? start_pool(card) : code;
@@ -54,7 +54,7 @@ void stop(Card &card) {
     (void)cudaStreamSynchronize(card.stream);
     (void)cudaStreamDestroy(card.stream);
   }
-  for (cudaEvent_t event : card.slot_read)
+  for (cudaEvent_t event : card.slot_done)
     if (event != nullptr)
       (void)cudaEventDestroy(event);
   if (card.ring != nullptr)

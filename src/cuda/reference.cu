@@ -11,8 +11,8 @@ constexpr int pair_threads = pair_warps * warp_size;
 
 // The distance of each lane's pair, which is (0, 0) for a lane without one. A distance is summed in
 // order by its own lane, but half a warp reads each pair's chunk, so that reads are 128 bytes wide.
-__device__ double warp_distances(ck_matrix matrix, const double *centres, int32_t row,
-                                 int32_t centre) {
+__device__ inline double warp_distances(ck_matrix matrix, const double *centres, int32_t row,
+                                        int32_t centre) {
   __shared__ double all_squares[pair_warps][warp_size][chunk + 1];
   auto &squares = all_squares[threadIdx.x / warp_size];
   const int64_t columns = matrix.columns;

@@ -61,7 +61,7 @@ __global__ void round_rows_kernel(ck_matrix matrix, ck_frame frame, ck_span span
 }
 
 // Floats that are not negative order as their bits do.
-__device__ void raise(float *most, float value) {
+__device__ inline void raise_to(float *most, float value) {
   if (value > __ldcg(most))
     atomicMax(reinterpret_cast<int *>(most), __float_as_int(value));
 }
@@ -82,8 +82,8 @@ __global__ void round_centres_kernel(const double *centres, int32_t columns, ck_
     return;
   float *bias = out.biases + bias_cell(position);
   bias[0] = bias[2] = is_centre ? result.rounded.square / 2 : CK_PADDING_SCORE;
-  raise(&out.worst->square, result.rounded.square);
-  raise(&out.worst->residual, result.rounded.residual);
+  raise_to(&out.worst->square, result.rounded.square);
+  raise_to(&out.worst->residual, result.rounded.residual);
   if (result.clamped)
     result.rounded.residual = INFINITY;
   out.rounded_centres[position] = result.rounded;
@@ -140,7 +140,7 @@ ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32
     operands.tiles = CK_TAKE(memory, __half, cells);
     operands.biases = CK_TAKE(memory, float, 2 * positions);
     operands.rounded_centres = CK_TAKE(memory, ck_rounded, positions);
-    gpu.queue.starts = CK_TAKE(memory, int32_t, positions);
+    gpu.queue.starts = CK_TAKE(memory, int32_t, Queue::spacing * positions);
     CK_TRY(ck_scope_check(memory));
     gpu.capacity = k;
   }

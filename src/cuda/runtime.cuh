@@ -22,7 +22,7 @@ struct Card {
   cudaStream_t stream;
   cudaMemPool_t pool; // null where the driver has no pools
   double *ring;
-  cudaEvent_t slot_read[ring_slots];
+  cudaEvent_t slot_done[ring_slots];
   int next_slot;
 };
 

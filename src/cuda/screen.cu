@@ -143,16 +143,20 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
   if (block_rows <= 0)
     return;
   const int32_t any_item = min(item, count - 1);
-  const auto any_slot =
-      static_cast<int32_t>(queued ? queue.slots[any_item] : search.span.first + any_item);
+  const Queue::Entry entry =
+      queued ? queue.sorted[any_item]
+             : Queue::Entry{static_cast<int32_t>(search.span.first + any_item), 0};
+  const int32_t any_slot = entry.number;
   const int32_t slot = item < count ? any_slot : -1;
   const auto row = static_cast<int32_t>(ck_span_row(search.span, any_slot));
   const int32_t n_tiles = (in.k + S::centres - 1) / S::centres;
 
   Leaders leaders[4];
+  ck_lower_rule rule = {};
   if constexpr (Bounded) {
-    const uint32_t groups =
-        queued ? block_groups(queue.groups[any_slot - search.span.first]) : ck_all_groups(&bounds);
+    const ck_filter filter = filter_of(in);
+    rule = ck_lower_rule_of(&filter, in.rounded_rows[row]);
+    const uint32_t groups = queued ? block_groups(entry.groups) : ck_all_groups(&bounds);
     const int32_t group_tiles = bounds.group_size / S::centres;
     const TileGroups tiles = {(__ffs(groups) - 1) * group_tiles, n_tiles, groups, group_tiles};
     if (threadIdx.x == 0)
@@ -168,10 +172,8 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
       if ((tile + 1) % group_tiles != 0 && tile + 1 != n_tiles)
         return;
       __syncwarp();
-      const ck_filter filter = filter_of(in);
       if (slot >= 0)
-        ck_set_lower(&bounds, &filter, row, in.rounded_rows[row], tile / group_tiles,
-                     lowest_of(bests[threadIdx.x]));
+        ck_set_lower(&bounds, row, rule, tile / group_tiles, lowest_of(bests[threadIdx.x]));
       __syncwarp();
     });
   } else {
@@ -197,8 +199,7 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
   if (Bounded && slot >= 0) {
     bounds.upper[row] = verdict.upper;
     if (verdict.position >= 0)
-      ck_set_lower(&bounds, &filter, row, rounded, verdict.position / bounds.group_size,
-                   verdict.runner_up);
+      ck_set_lower(&bounds, row, rule, verdict.position / bounds.group_size, verdict.runner_up);
   }
 }
 

@@ -55,9 +55,15 @@ struct Lists {
 
 // The rows of a span that their bounds leave in doubt, sorted by the position of their centre.
 struct Queue {
-  int32_t *slots;
-  uint32_t *groups; // by place in the span, as is the next
-  int32_t *ranks;
+  struct alignas(8) Entry {
+    int32_t number; // a rank among the rows of one centre, or once sorted the slot
+    uint32_t groups;
+  };
+  // Counters lie a sector apart, since atomic additions to one sector take turns.
+  static constexpr int spacing = 8;
+
+  Entry *ranked; // by place in the span
+  Entry *sorted;
   int32_t *starts; // by position
 };
 
@@ -170,6 +176,7 @@ __device__ inline unsigned long long *as_atomic(void *word) {
 
 ck_status wait(Gpu &gpu);
 ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
+ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes);
 ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
 
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
@@ -177,6 +184,9 @@ ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *
 ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
 ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+
+ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
+ck_status farthest(ck_backend *backend, ck_outliers outliers);
 
 ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
 ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);

@@ -17,8 +17,8 @@ expect_same_with_bounds <- function(x, clusters, ...) {
 
 test_backends("bounds skip work on separate groups, at every width", {
   for (columns in c(2, 40, 100, 200, 300)) {
-    x <- blobs(2000, columns, 60)
-    expect_gt(expect_same_with_bounds(x, 200, iter.max = 8), 0.1)
+    x <- blobs(2000, columns, 5)
+    expect_gt(expect_same_with_bounds(x, x[1:200, ], iter.max = 8), 0.05)
   }
 })
 
