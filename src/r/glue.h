@@ -51,6 +51,20 @@ ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes);
 // Does not return if a jump was held back. Call it once the back end is closed.
 void ckr_resume(const ckr_guard *guard);
 
+// job.c
+
+typedef struct {
+  int32_t gpu; // from 1, or 0 for the CPU
+  int32_t threads;
+  const char *kernel;
+} ckr_engine;
+
+ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
+ckr_engine ckr_read_engine(SEXP engine);
+
+// Does not call R.
+ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error);
+
 // kmeans.c
 
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);

@@ -2,35 +2,6 @@
 // that while a back end is open R is reached only through the guarded hooks.
 #include "glue.h"
 
-#include "../cpu/cpu.h"
-#include "../cuda/gpu.h"
-
-typedef struct {
-  int32_t gpu; // from 1, or 0 for the CPU
-  int32_t threads;
-  const char *kernel;
-} engine_choice;
-
-static engine_choice read_engine(SEXP engine) {
-  return (engine_choice){.gpu = ckr_int_field(engine, "gpu"),
-                         .threads = ckr_int_field(engine, "threads"),
-                         .kernel = ckr_string_field(engine, "kernel")};
-}
-
-static ck_status open_backend(engine_choice engine, ck_backend **backend, ck_error *error) {
-  if (engine.gpu == 0)
-    return ck_cpu_open(engine.threads, engine.kernel, backend, error);
-  return ck_gpu_open(engine.gpu - 1, engine.threads, engine.kernel, backend, error);
-}
-
-static ck_input read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
-  static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};
-  return (ck_input){.source = source,
-                    .weights = ckr_doubles_field(input, "weights"),
-                    .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
-                    .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
-}
-
 static ck_options read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",
                                       [CK_INIT_AFKMC2] = "afkmc2",
@@ -89,15 +60,15 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
-  const ck_input rows = read_input(input, &source, &guard);
+  const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_options settings = read_options(options);
-  const engine_choice choice = read_engine(engine);
+  const ckr_engine choice = ckr_read_engine(engine);
   ck_fit fit = allocate_fit(result, &source, ckr_int_field(options, "k"));
 
   ck_backend *backend = NULL;
   ck_profile profile = {0};
   ck_error error = {0};
-  ck_status status = open_backend(choice, &backend, &error);
+  ck_status status = ckr_open_backend(choice, &backend, &error);
   if (status == CK_OK)
     status = ck_kmeans(backend, &rows, &settings, &fit, 1, &profile, &error);
   ck_backend_close(backend);
@@ -117,8 +88,8 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
 SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
-  const ck_input rows = read_input(input, &source, &guard);
-  const engine_choice choice = read_engine(engine);
+  const ck_input rows = ckr_read_input(input, &source, &guard);
+  const ckr_engine choice = ckr_read_engine(engine);
   const double *centres = ckr_doubles_field(options, "centres");
   const int32_t k = ckr_int_field(options, "k");
   const bool measure = ckr_flag_field(options, "distances");
@@ -129,7 +100,7 @@ SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
 
   ck_backend *backend = NULL;
   ck_error error = {0};
-  ck_status status = open_backend(choice, &backend, &error);
+  ck_status status = ckr_open_backend(choice, &backend, &error);
   if (status == CK_OK)
     status = ck_predict(backend, &rows, centres, k, nearest, distances, &error);
   ck_backend_close(backend);
