@@ -89,9 +89,8 @@ check_weights <- function(weights, source) {
 }
 
 # Refuses the arguments that this version takes only at their defaults.
-check_reserved <- function(refine, batch_size, precision, workers, out) {
+check_reserved <- function(batch_size, precision, workers, out) {
   asked <- c(
-    refine = check_flag(refine, "refine"),
     batch_size = !is.null(batch_size),
     precision = check_choice(precision, "precision", c("double", "single", "half")) != "double",
     workers = !is.null(workers),

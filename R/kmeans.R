@@ -17,6 +17,20 @@
 #' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
 #' the CPU and the GPU, with any number of threads. This holds within a version of the package.
 #'
+#' @section Refining:
+#' Lloyd's algorithm often stops with two centres in one group and one centre for two others. With
+#' `refine = TRUE` the fit goes on in the manner of Fritzke's breathing k-means: it splits the
+#' clusters that cost most, drops as many centres from where they are least useful, and keeps the
+#' change if `tot.withinss` falls. When that no longer pays, a last run of Lloyd's algorithm goes to
+#' `tolerance`. This takes several times as long as a plain fit, and usually gains more than the
+#' same time spent on `nstart`.
+#'
+#' The result is never dearer than that of the same call without `refine`. Each of `nstart` starts
+#' is refined. The search draws random numbers, from a given start too, so `seed` matters there.
+#' `iter.max` limits each run of Lloyd's algorithm, `ifault` is that of the run that gave the
+#' centres, and `iter` counts the passes of all runs from the winning start, so it may exceed
+#' `iter.max`.
+#'
 #' @section Differences from `kmeans()`:
 #' * The algorithm is Lloyd's, not Hartigan and Wong's.
 #' * The default start is greedy k-means++, not a random choice of rows.
@@ -46,13 +60,15 @@
 #'   weight, with `weights`). 0 runs to a fixed point. The first pass moves all rows, so 1 returns
 #'   the start.
 #' @param init How to choose the starting centres:
-#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++.
+#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++, which takes the best of
+#'     `max(8, 2 + log(k))` candidates for each centre. Write `list("k-means++", 20)` for another
+#'     number, up to 1000; 1 is plain k-means++.
 #'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
 #'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length.
 #'   * `"random"`: rows drawn at random.
 #'   * A matrix with one row for each cluster.
 #' @param yinyang_t From 0 to 0.5: groups of centres per centre for distance bounds. It never
-#'   changes the result. This version keeps no bounds, so it has no effect on speed either.
+#'   changes the result. 0 turns bounds off; otherwise they are used while they save time.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
 #'   cosine each row is divided by its norm, centres have unit length, sums of squares are those of
 #'   the unit rows, and distances are angles in radians. A row of zeros is an error.
@@ -72,7 +88,9 @@
 #'   centres are one start, whatever `nstart` is.
 #' @param weights One finite weight for each row, none negative. From the same start, whole weights
 #'   give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.
-#' @param refine,batch_size,precision,workers,out Reserved. Any value but the default is an error of
+#' @param refine Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
+#'   "Refining".
+#' @param batch_size,precision,workers,out Reserved. Any value but the default is an error of
 #'   class `cudakmeans_error_unsupported`.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
@@ -93,7 +111,8 @@
 #'     cluster.
 #'   * `size`: the number of rows in each cluster, whatever their weights. None is 0, unless
 #'     `tolerance = 1` returns a given start.
-#'   * `iter`: the number of passes over the rows, one more than the updates of the centres.
+#'   * `iter`: the number of passes over the rows, one more than the updates of the centres (but
+#'     see "Refining").
 #'   * `ifault`: 0, or 2 if `iter.max` was reached.
 #'   * `centroids`, `assignments`: kmcuda's names for `centers` and `cluster`.
 #'   * `average_distance`: the mean unsquared distance, if it was asked for.
@@ -101,7 +120,8 @@
 #'
 #'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
 #'   centre, and a row of `NA` for one that was left out.
-#' @seealso [predict.kmeans_cuda()] to label new rows, [gpu_diagnose()] if the GPU is not used, and
+#' @seealso [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
+#'   clusters, [gpu_diagnose()] if the GPU is not used, and
 #'   [cudakmeans-package] for the options and the classes of errors.
 #' @references
 #' Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. *SODA*.
@@ -120,6 +140,10 @@
 #'   kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
 #'   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 #' )
+#'
+#' # Out of a local optimum
+#' kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
+#' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
 #'
 #' # By direction, keeping the best of five starts
 #' kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
@@ -153,39 +177,50 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
     }
   }
 
-  check_reserved(refine, batch_size, precision, workers, out)
-  verbosity <- check_whole(verbosity, "verbosity", 0, 2)
+  if (missing(backend)) {
+    backend <- NULL
+  }
+  fit_kmeans(environment(), check_start)[[1L]]
+}
+
+# A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
+# arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
+fit_kmeans <- function(args, start_of) {
+  check_reserved(args$batch_size, args$precision, args$workers, args$out)
+  verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   options <- list(
-    tolerance = check_tolerance(tolerance),
-    yinyang_t = check_number(yinyang_t, "yinyang_t", 0, 0.5),
+    tolerance = check_tolerance(args$tolerance),
+    yinyang_t = check_number(args$yinyang_t, "yinyang_t", 0, 0.5),
     force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
-    average_distance = check_flag(average_distance, "average_distance"),
+    refine = check_flag(args$refine, "refine"),
+    average_distance = check_flag(args$average_distance, "average_distance"),
     # There is one more pass than there are updates, and passes are counted in an integer.
-    max_updates = min(check_whole(iter.max, "iter.max", 1), .Machine$integer.max - 1),
-    starts = check_whole(nstart, "nstart", 1)
+    max_updates = min(check_whole(args$iter.max, "iter.max", 1), .Machine$integer.max - 1),
+    starts = check_whole(args$nstart, "nstart", 1)
   )
-  source <- check_samples(samples, na)
+  source <- check_samples(args$samples, args$na)
   input <- list(
     source = source,
-    weights = check_weights(weights, source),
-    metric = check_metric(metric),
+    weights = check_weights(args$weights, source),
+    metric = check_metric(args$metric),
     print_passes = verbosity >= 1
   )
-  start <- check_start(clusters, init, source)
+  start <- start_of(args$clusters, args$init, source)
   k <- native_k(start, source)
   engine <- choose_engine(
-    if (!missing(backend)) backend, device, threads, rows_in_use(source), source$columns, k
+    args$backend, args$device, args$threads, rows_in_use(source), source$columns, sum(k)
   )
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1
-  options <- c(options, replace(start, "k", k), list(seed = seed_halves(seed, drawn)))
+  options$seed <- seed_halves(args$seed, drawn || options$refine)
+  options <- c(options, replace(start, "k", list(k)))
 
-  fit <- .Call(C_kmeans, input, options, engine)
-  if (failed(fit)) {
-    abort_fit(fit, input, start$k)
+  result <- .Call(C_kmeans, input, options, engine)
+  if (failed(result)) {
+    abort_fit(result, input, max(start$k))
   }
-  report_fit(fit, options, verbosity)
-  new_fit(fit, input, options, engine)
+  report_fits(result, options, verbosity)
+  lapply(result$fits, new_fit, input, options, engine)
 }
 
 check_samples <- function(samples, na) {
@@ -201,14 +236,14 @@ check_samples <- function(samples, na) {
 
 # Any k above the number of rows gets the same answer from core: the number of distinct rows.
 native_k <- function(start, source) {
-  k <- if (start$init == "given") start$k else min(start$k, rows_in_use(source) + 1)
-  if (k > the$limits$clusters) {
+  k <- if (start$init == "given") start$k else pmin(start$k, rows_in_use(source) + 1)
+  if (max(k) > the$limits$clusters) {
     abort_argument(
-      "`clusters` asks for ", whole(start$k), " clusters, and the limit is ",
+      "`clusters` asks for ", whole(max(start$k)), " clusters, and the limit is ",
       whole(the$limits$clusters), "."
     )
   }
-  k
+  as.double(k)
 }
 
 abort_fit <- function(failure, input, k) {
@@ -224,16 +259,18 @@ abort_fit <- function(failure, input, k) {
   )
 }
 
-report_fit <- function(fit, options, verbosity) {
-  the$profile <- fit$profile
+report_fits <- function(result, options, verbosity) {
+  the$profile <- result$profile
   if (verbosity >= 2) {
-    phases <- unlist(fit$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
+    phases <- unlist(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
     cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * phases), sep = "")
   }
-  if (!fit$converged) {
+  stopped <- options$k[!vapply(result$fits, `[[`, NA, "converged")]
+  if (length(stopped) > 0L) {
     warning(warningCondition(
       paste0(
         "k-means did not converge in ", counted(options$max_updates, "iteration"),
+        if (length(options$k) > 1L) paste0(" for k = ", listed(whole(stopped))),
         ". Raise `iter.max` or `tolerance`."
       ),
       class = c("cudakmeans_warning_convergence", "cudakmeans_warning")

@@ -15,13 +15,10 @@
 print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   k <- nrow(x$centers)
   columns <- ncol(x$centers)
-  left_out <- length(x$cluster) - sum(x$size)
   cat(
-    "K-means with ", counted(k, "cluster"), " of ", counted(sum(x$size), "row"), " in ",
-    counted(columns, "column"), if (identical(attr(x, "model")$metric, "cos")) ", by cosine",
-    if (left_out > 0) paste0(" (", counted(left_out, "incomplete row"), " left out)"), "\n",
+    "K-means with ", counted(k, "cluster"), " of ", describe_rows(x), "\n",
     if (x$ifault == 0L) "Converged" else "Did not converge: stopped by `iter.max`", " after ",
-    counted(x$iter, "pass", "passes"), " on the ", if (x$backend == "cuda") "GPU" else "CPU",
+    counted(x$iter, "pass", "passes"), " on the ", name_backend(x),
     "\n\nSizes: ", listed(x$size, most = 10L), "\n\n",
     sep = ""
   )
@@ -45,4 +42,17 @@ print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...
     sep = ""
   )
   invisible(x)
+}
+
+describe_rows <- function(fit) {
+  left_out <- length(fit$cluster) - sum(fit$size)
+  paste0(
+    counted(sum(fit$size), "row"), " in ", counted(ncol(fit$centers), "column"),
+    if (identical(attr(fit, "model")$metric, "cos")) ", by cosine",
+    if (left_out > 0) paste0(" (", counted(left_out, "incomplete row"), " left out)")
+  )
+}
+
+name_backend <- function(fit) {
+  if (fit$backend == "cuda") "GPU" else "CPU"
 }

@@ -1,8 +1,8 @@
 # How a fit starts: the number of clusters, the method or the given centres, and the seed.
 
-# Returns `k`, `init`, `chain` and, where `init` is "given", the cells of `start`.
+# Returns `k`, `init`, `chain`, `trials` and, where `init` is "given", the cells of `start`.
 check_start <- function(clusters, init, source) {
-  method <- if (is_centres(init)) list(init = "given", chain = 0) else check_init(init)
+  method <- if (is_centres(init)) list(init = "given") else check_init(init)
   if (is_centres(clusters)) {
     if (method$init == "given") {
       abort_argument("`clusters` and `init` both give starting centres. Keep one of them.")
@@ -36,20 +36,22 @@ check_init <- function(init) {
   if (!is_string(name) || !name %in% names(spellings)) {
     abort_value("init", "\"k-means++\", \"afkmc2\", \"random\" or a matrix of centres", name)
   }
+  method <- list(init = spellings[[name]], chain = 200, trials = 0)
   if (length(init) == 1L) {
-    return(list(init = spellings[[name]], chain = 200))
+    return(method)
   }
-  if (spellings[[name]] != "afkmc2") {
-    abort_argument("In `init`, only \"afkmc2\" takes a chain length, and ", quoted(name), " none.")
-  }
-  list(init = "afkmc2", chain = check_chain(init[[2L]]))
+  switch(method$init,
+    afkmc2 = replace(method, "chain", check_effort(init[[2L]], "the length of a chain", 2^31 - 1)),
+    "k-means++" = replace(method, "trials", check_effort(init[[2L]], "the candidates a step", 1e3)),
+    abort_argument("In `init`, only \"afkmc2\" and \"k-means++\" take a number.")
+  )
 }
 
-# c("afkmc2", 100) has turned the length into text.
-check_chain <- function(chain) {
-  number <- if (is_string(chain)) suppressWarnings(as.double(chain)) else NA
-  check_whole(if (is.na(number)) chain else number, "init[[2]]", 1,
-    wanted = "the length of a chain, a whole number from 1 to 2147483647"
+# c("afkmc2", 100) has turned the number into text.
+check_effort <- function(effort, what, most) {
+  number <- if (is_string(effort)) suppressWarnings(as.double(effort)) else NA
+  check_whole(if (is.na(number)) effort else number, "init[[2]]", 1, most,
+    wanted = paste0(what, ", a whole number from 1 to ", whole(most))
   )
 }
 
@@ -72,7 +74,7 @@ given_start <- function(centres, arg, source) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(given$rows, given$columns))
     abort_cell(given, at[1L], at[2L], cure = "Starting centres must be finite.")
   }
-  list(k = given$rows, init = "given", chain = 0, start = cells)
+  list(k = given$rows, init = "given", chain = 0, trials = 0, start = cells)
 }
 
 # The upper and the lower 32 bits of the seed. R's generator is used only if a start is to be drawn.

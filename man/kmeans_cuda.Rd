@@ -44,7 +44,9 @@ the start.}
 
 \item{init}{How to choose the starting centres:
 \itemize{
-\item \code{"k-means++"} (or \code{"kmeans++"}): greedy k-means++.
+\item \code{"k-means++"} (or \code{"kmeans++"}): greedy k-means++, which takes the best of
+\code{max(8, 2 + log(k))} candidates for each centre. Write \code{list("k-means++", 20)} for another
+number, up to 1000; 1 is plain k-means++.
 \item \code{"afkmc2"} (or \code{"afk-mc2"}): approximates k-means++ with Markov chains of length 200. Write
 \code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length.
 \item \code{"random"}: rows drawn at random.
@@ -52,7 +54,7 @@ the start.}
 }}
 
 \item{yinyang_t}{From 0 to 0.5: groups of centres per centre for distance bounds. It never
-changes the result. This version keeps no bounds, so it has no effect on speed either.}
+changes the result. 0 turns bounds off; otherwise they are used while they save time.}
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
 cosine each row is divided by its norm, centres have unit length, sums of squares are those of
@@ -82,7 +84,10 @@ centres are one start, whatever \code{nstart} is.}
 \item{weights}{One finite weight for each row, none negative. From the same start, whole weights
 give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.}
 
-\item{refine, batch_size, precision, workers, out}{Reserved. Any value but the default is an error of
+\item{refine}{Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
+"Refining".}
+
+\item{batch_size, precision, workers, out}{Reserved. Any value but the default is an error of
 class \code{cudakmeans_error_unsupported}.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
@@ -108,7 +113,8 @@ used on another machine.
 cluster.
 \item \code{size}: the number of rows in each cluster, whatever their weights. None is 0, unless
 \code{tolerance = 1} returns a given start.
-\item \code{iter}: the number of passes over the rows, one more than the updates of the centres.
+\item \code{iter}: the number of passes over the rows, one more than the updates of the centres (but
+see "Refining").
 \item \code{ifault}: 0, or 2 if \code{iter.max} was reached.
 \item \code{centroids}, \code{assignments}: kmcuda's names for \code{centers} and \code{cluster}.
 \item \code{average_distance}: the mean unsquared distance, if it was asked for.
@@ -134,6 +140,22 @@ labels and centres are right, and its sums of squares may be \code{Inf} or 0.
 
 \strong{Reproducible.} One seed gives a result that is \code{\link[=identical]{identical()}} in every field but \code{backend} on
 the CPU and the GPU, with any number of threads. This holds within a version of the package.
+}
+
+\section{Refining}{
+
+Lloyd's algorithm often stops with two centres in one group and one centre for two others. With
+\code{refine = TRUE} the fit goes on in the manner of Fritzke's breathing k-means: it splits the
+clusters that cost most, drops as many centres from where they are least useful, and keeps the
+change if \code{tot.withinss} falls. When that no longer pays, a last run of Lloyd's algorithm goes to
+\code{tolerance}. This takes several times as long as a plain fit, and usually gains more than the
+same time spent on \code{nstart}.
+
+The result is never dearer than that of the same call without \code{refine}. Each of \code{nstart} starts
+is refined. The search draws random numbers, from a given start too, so \code{seed} matters there.
+\code{iter.max} limits each run of Lloyd's algorithm, \code{ifault} is that of the run that gave the
+centres, and \code{iter} counts the passes of all runs from the winning start, so it may exceed
+\code{iter.max}.
 }
 
 \section{Differences from \code{kmeans()}}{
@@ -174,6 +196,10 @@ all.equal(
   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 )
 
+# Out of a local optimum
+kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
+kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
+
 # By direction, keeping the best of five starts
 kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
 
@@ -187,6 +213,7 @@ Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good
 k-means. \emph{NIPS}.
 }
 \seealso{
-\code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
+\code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=kmeans_path]{kmeans_path()}} to try several numbers of
+clusters, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
 \link{cudakmeans-package} for the options and the classes of errors.
 }

@@ -1,16 +1,15 @@
 // A whole call: load the rows, run each start, and keep the cheapest.
 #include "model.h"
 
-static ck_status seed(const ck_model *model, int32_t start) {
+static ck_status seed(const ck_model *model, ck_random *random) {
   const ck_options *options = model->options;
-  ck_random random = ck_random_stream(options->seed, start);
   switch (options->init) {
   case CK_INIT_PLUSPLUS:
-    return ck_seed_plusplus(model, &random);
+    return ck_seed_plusplus(model, random);
   case CK_INIT_AFKMC2:
-    return ck_seed_afkmc2(model, &random);
+    return ck_seed_afkmc2(model, random);
   case CK_INIT_RANDOM:
-    return ck_seed_random(model, &random);
+    return ck_seed_random(model, random);
   default:
     return ck_put_centres(model->data, options->start, model->k,
                           model->data->input->metric == CK_METRIC_COSINE, model->centres);
@@ -27,18 +26,26 @@ static ck_status end_phase(const ck_data *data, double *mark, double *phase) {
   return CK_OK;
 }
 
-// For sums that are not negative, which may lie beyond double's range.
-static bool cheaper(ck_wide a, ck_wide b) {
-  return a.head == 0 || b.head == 0 ? a.head < b.head
-                                    : ck_scale(a.head, a.exponent - b.exponent) < b.head;
-}
+typedef struct {
+  ck_fit *fit;
+  ck_wide cost;  // of what `fit` holds
+  ck_wide *sums; // room for one a cluster
+  bool filled;
+} best_fit;
 
-// data->distances holds the distances to the model's centres.
-static ck_status keep(const ck_model *model, const double *withinss, ck_wide cost, ck_fit *fit) {
+// Copies the model to the fit, unless that holds one as cheap.
+static ck_status offer(const ck_model *model, best_fit *best, bool *taken) {
   const ck_data *data = model->data;
-  memcpy(fit->withinss, withinss, (size_t)model->k * sizeof *withinss);
+  ck_fit *fit = best->fit;
+  ck_wide cost = {0};
+  CK_TRY(ck_score(model, best->sums, &cost));
+  if (best->filled && !ck_cheaper(cost, best->cost))
+    return CK_OK;
+  best->filled = *taken = true;
+  best->cost = cost;
+  for (int32_t c = 0; c < model->k; c++)
+    fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
   fit->tot_withinss = ck_reported_sum(data, cost);
-  fit->passes = model->passes;
   fit->converged = model->converged;
   CK_TRY(ck_get_centres(data, model->centres, model->k, fit->centres));
   CK_TRY(ck_get(data, fit->labels, model->labels, CK_BYTES(fit->labels, data->matrix.rows)));
@@ -46,33 +53,50 @@ static ck_status keep(const ck_model *model, const double *withinss, ck_wide cos
                                           : CK_OK;
 }
 
+static ck_status run_and_offer(ck_model *model, best_fit *best, bool *taken) {
+  CK_TRY(ck_lloyd(model));
+  double mark = ck_seconds();
+  CK_TRY(offer(model, best, taken));
+  return end_phase(model->data, &mark, &model->profile->summary);
+}
+
+// The unrefined model is offered too, so refining cannot make a fit dearer, even by a rounding.
+static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
+  ck_random random = ck_random_stream(model->options->seed, start);
+  double mark = ck_seconds();
+  bool taken = false;
+  bool moved = false;
+  model->earlier_passes = 0;
+  CK_TRY(seed(model, &random));
+  CK_TRY(end_phase(model->data, &mark, &model->profile->seeding));
+  CK_TRY(run_and_offer(model, best, &taken));
+  if (model->options->refine && model->k > 1)
+    CK_TRY(ck_refine(model, &random, &moved));
+  if (moved) {
+    model->earlier_passes += model->passes;
+    CK_TRY(run_and_offer(model, best, &taken));
+  }
+  if (taken)
+    best->fit->passes = ck_all_passes(model);
+  return CK_OK;
+}
+
 static ck_status fit_one(ck_scope *scope, const ck_data *data, const ck_options *options,
                          ck_fit *fit, ck_profile *profile) {
   double mark = ck_seconds();
-  ck_model model = {.data = data, .options = options, .profile = profile, .k = fit->k};
-  model.centres = CK_TAKE(scope, double, (int64_t)fit->k * data->matrix.columns);
-  model.labels = CK_TAKE(scope, int32_t, data->matrix.rows);
-  CK_TRY(ck_stats_open(scope, data, data->ranges, data->matrix.columns, fit->k, &model.stats));
-  model.tail = CK_TAKE_HOST(scope, int64_t, model.stats.size - ck_weight_cell(&model.stats, 0));
-  double *withinss = CK_TAKE_HOST(scope, double, fit->k);
-  CK_TRY(ck_scope_check(scope));
+  ck_model model = {.data = data,
+                    .options = options,
+                    .profile = profile,
+                    .k = fit->k,
+                    .tolerance = options->tolerance,
+                    .max_updates = options->max_updates,
+                    .may_be_empty = options->init == CK_INIT_GIVEN && options->tolerance >= 1};
+  best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
+  CK_TRY(ck_model_open(scope, &model));
   CK_TRY(end_phase(data, &mark, &profile->upload));
-
-  ck_wide least = {0};
-  for (int32_t start = 0; start < options->starts; start++) {
-    CK_TRY(seed(&model, start));
-    CK_TRY(end_phase(data, &mark, &profile->seeding));
-    CK_TRY(ck_lloyd(&model));
-    mark = ck_seconds();
-    ck_wide cost = {0};
-    CK_TRY(ck_measure(data, model.centres, model.labels, false));
-    CK_TRY(ck_tally(data, model.labels, model.k, withinss, &cost));
-    if (start == 0 || cheaper(cost, least)) {
-      least = cost;
-      CK_TRY(keep(&model, withinss, cost, fit));
-    }
-    CK_TRY(end_phase(data, &mark, &profile->summary));
-  }
+  for (int32_t start = 0; start < options->starts; start++)
+    CK_TRY(run_start(&model, start, &best));
+  mark = ck_seconds();
   CK_TRY(ck_total_squares(&model, &fit->totss));
   memset(fit->sizes, 0, (size_t)fit->k * sizeof *fit->sizes);
   for (int64_t i = 0; i < data->matrix.rows; i++)

@@ -34,6 +34,7 @@ typedef struct {
   ck_init init;
   const double *start; // CK_INIT_GIVEN: k x columns finite values, by column
   int32_t chain;       // CK_INIT_AFKMC2: the length of a chain
+  int32_t trials;      // CK_INIT_PLUSPLUS: candidates for each centre, or 0 for the usual number
   uint64_t seed;
   double tolerance;
   double yinyang_t;

@@ -5,11 +5,6 @@ static int64_t tail_cells(const ck_model *model) {
   return model->stats.size - ck_weight_cell(&model->stats, 0);
 }
 
-ck_wide ck_model_weight(const ck_model *model, int32_t cluster) {
-  return ck_exact_read(model->tail + (int64_t)cluster * model->stats.weight.limbs,
-                       model->stats.weight);
-}
-
 static int64_t moved_rows(const ck_model *model) {
   return model->passes == 0 ? model->data->matrix.rows
                             : ck_min(model->tail[tail_cells(model) - 1], model->data->matrix.rows);
@@ -39,51 +34,38 @@ static ck_status finish(const ck_model *model) {
   CK_TRY(data->ops->means(data->backend, model->stats, model->centres));
   if (data->input->metric != CK_METRIC_COSINE)
     return CK_OK;
-  const ck_matrix means = {model->centres, model->k, data->matrix.columns};
-  return data->ops->normalise(data->backend, means, (ck_span){0, model->k, NULL}, NULL);
+  return data->ops->normalise(data->backend, ck_centres_of(model), (ck_span){0, model->k, NULL},
+                              NULL);
 }
 
 // Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
-static ck_status pass(ck_model *model, ck_pruner *pruner, bool may_reseed) {
+static ck_status pass(ck_model *model, ck_pruner *pruner) {
   const ck_data *data = model->data;
   const int64_t moved = ck_weight_cell(&model->stats, model->k);
   CK_TRY(data->ops->fill(data->backend, model->stats.cells + moved, 0,
                          CK_BYTES(model->stats.cells, model->stats.size - moved)));
   CK_TRY(partial(model, pruner));
-  while (may_reseed && has_empty_cluster(model)) {
+  while (!model->may_be_empty && has_empty_cluster(model)) {
     CK_TRY(ck_reseed(model));
     CK_TRY(partial(model, pruner));
   }
   model->passes += model->passes < INT32_MAX;
   const ck_hooks *hooks = &data->input->hooks;
   const int64_t rows = moved_rows(model);
-  if (hooks->pass != NULL && hooks->pass(hooks->context, model->passes, rows) != 0)
+  if (hooks->pass != NULL && hooks->pass(hooks->context, ck_all_passes(model), rows) != 0)
     return ck_fail(data->backend->error, CK_INTERRUPTED, "Interrupted.");
   return CK_OK;
 }
 
-// Every row's weight is in some cluster.
-static ck_wide total_weight(const ck_model *model) {
-  enum { MOST_LIMBS = 2098 / 32 + 1 };
-  const ck_field field = model->stats.weight;
-  int64_t limbs[MOST_LIMBS] = {0};
-  for (int64_t c = 0; c < model->k; c++)
-    for (int32_t i = 0; i < field.limbs; i++)
-      limbs[i] += model->tail[c * field.limbs + i];
-  return ck_exact_read(limbs, field);
-}
-
 static bool settled(const ck_model *model) {
   const ck_wide moved = ck_model_weight(model, model->k);
-  const double tolerance = model->options->tolerance;
+  const double tolerance = model->tolerance;
   return moved.head == 0 || tolerance >= 1 ||
-         (tolerance > 0 && ck_quotient(moved, total_weight(model)) <= tolerance);
+         (tolerance > 0 && ck_quotient(moved, ck_total_weight(model)) <= tolerance);
 }
 
 static ck_status iterate(ck_model *model, ck_pruner *pruner) {
   const ck_data *data = model->data;
-  const ck_options *options = model->options;
-  const bool keep_start = options->init == CK_INIT_GIVEN && options->tolerance >= 1;
   CK_TRY(data->ops->fill(data->backend, model->labels, -1,
                          CK_BYTES(model->labels, data->matrix.rows)));
   CK_TRY(data->ops->fill(data->backend, model->stats.cells, 0,
@@ -93,12 +75,12 @@ static ck_status iterate(ck_model *model, ck_pruner *pruner) {
     const double started = ck_seconds();
     if (updates > 0)
       CK_TRY(finish(model));
-    CK_TRY(pass(model, pruner, !keep_start));
+    CK_TRY(pass(model, pruner));
     *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
         ck_seconds() - started;
     model->profile->passes++;
     model->converged = settled(model);
-    if (model->converged || updates == options->max_updates)
+    if (model->converged || updates == model->max_updates)
       return CK_OK;
   }
 }

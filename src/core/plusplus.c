@@ -35,12 +35,13 @@ typedef struct {
   capture *captures;
 } pool_round;
 
-// 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code.
+// 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code, but at least 8: with few
+// centres they cost next to nothing, and each misplaced centre costs much.
 static int32_t usual_trials(int32_t k) {
   int32_t trials = 2;
   for (int64_t power = 2718; power <= 1000 * (int64_t)k; power = power * 2718 / 1000)
     trials++;
-  return trials;
+  return (int32_t)ck_max(trials, 8);
 }
 
 // Both sizes are capped by the rows, so that seeding's time and memory stay in step with a pass's.
@@ -165,7 +166,9 @@ static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) 
 }
 
 ck_status ck_seed_plusplus(const ck_model *model, ck_random *random) {
-  pool_round round = {.model = model, .random = random, .trials = usual_trials(model->k)};
+  const int32_t asked = model->options->trials;
+  pool_round round = {
+      .model = model, .random = random, .trials = asked > 0 ? asked : usual_trials(model->k)};
   CK_TRY(ck_seed_first(model, random));
   for (int32_t placed = 1; placed < model->k;) {
     ck_scope scope = ck_scope_open(model->data->backend);

@@ -5,6 +5,11 @@ double ck_reported_sum(const ck_data *data, ck_wide sum) {
   return ck_scale(sum.head, sum.exponent - 2 * data->shift);
 }
 
+bool ck_cheaper(ck_wide a, ck_wide b) {
+  return a.head == 0 || b.head == 0 ? a.head < b.head
+                                    : ck_scale(a.head, a.exponent - b.exponent) < b.head;
+}
+
 // Sums data->distances as a matrix of one column, and brings the stats to the host.
 static ck_status sum_distances(ck_scope *scope, const ck_data *data, const int32_t *labels,
                                int32_t k, ck_stats *host) {
@@ -26,13 +31,13 @@ static ck_status sum_distances(ck_scope *scope, const ck_data *data, const int32
 }
 
 static ck_status tally(ck_scope *scope, const ck_data *data, const int32_t *labels, int32_t k,
-                       double *sums, ck_wide *total) {
+                       ck_wide *sums, ck_wide *total) {
   ck_stats stats = {0};
   CK_TRY(sum_distances(scope, data, labels, k, &stats));
   for (int32_t c = 0; c < k; c++) {
     const int64_t *record = stats.cells + c * stats.width;
     if (sums != NULL)
-      sums[c] = ck_reported_sum(data, ck_exact_read(record, stats.fields[0]));
+      sums[c] = ck_exact_read(record, stats.fields[0]);
     for (int64_t i = 0; c > 0 && i < stats.width; i++)
       stats.cells[i] += record[i];
   }
@@ -40,10 +45,11 @@ static ck_status tally(ck_scope *scope, const ck_data *data, const int32_t *labe
   return CK_OK;
 }
 
-ck_status ck_tally(const ck_data *data, const int32_t *labels, int32_t k, double *sums,
-                   ck_wide *total) {
+ck_status ck_score(const ck_model *model, ck_wide *sums, ck_wide *cost) {
+  const ck_data *data = model->data;
+  CK_TRY(ck_measure(data, model->centres, model->labels, false));
   ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, tally(&scope, data, labels, k, sums, total));
+  return ck_scope_close(&scope, tally(&scope, data, model->labels, model->k, sums, cost));
 }
 
 static ck_status total_squares(ck_scope *scope, const ck_model *model, double *totss) {
@@ -58,7 +64,9 @@ static ck_status total_squares(ck_scope *scope, const ck_model *model, double *t
   CK_TRY(data->ops->means(data->backend, all, mean));
   CK_TRY(ck_measure(data, mean, NULL, false));
   ck_wide total = {0};
-  return tally(scope, data, NULL, 1, totss, &total);
+  CK_TRY(tally(scope, data, NULL, 1, NULL, &total));
+  *totss = ck_reported_sum(data, total);
+  return CK_OK;
 }
 
 ck_status ck_total_squares(const ck_model *model, double *totss) {

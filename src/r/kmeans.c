@@ -12,18 +12,23 @@ static ck_options read_options(SEXP options) {
   return (ck_options){.init = (ck_init)ckr_choice_field(options, "init", inits),
                       .start = ckr_doubles_field(options, "start"),
                       .chain = ckr_int_field(options, "chain"),
+                      .trials = ckr_int_field(options, "trials"),
                       .seed = (uint64_t)halves[0] << 32 | (uint64_t)halves[1],
                       .tolerance = ckr_double_field(options, "tolerance"),
                       .yinyang_t = ckr_double_field(options, "yinyang_t"),
                       .max_updates = ckr_int_field(options, "max_updates"),
                       .starts = ckr_int_field(options, "starts"),
                       .force_bounds = ckr_flag_field(options, "force_bounds"),
+                      .refine = ckr_flag_field(options, "refine"),
                       .average_distance = ckr_flag_field(options, "average_distance")};
 }
 
-// Puts the arrays of a fit into `result`. Core refuses more clusters than rows before it touches
-// them, so for such a call they stay empty.
-static ck_fit allocate_fit(SEXP result, const ck_source *source, int32_t k) {
+// Puts a list with the arrays of a fit into `results`. Core refuses more clusters than rows before
+// it touches them, so for such a call they stay empty.
+static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
+  const char *names[] = {"centres", "labels", "sizes",     "withinss",         "totss",
+                         "cost",    "passes", "converged", "average_distance", ""};
+  SEXP result = SET_VECTOR_ELT(results, index, Rf_mkNamed(VECSXP, names));
   const int clusters = k <= source->rows ? k : 0;
   const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
   SEXP centres = ckr_set(result, "centres", Rf_allocMatrix(REALSXP, clusters, source->columns));
@@ -35,6 +40,14 @@ static ck_fit allocate_fit(SEXP result, const ck_source *source, int32_t k) {
                   .labels = INTEGER(labels),
                   .sizes = INTEGER(sizes),
                   .withinss = REAL(withinss)};
+}
+
+static void set_figures(SEXP result, const ck_fit *fit) {
+  ckr_set(result, "totss", Rf_ScalarReal(fit->totss));
+  ckr_set(result, "cost", Rf_ScalarReal(fit->tot_withinss));
+  ckr_set(result, "average_distance", Rf_ScalarReal(fit->average_distance));
+  ckr_set(result, "passes", Rf_ScalarInteger(fit->passes));
+  ckr_set(result, "converged", Rf_ScalarLogical(fit->converged));
 }
 
 static SEXP profile_list(const ck_profile *profile) {
@@ -54,31 +67,33 @@ static SEXP profile_list(const ck_profile *profile) {
   return list;
 }
 
+// Makes one fit for each element of the option `k`.
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
-  const char *names[] = {"centres", "labels",    "sizes",   "withinss",         "totss", "cost",
-                         "passes",  "converged", "profile", "average_distance", ""};
+  const char *names[] = {"fits", "profile", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_options settings = read_options(options);
   const ckr_engine choice = ckr_read_engine(engine);
-  ck_fit fit = allocate_fit(result, &source, ckr_int_field(options, "k"));
+  const double *k = ckr_doubles_field(options, "k");
+  const int32_t n_fits = Rf_length(ckr_field(options, "k"));
+  SEXP results = ckr_set(result, "fits", Rf_allocVector(VECSXP, n_fits));
+  ck_fit *fits = (ck_fit *)R_alloc((size_t)n_fits, sizeof *fits);
+  for (int32_t i = 0; i < n_fits; i++)
+    fits[i] = allocate_fit(results, i, &source, (int32_t)k[i]);
 
   ck_backend *backend = NULL;
   ck_profile profile = {0};
   ck_error error = {0};
   ck_status status = ckr_open_backend(choice, &backend, &error);
   if (status == CK_OK)
-    status = ck_kmeans(backend, &rows, &settings, &fit, 1, &profile, &error);
+    status = ck_kmeans(backend, &rows, &settings, fits, n_fits, &profile, &error);
   ck_backend_close(backend);
   ckr_resume(&guard);
 
-  ckr_set(result, "totss", Rf_ScalarReal(fit.totss));
-  ckr_set(result, "cost", Rf_ScalarReal(fit.tot_withinss));
-  ckr_set(result, "average_distance", Rf_ScalarReal(fit.average_distance));
-  ckr_set(result, "passes", Rf_ScalarInteger(fit.passes));
-  ckr_set(result, "converged", Rf_ScalarLogical(fit.converged));
+  for (int32_t i = 0; i < n_fits; i++)
+    set_figures(VECTOR_ELT(results, i), &fits[i]);
   ckr_set(result, "profile", profile_list(&profile));
   UNPROTECT(2);
   return status == CK_OK ? result : ckr_failure(status, &error);

@@ -81,7 +81,7 @@ test_that("a bad value is an error that names its argument", {
 })
 
 test_that("reserved arguments are refused as unsupported", {
-  reserved <- list(refine = TRUE, batch_size = 10, precision = "half", workers = 2, out = list())
+  reserved <- list(batch_size = 10, precision = "half", workers = 2, out = list())
   for (arg in names(reserved)) {
     expect_failure_of(do.call(kmeans_cuda, c(list(x, 3), reserved[arg])), "unsupported", arg)
   }

@@ -1,0 +1,68 @@
+# kmeans_path() and its methods.
+
+test_backends("each fit of a path is that of kmeans_cuda()", {
+  x <- blobs(400, 5, 8)
+  x[3, 2] <- NA
+  cases <- list(
+    list(), list(refine = TRUE, tolerance = 0), list(init = "random", nstart = 3),
+    list(metric = "cos", weights = rep_len(0:3, 400), average_distance = TRUE), list(iter = 200)
+  )
+  for (case in cases) {
+    case <- c(case, seed = 5, na = "omit")
+    path <- do.call(kmeans_path, c(list(x, c(9, 1, 40, 2)), case))
+    expect_identical(path$clusters, c(9L, 1L, 40L, 2L))
+    for (k in path$clusters) {
+      expect_identical(path$fits[[as.character(k)]], do.call(kmeans_cuda, c(list(x, k), case)))
+    }
+  }
+  expect_identical(
+    withr::with_seed(1, kmeans_path(cars))$fits[[6]], withr::with_seed(1, kmeans_cuda(cars, 6))
+  )
+})
+
+test_that("a path becomes a table, and prints it", {
+  path <- kmeans_path(iris[1:4], 1:4, tolerance = 0, refine = TRUE, seed = 1)
+  table <- as.data.frame(path)
+  expect_named(table, c("k", "tot.withinss", "betweenss", "totss", "iter", "ifault"))
+  expect_identical(table$k, 1:4)
+  expected <- withr::with_seed(1, vapply(1:4, function(k) {
+    stats::kmeans(iris[1:4], k, nstart = 50)$tot.withinss
+  }, 0))
+  expect_close(table$tot.withinss, expected, 1e-3)
+  expect_equal(table$betweenss, expected[1] - table$tot.withinss)
+  lines <- capture.output(expect_invisible(print(path)))
+  expect_match(lines[1], "4 k-means fits of 150 rows in 4 columns")
+  expect_match(lines[5], "2 +152.35 +77.6%")
+})
+
+test_that("the elbow plot spans the path, and takes graphical parameters", {
+  withr::local_pdf(NULL)
+  path <- kmeans_path(faithful, c(6, 2, 3), seed = 1)
+  expect_identical(expect_invisible(plot(path, xaxs = "i", yaxs = "i", main = "Geyser")), path)
+  expect_equal(graphics::par("usr"), c(2, 6, 0, path$fits[["2"]]$tot.withinss))
+  expect_silent(plot(kmeans_path(faithful, 1:30, seed = 1), xaxt = "n", col = 2))
+})
+
+test_that("a path names the fits that did not converge, in one warning", {
+  expect_warning(
+    path <- kmeans_path(noise(2000, 4), c(1, 8, 9), tolerance = 0, iter.max = 2, seed = 1),
+    "for k = 8, 9",
+    class = "cudakmeans_warning_convergence"
+  )
+  expect_output(print(path), "Stopped by `iter.max`: k = 8, 9", fixed = TRUE)
+})
+
+test_that("a bad path is refused", {
+  for (clusters in list(NULL, integer(), 0:3, c(2, NA), 2.5, "3", diag(2))) {
+    expect_refusal(kmeans_path(cars, clusters), "`clusters`")
+  }
+  expect_refusal(kmeans_path(), "`samples`")
+  expect_refusal(kmeans_path(cars, c(2, 3, 2)), "2 twice")
+  expect_refusal(kmeans_path(c(1, 1, 2, 3), 1:4), "4 clusters", "only 3 distinct rows")
+  expect_refusal(kmeans_path(1:3), "10 clusters", "only 3 distinct rows")
+  expect_refusal(kmeans_path(cars, 2, init = cars[1:2, ]), "`init`")
+  expect_refusal(kmeans_path(cars, 2, 0), "named")
+  expect_refusal(kmeans_path(cars, 2, seed = 1, seed = 2), "`seed` is given twice")
+  expect_refusal(kmeans_path(cars, 2, tol = 0), "`tol`")
+  expect_refusal(kmeans_path(cars, 2, tolerance = -1), "`tolerance`")
+})

@@ -1,0 +1,110 @@
+# refine = TRUE: out of local optima, never dearer, and the same everywhere.
+
+# Distant groups on a grid, and a start with all its centres in the first of them.
+grid_groups <- function(side, each = 30) {
+  group <- rep(seq_len(side^2), each = each)
+  x <- 40 * as.matrix(expand.grid(seq_len(side), seq_len(side)))[group, ] + noise(length(group), 2)
+  list(x = unname(x), group = group, start = unname(x[seq_len(side^2), ]))
+}
+
+cost_of_groups <- function(x, group) {
+  sum((x - cluster_means(x, group)[group, ])^2)
+}
+
+test_backends("refining finds distant groups that Lloyd's algorithm misses", {
+  data <- grid_groups(5)
+  best <- cost_of_groups(data$x, data$group)
+  expect_gt(kmeans_cuda(data$x, data$start, 0)$tot.withinss, 2 * best)
+  for (seed in 1:3) {
+    fit <- on_each_kernel(kmeans_cuda, data$x, data$start, 0, seed = seed, refine = TRUE)
+    expect_close(fit$tot.withinss, best)
+    expect_exact_fit(fit, data$x)
+    expect_equal(unname(fit$centers), cluster_means(data$x, fit$cluster))
+  }
+})
+
+test_backends("refining finds groups among many columns", {
+  group <- rep_len(1:20, 600)
+  x <- noise(20, 200, seed = 2)[group, ] + noise(600, 200)
+  best <- cost_of_groups(x, group)
+  expect_gt(kmeans_cuda(x, 20, 0, "random", seed = 1)$tot.withinss, 1.02 * best)
+  expect_close(kmeans_cuda(x, 20, 0, "random", seed = 1, refine = TRUE)$tot.withinss, best)
+})
+
+test_backends("a refined fit is exact, never dearer, and the same on every kernel", {
+  x <- blobs(500, 3, 12)
+  cases <- list(
+    list(), list(tolerance = 0), list(tolerance = 0.3), list(tolerance = 1), list(iter.max = 1),
+    list(nstart = 3), list(init = "afkmc2"), list(weights = rep_len(c(0, 0.25, 7), 500)),
+    list(metric = "cos", average_distance = TRUE)
+  )
+  gains <- vapply(cases, function(case) {
+    run <- function(...) do.call(kmeans_quietly, c(list(x, 17, seed = 3, ...), case))
+    fit <- on_each_kernel(run, refine = TRUE)
+    expect_identical(run(refine = TRUE, threads = 1, yinyang_t = 0), fit)
+    rows <- if (is.null(case$metric)) x else unit_rows(x)
+    nearest <- reference_nearest(rows, fit$centers)
+    expect_identical(fit$cluster, nearest$label)
+    weights <- if (is.null(case$weights)) 1 else case$weights
+    expect_close(fit$tot.withinss, sum(weights * nearest$squared))
+    expect_gt(min(fit$size), 0)
+    run()$tot.withinss - fit$tot.withinss
+  }, 0)
+  expect_gte(min(gains), 0)
+  expect_gt(mean(gains > 0), 0.5)
+})
+
+test_backends("refining works from one cluster to as many as there are distinct rows", {
+  x <- noise(7, 2)[rep(1:7, 1:7), ]
+  expect_identical(kmeans_cuda(x, 1, seed = 1, refine = TRUE), kmeans_cuda(x, 1, seed = 1))
+  for (k in 2:7) {
+    fit <- on_each_kernel(kmeans_cuda, x, k, 0, seed = k, refine = TRUE)
+    expect_identical(fit$cluster, reference_nearest(x, fit$centers)$label)
+    expect_gt(min(fit$size), 0)
+    expect_lte(fit$tot.withinss, kmeans_cuda(x, k, 0, seed = k)$tot.withinss)
+  }
+  expect_identical(fit$tot.withinss, 0)
+  expect_refusal(kmeans_cuda(x, 8, refine = TRUE), "only 7 distinct rows")
+})
+
+test_backends("refining does not depend on the scale of the rows or of the weights", {
+  data <- grid_groups(3)
+  run <- function(scale, weight) {
+    weights <- rep(weight, nrow(data$x))
+    kmeans_cuda(scale * data$x, scale * data$start, 0, seed = 1, refine = TRUE, weights = weights)
+  }
+  expected <- run(1, 1)$cluster
+  expect_identical(nrow(unique(cbind(expected, data$group))), 9L)
+  for (scale in 2^c(-900, 900)) {
+    expect_identical(run(scale, 1)$cluster, expected)
+    expect_identical(run(1, scale)$cluster, expected)
+  }
+})
+
+test_backends("iter counts the passes of all runs, and ifault is that of the last", {
+  x <- noise(400, 2)
+  lines <- capture.output(fit <- kmeans_cuda(x, 9, 0, seed = 1, verbosity = 1, refine = TRUE))
+  expect_identical(sub(":.*", "", lines), paste("iteration", seq_len(fit$iter)))
+  expect_gt(fit$iter, kmeans_cuda(x, 9, 0, seed = 1)$iter)
+  expect_identical(fit$ifault, 0L)
+  expect_warning(
+    fit <- kmeans_cuda(noise(5000, 8), 9, 0, seed = 1, iter.max = 1, refine = TRUE),
+    class = "cudakmeans_warning_convergence"
+  )
+  expect_identical(fit$ifault, 2L)
+})
+
+test_backends("a jump out of refining releases everything", {
+  x <- noise(20000, 8)
+  kmeans_cuda(x, 50, 1, seed = 1)
+  before <- live_blocks()
+  withr::defer(setTimeLimit())
+  expect_error(
+    {
+      setTimeLimit(elapsed = 0.2, transient = TRUE)
+      kmeans_cuda(x, 50, 1, seed = 1, refine = TRUE, nstart = 1e6)
+    },
+    gettext("reached elapsed time limit", domain = "R")
+  )
+  expect_identical(live_blocks(), before)
+})
