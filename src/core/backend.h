@@ -6,6 +6,7 @@
 #include "bounds.h"
 #include "host.h"
 #include "kmeans.h"
+#include "quest.h"
 #include "random.h"
 #include "stats.h"
 
@@ -29,12 +30,6 @@ typedef struct {
 CK_SHARED int64_t ck_span_row(ck_span span, int64_t slot) {
   return span.list == NULL ? slot : span.list[slot];
 }
-
-typedef struct {
-  int32_t slot;
-  int32_t centre;
-  double distance;
-} ck_pair;
 
 // An unordered list. `count` goes on counting past the capacity, though not to the true total.
 typedef struct {
@@ -109,6 +104,10 @@ typedef struct {
   ck_status (*drift)(ck_backend *backend, ck_bounds bounds);
   ck_status (*reassign)(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
 
+  // Neighbours among the aimed samples, for a span of at most `block_queries`.
+  int64_t (*block_queries)(const ck_backend *backend, int32_t k);
+  ck_status (*neighbours)(ck_backend *backend, ck_span span, ck_quest quest);
+
   ck_status (*measure)(ck_backend *backend, ck_gauge gauge, ck_span span);
   ck_status (*accumulate)(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
   // Adds `records` consecutive records of `width` cells to the one at `to`.
@@ -130,6 +129,7 @@ struct ck_backend {
   ck_error *error; // where a failing operation says why
   int64_t bytes;   // held through scopes
   int64_t peak_bytes;
+  int32_t threads; // that the host may use
 };
 
 CK_END_C

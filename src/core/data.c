@@ -133,6 +133,6 @@ ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, 
 
 double ck_unsquared(const ck_data *data, double distance) {
   if (data->input->metric == CK_METRIC_COSINE)
-    return 2 * asin(fmin(sqrt(distance) / 2, 1));
+    return ck_angle(sqrt(distance));
   return ck_scale(sqrt(distance), -data->shift);
 }

@@ -50,6 +50,9 @@ ck_span ck_all_rows(const ck_data *data);
 ck_status ck_put(const ck_data *data, void *to, const void *host, int64_t bytes);
 ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t bytes);
 
+// Waits for the back end, and adds the time since *mark to a phase.
+ck_status ck_end_phase(const ck_data *data, double *mark, double *phase);
+
 // The range of each column of a matrix with the data's number of rows, to the host.
 ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges);
 

@@ -130,12 +130,6 @@ static ck_status label_with_bounds(ck_pruner *pruner, const double *centres, int
   return pruner->active ? CK_OK : ck_scope_close(&pruner->memory, CK_OK);
 }
 
-// Waits for the back end, which the timing needs, by asking it for a label.
-static ck_status await_labels(const ck_data *data) {
-  int32_t label = 0;
-  return ck_get(data, &label, data->nearest, sizeof label);
-}
-
 ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved) {
   const ck_data *data = pruner->data;
   const bool forced = pruner->options->force_bounds;
@@ -147,10 +141,9 @@ ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, d
   pruner->passes++;
   if (pruner->active)
     return label_with_bounds(pruner, centres, k);
-  const double started = ck_seconds();
+  double started = ck_seconds();
   CK_TRY(ck_assign(data, ck_all_rows(data), centres, k, data->nearest));
-  if (wanted && pruner->passes >= pruner->next_trial)
-    CK_TRY(await_labels(data));
-  pruner->plain_seconds = ck_seconds() - started;
-  return CK_OK;
+  pruner->plain_seconds = 0;
+  const bool trial_is_due = wanted && pruner->passes >= pruner->next_trial;
+  return trial_is_due ? ck_end_phase(data, &started, &pruner->plain_seconds) : CK_OK;
 }

@@ -32,6 +32,15 @@ ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t byte
   return data->ops->get(data->backend, host, from, bytes);
 }
 
+ck_status ck_end_phase(const ck_data *data, double *mark, double *phase) {
+  char byte = 0; // asking for one waits for all earlier operations
+  CK_TRY(ck_get(data, &byte, data->matrix.values, 1));
+  const double now = ck_seconds();
+  *phase += now - *mark;
+  *mark = now;
+  return CK_OK;
+}
+
 static ck_status survey(ck_scope *scope, const ck_data *data, ck_matrix matrix, ck_range *ranges) {
   ck_range *found = CK_TAKE(scope, ck_range, matrix.columns);
   CK_TRY(ck_scope_check(scope));

@@ -54,4 +54,10 @@ CK_SHARED bool ck_make_unit(double *values, int32_t columns, bool is_mean) {
   return norm.length != 0;
 }
 
+// The angle between unit vectors, accurate when it is small. Only the host takes it, since a GPU's
+// arcsine may round differently.
+static inline double ck_angle(double chord) {
+  return 2 * asin(fmin(chord / 2, 1));
+}
+
 #endif

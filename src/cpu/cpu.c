@@ -60,7 +60,7 @@ static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 static int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
   const int64_t work = ((int64_t)columns + 8) * ((int64_t)k + 64);
   const int64_t panels = ((int64_t)1 << 29) / work / CK_WIDEST_PANEL;
-  return ck_max(panels, 1) * CK_WIDEST_PANEL * ((const ck_cpu *)backend)->threads;
+  return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
 }
 
 static void close_cpu(ck_backend *backend) {
@@ -91,6 +91,8 @@ static const ck_ops ops = {.close = close_cpu,
                            .offer = ck_cpu_offer,
                            .drift = ck_cpu_drift,
                            .reassign = ck_cpu_reassign,
+                           .block_queries = ck_cpu_block_queries,
+                           .neighbours = ck_cpu_neighbours,
                            .measure = ck_cpu_measure,
                            .accumulate = ck_cpu_accumulate,
                            .merge = ck_cpu_merge,
@@ -109,9 +111,8 @@ ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend,
   ck_arena self = {0};
   ck_cpu *cpu = ck_arena_take(&self, 1, sizeof *cpu);
   CK_TRY(ck_arena_check(&self, error));
-  *cpu = (ck_cpu){.base = {.ops = &ops, .error = error},
+  *cpu = (ck_cpu){.base = {.ops = &ops, .error = error, .threads = ck_threads_allowed(threads)},
                   .self = self,
-                  .threads = ck_threads_allowed(threads),
                   .kernel = chosen,
                   .row_memory = ck_scope_open(&cpu->base),
                   .centre_memory = ck_scope_open(&cpu->base)};

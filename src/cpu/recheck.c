@@ -3,7 +3,7 @@
 // little with two survivors, and is a plain vector kernel when every centre survives.
 #include "search.h"
 
-enum { SLICE_BYTES = 128 << 10, SLICE_TILES = 256 };
+enum { SLICE_BYTES = 128 << 10 };
 
 ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,
                             ck_searcher **searchers) {
@@ -18,7 +18,7 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
       like.gathered = ck_arena_take(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
     like.panel = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(float));
     like.exact = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(double));
-    like.survivors = ck_arena_take(arena, kernel->tile_centres, SLICE_TILES * sizeof(uint32_t));
+    like.survivors = ck_arena_take(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
     (*searchers)[t] = like;
   }
   return ck_arena_check(arena, like.cpu->base.error);
@@ -27,19 +27,20 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
 ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end) {
   const int32_t width = cpu->kernel->tile_centres;
   const int64_t cells = ((int64_t)cpu->matrix.columns + 1) * width;
-  const int64_t most = ck_clamp(SLICE_BYTES / CK_BYTES(cpu->tiles, cells), 1, SLICE_TILES);
+  const int64_t most = ck_clamp(SLICE_BYTES / CK_BYTES(cpu->tiles, cells), 1, CK_SLICE_TILES);
   return (ck_tiles){cpu->tiles + tile * cells, cpu->matrix.columns, tile * width,
                     (int32_t)ck_min(most, end - tile)};
 }
 
-static void pack_exact(const ck_searcher *searcher) {
-  const ck_matrix matrix = searcher->cpu->matrix;
-  const int64_t width = searcher->cpu->kernel->panel_rows;
+void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
+                   double *panel) {
+  const int64_t columns = cpu->matrix.columns;
+  const int64_t width = cpu->kernel->panel_rows;
   for (int32_t lane = 0; lane < width; lane++) {
-    const int32_t slot = searcher->slots[lane < searcher->waiting ? lane : 0];
-    const double *values = matrix.values + ck_span_row(searcher->span, slot) * matrix.columns;
-    for (int64_t j = 0; j < matrix.columns; j++)
-      searcher->exact[j * width + lane] = values[j];
+    const double *values =
+        cpu->matrix.values + ck_span_row(span, slots[lane < count ? lane : 0]) * columns;
+    for (int64_t j = 0; j < columns; j++)
+      panel[j * width + lane] = values[j];
   }
 }
 
@@ -64,10 +65,9 @@ static void lower(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
                   const double *distances, ck_pair *winners) {
   for (; lanes != 0; lanes &= lanes - 1) {
     const int32_t lane = ck_trailing_zeros(lanes);
-    ck_pair *winner = &winners[lane];
-    if (distances[lane] < winner->distance ||
-        (distances[lane] == winner->distance && centre < winner->centre))
-      *winner = (ck_pair){searcher->slots[lane], centre, distances[lane]};
+    const ck_pair pair = {searcher->slots[lane], centre, distances[lane]};
+    if (ck_precedes(pair, winners[lane]))
+      winners[lane] = pair;
   }
 }
 
@@ -76,10 +76,10 @@ static void settle(ck_searcher *searcher) {
   const ck_kernel *kernel = cpu->kernel;
   const int32_t columns = cpu->matrix.columns;
   ck_cpu_pack(cpu, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
-  pack_exact(searcher);
+  ck_pack_exact(cpu, searcher->span, searcher->slots, searcher->waiting, searcher->exact);
   ck_pair winners[CK_WIDEST_PANEL];
   for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
-    winners[lane] = (ck_pair){0, INT32_MAX, INFINITY};
+    winners[lane] = ck_no_pair();
     if (lane >= searcher->waiting)
       searcher->limits[lane] = -INFINITY;
   }

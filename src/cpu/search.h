@@ -6,7 +6,7 @@
 
 // A batch of this many rows is screened against one slice of the tiles after another, so that a
 // slice is read from the second-level cache however many centres there are.
-enum { CK_BATCH_ROWS = 256, CK_BATCH_PANELS = CK_BATCH_ROWS / 8 };
+enum { CK_BATCH_ROWS = 256, CK_BATCH_PANELS = CK_BATCH_ROWS / 8, CK_SLICE_TILES = 256 };
 
 typedef struct {
   int32_t count;
@@ -54,6 +54,10 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
 
 // The slice of tiles that starts at `tile`, and ends at `end` if not before.
 ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end);
+
+// As ck_cpu_pack, but in double and as they are. Other lanes repeat the first.
+void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
+                   double *panel);
 
 // Has a row compared in double with every centre whose score is within `limit`. Rows wait until
 // they fill a panel, or until ck_searchers_finish.

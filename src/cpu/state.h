@@ -8,7 +8,7 @@
 typedef struct {
   ck_backend base;
   ck_arena self;
-  int32_t threads;
+
   const ck_kernel *kernel;
 
   // Set by `prepare`.
@@ -31,7 +31,7 @@ typedef struct {
 
 // The threads for a span, where a cell costs about `work` simple operations.
 static inline int32_t ck_cpu_threads(const ck_backend *backend, int64_t cells, double work) {
-  return ck_threads_for(((const ck_cpu *)backend)->threads, (double)cells * work);
+  return ck_threads_for(backend->threads, (double)cells * work);
 }
 
 // Part `part` of a span cut into `parts`.
@@ -62,6 +62,9 @@ ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, 
 ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k);
 ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds);
 ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+
+int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k);
+ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest);
 
 ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
 ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,

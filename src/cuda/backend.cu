@@ -58,6 +58,8 @@ constexpr ck_ops table() {
   ops.offer = offer;
   ops.drift = drift;
   ops.reassign = reassign;
+  ops.block_queries = block_queries;
+  ops.neighbours = neighbours;
   ops.measure = measure;
   ops.accumulate = accumulate;
   ops.merge = merge;
@@ -96,7 +98,7 @@ ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_back
   gpu->base.ops = &ck::ops;
   gpu->base.error = error;
   gpu->self = self;
-  gpu->threads = ck_threads_allowed(threads);
+  gpu->base.threads = ck_threads_allowed(threads);
   gpu->force_streamed = streamed;
   gpu->row_memory = gpu->centre_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
   *backend = &gpu->base;

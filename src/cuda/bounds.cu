@@ -36,8 +36,7 @@ __global__ void travel_kernel(int32_t k, ck_bounds bounds) {
   float most = 0;
   for (int32_t p = group * bounds.group_size + lane_index(); p < end; p += warp_size)
     most = fmaxf(most, bounds.drifts[bounds.order[p]]);
-  for (int gap = warp_size / 2; gap > 0; gap /= 2)
-    most = fmaxf(most, __shfl_xor_sync(all_lanes, most, gap));
+  most = max_lanes(most);
   if (lane_index() == 0) {
     bounds.group_drifts[group] = most;
     bounds.travelled[group] = ck_farther(bounds.travelled[group], most);
@@ -115,6 +114,10 @@ ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds) {
     queue.ranked = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
     queue.sorted = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
     CK_TRY(ck_scope_check(&gpu.row_memory));
+  }
+  if (queue.starts == nullptr) {
+    queue.starts = CK_TAKE(&gpu.centre_memory, int32_t, int64_t{gpu.capacity} * Queue::spacing);
+    CK_TRY(ck_scope_check(&gpu.centre_memory));
   }
   const Grid rows = grid_for(gpu, search.span.count);
   CK_TRY(fill(&gpu.base, queue.starts, 0, CK_BYTES(queue.starts, Queue::spacing * search.k)));

@@ -16,8 +16,7 @@ __global__ void largest_kernel(ck_urn urn, Totals *totals) {
   double largest = 0;
   for (int64_t row = thread_index(); row < urn.rows; row += thread_count())
     largest = fmax(largest, ck_mass(&urn, row));
-  for (int gap = warp_size / 2; gap > 0; gap /= 2)
-    largest = fmax(largest, __shfl_xor_sync(all_lanes, largest, gap));
+  largest = max_lanes(largest);
   if (lane_index() == 0 && largest > __ldcg(&totals->largest))
     atomicMax(as_atomic(&totals->largest), ck_bits(largest));
 }

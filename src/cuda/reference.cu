@@ -1,51 +1,10 @@
 // The kernels that take reference distances: of listed pairs, of crowded rows against all centres,
 // and of rows against their own centre.
+#include "pairs.cuh"
 #include "search.cuh"
 
 namespace ck {
 namespace {
-
-constexpr int chunk = 16; // columns
-constexpr int pair_warps = 4;
-constexpr int pair_threads = pair_warps * warp_size;
-
-// The distance of each lane's pair, which is (0, 0) for a lane without one. A distance is summed in
-// order by its own lane, but half a warp reads each pair's chunk, so that reads are 128 bytes wide.
-__device__ inline double warp_distances(ck_matrix matrix, const double *centres, int32_t row,
-                                        int32_t centre) {
-  __shared__ double all_squares[pair_warps][warp_size][chunk + 1];
-  auto &squares = all_squares[threadIdx.x / warp_size];
-  const int64_t columns = matrix.columns;
-  const int lane = lane_index();
-  double sum = 0;
-  if (columns <= chunk / 2) {
-    for (int64_t j = 0; j < columns; j++) {
-      const double gap = matrix.values[row * columns + j] - centres[centre * columns + j];
-      sum += gap * gap;
-    }
-    return sum;
-  }
-  for (int64_t first = 0; first < columns; first += chunk) {
-    const int64_t j = ck_min(first + lane % chunk, columns - 1);
-    double gaps[warp_size / 2];
-#pragma unroll
-    for (int i = 0; i < warp_size / 2; i++) {
-      const int owner = 2 * i + lane / chunk;
-      gaps[i] = __ldg(matrix.values + __shfl_sync(all_lanes, row, owner) * columns + j) -
-                __ldg(centres + __shfl_sync(all_lanes, centre, owner) * columns + j);
-    }
-    const bool is_column = first + lane % chunk < columns;
-#pragma unroll
-    for (int i = 0; i < warp_size / 2; i++)
-      squares[2 * i + lane / chunk][lane % chunk] = is_column ? gaps[i] * gaps[i] : 0;
-    __syncwarp();
-#pragma unroll
-    for (int i = 0; i < chunk; i++)
-      sum += squares[lane][i];
-    __syncwarp();
-  }
-  return sum;
-}
 
 __global__ void __launch_bounds__(pair_threads, 4) measure_kernel(ck_gauge gauge, ck_span span) {
   for (int64_t i = thread_index(); i - lane_index() < span.count; i += thread_count()) {
@@ -146,8 +105,7 @@ __device__ inline ck_pair nearest_of_lanes(ck_pair own) {
   for (int gap = dense_side / 2; gap > 0; gap /= 2) {
     const ck_pair other = {own.slot, __shfl_xor_sync(all_lanes, own.centre, gap),
                            __shfl_xor_sync(all_lanes, own.distance, gap)};
-    if (other.distance < own.distance ||
-        (other.distance == own.distance && other.centre < own.centre))
+    if (ck_precedes(other, own))
       own = other;
   }
   return own;

@@ -71,7 +71,6 @@ struct Gpu {
   ck_backend base;
   ck_arena self;
   Visit visit;
-  int32_t threads;
   bool force_streamed;
   double unawaited_work;
 
@@ -152,6 +151,13 @@ template <class Value> __device__ inline Value sum_lanes(Value value, int lanes 
   return value;
 }
 
+// The largest over the warp, in all lanes.
+template <class Value> __device__ inline Value max_lanes(Value value) {
+  for (int gap = warp_size / 2; gap > 0; gap /= 2)
+    value = max(value, __shfl_xor_sync(all_lanes, value, gap));
+  return value;
+}
+
 // The sum over the lanes up to and with this one.
 __device__ inline int running_sum(int value) {
   for (int gap = 1; gap < warp_size; gap *= 2) {
@@ -199,6 +205,9 @@ ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span);
 ck_bounds_offer offer(const ck_backend *backend, int32_t k);
 ck_status drift(ck_backend *backend, ck_bounds bounds);
 ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+
+int64_t block_queries(const ck_backend *backend, int32_t k);
+ck_status neighbours(ck_backend *backend, ck_span span, ck_quest quest);
 
 ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
 ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,

@@ -70,7 +70,7 @@ ck_status copied(const Gpu &gpu, cudaError_t code) {
 
 // The first touch of a new R vector costs more than the copy, and threads share that too.
 void copy_on_threads(const Gpu &gpu, char *to, const char *from, int64_t bytes) {
-  const int32_t threads = ck_threads_for(gpu.threads, static_cast<double>(bytes) / 2);
+  const int32_t threads = ck_threads_for(gpu.base.threads, static_cast<double>(bytes) / 2);
   CK_PARALLEL_FOR(threads)
   for (int64_t done = 0; done < bytes; done += run_bytes)
     memcpy(to + done, from + done, ck_min(run_bytes, bytes - done));
@@ -90,7 +90,7 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
   auto *cells = reinterpret_cast<double *>(slot.memory);
   CK_TRY(copied(gpu, cudaEventSynchronize(slot.done)));
   const int64_t runs = ck_ceil_div(patch.rows, run_rows);
-  const int32_t threads = ck_threads_for(gpu.threads, 1.0 * patch.rows * patch.columns);
+  const int32_t threads = ck_threads_for(gpu.base.threads, 1.0 * patch.rows * patch.columns);
   CK_PARALLEL_TASKS(threads)
   for (int64_t run = 0; run < runs * patch.columns; run++) {
     const auto j = static_cast<int32_t>(run / runs);

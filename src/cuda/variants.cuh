@@ -24,7 +24,7 @@ template <class Use> auto with_shape(Variant variant, Use use) {
 }
 
 // The most shared memory that a filter kernel declares beside the ring, for each row.
-constexpr size_t shared_bytes_per_row = 49;
+constexpr size_t shared_bytes_per_row = 52;
 
 template <class S, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, Kernel kernel, int64_t blocks, Arguments... arguments) {

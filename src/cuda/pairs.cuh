@@ -1,0 +1,53 @@
+// Reference distances of arbitrary pairs of rows, a warp's worth at a time.
+#ifndef CK_PAIRS_CUH
+#define CK_PAIRS_CUH
+
+#include "state.cuh"
+
+namespace ck {
+
+constexpr int chunk = 16; // columns
+constexpr int pair_warps = 4;
+constexpr int pair_threads = pair_warps * warp_size;
+
+// The distance of each lane's pair, where a lane without one names any. A distance is summed in
+// order by its own lane, but half a warp reads each pair's chunk, so that reads are 128 bytes wide.
+__device__ inline double warp_distances(ck_matrix matrix, const double *centres, int32_t row,
+                                        int32_t centre) {
+  __shared__ double all_squares[pair_warps][warp_size][chunk + 1];
+  auto &squares = all_squares[threadIdx.x / warp_size];
+  const int64_t columns = matrix.columns;
+  const int lane = lane_index();
+  double sum = 0;
+  if (columns <= chunk / 2) {
+    for (int64_t j = 0; j < columns; j++) {
+      const double gap = matrix.values[row * columns + j] - centres[centre * columns + j];
+      sum += gap * gap;
+    }
+    return sum;
+  }
+  for (int64_t first = 0; first < columns; first += chunk) {
+    const int64_t j = ck_min(first + lane % chunk, columns - 1);
+    double gaps[warp_size / 2];
+#pragma unroll
+    for (int i = 0; i < warp_size / 2; i++) {
+      const int owner = 2 * i + lane / chunk;
+      gaps[i] = __ldg(matrix.values + __shfl_sync(all_lanes, row, owner) * columns + j) -
+                __ldg(centres + __shfl_sync(all_lanes, centre, owner) * columns + j);
+    }
+    const bool is_column = first + lane % chunk < columns;
+#pragma unroll
+    for (int i = 0; i < warp_size / 2; i++)
+      squares[2 * i + lane / chunk][lane % chunk] = is_column ? gaps[i] * gaps[i] : 0;
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < chunk; i++)
+      sum += squares[lane][i];
+    __syncwarp();
+  }
+  return sum;
+}
+
+} // namespace ck
+
+#endif
