@@ -19,6 +19,8 @@ template <int Steps, int Centres, int Warps, int Blocks, int Stages, bool Stream
   static constexpr int stages = Stages;
   static constexpr bool streamed = Streamed;
   static constexpr int pairs = (Steps + 1) / 2;
+  // Rows go to the narrowest shape that holds them, so they fill more than half of it.
+  static constexpr int sure_pairs = Streamed || Steps <= 4 ? 1 : Steps / 4 + 1;
   static constexpr int step_pieces = 2 * Centres; // of 16 bytes
   static constexpr int bias_pieces = Centres / 2;
   static constexpr int stage_pieces = Steps * step_pieces + bias_pieces;
@@ -64,14 +66,14 @@ struct TileRange {
   }
 };
 
-// 16 rows by 8 centres by 16 columns. `top` and `bottom` are rows eight apart.
-__device__ inline float4 multiply_add(uint2 top, uint2 bottom, uint2 centres, float4 sum) {
+// 16 rows by 8 centres by 16 columns.
+__device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 #if __CUDA_ARCH__ >= 800
   float4 out;
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
       "{%8, %9}, {%10, %11, %12, %13};"
       : "=f"(out.x), "=f"(out.y), "=f"(out.z), "=f"(out.w)
-      : "r"(top.x), "r"(bottom.x), "r"(top.y), "r"(bottom.y), "r"(centres.x), "r"(centres.y),
+      : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(centres.x), "r"(centres.y),
         "f"(sum.x), "f"(sum.y), "f"(sum.z), "f"(sum.w));
   return out;
 #else
@@ -80,7 +82,7 @@ __device__ inline float4 multiply_add(uint2 top, uint2 bottom, uint2 centres, fl
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
         "{%0, %1, %2, %3};"
         : "+f"(sum.x), "+f"(sum.y), "+f"(sum.z), "+f"(sum.w)
-        : "r"(half == 0 ? top.x : top.y), "r"(half == 0 ? bottom.x : bottom.y),
+        : "r"(half == 0 ? rows.x : rows.z), "r"(half == 0 ? rows.y : rows.w),
           "r"(half == 0 ? centres.x : centres.y));
   return sum;
 #endif
@@ -161,22 +163,36 @@ __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[
   }
 }
 
-template <class S>
-__device__ inline void multiply_step(Scores<S> &scores, const uint4 (&cells)[4], bool second,
-                                     const uint4 *centres) {
-  uint2 rows[4];
+// A pair of steps in the order of mma's registers, which interleaves rows eight apart.
+struct Fragments {
+  uint4 of[2][2]; // by step, and by sixteen rows
+};
+
+// `zero` is one that the compiler cannot see. Without it, ptxas keeps the cells as they were loaded
+// and moves them into place again for every other mma.
+__device__ inline Fragments arrange(const uint4 (&cells)[4], uint32_t zero) {
+  Fragments fragments;
 #pragma unroll
-  for (int r = 0; r < 4; r++)
-    rows[r] = second ? make_uint2(cells[r].z, cells[r].w) : make_uint2(cells[r].x, cells[r].y);
+  for (int m = 0; m < 2; m++) {
+    const uint4 top = cells[2 * m];
+    const uint4 bottom = cells[2 * m + 1];
+    fragments.of[0][m] = make_uint4(top.x ^ zero, bottom.x ^ zero, top.y ^ zero, bottom.y ^ zero);
+    fragments.of[1][m] = make_uint4(top.z ^ zero, bottom.z ^ zero, top.w ^ zero, bottom.w ^ zero);
+  }
+  return fragments;
+}
+
+template <class S>
+__device__ inline void multiply_step(Scores<S> &scores, const uint4 (&rows)[2],
+                                     const uint4 *centres) {
 #pragma unroll
   for (int n = 0; n < S::centres / 8; n += 2) {
     const uint4 two = centres[n / 2 * warp_size];
 #pragma unroll
     for (int m = 0; m < 2; m++) {
       float4(&sums)[S::centres / 8] = scores.fragments[m];
-      sums[n] = multiply_add(rows[2 * m], rows[2 * m + 1], make_uint2(two.x, two.y), sums[n]);
-      sums[n + 1] =
-          multiply_add(rows[2 * m], rows[2 * m + 1], make_uint2(two.z, two.w), sums[n + 1]);
+      sums[n] = multiply_add(rows[m], make_uint2(two.x, two.y), sums[n]);
+      sums[n + 1] = multiply_add(rows[m], make_uint2(two.z, two.w), sums[n + 1]);
     }
   }
 }
@@ -209,6 +225,12 @@ __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &t
   for (int p = 0; p < S::pairs; p++)
     load_pair<S>(cells[p], rows, p, in.steps);
 
+  const uint32_t zero = static_cast<uint32_t>(in.k) >> 31;
+  Fragments held[S::pairs];
+#pragma unroll
+  for (int p = 0; !S::streamed && p < S::pairs; p++)
+    held[p] = arrange(cells[p], zero);
+
   int stage = 0;
   for (Cursor<S> at = {tiles.first}; at.tile < tiles.end;) {
     const int32_t tile = at.tile;
@@ -228,14 +250,16 @@ __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &t
       last = at.advance(tiles, in.steps);
 #pragma unroll
       for (int p = 0; p < S::pairs; p++) {
-        if (p == 0 || 2 * p < steps) {
-#pragma unroll
-          for (int step = 2 * p; step < 2 * p + 2 && step < S::steps; step++)
-            multiply_step(scores, cells[p], step % 2 == 1,
-                          centres + step * S::step_pieces + lane_index());
-        }
+        if (S::streamed)
+          held[p] = arrange(cells[p], zero);
         if (S::streamed && !last)
           load_pair<S>(cells[p], rows, at.chunk * S::pairs + p, in.steps);
+        if (p < S::sure_pairs || 2 * p < steps) {
+#pragma unroll
+          for (int step = 2 * p; step < 2 * p + 2 && step < S::steps; step++)
+            multiply_step(scores, held[p].of[step % 2],
+                          centres + step * S::step_pieces + lane_index());
+        }
       }
     }
     take(scores, tile);
