@@ -16,14 +16,27 @@ abort_value <- function(arg, wanted, value, ...) {
   abort_argument("`", arg, "` must be ", wanted, ", not ", describe(value), ".", ...)
 }
 
+# Refuses whatever reached the `...` of `fun`, which follows its argument `last`.
+check_no_dots <- function(dots, last, fun, topic = fun) {
+  if (length(dots) == 0L) {
+    return(invisible())
+  }
+  name <- names(dots)[1L]
+  if (is.null(name) || !nzchar(name)) {
+    abort_argument("Arguments after `", last, "` must be named.")
+  }
+  abort_argument("`", name, "` is not an argument of `", fun, "()`: see `?", topic, "`.")
+}
+
 failed <- function(result) {
   inherits(result, "native_failure")
 }
 
 # Raises what an entry point returned. Faults in the data are worded with the names in `source`.
-abort_failure <- function(failure, source = NULL) {
+# `...` goes to abort_cell().
+abort_failure <- function(failure, source = NULL, ...) {
   switch(failure$fault,
-    not_finite = abort_cell(source, failure$row, failure$column),
+    not_finite = abort_cell(source, failure$row, failure$column, ...),
     zero_row = abort_argument(
       "`", source$arg, "` has only zeros in ", name_row(source, failure$row),
       ", so that row has no direction under the cosine metric. Remove it, or use ",

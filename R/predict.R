@@ -27,7 +27,7 @@
 #' @export
 predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance"), ..., na = "error",
                                 backend = "auto", device = 0, threads = NULL) {
-  check_no_dots(...)
+  check_no_dots(list(...), "type", "predict", "predict.kmeans_cuda")
   type <- check_type(type)
   metric <- fit_metric(object)
   centres <- fit_centres(object)
@@ -37,7 +37,8 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
     }
     return(object$cluster)
   }
-  source <- handle_na(newdata_source(newdata, centres), na)
+  known <- list(names = colnames(centres), columns = ncol(centres))
+  source <- handle_na(matched_source(newdata, "newdata", known, "the fit"), na)
   rows <- rows_in_use(source)
   engine <- choose_engine(
     if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres)
@@ -51,17 +52,6 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
     abort_failure(result, source)
   }
   by_row(result, source)
-}
-
-check_no_dots <- function(...) {
-  if (...length() == 0L) {
-    return(invisible())
-  }
-  name <- names(list(...))[1L]
-  if (is.null(name) || !nzchar(name)) {
-    abort_argument("Arguments after `type` must be named.")
-  }
-  abort_argument("`", name, "` is not an argument of `predict()`: see `?predict.kmeans_cuda`.")
 }
 
 check_type <- function(type) {
@@ -92,37 +82,4 @@ fit_centres <- function(object) {
   }
   storage.mode(centres) <- "double"
   centres
-}
-
-newdata_source <- function(newdata, centres) {
-  if (ncol(centres) > 1L && is.null(dim(newdata)) && is.vector(newdata) && holds_numbers(newdata)) {
-    newdata <- t(newdata)
-  }
-  as_source(newdata, "newdata", pick = function(names, count) match_columns(centres, names, count))
-}
-
-# For each column of `centres`, its position among the `count` columns of newdata.
-match_columns <- function(centres, names, count) {
-  wanted <- colnames(centres)
-  if (is.null(wanted) || is.null(names) || identical(wanted, names)) {
-    if (count != ncol(centres)) {
-      abort_argument(
-        "`newdata` has ", counted(count, "column"), ", but the fit has ", ncol(centres), "."
-      )
-    }
-    return(seq_len(count))
-  }
-  picks <- match(wanted, names)
-  if (anyNA(picks)) {
-    lacking <- wanted[is.na(picks)]
-    abort_argument("`newdata` lacks columns of the fit: ", listed(quoted(lacking)), ".")
-  }
-  repeated <- wanted[duplicated(wanted) | wanted %in% names[duplicated(names)]]
-  if (length(repeated) > 0L) {
-    abort_argument(
-      "The columns of `newdata` cannot be matched by name: ", quoted(repeated[1L]), " is ",
-      "ambiguous, since more than one column has that name. Use `unname()` to match by position."
-    )
-  }
-  picks
 }

@@ -153,6 +153,18 @@ check_extent <- function(source) {
   }
 }
 
+# The rows of two sources with the same columns as one, for the native code.
+stack_sources <- function(upper, lower) {
+  source <- list(
+    arg = paste0("rbind(", upper$arg, ", ", lower$arg, ")"),
+    rows = upper$rows + lower$rows,
+    columns = upper$columns,
+    parts = c(upper$parts, lower$parts)
+  )
+  check_extent(source)
+  source
+}
+
 # Applies the argument `na`. Under "error" it is the native code that finds the cell.
 handle_na <- function(source, na) {
   if (check_choice(na, "na", c("error", "omit")) == "omit" && source$rows > 0) {
@@ -174,6 +186,16 @@ by_row <- function(values, source) {
     names(values) <- source$row_names
   }
   values
+}
+
+# All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
+finite_cells <- function(source, cure) {
+  cells <- .Call(C_read_cells, source)
+  if (!all(is.finite(cells))) {
+    at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
+    abort_cell(source, at[1L], at[2L], cure)
+  }
+  cells
 }
 
 # A plain double vector with the values of `x`.

@@ -27,10 +27,12 @@ need_r() {
     die "R 4.2 or later is needed: Debian has it from release 12, and Ubuntu from 24.04"
 }
 
+# Debian names a package after its repository.
 need_r_packages() {
   local absent
   absent=$(Rscript -e 'wanted <- commandArgs(TRUE)' \
-    -e 'cat(sprintf("r-cran-%s", tolower(setdiff(wanted, .packages(TRUE)))))' "$@")
+    -e 'absent <- tolower(setdiff(wanted, .packages(TRUE)))' \
+    -e 'cat(sprintf("r-%s-%s", ifelse(startsWith(absent, "bioc"), "bioc", "cran"), absent))' "$@")
   read -ra absent <<<"$absent"
   apt_install "${absent[@]}"
 }

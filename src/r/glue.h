@@ -70,6 +70,10 @@ ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *er
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);
 SEXP ckr_predict(SEXP input, SEXP options, SEXP engine);
 
+// neighbours.c
+
+SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
+
 // machine.c
 
 SEXP ckr_gpu_survey(void);

@@ -1,0 +1,35 @@
+# Lines up the columns of further rows, such as new data or queries, with those already known.
+
+# `known` has the `names` and the number of `columns` to match, and `owner` says whose they are.
+matched_source <- function(x, arg, known, owner) {
+  if (known$columns > 1L && is.null(dim(x)) && is.vector(x) && holds_numbers(x)) {
+    x <- t(x)
+  }
+  as_source(x, arg, pick = function(names, count) match_columns(names, count, arg, known, owner))
+}
+
+# For each known column, its position among the `count` columns of `arg`.
+match_columns <- function(names, count, arg, known, owner) {
+  wanted <- known$names
+  if (is.null(wanted) || is.null(names) || identical(wanted, names)) {
+    if (count != known$columns) {
+      abort_argument(
+        "`", arg, "` has ", counted(count, "column"), ", but ", owner, " has ", known$columns, "."
+      )
+    }
+    return(seq_len(count))
+  }
+  picks <- match(wanted, names)
+  if (anyNA(picks)) {
+    lacking <- wanted[is.na(picks)]
+    abort_argument("`", arg, "` lacks columns of ", owner, ": ", listed(quoted(lacking)), ".")
+  }
+  repeated <- wanted[duplicated(wanted) | wanted %in% names[duplicated(names)]]
+  if (length(repeated) > 0L) {
+    abort_argument(
+      "The columns of `", arg, "` cannot be matched by name: ", quoted(repeated[1L]), " is ",
+      "ambiguous, since more than one column has that name. Use `unname()` to match by position."
+    )
+  }
+  picks
+}
