@@ -73,5 +73,27 @@ for (metric in c("L2", "cos")) {
   }
 }
 
+compare_search <- function(name, ...) {
+  compare(paste("neighbours:", name), function(backend) {
+    neighbors_cuda(..., backend = backend)[c("index", "distance")]
+  })
+}
+
+# Given clusters make the search prune in data this small.
+for (columns in c(3, 12, 40, 100, 200, 300)) {
+  groups <- rep_len(1:5, 301)
+  grouped <- noise(columns)[seq_along(groups), ] + 8 * groups
+  compare_search(paste(columns, "columns"), grouped, 5, assignments = groups)
+}
+compare_search("clusters of its own", rbind(x, x + 5, x - 5), 3)
+for (columns in c(3, 19)) {
+  part <- x[, seq_len(columns)]
+  compare_search(paste("duplicates in", columns), part[c(1:30, rep(31, 300)), ], 4)
+  compare_search(paste("a query in", columns), part, 5, part[1:37, ] + 0.1, "cos")
+  compare_search(paste("a large k in", columns), part, 601, part[1:5, ])
+}
+compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)
+compare("neighbours: indices alone", function(backend) knn_cuda(3, x[1:70, ], backend = backend))
+
 stopifnot(identical(multiply_with_scalar(x[, 1], 3), x[, 1] * 3))
 cat(cases, "cases agree with the CPU\n")

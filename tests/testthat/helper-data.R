@@ -14,6 +14,27 @@ blobs <- function(rows, columns, groups, seed = 1) {
   centres[rep_len(seq_len(groups), rows), , drop = FALSE] + noise(rows, columns, seed)
 }
 
+# Data on which distances in low precision go wrong, with at least 1,200 rows.
+hard_inputs <- function(rows = 1500) {
+  z <- noise(rows, 8)
+  halves <- rep_len(0:1, nrow(z))
+  list(
+    "an offset of 1000" = z + 1000,
+    "map coordinates in metres" = cbind(5e5 + 50 * z[, 1], 5e6 + 50 * z[, 2]),
+    "a city in degrees" = cbind(52.52 + 0.01 * z[, 1], 13.405 + 0.01 * z[, 2]),
+    "epoch seconds" = 1.7e9 + 60 * z[, 1:3],
+    "a constant column of 1e6" = cbind(z, 1e6),
+    "a column that is 0 or 1e5" = cbind(z, 1e5 * halves),
+    "two sites 1e8 apart" = z + 1e8 * halves,
+    "values times 1e20" = z * 1e20,
+    "values times 1e39" = z * 1e39,
+    "values times 1e-25" = z * 1e-25,
+    "an outlier of 1e9" = replace(z, 700, 1e9),
+    "a fill value of 1e37" = replace(z, c(20, 1700, 9001), 1e37),
+    "columns from 1e-12 to 1e9" = sweep(z, 2, 1000^(-4:3), "*")
+  )
+}
+
 distinct_start <- function(x, k, seed = 1) {
   drawn <- withr::with_seed(seed, sample.int(nrow(x), min(nrow(x), 4 * k)))
   unique(x[drawn, , drop = FALSE])[seq_len(k), , drop = FALSE]
