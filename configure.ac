@@ -185,6 +185,8 @@ AS_IF([test -n "$NVCC"], [
       [CUDA_FLAGS="$CUDA_FLAGS $flag"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
   done
   CUDA_LIBS="\"$CUDART\" $CUDART_NEEDS"
+  # cuBLAS is looked for here when the first product needs it.
+  AS_CASE([$CUDART], [/*], [CUDA_LIBRARIES=`dirname "$CUDART"`], [CUDA_LIBRARIES=/usr/lib])
 ])
 
 # ---- src/Makevars ----
@@ -203,7 +205,7 @@ CUDA_HEADERS=`sources '*.cuh' | xargs`
 
 m4_foreach_w([name],
   [NVCC CUDA_FLAGS CUDA_TARGETS CUDA_ARCHITECTURES CUDA_LIBS C_OBJECTS CUDA_OBJECTS C_HEADERS
-   CUDA_HEADERS],
+   CUDA_HEADERS CUDA_LIBRARIES],
   [AC_SUBST(name)])
 AC_CONFIG_FILES([src/Makevars.new:src/Makevars.in])
 AC_OUTPUT

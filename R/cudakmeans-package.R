@@ -46,7 +46,8 @@
 #' @useDynLib cudakmeans, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"
 
-# `limits` holds the native code's largest sizes, and `profile` the cost of the latest fit.
+# `limits` holds the native code's largest sizes, `profile` the cost of the latest fit, and `gpu`
+# the choice made with gpu_select().
 the <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
@@ -54,6 +55,9 @@ the <- new.env(parent = emptyenv())
 }
 
 .onUnload <- function(libpath) {
-  .Call(C_gpu_stop)
-  library.dynam.unload("cudakmeans", libpath)
+  collect_garbage(TRUE)
+  # The library must stay while R has arrays to finalise.
+  if (!.Call(C_gpu_stop)) {
+    library.dynam.unload("cudakmeans", libpath)
+  }
 }

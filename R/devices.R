@@ -69,9 +69,10 @@ card_field <- function(survey, name, type) {
   vapply(survey$cards, `[[`, type, name)
 }
 
-# From 1, or 0 if there is none.
+# From 1, or 0 if there is none. The selected GPU comes first.
 first_usable_gpu <- function(survey) {
-  match(TRUE, card_field(survey, "has_code", NA), nomatch = 0L)
+  usable <- which(card_field(survey, "has_code", NA))
+  c(usable[usable %in% the$gpu], usable, 0L)[1L]
 }
 
 device_table <- function(survey) {

@@ -9,6 +9,7 @@
 #include "quest.h"
 #include "random.h"
 #include "stats.h"
+#include "strided.h"
 
 CK_BEGIN_C
 
@@ -69,10 +70,16 @@ typedef struct {
   void (*close)(ck_backend *backend);
 
   ck_status (*take)(ck_backend *backend, int64_t bytes, void **memory);
-  void (*release)(ck_backend *backend, void *memory);
+  void (*release)(ck_backend *backend, void *memory, int64_t bytes);
   ck_status (*put)(ck_backend *backend, void *to, const void *host, int64_t bytes);
   ck_status (*get)(ck_backend *backend, void *host, const void *from, int64_t bytes);
   ck_status (*fill)(ck_backend *backend, void *to, int byte, int64_t bytes);
+
+  ck_status (*map)(ck_backend *backend, const ck_map *job);
+  ck_status (*reduce)(ck_backend *backend, const ck_reduction *job);
+  ck_status (*pick)(ck_backend *backend, const ck_picking *job);
+  ck_status (*product)(ck_backend *backend, const ck_product *job);
+  bool multiplies_narrow; // whether `product` takes singles and halves as well as doubles
 
   // The longest span for one operation against k centres; k is 0 where rows are only read.
   int64_t (*block_rows)(const ck_backend *backend, int32_t columns, int32_t k);

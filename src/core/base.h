@@ -26,6 +26,13 @@
 #define CK_SHARED static inline
 #endif
 
+// Keeps nvcc from unrolling the loop that follows.
+#ifdef __CUDA_ARCH__
+#define CK_ROLLED _Pragma("unroll 1")
+#else
+#define CK_ROLLED
+#endif
+
 #ifdef __cplusplus
 #define CK_BEGIN_C extern "C" {
 #define CK_END_C }

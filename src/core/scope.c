@@ -34,7 +34,7 @@ ck_status ck_scope_check(const ck_scope *scope) {
 
 ck_status ck_scope_close(ck_scope *scope, ck_status status) {
   for (; scope->held != NULL; scope->held = scope->held->previous) {
-    scope->backend->ops->release(scope->backend, scope->held->memory);
+    scope->backend->ops->release(scope->backend, scope->held->memory, scope->held->bytes);
     scope->backend->bytes -= scope->held->bytes;
   }
   ck_arena_release(&scope->host);

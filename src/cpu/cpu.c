@@ -36,10 +36,11 @@ static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
   return CK_OK;
 }
 
-static void release(ck_backend *backend, void *memory) {
+static void release(ck_backend *backend, void *memory, int64_t bytes) {
   ck_arena arena;
   memcpy(&arena, (char *)memory - HEADER, sizeof arena);
   (void)backend;
+  (void)bytes;
   ck_arena_release(&arena);
 }
 
@@ -77,6 +78,10 @@ static const ck_ops ops = {.close = close_cpu,
                            .put = copy,
                            .get = copy,
                            .fill = fill,
+                           .map = ck_cpu_map,
+                           .reduce = ck_cpu_reduce,
+                           .pick = ck_cpu_pick,
+                           .product = ck_cpu_product,
                            .block_rows = block_rows,
                            .load = ck_cpu_load,
                            .survey = ck_cpu_survey,

@@ -40,6 +40,11 @@ static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
   return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
 }
 
+ck_status ck_cpu_map(ck_backend *backend, const ck_map *job);
+ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job);
+ck_status ck_cpu_pick(ck_backend *backend, const ck_picking *job);
+ck_status ck_cpu_product(ck_backend *backend, const ck_product *job);
+
 ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
 ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
 ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);

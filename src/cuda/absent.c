@@ -45,6 +45,42 @@ ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double s
   return not_built(error);
 }
 
+ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error) {
+  (void)card;
+  (void)pool;
+  return not_built(error);
+}
+
+int64_t ck_gpu_reserve(int32_t card) {
+  (void)card;
+  return 0;
+}
+
+ck_status ck_gpu_set_pool(int32_t card, int64_t reserve, int64_t limit, ck_error *error) {
+  (void)card;
+  (void)reserve;
+  (void)limit;
+  return not_built(error);
+}
+
+ck_status ck_gpu_trim(int32_t card, ck_error *error) {
+  (void)card;
+  return not_built(error);
+}
+
+ck_status ck_gpu_synchronize(int32_t card, ck_error *error) {
+  (void)card;
+  return not_built(error);
+}
+
+ck_status ck_gpu_locate(const void *address, int32_t *card, ck_extent *allocation,
+                        ck_error *error) {
+  (void)address;
+  (void)allocation;
+  *card = 0;
+  return ck_not_device_memory(error);
+}
+
 int64_t ck_gpu_live_blocks(void) {
   return 0;
 }

@@ -20,16 +20,18 @@ ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
   return allocate(*gpu_of(backend).visit.card, bytes, memory, backend->error);
 }
 
-void release(ck_backend *backend, void *memory) {
-  deallocate(*gpu_of(backend).visit.card, memory);
+void release(ck_backend *backend, void *memory, int64_t bytes) {
+  deallocate(*gpu_of(backend).visit.card, memory, bytes);
 }
 
-// The pool gives memory back to the card when the stream is waited for.
+// The pool gives memory back to the card when the stream is waited for. Work on arrays, which
+// prepares no rows, is left to run.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
   for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
-  (void)cudaStreamSynchronize(gpu.stream());
+  if (gpu.matrix.rows > 0)
+    (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
   leave(gpu.visit);
   ck_arena self = gpu.self;
@@ -44,6 +46,11 @@ constexpr ck_ops table() {
   ops.put = put;
   ops.get = get;
   ops.fill = fill;
+  ops.map = map;
+  ops.reduce = reduce;
+  ops.pick = pick;
+  ops.product = product;
+  ops.multiplies_narrow = true;
   ops.block_rows = block_rows;
   ops.load = load;
   ops.survey = survey;

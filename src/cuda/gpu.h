@@ -3,6 +3,8 @@
 #define CK_GPU_H
 
 #include "../core/kmeans.h"
+#include "../core/pool.h"
+#include "../core/view.h"
 
 CK_BEGIN_C
 
@@ -52,6 +54,23 @@ const char *ck_gpu_kernel_name(int32_t index);
 // out = x * scalar, by way of the card.
 ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
                           ck_error *error);
+
+ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error);
+
+// The pool's reserve, or 0 for a card that has not started. It does not ask the driver.
+int64_t ck_gpu_reserve(int32_t card);
+
+// A reserve that is raised is filled at once.
+ck_status ck_gpu_set_pool(int32_t card, int64_t reserve, int64_t limit, ck_error *error);
+
+// Gives the pool's cached memory back to the card.
+ck_status ck_gpu_trim(int32_t card, ck_error *error);
+
+// Waits for all work on the card, that of other libraries included.
+ck_status ck_gpu_synchronize(int32_t card, ck_error *error);
+
+// The card and the allocation that hold an address. Fails if it is not device memory.
+ck_status ck_gpu_locate(const void *address, int32_t *card, ck_extent *allocation, ck_error *error);
 
 // Device allocations made and not yet freed.
 int64_t ck_gpu_live_blocks(void);

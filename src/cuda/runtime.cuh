@@ -21,6 +21,9 @@ struct Card {
   ck_gpu_card description;
   cudaStream_t stream;
   cudaMemPool_t pool; // null where the driver has no pools
+  ck_pool counts;
+  int64_t threshold; // the pool's, above which it gives memory back
+  void *blas;        // cuBLAS's handle, from the first product on
   double *ring;
   cudaEvent_t slot_done[ring_slots];
   int next_slot;
@@ -35,8 +38,20 @@ struct Visit {
 ck_status enter(int32_t index, Visit *visit, ck_error *error);
 void leave(const Visit &visit);
 
-ck_status allocate(const Card &card, int64_t bytes, void **memory, ck_error *error);
-void deallocate(const Card &card, void *memory);
+void *driver_function(const char *name);
+
+// For what the runtime does not offer. Returns whether the call succeeded.
+template <class... Arguments> bool call_driver(const char *name, Arguments... arguments) {
+  void *const function = driver_function(name);
+  return function != nullptr &&
+         reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+}
+
+cudaError_t start_pool(Card &card);
+ck_status allocate(Card &card, int64_t bytes, void **memory, ck_error *error);
+void deallocate(Card &card, void *memory, int64_t bytes);
+
+void stop_blas(const Card &card);
 
 } // namespace ck
 

@@ -185,6 +185,11 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
 ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes);
 ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
 
+ck_status map(ck_backend *backend, const ck_map *job);
+ck_status reduce(ck_backend *backend, const ck_reduction *job);
+ck_status pick(ck_backend *backend, const ck_picking *job);
+ck_status product(ck_backend *backend, const ck_product *job);
+
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
 ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
 ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);

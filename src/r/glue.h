@@ -22,7 +22,8 @@ bool ckr_flag_field(SEXP list, const char *name);
 const char *ckr_string_field(SEXP list, const char *name);
 const double *ckr_doubles_field(SEXP list, const char *name);
 
-// The position of the field's string in `choices`, which ends with NULL.
+// The position of a string in `choices`, which ends with NULL.
+int32_t ckr_choice(SEXP string, const char *const *choices);
 int32_t ckr_choice_field(SEXP list, const char *name, const char *const *choices);
 
 // Stores `value` under a name that `list` has already, and returns it, protected by the list.
@@ -30,6 +31,9 @@ SEXP ckr_set(SEXP list, const char *name, SEXP value);
 
 // A list of class "native_failure", with rows and columns counted from 1.
 SEXP ckr_failure(ck_status status, const ck_error *error);
+
+// The status and message of one of the package's conditions.
+ck_status ckr_read_condition(SEXP condition, ck_error *error);
 
 // source.c
 
@@ -78,7 +82,6 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
 
 SEXP ckr_gpu_survey(void);
 SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
-SEXP ckr_gpu_stop(void);
 SEXP ckr_host_survey(SEXP threads);
 SEXP ckr_limits(void);
 SEXP ckr_kernel_names(SEXP on_gpu);

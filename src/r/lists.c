@@ -1,6 +1,7 @@
 // Reads and fills the named lists that pass between R code and the entry points.
 #include "glue.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static R_xlen_t position(SEXP list, const char *name) {
@@ -38,12 +39,16 @@ const double *ckr_doubles_field(SEXP list, const char *name) {
   return Rf_isNull(value) ? NULL : REAL_RO(value);
 }
 
-int32_t ckr_choice_field(SEXP list, const char *name, const char *const *choices) {
-  const char *value = ckr_string_field(list, name);
-  for (int32_t i = 0; value != NULL && choices[i] != NULL; i++)
+int32_t ckr_choice(SEXP string, const char *const *choices) {
+  const char *value = CHAR(Rf_asChar(string));
+  for (int32_t i = 0; choices[i] != NULL; i++)
     if (strcmp(value, choices[i]) == 0)
       return i;
-  Rf_error("internal error in cudakmeans: unknown %s", name);
+  Rf_error("internal error in cudakmeans: unknown choice %s", value);
+}
+
+int32_t ckr_choice_field(SEXP list, const char *name, const char *const *choices) {
+  return ckr_choice(ckr_field(list, name), choices);
 }
 
 SEXP ckr_set(SEXP list, const char *name, SEXP value) {
@@ -70,6 +75,17 @@ static const char *status_name(ck_status status) {
   default:
     return "runtime";
   }
+}
+
+ck_status ckr_read_condition(SEXP condition, ck_error *error) {
+  ck_status status = CK_ERROR_ARGUMENT;
+  char class[64];
+  for (; status < CK_ERROR_MISSING_FUNCTION; status++) {
+    (void)snprintf(class, sizeof class, "cudakmeans_error_%s", status_name(status));
+    if (Rf_inherits(condition, class))
+      break;
+  }
+  return ck_fail(error, status, "%s", ckr_string_field(condition, "message"));
 }
 
 SEXP ckr_failure(ck_status status, const ck_error *error) {

@@ -65,11 +65,6 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
   return status == CK_OK ? product : ckr_failure(status, &error);
 }
 
-SEXP ckr_gpu_stop(void) {
-  ck_gpu_stop();
-  return R_NilValue;
-}
-
 SEXP ckr_host_survey(SEXP threads) {
   const char *names[] = {"openmp", "threads", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));

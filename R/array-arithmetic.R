@@ -1,0 +1,268 @@
+# Arithmetic, comparisons and maths on arrays, cell by cell.
+
+#' Subscripts, arithmetic and shapes of a `gpu_array`
+#'
+#' These work on a [gpu_array] as on R's own arrays, `NA` included, and return a `gpu_array`:
+#' * `[` and `[<-`, with positive, negative, logical, name and matrix subscripts and `drop`;
+#' * the groups `Arith`, `Compare`, `Logic` and `Math`, `is.na()`, `is.nan()`, `is.finite()`,
+#'   `is.infinite()` and `scale()`;
+#' * `dim<-`, `dimnames<-`, `names<-`, `t()`, `aperm()`, `drop()`, `rev()`, `c()`, `cbind()` and
+#'   `rbind()`.
+#'
+#' `[[` returns one cell as an R value. `print()` fetches only the corner that it shows.
+#'
+#' @section Views:
+#' Transposes, permutations and evenly spaced subscripts, reversed ones too, are views: they share
+#' the array's memory. R's syntax never changes another variable, so `x[i] <- value` copies `x`
+#' first. [gpu_set()] and [gpu_update()] write in place.
+#'
+#' @section Operands:
+#' Vectors recycle. Between matrices and arrays an extent of 1 is repeated, and missing trailing
+#' dimensions have extent 1. R's own vectors and arrays can be mixed in.
+#'
+#' The result has the widest type among the operands, in the order logical, integer, half, single,
+#' double. R's own doubles do not widen a single or half array: they are rounded to single precision.
+#'
+#' @section Differences from base R:
+#' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
+#' * Assignment beyond the end is an error: an array does not grow.
+#' * An array of one dimension is a plain vector.
+#' * Maths functions may differ from the host's in their last bits.
+#' * The cumulative functions, the gamma functions, `cospi()`, `sinpi()`, `tanpi()`, `signif()` and
+#'   `round()` with `digits` are computed on the host.
+#'
+#' @examples
+#' x <- gpu_array(matrix(1:6, 2, dimnames = list(c("a", "b"), NULL)))
+#' x["b", 3:1]
+#' x / t(colSums(x))
+#' x[x > 4] <- 0L
+#' x
+#' @name gpu_array-methods
+#' @aliases drop,gpu_array-method
+NULL
+
+as_operand <- function(x, arg) {
+  if (is_gpu_array(x)) x else as_base(x, arg)
+}
+
+# The widest type. R's own doubles count only where no gpu_array is of a floating type.
+common_type <- function(operands) {
+  held <- 1L
+  given <- 1L
+  for (x in operands) {
+    if (isS4(x)) {
+      held <- max(held, match(x@type, cell_types))
+    } else {
+      given <- max(given, match(typeof(x), cell_types))
+    }
+  }
+  cell_types[if (held > 2L) held else max(held, given)]
+}
+
+arithmetic <- c("+", "-", "*", "/", "^", "%%", "%/%")
+
+result_type <- function(op, type) {
+  if (!any(op == arithmetic)) {
+    "logical"
+  } else if (is_floating(type)) {
+    type
+  } else if (op == "/" || op == "^") {
+    "double"
+  } else {
+    "integer"
+  }
+}
+
+#' @export
+Ops.gpu_array <- function(e1, e2) {
+  op <- .Generic # nolint: object_usage_linter.
+  if (!missing(e2)) {
+    combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
+  } else if (op == "!") {
+    combine("==", e1, 0L)
+  } else {
+    combine("*", e1, if (op == "-") -1L else 1L)
+  }
+}
+
+# Writes to `out`, or else to a new array.
+combine <- function(op, a, b, out = NULL) {
+  type <- common_type(list(a, b))
+  shape_a <- shape_of(a)
+  shape_b <- shape_of(b)
+  shape <- if (length(shape_a) == 1L || length(shape_b) == 1L) recycled_shape(shape_a, shape_b)
+  result <- .Call(
+    C_array_map, op, fit_operand(a, b, shape, type), fit_operand(b, a, shape, type),
+    if (is.null(out)) result_type(op, type) else out
+  )
+  for (x in list(a, b)) {
+    if (length(unlist(labels_of(x), use.names = FALSE)) > 0L && identical(shape_of(x), result@shape)) {
+      return(labelled(result, labels_of(x)))
+    }
+  }
+  result
+}
+
+# The result's shape where an operand is a vector.
+recycled_shape <- function(a, b) {
+  cells <- c(prod(a), prod(b))
+  shape <- if (length(a) > 1L) a else if (length(b) > 1L) b else max(cells)
+  if (min(cells) == 0) {
+    return(if (prod(shape) == 0) shape else 0)
+  }
+  if (prod(shape) == 1) {
+    return(if (max(cells) == 1) shape else max(cells))
+  }
+  if (max(cells) > prod(shape)) {
+    abort_argument(
+      "A vector of ", counted(max(cells), "cell"), " is longer than the array of ",
+      whole(prod(shape)), " that it is combined with."
+    )
+  }
+  if (max(cells) %% min(cells) != 0) {
+    warning(warningCondition(
+      "The longer operand's length is not a multiple of the shorter one's.",
+      class = c("cudakmeans_warning_recycling", "cudakmeans_warning")
+    ))
+  }
+  shape
+}
+
+# `x` as a number, or as an array beside `other` that broadcasts to `shape`, if there is one.
+fit_operand <- function(x, other, shape, type) {
+  if (!isS4(x)) {
+    narrow <- type == "single" || type == "half"
+    if (length(x) == 1L && is.null(dim(x))) {
+      return(if (narrow && is.finite(x)) readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L) else x)
+    }
+    x <- upload(x, if (narrow) "single", place_of(other))
+  }
+  if (is.null(shape) || identical(x@shape, shape)) x else spread_vector(x, shape)
+}
+
+# A vector that fills the leading dimensions recycles by broadcasting, with no copy.
+spread_vector <- function(x, shape) {
+  leading <- match(length(x), cumprod(c(1, shape))) - 1L
+  if (is.na(leading) || prod(shape) == 0) {
+    return(recycled(x, shape))
+  }
+  reshaped(x, replace(shape, seq_along(shape) > leading, 1))
+}
+
+map_cells <- function(op, x, type) {
+  result <- .Call(C_array_map, op, x, 0, type)
+  if (length(x@labels) == 0L) result else labelled(result, x@labels)
+}
+
+host_maths <- c(
+  "cumsum", "cumprod", "cummax", "cummin", "gamma", "lgamma", "digamma", "trigamma", "cospi",
+  "sinpi", "tanpi", "signif"
+)
+
+#' @export
+Math.gpu_array <- function(x, ...) {
+  op <- .Generic # nolint: object_usage_linter.
+  type <- if (is_floating(x@type)) x@type else if (op %in% c("abs", "round")) "integer" else "double"
+  if (...length() > 0L && op == "log") {
+    return(log(x) / log(...))
+  }
+  if (...length() > 0L || any(op == host_maths)) {
+    values <- get(op, baseenv())(to_base(x), ...)
+    return(upload(values, if (is_floating(x@type)) type, place_of(x)))
+  }
+  map_cells(op, x, type)
+}
+
+#' @export
+is.na.gpu_array <- function(x) {
+  map_cells("is.na", x, "logical")
+}
+
+#' @export
+is.nan.gpu_array <- function(x) {
+  map_cells("is.nan", x, "logical")
+}
+
+#' @export
+is.finite.gpu_array <- function(x) {
+  map_cells("is.finite", x, "logical")
+}
+
+#' @export
+is.infinite.gpu_array <- function(x) {
+  map_cells("is.infinite", x, "logical")
+}
+
+#' @export
+anyNA.gpu_array <- function(x, recursive = FALSE) {
+  is.na(as.vector(fold(x, "max", seq_along(x@shape), FALSE, "double")))
+}
+
+#' Change an array in place
+#'
+#' These write to an array's own memory, as `data.table::set()` does. The change is seen through
+#' every variable that holds the array and through all its views; [gpu_copy()] breaks that link.
+#' Operands may overlap the target. The array keeps its type, and values are converted to it.
+#'
+#' `gpu_update(x[i], ...)` reaches `x` only if `x[i]` is a view. `gpu_set()` always does.
+#'
+#' @param x A [gpu_array].
+#' @param op The name of an arithmetic, comparison or logical operator, or `"min"` or `"max"`.
+#' @param y,value A `gpu_array`, or R's own numbers, that recycle or broadcast to the target.
+#' @param ... Subscripts, as for `[`. None stands for all cells.
+#' @return `x`, invisibly.
+#' @examples
+#' x <- gpu_zeros(c(2, 3))
+#' row <- x[1, ]
+#' gpu_update(row, "+", 1:3)
+#' gpu_set(x, 2, c(1, 3), value = 9)
+#' x
+#' @export
+gpu_update <- function(x, op, y) {
+  check_gpu_array(x, "x")
+  check_choice(op, "op", c(arithmetic, "min", "max", "==", "!=", "<", "<=", ">", ">=", "&", "|"))
+  combine(op, x, as_operand(y, "y"), out = x)
+  invisible(x)
+}
+
+#' @export
+scale.gpu_array <- function(x, center = TRUE, scale = TRUE) {
+  x <- as_column(x)
+  if (length(x@shape) != 2L) {
+    abort_argument("`scale()` needs a matrix or a vector.")
+  }
+  type <- if (is_floating(x@type)) x@type else "double"
+  result <- labelled(convert(x, type), x@labels)
+  if (!isFALSE(center)) {
+    center <- by_column(center, "center", x, mean_of(x, 1L, TRUE, "double"))
+    .Call(C_array_map, "-", result, center, result)
+  }
+  if (!isFALSE(scale)) {
+    scale <- by_column(scale, "scale", x, column_spread(result))
+    .Call(C_array_map, "/", result, scale, result)
+  }
+  used <- Filter(isS4, list("scaled:center" = center, "scaled:scale" = scale))
+  for (name in names(used)) {
+    attr(result, name) <- stats::setNames(as.vector(used[[name]]), colnames(x))
+  }
+  result
+}
+
+# One value for each column of `x`, as a row. `default` is evaluated only for TRUE.
+by_column <- function(given, arg, x, default) {
+  if (isTRUE(given)) {
+    return(default)
+  }
+  given <- as_operand(given, arg)
+  if (length(given) != ncol(x)) {
+    abort_value(arg, paste("TRUE, FALSE or", counted(ncol(x), "number")), given)
+  }
+  reshaped(if (isS4(given)) given else upload(given, NULL, place_of(x)), c(1, ncol(x)))
+}
+
+# Halves are squared in single precision, where they cannot overflow.
+column_spread <- function(x) {
+  squares <- .Call(C_array_map, "*", x, x, if (x@type == "half") "single" else x@type)
+  freedom <- .Call(C_array_map, "max", count_present(x, 1L) - 1, 1, "double")
+  sqrt(fold(squares, "+", 1L, TRUE, "double") / freedom)
+}

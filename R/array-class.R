@@ -1,0 +1,44 @@
+# The class of arrays, and the methods for functions that only S4 can extend.
+
+# `labels` is empty, or has names or NULL for each dimension. The native code keeps its own record
+# of `shape` and `type`. An array of one dimension stands for a plain vector.
+#' @importFrom methods new setClass setMethod show
+#' @exportClass gpu_array
+#' @exportMethod show %*% crossprod tcrossprod rowSums colSums rowMeans colMeans drop
+setClass("gpu_array", slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list"))
+
+array_prototype <- function() {
+  new("gpu_array")
+}
+
+setMethod("show", "gpu_array", function(object) print.gpu_array(object))
+setMethod("drop", "gpu_array", function(x) drop_extents(x))
+
+local({
+  pairs <- list(c("gpu_array", "gpu_array"), c("gpu_array", "ANY"), c("ANY", "gpu_array"))
+  home <- topenv()
+  method <- function(name, signature, definition) {
+    environment(definition) <- home
+    setMethod(name, signature, definition, where = home)
+  }
+  for (pair in pairs) {
+    method("%*%", pair, function(x, y) matrix_product(x, y))
+    method("crossprod", pair, function(x, y = NULL, ...) cross_product(x, y))
+    method("tcrossprod", pair, function(x, y = NULL, ...) outer_product(x, y))
+  }
+})
+
+# nolint start: object_name_linter.
+setMethod("rowSums", "gpu_array", function(x, na.rm = FALSE, dims = 1, ...) {
+  reduce_margin(x, "sum", TRUE, na.rm, dims)
+})
+setMethod("colSums", "gpu_array", function(x, na.rm = FALSE, dims = 1, ...) {
+  reduce_margin(x, "sum", FALSE, na.rm, dims)
+})
+setMethod("rowMeans", "gpu_array", function(x, na.rm = FALSE, dims = 1, ...) {
+  reduce_margin(x, "mean", TRUE, na.rm, dims)
+})
+setMethod("colMeans", "gpu_array", function(x, na.rm = FALSE, dims = 1, ...) {
+  reduce_margin(x, "mean", FALSE, na.rm, dims)
+})
+# nolint end

@@ -1,0 +1,101 @@
+# Sums, products, extremes and means of arrays.
+
+#' Reduce an array over some of its dimensions
+#'
+#' `gpu_reduce()` folds any set of dimensions, and its result stays on the GPU. So do those of
+#' `rowSums()`, `colSums()`, `rowMeans()` and `colMeans()`. `sum()`, `prod()`, `min()`, `max()`,
+#' `range()`, `any()`, `all()` and `mean()` return R's own values, so that they can go into `if`.
+#'
+#' Every type is accumulated in double precision. The order of a sum depends on the hardware, so its
+#' last bits do too.
+#'
+#' @param x A [gpu_array].
+#' @param op `"sum"`, `"prod"`, `"min"`, `"max"` or `"mean"`.
+#' @param dims The dimensions to fold, by number or name. `NULL` stands for all.
+#' @param na.rm Whether to leave out `NA` and `NaN`.
+#' @param drop Whether to remove the folded dimensions. If they stay, with extent 1, the result
+#'   broadcasts against `x`.
+#' @return A `gpu_array` of the type of `x` if that is a floating one, and otherwise of doubles.
+#' @examples
+#' x <- gpu_array(array(1:24, 2:4))
+#' gpu_reduce(x, "max", c(1, 3))
+#' sum(x - gpu_reduce(x, "mean", 3, drop = FALSE))
+#' @aliases rowSums,gpu_array-method colSums,gpu_array-method rowMeans,gpu_array-method
+#'   colMeans,gpu_array-method
+#' @export
+gpu_reduce <- function(x, op, dims = NULL, na.rm = FALSE, drop = TRUE) { # nolint: object_name_linter.
+  check_gpu_array(x, "x")
+  check_choice(op, "op", c(names(fold_operators), "mean"))
+  check_flag(na.rm, "na.rm")
+  axes <- seq_along(x@shape)
+  dims <- if (is.null(dims)) axes else check_axes(x, dims, "dims")
+  type <- if (is_floating(x@type)) x@type else "double"
+  result <- if (op == "mean") mean_of(x, dims, na.rm, type) else fold(x, fold_operators[[op]], dims, na.rm, type)
+  result <- labelled(result, replace(all_labels(x), dims, list(NULL)))
+  if (check_flag(drop, "drop")) keep_axes(result, axes[!axes %in% dims]) else result
+}
+
+fold_operators <- c(sum = "+", prod = "*", min = "min", max = "max")
+
+# Leaves the dimensions `dims` with extent 1.
+fold <- function(x, op, dims, skip_na, type) {
+  .Call(C_array_reduce, op, x, dims, skip_na, type)
+}
+
+count_present <- function(x, dims) {
+  prod(x@shape[dims]) - fold(is.na(x), "+", dims, FALSE, "double")
+}
+
+mean_of <- function(x, dims, skip_na, type) {
+  count <- if (skip_na) count_present(x, dims) else prod(x@shape[dims])
+  .Call(C_array_map, "/", fold(x, "+", dims, skip_na, "double"), count, type)
+}
+
+reduce_margin <- function(x, op, by_row, skip_na, dims) {
+  rank <- length(x@shape)
+  if (rank < 2L) {
+    abort_argument("`x` must have at least two dimensions.")
+  }
+  leading <- seq_len(check_whole(dims, "dims", 1, rank - 1L))
+  gpu_reduce(x, op, if (by_row) seq_len(rank)[-leading] else leading, skip_na)
+}
+
+#' @export
+mean.gpu_array <- function(x, trim = 0, na.rm = FALSE, ...) { # nolint: object_name_linter.
+  if (!isTRUE(trim == 0)) {
+    return(mean(as.vector(x), trim, na.rm))
+  }
+  as.vector(mean_of(x, seq_along(x@shape), check_flag(na.rm, "na.rm"), "double"))
+}
+
+# Each array is cut down to values that base R summarises in the same way.
+#' @export
+Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter.
+  op <- .Generic # nolint: object_usage_linter.
+  check_flag(na.rm, "na.rm")
+  arguments <- list(...)
+  finite <- op == "range" && isTRUE(arguments$finite)
+  values <- lapply(arguments, function(x) {
+    if (is_gpu_array(x)) summarise(if (finite) x[is.finite(x)] else x, op, na.rm) else x
+  })
+  do.call(op, c(values, na.rm = na.rm), envir = baseenv())
+}
+
+summarise <- function(x, op, skip_na) {
+  over_all <- function(op, skip_na) as.vector(fold(x, op, seq_along(x@shape), skip_na, "double"))
+  if (op == "sum" || op == "prod") {
+    value <- over_all(fold_operators[[op]], skip_na)
+    # A NaN that arose here, as from Inf - Inf, is not one for `na.rm` to remove.
+    if (skip_na && is.na(value)) {
+      return(if (op == "sum") c(Inf, -Inf) else c(Inf, 0))
+    }
+    return(if (op == "sum" && !is_floating(x@type) && !isTRUE(abs(value) >= 2^31)) as.integer(value) else value)
+  }
+  if (op == "any" || op == "all") {
+    x <- as_type(x, "logical")
+    return(c(if (op == "any") over_all("max", TRUE) > 0 else over_all("min", TRUE) > 0, if (anyNA(x)) NA))
+  }
+  extremes <- c(over_all("min", skip_na), over_all("max", skip_na))
+  extremes <- extremes[!isTRUE(extremes[1L] > extremes[2L])]
+  if (is_floating(x@type)) extremes else as.integer(extremes)
+}

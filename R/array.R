@@ -1,0 +1,278 @@
+# Makes arrays, and brings their values back.
+
+#' Arrays that stay on the GPU
+#'
+#' A `gpu_array` is a vector, matrix or array of up to 8 dimensions in a GPU's memory, and behaves
+#' as R's own do. Without a GPU it lives in the host's memory and works the same, so that a script
+#' runs anywhere.
+#'
+#' See [gpu_array-methods] for subscripts and arithmetic, [gpu_reduce()] for sums, [gpu_gemm()] for
+#' products and [gpu_update()] for changes in place. `as.array()`, `as.matrix()`, `as.vector()`,
+#' `as.double()`, `as.integer()` and `as.logical()` bring the values back; singles and halves come
+#' back as doubles.
+#'
+#' An array survives [saveRDS()], knitr's cache and a trip to a worker, in serialisation version 3,
+#' R's default. It is stored with the values that it shows, apart from any array that it was a view
+#' of, and goes to the active GPU when it is first used.
+#'
+#' @param x A numeric or logical vector, matrix or array, a data frame of such columns, or a
+#'   `gpu_array`.
+#' @param type `"double"`, `"single"`, `"half"`, `"integer"` or `"logical"`, each of which has an
+#'   `NA`. `NULL` keeps the type of `x`. A value beyond a type's range becomes infinite, or for
+#'   integers `NA`.
+#' @param gpu The index of a GPU, or 0 for the host's memory. `NULL` stands for [gpu_active()], or
+#'   for where `x` is if that is a `gpu_array`.
+#' @param dim The extents. One number makes a vector.
+#' @param strict Whether it is an error if `x` is not already a `gpu_array` of this type.
+#' @return A `gpu_array`. `gpu_array()` and `gpu_copy()` always return new, contiguous memory;
+#'   `as_gpu_array()` returns `x` itself if it fits.
+#'
+#'   `gpu_layout()` returns a list of `type`, `dim`, `strides` (in cells), `contiguous` (in R's
+#'   order), `view` (whether it is a transpose, permutation or slice of other memory) and `gpu`.
+#' @examples
+#' x <- gpu_array(iris[1:4], "single")
+#' x
+#' gpu_layout(t(x))
+#' as.vector(colMeans(x))
+#' @aliases gpu_array-class show,gpu_array-method
+#' @export
+gpu_array <- function(x, type = NULL, gpu = NULL) {
+  type <- if (!is.null(type)) check_cell_type(type)
+  if (is_gpu_array(x)) {
+    if (is.null(gpu) || check_place(gpu) == place_of(x)) {
+      return(labelled(convert(x, c(type, x@type)[1L]), x@labels))
+    }
+    return(gpu_array(to_base(x), c(type, x@type)[1L], gpu))
+  }
+  upload(as_base(x, "x"), type, check_place(gpu))
+}
+
+#' @rdname gpu_array
+#' @export
+gpu_zeros <- function(dim, type = "double", gpu = NULL) {
+  .Call(C_array_new, NULL, check_dim(dim, "dim"), check_cell_type(type), check_place(gpu))
+}
+
+#' @rdname gpu_array
+#' @export
+as_gpu_array <- function(x, type = NULL, strict = FALSE) {
+  type <- if (!is.null(type)) check_cell_type(type)
+  check_flag(strict, "strict")
+  if (is_gpu_array(x) && (is.null(type) || x@type == type)) {
+    return(x)
+  }
+  if (strict) {
+    check_gpu_array(x, "x")
+    abort_argument("`x` has the type ", quoted(x@type), ", not ", quoted(type), ".")
+  }
+  gpu_array(x, type)
+}
+
+#' @rdname gpu_array
+#' @export
+gpu_copy <- function(x) {
+  gpu_array(check_gpu_array(x, "x"))
+}
+
+#' @rdname gpu_array
+#' @export
+gpu_layout <- function(x) {
+  .Call(C_array_layout, check_gpu_array(x, "x"))
+}
+
+is_gpu_array <- function(x) {
+  isS4(x) && inherits(x, "gpu_array")
+}
+
+check_gpu_array <- function(x, arg) {
+  if (!is_gpu_array(x)) {
+    abort_value(arg, "a `gpu_array`", x)
+  }
+  x
+}
+
+# From the narrowest to the widest.
+cell_types <- c("logical", "integer", "half", "single", "double")
+
+check_cell_type <- function(type) {
+  check_choice(type, "type", rev(cell_types))
+}
+
+is_floating <- function(type) {
+  type != "integer" && type != "logical"
+}
+
+are_whole <- function(x, least, most) {
+  is.numeric(x) && !is.object(x) && !anyNA(x) && all(x == trunc(x) & x >= least & x <= most)
+}
+
+check_dim <- function(dim, arg) {
+  if (length(dim) == 0L || !are_whole(dim, 0, if (length(dim) > 1L) .Machine$integer.max else 2^48)) {
+    abort_value(arg, "whole numbers from 0 to 2147483647", dim)
+  }
+  as.double(dim)
+}
+
+place_of <- function(x) {
+  .Call(C_array_layout, x)$gpu
+}
+
+abort_places <- function(places) {
+  where <- ifelse(places == 0, "in the host's memory", paste("on GPU", places))
+  abort_argument(
+    "One array is ", where[1L], ", and another ", where[2L], ". Move one with ",
+    "`gpu_array(x, gpu = )`."
+  )
+}
+
+# A plain vector, matrix or array of doubles, integers or logicals.
+as_base <- function(x, arg) {
+  if (is.data.frame(x)) {
+    source <- as_source(x, arg)
+    plain <- !any(vapply(x, inherits, NA, "integer64")) && source$rows > 0
+    cells <- if (plain) unlist(x, use.names = FALSE) else .Call(C_read_cells, source)
+    return(matrix(cells, source$rows, source$columns, dimnames = list(source$row_names, source$names)))
+  }
+  if (!holds_numbers(x)) {
+    abort_value(arg, "a numeric or logical vector, matrix or array", x)
+  }
+  if (inherits(x, "integer64")) {
+    cells <- as_doubles(structure(as.vector(unclass(x)), class = "integer64"), arg)
+    x <- replace(unclass(x), seq_along(cells), cells)
+  }
+  x
+}
+
+shape_of <- function(x) {
+  if (isS4(x)) x@shape else as.double(if (is.null(dim(x))) length(x) else dim(x))
+}
+
+labels_of <- function(x) {
+  if (isS4(x)) x@labels else if (is.null(dim(x))) list(names(x)) else as.list(dimnames(x))
+}
+
+type_of <- function(x) {
+  if (isS4(x)) x@type else typeof(x)
+}
+
+labelled <- function(x, labels) {
+  if (all(lengths(labels) == 0L) && is.null(names(labels))) {
+    labels <- list()
+  } else {
+    labels[lengths(labels) == 0L] <- list(NULL)
+  }
+  attr(x, "labels") <- labels
+  x
+}
+
+upload <- function(x, type, gpu) {
+  labelled(.Call(C_array_new, x, shape_of(x), c(type, typeof(x))[1L], gpu), labels_of(x))
+}
+
+# A contiguous copy without labels.
+convert <- function(x, type) {
+  .Call(C_array_map, "copy", x, 0, type)
+}
+
+as_type <- function(x, type) {
+  if (x@type == type) x else convert(x, type)
+}
+
+# The vector, matrix or array that `x` stands for. Anything else is returned as it is.
+to_base <- function(x) {
+  if (!is_gpu_array(x)) {
+    return(x)
+  }
+  values <- .Call(C_array_values, x)
+  if (length(x@shape) == 1L) {
+    names(values) <- names(x)
+  } else {
+    dim(values) <- x@shape
+    dimnames(values) <- dimnames(x)
+  }
+  values
+}
+
+#' @export
+as.array.gpu_array <- function(x, ...) {
+  as.array(to_base(x))
+}
+
+#' @export
+as.matrix.gpu_array <- function(x, ...) {
+  as.matrix(to_base(x))
+}
+
+#' @export
+as.data.frame.gpu_array <- function(x, ...) {
+  as.data.frame(to_base(x), ...)
+}
+
+#' @export
+as.vector.gpu_array <- function(x, mode = "any") {
+  as.vector(.Call(C_array_values, x), mode)
+}
+
+#' @export
+as.double.gpu_array <- function(x, ...) {
+  as.double(.Call(C_array_values, x))
+}
+
+#' @export
+as.integer.gpu_array <- function(x, ...) {
+  as.integer(.Call(C_array_values, x))
+}
+
+#' @export
+as.logical.gpu_array <- function(x, ...) {
+  as.logical(.Call(C_array_values, x))
+}
+
+#' @method all.equal gpu_array
+#' @export
+all.equal.gpu_array <- function(target, current, ...) {
+  all.equal(to_base(target), to_base(current), ...)
+}
+
+#' @export
+print.gpu_array <- function(x, ...) {
+  shape <- x@shape
+  most <- if (length(shape) == 1L) 20 else c(10, 6, 2, rep(1, 5))[seq_along(shape)]
+  shown <- pmin(shape, most)
+  gpu <- place_of(x)
+  cat(
+    "<gpu_array: ", paste(whole(shape), collapse = " x "), ", ", x@type, ", ",
+    if (gpu == 0L) "in host memory" else paste("on GPU", gpu),
+    if (any(shown < shape)) paste0("; the first ", paste(whole(shown), collapse = " x ")), ">\n",
+    sep = ""
+  )
+  print(to_base(select_cells(x, lapply(shown, seq_len))), ...)
+  invisible(x)
+}
+
+# The version of the stored form that the native code writes.
+stored_format <- 1L
+
+# Called on the first use of an array that was unserialised. Returns the array, or a condition.
+restore_array <- function(form) {
+  tryCatch(read_stored_form(form), cudakmeans_error = identity)
+}
+
+read_stored_form <- function(form) {
+  if (!is.list(form) || !identical(form$format, stored_format)) {
+    abort(
+      "unsupported",
+      "This `gpu_array` was stored in format ", describe(if (is.list(form)) form$format),
+      ", and this version of cudakmeans reads format ", stored_format, ". Update the package."
+    )
+  }
+  if (!is.raw(form$cells)) {
+    abort("no_device", "This `gpu_array` was stored after `gpu_shutdown()` had freed its values.")
+  }
+  shape <- check_dim(form$dim, "dim")
+  if (!identical(form$endian, .Platform$endian) && length(form$cells) > 0L) {
+    bytes <- matrix(form$cells, ncol = prod(shape))
+    form$cells <- bytes[rev(seq_len(nrow(bytes))), ]
+  }
+  .Call(C_array_new, form$cells, shape, check_cell_type(form$type), gpu_active())
+}

@@ -1,0 +1,125 @@
+# The active GPU, its pool of memory and its queue of work.
+
+#' Choose, wait for and shut down GPUs
+#'
+#' `gpu_select()` chooses the GPU for new arrays and for calls with `device = 0`. `gpu_active()`
+#' says where a new array would go: to the selected GPU, or else to the first usable one. It is 0,
+#' for the host's memory, if there is none or if `options(cudakmeans.backend)` is `"cpu"`.
+#'
+#' Operations on arrays return before the GPU has finished them, and fetching a value waits.
+#' `gpu_synchronize()` waits too, which a timing needs.
+#'
+#' `gpu_shutdown()` frees every array and all else that the package holds on any GPU, and resets the
+#' pools' settings. Using such an array afterwards is an error. New work starts a GPU again.
+#'
+#' @param gpu The index of a GPU, from 1, as in [gpu_devices()]. For `gpu_select()`, `NULL` undoes
+#'   the choice; elsewhere it stands for the active GPU, and 0 for the host.
+#' @return `gpu_active()` returns an index, and `gpu_select()` the previous choice or `NULL`,
+#'   invisibly. The others return `NULL`, invisibly.
+#' @examples
+#' gpu_active()
+#' if (gpu_available()) {
+#'   previous <- gpu_select(with(gpu_devices(), index[usable][1]))
+#'   gpu_synchronize()
+#'   gpu_select(previous)
+#' }
+#' @export
+gpu_select <- function(gpu) {
+  previous <- the$gpu
+  the$gpu <- if (!is.null(gpu)) check_place(check_whole(gpu, "gpu", 1))
+  invisible(previous)
+}
+
+#' @rdname gpu_select
+#' @export
+gpu_active <- function() {
+  switch(check_backend(NULL, 0),
+    cpu = 0L,
+    cuda = require_gpu(gpu_survey(), 0),
+    auto = first_usable_gpu(gpu_survey())
+  )
+}
+
+#' @rdname gpu_select
+#' @export
+gpu_synchronize <- function(gpu = NULL) {
+  invisible(.Call(C_gpu_synchronize, check_place(gpu)))
+}
+
+#' @rdname gpu_select
+#' @export
+gpu_shutdown <- function() {
+  .Call(C_gpu_stop)
+  invisible()
+}
+
+# A usable GPU's index, or 0 for the host.
+check_place <- function(gpu) {
+  if (is.null(gpu)) {
+    return(gpu_active())
+  }
+  gpu <- check_whole(gpu, "gpu", 0, wanted = "the index of a GPU, or 0 for the host")
+  if (gpu == 0) {
+    return(0L)
+  }
+  survey <- gpu_survey()
+  found <- length(survey$cards)
+  if (found > 0L && gpu > found) {
+    abort("no_device", "There is no GPU ", whole(gpu), ": this process sees ", counted(found, "GPU"), ".")
+  }
+  require_gpu(survey, 2^(min(gpu, 31) - 1))
+}
+
+#' Watch and limit the GPU's memory
+#'
+#' Arrays, fits and searches take their memory from one pool for each GPU, which keeps freed blocks
+#' for the next use. An array is freed when R's collector finds it unused, and the package runs the
+#' collector as arrays pile up. When memory runs out, it empties the cache, collects and tries again
+#' before it gives an error of class `cudakmeans_error_memory`.
+#'
+#' `gpu_trim()` collects unused arrays and gives all cached memory back, for other programs to use.
+#'
+#' @param reserve The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising it
+#'   takes that much at once. `NULL` leaves it as it is.
+#' @param limit The most bytes that may be in use, or `Inf`. `NULL` leaves it as it is.
+#' @param gpu The index of a GPU, `NULL` for the active one, or 0 for the arrays in the host's memory.
+#' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for the host), the
+#'   pool's `used` and `cached` bytes, and the number of `allocations` in use.
+#'
+#'   `gpu_pool()` returns the previous `reserve` and `limit`, invisibly if it changes either.
+#'   `gpu_trim()` returns what `gpu_memory()` does afterwards, invisibly.
+#' @examples
+#' x <- gpu_zeros(c(1000, 100))
+#' gpu_memory()$used
+#' previous <- gpu_pool(limit = 1e6)
+#' try(x + 1)
+#' do.call(gpu_pool, previous)
+#' @export
+gpu_memory <- function(gpu = NULL) {
+  .Call(C_pool_counts, check_place(gpu))[c("free", "total", "used", "cached", "allocations")]
+}
+
+#' @rdname gpu_memory
+#' @export
+gpu_pool <- function(reserve = NULL, limit = NULL, gpu = NULL) {
+  gpu <- check_place(gpu)
+  previous <- .Call(C_pool_counts, gpu)[c("reserve", "limit")]
+  if (is.null(reserve) && is.null(limit)) {
+    return(previous)
+  }
+  reserve <- if (is.null(reserve)) previous$reserve else check_number(reserve, "reserve", 0, 2^53)
+  limit <- if (is.null(limit)) previous$limit else limit
+  .Call(C_pool_set, gpu, reserve, if (identical(limit, Inf)) limit else check_number(limit, "limit", 0, Inf))
+  invisible(previous)
+}
+
+#' @rdname gpu_memory
+#' @export
+gpu_trim <- function(gpu = NULL) {
+  .Call(C_pool_trim, check_place(gpu))
+  invisible(gpu_memory(gpu))
+}
+
+collect_garbage <- function(full) {
+  gc(verbose = FALSE, full = full)
+}
