@@ -6,7 +6,7 @@
 #ifndef CK_KERNEL_H
 #define CK_KERNEL_H
 
-#include "../core/base.h"
+#include "../core/binary.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -26,6 +26,17 @@ typedef struct {
   int32_t count;
 } ck_tiles;
 
+// Cuts cells into the limbs of exact sums, for a group of columns at a time. A cutter is 1.5 * 2^52
+// of a limb's units. Adding it rounds a value to whole units, and leaves their number in the low
+// bits; what remains is exact, and goes to the next limb down.
+enum { CK_CUT_COLUMNS = 4 };
+
+typedef struct {
+  const double *cutters; // one for each cell of a record
+  const int32_t *limbs;  // of each group
+  int32_t columns;
+} ck_cuts;
+
 typedef struct {
   const char *name;
   int32_t panel_rows;
@@ -36,6 +47,8 @@ typedef struct {
   void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *survivors);
   // The reference distances from a panel of doubles to one centre.
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
+  // Takes a row from one record of sums and adds it to another. Either may be NULL.
+  void (*transfer)(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to);
 } ck_kernel;
 
 // GCC for Windows does not align the stack for 32-byte vectors.

@@ -100,3 +100,54 @@ static TARGET void distances(const double *panel, const double *centre, int32_t 
   }
   memcpy(out, sums, sizeof sums);
 }
+
+typedef double cut_doubles __attribute__((vector_size(CK_CUT_COLUMNS * sizeof(double))));
+typedef int64_t cut_limbs __attribute__((vector_size(sizeof(cut_doubles))));
+
+// Moves the limbs of a whole group, which start at `first` in a record.
+INLINE void transfer_group(const double *cutters, const double *cells, int64_t first, int32_t limbs,
+                           int64_t *from, int64_t *to) {
+  cut_doubles rest;
+  memcpy(&rest, cells, sizeof rest);
+  for (int64_t at = first + (int64_t)limbs * CK_CUT_COLUMNS; (at -= CK_CUT_COLUMNS) >= first;) {
+    cut_doubles cutter;
+    cut_limbs sums;
+    memcpy(&cutter, cutters + at, sizeof cutter);
+    const cut_doubles rounded = rest + cutter;
+    const cut_limbs units = (cut_limbs)rounded - (cut_limbs)cutter;
+    rest -= rounded - cutter;
+    if (to != NULL) {
+      memcpy(&sums, to + at, sizeof sums);
+      sums += units;
+      memcpy(to + at, &sums, sizeof sums);
+    }
+    if (from != NULL) {
+      memcpy(&sums, from + at, sizeof sums);
+      sums -= units;
+      memcpy(from + at, &sums, sizeof sums);
+    }
+  }
+}
+
+static TARGET void transfer(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to) {
+  const double *cutters = cuts->cutters;
+  const int32_t *limbs = cuts->limbs;
+  int64_t left = cuts->columns;
+  int64_t first = 0;
+  for (; left >= CK_CUT_COLUMNS; left -= CK_CUT_COLUMNS, row += CK_CUT_COLUMNS) {
+    transfer_group(cutters, row, first, *limbs, from, to);
+    first += (int64_t)*limbs++ * CK_CUT_COLUMNS;
+  }
+  for (int64_t j = 0; j < left; j++) {
+    double rest = row[j];
+    for (int64_t at = first + (*limbs - 1) * left + j; at >= first; at -= left) {
+      const double rounded = rest + cutters[at];
+      const int64_t units = (int64_t)ck_bits(rounded) - (int64_t)ck_bits(cutters[at]);
+      rest -= rounded - cutters[at];
+      if (to != NULL)
+        to[at] += units;
+      if (from != NULL)
+        from[at] -= units;
+    }
+  }
+}

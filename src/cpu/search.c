@@ -57,7 +57,7 @@ static void close_group(const ck_searcher *searcher, const int32_t *rows,
   }
 }
 
-// `rule` is set only with bounds.
+// `rule` is NULL without bounds.
 static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
                    const ck_leaders *leaders, int32_t lane) {
   const ck_cpu *cpu = searcher->cpu;
@@ -67,46 +67,92 @@ static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rul
   const float upper =
       ck_upper_bound(&cpu->filter, row, cpu->rounded_centres[position], leaders->best[lane]);
   const float limit = ck_score_limit(&cpu->filter, row, upper);
-  if (bounds != NULL)
+  if (rule != NULL)
     bounds->upper[slot] = upper;
   if (!(leaders->second[lane] > limit)) {
     ck_recheck(searcher, slot, limit);
     return;
   }
   searcher->nearest[slot] = ck_centre_at(cpu->order, position);
-  if (bounds != NULL)
+  if (rule != NULL)
     ck_set_lower(bounds, slot, *rule, position / bounds->group_size, leaders->second[lane]);
 }
 
-void ck_screen(ck_searcher *searcher, const ck_batch *batch) {
-  const int32_t width = searcher->cpu->kernel->panel_rows;
-  const float *panels = batch_panels(searcher, batch);
-  ck_leaders leaders[CK_BATCH_PANELS];
+// A lead over the second score that is enough for any row of the batch. What `decide` asks for, the
+// limit less the best score, grows with both norms, both residuals and the score, so it is largest
+// for the worst of each. It is then over 2^-20 (|x| + |c|)^2, and doubling covers its rounding.
+static float safe_lead(const ck_searcher *searcher, const ck_batch *batch) {
+  const ck_filter *filter = &searcher->cpu->filter;
+  ck_rounded worst = {0, 0};
+  for (int32_t i = 0; i < batch->count; i++) {
+    const ck_rounded row =
+        searcher->cpu->rounded_rows[ck_span_row(searcher->span, batch->slots[i])];
+    worst.square = row.square > worst.square ? row.square : worst.square;
+    worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
+  }
+  const float score =
+      filter->worst.square / 2 + ck_root(worst.square) * ck_root(filter->worst.square);
+  const float upper = ck_upper_bound(filter, worst, filter->worst, score);
+  return 2 * (ck_score_limit(filter, worst, upper) - score);
+}
+
+// Most rows need no bound of their own. A clamped centre, whose residual is infinite, gives none.
+static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
+                             const ck_leaders *leaders) {
+  const ck_cpu *cpu = searcher->cpu;
+  const ck_rounded *centres = cpu->rounded_centres;
+  const int32_t width = cpu->kernel->panel_rows;
+  const float lead = safe_lead(searcher, batch);
+  int32_t *nearest = searcher->nearest;
+  for (int32_t done = 0; done < batch->count; done += width, leaders++) {
+    const int32_t count = (int32_t)ck_min(width, batch->count - done);
+    for (int32_t lane = 0; lane < count; lane++) {
+      const int32_t slot = batch->slots[done + lane];
+      const int32_t position = (int32_t)leaders->centre[lane];
+      if (leaders->second[lane] - leaders->best[lane] > lead &&
+          centres[position].residual < INFINITY)
+        nearest[slot] = ck_centre_at(cpu->order, position);
+      else
+        decide(searcher, slot, NULL, leaders, lane);
+    }
+  }
+}
+
+static void screen_bounded(ck_searcher *searcher, const ck_batch *batch, const float *panels,
+                           ck_leaders *leaders) {
+  const ck_cpu *cpu = searcher->cpu;
+  const int32_t width = cpu->kernel->panel_rows;
   ck_lower_rule rules[CK_BATCH_ROWS];
-  if (searcher->bounds == NULL) {
-    screen_group(searcher, batch, panels, 0, leaders);
-  } else {
-    ck_leaders in_group[CK_BATCH_PANELS];
-    for (int32_t i = 0; i < batch->count; i++)
-      rules[i] =
-          ck_lower_rule_of(&searcher->cpu->filter, searcher->cpu->rounded_rows[batch->slots[i]]);
-    for (int32_t p = 0; p * width < batch->count; p++)
-      reset(&leaders[p]);
-    for (int32_t group = 0; group < searcher->bounds->groups; group++) {
-      screen_group(searcher, batch, panels, group, in_group);
-      for (int32_t p = 0, done = 0; done < batch->count; p++, done += width) {
-        if ((batch->groups[p] >> group & 1) == 0)
-          continue;
-        const int32_t count = (int32_t)ck_min(width, batch->count - done);
-        close_group(searcher, batch->slots + done, rules + done, count, group, &in_group[p],
-                    &leaders[p]);
-        searcher->examined += count;
-      }
+  ck_leaders in_group[CK_BATCH_PANELS];
+  for (int32_t i = 0; i < batch->count; i++)
+    rules[i] = ck_lower_rule_of(&cpu->filter, cpu->rounded_rows[batch->slots[i]]);
+  for (int32_t p = 0; p * width < batch->count; p++)
+    reset(&leaders[p]);
+  for (int32_t group = 0; group < searcher->bounds->groups; group++) {
+    screen_group(searcher, batch, panels, group, in_group);
+    for (int32_t p = 0, done = 0; done < batch->count; p++, done += width) {
+      if ((batch->groups[p] >> group & 1) == 0)
+        continue;
+      const int32_t count = (int32_t)ck_min(width, batch->count - done);
+      close_group(searcher, batch->slots + done, rules + done, count, group, &in_group[p],
+                  &leaders[p]);
+      searcher->examined += count;
     }
   }
   for (int32_t p = 0, done = 0; done < batch->count; p++, done += width)
     for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
       decide(searcher, batch->slots[done + lane], &rules[done + lane], &leaders[p], lane);
+}
+
+void ck_screen(ck_searcher *searcher, const ck_batch *batch) {
+  const float *panels = batch_panels(searcher, batch);
+  ck_leaders leaders[CK_BATCH_PANELS];
+  if (searcher->bounds != NULL) {
+    screen_bounded(searcher, batch, panels, leaders);
+    return;
+  }
+  screen_group(searcher, batch, panels, 0, leaders);
+  decide_unbounded(searcher, batch, leaders);
 }
 
 void ck_screen_all(ck_searcher *searcher, int64_t first, int64_t count) {

@@ -5,6 +5,45 @@
 // stats are shared, and each thread takes a share of the clusters.
 enum { PRIVATE_CELLS = 16384 };
 
+// Moved rows are listed this many slots at a time, and fetched this many ahead of their turn.
+enum { STRETCH = 1024, AHEAD = 4 };
+
+typedef struct {
+  ck_moves moves;
+  ck_stats stats;
+  const ck_kernel *kernel;
+  ck_cuts cuts; // without cutters for weighted rows, and for values too large to have them
+} summation;
+
+// A row that leaves one cluster and joins another. Either may be -1, for none.
+typedef struct {
+  int32_t row;
+  int32_t from;
+  int32_t to;
+} step;
+
+// A column with fewer limbs than its group has cutters so large there that nothing is cut off.
+static ck_cuts make_cuts(const ck_stats *stats, double *cutters, int32_t *limbs) {
+  const ck_cuts none = {0};
+  for (int32_t first = 0; first < stats->columns; first += CK_CUT_COLUMNS) {
+    const ck_field *fields = stats->fields + first;
+    const int32_t count = (int32_t)ck_min(CK_CUT_COLUMNS, stats->columns - first);
+    int32_t most = 0;
+    for (int32_t j = 0; j < count; j++)
+      most = (int32_t)ck_max(most, fields[j].limbs);
+    limbs[first / CK_CUT_COLUMNS] = most;
+    for (int32_t j = 0; j < count; j++) {
+      const ck_field field = fields[j];
+      if (field.step != count || field.low + 32 * field.limbs > 900)
+        return none;
+      for (int32_t i = 0; i < most; i++)
+        cutters[field.first + i * count] =
+            ck_scale(1.5, 52 + field.low + 32 * (i < field.limbs ? i : field.limbs + 1));
+    }
+  }
+  return (ck_cuts){cutters, limbs, stats->columns};
+}
+
 static void add_row(const ck_stats *stats, int64_t *cells, const double *row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
   int64_t *record = cells + cluster * stats->width;
@@ -15,50 +54,135 @@ static void add_row(const ck_stats *stats, int64_t *cells, const double *row, in
   ck_add_weight(stats, cells, cluster, weight, sign);
 }
 
-// Handles the clusters that are `owner` modulo `owners`. The first owner counts the moves.
-static void move_rows(const ck_moves *moves, ck_span span, const ck_stats *stats, int64_t *cells,
-                      int32_t owner, int32_t owners) {
-  for (int64_t i = span.first; i < span.first + span.count; i++) {
-    const int32_t from = moves->from == NULL ? -1 : moves->from[i];
-    const int32_t to = moves->to == NULL ? 0 : moves->to[i];
-    if (from == to)
-      continue;
-    const double *row = moves->matrix.values + i * stats->columns;
-    const ck_binary weight = ck_row_weight(moves->weights, i);
-    if (owner == 0)
-      cells[stats->size - 1]++;
-    if (weight.digits == 0)
-      continue;
-    if (owner == 0)
-      ck_add_weight(stats, cells, stats->k, weight, 1);
-    if (from >= 0 && from % owners == owner)
-      add_row(stats, cells, row, from, weight, -1);
-    if (to % owners == owner)
-      add_row(stats, cells, row, to, weight, 1);
+// A row without weights weighs one unit of one limb.
+static void move_row(const summation *job, int64_t *cells, step move) {
+  const int32_t from = move.from;
+  const int32_t to = move.to;
+  const ck_stats *stats = &job->stats;
+  const double *row = job->moves.matrix.values + (int64_t)move.row * stats->columns;
+  if (job->cuts.cutters != NULL) {
+    job->kernel->transfer(&job->cuts, row, from < 0 ? NULL : cells + from * stats->width,
+                          to < 0 ? NULL : cells + to * stats->width);
+    if (from >= 0)
+      cells[ck_weight_cell(stats, from)]--;
+    if (to >= 0)
+      cells[ck_weight_cell(stats, to)]++;
+    return;
+  }
+  const ck_binary weight = ck_row_weight(job->moves.weights, move.row);
+  if (from >= 0 && weight.digits != 0)
+    add_row(stats, cells, row, from, weight, -1);
+  if (to >= 0 && weight.digits != 0)
+    add_row(stats, cells, row, to, weight, 1);
+}
+
+static int32_t list_moved(const ck_moves *moves, int64_t first, int64_t end, int32_t *rows) {
+  int32_t count = 0;
+  for (int64_t i = first; i < end; i++) {
+    rows[count] = (int32_t)i;
+    count += moves->from == NULL || moves->from[i] != moves->to[i];
+  }
+  return count;
+}
+
+static void fetch_row(ck_matrix matrix, int64_t row) {
+  enum { LINE = 8, MOST = 64 }; // cells; the processor follows a longer row by itself
+  for (int64_t j = 0; j < ck_min(matrix.columns + LINE - 1, MOST); j += LINE)
+    __builtin_prefetch(matrix.values + row * matrix.columns + ck_min(j, matrix.columns - 1));
+}
+
+static int32_t if_owned(int32_t cluster, ck_span owned) {
+  return cluster >= owned.first && cluster < owned.first + owned.count ? cluster : -1;
+}
+
+static void count_moves(const summation *job, int64_t *cells, const int32_t *rows, int32_t count) {
+  const ck_stats *stats = &job->stats;
+  const double *weights = job->moves.weights;
+  cells[stats->size - 1] += count;
+  if (weights == NULL)
+    cells[ck_weight_cell(stats, stats->k)] += count;
+  for (int32_t i = 0; weights != NULL && i < count; i++)
+    if (weights[rows[i]] > 0)
+      ck_add_weight(stats, cells, stats->k, ck_split(weights[rows[i]]), 1);
+}
+
+// Handles the clusters in `owned`. Of the threads that see a row, only one counts its move.
+static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_span owned,
+                      bool counts) {
+  const ck_moves *moves = &job->moves;
+  const int64_t end = span.first + span.count;
+  int32_t rows[STRETCH];
+  for (int64_t first = span.first; first < end; first += STRETCH) {
+    const int32_t moved = list_moved(moves, first, ck_min(first + STRETCH, end), rows);
+    if (counts)
+      count_moves(job, cells, rows, moved);
+    step steps[STRETCH];
+    int32_t count = 0;
+    for (int32_t i = 0; i < moved; i++) {
+      steps[count] =
+          (step){rows[i], moves->from == NULL ? -1 : if_owned(moves->from[rows[i]], owned),
+                 if_owned(moves->to == NULL ? 0 : moves->to[rows[i]], owned)};
+      count += steps[count].from >= 0 || steps[count].to >= 0;
+    }
+    for (int32_t i = 0; i < count; i++) {
+      if (i + AHEAD < count)
+        fetch_row(moves->matrix, steps[i + AHEAD].row);
+      move_row(job, cells, steps[i]);
+    }
   }
 }
 
-ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
-  const int32_t threads = ck_cpu_threads(backend, span.count * stats.columns, 2);
-  if (threads == 1 || stats.size > PRIVATE_CELLS) {
-    CK_PARALLEL_FOR(threads)
-    for (int32_t owner = 0; owner < threads; owner++)
-      move_rows(&moves, span, &stats, stats.cells, owner, threads);
-  } else {
-    const int64_t stride = ck_round_up(stats.size, 16);
-    ck_arena arena = {0};
-    int64_t *copies = ck_arena_zeros(&arena, threads * stride, sizeof *copies);
-    CK_TRY(ck_arena_check(&arena, backend->error));
-    CK_PARALLEL_FOR(threads)
+static void record_moves(const ck_moves *moves, ck_span span) {
+  if (moves->from != NULL)
+    memcpy(moves->from + span.first, moves->to + span.first,
+           (size_t)span.count * sizeof *moves->to);
+}
+
+static void share_clusters(const summation *job, ck_span span, int32_t threads) {
+  const ck_span clusters = {0, job->stats.k, NULL};
+  CK_OMP(parallel num_threads(threads))
+  {
+    CK_OMP(for schedule(static))
     for (int32_t part = 0; part < threads; part++)
-      move_rows(&moves, ck_cpu_share(span, part, threads), &stats, copies + part * stride, 0, 1);
+      move_rows(job, span, job->stats.cells, ck_cpu_share(clusters, part, threads), part == 0);
+    CK_OMP(for schedule(static) nowait)
     for (int32_t part = 0; part < threads; part++)
-      (void)ck_cpu_merge(backend, copies + part * stride, 1, stats.size, stats.cells);
-    ck_arena_release(&arena);
+      record_moves(&job->moves, ck_cpu_share(span, part, threads));
   }
-  if (moves.from != NULL)
-    memcpy(moves.from + span.first, moves.to + span.first, (size_t)span.count * sizeof *moves.to);
-  return CK_OK;
+}
+
+static void share_rows(const summation *job, ck_span span, int32_t threads, int64_t *copies,
+                       int64_t stride) {
+  const ck_stats *stats = &job->stats;
+  CK_PARALLEL_FOR(threads)
+  for (int32_t part = 0; part < threads; part++) {
+    const ck_span share = ck_cpu_share(span, part, threads);
+    memset(copies + part * stride, 0, (size_t)stride * sizeof *copies);
+    move_rows(job, share, copies + part * stride, (ck_span){0, stats->k, NULL}, true);
+    record_moves(&job->moves, share);
+  }
+  for (int32_t part = 0; part < threads; part++)
+    (void)ck_cpu_merge(NULL, copies + part * stride, 1, stats->size, stats->cells);
+}
+
+ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
+  const int32_t threads = ck_cpu_threads(backend, span.count * (stats.columns + 2), 1);
+  const bool copied = threads > 1 && stats.size <= PRIVATE_CELLS;
+  const int64_t stride = ck_round_up(stats.size, 16);
+  ck_arena arena = {0};
+  int64_t *copies = ck_arena_take(&arena, copied ? threads * stride : 0, sizeof *copies);
+  double *cutters = ck_arena_take(&arena, stats.width, sizeof *cutters);
+  int32_t *limbs = ck_arena_take(&arena, ck_ceil_div(stats.columns, CK_CUT_COLUMNS), sizeof *limbs);
+  const ck_status status = ck_arena_check(&arena, backend->error);
+  summation job = {.moves = moves, .stats = stats, .kernel = ((const ck_cpu *)backend)->kernel};
+  if (status == CK_OK && moves.weights == NULL)
+    job.cuts = make_cuts(&stats, cutters, limbs);
+  if (status == CK_OK && copied)
+    share_rows(&job, span, threads, copies, stride);
+  else if (status == CK_OK)
+    share_clusters(&job, span, threads);
+  ck_arena_release(&arena);
+  return status;
 }
 
 ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
