@@ -3,9 +3,11 @@
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
 // same groups, so a panel examines few more groups than each of its rows needs.
-enum { TASK_ROWS = 8192, RUNS = 1024 };
+enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192 };
 
-// Closing a group costs a row about as much as screening 1,024 cells of centres.
+// Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
+// whole pass is under LEAST_CELLS, a trial of bounds that fails takes over a twentieth of a short
+// fit.
 ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
@@ -13,7 +15,8 @@ ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
   return (ck_bounds_offer){.tile = cpu->kernel->tile_centres,
                            .least_group = (int32_t)tile,
                            .bytes = ck_max(36, 2 * columns),
-                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6};
+                           .promising = k > 1 && k * (columns + 8) >= LEAST_CELLS &&
+                                        (double)cpu->matrix.rows * k > 1e6};
 }
 
 ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds) {

@@ -7,10 +7,15 @@
 #define CK_KERNEL_H
 
 #include "../core/binary.h"
+#include "../core/filter.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
 enum { CK_WIDEST_PANEL = 32 };
+
+// Inside this box no score overflows, and above the floor no product is subnormal and slow.
+#define CK_BOX 0x1p40
+#define CK_FLOOR 0x1p-40
 
 // The two lowest scores of each row in a panel, and the centre with the lowest.
 typedef struct {
@@ -47,6 +52,9 @@ typedef struct {
   void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *survivors);
   // The reference distances from a panel of doubles to one centre.
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
+  // Rounds whole vectors of a row's cells, all inside the box, into a lane of a panel. Returns how
+  // many cells that was.
+  int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
   // Takes a row from one record of sums and adds it to another. Either may be NULL.
   void (*transfer)(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to);
 } ck_kernel;

@@ -29,6 +29,6 @@ static bool usable(void) {
   return __builtin_cpu_supports("avx512f");
 }
 
-const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,   CENTRES,   usable,
-                                    screen,   collect, distances, transfer};
+const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,     CENTRES,   usable,  screen,
+                                    collect,  distances, round_row, transfer};
 #endif

@@ -101,6 +101,26 @@ static TARGET void distances(const double *panel, const double *centre, int32_t 
   memcpy(out, sums, sizeof sums);
 }
 
+static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t columns, float *lane) {
+  enum { CELLS = LANES / 2 };
+  typedef int64_t masks __attribute__((vector_size(sizeof(doubles))));
+  typedef float narrow __attribute__((vector_size(sizeof(doubles) / 2)));
+  int32_t j = 0;
+  for (; j + CELLS <= columns; j += CELLS) {
+    doubles cells;
+    doubles origin;
+    memcpy(&cells, row + j, sizeof cells);
+    memcpy(&origin, frame.origin + j, sizeof origin);
+    const masks framed = (masks)((cells - origin) * frame.scale);
+    const masks kept = (masks)((doubles)(framed & INT64_MAX) >= CK_FLOOR);
+    const narrow rounded = __builtin_convertvector((doubles)(framed & kept), narrow);
+    UNROLLED
+    for (int64_t i = 0; i < CELLS; i++)
+      lane[(j + i) * PANEL] = rounded[i];
+  }
+  return j;
+}
+
 typedef double cut_doubles __attribute__((vector_size(CK_CUT_COLUMNS * sizeof(double))));
 typedef int64_t cut_limbs __attribute__((vector_size(sizeof(cut_doubles))));
 

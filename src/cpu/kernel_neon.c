@@ -32,6 +32,6 @@ static bool usable(void) {
   return true;
 }
 
-const ck_kernel ck_kernel_neon = {"neon", PANEL,   CENTRES,   usable,
-                                  screen, collect, distances, transfer};
+const ck_kernel ck_kernel_neon = {"neon",  PANEL,     CENTRES,   usable,  screen,
+                                  collect, distances, round_row, transfer};
 #endif

@@ -40,5 +40,5 @@ static bool usable(void) {
   return true;
 }
 
-const ck_kernel ck_kernel_portable = {"portable", PANEL,   CENTRES,   usable,
-                                      screen,     collect, distances, transfer};
+const ck_kernel ck_kernel_portable = {"portable", PANEL,     CENTRES,   usable,  screen,
+                                      collect,    distances, round_row, transfer};

@@ -1,17 +1,14 @@
 // Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
+#include "fetch.h"
 #include "state.h"
 
-// Inside this box no score overflows, and above the floor no product is subnormal and slow.
-#define BOX 0x1p40
-#define FLOOR 0x1p-40
-
 static inline double clamp(double value) {
-  const double below = value < BOX ? value : BOX;
-  return below > -BOX ? below : -BOX;
+  const double below = value < CK_BOX ? value : CK_BOX;
+  return below > -CK_BOX ? below : -CK_BOX;
 }
 
 static inline float round_cell(double value) {
-  return fabs(value) < FLOOR ? 0 : (float)value;
+  return fabs(value) < CK_FLOOR ? 0 : (float)value;
 }
 
 // Writes sign times the rounded cells `step` apart. The residual is that from the clamped vector.
@@ -77,8 +74,13 @@ void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t 
   const int64_t columns = cpu->matrix.columns;
   const ck_frame frame = cpu->frame;
   for (int32_t lane = 0; lane < count; lane++) {
-    const double *values = cpu->matrix.values + ck_span_row(span, slots[lane]) * columns;
-    for (int64_t j = 0; j < columns; j++)
+    const int64_t row = ck_span_row(span, slots[lane]);
+    const double *values = cpu->matrix.values + row * columns;
+    const bool inside = cpu->rounded_rows[row].residual < INFINITY;
+    if (lane + 2 < count)
+      ck_fetch_row(cpu->matrix, ck_span_row(span, slots[lane + 2]));
+    int64_t j = inside ? cpu->kernel->round(values, frame, cpu->matrix.columns, panel + lane) : 0;
+    for (; j < columns; j++)
       panel[j * width + lane] = round_cell(clamp((values[j] - frame.origin[j]) * frame.scale));
   }
   for (int32_t lane = count; lane < width; lane++)
@@ -90,7 +92,7 @@ void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t 
 static ck_filter float_filter(int32_t columns) {
   return (ck_filter){.gamma = ((float)columns + 2) * 1.1F * 0x1p-24F,
                      .unit = 0x1p-23F,
-                     .floor = sqrtf((float)columns) * (float)FLOOR * CK_MARGIN};
+                     .floor = sqrtf((float)columns) * (float)CK_FLOOR * CK_MARGIN};
 }
 
 ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order) {

@@ -1,4 +1,5 @@
 // Keeps the clusters' exact sums, and takes their means.
+#include "fetch.h"
 #include "state.h"
 
 // Stats up to this size are copied for each thread, which then takes a share of the rows. Larger
@@ -85,12 +86,6 @@ static int32_t list_moved(const ck_moves *moves, int64_t first, int64_t end, int
   return count;
 }
 
-static void fetch_row(ck_matrix matrix, int64_t row) {
-  enum { LINE = 8, MOST = 64 }; // cells; the processor follows a longer row by itself
-  for (int64_t j = 0; j < ck_min(matrix.columns + LINE - 1, MOST); j += LINE)
-    __builtin_prefetch(matrix.values + row * matrix.columns + ck_min(j, matrix.columns - 1));
-}
-
 static int32_t if_owned(int32_t cluster, ck_span owned) {
   return cluster >= owned.first && cluster < owned.first + owned.count ? cluster : -1;
 }
@@ -126,7 +121,7 @@ static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_spa
     }
     for (int32_t i = 0; i < count; i++) {
       if (i + AHEAD < count)
-        fetch_row(moves->matrix, steps[i + AHEAD].row);
+        ck_fetch_row(moves->matrix, steps[i + AHEAD].row);
       move_row(job, cells, steps[i]);
     }
   }
