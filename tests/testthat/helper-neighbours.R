@@ -1,5 +1,8 @@
 # Nearest neighbours by a plain loop over the reference distance.
 
+# lintr does not see the other helper files.
+# nolint start: object_usage_linter.
+
 # The neighbours of the given `rows` of `query`, or of `x` itself. order() keeps ties in place.
 reference_neighbours <- function(x, k, query, metric, rows) {
   asked <- (if (is.null(query)) x else query)[rows, , drop = FALSE]
@@ -34,6 +37,7 @@ expect_exact_search <- function(x, k, query = NULL, metric = "L2", ..., rows = N
   expect_same_cells(nn$distance[rows, , drop = FALSE], expected$distance)
   invisible(nn)
 }
+# nolint end
 
 # Counts the cells that differ, where expect_identical() would take minutes to list them.
 expect_same_cells <- function(actual, expected) {

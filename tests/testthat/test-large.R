@@ -20,3 +20,11 @@ test_backends("more than 2^31 cells are exact", {
   expect_equal(which(fit$cluster == 8L), last)
   expect_close(fit$centers[8, ], colMeans(x[last, ]))
 })
+
+test_backends("neighbours among more than 2^31 cells are exact", {
+  centroids <- x[c(1:7, rows), ]
+  nn <- neighbors_cuda(x, 10, x[last, ], centroids = centroids, threads = most_threads())
+  expected <- reference_neighbours(x[last, ], 10, x[last, ], "L2", 1:10)
+  expect_identical(nn$index, expected$index + as.integer(rows - 10))
+  expect_identical(nn$distance, expected$distance)
+})
