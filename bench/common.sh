@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# What the benchmark commands share: a build for a back end, and the native helpers. Source it after
+# tools/common.sh.
+
+# Makes the package loadable for the back end $1, and sets `hardware` to what it runs on.
+use_backend() {
+  local processor
+  if [[ $1 == cuda ]]; then
+    use_package --with-cuda
+    processor=$(Rscript "${root:?}/tools/card.R") || die "no GPU is usable: try --backend=cpu"
+  else
+    use_package --without-cuda
+    processor=$(LC_ALL=C lscpu | sed -n 's/^Model name: *//p' | head -n 1)
+  fi
+  export hardware="$processor with ${cores:?} cores"
+}
+
+# R loads matrix.so, which has all the C files; Python loads generate.so, free of R's libraries.
+build_helpers() (
+  cp "${root:?}"/bench/*.[ch] "${scratch:?}"
+  cd "$scratch" || exit
+  PKG_CFLAGS="-fopenmp -ffp-contract=off" PKG_LIBS=-fopenmp \
+    quietly R CMD SHLIB -o matrix.so ./*.c
+  cc -shared -fopenmp -o generate.so generate.o -lm
+)

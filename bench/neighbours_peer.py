@@ -1,0 +1,57 @@
+"""python3 neighbours_peer.py FOLDER WORKLOAD...: times flashlib's search for neighbours in half
+precision on each workload, and writes FOLDER/peers-WORKLOAD.csv."""
+
+import csv
+import statistics
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import torch
+from flashlib.primitives.knn import flash_knn
+
+from peer import load
+
+# Enough to fill the card, and to get the kernel that flashlib picks for all the rows.
+QUERIES = 131_072
+
+
+def seconds(queries: torch.Tensor, x: torch.Tensor, k: int) -> float:
+    torch.cuda.synchronize()
+    started = time.perf_counter()
+    flash_knn(queries, x, k + 1, backend="triton")  # it finds the row itself too
+    torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def measure(folder: Path, workload: dict[str, str]) -> None:
+    rows, columns, k = (int(workload[key]) for key in ("rows", "columns", "k"))
+    x = load(folder / "generate.so", rows, columns, workload["data"] == "blobs")
+    queries = x[:QUERIES]
+    seconds(queries, x, k)  # compiles the kernels and fills the allocator's cache
+    trials: list[float] = []
+    while len(trials) < 3 and sum(trials) < 0.5:
+        trials.append(seconds(queries, x, k))
+    result = statistics.median(trials) * rows / len(queries)
+    (folder / f"peers-{workload['workload']}.csv").write_text(
+        f"peer,queries,seconds\nflashlib in half,{len(queries)},{result}\n"
+    )
+
+
+def main(folder: Path, names: list[str]) -> int:
+    with open(folder / "workloads.csv", newline="") as table:
+        workloads = {row["workload"]: row for row in csv.DictReader(table)}
+    status = 0
+    for name in names:
+        print(f"flashlib: {name}", flush=True)
+        try:
+            measure(folder, workloads[name])
+        except Exception:  # the other workloads may still run
+            traceback.print_exc()
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
