@@ -1,4 +1,4 @@
-# Rscript neighbours-peers.R FOLDER WORKLOAD...: times the exact searches of FNN, RANN and
+# Rscript neighbours-peers.R FOLDER WORKLOAD: times the exact searches of FNN, RANN and
 # BiocNeighbors on one thread, and writes FOLDER/peers-WORKLOAD.csv.
 
 arguments <- commandArgs(TRUE)
@@ -87,7 +87,4 @@ measure <- function(workload) {
 }
 
 dyn.load(file.path(folder, "matrix.so"))
-for (name in arguments[-1]) {
-  cat("R's searches: ", name, "\n", sep = "")
-  measure(workloads[workloads$workload == name, ])
-}
+measure(workloads[workloads$workload == arguments[2], ])
