@@ -71,20 +71,46 @@ constexpr ck_ops table() {
 
 constexpr ck_ops ops = table();
 
-// "held" keeps rows of up to 256 columns in registers; "streamed" is otherwise for wider ones.
-const char *const kernel_names[] = {"held", "streamed", nullptr};
+// Rows of up to 256 columns are held in registers, unless the kernel is a streamed one.
+struct Kernel {
+  const char *name;
+  bool wgmma;
+  bool streamed;
+};
+
+constexpr Kernel kernels[] = {{"wgmma", true, false},
+                              {"wgmma-streamed", true, true},
+                              {"mma", false, false},
+                              {"mma-streamed", false, true}};
+
+// Best first, and null past the last.
+const Kernel *usable_kernel(int32_t card, int32_t index) {
+  ck_gpu_card description;
+  ck_error ignored;
+  const bool has_wgmma = ck_gpu_describe(card, &description, &ignored) == CK_OK &&
+                         description.major == 9 && description.minor == 0 &&
+                         strstr(CK_ARCHITECTURES, "sm_90a") != nullptr;
+  for (const Kernel &kernel : kernels)
+    if ((has_wgmma || !kernel.wgmma) && index-- == 0)
+      return &kernel;
+  return nullptr;
+}
 
 } // namespace
 } // namespace ck
 
 const char *ck_gpu_kernel_name(int32_t index) {
-  return ck::kernel_names[ck_clamp(index, 0, 2)];
+  const ck::Kernel *kernel = ck::usable_kernel(0, index);
+  return kernel == nullptr ? nullptr : kernel->name;
 }
 
 ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
                       ck_error *error) {
-  const bool streamed = kernel != nullptr && strcmp(kernel, ck::kernel_names[1]) == 0;
-  if (kernel != nullptr && !streamed && strcmp(kernel, ck::kernel_names[0]) != 0)
+  const ck::Kernel *chosen = ck::usable_kernel(card, 0);
+  for (int32_t i = 1; kernel != nullptr && chosen != nullptr && strcmp(chosen->name, kernel) != 0;
+       i++)
+    chosen = ck::usable_kernel(card, i);
+  if (chosen == nullptr)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "The GPU has no kernel \"%.64s\". Unset the option cudakmeans.kernel.", kernel);
   ck_arena self = {};
@@ -99,7 +125,8 @@ ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_back
   gpu->base.error = error;
   gpu->self = self;
   gpu->base.threads = ck_threads_allowed(threads);
-  gpu->force_streamed = streamed;
+  gpu->wgmma = chosen->wgmma;
+  gpu->force_streamed = chosen->streamed;
   gpu->row_memory = gpu->centre_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;

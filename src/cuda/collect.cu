@@ -41,9 +41,7 @@ __device__ inline void list_survivors(const Operands &in, const Search &search, 
 
 // A block owns one row in doubt for each thread. When such rows are too few to fill the card, the
 // blocks split the centres as well.
-template <class S>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    collect_kernel(Operands in, Search search) {
+template <class S> __device__ inline void collect_block(const Operands &in, const Search &search) {
   const int32_t count = search.lists.counts->doubts;
   const int32_t row_tiles = (count + S::threads - 1) / S::threads;
   const int64_t n_tiles = ck_ceil_div(in.k, S::centres);
@@ -64,14 +62,22 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
              [&](const Scores<S> &scores, int32_t tile) {
                list_survivors(in, search, claims, scores, tile);
              });
-    __syncthreads(); // before the next task refills the ring
   }
+}
+
+template <class S>
+__global__ void __launch_bounds__(S::threads, S::blocks)
+    collect_kernel(Operands in, Search search) {
+  if constexpr (S::compiled)
+    collect_block<S>(in, search);
+  else
+    __trap();
 }
 
 } // namespace
 
 ck_status collect(const Gpu &gpu, const Search &search) {
-  return with_shape(gpu.variant, [&](auto shape) {
+  return with_shape(gpu, gpu.variant, [&](auto shape) {
     using S = decltype(shape);
     return launch_filter<S>(gpu, collect_kernel<S>, 2 * S::blocks * gpu.multiprocessors(), search);
   });

@@ -46,7 +46,7 @@ bool ck_gpu_started(void);
 ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
                       ck_error *error);
 
-// The names that `kernel` takes; NULL past the last.
+// The names that `kernel` takes on the first card, best first; NULL past the last.
 const char *ck_gpu_kernel_name(int32_t index);
 
 // out = x * scalar, by way of the card.

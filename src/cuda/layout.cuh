@@ -1,4 +1,4 @@
-// Where rounded cells lie, so that a thread loads its operands of mma.sync in 16-byte pieces.
+// Where rounded cells lie, so that the tensor cores' operands load in 16-byte pieces.
 //
 // One mma takes a step of 16 columns, of which each lane of a quad supplies four. A dot product
 // does not care which four, as long as rows and centres agree. So lane q takes columns 8q to 8q + 7
@@ -26,14 +26,15 @@ __host__ __device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t
   return ((row / 8 * (steps / 2) + column / 32) * 8 + row % 8) * 32 + column % 32;
 }
 
-// Centres go by tile, step, sixteens and lane. A lane's eight cells serve two centres eight apart.
+// Centres go by tile, step and eights, as two 8 x 8 matrices, which ldmatrix and wgmma both read.
+// The first holds the first two of each lane's four columns, and the second the others.
 __device__ inline int64_t centre_cell(int32_t position, int32_t column, int32_t steps,
                                       int32_t tile_centres) {
   const int32_t step = steps == 1 ? 0 : column / 32 * 2 + column / 4 % 2;
-  const int32_t lane = position % 8 * 4 + (steps == 1 ? column / 4 : column / 8 % 4);
+  const int32_t quad_lane = steps == 1 ? column / 4 : column / 8 % 4;
   const int64_t tile_step = int64_t{position / tile_centres} * steps + step;
-  const int64_t sixteen = tile_step * (tile_centres / 16) + position % tile_centres / 16;
-  return (sixteen * warp_size + lane) * 8 + position / 8 % 2 * 4 + column % 4;
+  const int64_t eight = tile_step * (tile_centres / 8) + position % tile_centres / 8;
+  return ((eight * 2 + column / 2 % 2) * 8 + position % 8) * 8 + quad_lane * 2 + column % 2;
 }
 
 // A pair of centres' |c|^2 / 2 is stored twice over, which is how mma.sync takes its addend.

@@ -12,6 +12,8 @@ constexpr int pair_threads = pair_warps * warp_size;
 
 // The distance of each lane's pair, where a lane without one names any. A distance is summed in
 // order by its own lane, but half a warp reads each pair's chunk, so that reads are 128 bytes wide.
+// With `OneRow` all lanes name the same row, which is then read once.
+template <bool OneRow = false>
 __device__ inline double warp_distances(ck_matrix matrix, const double *centres, int32_t row,
                                         int32_t centre) {
   __shared__ double all_squares[pair_warps][warp_size][chunk + 1];
@@ -32,8 +34,9 @@ __device__ inline double warp_distances(ck_matrix matrix, const double *centres,
 #pragma unroll
     for (int i = 0; i < warp_size / 2; i++) {
       const int owner = 2 * i + lane / chunk;
-      gaps[i] = __ldg(matrix.values + __shfl_sync(all_lanes, row, owner) * columns + j) -
-                __ldg(centres + __shfl_sync(all_lanes, centre, owner) * columns + j);
+      gaps[i] =
+          __ldg(matrix.values + (OneRow ? row : __shfl_sync(all_lanes, row, owner)) * columns + j) -
+          __ldg(centres + __shfl_sync(all_lanes, centre, owner) * columns + j);
     }
     const bool is_column = first + lane % chunk < columns;
 #pragma unroll

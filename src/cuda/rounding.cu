@@ -75,8 +75,12 @@ __global__ void round_centres_kernel(const double *centres, int32_t columns, ck_
       is_centre ? centres + int64_t{ck_centre_at(out.order, position)} * columns : nullptr;
   Rounding result = round_vector(
       values, columns, frame, out.steps, -1, warp_size, [&](int32_t column, uint2 cells) {
-        const int64_t cell = centre_cell(position, column, out.steps, out.tile_centres);
-        *reinterpret_cast<uint2 *>(out.tiles + cell) = cells;
+        const auto two = [&](int32_t first) {
+          return reinterpret_cast<uint32_t *>(
+              out.tiles + centre_cell(position, first, out.steps, out.tile_centres));
+        };
+        *two(column) = cells.x;
+        *two(column + 2) = cells.y;
       });
   if (lane_index() != 0)
     return;

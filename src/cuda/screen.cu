@@ -131,8 +131,8 @@ __device__ inline uint32_t block_groups(uint32_t own) {
 
 // A block owns one row for each thread, and meets all centres or all those of its groups.
 template <class S, bool Bounded>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    screen_kernel(Operands in, Search search, ck_bounds bounds, Queue queue) {
+__device__ inline void screen_block(const Operands &in, const Search &search,
+                                    const ck_bounds &bounds, const Queue &queue) {
   __shared__ Quarters<float> bests[S::threads];
   __shared__ Quarters<float> seconds[S::threads];
   __shared__ Quarters<int32_t> positions[S::threads];
@@ -203,6 +203,15 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
   }
 }
 
+template <class S, bool Bounded>
+__global__ void __launch_bounds__(S::threads, S::blocks)
+    screen_kernel(Operands in, Search search, ck_bounds bounds, Queue queue) {
+  if constexpr (S::compiled)
+    screen_block<S, Bounded>(in, search, bounds, queue);
+  else
+    __trap();
+}
+
 } // namespace
 
 void choose_variant(Gpu &gpu) {
@@ -214,13 +223,14 @@ void choose_variant(Gpu &gpu) {
   };
   gpu.variant = Variant::streamed;
   for (Variant held : {Variant::held_16, Variant::held_8, Variant::held_4, Variant::held_1})
-    if (!gpu.force_streamed && with_shape(held, fits))
+    if (!gpu.force_streamed && with_shape(gpu, held, fits))
       gpu.variant = held;
-  gpu.operands.tile_centres = with_shape(gpu.variant, [](auto shape) { return shape.centres; });
+  gpu.operands.tile_centres =
+      with_shape(gpu, gpu.variant, [](auto shape) { return shape.centres; });
 }
 
 ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds) {
-  return with_shape(gpu.variant, [&](auto shape) {
+  return with_shape(gpu, gpu.variant, [&](auto shape) {
     using S = decltype(shape);
     return launch_filter<S>(gpu, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
                             ck_ceil_div(search.span.count, S::threads), search,

@@ -182,8 +182,8 @@ __device__ inline void thin_lists(const Operands &in, const Shortlists &lists,
 // A block owns one query for each thread. Lists are thinned when the tiles met have doubled, so
 // that all warps do it at once, and otherwise only when they are full.
 template <class S>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    sift_kernel(Operands in, Hunt hunt, Shortlists lists, double scale) {
+__device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Shortlists &lists,
+                                  double scale) {
   __shared__ Block<S::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t row = hunt.rows[min(item, hunt.count - 1)];
@@ -260,16 +260,25 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
               int64_t{met} * S::centres * min(S::threads, hunt.count - item));
 }
 
+template <class S>
+__global__ void __launch_bounds__(S::threads, S::blocks)
+    sift_kernel(Operands in, Hunt hunt, Shortlists lists, double scale) {
+  if constexpr (S::compiled)
+    sift_block<S>(in, hunt, lists, scale);
+  else
+    __trap();
+}
+
 } // namespace
 
 int64_t sift_wave(const Gpu &gpu) {
-  return with_shape(gpu.variant, [&](auto shape) {
+  return with_shape(gpu, gpu.variant, [&](auto shape) {
     return int64_t{shape.threads} * shape.blocks * gpu.multiprocessors();
   });
 }
 
 ck_status sift(const Gpu &gpu, const Hunt &hunt, const Shortlists &lists) {
-  return with_shape(gpu.variant, [&](auto shape) {
+  return with_shape(gpu, gpu.variant, [&](auto shape) {
     using S = decltype(shape);
     static_assert(sizeof(Block<S::threads>) <= S::threads * shared_bytes_per_row);
     return launch_filter<S>(gpu, sift_kernel<S>, ck_ceil_div(hunt.count, S::threads), hunt, lists,

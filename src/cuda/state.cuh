@@ -71,6 +71,7 @@ struct Gpu {
   ck_backend base;
   ck_arena self;
   Visit visit;
+  bool wgmma;
   bool force_streamed;
   double unawaited_work;
 

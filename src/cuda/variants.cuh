@@ -7,20 +7,24 @@
 
 namespace ck {
 
-// Calls `use` with a value of the variant's shape.
-template <class Use> auto with_shape(Variant variant, Use use) {
+template <bool Wgmma, class Use> auto with_shape(Variant variant, Use use) {
   switch (variant) {
   case Variant::held_1:
     return use(Held1{});
   case Variant::held_4:
-    return use(Held4{});
+    return use(Held4<Wgmma>{});
   case Variant::held_8:
-    return use(Held8{});
+    return use(Held8<Wgmma>{});
   case Variant::held_16:
-    return use(Held16{});
+    return use(Held16<Wgmma>{});
   default:
-    return use(Streamed{});
+    return use(Streamed<Wgmma>{});
   }
+}
+
+// Calls `use` with a value of the variant's shape.
+template <class Use> auto with_shape(const Gpu &gpu, Variant variant, Use use) {
+  return gpu.wgmma ? with_shape<true>(variant, use) : with_shape<false>(variant, use);
 }
 
 // The most shared memory that a filter kernel declares beside the ring, for each row.

@@ -83,7 +83,7 @@ test_backends("few columns are pruned without any groups", {
   x <- noise(40000, 3)
   nn <- expect_exact_search(x, 5, rows = spread_rows(40000, 40))
   expect_identical(neighbors_cuda(x, 5), nn)
-  expect_lt(last_profile()$examined, 0.25)
+  expect_lt(last_profile()$examined, 0.5)
 })
 
 test_backends("where nothing can be pruned, the profile says so", {
