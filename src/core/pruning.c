@@ -1,8 +1,9 @@
 // Decides when bounds are on. They never change a label, so the clock may decide.
 //
 // A trial costs the grouping of the centres and one slower pass. So it waits until few rows move,
-// and until a sample shows that most centres are far from a row. Failed trials are spaced ever
-// wider, and bounds go off again once they have lost part of a pass.
+// until the passes have cost more than the grouping will, and until a sample shows that most
+// centres are far from a row. Failed trials are spaced ever wider, and bounds go off again once
+// they have lost part of a pass.
 #include "pruning.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
   NEAR_SHARE = 8 // a sample passes if under one centre in this many is near
 };
 
+#define GROUPING_SECONDS 1e-6 // for each centre, roughly
 #define MOST_MOVED 0.15
 #define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
 #define MOST_LOST 0.25
@@ -135,8 +137,9 @@ ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, d
   const bool forced = pruner->options->force_bounds;
   const ck_bounds_offer offer = data->ops->offer(data->backend, k);
   const bool wanted = pruner->options->yinyang_t > 0 && (offer.promising || forced);
+  const double spent = (double)pruner->passes * pruner->plain_seconds;
   if (wanted && !pruner->active && pruner->passes >= pruner->next_trial &&
-      (moved <= MOST_MOVED || forced))
+      (forced || (moved <= MOST_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
     CK_TRY(try_bounds(pruner, offer, centres, k));
   pruner->passes++;
   if (pruner->active)

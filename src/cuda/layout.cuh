@@ -18,11 +18,11 @@ inline int32_t steps_for(int32_t columns, bool streamed) {
   return columns <= step_columns && !streamed ? 1 : 2 * ((columns + 31) / 32);
 }
 
-// Rows go in eights, 32 columns at a time: a warp reads 512 bytes in a row, and a row picked from a
-// list still comes in pieces of 64 bytes.
-__host__ __device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t steps) {
-  if (steps == 1)
-    return row * step_columns + column;
+// Held rows lie one after the other, which suits picking them from a list. Streamed rows are read
+// over and over, so they go in eights, 32 columns at a time, and a warp reads 512 bytes in a row.
+__device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t steps, bool streamed) {
+  if (!streamed)
+    return row * steps * step_columns + column;
   return ((row / 8 * (steps / 2) + column / 32) * 8 + row % 8) * 32 + column % 32;
 }
 

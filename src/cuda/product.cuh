@@ -50,7 +50,8 @@ __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[
       const uint2 four = __ldg(reinterpret_cast<const uint2 *>(rows[r]));
       cells[r] = make_uint4(four.x, four.y, 0, 0);
     } else if (2 * pair < steps) {
-      cells[r] = __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * warp_size);
+      cells[r] =
+          __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * (S::streamed ? warp_size : 4));
     }
   }
 }
@@ -129,7 +130,7 @@ __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &t
 #pragma unroll
   for (int r = 0; r < 4; r++)
     rows[r] = in.rows + row_cell(from_owner(own_row, r), quad_lane * (S::steps == 1 ? 4 : 8),
-                                 S::steps == 1 ? 1 : in.steps);
+                                 in.steps, S::streamed);
   uint4 cells[S::pairs][4] = {};
 #pragma unroll
   for (int p = 0; p < S::pairs; p++)

@@ -41,7 +41,7 @@ __device__ Rounding round_vector(const double *values, int32_t columns, ck_frame
 }
 
 __global__ void round_rows_kernel(ck_matrix matrix, ck_frame frame, ck_span span, int lanes,
-                                  Operands out) {
+                                  bool streamed, Operands out) {
   const int64_t items = ck_round_up(span.count * lanes, warp_size);
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
@@ -50,8 +50,8 @@ __global__ void round_rows_kernel(ck_matrix matrix, ck_frame frame, ck_span span
         round_vector(is_row ? matrix.values + row * matrix.columns : nullptr, matrix.columns, frame,
                      out.steps, 1, lanes, [&](int32_t column, uint2 cells) {
                        if (is_row)
-                         *reinterpret_cast<uint2 *>(out.rows + row_cell(row, column, out.steps)) =
-                             cells;
+                         *reinterpret_cast<uint2 *>(
+                             out.rows + row_cell(row, column, out.steps, streamed)) = cells;
                      });
     if (result.clamped)
       result.rounded.residual = INFINITY;
@@ -129,7 +129,7 @@ ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span
   }
   const int lanes = lanes_for(operands.steps * step_columns / 4);
   return launch(gpu, round_rows_kernel, grid_for(gpu, span.count * lanes), matrix, frame, span,
-                lanes, operands);
+                lanes, gpu.variant == Variant::streamed, operands);
 }
 
 ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order) {

@@ -1,106 +1,10 @@
 // The tensor-core stage of a search for neighbours. A query's limit follows its k-th best score so
 // far, so almost every tile is dismissed by one comparison a score, and nothing n x n is stored.
-#include "neighbours.cuh"
+#include "route.cuh"
 #include "variants.cuh"
 
 namespace ck {
 namespace {
-
-// A block marks the samples that it will meet in this many stretches of 2^shift tiles.
-constexpr int mark_words = 256;
-
-struct MarkedTiles {
-  int32_t first;
-  int32_t end;
-  const uint32_t *marks;
-  int32_t shift;
-
-  // The first tile of the first marked stretch from `stretch` on.
-  __device__ int32_t from(int32_t stretch) const {
-    uint32_t skip = ~0U << stretch % 32;
-    for (int32_t word = stretch / 32; word < mark_words; word++, skip = ~0U)
-      if ((marks[word] & skip) != 0)
-        return min(end, (32 * word + __ffs(marks[word] & skip) - 1) << shift);
-    return end;
-  }
-  __device__ int32_t after(int32_t tile) const {
-    return (tile + 1) >> shift == tile >> shift ? tile + 1 : from((tile >> shift) + 1);
-  }
-};
-
-// The whole warp marks the stretches of 2^shift positions that overlap `first` to `end`.
-__device__ inline void mark(uint32_t *marks, int32_t shift, int64_t first, int64_t end) {
-  for (int64_t s = (first >> shift) + lane_index(); first < end && s << shift < end; s += warp_size)
-    atomicOr(&marks[s / 32], 1U << s % 32);
-}
-
-struct Query {
-  ck_rounded rounded;
-  float reach;  // an upper bound on the k-th distance, in the frame
-  float limit;  // -INFINITY if the query is absent or left to the scan
-  int32_t kept; // by the last thinning
-};
-
-// What a block knows of its queries, which are sorted by cluster.
-template <int Rows> struct Block {
-  Query queries[Rows];
-  int32_t lengths[Rows];
-  int32_t labels[Rows];
-  double reaches[Rows]; // from the query's centre to beyond its k-th; negative without a query
-  uint32_t marks[mark_words];
-  uint32_t met[mark_words];
-};
-
-// The first round meets the queries' own clusters and `margin` samples on either side. The second
-// meets each other cluster whose ball comes within reach of the centre of any run of queries.
-template <int Rows>
-__device__ inline void plan(const Hunt &hunt, Block<Rows> &block, bool first_round, int32_t shift,
-                            int32_t samples) {
-  const ck_quest &quest = hunt.quest;
-  const int64_t columns = hunt.matrix.columns;
-  const int64_t margin = 2 * quest.k + 64;
-  const int warp = threadIdx.x / warp_size;
-  __syncthreads();
-  for (int word = threadIdx.x; word < mark_words; word += Rows) {
-    block.met[word] = first_round ? 0 : block.marks[word];
-    block.marks[word] = 0;
-  }
-  __syncthreads();
-  for (int i = 0; i < Rows;) {
-    const int32_t home = block.labels[i];
-    double reach = -1;
-    for (; i < Rows && block.labels[i] == home; i++)
-      reach = fmax(reach, block.reaches[i]);
-    if (reach >= 0 && first_round && warp == 0)
-      mark(block.marks, shift, ck_max(0, quest.starts[home] - margin),
-           ck_min(samples, quest.starts[home + 1] + margin));
-    if (reach < 0 || first_round)
-      continue;
-    // A thread tests a cluster; the warp then marks those that pass.
-    for (int32_t base = warp * warp_size; base < quest.clusters; base += Rows) {
-      const int32_t cluster = min(base + lane_index(), quest.clusters - 1);
-      const double *centre = quest.centres + cluster * columns;
-      const double *own = quest.centres + home * columns;
-      const double bound = reach + ck_radius(&quest, cluster);
-      double apart = 0;
-      if (bound < INFINITY) {
-#pragma unroll 8
-        for (int64_t j = 0; j < columns; j++)
-          apart += (centre[j] - own[j]) * (centre[j] - own[j]);
-      }
-      const int32_t first = quest.starts[cluster];
-      const int32_t end = quest.starts[cluster + 1];
-      for (unsigned near = __ballot_sync(all_lanes, !ck_beyond(apart, bound)); near != 0;
-           near &= near - 1)
-        mark(block.marks, shift, __shfl_sync(all_lanes, first, __ffs(near) - 1),
-             __shfl_sync(all_lanes, end, __ffs(near) - 1));
-    }
-  }
-  __syncthreads();
-  for (int word = threadIdx.x; word < mark_words; word += Rows)
-    block.marks[word] &= ~block.met[word];
-  __syncthreads();
-}
 
 __device__ inline int32_t count_up_to(const Candidate *list, int32_t length, float score) {
   int32_t count = 0;
@@ -206,7 +110,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
   for (int round = 0; round < 2; round++) {
     block.reaches[threadIdx.x] =
         own.limit > -INFINITY ? sqrt(hunt.quest.offsets[row]) + own.reach / scale : -1;
-    plan(hunt, block, round == 0, tiles.shift + __ffs(S::centres) - 1, in.k);
+    plan(hunt, block, round == 0, tiles.shift + __ffs(S::centres) - 1, in.k, scale);
     tiles.first = tiles.from(0);
     float limits[4];
 #pragma unroll
