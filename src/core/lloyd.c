@@ -10,10 +10,16 @@ static int64_t moved_rows(const ck_model *model) {
                             : ck_min(model->tail[tail_cells(model) - 1], model->data->matrix.rows);
 }
 
+// Weights are positive, and a row takes out of each limb what it put in.
 static bool has_empty_cluster(const ck_model *model) {
-  for (int32_t c = 0; c < model->k; c++)
-    if (ck_model_weight(model, c).head == 0)
+  const int64_t limbs = model->stats.weight.limbs;
+  for (int64_t c = 0; c < model->k; c++) {
+    int64_t any = 0;
+    for (int64_t i = 0; i < limbs; i++)
+      any |= model->tail[c * limbs + i];
+    if (any == 0)
       return true;
+  }
   return false;
 }
 

@@ -10,6 +10,7 @@ enum {
   FIRST_TRIAL = 2,   // passes before it; the last of them is timed
   BLIND_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
   TRIAL_SPACING = 4,
+  REVIEW_SPACING = 8,
   SAMPLE_ROWS = 128,
   NEAR_SHARE = 8 // a sample passes if under one centre in this many is near
 };
@@ -83,6 +84,7 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
   const ck_ops *ops = data->ops;
   CK_TRY(
       ops->fill(data->backend, bounds->travelled, 0, CK_BYTES(bounds->travelled, bounds->groups)));
+  CK_TRY(ops->fill(data->backend, bounds->examined, 0, sizeof *bounds->examined));
   const ck_matrix previous = {bounds->previous, k, data->matrix.columns};
   CK_TRY(ops->gather(data->backend, (ck_matrix){(double *)centres, k, previous.columns},
                      (ck_span){0, k, NULL}, bounds->previous));
@@ -107,29 +109,40 @@ static ck_status try_bounds(ck_pruner *pruner, ck_bounds_offer offer, const doub
   return status == CK_ERROR_MEMORY ? ck_scope_close(&pruner->memory, CK_OK) : status;
 }
 
+// Waits for the pass that began at `started`, and turns bounds off if they have been losing.
+static ck_status review(ck_pruner *pruner, double started) {
+  const ck_data *data = pruner->data;
+  const ck_bounds *bounds = &pruner->bounds;
+  int64_t examined = 0;
+  CK_TRY(ck_get(data, &examined, bounds->examined, sizeof examined));
+  CK_TRY(data->ops->fill(data->backend, bounds->examined, 0, sizeof examined));
+  pruner->profile->skipped +=
+      pruner->unreviewed - (double)examined / (double)data->matrix.rows / bounds->groups;
+  pruner->unreviewed = 0;
+  if (!bounds->primed || pruner->options->force_bounds)
+    return CK_OK;
+  const double saved = 1 - (ck_seconds() - started) / pruner->plain_seconds;
+  pruner->saved = fmin(pruner->saved + saved, MOST_SAVED);
+  pruner->active = pruner->saved > -MOST_LOST;
+  pruner->next_trial = ck_max(pruner->next_trial, 2 * pruner->passes);
+  return pruner->active ? CK_OK : ck_scope_close(&pruner->memory, CK_OK);
+}
+
 static ck_status label_with_bounds(ck_pruner *pruner, const double *centres, int32_t k) {
   enum { EXPECTED_GAIN = 8 }; // blocks are this much longer, so that their rows sort into runs
   const ck_data *data = pruner->data;
   const ck_ops *ops = data->ops;
   ck_bounds *bounds = &pruner->bounds;
   const double started = ck_seconds();
-  int64_t examined = 0;
   CK_TRY(ops->aim(data->backend, centres, k, bounds->order));
   CK_TRY(ops->drift(data->backend, *bounds));
-  CK_TRY(ops->fill(data->backend, bounds->examined, 0, sizeof examined));
   CK_SWEEP(data, ck_all_rows(data), bounds->primed ? 1 + k / EXPECTED_GAIN : k,
            ops->reassign(data->backend, block.span, *bounds, data->nearest))
-  CK_TRY(ck_get(data, &examined, bounds->examined, sizeof examined));
-  pruner->profile->skipped += 1 - (double)examined / (double)data->matrix.rows / bounds->groups;
-
-  if (bounds->primed && !pruner->options->force_bounds) {
-    const double saved = 1 - (ck_seconds() - started) / pruner->plain_seconds;
-    pruner->saved = fmin(pruner->saved + saved, MOST_SAVED);
-    pruner->active = pruner->saved > -MOST_LOST;
-    pruner->next_trial = ck_max(pruner->next_trial, 2 * pruner->passes);
-  }
+  // Waiting costs a GPU a tenth of a short pass, so bounds that pay well are seldom reviewed.
+  if (++pruner->unreviewed == REVIEW_SPACING || pruner->saved < MOST_SAVED)
+    CK_TRY(review(pruner, started));
   bounds->primed = true;
-  return pruner->active ? CK_OK : ck_scope_close(&pruner->memory, CK_OK);
+  return CK_OK;
 }
 
 ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved) {

@@ -11,6 +11,7 @@ typedef struct {
   ck_scope memory; // of the bounds
   ck_bounds bounds;
   bool active;
+  int32_t unreviewed; // passes with bounds
   int64_t passes;
   int64_t next_trial;
   double plain_seconds; // the last labelling without bounds

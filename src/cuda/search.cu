@@ -68,11 +68,11 @@ ck_status open_lists(Gpu &gpu) {
 }
 
 // A span that is cut by its work is a whole number of waves of the streamed kernel. Spans that are
-// only read take about 10 ms to upload.
+// only read take about 25 ms to upload.
 int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   if (k == 0)
-    return ck_round_up((int64_t{1} << 26) / columns, 256);
+    return ck_round_up((int64_t{1} << 27) / columns, 256);
   const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
   const auto rows = static_cast<int64_t>(span_work / k / (gpu.operands.steps * step_columns));
   return ck_clamp(rows > wave ? rows / wave * wave : rows, 1, gpu.span_rows);
