@@ -7,6 +7,11 @@ last_profile <- function() {
   the$profile
 }
 
+# The threads that a call may use or, given its `work` in simple operations, that one step does.
+thread_count <- function(threads = NULL, work = Inf) {
+  .Call(C_thread_count, check_threads(threads), as.double(work))
+}
+
 # Native allocations that have not been freed.
 live_blocks <- function() {
   .Call(C_live_blocks)

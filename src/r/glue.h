@@ -69,6 +69,7 @@ ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *er
 
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);
 SEXP ckr_predict(SEXP input, SEXP options, SEXP engine);
+SEXP ckr_thread_count(SEXP threads, SEXP work);
 
 // neighbours.c
 

@@ -2,6 +2,8 @@
 // that while a back end is open R is reached only through the guarded hooks.
 #include "glue.h"
 
+#include "../core/host.h"
+
 static ck_options read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",
                                       [CK_INIT_AFKMC2] = "afkmc2",
@@ -123,4 +125,10 @@ SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
 
   UNPROTECT(3);
   return status == CK_OK ? result : ckr_failure(status, &error);
+}
+
+// How many threads a step of a fit would run on.
+SEXP ckr_thread_count(SEXP threads, SEXP work) {
+  const int32_t allowed = ck_threads_allowed(Rf_asInteger(threads));
+  return Rf_ScalarInteger(ck_threads_for(allowed, Rf_asReal(work)));
 }
