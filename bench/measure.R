@@ -1,10 +1,11 @@
-# Rscript measure.R FOLDER WORKLOAD BACKEND: measures cudakmeans on one workload, and writes
+# Rscript measure.R FOLDER WORKLOAD BACKEND PARTS: measures cudakmeans on one workload, and writes
 # FOLDER/ours-WORKLOAD.csv anew after each figure, so that a failure keeps the earlier ones.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]
 backend <- arguments[3]
+parts <- strsplit(arguments[4], ",")[[1]]
 workloads <- utils::read.csv(file.path(folder, "workloads.csv"))
 workload <- workloads[workloads$workload == arguments[2], ]
 
@@ -74,6 +75,34 @@ check_labels <- function(x, fit) {
   record(labels_checked = count, labels_wrong = wrong)
 }
 
+# The fit without bounds, beside `bounded`, which had the default ones. The figures' names start
+# with `prefix`.
+compare_bounds <- function(prefix, bounded, ...) {
+  plain <- run(..., yinyang_t = 0)
+  widest <- run_once(..., yinyang_t = 0.5)
+  passes_s <- function(result) result$first_pass + result$later_passes
+  found <- list(
+    passes = plain$passes, plain_call_s = plain$call, bounded_call_s = bounded$call,
+    plain_passes_s = passes_s(plain), bounded_passes_s = passes_s(bounded),
+    skipped = bounded$skipped,
+    same = as.integer(identical(plain$fit, bounded$fit) && identical(plain$fit, widest$fit))
+  )
+  do.call(record, stats::setNames(found, paste0(prefix, names(found))))
+  if (!found$same) {
+    stop("bounds changed the result", call. = FALSE)
+  }
+}
+
+# A pass of stats::kmeans() on as many rows as make 1e9 terms, scaled up to all rows.
+stats_pass <- function(x, start) {
+  rows <- min(nrow(x), max(2 * nrow(start), 1e9 %/% length(start)))
+  part <- x[seq_len(rows), ]
+  seconds <- vapply(1:2, function(passes) {
+    system.time(suppressWarnings(stats::kmeans(part, start, passes, algorithm = "Lloyd")))[[3]]
+  }, 0)
+  record(stats_ms = 1000 * diff(seconds) * nrow(x) / rows, stats_share = rows / nrow(x))
+}
+
 dyn.load(file.path(folder, "matrix.so"))
 x <- .Call("bench_matrix", workload$rows, workload$columns, workload$data == "blobs")
 start <- x[seq_len(workload$k), , drop = FALSE]
@@ -85,13 +114,25 @@ record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6
 
 fixed <- run(x, start, tolerance = 0, iter.max = workload$updates)
 record(pass_ms = 1000 * fixed$later_passes / (fixed$passes - 1), passes = fixed$passes)
+record(threads = cudakmeans:::thread_count())
 check_labels(x, fixed$fit)
 
-given <- run(x, start, tolerance = 0.01)
-record(call_s = given$call, call_passes = given$passes, upload_s = given$upload)
-
-default <- run(x, workload$k, seed = 1)
-record(default_s = default$call, default_passes = default$passes, seeding_s = default$seeding)
+if (any(c("bounds", "converge") %in% parts)) {
+  compare_bounds("usual_", fixed, x, start, tolerance = 0, iter.max = workload$updates)
+}
+if ("converge" %in% parts && workload$converge) {
+  bounded <- run(x, start, tolerance = 0, iter.max = 10000)
+  compare_bounds("whole_", bounded, x, start, tolerance = 0, iter.max = 10000)
+}
+if ("calls" %in% parts) {
+  given <- run(x, start, tolerance = 0.01)
+  record(call_s = given$call, call_passes = given$passes, upload_s = given$upload)
+  default <- run(x, workload$k, seed = 1)
+  record(default_s = default$call, default_passes = default$passes, seeding_s = default$seeding)
+}
+if ("stats" %in% parts && backend == "cpu") {
+  stats_pass(x, start)
+}
 
 if (figures$labels_wrong > 0) {
   stop(figures$labels_wrong, " of ", figures$labels_checked, " labels are wrong", call. = FALSE)

@@ -1,73 +1,124 @@
-# Rscript report.R FOLDER STEM HARDWARE: puts the figures found in FOLDER into STEM.csv, in place of
-# any earlier rows for the same workloads, and writes STEM.md from all the rows.
+# Rscript report.R FOLDER RESULTS SUFFIX HARDWARE COMMON: puts the figures found in FOLDER into
+# kmeans-SUFFIX.csv and bounds-SUFFIX.csv under RESULTS, and writes a .md beside each.
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]
-csv <- paste0(arguments[2], ".csv")
+on_cpu <- startsWith(arguments[3], "cpu")
+source(arguments[5])
 workloads <- utils::read.csv(file.path(folder, "workloads.csv"))
 
-measures <- c(
-  "pass_ms", "flashlib_ms", "passes", "call_s", "call_passes", "upload_s", "default_s",
-  "default_passes", "seeding_s", "memory_ratio", "host_growth_mb", "labels_checked", "labels_wrong"
+record_path <- function(name, extension) {
+  file.path(arguments[2], paste0(name, "-", arguments[3], extension))
+}
+
+# The workloads for which this run has the first of `measures`. What it did not measure is NA.
+fresh_rows <- function(measures) {
+  do.call(rbind, lapply(workloads$workload, function(name) {
+    paths <- file.path(folder, paste0(c("ours-", "peer-"), name, ".csv"))
+    found <- do.call(c, lapply(paths[file.exists(paths)], utils::read.csv))
+    if (is.null(found[[measures[1]]])) {
+      return(NULL)
+    }
+    found[setdiff(measures, names(found))] <- NA
+    figures <- lapply(found[measures], function(x) if (is.numeric(x)) signif(x, 4) else x)
+    data.frame(workloads[workloads$workload == name, ], figures)
+  }))
+}
+
+write_report <- function(name, title, rows, ...) {
+  writeLines(utils::head(c(
+    paste("#", title), "",
+    "Written by `bench/run`. See `bench/README.md` for the figures; an empty one was not measured.",
+    "", markdown_runs(rows), ...
+  ), -1), record_path(name, ".md"))
+}
+
+shapes <- function(rows) {
+  sprintf("%d x %d, %d", rows$rows, rows$columns, rows$k)
+}
+
+wrong_labels <- function(rows) {
+  ifelse(is.na(rows$labels_wrong), NA, paste(rows$labels_wrong, "of", rows$labels_checked))
+}
+
+gpu_passes <- function(rows) {
+  markdown_table(
+    Workload = rows$workload,
+    "Rows x columns, k" = shapes(rows),
+    "Ours, ms" = rows$pass_ms,
+    "flashlib in half, ms" = rows$flashlib_ms,
+    "Ours / flashlib" = rows$pass_ms / rows$flashlib_ms,
+    "Wrong labels" = wrong_labels(rows)
+  )
+}
+
+cpu_passes <- function(rows) {
+  with_mean <- function(ratios) c(ratios, exp(mean(log(ratios))))
+  c(
+    markdown_table(
+      Workload = c(rows$workload, "geometric mean"),
+      "Rows x columns, k" = c(shapes(rows), NA),
+      Threads = c(as.integer(rows$threads), NA),
+      "Ours, ms" = c(rows$pass_ms, NA),
+      "scikit-learn in single, ms" = c(rows$sklearn_ms, NA),
+      "scikit-learn / ours" = with_mean(rows$sklearn_ms / rows$pass_ms),
+      "stats::kmeans, ms" = c(rows$stats_ms, NA),
+      "Share of rows timed" = c(rows$stats_share, NA),
+      "stats::kmeans / ours" = with_mean(rows$stats_ms / rows$pass_ms),
+      "Wrong labels" = c(wrong_labels(rows), NA)
+    ),
+    sprintf("Peer: %s.\n", unique(stats::na.omit(rows$peer)))
+  )
+}
+
+bounds_measures <- c(
+  "same", "passes", "skipped", "plain_passes_s", "bounded_passes_s", "plain_call_s",
+  "bounded_call_s"
 )
 
-# NULL for a workload without figures of ours. What was not measured in this run is NA.
-fresh_row <- function(name) {
-  paths <- file.path(folder, paste0(c("ours-", "peer-"), name, ".csv"))
-  if (!file.exists(paths[1])) {
-    return(NULL)
+bounds_table <- function(rows, prefix) {
+  rows <- rows[!is.na(rows[[paste0(prefix, "same")]]), ]
+  figures <- stats::setNames(rows[paste0(prefix, bounds_measures)], bounds_measures)
+  if (nrow(rows) == 0) {
+    return(c("Not measured.", ""))
   }
-  found <- unlist(lapply(paths[file.exists(paths)], function(path) utils::read.csv(path)[-1]))
-  data.frame(
-    workloads[workloads$workload == name, ],
-    as.list(stats::setNames(signif(found[measures], 4), measures)),
-    hardware = arguments[3], commit = Sys.getenv("CUDAKMEANS_COMMIT"), date = format(Sys.Date())
-  )
-}
-
-results <- do.call(rbind, lapply(workloads$workload, fresh_row))
-if (is.null(results)) {
-  stop("no workload gave a figure", call. = FALSE)
-}
-if (file.exists(csv)) {
-  earlier <- utils::read.csv(csv, colClasses = c(commit = "character"))
-  earlier[setdiff(names(results), names(earlier))] <- NA
-  results <- rbind(results, earlier[!earlier$workload %in% results$workload, names(results)])
-}
-results <- results[order(match(results$workload, workloads$workload)), ]
-utils::write.csv(results, csv, row.names = FALSE)
-
-markdown_table <- function(...) {
-  columns <- lapply(list(Workload = results$workload, ...), function(values) {
-    if (is.double(values)) {
-      values <- formatC(signif(values, 3), digits = 3, format = "fg", width = 1)
-    }
-    ifelse(is.na(values) | values == "NA", "", values)
-  })
-  lines <- c(
-    paste(names(columns), collapse = " | "),
-    paste(rep("---", length(columns)), collapse = " | "),
-    do.call(paste, c(unname(columns), sep = " | "))
-  )
-  c(paste("|", lines, "|"), "")
-}
-
-runs <- split(results$workload, with(results, paste0(hardware, ", commit ", commit, ", ", date)))
-report <- with(results, c(
-  "# k-means benchmark", "",
-  "Written by `bench/run`; `bench/README.md` defines the figures. An empty cell was not measured.",
-  "",
-  paste0("- ", names(runs), ": ", vapply(runs, toString, "")), "",
-  "## One pass, data resident", "",
   markdown_table(
-    "Rows x columns, k" = sprintf("%d x %d, %d", rows, columns, k),
-    "Ours, ms" = pass_ms,
-    "flashlib in half, ms" = flashlib_ms,
-    "Ours / flashlib" = pass_ms / flashlib_ms,
-    "Wrong labels" = ifelse(is.na(labels_wrong), NA, paste(labels_wrong, "of", labels_checked))
-  ),
+    Workload = rows$workload,
+    "Rows x columns, k" = shapes(rows),
+    Passes = as.integer(figures$passes),
+    "Passes' worth skipped" = figures$skipped,
+    "Passes without, s" = figures$plain_passes_s,
+    "With, s" = figures$bounded_passes_s,
+    "Without / with" = figures$plain_passes_s / figures$bounded_passes_s,
+    "Call without, s" = figures$plain_call_s,
+    "With, s" = figures$bounded_call_s,
+    "Without / with" = figures$plain_call_s / figures$bounded_call_s,
+    "Identical for 0, 0.1, 0.5" = ifelse(figures$same == 1, "yes", "NO")
+  )
+}
+
+fresh <- fresh_rows(paste0(rep(c("usual_", "whole_"), each = 7), bounds_measures))
+if (!is.null(fresh)) {
+  bounds <- update_record(record_path("bounds", ".csv"), fresh, workloads$workload, arguments[4])
+  write_report(
+    "bounds", "k-means with and without bounds", bounds,
+    "## Over the usual passes", "", bounds_table(bounds, "usual_"),
+    "## To a fixed point", "", bounds_table(bounds, "whole_")
+  )
+}
+
+fresh <- fresh_rows(c(
+  "host_growth_mb", "pass_ms", "passes", "call_s", "call_passes", "upload_s", "default_s",
+  "default_passes", "seeding_s", "memory_ratio", "labels_checked", "labels_wrong",
+  if (on_cpu) c("threads", "sklearn_ms", "peer", "stats_ms", "stats_share") else "flashlib_ms"
+))
+results <- update_record(record_path("kmeans", ".csv"), fresh, workloads$workload, arguments[4])
+write_report("kmeans", "k-means benchmark", results, with(results, c(
+  "## One pass, data resident", "",
+  if (on_cpu) cpu_passes(results) else gpu_passes(results),
   "## The whole call, from an R matrix", "",
   markdown_table(
+    Workload = workload,
     "Given start, s" = call_s,
     "Passes" = as.integer(call_passes),
     "kmcuda / ours" = kmcuda_s / call_s,
@@ -77,5 +128,4 @@ report <- with(results, c(
     "Host growth, MB" = host_growth_mb,
     "Input, MB" = 8e-6 * rows * columns
   )
-))
-writeLines(utils::head(report, -1), paste0(arguments[2], ".md"))
+)))
