@@ -6,11 +6,16 @@
 #ifndef CK_KERNEL_H
 #define CK_KERNEL_H
 
-#include "../core/base.h"
+#include "../core/binary.h"
+#include "../core/filter.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
 enum { CK_WIDEST_PANEL = 32 };
+
+// Inside this box no score overflows, and above the floor no product is subnormal and slow.
+#define CK_BOX 0x1p40
+#define CK_FLOOR 0x1p-40
 
 // The two lowest scores of each row in a panel, and the centre with the lowest.
 typedef struct {
@@ -26,6 +31,17 @@ typedef struct {
   int32_t count;
 } ck_tiles;
 
+// Cuts cells into the limbs of exact sums, for a group of columns at a time. A cutter is 1.5 * 2^52
+// of a limb's units. Adding it rounds a value to whole units, and leaves their number in the low
+// bits; what remains is exact, and goes to the next limb down.
+enum { CK_CUT_COLUMNS = 4 };
+
+typedef struct {
+  const double *cutters; // one for each cell of a record
+  const int32_t *limbs;  // of each group
+  int32_t columns;
+} ck_cuts;
+
 typedef struct {
   const char *name;
   int32_t panel_rows;
@@ -36,6 +52,11 @@ typedef struct {
   void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *survivors);
   // The reference distances from a panel of doubles to one centre.
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
+  // Rounds whole vectors of a row's cells, all inside the box, into a lane of a panel. Returns how
+  // many cells that was.
+  int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
+  // Takes a row from one record of sums and adds it to another. Either may be NULL.
+  void (*transfer)(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to);
 } ck_kernel;
 
 // GCC for Windows does not align the stack for 32-byte vectors.
