@@ -1,0 +1,62 @@
+# Compares arrays with R's own, and draws random ones.
+
+# As test_backends(), and expects every array that `code` made to be freed afterwards.
+test_arrays <- function(desc, code) {
+  test <- bquote(test_backends(.(desc), {
+    before <- gpu_trim()$allocations
+    (function() {
+      .(substitute(code))
+      NULL
+    })()
+    expect_identical(gpu_trim()$allocations, before)
+  }))
+  eval(test, parent.frame())
+}
+
+# R does not say whether NA or NaN wins where they meet, so here they count as one.
+expect_same <- function(array, expected, tolerance = 1e-12, info = NULL) {
+  found <- to_base(array)
+  same <- is_gpu_array(array) && typeof(found) == typeof(expected) &&
+    isTRUE(all.equal(found, expected, tolerance = tolerance))
+  if (same) {
+    return(testthat::succeed())
+  }
+  testthat::expect_s4_class(array, "gpu_array")
+  testthat::expect_type(found, typeof(expected))
+  testthat::expect_equal(found, expected, tolerance = tolerance, info = info)
+}
+
+# Expects `code` to give the same when the R values in `...` are arrays.
+expect_as_base <- function(code, ..., tolerance = 1e-12) {
+  code <- substitute(code)
+  expect_same(
+    eval(code, lapply(list(...), gpu_array), parent.frame()),
+    suppressWarnings(eval(code, list(...), parent.frame())), tolerance, deparse(code)
+  )
+}
+
+one_of <- function(choices) {
+  choices[[sample.int(length(choices), 1)]]
+}
+
+# Quarters are exact in every floating type.
+random_cells <- function(shape, type = one_of(c("double", "integer", "logical"))) {
+  cells <- sample(c(-12:12 / 4, NA), prod(shape), replace = TRUE)
+  storage.mode(cells) <- type
+  if (length(shape) > 1) array(cells, shape) else cells
+}
+
+random_shape <- function() {
+  sample(c(0, 1, 1, rep(2:5, 4), 33), sample(4, 1), replace = TRUE)
+}
+
+random_subscript <- function(extent) {
+  some <- sample.int(extent, sample(0:(extent + 1), 1) * (extent > 0), replace = TRUE)
+  every <- seq_len(extent)
+  one_of(list(every, rev(every), every[every %% 2 == 0], some, -some, every %in% some))
+}
+
+to_single <- function(x) {
+  x[] <- readBin(writeBin(as.double(x), raw(), 4), 0, length(x), 4)
+  x
+}

@@ -1,0 +1,95 @@
+# Types, arithmetic, summaries and products of arrays, against base R.
+
+special <- c(0, 1, -1, 2, 0.5, -2.5, 7, Inf, -Inf, NaN, NA)
+
+test_arrays("every type keeps NA apart from NaN, through packed arithmetic too", {
+  long <- rep_len(special, 4099)
+  for (type in c("double", "single", "half")) {
+    x <- gpu_array(long, type)
+    for (code in expression(x, x + x, 3 - x, x * 0.5, x / 2, x[-1] * 2, is.nan(x), is.finite(x))) {
+      expect_true(identical(as.vector(eval(code)), eval(code, list(x = long))), info = deparse(code))
+    }
+    expect_equal(as.vector(exp(x)), exp(long), tolerance = if (type == "half") 1e-3 else 1e-6)
+    expect_identical(as.vector(exp(x))[-1], as.vector(exp(x[-1])))
+    expect_identical(gpu_layout(x * 2)$type, type)
+  }
+  expect_same(gpu_array(c(special, 3e9), "integer"), suppressWarnings(as.integer(c(special, 3e9))))
+  expect_same(gpu_array(special, "logical"), as.logical(special))
+})
+
+test_arrays("narrow types round to the nearest, and to even", {
+  x <- c(noise(3000, 1) * 2^rep_len(-26:13, 3000), 2049, 2051, 65519, 2^-25)
+  unit <- 2^(pmax(floor(log2(abs(x))), -14) - 10)
+  expect_identical(as.vector(gpu_array(x, "half")), round(x / unit) * unit)
+  expect_identical(as.vector(gpu_array(c(65520, -1e9), "half")), c(Inf, -Inf))
+  expect_identical(as.vector(gpu_array(x, "single")), to_single(x))
+})
+
+test_arrays("operators and maths follow base R on special values", {
+  for (op in lapply(c(arithmetic, "==", "!=", "<", "<=", ">", ">=", "&", "|"), get)) {
+    for (cells in list(special, c(-7L, -1L, 0L, 1L, 3L, NA))) {
+      expect_as_base(op(a, b), a = rep(cells, length(cells)), b = rep(cells, each = length(cells)))
+    }
+  }
+  for (name in c(methods::getGroupMembers("Math"), "round", "signif")) {
+    expect_same(suppressWarnings(get(name)(gpu_array(special))), suppressWarnings(get(name)(special)), info = name)
+  }
+  expect_as_base(round(log(x, 3), 2), x = 1:9)
+  expect_as_base(x + 1L, x = .Machine$integer.max)
+})
+
+test_arrays("vectors recycle and extents of 1 broadcast", {
+  m <- noise(4, 6)
+  expect_as_base(x - y, x = m, y = 1:3)
+  expect_same(gpu_array(m) / t(1:6), sweep(m, 2, 1:6, "/"))
+  expect_same(gpu_array(matrix(1:3)) * t(1:2), matrix(c(1:3, 2L * 1:3), 3))
+  expect_warning(gpu_array(1:5) + 1:2, class = "cudakmeans_warning_recycling")
+  expect_refusal(gpu_array(m) + t(m), "dimension 1", "4 and 6")
+  expect_refusal(gpu_array(m) + "a", "\"a\"")
+})
+
+test_arrays("summaries are R's own values", {
+  for (cells in list(c(2.5, NA, -1), c(Inf, -Inf, NA), 1:6, c(TRUE, NA), c(FALSE, NA), integer())) {
+    for (f in list(sum, prod, min, max, range, any, all, mean)) {
+      for (skip in c(TRUE, FALSE)) {
+        suppressWarnings(expect_identical(f(gpu_array(cells), na.rm = skip), f(cells, na.rm = skip)))
+      }
+    }
+  }
+  expect_identical(sum(gpu_zeros(3e6, "half") + 1), 3e6)
+})
+
+test_arrays("scale() matches base R, with its attributes", {
+  m <- as.matrix(airquality)
+  scaled <- scale(gpu_array(m))
+  expect_equal(as.matrix(scaled), scale(m)[, ])
+  expect_equal(attr(scaled, "scaled:scale"), attr(scale(m), "scaled:scale"))
+  expect_equal(as.matrix(scale(gpu_array(m), FALSE, 1:6)), scale(m, FALSE, 1:6)[, ])
+})
+
+test_arrays("products take views, vectors and R's own matrices", {
+  a <- noise(40, 30)
+  for (code in expression(
+    t(x) %*% x, crossprod(x), tcrossprod(x), x[40:1, 1:5] %*% x[2:6, c(2, 4)], a %*% t(x), x[1, ] %*% x[2, ],
+    x %*% 1:30, x[, 1] %*% x, crossprod(x[, 1], x), tcrossprod(x[, 1]), x[, 0] %*% t(x[, 0])
+  )) {
+    expect_same(eval(code, list(x = gpu_array(a))), eval(code, list(x = a)), info = deparse(code))
+  }
+  expect_same(crossprod(gpu_array(a, "single")), crossprod(a), 1e-6)
+  expect_same(crossprod(gpu_array(a, "half")), crossprod(a), 2e-3)
+  expect_as_base(crossprod(x), x = iris_rows())
+  expect_refusal(gpu_array(a) %*% a, "40 x 30")
+})
+
+test_arrays("products scale and write in place, even over a factor", {
+  a <- noise(5, 5)
+  x <- gpu_array(a)
+  gpu_gemm(x, x, 2, -1, out = t(x))
+  expect_same(t(x), 2 * a %*% a - t(a))
+  gpu_ger(1:5, a[1, ], out = t(x))
+  expect_same(x, outer(a[1, ], 1:5))
+  gpu_gemv(a, a[, 1], beta = 1, out = x[2, ])
+  expect_same(x[2, ], drop(a %*% a[, 1]) + a[1, 2] * 1:5)
+  expect_refusal(gpu_gemm(a, a, beta = 1), "`out`")
+  expect_refusal(gpu_gemm(a, a, out = gpu_zeros(c(5, 4))), "5 x 4")
+})
