@@ -4,7 +4,8 @@
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]
 on_cpu <- startsWith(arguments[3], "cpu")
-source(arguments[5])
+common <- new.env()
+sys.source(arguments[5], common)
 workloads <- utils::read.csv(file.path(folder, "workloads.csv"))
 
 record_path <- function(name, extension) {
@@ -25,11 +26,15 @@ fresh_rows <- function(measures) {
   }))
 }
 
+save_rows <- function(name, fresh) {
+  common$update_record(record_path(name, ".csv"), fresh, workloads$workload, arguments[4])
+}
+
 write_report <- function(name, title, rows, ...) {
   writeLines(utils::head(c(
     paste("#", title), "",
     "Written by `bench/run`. See `bench/README.md` for the figures; an empty one was not measured.",
-    "", markdown_runs(rows), ...
+    "", common$markdown_runs(rows), ...
   ), -1), record_path(name, ".md"))
 }
 
@@ -42,7 +47,7 @@ wrong_labels <- function(rows) {
 }
 
 gpu_passes <- function(rows) {
-  markdown_table(
+  common$markdown_table(
     Workload = rows$workload,
     "Rows x columns, k" = shapes(rows),
     "Ours, ms" = rows$pass_ms,
@@ -55,7 +60,7 @@ gpu_passes <- function(rows) {
 cpu_passes <- function(rows) {
   with_mean <- function(ratios) c(ratios, exp(mean(log(ratios))))
   c(
-    markdown_table(
+    common$markdown_table(
       Workload = c(rows$workload, "geometric mean"),
       "Rows x columns, k" = c(shapes(rows), NA),
       Threads = c(as.integer(rows$threads), NA),
@@ -82,7 +87,7 @@ bounds_table <- function(rows, prefix) {
   if (nrow(rows) == 0) {
     return(c("Not measured.", ""))
   }
-  markdown_table(
+  common$markdown_table(
     Workload = rows$workload,
     "Rows x columns, k" = shapes(rows),
     Passes = as.integer(figures$passes),
@@ -99,7 +104,7 @@ bounds_table <- function(rows, prefix) {
 
 fresh <- fresh_rows(paste0(rep(c("usual_", "whole_"), each = 7), bounds_measures))
 if (!is.null(fresh)) {
-  bounds <- update_record(record_path("bounds", ".csv"), fresh, workloads$workload, arguments[4])
+  bounds <- save_rows("bounds", fresh)
   write_report(
     "bounds", "k-means with and without bounds", bounds,
     "## Over the usual passes", "", bounds_table(bounds, "usual_"),
@@ -112,12 +117,12 @@ fresh <- fresh_rows(c(
   "default_passes", "seeding_s", "memory_ratio", "labels_checked", "labels_wrong",
   if (on_cpu) c("threads", "sklearn_ms", "peer", "stats_ms", "stats_share") else "flashlib_ms"
 ))
-results <- update_record(record_path("kmeans", ".csv"), fresh, workloads$workload, arguments[4])
+results <- save_rows("kmeans", fresh)
 write_report("kmeans", "k-means benchmark", results, with(results, c(
   "## One pass, data resident", "",
   if (on_cpu) cpu_passes(results) else gpu_passes(results),
   "## The whole call, from an R matrix", "",
-  markdown_table(
+  common$markdown_table(
     Workload = workload,
     "Given start, s" = call_s,
     "Passes" = as.integer(call_passes),

@@ -108,6 +108,7 @@ static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
     const int32_t count = (int32_t)ck_min(width, batch->count - done);
     for (int32_t lane = 0; lane < count; lane++) {
       const int32_t slot = batch->slots[done + lane];
+      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to screen.
       const int32_t position = (int32_t)leaders->centre[lane];
       if (leaders->second[lane] - leaders->best[lane] > lead &&
           centres[position].residual < INFINITY)

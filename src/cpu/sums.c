@@ -106,7 +106,7 @@ static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_spa
                       bool counts) {
   const ck_moves *moves = &job->moves;
   const int64_t end = span.first + span.count;
-  int32_t rows[STRETCH];
+  int32_t rows[STRETCH] = {0};
   for (int64_t first = span.first; first < end; first += STRETCH) {
     const int32_t moved = list_moved(moves, first, ck_min(first + STRETCH, end), rows);
     if (counts)

@@ -57,3 +57,10 @@ fashion_rows <- function(rows) {
   stopifnot(header[1] == 2051L, header[2] >= rows, header[3:4] == 28L)
   matrix(as.integer(readBin(file, "raw", rows * 784)), rows, byrow = TRUE)
 }
+
+# Distant groups on a grid, and a start with all its centres in the first of them.
+grid_groups <- function(side, each = 30) {
+  group <- rep(seq_len(side^2), each = each)
+  x <- 40 * as.matrix(expand.grid(seq_len(side), seq_len(side)))[group, ] + noise(length(group), 2)
+  list(x = unname(x), group = group, start = unname(x[seq_len(side^2), ]))
+}

@@ -41,3 +41,7 @@ expect_exact_fit <- function(fit, x) {
   testthat::expect_identical(fit$size, tabulate(nearest$label, k))
   expect_close(fit$withinss, withinss)
 }
+
+cost_of_groups <- function(x, group) {
+  sum((x - cluster_means(x, group)[group, ])^2)
+}

@@ -1,16 +1,5 @@
 # refine = TRUE: out of local optima, never dearer, and the same everywhere.
 
-# Distant groups on a grid, and a start with all its centres in the first of them.
-grid_groups <- function(side, each = 30) {
-  group <- rep(seq_len(side^2), each = each)
-  x <- 40 * as.matrix(expand.grid(seq_len(side), seq_len(side)))[group, ] + noise(length(group), 2)
-  list(x = unname(x), group = group, start = unname(x[seq_len(side^2), ]))
-}
-
-cost_of_groups <- function(x, group) {
-  sum((x - cluster_means(x, group)[group, ])^2)
-}
-
 test_backends("refining finds distant groups that Lloyd's algorithm misses", {
   data <- grid_groups(5)
   best <- cost_of_groups(data$x, data$group)

@@ -1,8 +1,8 @@
 # How many threads a call gets.
 
 skip_without_openmp <- function() {
-  skip_if_not(.Call(C_host_survey, 0)$openmp, "Built without OpenMP")
-  skip_if(nzchar(Sys.getenv("OMP_THREAD_LIMIT")), "OMP_THREAD_LIMIT is set")
+  testthat::skip_if_not(.Call(C_host_survey, 0)$openmp, "Built without OpenMP")
+  testthat::skip_if(nzchar(Sys.getenv("OMP_THREAD_LIMIT")), "OMP_THREAD_LIMIT is set")
 }
 
 test_that("the argument comes before the option", {
