@@ -104,7 +104,7 @@ typedef struct {
   ck_status (*drift)(ck_backend *backend, ck_bounds bounds);
   ck_status (*reassign)(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
 
-  // Neighbours among the aimed samples, for a span of at most `block_queries`.
+  // Neighbours among the aimed samples, for a span of at most the latest `block_queries`.
   int64_t (*block_queries)(const ck_backend *backend, int32_t k);
   ck_status (*neighbours)(ck_backend *backend, ck_span span, ck_quest quest);
 
@@ -126,11 +126,15 @@ typedef struct {
 // The first member of every back end's own state.
 struct ck_backend {
   const ck_ops *ops;
-  ck_error *error; // where a failing operation says why
-  int64_t bytes;   // held through scopes
+  ck_error *error;       // where a failing operation says why
+  const ck_hooks *hooks; // for an operation whose length core cannot foresee
+  int64_t bytes;         // held through scopes
   int64_t peak_bytes;
   int32_t threads; // that the host may use
 };
+
+// Returns CK_INTERRUPTED if the caller asks for that.
+ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error);
 
 CK_END_C
 

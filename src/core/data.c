@@ -25,6 +25,13 @@ static ck_status no_direction(ck_error *error, ck_fault fault, int64_t row) {
   return CK_ERROR_ARGUMENT;
 }
 
+static ck_status blame_cell(const ck_data *data) {
+  ck_error *error = data->backend->error;
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           ck_source_check_cells(data->input->source, block.span.first, block.span.count, error))
+  return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
+}
+
 // Lowers *zero_row to the first row that has no direction.
 static ck_status make_units(ck_scope *scope, const ck_data *data, ck_matrix matrix,
                             int32_t *zero_row) {
@@ -71,6 +78,7 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
                        ck_data *data) {
   const ck_source *source = input->source;
   ck_backend *backend = scope->backend;
+  backend->hooks = &input->hooks;
   *data = (ck_data){.backend = backend, .ops = backend->ops, .input = input};
   data->matrix = (ck_matrix){CK_TAKE(scope, double, source->rows * source->columns), source->rows,
                              source->columns};
@@ -83,7 +91,7 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
   CK_TRY(ck_survey(data, data->matrix, data->ranges));
   const ck_range range = range_of_columns(data);
   if (range.high > CK_FINITE_HIGH)
-    return ck_source_blame_cell(source, backend->error);
+    return blame_cell(data);
   if (input->metric == CK_METRIC_COSINE) {
     CK_TRY(normalise_rows(scope, data));
   } else {

@@ -1,12 +1,18 @@
 // Chooses the origin and the scale that give the filter's rounded rows the most precision.
 #include "data.h"
 
+#include "unit.h"
+
 // A median of this many rows adds about 2.5% to a row's squared norm, and shrugs off outliers.
 enum { SAMPLE = 63 };
 
 // A typical row's largest cell lands below 2^4, with 11 bits above it and 18 below in half's range.
 // The scale stays small enough that what underflows in a reference distance does not show.
 enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
+
+// Scaling for a huge value can take the other rows' differences below this, where their squares
+// have few bits left.
+enum { LEAST_TYPICAL_HIGH = -520 };
 
 // Hoare's selection, which reorders the values.
 static double median(double *values, int32_t count) {
@@ -53,6 +59,15 @@ static int32_t typical_high(const ck_data *data, const double *sample, int32_t c
   return high;
 }
 
+static ck_status too_wide(const ck_data *data) {
+  return ck_fail(
+      data->backend->error, CK_ERROR_ARGUMENT,
+      "A value near 1e%+.0f, in the rows or the centres, is so far from the others that no "
+      "scaling keeps all squared distances in a double. If it stands for missing data, "
+      "replace it with NA.",
+      floor((CK_SAFE_HIGH - data->shift) * 0.30103));
+}
+
 static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
   const int64_t columns = data->matrix.columns;
   const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
@@ -72,7 +87,10 @@ static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
       column[i] = sample[i * columns + j];
     medians[j] = median(column, count);
   }
-  const int32_t shift = TYPICAL_HIGH - typical_high(data, sample, count, medians);
+  const int32_t typical = typical_high(data, sample, count, medians);
+  if (data->shift != 0 && typical < LEAST_TYPICAL_HIGH && typical > -CK_NO_BITS)
+    return too_wide(data);
+  const int32_t shift = TYPICAL_HIGH - typical;
   data->frame = (ck_frame){origin, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
   return ck_put(data, origin, medians, CK_BYTES(medians, columns));
 }

@@ -180,12 +180,11 @@ static ck_status find(ck_scope *scope, const ck_input *input, const ck_neighbour
   int64_t examined = 0;
   CK_TRY(data.ops->fill(data.backend, quest.examined, 0, sizeof examined));
   CK_TRY(data.ops->aim(data.backend, data.matrix.values, (int32_t)request->samples, sorted));
-  ck_blocks block = {.span = {0, 0, sorted + first_query},
-                     .end = quest.queries,
-                     .step = data.ops->block_queries(data.backend, quest.k)};
-  while (ck_next_block(&block)) {
+  for (ck_span span = {0, 0, sorted + first_query}; span.first < quest.queries;
+       span.first += span.count) {
+    span.count = ck_min(data.ops->block_queries(data.backend, quest.k), quest.queries - span.first);
     CK_TRY(ck_poll(&data));
-    CK_TRY(data.ops->neighbours(data.backend, block.span, quest));
+    CK_TRY(data.ops->neighbours(data.backend, span, quest));
   }
   CK_TRY(ck_get(&data, &examined, quest.examined, sizeof examined));
   profile->examined = fmin(1, (double)examined / (double)quest.queries / (double)request->samples);

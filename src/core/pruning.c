@@ -128,15 +128,16 @@ static ck_status review(ck_pruner *pruner, double started) {
   return pruner->active ? CK_OK : ck_scope_close(&pruner->memory, CK_OK);
 }
 
-static ck_status label_with_bounds(ck_pruner *pruner, const double *centres, int32_t k) {
-  enum { EXPECTED_GAIN = 8 }; // blocks are this much longer, so that their rows sort into runs
+static ck_status label_with_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
+                                   int32_t k) {
+
   const ck_data *data = pruner->data;
   const ck_ops *ops = data->ops;
   ck_bounds *bounds = &pruner->bounds;
   const double started = ck_seconds();
   CK_TRY(ops->aim(data->backend, centres, k, bounds->order));
   CK_TRY(ops->drift(data->backend, *bounds));
-  CK_SWEEP(data, ck_all_rows(data), bounds->primed ? 1 + k / EXPECTED_GAIN : k,
+  CK_SWEEP(data, ck_all_rows(data), bounds->primed ? 1 + k / offer.stretch : k,
            ops->reassign(data->backend, block.span, *bounds, data->nearest))
   // Waiting costs a GPU a tenth of a short pass, so bounds that pay well are seldom reviewed.
   if (++pruner->unreviewed == REVIEW_SPACING || pruner->saved < MOST_SAVED)
@@ -155,8 +156,14 @@ ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, d
       (forced || (moved <= MOST_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
     CK_TRY(try_bounds(pruner, offer, centres, k));
   pruner->passes++;
-  if (pruner->active)
-    return label_with_bounds(pruner, centres, k);
+  if (pruner->active) {
+    const ck_status status = label_with_bounds(pruner, offer, centres, k);
+    if (status != CK_ERROR_MEMORY)
+      return status;
+    pruner->active = false;
+    pruner->next_trial = INT64_MAX;
+    (void)ck_scope_close(&pruner->memory, CK_OK);
+  }
   double started = ck_seconds();
   CK_TRY(ck_assign(data, ck_all_rows(data), centres, k, data->nearest));
   pruner->plain_seconds = 0;

@@ -62,6 +62,11 @@ CK_SHARED ck_pair ck_no_pair(void) {
   return none;
 }
 
+// Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
+CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
+  return last.distance == 0 && last.centre < sample;
+}
+
 // A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
 CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
   int64_t at = 0;

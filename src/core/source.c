@@ -71,8 +71,8 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
 }
 
 // For up to SCAN_ROWS rows, each one's first column that is not finite, or -1. Returns how many.
-static int64_t scan(const ck_source *source, int64_t first, int32_t *faults) {
-  const int64_t rows = ck_min(SCAN_ROWS, source->rows - first);
+static int64_t scan(const ck_source *source, int64_t first, int64_t end, int32_t *faults) {
+  const int64_t rows = ck_min(SCAN_ROWS, end - first);
   double cells[SCAN_ROWS] = {0};
   memset(faults, -1, SCAN_ROWS * sizeof *faults);
   for (int32_t j = source->columns - 1; j >= 0; j--) {
@@ -84,23 +84,25 @@ static int64_t scan(const ck_source *source, int64_t first, int32_t *faults) {
   return rows;
 }
 
-int64_t ck_source_complete_rows(const ck_source *source, int32_t *kept) {
+int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t rows,
+                                int32_t *kept) {
   int32_t faults[SCAN_ROWS];
   int64_t count = 0;
-  for (int64_t first = 0; first < source->rows; first += SCAN_ROWS) {
-    const int64_t rows = scan(source, first, faults);
-    for (int64_t i = 0; i < rows; i++)
+  for (const int64_t end = first + rows; first < end; first += SCAN_ROWS) {
+    const int64_t scanned = scan(source, first, end, faults);
+    for (int64_t i = 0; i < scanned; i++)
       if (faults[i] < 0)
         kept[count++] = (int32_t)ck_source_original_row(source, first + i);
   }
   return count;
 }
 
-ck_status ck_source_blame_cell(const ck_source *source, ck_error *error) {
+ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows,
+                                ck_error *error) {
   int32_t faults[SCAN_ROWS];
-  for (int64_t first = 0; first < source->rows; first += SCAN_ROWS) {
-    const int64_t rows = scan(source, first, faults);
-    for (int64_t i = 0; i < rows; i++) {
+  for (const int64_t end = first + rows; first < end; first += SCAN_ROWS) {
+    const int64_t scanned = scan(source, first, end, faults);
+    for (int64_t i = 0; i < scanned; i++) {
       if (faults[i] < 0)
         continue;
       error->row = ck_source_original_row(source, first + i);
@@ -111,5 +113,5 @@ ck_status ck_source_blame_cell(const ck_source *source, ck_error *error) {
       return CK_ERROR_ARGUMENT;
     }
   }
-  return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
+  return CK_OK;
 }

@@ -33,11 +33,13 @@ typedef struct {
 void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
                     int32_t columns, double *out, int64_t row_step, int64_t column_step);
 
-// Writes the rows with no NA, NaN or Inf to `kept`, which has room for all, and returns how many.
-int64_t ck_source_complete_rows(const ck_source *source, int32_t *kept);
+// Of `rows` rows from `first` on, writes those with no NA, NaN or Inf to `kept`. Returns how many.
+int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t rows,
+                                int32_t *kept);
 
-// Fails with the first cell, in row order, that is not finite.
-ck_status ck_source_blame_cell(const ck_source *source, ck_error *error);
+// Fails with the first cell of those rows, in row order, that is not finite, if there is one.
+ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows,
+                                ck_error *error);
 
 // The number that `row` had before any row was left out.
 int64_t ck_source_original_row(const ck_source *source, int64_t row);

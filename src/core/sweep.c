@@ -13,11 +13,14 @@ bool ck_next_block(ck_blocks *blocks) {
   return blocks->span.count > 0;
 }
 
-ck_status ck_poll(const ck_data *data) {
-  const ck_hooks *hooks = &data->input->hooks;
+ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error) {
   if (hooks->poll != NULL && hooks->poll(hooks->context) != 0)
-    return ck_fail(data->backend->error, CK_INTERRUPTED, "Interrupted.");
+    return ck_fail(error, CK_INTERRUPTED, "Interrupted.");
   return CK_OK;
+}
+
+ck_status ck_poll(const ck_data *data) {
+  return ck_poll_hooks(&data->input->hooks, data->backend->error);
 }
 
 ck_span ck_all_rows(const ck_data *data) {

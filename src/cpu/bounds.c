@@ -14,6 +14,7 @@ ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
   const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), cpu->kernel->tile_centres);
   return (ck_bounds_offer){.tile = cpu->kernel->tile_centres,
                            .least_group = (int32_t)tile,
+                           .stretch = 8,
                            .bytes = ck_max(36, 2 * columns),
                            .promising = k > 1 && k * (columns + 8) >= LEAST_CELLS &&
                                         (double)cpu->matrix.rows * k > 1e6};

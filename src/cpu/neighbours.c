@@ -92,6 +92,13 @@ static uint32_t offer(const finder *self, const query_panel *panel, int32_t samp
   return taken;
 }
 
+static bool all_final(const finder *self, const query_panel *panel, int32_t sample) {
+  int64_t lane = 0;
+  while (lane < panel->count && ck_is_final(panel->heaps[lane * self->quest->k], sample))
+    lane++;
+  return lane == panel->count;
+}
+
 // A tile may straddle two clusters, so only the positions from `first` to `end` count.
 static void sift(const finder *self, query_panel *panel, ck_tiles slice, int32_t first,
                  int32_t end) {
@@ -130,8 +137,13 @@ static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t c
   const int32_t last_tile = (int32_t)ck_ceil_div(end, cpu->kernel->tile_centres);
   for (int32_t tile = first / cpu->kernel->tile_centres; n_near > 0 && tile < last_tile;) {
     const ck_tiles slice = ck_tile_slice(cpu, tile, last_tile);
-    for (int32_t p = 0; p < n_near; p++)
-      sift(self, near[p], slice, first, end);
+    const int32_t sample = cpu->order[ck_max(first, slice.first_centre)];
+    for (int32_t p = n_near - 1; p >= 0; p--) {
+      if (all_final(self, near[p], sample))
+        near[p] = near[--n_near];
+      else
+        sift(self, near[p], slice, first, end);
+    }
     tile += slice.count;
   }
 }
@@ -168,17 +180,20 @@ static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_quest *qu
   return self;
 }
 
-// A thread's share takes a fifth of a second if no cluster is ruled out. A step down a heap costs
-// about as much as 200 of the filter's multiply-adds.
+// Ties and pruning change a query's cost a hundredfold either way. So a block starts with a panel
+// for each thread, and then follows the last block's pace. It never exceeds a fifth of a second of
+// unpruned filtering, where a step down a heap costs as much as 200 multiply-adds.
 int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
-  const int64_t work = (int64_t)cpu->k * (cpu->matrix.columns + 8) + (int64_t)k * 200 * 64;
-  const int64_t panels = ((int64_t)1 << 33) / work / CK_WIDEST_PANEL;
-  return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
+  const double work = (double)cpu->k * (cpu->matrix.columns + 8) + (double)k * 200 * 64;
+  const int64_t least = (int64_t)CK_WIDEST_PANEL * backend->threads;
+  const double paced = fmin(0x1p33 / work * backend->threads, cpu->queries_per_second / 5);
+  return ck_max((int64_t)paced / least, 1) * least;
 }
 
 ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
-  const ck_cpu *cpu = (const ck_cpu *)backend;
+  ck_cpu *cpu = (ck_cpu *)backend;
+  const double started = ck_seconds();
   const int32_t threads =
       ck_cpu_threads(backend, span.count * (cpu->matrix.columns + 8), cpu->k / 8.0);
   const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / quest.k + 1);
@@ -199,5 +214,6 @@ ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
     }
   }
   ck_arena_release(&arena);
+  cpu->queries_per_second = (double)span.count / (ck_seconds() - started + 1e-9);
   return status;
 }

@@ -27,6 +27,8 @@ typedef struct {
   float *tiles;
   ck_rounded *rounded_centres;
   ck_filter filter;
+
+  double queries_per_second; // in the last block of a search for neighbours
 } ck_cpu;
 
 // The threads for a span, where a cell costs about `work` simple operations.

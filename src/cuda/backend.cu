@@ -27,7 +27,7 @@ void release(ck_backend *backend, void *memory) {
 // The pool gives memory back to the card when the stream is waited for.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
-  for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.sum_memory})
+  for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.queue_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
   (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
@@ -127,7 +127,8 @@ ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_back
   gpu->base.threads = ck_threads_allowed(threads);
   gpu->wgmma = chosen->wgmma;
   gpu->force_streamed = chosen->streamed;
-  gpu->row_memory = gpu->centre_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
+  gpu->row_memory = gpu->centre_memory = gpu->queue_memory = gpu->sum_memory =
+      ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;
 }

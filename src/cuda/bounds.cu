@@ -95,8 +95,8 @@ ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t tile = gpu.operands.tile_centres;
   const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
-  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10), true,
-                         k >= 4 * tile && work > 0x1p35};
+  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10),
+                         2,    true, k >= 4 * tile && work > 0x1p35};
 }
 
 ck_status drift(ck_backend *backend, ck_bounds bounds) {
@@ -110,14 +110,15 @@ ck_status drift(ck_backend *backend, ck_bounds bounds) {
 
 ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds) {
   Queue &queue = gpu.queue;
-  if (queue.sorted == nullptr) {
-    queue.ranked = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
-    queue.sorted = CK_TAKE(&gpu.row_memory, Queue::Entry, gpu.span_rows);
-    CK_TRY(ck_scope_check(&gpu.row_memory));
-  }
-  if (queue.starts == nullptr) {
-    queue.starts = CK_TAKE(&gpu.centre_memory, int32_t, int64_t{gpu.capacity} * Queue::spacing);
-    CK_TRY(ck_scope_check(&gpu.centre_memory));
+  if (search.k > gpu.queue_centres) {
+    ck_scope *memory = &gpu.queue_memory;
+    (void)ck_scope_close(memory, CK_OK);
+    gpu.queue_centres = 0;
+    queue.ranked = CK_TAKE(memory, Queue::Entry, gpu.span_rows);
+    queue.sorted = CK_TAKE(memory, Queue::Entry, gpu.span_rows);
+    queue.starts = CK_TAKE(memory, int32_t, int64_t{search.k} * Queue::spacing);
+    CK_TRY(ck_scope_check(memory));
+    gpu.queue_centres = search.k;
   }
   const Grid rows = grid_for(gpu, search.span.count);
   CK_TRY(fill(&gpu.base, queue.starts, 0, CK_BYTES(queue.starts, Queue::spacing * search.k)));

@@ -42,6 +42,9 @@ cudaError_t start_pool(Card &card) {
 
 cudaError_t start(Card &card) {
   cudaError_t code = cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking);
+  if (code == cudaSuccess)
+    code = cudaDeviceGetAttribute(&card.double_slowdown,
+                                  cudaDevAttrSingleToDoublePrecisionPerfRatio, card.index);
   for (int slot = 0; code == cudaSuccess && slot < ring_slots; slot++)
     code = cudaEventCreateWithFlags(&card.slot_done[slot], cudaEventDisableTiming);
   if (code == cudaSuccess)

@@ -66,10 +66,7 @@ ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
 ck_status find(ck_scope *scope, Hunt hunt) {
   if (hunt.quest.k <= most_sifted)
     CK_TRY(sift_and_rank(scope, &hunt));
-  if (hunt.count == 0)
-    return CK_OK;
-  CK_TRY(scan(scope, hunt));
-  return wait(gpu_of(scope->backend));
+  return hunt.count == 0 ? CK_OK : scan(scope, hunt);
 }
 
 } // namespace

@@ -144,7 +144,7 @@ ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32
     operands.tiles = CK_TAKE(memory, __half, cells);
     operands.biases = CK_TAKE(memory, float, 2 * positions);
     operands.rounded_centres = CK_TAKE(memory, ck_rounded, positions);
-    gpu.queue.starts = nullptr;
+
     CK_TRY(ck_scope_check(memory));
     gpu.capacity = k;
   }

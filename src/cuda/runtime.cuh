@@ -19,6 +19,7 @@ constexpr int64_t slot_cells = 1 << 20;
 struct Card {
   int32_t index;
   ck_gpu_card description;
+  int double_slowdown; // against single precision
   cudaStream_t stream;
   cudaMemPool_t pool; // null where the driver has no pools
   double *ring;

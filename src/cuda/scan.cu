@@ -43,6 +43,8 @@ struct Scanner {
   __device__ void visit(int64_t first, int64_t end, int64_t step) {
     for (; first < end; first += step * group) {
       const auto sample = [&](int i) { return hunt.order[ck_min(first + i, end - 1)]; };
+      if (__all_sync(all_lanes, row < 0 || ck_is_final(last, sample(0))))
+        break;
       double sums[group];
       measure_group(values, hunt.matrix.values, hunt.matrix.columns, sample, sums);
       uint32_t near = 0;
@@ -124,11 +126,14 @@ __global__ void pour_kernel(Hunt hunt, int32_t parts, ck_pair *heaps) {
 
 } // namespace
 
-// One thread pours all of a query's heaps, which limits their number.
+// A launch is short enough to poll between even if nothing is pruned. One thread pours all of a
+// query's heaps, which limits their number.
 ck_status scan(ck_scope *scope, const Hunt &hunt) {
-  const Gpu &gpu = gpu_of(scope->backend);
+  Gpu &gpu = gpu_of(scope->backend);
   const int64_t k = hunt.quest.k;
-  const int64_t step = ck_min(hunt.count, ck_max(warp_size, most_pairs / k));
+  const double timely = double_work(gpu) / 2 / gpu.operands.k / hunt.matrix.columns;
+  const int64_t step =
+      ck_min(hunt.count, ck_max(warp_size, ck_min(most_pairs / k, static_cast<int64_t>(timely))));
   const int64_t warps = ck_ceil_div(step, warp_size);
   const int64_t useful = ck_min(16 * gpu.multiprocessors() / warps, gpu.operands.k / 1024);
   const auto parts =
@@ -142,6 +147,8 @@ ck_status scan(ck_scope *scope, const Hunt &hunt) {
     const Grid grid = {ck_ceil_div(warps * parts * warp_size, scan_threads), scan_threads};
     CK_TRY(launch(gpu, scan_kernel, grid, some, parts, heaps));
     CK_TRY(launch(gpu, pour_kernel, grid_for(gpu, some.count, warp_size), some, parts, heaps));
+    CK_TRY(wait(gpu));
+    CK_TRY(ck_poll_hooks(gpu.base.hooks, gpu.base.error));
   }
   return CK_OK;
 }

@@ -5,9 +5,6 @@
 namespace ck {
 namespace {
 
-// Multiply-adds in a span: about 10 ms on an H100, and half a second if every row is crowded.
-constexpr double span_work = 0x1p41;
-
 // The lists are sized for a span, so this also caps their memory.
 constexpr int64_t most_span_rows = 1 << 21;
 
@@ -30,7 +27,7 @@ __global__ void doubt_kernel(Operands in, Search search, double scale) {
 
 // The host never runs more than about a span ahead, so that it notices an interrupt in time.
 ck_status begin(Gpu &gpu, ck_span span, int32_t *nearest, Search *search) {
-  if (gpu.unawaited_work > span_work / 2)
+  if (gpu.unawaited_work > double_work(gpu) / 2)
     CK_TRY(wait(gpu));
   gpu.unawaited_work += 1.0 * span.count * gpu.operands.k * gpu.operands.steps * step_columns;
   *search = Search{gpu.matrix, gpu.centres, gpu.operands.k, span, gpu.lists, nearest, nullptr, {}};
@@ -63,19 +60,21 @@ ck_status open_lists(Gpu &gpu) {
   lists.least = CK_TAKE(memory, uint64_t, gpu.span_rows);
   const int64_t partials = dense_blocks * dense_rows * gpu.multiprocessors();
   lists.partials = CK_TAKE(memory, ck_pair, partials);
-  gpu.queue = Queue{};
+  gpu.queue_centres = 0;
   return ck_scope_check(memory);
 }
 
-// A span that is cut by its work is a whole number of waves of the streamed kernel. Spans that are
-// only read take about 25 ms to upload.
+// A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
+// a whole number of waves of the streamed kernel, or less than one only if that would take seconds.
+// Spans that are only read take about 25 ms to upload.
 int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   if (k == 0)
     return ck_round_up((int64_t{1} << 27) / columns, 256);
   const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
-  const auto rows = static_cast<int64_t>(span_work / k / (gpu.operands.steps * step_columns));
-  return ck_clamp(rows > wave ? rows / wave * wave : rows, 1, gpu.span_rows);
+  const auto rows =
+      static_cast<int64_t>(double_work(gpu) / k / (gpu.operands.steps * step_columns));
+  return ck_clamp(rows > wave ? rows / wave * wave : ck_min(wave, 4 * rows), 1, gpu.span_rows);
 }
 
 ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest) {

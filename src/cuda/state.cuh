@@ -86,6 +86,8 @@ struct Gpu {
   int32_t capacity;
   int64_t span_rows;
   Lists lists;
+  ck_scope queue_memory;
+  int32_t queue_centres; // that it has room for
   Queue queue;
 
   ck_scope sum_memory;
@@ -105,6 +107,12 @@ inline Gpu &gpu_of(ck_backend *backend) {
 
 inline const Gpu &gpu_of(const ck_backend *backend) {
   return *reinterpret_cast<const Gpu *>(backend);
+}
+
+// The terms of reference distances that the card takes in about half a second. That is 2^41 on an
+// H100, and a hundredth of it on a small card with few double-precision units.
+inline double double_work(const Gpu &gpu) {
+  return 0x1p35 * gpu.multiprocessors() / gpu.visit.card->double_slowdown;
 }
 
 struct Grid {

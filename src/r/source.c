@@ -53,7 +53,13 @@ ck_source ckr_source(SEXP source) {
 SEXP ckr_complete_rows(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
-  const int64_t count = ck_source_complete_rows(&rows, INTEGER(kept));
+  const int64_t step = ck_round_up(ck_ceil_div(1 << 24, rows.columns), 1024);
+  int64_t count = 0;
+  for (int64_t first = 0; first < rows.rows; first += step) {
+    R_CheckUserInterrupt();
+    count += ck_source_complete_rows(&rows, first, ck_min(step, rows.rows - first),
+                                     INTEGER(kept) + count);
+  }
   SEXP result = count == rows.rows ? R_NilValue : Rf_xlengthgets(kept, (R_xlen_t)count);
   UNPROTECT(1);
   return result;
