@@ -12,7 +12,9 @@
 #' be nearest. Centres are exact means, rounded once.
 #'
 #' Data whose squares would leave the range of a double is first scaled by one power of two. Its
-#' labels and centres are right, and its sums of squares may be `Inf` or 0.
+#' labels and centres are right, and its sums of squares may be `Inf` or 0. A value some 1e300
+#' times larger than the other rows' spread is an error, since no one scaling serves both. Centres
+#' below 1e-308 are rounded again when scaled back, and may then not be the nearest.
 #'
 #' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
 #' the CPU and the GPU, with any number of threads. This holds within a version of the package.
@@ -64,14 +66,15 @@
 #'     `max(8, 2 + log(k))` candidates for each centre. Write `list("k-means++", 20)` for another
 #'     number, up to 1000; 1 is plain k-means++.
 #'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
-#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length.
+#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length, up to a million.
 #'   * `"random"`: rows drawn at random.
 #'   * A matrix with one row for each cluster.
 #' @param yinyang_t From 0 to 0.5: groups of centres per centre for distance bounds. It never
 #'   changes the result. 0 turns bounds off; otherwise they are used while they save time.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
 #'   cosine each row is divided by its norm, centres have unit length, sums of squares are those of
-#'   the unit rows, and distances are angles in radians. A row of zeros is an error.
+#'   the unit rows, and distances are angles in radians. A row of zeros is an error. `totss` is
+#'   taken about the plain mean, which is no unit vector, so `betweenss` can be negative.
 #' @param average_distance Whether to report the mean distance from a row to its centre.
 #' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
 #'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
@@ -262,8 +265,7 @@ abort_fit <- function(failure, input, k) {
 report_fits <- function(result, options, verbosity) {
   the$profile <- result$profile
   if (verbosity >= 2) {
-    phases <- unlist(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
-    cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * phases), sep = "")
+    print_phases(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
   }
   stopped <- options$k[!vapply(result$fits, `[[`, NA, "converged")]
   if (length(stopped) > 0L) {

@@ -41,7 +41,7 @@ check_init <- function(init) {
     return(method)
   }
   switch(method$init,
-    afkmc2 = replace(method, "chain", check_effort(init[[2L]], "the length of a chain", 2^31 - 1)),
+    afkmc2 = replace(method, "chain", check_effort(init[[2L]], "the length of a chain", 1e6)),
     "k-means++" = replace(method, "trials", check_effort(init[[2L]], "the candidates a step", 1e3)),
     abort_argument("In `init`, only \"afkmc2\" and \"k-means++\" take a number.")
   )
@@ -69,11 +69,7 @@ given_start <- function(centres, arg, source) {
   if (given$rows == 0) {
     abort_argument("`", arg, "` has no rows.")
   }
-  cells <- .Call(C_read_cells, given)
-  if (!all(is.finite(cells))) {
-    at <- arrayInd(which(!is.finite(cells))[1L], c(given$rows, given$columns))
-    abort_cell(given, at[1L], at[2L], cure = "Starting centres must be finite.")
-  }
+  cells <- finite_cells(given, "Starting centres must be finite.")
   list(k = given$rows, init = "given", chain = 0, trials = 0, start = cells)
 }
 

@@ -34,9 +34,10 @@ typedef struct {
   int32_t tile;
   int32_t least_group; // that is worth a bound
   int64_t bytes;
-  int32_t stretch; // primed blocks are this much longer, so that their rows sort into runs
-  bool by_group;   // it reads lower bounds faster when each group's lie together
-  bool promising;  // a pass of this size costs enough for bounds to save any of it
+  int32_t stretch;  // primed blocks are this much longer, so that their rows sort into runs
+  int32_t patience; // passes before a first trial, if a failed one costs several
+  bool by_group;    // it reads lower bounds faster when each group's lie together
+  bool promising;   // a pass of this size costs enough for bounds to save any of it
 } ck_bounds_offer;
 
 CK_SHARED int32_t ck_centre_at(const int32_t *order, int32_t position) {

@@ -16,16 +16,6 @@ static ck_status seed(const ck_model *model, ck_random *random) {
   }
 }
 
-// Waits for the back end by asking it for a byte, and adds the time since *mark to a phase.
-static ck_status end_phase(const ck_data *data, double *mark, double *phase) {
-  char byte = 0;
-  CK_TRY(ck_get(data, &byte, data->matrix.values, 1));
-  const double now = ck_seconds();
-  *phase += now - *mark;
-  *mark = now;
-  return CK_OK;
-}
-
 typedef struct {
   ck_fit *fit;
   ck_wide cost;  // of what `fit` holds
@@ -57,7 +47,7 @@ static ck_status run_and_offer(ck_model *model, best_fit *best, bool *taken) {
   CK_TRY(ck_lloyd(model));
   double mark = ck_seconds();
   CK_TRY(offer(model, best, taken));
-  return end_phase(model->data, &mark, &model->profile->summary);
+  return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
 // The unrefined model is offered too, so refining cannot make a fit dearer, even by a rounding.
@@ -68,9 +58,9 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   bool moved = false;
   model->earlier_passes = 0;
   CK_TRY(seed(model, &random));
-  CK_TRY(end_phase(model->data, &mark, &model->profile->seeding));
+  CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
   CK_TRY(run_and_offer(model, best, &taken));
-  if (model->options->refine && model->k > 1)
+  if (model->options->refine && model->k > 1 && model->options->tolerance < 1)
     CK_TRY(ck_refine(model, &random, &moved));
   if (moved) {
     model->earlier_passes += model->passes;
@@ -93,7 +83,7 @@ static ck_status fit_one(ck_scope *scope, const ck_data *data, const ck_options 
                     .may_be_empty = options->init == CK_INIT_GIVEN && options->tolerance >= 1};
   best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
   CK_TRY(ck_model_open(scope, &model));
-  CK_TRY(end_phase(data, &mark, &profile->upload));
+  CK_TRY(ck_end_phase(data, &mark, &profile->upload));
   for (int32_t start = 0; start < options->starts; start++)
     CK_TRY(run_start(&model, start, &best));
   mark = ck_seconds();
@@ -101,7 +91,7 @@ static ck_status fit_one(ck_scope *scope, const ck_data *data, const ck_options 
   memset(fit->sizes, 0, (size_t)fit->k * sizeof *fit->sizes);
   for (int64_t i = 0; i < data->matrix.rows; i++)
     fit->sizes[fit->labels[i]++]++;
-  return end_phase(data, &mark, &profile->summary);
+  return ck_end_phase(data, &mark, &profile->summary);
 }
 
 static ck_status fit_all(ck_scope *scope, const ck_input *input, const ck_options *options,
@@ -113,7 +103,7 @@ static ck_status fit_all(ck_scope *scope, const ck_input *input, const ck_option
       return ck_blame_clusters(&data);
   const double *given = options->init == CK_INIT_GIVEN ? options->start : NULL;
   CK_TRY(ck_data_load(scope, input, given, fits[0].k, &data));
-  CK_TRY(end_phase(&data, &mark, &profile->upload));
+  CK_TRY(ck_end_phase(&data, &mark, &profile->upload));
   for (int32_t i = 0; i < n_fits; i++) {
     ck_scope inner = ck_scope_open(scope->backend);
     CK_TRY(ck_scope_close(&inner, fit_one(&inner, &data, options, &fits[i], profile)));

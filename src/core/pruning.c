@@ -151,6 +151,8 @@ ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, d
   const bool forced = pruner->options->force_bounds;
   const ck_bounds_offer offer = data->ops->offer(data->backend, k);
   const bool wanted = pruner->options->yinyang_t > 0 && (offer.promising || forced);
+  if (!forced)
+    pruner->next_trial = ck_max(pruner->next_trial, offer.patience);
   const double spent = (double)pruner->passes * pruner->plain_seconds;
   if (wanted && !pruner->active && pruner->passes >= pruner->next_trial &&
       (forced || (moved <= MOST_MOVED && spent >= 2 * GROUPING_SECONDS * k)))

@@ -3,11 +3,10 @@
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
 // same groups, so a panel examines few more groups than each of its rows needs.
-enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192 };
+enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
 
 // Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
-// whole pass is under LEAST_CELLS, a trial of bounds that fails takes over a twentieth of a short
-// fit.
+// whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
 ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
@@ -16,8 +15,8 @@ ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
                            .least_group = (int32_t)tile,
                            .stretch = 8,
                            .bytes = ck_max(36, 2 * columns),
-                           .promising = k > 1 && k * (columns + 8) >= LEAST_CELLS &&
-                                        (double)cpu->matrix.rows * k > 1e6};
+                           .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
+                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6};
 }
 
 ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds) {

@@ -95,8 +95,8 @@ ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t tile = gpu.operands.tile_centres;
   const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
-  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10),
-                         2,    true, k >= 4 * tile && work > 0x1p35};
+  return ck_bounds_offer{tile, tile, ck_max(36, gpu.matrix.columns * 8 / 10), 2,
+                         0,    true, k >= 4 * tile && work > 0x1p35};
 }
 
 ck_status drift(ck_backend *backend, ck_bounds bounds) {
