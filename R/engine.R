@@ -1,7 +1,7 @@
 # Decides where a job runs: the back end, the GPU, the threads and the kernel.
 
 # `backend` is NULL where the call did not give it. In the result, `gpu` is 0 for the CPU.
-choose_engine <- function(backend, device, threads, rows, columns, k) {
+choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1) {
   threads <- check_threads(threads)
   kernel <- getOption("cudakmeans.kernel")
   if (!is.null(kernel) && !is_string(kernel)) {
@@ -13,7 +13,7 @@ choose_engine <- function(backend, device, threads, rows, columns, k) {
   backend <- check_backend(backend, device)
   gpu <- if (backend == "cuda") {
     require_gpu(gpu_survey(), device)
-  } else if (backend == "auto" && gpu_pays(rows, columns, k)) {
+  } else if (backend == "auto" && gpu_pays(cpu_seconds(rows, columns, k, passes), threads)) {
     first_usable_gpu(gpu_survey())
   } else {
     0L
@@ -21,9 +21,16 @@ choose_engine <- function(backend, device, threads, rows, columns, k) {
   list(gpu = gpu, threads = threads, kernel = kernel)
 }
 
-# Whether a job is large enough to look for a GPU. Smaller ones never touch CUDA.
-gpu_pays <- function(rows, columns, k) {
-  as.double(rows) * columns * k >= 2^25
+# The figures here and in gpu_pays() are fitted to bench/results/small-cuda.md. This one is a job's
+# time on one thread, to within a factor of about three.
+cpu_seconds <- function(rows, columns, k, passes) {
+  5e-11 * rows * (columns + 8) * (k + 64) * passes
+}
+
+# Whether to look for a GPU. A call on one takes at least 3 ms, in which threads gain little, and
+# the first pays a third of a second to start CUDA. Smaller jobs never touch it.
+gpu_pays <- function(seconds, threads, started = .Call(C_gpu_started)) {
+  seconds > 0.006 && (started || seconds / .Call(C_thread_count, threads, Inf) > 0.35)
 }
 
 check_backend <- function(backend, device) {

@@ -97,9 +97,10 @@
 #'   class `cudakmeans_error_unsupported`.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
-#' @param backend `"auto"` takes the GPU if one is usable and the job is not small, and otherwise
-#'   the CPU. `"cuda"` is an error without a usable GPU. `"cpu"` never touches one. The option
-#'   `cudakmeans.backend` changes the default.
+#' @param backend `"auto"` takes the GPU if one is usable and should be the faster, counting the
+#'   third of a second that starting CUDA costs once, and otherwise the CPU. `"cuda"` is an error
+#'   without a usable GPU. `"cpu"` never touches one. The option `cudakmeans.backend` changes the
+#'   default.
 #' @param threads The most CPU threads to use. `NULL` takes the option `cudakmeans.threads`, or else
 #'   the cores that this process may use.
 #'
@@ -211,7 +212,8 @@ fit_kmeans <- function(args, start_of) {
   start <- start_of(args$clusters, args$init, source)
   k <- native_k(start, source)
   engine <- choose_engine(
-    args$backend, args$device, args$threads, rows_in_use(source), source$columns, sum(k)
+    args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
+    passes = 20 * length(k) * options$starts * if (options$refine) 4 else 1
   )
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1

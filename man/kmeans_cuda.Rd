@@ -48,7 +48,7 @@ the start.}
 \code{max(8, 2 + log(k))} candidates for each centre. Write \code{list("k-means++", 20)} for another
 number, up to 1000; 1 is plain k-means++.
 \item \code{"afkmc2"} (or \code{"afk-mc2"}): approximates k-means++ with Markov chains of length 200. Write
-\code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length.
+\code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length, up to a million.
 \item \code{"random"}: rows drawn at random.
 \item A matrix with one row for each cluster.
 }}
@@ -58,7 +58,8 @@ changes the result. 0 turns bounds off; otherwise they are used while they save 
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
 cosine each row is divided by its norm, centres have unit length, sums of squares are those of
-the unit rows, and distances are angles in radians. A row of zeros is an error.}
+the unit rows, and distances are angles in radians. A row of zeros is an error. \code{totss} is
+taken about the plain mean, which is no unit vector, so \code{betweenss} can be negative.}
 
 \item{average_distance}{Whether to report the mean distance from a row to its centre.}
 
@@ -93,9 +94,10 @@ class \code{cudakmeans_error_unsupported}.}
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} leaves such rows out, and labels them \code{NA}.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and the job is not small, and otherwise
-the CPU. \code{"cuda"} is an error without a usable GPU. \code{"cpu"} never touches one. The option
-\code{cudakmeans.backend} changes the default.}
+\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
+third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
+without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
+default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
@@ -136,7 +138,9 @@ to the centre with the lowest index. Lower precision serves only to rule out cen
 be nearest. Centres are exact means, rounded once.
 
 Data whose squares would leave the range of a double is first scaled by one power of two. Its
-labels and centres are right, and its sums of squares may be \code{Inf} or 0.
+labels and centres are right, and its sums of squares may be \code{Inf} or 0. A value some 1e300
+times larger than the other rows' spread is an error, since no one scaling serves both. Centres
+below 1e-308 are rounded again when scaled back, and may then not be the nearest.
 
 \strong{Reproducible.} One seed gives a result that is \code{\link[=identical]{identical()}} in every field but \code{backend} on
 the CPU and the GPU, with any number of threads. This holds within a version of the package.

@@ -74,9 +74,10 @@ examined, and 2 also the time that each phase took.}
 \item{precision, workers, out}{Reserved. Any value but the default is an error of class
 \code{cudakmeans_error_unsupported}.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and the job is not small, and otherwise
-the CPU. \code{"cuda"} is an error without a usable GPU. \code{"cpu"} never touches one. The option
-\code{cudakmeans.backend} changes the default.}
+\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
+third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
+without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
+default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}

@@ -31,9 +31,10 @@ it: Euclidean and unsquared, or the angle in radians under cosine.}
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} returns \code{NA} for such rows.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and the job is not small, and otherwise
-the CPU. \code{"cuda"} is an error without a usable GPU. \code{"cpu"} never touches one. The option
-\code{cudakmeans.backend} changes the default.}
+\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
+third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
+without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
+default.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
 mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest

@@ -14,7 +14,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(complete_rows, 1), ENTRY(read_cells, 1),   ENTRY(kmeans, 3),       ENTRY(predict, 3),
     ENTRY(neighbours, 3),    ENTRY(gpu_survey, 0),   ENTRY(gpu_multiply, 3), ENTRY(gpu_stop, 0),
     ENTRY(host_survey, 1),   ENTRY(thread_count, 2), ENTRY(limits, 0),       ENTRY(kernel_names, 1),
-    ENTRY(live_blocks, 0),   {NULL, NULL, 0}};
+    ENTRY(live_blocks, 0),   ENTRY(gpu_started, 0),  {NULL, NULL, 0}};
 
 attribute_visible void R_init_cudakmeans(DllInfo *library);
 

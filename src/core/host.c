@@ -77,9 +77,11 @@ int32_t ck_threads_allowed(int32_t wanted) {
 #endif
 }
 
+// All or one, since GCC's OpenMP ends the threads that a smaller team leaves out, and starting them
+// again costs far more than their idling does.
 int32_t ck_threads_for(int32_t allowed, double work) {
   const double useful = work / WORK_PER_THREAD;
-  return useful >= allowed ? allowed : (int32_t)ck_max(1, (int64_t)useful);
+  return useful >= 2 && 4 * useful >= allowed ? allowed : 1;
 }
 
 int32_t ck_thread_index(void) {

@@ -131,7 +131,7 @@ __global__ void pour_kernel(Hunt hunt, int32_t parts, ck_pair *heaps) {
 ck_status scan(ck_scope *scope, const Hunt &hunt) {
   Gpu &gpu = gpu_of(scope->backend);
   const int64_t k = hunt.quest.k;
-  const double timely = double_work(gpu) / 2 / gpu.operands.k / hunt.matrix.columns;
+  const double timely = double_work(gpu) / 6 / gpu.operands.k / hunt.matrix.columns;
   const int64_t step =
       ck_min(hunt.count, ck_max(warp_size, ck_min(most_pairs / k, static_cast<int64_t>(timely))));
   const int64_t warps = ck_ceil_div(step, warp_size);

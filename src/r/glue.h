@@ -83,6 +83,7 @@ SEXP ckr_gpu_stop(void);
 SEXP ckr_host_survey(SEXP threads);
 SEXP ckr_limits(void);
 SEXP ckr_kernel_names(SEXP on_gpu);
+SEXP ckr_gpu_started(void);
 SEXP ckr_live_blocks(void);
 
 #endif

@@ -101,6 +101,10 @@ SEXP ckr_kernel_names(SEXP on_gpu) {
   return names;
 }
 
+SEXP ckr_gpu_started(void) {
+  return Rf_ScalarLogical(ck_gpu_started());
+}
+
 SEXP ckr_live_blocks(void) {
   const char *names[] = {"host", "device", ""};
   SEXP counts = Rf_mkNamed(REALSXP, names);

@@ -92,6 +92,14 @@ test_that("auto sends small jobs to the CPU, and large ones to a usable GPU", {
   expect_identical(choose_engine("cpu", 0, NULL, 1e7L, 1000L, 1000L)$gpu, 0L)
 })
 
+test_that("auto counts the cost of starting CUDA", {
+  middling <- cpu_seconds(1e4, 16, 16, passes = 20)
+  expect_true(gpu_pays(middling, threads = 1, started = TRUE))
+  expect_false(gpu_pays(middling, threads = 1, started = FALSE))
+  expect_true(gpu_pays(100 * middling, threads = 1, started = FALSE))
+  expect_false(gpu_pays(cpu_seconds(150, 4, 3, passes = 20), threads = 1, started = TRUE))
+})
+
 test_that("options give defaults that arguments override", {
   withr::local_options(cudakmeans.backend = "tpu", cudakmeans.threads = -1)
   expect_refusal(kmeans_cuda(cars, 2, threads = 1), "options(cudakmeans.backend)")
