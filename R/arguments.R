@@ -89,12 +89,11 @@ check_weights <- function(weights, source) {
 }
 
 # Refuses the arguments that this version takes only at their defaults.
-check_reserved <- function(batch_size, precision, workers, out) {
+check_reserved <- function(batch_size, precision, workers) {
   asked <- c(
     batch_size = !is.null(batch_size),
     precision = check_choice(precision, "precision", c("double", "single", "half")) != "double",
-    workers = !is.null(workers),
-    out = !is.null(out)
+    workers = !is.null(workers)
   )
   if (any(asked)) {
     abort(

@@ -76,12 +76,25 @@ result_type <- function(op, type) {
 #' @export
 Ops.gpu_array <- function(e1, e2) {
   op <- .Generic # nolint: object_usage_linter.
-  if (!missing(e2)) {
+  if (!missing(e2) && are_alike(e1, e2)) {
+    .Call(C_array_map, op, e1, e2, result_type(op, e1@type))
+  } else if (!missing(e2)) {
     combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
   } else if (op == "!") {
     combine("==", e1, 0L)
   } else {
     combine("*", e1, if (op == "-") -1L else 1L)
+  }
+}
+
+# Whether two operands need no promotion, recycling or names, which take longer than a small kernel.
+are_alike <- function(a, b) {
+  if (!is_gpu_array(a) || length(a@labels) > 0L) {
+    FALSE
+  } else if (is_gpu_array(b)) {
+    a@type == b@type && length(b@labels) == 0L && identical(a@shape, b@shape)
+  } else {
+    a@type == "double" && is.numeric(b) && length(b) == 1L && is.null(attributes(b))
   }
 }
 

@@ -6,8 +6,8 @@
 #' `rowSums()`, `colSums()`, `rowMeans()` and `colMeans()`. `sum()`, `prod()`, `min()`, `max()`,
 #' `range()`, `any()`, `all()` and `mean()` return R's own values, so that they can go into `if`.
 #'
-#' Every type is accumulated in double precision. The order of a sum depends on the hardware, so its
-#' last bits do too.
+#' Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
+#' precision. The order of a sum depends on the hardware, so its last bits do too.
 #'
 #' @param x A [gpu_array].
 #' @param op `"sum"`, `"prod"`, `"min"`, `"max"` or `"mean"`.
@@ -74,6 +74,9 @@ Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter
   op <- .Generic # nolint: object_usage_linter.
   check_flag(na.rm, "na.rm")
   arguments <- list(...)
+  if (op == "sum" && length(arguments) == 1L && !na.rm) {
+    return(summarise(arguments[[1L]], op, FALSE))
+  }
   finite <- op == "range" && isTRUE(arguments$finite)
   values <- lapply(arguments, function(x) {
     if (is_gpu_array(x)) summarise(if (finite) x[is.finite(x)] else x, op, na.rm) else x
@@ -82,7 +85,9 @@ Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter
 }
 
 summarise <- function(x, op, skip_na) {
-  over_all <- function(op, skip_na) as.vector(fold(x, op, seq_along(x@shape), skip_na, "double"))
+  over_all <- function(op, skip_na) {
+    .Call(C_array_values, fold(x, op, seq_along(x@shape), skip_na, "double"))
+  }
   if (op == "sum" || op == "prod") {
     value <- over_all(fold_operators[[op]], skip_na)
     # A NaN that arose here, as from Inf - Inf, is not one for `na.rm` to remove.

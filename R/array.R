@@ -42,7 +42,7 @@ gpu_array <- function(x, type = NULL, gpu = NULL) {
     if (is.null(gpu) || check_place(gpu) == place_of(x)) {
       return(labelled(convert(x, c(type, x@type)[1L]), x@labels))
     }
-    return(gpu_array(to_base(x), c(type, x@type)[1L], gpu))
+    return(gpu_array(moved(x, check_place(gpu)), type))
   }
   upload(as_base(x, "x"), type, check_place(gpu))
 }
@@ -167,6 +167,19 @@ labelled <- function(x, labels) {
 
 upload <- function(x, type, gpu) {
   labelled(.Call(C_array_new, x, shape_of(x), c(type, typeof(x))[1L], gpu), labels_of(x))
+}
+
+# A copy in another place. From the host's memory it is made in the order in which the cells lie.
+moved <- function(x, gpu) {
+  layout <- gpu_layout(x)
+  if (layout$gpu != 0L) {
+    upload(to_base(x), x@type, gpu)
+  } else if (!layout$contiguous && gpu_layout(aperm(x))$contiguous) {
+    aperm(moved(aperm(x), gpu))
+  } else {
+    dense <- if (layout$contiguous) x else convert(x, x@type)
+    labelled(.Call(C_array_new, dense, layout$dim, layout$type, gpu), x@labels)
+  }
 }
 
 # A contiguous copy without labels.

@@ -2,7 +2,8 @@
 
 # `known` has the `names` and the number of `columns` to match, and `owner` says whose they are.
 matched_source <- function(x, arg, known, owner) {
-  if (known$columns > 1L && is.null(dim(x)) && is.vector(x) && holds_numbers(x)) {
+  is_row <- is_gpu_array(x) || is.vector(x) && holds_numbers(x)
+  if (known$columns > 1L && is.null(dim(x)) && is_row) {
     x <- t(x)
   }
   as_source(x, arg, pick = function(names, count) match_columns(names, count, arg, known, owner))

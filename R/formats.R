@@ -45,6 +45,9 @@ as_neighbors <- function(nn, format = c(
                          )) {
   formats <- eval(formals(as_neighbors)$format)
   format <- if (identical(format, formats)) formats[1L] else check_choice(format, "format", formats)
+  if (inherits(nn, "neighbors_cuda")) {
+    nn[c("index", "distance")] <- lapply(nn[c("index", "distance")], to_base)
+  }
   search <- check_neighbours(nn)
   if (format == "Rtsne" && search$query) {
     abort_argument(

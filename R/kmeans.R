@@ -12,7 +12,9 @@
 #' be nearest. Centres are exact means, rounded once.
 #'
 #' Data whose squares would leave the range of a double is first scaled by one power of two. Its
-#' labels and centres are right, and its sums of squares may be `Inf` or 0.
+#' labels and centres are right, and its sums of squares may be `Inf` or 0. A value some 1e300
+#' times larger than the other rows' spread is an error, since no one scaling serves both. Centres
+#' below 1e-308 are rounded again when scaled back, and may then not be the nearest.
 #'
 #' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
 #' the CPU and the GPU, with any number of threads. This holds within a version of the package.
@@ -52,7 +54,8 @@
 #'
 #' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
 #'   or vector, a data frame of such columns, or a list of matrices or data frames with the same
-#'   columns, which are stacked by row. R makes no copy of it.
+#'   columns, which are stacked by row. R makes no copy of it. A [gpu_array] of any type and strides
+#'   is read where it lies, and the fit runs on its GPU unless `backend` or `device` says otherwise.
 #' @param clusters A whole number from 1 to the number of distinct rows of positive weight, or a
 #'   matrix or data frame of starting centres. If its columns have the names of those of `samples`
 #'   in another order, they are matched by name.
@@ -64,14 +67,15 @@
 #'     `max(8, 2 + log(k))` candidates for each centre. Write `list("k-means++", 20)` for another
 #'     number, up to 1000; 1 is plain k-means++.
 #'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
-#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length.
+#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length, up to a million.
 #'   * `"random"`: rows drawn at random.
 #'   * A matrix with one row for each cluster.
 #' @param yinyang_t From 0 to 0.5: groups of centres per centre for distance bounds. It never
 #'   changes the result. 0 turns bounds off; otherwise they are used while they save time.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
 #'   cosine each row is divided by its norm, centres have unit length, sums of squares are those of
-#'   the unit rows, and distances are angles in radians. A row of zeros is an error.
+#'   the unit rows, and distances are angles in radians. A row of zeros is an error. `totss` is
+#'   taken about the plain mean, which is no unit vector, so `betweenss` can be negative.
 #' @param average_distance Whether to report the mean distance from a row to its centre.
 #' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
 #'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
@@ -90,13 +94,17 @@
 #'   give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.
 #' @param refine Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
 #'   "Refining".
-#' @param batch_size,precision,workers,out Reserved. Any value but the default is an error of
+#' @param out `NULL`, or `list(centroids, assignments)` of [gpu_array]s to fill: a matrix of a
+#'   floating type with a row for each cluster, and a vector of integers or doubles with a cell for
+#'   each row. The result's `centers`, `centroids`, `cluster` and `assignments` then hold them.
+#' @param batch_size,precision,workers Reserved. Any value but the default is an error of
 #'   class `cudakmeans_error_unsupported`.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
-#' @param backend `"auto"` takes the GPU if one is usable and the job is not small, and otherwise
-#'   the CPU. `"cuda"` is an error without a usable GPU. `"cpu"` never touches one. The option
-#'   `cudakmeans.backend` changes the default.
+#' @param backend `"auto"` takes the GPU if one is usable and should be the faster, counting the
+#'   third of a second that starting CUDA costs once, and otherwise the CPU. `"cuda"` is an error
+#'   without a usable GPU. `"cpu"` never touches one. The option `cudakmeans.backend` changes the
+#'   default.
 #' @param threads The most CPU threads to use. `NULL` takes the option `cudakmeans.threads`, or else
 #'   the cores that this process may use.
 #'
@@ -186,7 +194,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
 # arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
 fit_kmeans <- function(args, start_of) {
-  check_reserved(args$batch_size, args$precision, args$workers, args$out)
+  check_reserved(args$batch_size, args$precision, args$workers)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   options <- list(
     tolerance = check_tolerance(args$tolerance),
@@ -208,19 +216,22 @@ fit_kmeans <- function(args, start_of) {
   start <- start_of(args$clusters, args$init, source)
   k <- native_k(start, source)
   engine <- choose_engine(
-    args$backend, args$device, args$threads, rows_in_use(source), source$columns, sum(k)
+    args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
+    passes = 20 * length(k) * options$starts * if (options$refine) 4 else 1,
+    home = source_home(source)
   )
+  out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1
   options$seed <- seed_halves(args$seed, drawn || options$refine)
   options <- c(options, replace(start, "k", list(k)))
 
-  result <- .Call(C_kmeans, input, options, engine)
+  result <- run_native(input, engine, function(input) .Call(C_kmeans, input, options, engine))
   if (failed(result)) {
     abort_fit(result, input, max(start$k))
   }
   report_fits(result, options, verbosity)
-  lapply(result$fits, new_fit, input, options, engine)
+  lapply(result$fits, new_fit, input, options, engine, out)
 }
 
 check_samples <- function(samples, na) {
@@ -262,8 +273,7 @@ abort_fit <- function(failure, input, k) {
 report_fits <- function(result, options, verbosity) {
   the$profile <- result$profile
   if (verbosity >= 2) {
-    phases <- unlist(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
-    cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * phases), sep = "")
+    print_phases(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
   }
   stopped <- options$k[!vapply(result$fits, `[[`, NA, "converged")]
   if (length(stopped) > 0L) {
@@ -281,10 +291,14 @@ report_fits <- function(result, options, verbosity) {
 # The version of the "model" attribute, which holds what predict() needs besides the centres.
 model_format <- 1L
 
-new_fit <- function(fit, input, options, engine) {
+new_fit <- function(fit, input, options, engine, out) {
   centers <- fit$centres
   dimnames(centers) <- list(seq_len(nrow(centers)), input$source$names)
   cluster <- by_row(fit$labels, input$source)
+  if (!is.null(out)) {
+    centers <- fill_out(out$centroids, centers)
+    cluster <- fill_out(out$assignments, cluster)
+  }
   betweenss <- fit$totss - fit$cost
   if (is.nan(betweenss)) {
     betweenss <- if (nrow(centers) == 1L) 0 else Inf

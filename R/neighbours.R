@@ -38,7 +38,10 @@
 #'   where that pays. They change only the speed: poor or stale ones cost time, never a neighbour.
 #' @param verbosity 0 prints nothing, 1 prints the share of all pairs of rows that the search
 #'   examined, and 2 also the time that each phase took.
-#' @param precision,workers,out Reserved. Any value but the default is an error of class
+#' @param out `NULL`, or [gpu_array]s to fill and return, with a row for each query and `k` columns:
+#'   the index for `knn_cuda()`, and `list(index, distance)` for `neighbors_cuda()`. The index holds
+#'   integers or doubles, and the distances have a floating type.
+#' @param precision,workers Reserved. Any value but the default is an error of class
 #'   `cudakmeans_error_unsupported`.
 #' @inheritParams kmeans_cuda
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
@@ -99,7 +102,7 @@ check_search_given <- function(absent) {
 
 # `args` holds the arguments that both calls have, with NULL for a `backend` that was not given.
 find_neighbours <- function(args, query, distances) {
-  check_reserved(NULL, args$precision, args$workers, args$out)
+  check_reserved(NULL, args$precision, args$workers)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   metric <- check_metric(args$metric)
   samples <- check_samples(args$samples, "error")
@@ -115,14 +118,24 @@ find_neighbours <- function(args, query, distances) {
   ))
   source <- if (has_query) stack_sources(samples, queries) else samples
   engine <- choose_engine(
-    args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows
+    args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows,
+    home = source_home(source)
   )
+  shape <- c(queries$rows, k)
+  out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
+  # Arrays that lie elsewhere are filled from R's own matrices.
+  options$out <- if (all(vapply(out, place_of, 0L) == engine$gpu)) out
 
-  result <- .Call(C_neighbours, list(source = source, metric = metric), options, engine)
+  result <- run_native(list(source = source, metric = metric), engine, function(input) {
+    .Call(C_neighbours, input, options, engine)
+  })
   if (failed(result)) {
     abort_search(result, samples, queries)
   }
   report_search(result$profile, verbosity)
+  result[names(out)] <- Map(function(x, values) {
+    if (is.null(values)) labelled(x, options$dimnames) else fill_out(x, values)
+  }, out, result[names(out)])
   structure(
     list(
       index = result$index,

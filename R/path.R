@@ -50,6 +50,9 @@ kmeans_path <- function(samples, clusters = 1:10, ...) {
     aliased <- resolve_aliases(dots[!own], c("samples", "clusters", names(dots)[own]))
     args[names(aliased)] <- aliased
   }
+  if (!is.null(args$out)) {
+    abort_argument("`out` holds one fit, and a path has several. Use `kmeans_cuda()`.")
+  }
   fits <- fit_kmeans(args, check_path_start)
   clusters <- vapply(fits, function(fit) nrow(fit$centers), 0L)
   structure(

@@ -41,13 +41,16 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   source <- handle_na(matched_source(newdata, "newdata", known, "the fit"), na)
   rows <- rows_in_use(source)
   engine <- choose_engine(
-    if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres)
+    if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres),
+    home = source_home(source)
   )
   if (rows == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
-  result <- .Call(C_predict, list(source = source, metric = metric), options, engine)
+  result <- run_native(list(source = source, metric = metric), engine, function(input) {
+    .Call(C_predict, input, options, engine)
+  })
   if (failed(result)) {
     abort_failure(result, source)
   }
@@ -75,7 +78,7 @@ fit_metric <- function(object) {
 }
 
 fit_centres <- function(object) {
-  centres <- object$centers
+  centres <- to_base(object$centers)
   if (!is.matrix(centres) || !is.numeric(centres) || length(centres) == 0L ||
     !all(is.finite(centres))) {
     abort_argument("`object$centers` must be a matrix of finite numbers.")

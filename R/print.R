@@ -29,7 +29,7 @@ print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...
     if (ncol(shown) < columns) paste(ncol(shown), "columns")
   )
   cat("Centres", if (length(cut) > 0L) paste0(" (first ", listed(cut), ")"), ":\n", sep = "")
-  print(shown, digits = digits, ...)
+  print(to_base(shown), digits = digits, ...)
 
   share <- round(100 * (x$betweenss / x$totss), 1L)
   cat(

@@ -1,7 +1,8 @@
 # Describes where the cells of an input lie, without copying or reading them.
 #
 # A source is a stack of parts. A part holds `blocks`, the user's own vectors and matrices, and its
-# column j is column `within[j]` of block `block[j]`. `kept` is NULL, or the rows in use, from 0.
+# column j is column `within[j]` of block `block[j]`. Or it holds a gpu_array, as `array`.
+# `kept` is NULL, or the rows in use, from 0.
 
 # `pick` chooses and orders columns, given their names and their number. Others may be of any type.
 as_source <- function(x, arg, pick = NULL) {
@@ -45,6 +46,9 @@ stack_parts <- function(x, arg) {
 }
 
 as_part <- function(x, arg) {
+  if (is_gpu_array(x)) {
+    return(resident_part(x, arg))
+  }
   if (is.data.frame(x)) {
     return(frame_part(x, arg))
   }
@@ -93,6 +97,10 @@ matrix_column_names <- function(name, block, width) {
 }
 
 use_columns <- function(part, picks) {
+  if (!is.null(part$array)) {
+    part$array <- select_cells(part$array, list(NULL, picks))
+    return(part)
+  }
   if (!is.null(picks)) {
     part$block <- part$block[picks]
     part$within <- part$within[picks]
@@ -168,7 +176,7 @@ stack_sources <- function(upper, lower) {
 # Applies the argument `na`. Under "error" it is the native code that finds the cell.
 handle_na <- function(source, na) {
   if (check_choice(na, "na", c("error", "omit")) == "omit" && source$rows > 0) {
-    source$kept <- .Call(C_complete_rows, source)
+    source$kept <- complete_rows(source)
   }
   source
 }
@@ -190,7 +198,7 @@ by_row <- function(values, source) {
 
 # All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
 finite_cells <- function(source, cure) {
-  cells <- .Call(C_read_cells, source)
+  cells <- .Call(C_read_cells, host_source(source))
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
     abort_cell(source, at[1L], at[2L], cure)
@@ -200,6 +208,7 @@ finite_cells <- function(source, cure) {
 
 # A plain double vector with the values of `x`.
 as_doubles <- function(x, arg) {
+  x <- to_base(x)
   if (!holds_numbers(x)) {
     abort_value(arg, "a numeric vector", x)
   }

@@ -10,7 +10,6 @@ transferred <- 2^26
 
 # The median of three rounds, after one to warm up. Collecting the results is part of the time.
 measure <- function(operation, type, calls, run) {
-  gc()
   rounds <- replicate(4, {
     gpu_synchronize()
     start <- Sys.time()

@@ -95,5 +95,22 @@ for (columns in c(3, 19)) {
 compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)
 compare("neighbours: indices alone", function(backend) knn_cuda(3, x[1:70, ], backend = backend))
 
+# Quarters add and multiply exactly, in any order.
+quarters <- matrix(sample(-8:8, 72 * 2056, replace = TRUE) / 4, 72)
+for (type in c("double", "single", "half", "integer")) {
+  compare(paste("arrays of type", type), function(backend) {
+    previous <- options(cudakmeans.backend = backend)
+    on.exit(options(previous))
+    a <- gpu_array(quarters, type)
+    odd <- a[71:1, 1:45]
+    gpu_set(a, c(5, 2, 9), , value = a[1:3, ])
+    lapply(list(
+      a[1:1031] + a[1:1031], floor(odd), odd > 0, gpu_copy(t(odd)), odd[c(3, 1, NA), ], sum(a),
+      rowSums(a), colSums(a), rowSums(odd), gpu_reduce(odd, "max", 1), crossprod(sign(odd)),
+      kmeans_cuda(odd, 3, seed = 1)$cluster
+    ), as.vector)
+  })
+}
+
 stopifnot(identical(multiply_with_scalar(x[, 1], 3), x[, 1] * 3))
 cat(cases, "cases agree with the CPU\n")

@@ -1,6 +1,7 @@
 // Brings the caller's rows and centres into a back end: checked, and normalised or scaled.
 #include "data.h"
 
+#include "resident.h"
 #include "unit.h"
 
 static ck_range range_of_all(const double *values, int64_t count) {
@@ -23,6 +24,15 @@ static ck_status no_direction(ck_error *error, ck_fault fault, int64_t row) {
   error->fault = fault;
   error->row = row;
   return CK_ERROR_ARGUMENT;
+}
+
+static ck_status blame_cell(ck_scope *scope, const ck_data *data) {
+  ck_error *error = data->backend->error;
+  ck_source source;
+  CK_TRY(ck_source_on_host(scope, data->input->source, &source));
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           ck_source_check_cells(&source, block.span.first, block.span.count, error))
+  return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
 }
 
 // Lowers *zero_row to the first row that has no direction.
@@ -71,6 +81,7 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
                        ck_data *data) {
   const ck_source *source = input->source;
   ck_backend *backend = scope->backend;
+  backend->hooks = &input->hooks;
   *data = (ck_data){.backend = backend, .ops = backend->ops, .input = input};
   data->matrix = (ck_matrix){CK_TAKE(scope, double, source->rows * source->columns), source->rows,
                              source->columns};
@@ -79,11 +90,11 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
   data->ranges = CK_TAKE_HOST(scope, ck_range, source->columns);
   CK_TRY(ck_scope_check(scope));
 
-  CK_SWEEP(data, ck_all_rows(data), 0, data->ops->load(backend, source, block.span, data->matrix))
+  CK_TRY(ck_load_rows(data));
   CK_TRY(ck_survey(data, data->matrix, data->ranges));
   const ck_range range = range_of_columns(data);
   if (range.high > CK_FINITE_HIGH)
-    return ck_source_blame_cell(source, backend->error);
+    return blame_cell(scope, data);
   if (input->metric == CK_METRIC_COSINE) {
     CK_TRY(normalise_rows(scope, data));
   } else {

@@ -1,6 +1,7 @@
 // Says how many distinct rows there are when more clusters than that were asked for.
 #include "data.h"
 
+#include "resident.h"
 #include "unit.h"
 
 ck_status ck_few_rows(ck_error *error, int64_t count) {
@@ -21,7 +22,9 @@ static uint64_t hash_row(const double *row, int32_t columns) {
 // The count only words an error, so rows are told apart by 63-bit hashes.
 static ck_status count_rows(ck_scope *scope, const ck_data *data) {
   const ck_input *input = data->input;
-  const ck_source *source = input->source;
+  ck_source on_host;
+  CK_TRY(ck_source_on_host(scope, input->source, &on_host));
+  const ck_source *source = &on_host;
   const int32_t columns = source->columns;
   const int64_t step = ck_max(1, 65536 / columns);
   const int64_t slots = source->rows + source->rows / 2 + 1;

@@ -7,6 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#include <pthread.h>
+#endif
+
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -16,6 +20,9 @@
 
 static int64_t loading_process;
 static bool loaded_in_fork;
+#ifdef _OPENMP
+static int32_t processors;
+#endif
 static int32_t quota_threads = INT32_MAX;
 
 // Reads the start of a small file as text, which is empty if the file cannot be read.
@@ -56,7 +63,23 @@ static int32_t container_threads(void) {
   return (int32_t)ck_min(ck_ceil_div(quota, period), INT32_MAX);
 }
 
+// Asking the system for the process id on every call would slow the smallest operations on arrays.
+static int64_t known_process;
+
+#ifdef __GLIBC__ // which drops the handler when the library is unloaded
+static void note_fork(void) {
+  known_process = getpid();
+}
+#endif
+
 void ck_host_start(void) {
+#ifdef __GLIBC__
+  if (pthread_atfork(NULL, NULL, note_fork) == 0)
+    note_fork();
+#endif
+#ifdef _OPENMP
+  processors = omp_get_num_procs();
+#endif
   loading_process = ck_process_id();
   loaded_in_fork = forked_without_exec();
   quota_threads = container_threads();
@@ -68,7 +91,7 @@ int32_t ck_threads_allowed(int32_t wanted) {
     return 1;
 #ifdef _OPENMP
   // A wish may exceed the processors, but not so far that the system refuses to start a thread.
-  const int64_t most = ck_min(omp_get_thread_limit(), 4 * (int64_t)omp_get_num_procs());
+  const int64_t most = ck_min(omp_get_thread_limit(), 4 * (int64_t)processors);
   const int64_t usual = ck_min(omp_get_max_threads(), quota_threads);
   return (int32_t)ck_clamp(wanted > 0 ? wanted : usual, 1, most);
 #else
@@ -77,9 +100,11 @@ int32_t ck_threads_allowed(int32_t wanted) {
 #endif
 }
 
+// All or one, since GCC's OpenMP ends the threads that a smaller team leaves out, and starting them
+// again costs far more than their idling does.
 int32_t ck_threads_for(int32_t allowed, double work) {
   const double useful = work / WORK_PER_THREAD;
-  return useful >= allowed ? allowed : (int32_t)ck_max(1, (int64_t)useful);
+  return useful >= 2 && 4 * useful >= allowed ? allowed : 1;
 }
 
 int32_t ck_thread_index(void) {
@@ -99,7 +124,7 @@ bool ck_has_openmp(void) {
 }
 
 int64_t ck_process_id(void) {
-  return getpid();
+  return known_process != 0 ? known_process : getpid();
 }
 
 double ck_seconds(void) {

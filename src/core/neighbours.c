@@ -2,6 +2,7 @@
 // that the triangle inequality rules out. Radii are measured, so any clusters give the same result.
 #include "neighbours.h"
 
+#include "array.h"
 #include "pruning.h"
 #include "unit.h"
 
@@ -156,6 +157,28 @@ static ck_status download(const ck_data *data, const ck_quest *quest,
   return CK_OK;
 }
 
+// Angles are taken on the host, whose arcsine is not the GPU's.
+static ck_status deliver(ck_scope *scope, const ck_data *data, const ck_quest *quest,
+                         const ck_neighbours *request) {
+  if (request->index_out == NULL)
+    return download(data, quest, request);
+  const ck_view index =
+      ck_view_matrix(quest->index, CK_CELL_INTEGER, quest->queries, quest->k, false);
+  const ck_view distances =
+      ck_view_matrix(quest->distances, CK_CELL_DOUBLE, quest->queries, quest->k, false);
+  if (request->distances_out != NULL && data->input->metric == CK_METRIC_COSINE) {
+    const int64_t cells = ck_view_count(&distances);
+    const ck_neighbours host = {.index = CK_TAKE_HOST(scope, int32_t, cells),
+                                .distances = CK_TAKE_HOST(scope, double, cells)};
+    CK_TRY(ck_scope_check(scope));
+    CK_TRY(download(data, quest, &host));
+    CK_TRY(ck_put(data, quest->distances, host.distances, CK_BYTES(host.distances, cells)));
+  }
+  CK_TRY(ck_array_copy(scope, &index, request->index_out));
+  return request->distances_out == NULL ? CK_OK
+                                        : ck_array_copy(scope, &distances, request->distances_out);
+}
+
 static ck_status find(ck_scope *scope, const ck_input *input, const ck_neighbours *request,
                       ck_search_profile *profile) {
   const int64_t rows = input->source->rows;
@@ -163,7 +186,7 @@ static ck_status find(ck_scope *scope, const ck_input *input, const ck_neighbour
   ck_quest quest = {.k = request->k, .first_query = first_query, .queries = rows - first_query};
   double mark = ck_seconds();
   quest.index = CK_TAKE(scope, int32_t, quest.queries * quest.k);
-  if (request->distances != NULL)
+  if (request->distances != NULL || request->distances_out != NULL)
     quest.distances = CK_TAKE(scope, double, quest.queries *quest.k);
   quest.examined = CK_TAKE(scope, int64_t, 1);
   int32_t *sorted = CK_TAKE(scope, int32_t, rows);
@@ -180,18 +203,17 @@ static ck_status find(ck_scope *scope, const ck_input *input, const ck_neighbour
   int64_t examined = 0;
   CK_TRY(data.ops->fill(data.backend, quest.examined, 0, sizeof examined));
   CK_TRY(data.ops->aim(data.backend, data.matrix.values, (int32_t)request->samples, sorted));
-  ck_blocks block = {.span = {0, 0, sorted + first_query},
-                     .end = quest.queries,
-                     .step = data.ops->block_queries(data.backend, quest.k)};
-  while (ck_next_block(&block)) {
+  for (ck_span span = {0, 0, sorted + first_query}; span.first < quest.queries;
+       span.first += span.count) {
+    span.count = ck_min(data.ops->block_queries(data.backend, quest.k), quest.queries - span.first);
     CK_TRY(ck_poll(&data));
-    CK_TRY(data.ops->neighbours(data.backend, block.span, quest));
+    CK_TRY(data.ops->neighbours(data.backend, span, quest));
   }
   CK_TRY(ck_get(&data, &examined, quest.examined, sizeof examined));
   profile->examined = fmin(1, (double)examined / (double)quest.queries / (double)request->samples);
   CK_TRY(ck_end_phase(&data, &mark, &profile->search));
 
-  CK_TRY(download(&data, &quest, request));
+  CK_TRY(deliver(scope, &data, &quest, request));
   return ck_end_phase(&data, &mark, &profile->download);
 }
 

@@ -21,6 +21,10 @@ typedef struct {
   // Queries x k, by column, in the order of (reference distance, index). The caller provides them.
   int32_t *index;    // from 1
   double *distances; // NULL, or unsquared; radians under cosine
+
+  // NULL, or arrays in the back end that take the results in place of those two.
+  const ck_view *index_out;
+  const ck_view *distances_out;
 } ck_neighbours;
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef CK_SOURCE_H
 #define CK_SOURCE_H
 
-#include "status.h"
+#include "view.h"
 
 CK_BEGIN_C
 
@@ -14,11 +14,13 @@ typedef struct {
   ck_type type;
 } ck_column;
 
-// Consecutive rows, with one entry in `columns` for each column of the source.
+// Consecutive rows, with one entry in `columns` for each column of the source. If they lie
+// in the back end's memory, they have a `view` instead, and only resident.h reads them.
 typedef struct {
   int64_t first; // rows in the parts before this one
   int64_t rows;
   const ck_column *columns;
+  const ck_view *view;
 } ck_part;
 
 typedef struct {
@@ -29,15 +31,20 @@ typedef struct {
   const int32_t *kept; // NULL, or the rows to use: ascending, from 0
 } ck_source;
 
+// How many of the `rows` rows from `first` on lie in `part`.
+int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows);
+
 // Writes the cell (first + i, column + j) to out[i * row_step + j * column_step]. NA becomes NaN.
 void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
                     int32_t columns, double *out, int64_t row_step, int64_t column_step);
 
-// Writes the rows with no NA, NaN or Inf to `kept`, which has room for all, and returns how many.
-int64_t ck_source_complete_rows(const ck_source *source, int32_t *kept);
+// Of `rows` rows from `first` on, writes those with no NA, NaN or Inf to `kept`. Returns how many.
+int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t rows,
+                                int32_t *kept);
 
-// Fails with the first cell, in row order, that is not finite.
-ck_status ck_source_blame_cell(const ck_source *source, ck_error *error);
+// Fails with the first cell of those rows, in row order, that is not finite, if there is one.
+ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows,
+                                ck_error *error);
 
 // The number that `row` had before any row was left out.
 int64_t ck_source_original_row(const ck_source *source, int64_t row);

@@ -41,7 +41,7 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
 __device__ inline double maths(const ck_map &job, double a, double b) {
   const bool narrow = job.a.type == CK_CELL_SINGLE || job.a.type == CK_CELL_HALF;
   if (job.op == CK_OP_EXP && narrow && job.out.type == job.a.type && !isnan(a))
-    return expf(static_cast<float>(a));
+    return job.a.type == CK_CELL_HALF ? __expf(static_cast<float>(a)) : expf(static_cast<float>(a));
   return ck_maths(job.op, a, b);
 }
 
@@ -105,7 +105,7 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
   if (op == CK_OP_ADD)
     each([](auto p, auto q) { return p + q; });
   else if (op == CK_OP_EXP)
-    each([](auto p, auto) { return exp(p); });
+    each([](auto p, auto) { return type_of<Cell> == CK_CELL_HALF ? __expf(p) : exp(p); });
   else if (op == CK_OP_SUBTRACT)
     each([](auto p, auto q) { return p - q; });
   else if (op == CK_OP_MULTIPLY)

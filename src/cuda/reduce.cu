@@ -2,6 +2,8 @@
 // and the card decide.
 #include "packs.cuh"
 
+#include <type_traits>
+
 namespace ck {
 namespace {
 
@@ -30,10 +32,13 @@ __device__ inline bool add_quickly(const Packed *first, int64_t apart,
   bool missing = false;
 #pragma unroll
   for (int i = 0; i < Packed::count; i++) {
-    next[i] = sums[i];
+    // Widening to doubles would take longer than reading halves does.
+    std::conditional_t<sizeof packs[0].cells[0] == 2, float, double> sum =
+        number(packs[0].cells[i]);
 #pragma unroll
-    for (int j = 0; j < in_flight; j++)
-      next[i] += number(packs[j].cells[i]);
+    for (int j = 1; j < in_flight; j++)
+      sum += number(packs[j].cells[i]);
+    next[i] = sums[i] + sum;
     missing |= isnan(next[i]);
   }
 #pragma unroll
@@ -45,7 +50,7 @@ __device__ inline bool add_quickly(const Packed *first, int64_t apart,
 // A block owns threads / lanes runs. Neighbouring threads read neighbouring packs, whichever way
 // these lie.
 template <class Packed>
-__global__ void __launch_bounds__(threads) reduce_kernel(const __grid_constant__ Plan plan) {
+__global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constant__ Plan plan) {
   __shared__ double shared[threads];
   const ck_reduction &job = plan.job;
   const int width = threads / plan.lanes;
@@ -135,12 +140,17 @@ template <class Cell> auto choose_kernel(Plan &plan) {
 int64_t share_out(const Gpu &gpu, Plan &plan) {
   const ck_reduction &job = plan.job;
   const int most_lanes = plan.across ? threads / lanes_for(job.loop.count) : threads;
+  const int64_t wave = 4 * gpu.multiprocessors();
+  const auto wants_lanes = [&] {
+    const bool fills_card = job.loop.count * plan.lanes >= 2 * wave * threads;
+    return plan.lanes * 4 * in_flight < job.length &&
+           (plan.across || plan.lanes < warp_size || !fills_card);
+  };
   plan.lanes = 1;
-  while (plan.lanes < most_lanes && plan.lanes * 4 * in_flight < job.length)
+  while (plan.lanes < most_lanes && wants_lanes())
     plan.lanes *= 2;
   const int64_t blocks = ck_ceil_div(job.loop.count, threads / plan.lanes);
-  plan.parts = ck_clamp(job.length / (plan.lanes * 8 * in_flight), 1,
-                        ck_ceil_div(64 * gpu.multiprocessors(), blocks));
+  plan.parts = ck_clamp(job.length / (plan.lanes * 8 * in_flight), 1, ck_max(4 * wave / blocks, 1));
   return blocks;
 }
 

@@ -35,6 +35,8 @@ static ck_status put(ck_scope *scope, const ckr_job *job) {
 
 static host_array host_cells(SEXP values, ck_cell raw_type) {
   switch (TYPEOF(values)) {
+  case S4SXP:
+    return (host_array){ckr_array_of(values).layout->view.data, raw_type};
   case REALSXP:
     return (host_array){(void *)REAL_RO(values), CK_CELL_DOUBLE};
   case INTSXP:
@@ -46,13 +48,14 @@ static host_array host_cells(SEXP values, ck_cell raw_type) {
   }
 }
 
-// `values` is NULL for zeros, a numeric or logical vector, or the cells' own bytes.
+// `values` is NULL for zeros, a numeric or logical vector, the cells' own bytes, or a dense
+// array of this shape and type in the host's memory.
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu) {
   const ck_view shape = ckr_shape(dim);
   host_array host = host_cells(values, ckr_type(type));
   const int64_t each = TYPEOF(values) == RAWSXP ? ck_cell_size(host.type) : 1;
   ck_error error = {0};
-  if (!Rf_isNull(values) && Rf_xlength(values) != ck_view_count(&shape) * each)
+  if (Rf_isVector(values) && Rf_xlength(values) != ck_view_count(&shape) * each)
     ckr_check(ck_fail(&error, CK_ERROR_ARGUMENT, "The values do not fill the array's dimensions."),
               &error);
   ckr_job job = {.run = put, .context = &host};

@@ -91,6 +91,9 @@ const ck_view *ckr_add(ckr_job *job, SEXP x);
 int32_t ckr_place(const ckr_job *job);
 void ckr_run(ckr_job *job);
 
+// The view of an array that a fit or a search is about to use, or NULL for R's NULL.
+const ck_view *ckr_ready_view(SEXP x);
+
 // arrays.c
 
 void ckr_download(ckr_array array, ck_cell type, void *host);
@@ -111,14 +114,21 @@ SEXP ckr_array_reshape(SEXP x, SEXP dim);
 SEXP ckr_array_pointer(SEXP x);
 SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owner);
 
-// Finds the memory that a view of unknown origin lies in, and checks that it fits. `buffer` is NULL
-// for memory that is not the package's.
-ck_status ckr_locate(const ck_view *view, int32_t *gpu, ckr_buffer **buffer, ck_error *error);
+SEXP ckr_array_overlap(SEXP a, SEXP b);
+
+// An array of other code's memory, which keeps `kept` alive. If `located`, the view must fit an
+// allocation on a GPU or of the package's; otherwise it is taken to be the host's.
+SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept);
+
+// interface.c
+
+void ckr_register_interface(void);
 
 // pool.c
 
 SEXP ckr_pool_counts(SEXP gpu);
 SEXP ckr_pool_set(SEXP gpu, SEXP reserve, SEXP limit);
+SEXP ckr_pool_reclaim(void);
 SEXP ckr_pool_trim(SEXP gpu);
 SEXP ckr_gpu_synchronize(SEXP gpu);
 SEXP ckr_gpu_stop(void);

@@ -86,6 +86,7 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
 SEXP ckr_host_survey(SEXP threads);
 SEXP ckr_limits(void);
 SEXP ckr_kernel_names(SEXP on_gpu);
+SEXP ckr_gpu_started(void);
 SEXP ckr_live_blocks(void);
 
 #endif

@@ -52,6 +52,16 @@ int32_t ckr_place(const ckr_job *job) {
   return (int32_t)ck_max(places[0], 0);
 }
 
+const ck_view *ckr_ready_view(SEXP x) {
+  if (Rf_isNull(x))
+    return NULL;
+  const ckr_array array = ckr_array_of(x);
+  ck_error error = {0};
+  if (array.buffer->shared && array.buffer->gpu > 0)
+    ckr_check(ck_gpu_synchronize(array.buffer->gpu - 1, &error), &error);
+  return &array.layout->view;
+}
+
 static ck_status run_in(ck_scope *scope, ckr_job *job, int32_t gpu) {
   bool waits = false;
   for (int32_t i = 0; i < job->count; i++) {

@@ -78,14 +78,13 @@ static const char *status_name(ck_status status) {
 }
 
 ck_status ckr_read_condition(SEXP condition, ck_error *error) {
-  ck_status status = CK_ERROR_ARGUMENT;
-  char class[64];
-  for (; status < CK_ERROR_MISSING_FUNCTION; status++) {
-    (void)snprintf(class, sizeof class, "cudakmeans_error_%s", status_name(status));
-    if (Rf_inherits(condition, class))
-      break;
+  ck_status status = CK_ERROR_RUNTIME;
+  for (ck_status kind = CK_ERROR_ARGUMENT; kind < CK_INTERRUPTED; kind++) {
+    char class[64];
+    (void)snprintf(class, sizeof class, "cudakmeans_error_%s", status_name(kind));
+    status = Rf_inherits(condition, class) ? kind : status;
   }
-  return ck_fail(error, status, "%s", ckr_string_field(condition, "message"));
+  return ck_fail(error, status, "%s", CHAR(Rf_asChar(ckr_field(condition, "message"))));
 }
 
 SEXP ckr_failure(ck_status status, const ck_error *error) {

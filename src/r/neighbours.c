@@ -1,5 +1,5 @@
 // The search for nearest neighbours. As for a fit, the result is allocated before a back end opens.
-#include "glue.h"
+#include "arrays.h"
 
 #include "../core/neighbours.h"
 
@@ -40,14 +40,18 @@ static SEXP refuse_size(SEXP condition, void *data) {
 
 static ck_neighbours read_request(SEXP options, const result_shape *shape) {
   SEXP assignments = ckr_field(options, "assignments");
+  SEXP out = ckr_field(options, "out");
+  SEXP index = ckr_field(shape->result, "index");
+  SEXP distance = ckr_field(shape->result, "distance");
   return (ck_neighbours){.samples = ckr_int_field(options, "samples"),
                          .k = shape->k,
                          .clusters = ckr_int_field(options, "clusters"),
                          .centroids = ckr_doubles_field(options, "centroids"),
                          .assignments = Rf_isNull(assignments) ? NULL : INTEGER_RO(assignments),
-                         .index = INTEGER(ckr_field(shape->result, "index")),
-                         .distances =
-                             shape->distances ? REAL(ckr_field(shape->result, "distance")) : NULL};
+                         .index = Rf_isNull(index) ? NULL : INTEGER(index),
+                         .distances = Rf_isNull(distance) ? NULL : REAL(distance),
+                         .index_out = ckr_ready_view(ckr_field(out, "index")),
+                         .distances_out = ckr_ready_view(ckr_field(out, "distance"))};
 }
 
 static SEXP profile_list(const ck_search_profile *profile) {
@@ -73,7 +77,9 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine) {
                         .queries = ckr_int_field(options, "queries"),
                         .k = ckr_int_field(options, "k"),
                         .distances = ckr_flag_field(options, "distances")};
-  SEXP refusal = R_tryCatchError(allocate_matrices, &shape, refuse_size, &shape);
+  SEXP refusal = Rf_isNull(ckr_field(options, "out"))
+                     ? R_tryCatchError(allocate_matrices, &shape, refuse_size, &shape)
+                     : R_NilValue;
   if (!Rf_isNull(refusal)) {
     UNPROTECT(2);
     return refusal;

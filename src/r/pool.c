@@ -46,6 +46,10 @@ static SEXP on_card(SEXP gpu, ck_status (*action)(int32_t, ck_error *)) {
   return R_NilValue;
 }
 
+SEXP ckr_pool_reclaim(void) {
+  return Rf_ScalarLogical(ckr_reclaim());
+}
+
 SEXP ckr_pool_trim(SEXP gpu) {
   (void)ckr_reclaim();
   return on_card(gpu, ck_gpu_trim);

@@ -1,5 +1,5 @@
 // Turns the description that R/source.R makes into a ck_source: pointers only, no copy.
-#include "glue.h"
+#include "arrays.h"
 
 // The `within`-th run of `rows` values in `block`, counted from 0.
 static ck_column column_of(SEXP block, int64_t within, int64_t rows) {
@@ -24,6 +24,9 @@ static ck_part part_of(SEXP part, int64_t first, int32_t n_columns) {
   SEXP block = ckr_field(part, "block");
   SEXP within = ckr_field(part, "within");
   const int64_t rows = ckr_int_field(part, "rows");
+  const ck_view *view = ckr_ready_view(ckr_field(part, "array"));
+  if (view != NULL)
+    return (ck_part){.first = first, .rows = rows, .view = view};
   ck_column *columns = (ck_column *)R_alloc((size_t)n_columns, sizeof *columns);
   for (int32_t j = 0; j < n_columns; j++)
     columns[j] =
@@ -53,7 +56,13 @@ ck_source ckr_source(SEXP source) {
 SEXP ckr_complete_rows(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
-  const int64_t count = ck_source_complete_rows(&rows, INTEGER(kept));
+  const int64_t step = ck_round_up(ck_ceil_div(1 << 24, rows.columns), 1024);
+  int64_t count = 0;
+  for (int64_t first = 0; first < rows.rows; first += step) {
+    R_CheckUserInterrupt();
+    count += ck_source_complete_rows(&rows, first, ck_min(step, rows.rows - first),
+                                     INTEGER(kept) + count);
+  }
   SEXP result = count == rows.rows ? R_NilValue : Rf_xlengthgets(kept, (R_xlen_t)count);
   UNPROTECT(1);
   return result;

@@ -70,7 +70,13 @@ SEXP ckr_array_pointer(SEXP x) {
   return R_MakeExternalPtr(array.layout->view.data, R_NilValue, array.owner);
 }
 
-ck_status ckr_locate(const ck_view *view, int32_t *gpu, ckr_buffer **buffer, ck_error *error) {
+SEXP ckr_array_overlap(SEXP a, SEXP b) {
+  const ckr_array first = ckr_array_of(a);
+  return Rf_ScalarLogical(ck_views_overlap(&first.layout->view, &ckr_array_of(b).layout->view));
+}
+
+// `buffer` becomes NULL for memory that is not the package's.
+static ck_status locate(const ck_view *view, int32_t *gpu, ckr_buffer **buffer, ck_error *error) {
   CK_TRY(ck_view_check(view, error));
   ck_extent allocation = {0, 0};
   *buffer = ckr_buffer_holding(view->data);
@@ -93,6 +99,25 @@ ck_status ckr_locate(const ck_view *view, int32_t *gpu, ckr_buffer **buffer, ck_
                  (double)(start - allocation.begin), (double)(allocation.end - start));
 }
 
+SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept) {
+  PROTECT(kept);
+  int32_t gpu = 0;
+  ckr_buffer *buffer = NULL;
+  ck_error error = {0};
+  if (located)
+    ckr_check(locate(view, &gpu, &buffer, &error), &error);
+  SEXP new_owner = ckr_owner(buffer, kept);
+  if (buffer == NULL) {
+    buffer = R_ExternalPtrAddr(new_owner);
+    buffer->data = view->data;
+    buffer->gpu = gpu;
+    buffer->borrowed = true;
+  }
+  buffer->shared = true;
+  UNPROTECT(1);
+  return ckr_wrap(new_owner, view, true);
+}
+
 // `pointer` is an external pointer, or an address as a double.
 SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owner) {
   ck_view view = ckr_shape(dim);
@@ -102,19 +127,5 @@ SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owne
       Rf_isReal(pointer) ? (void *)(uintptr_t)Rf_asReal(pointer) : R_ExternalPtrAddr(pointer);
   for (int32_t axis = 0; axis < Rf_length(strides); axis++)
     view.stride[axis] = (int64_t)REAL_ELT(strides, axis);
-  SEXP kept = PROTECT(Rf_list2(pointer, owner));
-  int32_t gpu = 0;
-  ckr_buffer *buffer = NULL;
-  ck_error error = {0};
-  ckr_check(ckr_locate(&view, &gpu, &buffer, &error), &error);
-  SEXP new_owner = ckr_owner(buffer, kept);
-  if (buffer == NULL) {
-    buffer = R_ExternalPtrAddr(new_owner);
-    buffer->data = view.data;
-    buffer->gpu = gpu;
-    buffer->borrowed = true;
-  }
-  buffer->shared = true;
-  UNPROTECT(1);
-  return ckr_wrap(new_owner, &view, true);
+  return ckr_borrow(&view, true, Rf_list2(pointer, owner));
 }

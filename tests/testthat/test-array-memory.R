@@ -65,17 +65,26 @@ test_arrays("a stored array has the values that it showed", {
   expect_failure_of(read_stored_form(list(format = 2L)), "unsupported", "format 2")
 })
 
-test_arrays("an array survives a worker and knitr's cache", {
+test_arrays("an array survives a worker", {
+  skip_if(inherits(try(close(serverSocket(0)), silent = TRUE), "try-error"), "R has no sockets")
   cluster <- parallel::makeCluster(1)
   withr::defer(parallel::stopCluster(cluster))
   parallel::clusterCall(cluster, eval, bquote(.libPaths(.(.libPaths()))))
   expect_same(parallel::clusterCall(cluster, `*`, gpu_array(1:3), 2L)[[1]], 2L * 1:3)
+})
+
+test_arrays("an array survives knitr's cache, in this process and the next", {
   # knitr's cache is a lazy-load database.
   base <- file.path(withr::local_tempdir(), "cache")
   utils::getFromNamespace("makeLazyLoadDB", "tools")(list2env(list(kept = gpu_array(1:3))), base)
   cache <- new.env()
   lazyLoad(base, cache)
   expect_same(cache$kept, 1:3)
+  log <- start_r(bquote({
+    lazyLoad(.(base))
+    cat("sum", sum(kept), "\n")
+  }))
+  expect_match(await_line(log, "^sum"), "sum 6")
 })
 
 test_arrays("an array that was shut down is an error, and new ones work", {

@@ -120,7 +120,7 @@ test_that("missing, unknown and reserved arguments are refused", {
   expect_failure_of(knn_cuda(3, cars, device = 2^30), "no_device")
   expect_failure_of(knn_cuda(3, cars, precision = "half"), "unsupported", "`precision`")
   expect_failure_of(neighbors_cuda(cars, 3, workers = list()), "unsupported", "`workers`")
-  expect_failure_of(neighbors_cuda(cars, 3, out = list()), "unsupported", "`out`")
+  expect_refusal(neighbors_cuda(cars, 3, out = list()), "`out`")
 })
 
 test_that("a result that no memory holds is an error that gives its size", {

@@ -1,0 +1,95 @@
+# Fits and searches whose rows or results are arrays.
+
+resident_part <- function(x, arg) {
+  if (length(x@shape) > 2L) {
+    abort_argument("`", arg, "` has ", length(x@shape), " dimensions. Make it a matrix of rows.")
+  }
+  x <- as_column(x)
+  list(
+    arg = arg, rows = x@shape[1L], array = x, block = rep.int(1L, ncol(x)),
+    within = seq_len(ncol(x)), names = colnames(x), row_names = rownames(x)
+  )
+}
+
+# The GPU that holds a source's first array, or 0.
+source_home <- function(source) {
+  part <- Find(function(part) !is.null(part$array), source$parts)
+  if (is.null(part)) 0L else place_of(part$array)
+}
+
+# The same source with R's own matrices for its arrays.
+host_source <- function(source) {
+  source$parts <- lapply(source$parts, function(part) {
+    if (is.null(part$array)) part else as_part(to_base(part$array), part$arg)
+  })
+  source
+}
+
+# As C_complete_rows. Only a flag for each row comes back from an array.
+complete_rows <- function(source) {
+  if (all(vapply(source$parts, function(part) is.null(part$array), NA))) {
+    return(.Call(C_complete_rows, source))
+  }
+  complete <- unlist(lapply(source$parts, function(part) {
+    if (!is.null(part$array)) {
+      return(as.vector(fold(is.finite(part$array), "min", 2L, FALSE, "logical")))
+    }
+    kept <- .Call(C_complete_rows, list(parts = list(part), columns = source$columns))
+    is.null(kept) | seq_len(part$rows) %in% (kept + 1L)
+  }))
+  if (!all(complete)) which(complete) - 1L
+}
+
+# `call` takes the input and runs an entry point. Unused arrays may hold the memory that it lacks.
+run_native <- function(input, engine, call) {
+  input$source$parts <- lapply(input$source$parts, function(part) {
+    if (!is.null(part$array) && place_of(part$array) != engine$gpu) {
+      part$array <- moved(part$array, engine$gpu)
+    }
+    part
+  })
+  result <- call(input)
+  if (failed(result) && result$kind == "memory" && .Call(C_pool_reclaim)) call(input) else result
+}
+
+# `wanted` has the shape of each array that `out` must hold, by name. Returns them in that order.
+check_out <- function(out, wanted) {
+  if (is.null(out)) {
+    return(NULL)
+  }
+  if (is_gpu_array(out)) {
+    out <- list(out)
+  }
+  named <- !is.null(names(out))
+  if (!is.list(out) || length(out) != length(wanted) || named && !setequal(names(out), names(wanted))) {
+    abort_value("out", paste("NULL or a `gpu_array` for each of", listed(names(wanted))), out)
+  }
+  out <- stats::setNames(if (named) out[names(wanted)] else out, names(wanted))
+  Map(check_out_array, out, names(out), wanted)
+  if (length(out) == 2L && .Call(C_array_overlap, out[[1L]], out[[2L]])) {
+    abort_argument("The two arrays in `out` share memory.")
+  }
+  out
+}
+
+check_out_array <- function(x, name, shape) {
+  arg <- paste0("out$", name)
+  check_gpu_array(x, arg)
+  if (!identical(x@shape, as.double(shape))) {
+    abort_argument(
+      "`", arg, "` must have the size ", paste(whole(shape), collapse = " x "), ", not ",
+      paste(whole(x@shape), collapse = " x "), "."
+    )
+  }
+  types <- if (name %in% c("assignments", "index")) c("integer", "double") else cell_types[5:3]
+  if (!x@type %in% types) {
+    abort_argument("The type of `", arg, "` must be one of ", listed(quoted(types)), ".")
+  }
+  place_of(x)
+}
+
+# Writes R's own values to `x`, and returns it with their names.
+fill_out <- function(x, values) {
+  gpu_set(x, value = values)
+  labelled(x, labels_of(values))
+}

@@ -1,0 +1,65 @@
+// Calls the C interface as another package would. A failure comes back as its status and message.
+#include <cudakmeans.h>
+
+static const cudakmeans_api *api;
+static cudakmeans_error failure;
+
+static SEXP outcome(cudakmeans_status status, SEXP value) {
+  if (status == CUDAKMEANS_OK)
+    return value;
+  char text[600];
+  snprintf(text, sizeof text, "%d: %s", (int)status, failure.message);
+  return Rf_mkString(text);
+}
+
+SEXP client_load(SEXP version) {
+  return outcome(cudakmeans_load_version(Rf_asInteger(version), &api, &failure), R_NilValue);
+}
+
+// An R matrix or a contiguous gpu_array. By row, it stands for its own transpose.
+static cudakmeans_buffer buffer_of(SEXP x, int by_row) {
+  cudakmeans_layout layout = {0};
+  if (!Rf_isS4(x)) {
+    layout.type = Rf_isReal(x) ? CUDAKMEANS_DOUBLE : CUDAKMEANS_INTEGER;
+    layout.data = Rf_isReal(x) ? (void *)REAL(x) : (void *)INTEGER(x);
+    layout.dim[0] = Rf_nrows(x);
+    layout.dim[1] = Rf_ncols(x);
+  } else if (api->array_layout(x, &layout, &failure) != CUDAKMEANS_OK) {
+    Rf_error("%s", failure.message);
+  }
+  const int64_t bytes = layout.dim[0] * layout.dim[1] * (layout.type == CUDAKMEANS_DOUBLE ? 8 : 4);
+  return (cudakmeans_buffer){layout.data, bytes,  layout.dim[by_row], layout.dim[!by_row],
+                             layout.type, by_row, layout.gpu > 0,     0};
+}
+
+// `faults` has the bytes to deny the samples, whether the centroids are read-only, and whether the
+// samples claim to be on a device.
+SEXP client_kmeans(SEXP samples, SEXP centroids, SEXP assignments, SEXP by_row, SEXP faults) {
+  const cudakmeans_job job = {0, 0, 0};
+  const cudakmeans_options options = {.tolerance = 0, .seed = 7, .iter_max = 300, .nstart = 1};
+  cudakmeans_buffer rows = buffer_of(samples, Rf_asLogical(by_row));
+  cudakmeans_buffer centres = buffer_of(centroids, Rf_asLogical(by_row));
+  const cudakmeans_buffer labels = buffer_of(assignments, 0);
+  rows.bytes -= INTEGER(faults)[0];
+  centres.read_only = INTEGER(faults)[1];
+  rows.on_device |= INTEGER(faults)[2];
+  cudakmeans_fit fit = {0, 0, 0};
+  const cudakmeans_status status =
+      api->kmeans(&job, &options, &rows, &centres, &labels, &fit, &failure);
+  return outcome(status, Rf_ScalarReal(fit.tot_withinss));
+}
+
+SEXP client_neighbors(SEXP samples, SEXP k) {
+  const cudakmeans_job job = {0, 0, 0};
+  const cudakmeans_buffer rows = buffer_of(samples, 0);
+  const int64_t dim[] = {rows.rows, Rf_asInteger(k)};
+  SEXP index = R_NilValue;
+  cudakmeans_status status = api->array_new(CUDAKMEANS_INTEGER, 2, dim, &index, &failure);
+  PROTECT(index);
+  if (status == CUDAKMEANS_OK) {
+    const cudakmeans_buffer found = buffer_of(index, 0);
+    status = api->neighbors(&job, &rows, NULL, &found, NULL, &failure);
+  }
+  UNPROTECT(1);
+  return outcome(status, index);
+}

@@ -1,0 +1,74 @@
+# A second package builds against the installed header and calls through it.
+
+folder <- withr::local_tempdir()
+file.copy(test_path("client"), folder, recursive = TRUE)
+
+build <- function(command, ...) {
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
+  log <- suppressWarnings(system2(command, shQuote(c(...)), stdout = TRUE, stderr = TRUE))
+  if (!is.null(attr(log, "status"))) {
+    stop(paste(log, collapse = "\n"))
+  }
+}
+
+build(file.path(R.home("bin"), "R"), "CMD", "INSTALL", "--no-test-load", "-l", folder, file.path(folder, "client"))
+loadNamespace("cudakmeansclient", lib.loc = folder)
+
+client <- function(name, ...) {
+  .Call(getNativeSymbolInfo(paste0("client_", name), "cudakmeansclient"), ...)
+}
+
+test_that("the table has its version, and a later one is a missing function", {
+  expect_match(client("load", 1000L), "^7: .*version 1000")
+  expect_null(client("load", 1L))
+})
+
+test_arrays("a client clusters its own buffers, by column or by row, and searches them", {
+  x <- blobs(500, 5, 4)
+  fit <- kmeans_cuda(x, 4, tolerance = 0, seed = 7)
+  for (hold in list(identity, gpu_array)) {
+    for (by_row in c(FALSE, TRUE)) {
+      turn <- if (by_row) t else identity
+      centres <- hold(turn(matrix(0, 4, 5)))
+      labels <- hold(matrix(0L, 500))
+      expect_identical(client("kmeans", hold(turn(x)), centres, labels, by_row, integer(3)), fit$tot.withinss)
+      expect_identical(turn(as.matrix(centres)), unname(fit$centers))
+      expect_identical(as.vector(labels), fit$cluster)
+    }
+    expect_same(client("neighbors", hold(x), 3L), knn_cuda(3, x))
+  }
+})
+
+test_arrays("a client's faults come back as statuses", {
+  fit <- function(x = noise(9, 2), centres = matrix(0, 3, 2), faults = integer(3)) {
+    client("kmeans", x, centres, matrix(0L, 9), FALSE, faults)
+  }
+  expect_match(fit(faults = c(1L, 0L, 0L)), "^1: `samples` has fewer bytes")
+  expect_match(fit(faults = c(0L, 1L, 0L)), "^1: `centroids` is read-only")
+  expect_match(fit(faults = c(0L, 0L, 1L)), "^1: .*not the address")
+  expect_match(fit(centres = matrix(0, 3, 5)), "^1: .*3 x 2, not 3 x 5")
+  expect_match(fit(replace(noise(9, 2), 11, NA)), "^1: .*row 2, column 2")
+})
+
+test_that("a client's kernel runs on a gpu_pointer(), and its memory can be borrowed", {
+  local_backend("cuda")
+  nvcc <- Sys.which(c("nvcc", "/usr/local/cuda/bin/nvcc"))
+  skip_if(all(nvcc == ""), "No nvcc")
+  library <- file.path(folder, "kernels.so")
+  build(
+    nvcc[nvcc != ""][1], "-shared", "-arch=native", "-Xcompiler=-fPIC", "-I", R.home("include"), "-I",
+    system.file("include", package = "cudakmeans"), "-o", library, file.path(folder, "client", "kernels.cu")
+  )
+  kernels <- dyn.load(library)
+  x <- gpu_array(1:1000 / 2)
+  expect_identical(.Call(kernels$client_square, gpu_pointer(x), 1000L), 0L)
+  expect_same(x, (1:1000 / 2)^2)
+
+  pointer <- .Call(kernels$client_allocate, 1000L)
+  borrowed <- gpu_set(gpu_from_pointer(pointer, c(500, 2)), value = x)
+  expect_identical(kmeans_cuda(borrowed, 3, seed = 1), kmeans_cuda(as.matrix(borrowed), 3, seed = 1))
+  expect_refusal(gpu_from_pointer(pointer, 1e7), "does not fit")
+  rm(x, borrowed)
+  gpu_trim()
+  expect_identical(.Call(kernels$client_free, pointer), 0L)
+})
