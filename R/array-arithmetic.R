@@ -21,7 +21,8 @@
 #' dimensions have extent 1. R's own vectors and arrays can be mixed in.
 #'
 #' The result has the widest type among the operands, in the order logical, integer, half, single,
-#' double. R's own doubles do not widen a single or half array: they are rounded to single precision.
+#' double. R's own doubles do not widen a single or half array: they are rounded to single
+#' precision.
 #'
 #' @section Differences from base R:
 #' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
@@ -109,7 +110,7 @@ combine <- function(op, a, b, out = NULL) {
     if (is.null(out)) result_type(op, type) else out
   )
   for (x in list(a, b)) {
-    if (length(unlist(labels_of(x), use.names = FALSE)) > 0L && identical(shape_of(x), result@shape)) {
+    if (any(lengths(labels_of(x)) > 0L) && identical(shape_of(x), result@shape)) {
       return(labelled(result, labels_of(x)))
     }
   }
@@ -146,11 +147,15 @@ fit_operand <- function(x, other, shape, type) {
   if (!isS4(x)) {
     narrow <- type == "single" || type == "half"
     if (length(x) == 1L && is.null(dim(x))) {
-      return(if (narrow && is.finite(x)) readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L) else x)
+      return(if (narrow && is.finite(x)) nearest_single(x) else x)
     }
     x <- upload(x, if (narrow) "single", place_of(other))
   }
   if (is.null(shape) || identical(x@shape, shape)) x else spread_vector(x, shape)
+}
+
+nearest_single <- function(x) {
+  readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L)
 }
 
 # A vector that fills the leading dimensions recycles by broadcasting, with no copy.
@@ -175,7 +180,7 @@ host_maths <- c(
 #' @export
 Math.gpu_array <- function(x, ...) {
   op <- .Generic # nolint: object_usage_linter.
-  type <- if (is_floating(x@type)) x@type else if (op %in% c("abs", "round")) "integer" else "double"
+  type <- result_type(if (op == "abs" || op == "round") "+" else "/", x@type)
   if (...length() > 0L && op == "log") {
     return(log(x) / log(...))
   }
@@ -208,7 +213,7 @@ is.infinite.gpu_array <- function(x) {
 
 #' @export
 anyNA.gpu_array <- function(x, recursive = FALSE) {
-  is.na(as.vector(fold(x, "max", seq_along(x@shape), FALSE, "double")))
+  is.na(over_all(x, "max", FALSE))
 }
 
 #' Change an array in place

@@ -5,7 +5,9 @@
 #' @importFrom methods new setClass setMethod show
 #' @exportClass gpu_array
 #' @exportMethod show %*% crossprod tcrossprod rowSums colSums rowMeans colMeans drop
-setClass("gpu_array", slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list"))
+setClass("gpu_array",
+  slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list")
+)
 
 array_prototype <- function() {
   new("gpu_array")

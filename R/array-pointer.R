@@ -6,9 +6,9 @@
 #' [gpu_layout()] has the strides. `gpu_from_pointer()` makes an array of memory that other code
 #' allocated, and never frees it.
 #'
-#' Once memory is shared in either way, each operation on it waits for the whole GPU before it starts
-#' and before it returns, so other code may use any stream of the GPU's primary context. For an array
-#' in the host's memory, the pointer is the host's.
+#' Once memory is shared in either way, each operation on it waits for the whole GPU before it
+#' starts and before it returns, so other code may use any stream of the GPU's primary context. For
+#' an array in the host's memory, the pointer is the host's.
 #'
 #' @section The C interface:
 #' With `LinkingTo: cudakmeans`, native code can include `cudakmeans.h` and run k-means and the
@@ -37,7 +37,7 @@ gpu_pointer <- function(x) {
 #' @export
 gpu_from_pointer <- function(pointer, dim, strides = NULL, type = "double", owner = NULL) {
   if (typeof(pointer) != "externalptr") {
-    pointer <- check_whole(pointer, "pointer", 1, 2^53, wanted = "an external pointer or an address")
+    pointer <- check_whole(pointer, "pointer", 1, 2^53, "an external pointer or an address")
   }
   dim <- check_dim(dim, "dim")
   if (!is.null(strides) && (length(strides) != length(dim) || !are_whole(strides, -2^48, 2^48))) {

@@ -9,8 +9,8 @@
 #' * `gpu_ger()`: `alpha * outer(x, y) + beta * out`, for two vectors.
 #'
 #' On a GPU they use cuBLAS, which is opened by the first product, and on the host R's own BLAS.
-#' Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in single
-#' precision, and singles are never cut to TF32. A result does not tell `NA` from `NaN`.
+#' Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in
+#' single precision, and singles are never cut to TF32. A result does not tell `NA` from `NaN`.
 #'
 #' The environment variable `CUDAKMEANS_CUBLAS` can name cuBLAS's file. If the library is not found,
 #' the error has the class `cudakmeans_error_missing_function`.
@@ -64,7 +64,7 @@ check_product <- function(out, rank) {
   if (!is.null(out)) {
     check_rank(out, "out", rank)
     if (!is_floating(out@type)) {
-      abort_argument("`out` must hold doubles, singles or halves, not the type ", quoted(out@type), ".")
+      abort_argument("`out` must hold doubles, singles or halves, not ", quoted(out@type), ".")
     }
   }
   out

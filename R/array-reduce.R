@@ -23,14 +23,20 @@
 #' @aliases rowSums,gpu_array-method colSums,gpu_array-method rowMeans,gpu_array-method
 #'   colMeans,gpu_array-method
 #' @export
-gpu_reduce <- function(x, op, dims = NULL, na.rm = FALSE, drop = TRUE) { # nolint: object_name_linter.
+gpu_reduce <- function(x, op, dims = NULL,
+                       na.rm = FALSE, # nolint: object_name_linter.
+                       drop = TRUE) {
   check_gpu_array(x, "x")
   check_choice(op, "op", c(names(fold_operators), "mean"))
   check_flag(na.rm, "na.rm")
   axes <- seq_along(x@shape)
   dims <- if (is.null(dims)) axes else check_axes(x, dims, "dims")
   type <- if (is_floating(x@type)) x@type else "double"
-  result <- if (op == "mean") mean_of(x, dims, na.rm, type) else fold(x, fold_operators[[op]], dims, na.rm, type)
+  result <- if (op == "mean") {
+    mean_of(x, dims, na.rm, type)
+  } else {
+    fold(x, fold_operators[[op]], dims, na.rm, type)
+  }
   result <- labelled(result, replace(all_labels(x), dims, list(NULL)))
   if (check_flag(drop, "drop")) keep_axes(result, axes[!axes %in% dims]) else result
 }
@@ -84,23 +90,29 @@ Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter
   do.call(op, c(values, na.rm = na.rm), envir = baseenv())
 }
 
+over_all <- function(x, op, skip_na) {
+  .Call(C_array_values, fold(x, op, seq_along(x@shape), skip_na, "double"))
+}
+
+total_of <- function(x, op, skip_na) {
+  value <- over_all(x, fold_operators[[op]], skip_na)
+  # A NaN that arose here, as from Inf - Inf, is not one for `na.rm` to remove.
+  if (skip_na && is.na(value)) {
+    return(c(Inf, if (op == "sum") -Inf else 0))
+  }
+  is_whole <- op == "sum" && !is_floating(x@type) && !isTRUE(abs(value) >= 2^31)
+  if (is_whole) as.integer(value) else value
+}
+
 summarise <- function(x, op, skip_na) {
-  over_all <- function(op, skip_na) {
-    .Call(C_array_values, fold(x, op, seq_along(x@shape), skip_na, "double"))
+  if (op %in% c("sum", "prod")) {
+    return(total_of(x, op, skip_na))
   }
-  if (op == "sum" || op == "prod") {
-    value <- over_all(fold_operators[[op]], skip_na)
-    # A NaN that arose here, as from Inf - Inf, is not one for `na.rm` to remove.
-    if (skip_na && is.na(value)) {
-      return(if (op == "sum") c(Inf, -Inf) else c(Inf, 0))
-    }
-    return(if (op == "sum" && !is_floating(x@type) && !isTRUE(abs(value) >= 2^31)) as.integer(value) else value)
-  }
-  if (op == "any" || op == "all") {
+  if (op %in% c("any", "all")) {
     x <- as_type(x, "logical")
-    return(c(if (op == "any") over_all("max", TRUE) > 0 else over_all("min", TRUE) > 0, if (anyNA(x)) NA))
+    return(c(over_all(x, if (op == "any") "max" else "min", TRUE) > 0, if (anyNA(x)) NA))
   }
-  extremes <- c(over_all("min", skip_na), over_all("max", skip_na))
+  extremes <- c(over_all(x, "min", skip_na), over_all(x, "max", skip_na))
   extremes <- extremes[!isTRUE(extremes[1L] > extremes[2L])]
   if (is_floating(x@type)) extremes else as.integer(extremes)
 }

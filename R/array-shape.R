@@ -46,7 +46,7 @@ dimnames.gpu_array <- function(x) {
 #' @export
 `dimnames<-.gpu_array` <- function(x, value) {
   if (!is.null(value) && (!is.list(value) || length(value) > length(dim(x)))) {
-    abort_value("dimnames", "NULL or a list with names for each dimension of a matrix or array", value)
+    abort_value("dimnames", "NULL or a list with names for each dimension of an array", value)
   }
   value <- lapply(value, as.character)
   if (length(value) > 0L) {
@@ -142,7 +142,8 @@ c.gpu_array <- function(...) {
   names <- lapply(pieces, function(x) if (is.null(names(x))) character(length(x)) else names(x))
   named <- !all(vapply(pieces, function(x) is.null(names(x)), NA))
   columns <- lapply(pieces, function(x) `dim<-`(x, c(length(x), 1)))
-  labelled(flattened(bind_arrays(columns, 1L, character(length(pieces)))), if (named) list(unlist(names)))
+  joined <- bind_arrays(columns, 1L, character(length(pieces)))
+  labelled(flattened(joined), if (named) list(unlist(names)))
 }
 
 #' @export

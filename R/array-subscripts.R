@@ -85,7 +85,8 @@ resolve_subscript <- function(subscript, extent, names) {
     subscript <- as.integer(subscript)
   }
   subscript <- as.vector(as_base(subscript, "subscript"))
-  if (any(subscript <= -1 & is.finite(subscript)) && !isTRUE(all(subscript < 1 & is.finite(subscript)))) {
+  known <- is.finite(subscript)
+  if (any(known & subscript <= -1) && !all(known & subscript < 1)) {
     abort_argument("Negative subscripts cannot be mixed with positive ones or NA.")
   }
   seq_len(extent)[subscript]
@@ -152,7 +153,8 @@ cell_positions <- function(x, subscript, grows = FALSE) {
 regular_step <- function(positions) {
   count <- length(positions)
   step <- if (count > 1L) positions[2L] - positions[1L] else 1
-  if (!anyNA(positions) && step != 0 && all(positions[-1L] - positions[-count] == step)) step else NA
+  even <- !anyNA(positions) && all(positions[-1L] - positions[-count] == step)
+  if (even && step != 0) step else NA
 }
 
 # Slices `x` by the regular positions. The others stay in `rest`, which is NULL if there are none.
@@ -175,11 +177,12 @@ select_cells <- function(x, positions) {
   if (length(x@labels) != length(positions)) {
     return(cells)
   }
-  labelled(cells, Map(function(names, at) if (is.null(at)) names else names[at], x@labels, positions))
+  names_at <- function(names, at) if (is.null(at)) names else names[at]
+  labelled(cells, Map(names_at, x@labels, positions))
 }
 
 write_cells <- function(x, positions, value) {
-  shape <- unlist(Map(function(at, extent) if (is.null(at)) extent else length(at), positions, x@shape[seq_along(positions)]))
+  shape <- ifelse(vapply(positions, is.null, NA), x@shape, lengths(positions))
   if (length(value) > 1L && any(vapply(positions, anyNA, NA))) {
     abort_argument("NA subscripts are allowed only where `value` is one number.")
   }
@@ -190,7 +193,9 @@ write_cells <- function(x, positions, value) {
 
   # The last value for a cell is the one that stays.
   if (any(vapply(positions, anyDuplicated, 0) > 0)) {
-    last <- lapply(positions, function(at) if (!is.null(at)) which(!duplicated(at, fromLast = TRUE)))
+    last <- lapply(positions, function(at) {
+      if (!is.null(at)) which(!duplicated(at, fromLast = TRUE))
+    })
     positions <- Map(`[`, positions, last)
     if (isS4(value)) {
       extents <- c(value@shape, rep(1, length(shape) - length(value@shape)))
@@ -215,13 +220,14 @@ fit_value <- function(value, shape, target) {
   }
   given <- value@shape
   spread <- if (length(given) == length(shape)) seq_along(shape) else which(shape != 1)
-  if (length(given) > 1L && length(given) == length(spread) && all(given == shape[spread] | given == 1)) {
+  aligned <- length(given) > 1L && length(given) == length(spread)
+  if (aligned && all(given == shape[spread] | given == 1)) {
     return(reshaped(value, replace(rep(1, length(shape)), spread, given)))
   }
   if (length(value) == 0L || prod(shape) %% length(value) != 0) {
     abort_argument(
-      "`value` has ", counted(length(value), "cell"), ", which neither broadcast nor recycle to the ",
-      paste(whole(shape), collapse = " x "), " to replace."
+      "`value` has ", counted(length(value), "cell"), ", which do not broadcast or recycle to ",
+      paste(whole(shape), collapse = " x "), "."
     )
   }
   spread_vector(value, shape)

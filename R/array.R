@@ -107,7 +107,8 @@ are_whole <- function(x, least, most) {
 }
 
 check_dim <- function(dim, arg) {
-  if (length(dim) == 0L || !are_whole(dim, 0, if (length(dim) > 1L) .Machine$integer.max else 2^48)) {
+  most <- if (length(dim) > 1L) .Machine$integer.max else 2^48
+  if (length(dim) == 0L || !are_whole(dim, 0, most)) {
     abort_value(arg, "whole numbers from 0 to 2147483647", dim)
   }
   as.double(dim)
@@ -131,7 +132,8 @@ as_base <- function(x, arg) {
     source <- as_source(x, arg)
     plain <- !any(vapply(x, inherits, NA, "integer64")) && source$rows > 0
     cells <- if (plain) unlist(x, use.names = FALSE) else .Call(C_read_cells, source)
-    return(matrix(cells, source$rows, source$columns, dimnames = list(source$row_names, source$names)))
+    labels <- list(source$row_names, source$names)
+    return(matrix(cells, source$rows, source$columns, dimnames = labels))
   }
   if (!holds_numbers(x)) {
     abort_value(arg, "a numeric or logical vector, matrix or array", x)

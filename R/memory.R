@@ -65,7 +65,7 @@ check_place <- function(gpu) {
   survey <- gpu_survey()
   found <- length(survey$cards)
   if (found > 0L && gpu > found) {
-    abort("no_device", "There is no GPU ", whole(gpu), ": this process sees ", counted(found, "GPU"), ".")
+    abort("no_device", "There is no GPU ", whole(gpu), ": this process sees ", found, ".")
   }
   require_gpu(survey, 2^(min(gpu, 31) - 1))
 }
@@ -79,12 +79,13 @@ check_place <- function(gpu) {
 #'
 #' `gpu_trim()` collects unused arrays and gives all cached memory back, for other programs to use.
 #'
-#' @param reserve The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising it
-#'   takes that much at once. `NULL` leaves it as it is.
+#' @param reserve The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising
+#'   it takes that much at once. `NULL` leaves it as it is.
 #' @param limit The most bytes that may be in use, or `Inf`. `NULL` leaves it as it is.
-#' @param gpu The index of a GPU, `NULL` for the active one, or 0 for the arrays in the host's memory.
-#' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for the host), the
-#'   pool's `used` and `cached` bytes, and the number of `allocations` in use.
+#' @param gpu The index of a GPU, `NULL` for the active one, or 0 for the arrays in the host's
+#'   memory.
+#' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for the host),
+#'   the pool's `used` and `cached` bytes, and the number of `allocations` in use.
 #'
 #'   `gpu_pool()` returns the previous `reserve` and `limit`, invisibly if it changes either.
 #'   `gpu_trim()` returns what `gpu_memory()` does afterwards, invisibly.
@@ -109,7 +110,10 @@ gpu_pool <- function(reserve = NULL, limit = NULL, gpu = NULL) {
   }
   reserve <- if (is.null(reserve)) previous$reserve else check_number(reserve, "reserve", 0, 2^53)
   limit <- if (is.null(limit)) previous$limit else limit
-  .Call(C_pool_set, gpu, reserve, if (identical(limit, Inf)) limit else check_number(limit, "limit", 0, Inf))
+  if (!identical(limit, Inf)) {
+    check_number(limit, "limit", 0, Inf)
+  }
+  .Call(C_pool_set, gpu, reserve, limit)
   invisible(previous)
 }
 

@@ -61,7 +61,8 @@ check_out <- function(out, wanted) {
     out <- list(out)
   }
   named <- !is.null(names(out))
-  if (!is.list(out) || length(out) != length(wanted) || named && !setequal(names(out), names(wanted))) {
+  misnamed <- named && !setequal(names(out), names(wanted))
+  if (!is.list(out) || length(out) != length(wanted) || misnamed) {
     abort_value("out", paste("NULL or a `gpu_array` for each of", listed(names(wanted))), out)
   }
   out <- stats::setNames(if (named) out[names(wanted)] else out, names(wanted))

@@ -6,7 +6,7 @@ options(cudakmeans.backend = "cuda")
 arguments <- commandArgs(TRUE)
 side <- 16384
 product_side <- 8192
-transferred <- 2^26
+transferred <- 2^25
 
 # The median of three rounds, after one to warm up. Collecting the results is part of the time.
 measure <- function(operation, type, calls, run) {
@@ -49,7 +49,11 @@ figures <- rbind(
 figures <- merge(figures, utils::read.csv(arguments[1]), sort = FALSE)
 writeLines(c(
   "# Arrays", "",
-  paste0("Commit ", Sys.getenv("CUDAKMEANS_COMMIT"), " on ", arguments[2], ". Written by `bench/run-arrays`."),
-  "", "| Operation | Type | Ours, ms | PyTorch, ms | Our speed over PyTorch's |", "|---|---|---|---|---|",
-  with(figures, sprintf("| %s | %s | %.4g | %.4g | %.2f |", operation, type, ours, peer, peer / ours))
+  paste0("Commit ", Sys.getenv("CUDAKMEANS_COMMIT"), " on ", arguments[2], "."),
+  "Written by `bench/run-arrays`.", "",
+  "| Operation | Type | Ours, ms | PyTorch, ms | Our speed over PyTorch's |",
+  "|---|---|---|---|---|",
+  with(figures, {
+    sprintf("| %s | %s | %.4g | %.4g | %.2f |", operation, type, ours, peer, peer / ours)
+  })
 ))

@@ -8,7 +8,7 @@ import torch
 
 SIDE = 16384
 PRODUCT_SIDE = 8192
-TRANSFERRED = 2**26
+TRANSFERRED = 2**25
 
 
 def report(name: str, kind: str, calls: int, operation: Callable[[], object]) -> None:

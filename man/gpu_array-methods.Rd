@@ -30,7 +30,8 @@ Vectors recycle. Between matrices and arrays an extent of 1 is repeated, and mis
 dimensions have extent 1. R's own vectors and arrays can be mixed in.
 
 The result has the widest type among the operands, in the order logical, integer, half, single,
-double. R's own doubles do not widen a single or half array: they are rounded to single precision.
+double. R's own doubles do not widen a single or half array: they are rounded to single
+precision.
 }
 
 \section{Differences from base R}{

@@ -13,16 +13,17 @@ gpu_pool(reserve = NULL, limit = NULL, gpu = NULL)
 gpu_trim(gpu = NULL)
 }
 \arguments{
-\item{gpu}{The index of a GPU, \code{NULL} for the active one, or 0 for the arrays in the host's memory.}
+\item{gpu}{The index of a GPU, \code{NULL} for the active one, or 0 for the arrays in the host's
+memory.}
 
-\item{reserve}{The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising it
-takes that much at once. \code{NULL} leaves it as it is.}
+\item{reserve}{The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising
+it takes that much at once. \code{NULL} leaves it as it is.}
 
 \item{limit}{The most bytes that may be in use, or \code{Inf}. \code{NULL} leaves it as it is.}
 }
 \value{
-\code{gpu_memory()} returns a list: the GPU's \code{free} and \code{total} bytes (\code{NA} for the host), the
-pool's \code{used} and \code{cached} bytes, and the number of \code{allocations} in use.
+\code{gpu_memory()} returns a list: the GPU's \code{free} and \code{total} bytes (\code{NA} for the host),
+the pool's \code{used} and \code{cached} bytes, and the number of \code{allocations} in use.
 
 \code{gpu_pool()} returns the previous \code{reserve} and \code{limit}, invisibly if it changes either.
 \code{gpu_trim()} returns what \code{gpu_memory()} does afterwards, invisibly.

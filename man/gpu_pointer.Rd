@@ -34,9 +34,9 @@ order; a matrix stored by row has \code{c(ncol, 1)}.}
 allocated, and never frees it.
 }
 \details{
-Once memory is shared in either way, each operation on it waits for the whole GPU before it starts
-and before it returns, so other code may use any stream of the GPU's primary context. For an array
-in the host's memory, the pointer is the host's.
+Once memory is shared in either way, each operation on it waits for the whole GPU before it
+starts and before it returns, so other code may use any stream of the GPU's primary context. For
+an array in the host's memory, the pointer is the host's.
 }
 \section{The C interface}{
 

@@ -31,8 +31,8 @@ A \code{gpu_array} of the type of \code{x} if that is a floating one, and otherw
 \code{range()}, \code{any()}, \code{all()} and \code{mean()} return R's own values, so that they can go into \code{if}.
 }
 \details{
-Every type is accumulated in double precision. The order of a sum depends on the hardware, so its
-last bits do too.
+Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
+precision. The order of a sum depends on the hardware, so its last bits do too.
 }
 \examples{
 x <- gpu_array(array(1:24, 2:4))

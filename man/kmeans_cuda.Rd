@@ -32,7 +32,8 @@ kmeans_cuda(
 \arguments{
 \item{samples}{The data, one observation a row: a numeric, integer, logical or \code{integer64} matrix
 or vector, a data frame of such columns, or a list of matrices or data frames with the same
-columns, which are stacked by row. R makes no copy of it.}
+columns, which are stacked by row. R makes no copy of it. A \link{gpu_array} of any type and strides
+is read where it lies, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
 
 \item{clusters}{A whole number from 1 to the number of distinct rows of positive weight, or a
 matrix or data frame of starting centres. If its columns have the names of those of \code{samples}
@@ -88,7 +89,7 @@ give the centres of repeated rows. A row of weight 0 gets a label and affects no
 \item{refine}{Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
 "Refining".}
 
-\item{batch_size, precision, workers, out}{Reserved. Any value but the default is an error of
+\item{batch_size, precision, workers}{Reserved. Any value but the default is an error of
 class \code{cudakmeans_error_unsupported}.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
@@ -101,6 +102,10 @@ default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
+
+\item{out}{\code{NULL}, or \code{list(centroids, assignments)} of \link{gpu_array}s to fill: a matrix of a
+floating type with a row for each cluster, and a vector of integers or doubles with a cell for
+each row. The result's \code{centers}, \code{centroids}, \code{cluster} and \code{assignments} then hold them.}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and

@@ -71,7 +71,7 @@ GPU named; with 0, on the first usable one.}
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
 examined, and 2 also the time that each phase took.}
 
-\item{precision, workers, out}{Reserved. Any value but the default is an error of class
+\item{precision, workers}{Reserved. Any value but the default is an error of class
 \code{cudakmeans_error_unsupported}.}
 
 \item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
@@ -81,6 +81,10 @@ default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
+
+\item{out}{\code{NULL}, or \link{gpu_array}s to fill and return, with a row for each query and \code{k} columns:
+the index for \code{knn_cuda()}, and \code{list(index, distance)} for \code{neighbors_cuda()}. The index holds
+integers or doubles, and the distances have a floating type.}
 
 \item{x}{A result of \code{neighbors_cuda()}.}
 }

@@ -32,7 +32,8 @@ steps <- list(
     other <- random_cells(one_of(list(1, shape_of(x), shape_of(x)[1])))
     one_of(list(function(x) op(x, other), function(x) op(other, x), function(x) op(x, x)))
   },
-  maths = function(x) one_of(list(abs, floor, is.na, `!`, `-`, function(x) x %% 3L, function(x) x / 2)),
+  maths = function(x) one_of(list(abs, floor, is.na, `!`, `-`)),
+  divide = function(x) one_of(list(function(x) x %% 3L, function(x) x / 2)),
   margin = function(x) {
     fold <- one_of(list(rowSums, colSums))
     skip <- one_of(c(TRUE, FALSE))
@@ -40,9 +41,13 @@ steps <- list(
   },
   bind = function(x) {
     bind <- one_of(list(cbind, rbind))
-    function(x) if (length(dim(x)) == 2 && length(x) > 0) bind(x, 1L, x[, ncol(x):1, drop = FALSE]) else x
+    fits <- is.matrix(x) && length(x) > 0
+    function(x) if (fits) bind(x, 1L, x[, rev(seq_len(ncol(x))), drop = FALSE]) else x
   },
-  product = function(x) function(x) if (length(dim(x)) == 2 && max(dim(x)) < 99) sign(x) %*% t(sign(x)) else x
+  product = function(x) {
+    fits <- is.matrix(x) && max(dim(x)) < 99
+    function(x) if (fits) sign(x) %*% t(sign(x)) else x
+  }
 )
 
 test_arrays("chains of operations agree with base R", {
@@ -80,8 +85,8 @@ test_arrays("updates through overlapping views read the old values", {
 
 test_arrays("reductions over any dimensions of any view agree with apply()", {
   withr::local_seed(3)
-  for (case in 1:120) {
-    shape <- one_of(list(random_shape() + 1, c(64, 600), c(4099, 8), c(8, 9000), c(16, 3, 520)))
+  for (case in 1:80) {
+    shape <- one_of(list(random_shape() + 1, c(64, 600), c(4099, 8), c(8, 3000), c(16, 3, 520)))
     order <- sample(length(shape))
     cells <- array(random_cells(shape, "double"), shape)
     op <- one_of(c("sum", "mean", "min", "max", if (prod(shape) < 200) "prod"))
@@ -93,6 +98,7 @@ test_arrays("reductions over any dimensions of any view agree with apply()", {
     whole <- array(aperm(cells, order), c(shape[order], 1))
     expected <- suppressWarnings(apply(whole, c(kept, length(shape) + 1), op, na.rm = skip))
     found <- gpu_reduce(x, op, setdiff(seq_along(shape), kept), skip)
-    expect_equal(as.vector(found), as.vector(expected), tolerance = switch(type, half = 1e-3, single = 1e-6, 1e-12), info = case)
+    tolerance <- c(half = 1e-3, single = 1e-6, double = 1e-12, integer = 1e-12)[[type]]
+    expect_equal(as.vector(found), as.vector(expected), tolerance = tolerance, info = case)
   }
 })

@@ -11,7 +11,10 @@ build <- function(command, ...) {
   }
 }
 
-build(file.path(R.home("bin"), "R"), "CMD", "INSTALL", "--no-test-load", "-l", folder, file.path(folder, "client"))
+build(
+  file.path(R.home("bin"), "R"), "CMD", "INSTALL", "--no-test-load", "-l", folder,
+  file.path(folder, "client")
+)
 loadNamespace("cudakmeansclient", lib.loc = folder)
 
 client <- function(name, ...) {
@@ -31,7 +34,9 @@ test_arrays("a client clusters its own buffers, by column or by row, and searche
       turn <- if (by_row) t else identity
       centres <- hold(turn(matrix(0, 4, 5)))
       labels <- hold(matrix(0L, 500))
-      expect_identical(client("kmeans", hold(turn(x)), centres, labels, by_row, integer(3)), fit$tot.withinss)
+      expect_identical(
+        client("kmeans", hold(turn(x)), centres, labels, by_row, integer(3)), fit$tot.withinss
+      )
       expect_identical(turn(as.matrix(centres)), unname(fit$centers))
       expect_identical(as.vector(labels), fit$cluster)
     }
@@ -56,8 +61,9 @@ test_that("a client's kernel runs on a gpu_pointer(), and its memory can be borr
   skip_if(all(nvcc == ""), "No nvcc")
   library <- file.path(folder, "kernels.so")
   build(
-    nvcc[nvcc != ""][1], "-shared", "-arch=native", "-Xcompiler=-fPIC", "-I", R.home("include"), "-I",
-    system.file("include", package = "cudakmeans"), "-o", library, file.path(folder, "client", "kernels.cu")
+    nvcc[nvcc != ""][1], "-shared", "-arch=native", "-Xcompiler=-fPIC", "-I", R.home("include"),
+    "-I", system.file("include", package = "cudakmeans"),
+    "-o", library, file.path(folder, "client", "kernels.cu")
   )
   kernels <- dyn.load(library)
   x <- gpu_array(1:1000 / 2)
@@ -66,7 +72,9 @@ test_that("a client's kernel runs on a gpu_pointer(), and its memory can be borr
 
   pointer <- .Call(kernels$client_allocate, 1000L)
   borrowed <- gpu_set(gpu_from_pointer(pointer, c(500, 2)), value = x)
-  expect_identical(kmeans_cuda(borrowed, 3, seed = 1), kmeans_cuda(as.matrix(borrowed), 3, seed = 1))
+  expect_identical(
+    kmeans_cuda(borrowed, 3, seed = 1), kmeans_cuda(as.matrix(borrowed), 3, seed = 1)
+  )
   expect_refusal(gpu_from_pointer(pointer, 1e7), "does not fit")
   rm(x, borrowed)
   gpu_trim()

@@ -3,7 +3,10 @@
 rows <- `colnames<-`(blobs(700, 20, 5), LETTERS[1:20])
 
 test_arrays("a fit of an array of any type and strides is that of its values", {
-  for (x in list(gpu_array(rows), t(gpu_array(t(rows), "half")), gpu_array(rows, "single")[700:1, c(1, 3)], gpu_array(rows, "integer")[, 2])) {
+  for (x in list(
+    gpu_array(rows), t(gpu_array(t(rows), "half")), gpu_array(rows, "single")[700:1, c(1, 3)],
+    gpu_array(rows, "integer")[, 2]
+  )) {
     values <- as.matrix(x)
     fit <- kmeans_cuda(values, 5, seed = 1)
     expect_identical(kmeans_cuda(x, 5, seed = 1), fit)
@@ -15,14 +18,17 @@ test_arrays("a fit of an array of any type and strides is that of its values", {
 test_arrays("arrays stack, give centres, match by name and move to the back end asked for", {
   x <- gpu_array(rows)
   fit <- kmeans_cuda(rows, rows[1:5, ], metric = "cos")
-  expect_identical(kmeans_cuda(list(rows[1:9, ], x[10:99, ], rows[-(1:99), ]), x[1:5, ], metric = "cos"), fit)
+  stack <- list(rows[1:9, ], x[10:99, ], rows[-(1:99), ])
+  expect_identical(kmeans_cuda(stack, x[1:5, ], metric = "cos"), fit)
   expect_identical(predict(fit, x[, c(2, 1, 3:20)]), fit$cluster)
   expect_identical(predict(fit, x[3, ]), fit$cluster[3])
   expect_identical(predict(fit, x, backend = "cpu"), fit$cluster)
   expect_identical(predict(fit, t(gpu_array(t(rows), gpu = 0))), fit$cluster)
   expect_identical(kmeans_path(x, 2:3, seed = 1), kmeans_path(rows, 2:3, seed = 1))
   expect_identical(neighbors_cuda(rows, 2, x[1:9, ]), neighbors_cuda(rows, 2, rows[1:9, ]))
-  expect_identical(knn_cuda(2, x, gpu_array(fit$centers), gpu_array(fit$cluster)), knn_cuda(2, rows))
+  expect_identical(
+    knn_cuda(2, x, gpu_array(fit$centers), gpu_array(fit$cluster)), knn_cuda(2, rows)
+  )
   withr::local_options(cudakmeans.backend = NULL)
   expect_identical(kmeans_cuda(x, 2)$backend, backend)
 })
@@ -49,7 +55,9 @@ test_arrays("`out` is filled in place, and becomes the result", {
 
   for (metric in c("L2", "cos")) {
     for (gpu in list(NULL, 0)) {
-      found <- list(distance = t(gpu_zeros(c(3, 700), gpu = gpu)), index = gpu_zeros(c(700, 3), "integer"))
+      found <- list(
+        distance = t(gpu_zeros(c(3, 700), gpu = gpu)), index = gpu_zeros(c(700, 3), "integer")
+      )
       nn <- neighbors_cuda(rows, 3, metric = metric, out = found)
       expected <- neighbors_cuda(rows, 3, metric = metric)
       expect_same(found$distance, expected$distance, 0)

@@ -4,12 +4,13 @@ named <- matrix(1:12 / 2, 3, dimnames = list(row = c("a", "b", "c"), column = LE
 
 test_arrays("names and every kind of subscript work as in base R", {
   for (code in expression(
-    x["b", ], x[, c("D", "A", "D")], x[2, 3], x[-1, c(TRUE, FALSE)], x[2, , drop = FALSE], x[], x[NULL, ],
-    x[c(1, NA), 2:3], x[x > 2], x[cbind(c(1, 3, 0, NA), c(2, 4, 1, 1))], x[cbind("c", "B")], t(x)[2:7],
-    t(x), rowSums(x), colMeans(x), x * 2, sqrt(x), cbind(x, E = 1:3), rbind(x[1, ], z = 0), c(x[1, ], 5),
-    rev(x[, 1]), `colnames<-`(x, 4:1), `[<-`(x, cbind(1:2, 3:4), value = 0), `[<-`(x, "a", , value = 4:1)
+    x["b", ], x[, c("D", "A", "D")], x[2, 3], x[-1, c(TRUE, FALSE)], x[2, , drop = FALSE], x[],
+    x[NULL, ], x[c(1, NA), 2:3], x[x > 2], x[cbind(c(1, 3, 0, NA), c(2, 4, 1, 1))],
+    x[cbind("c", "B")], t(x)[2:7], t(x), rowSums(x), colMeans(x), x * 2, sqrt(x), cbind(x, E = 1:3),
+    rbind(x[1, ], z = 0), c(x[1, ], 5), rev(x[, 1]), `colnames<-`(x, 4:1),
+    `[<-`(x, cbind(1:2, 3:4), value = 0), `[<-`(x, "a", , value = 4:1)
   )) {
-    expect_same(eval(code, list(x = gpu_array(named))), eval(code, list(x = named)), info = deparse(code))
+    do.call(expect_as_base, list(code, x = named))
   }
   expect_identical(gpu_array(named)[["b", "C"]], 4)
   expect_same(gpu_array(iris[1:4]), iris_rows())
@@ -18,7 +19,10 @@ test_arrays("names and every kind of subscript work as in base R", {
 test_arrays("regular subscripts are views, which only in-place calls write through", {
   x <- gpu_array(named)
   view <- x[3:1, c(1, 3)]
-  expect_identical(gpu_layout(view)[c("strides", "contiguous", "view")], list(strides = c(-1, 6), contiguous = FALSE, view = TRUE))
+  expect_identical(
+    gpu_layout(view)[c("strides", "contiguous", "view")],
+    list(strides = c(-1, 6), contiguous = FALSE, view = TRUE)
+  )
   alias <- x
   copy <- gpu_copy(x)
   x[1, 1] <- 99

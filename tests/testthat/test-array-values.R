@@ -7,7 +7,9 @@ test_arrays("every type keeps NA apart from NaN, through packed arithmetic too",
   for (type in c("double", "single", "half")) {
     x <- gpu_array(long, type)
     for (code in expression(x, x + x, 3 - x, x * 0.5, x / 2, x[-1] * 2, is.nan(x), is.finite(x))) {
-      expect_true(identical(as.vector(eval(code)), eval(code, list(x = long))), info = deparse(code))
+      expect_true(
+        identical(as.vector(eval(code)), eval(code, list(x = long))), info = deparse(code)
+      )
     }
     expect_equal(as.vector(exp(x)), exp(long), tolerance = if (type == "half") 1e-3 else 1e-6)
     expect_identical(as.vector(exp(x))[-1], as.vector(exp(x[-1])))
@@ -32,7 +34,8 @@ test_arrays("operators and maths follow base R on special values", {
     }
   }
   for (name in c(methods::getGroupMembers("Math"), "round", "signif")) {
-    expect_same(suppressWarnings(get(name)(gpu_array(special))), suppressWarnings(get(name)(special)), info = name)
+    apply_to <- function(x) suppressWarnings(get(name)(x))
+    expect_same(apply_to(gpu_array(special)), apply_to(special), info = name)
   }
   expect_as_base(round(log(x, 3), 2), x = 1:9)
   expect_as_base(x + 1L, x = .Machine$integer.max)
@@ -52,7 +55,8 @@ test_arrays("summaries are R's own values", {
   for (cells in list(c(2.5, NA, -1), c(Inf, -Inf, NA), 1:6, c(TRUE, NA), c(FALSE, NA), integer())) {
     for (f in list(sum, prod, min, max, range, any, all, mean)) {
       for (skip in c(TRUE, FALSE)) {
-        suppressWarnings(expect_identical(f(gpu_array(cells), na.rm = skip), f(cells, na.rm = skip)))
+        summary_of <- function(x) suppressWarnings(f(x, na.rm = skip))
+        expect_identical(summary_of(gpu_array(cells)), summary_of(cells))
       }
     }
   }
@@ -70,8 +74,9 @@ test_arrays("scale() matches base R, with its attributes", {
 test_arrays("products take views, vectors and R's own matrices", {
   a <- noise(40, 30)
   for (code in expression(
-    t(x) %*% x, crossprod(x), tcrossprod(x), x[40:1, 1:5] %*% x[2:6, c(2, 4)], a %*% t(x), x[1, ] %*% x[2, ],
-    x %*% 1:30, x[, 1] %*% x, crossprod(x[, 1], x), tcrossprod(x[, 1]), x[, 0] %*% t(x[, 0])
+    t(x) %*% x, crossprod(x), tcrossprod(x), x[40:1, 1:5] %*% x[2:6, c(2, 4)], a %*% t(x),
+    x[1, ] %*% x[2, ], x %*% 1:30, x[, 1] %*% x, crossprod(x[, 1], x), tcrossprod(x[, 1]),
+    x[, 0] %*% t(x[, 0])
   )) {
     expect_same(eval(code, list(x = gpu_array(a))), eval(code, list(x = a)), info = deparse(code))
   }
