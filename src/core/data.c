@@ -109,9 +109,10 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
 static ck_status put_centres(ck_scope *scope, const ck_data *data, const double *host, int32_t k,
                              bool normalise, double *centres) {
   const int32_t columns = data->matrix.columns;
-  const ck_matrix by_column = {CK_TAKE(scope, double, (int64_t)k *columns), columns, k};
+  const int64_t cells = (int64_t)k * columns;
+  const ck_matrix by_column = {CK_TAKE(scope, double, cells), columns, k};
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_put(data, by_column.values, host, CK_BYTES(host, (int64_t)k * columns)));
+  CK_TRY(ck_put(data, by_column.values, host, CK_BYTES(host, cells)));
   CK_TRY(data->ops->transpose(data->backend, by_column, data->shift, centres));
   int32_t zero = INT32_MAX;
   if (normalise)

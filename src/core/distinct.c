@@ -26,7 +26,8 @@ static ck_status count_rows(ck_scope *scope, const ck_data *data) {
   const int64_t step = ck_max(1, 65536 / columns);
   const int64_t slots = source->rows + source->rows / 2 + 1;
   uint64_t *seen = ck_arena_zeros(&scope->host, slots, sizeof *seen);
-  double *values = CK_TAKE_HOST(scope, double, (int64_t)columns *step);
+  const int64_t cells = step * columns;
+  double *values = CK_TAKE_HOST(scope, double, cells);
   CK_TRY(ck_scope_check(scope));
   int64_t count = 0;
   for (int64_t first = 0; first < source->rows; first += step) {

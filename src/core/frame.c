@@ -71,15 +71,16 @@ static ck_status too_wide(const ck_data *data) {
 static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
   const int64_t columns = data->matrix.columns;
   const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
-  double *gathered = CK_TAKE(scope, double, (int64_t)count *columns);
-  double *sample = CK_TAKE_HOST(scope, double, (int64_t)count *columns);
+  const int64_t cells = count * columns;
+  double *gathered = CK_TAKE(scope, double, cells);
+  double *sample = CK_TAKE_HOST(scope, double, cells);
   double *medians = CK_TAKE_HOST(scope, double, columns);
   CK_TRY(ck_scope_check(scope));
 
   int32_t rows[SAMPLE] = {0};
   ck_sample_rows(data, count, rows);
   CK_TRY(ck_gather(data, rows, count, gathered));
-  CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, count * columns)));
+  CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, cells)));
 
   for (int64_t j = 0; j < columns; j++) {
     double column[SAMPLE] = {0};

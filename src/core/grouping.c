@@ -60,7 +60,7 @@ static void sort_across(const sketch *sketches, projection *items, int32_t count
 
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the count.
 static void halve(const sketch *sketches, projection *items, int32_t count, int32_t size) {
-  if (count <= size)
+  if (count <= size || size < 1)
     return;
   sort_across(sketches, items, count);
   const int32_t left = (int32_t)(ck_ceil_div(count, size) / 2 * size);
@@ -71,15 +71,16 @@ static void halve(const sketch *sketches, projection *items, int32_t count, int3
 static ck_status sketch_centres(ck_scope *scope, const ck_data *data, ck_matrix centres,
                                 sketch *sketches) {
   const int64_t k = centres.rows;
-  double *measured = CK_TAKE(scope, double, LANDMARKS *(int64_t)k);
-  double *distances = CK_TAKE_HOST(scope, double, LANDMARKS *(int64_t)k);
+  const int64_t cells = LANDMARKS * k;
+  double *measured = CK_TAKE(scope, double, cells);
+  double *distances = CK_TAKE_HOST(scope, double, cells);
   CK_TRY(ck_scope_check(scope));
   for (int64_t j = 0; j < LANDMARKS; j++) {
     const double *landmark = centres.values + j * k / LANDMARKS * centres.columns;
     const ck_gauge gauge = {centres, landmark, NULL, measured + j * k, false};
     CK_SWEEP(data, ((ck_span){0, k, NULL}), 0, data->ops->measure(data->backend, gauge, block.span))
   }
-  CK_TRY(ck_get(data, distances, measured, CK_BYTES(measured, LANDMARKS * k)));
+  CK_TRY(ck_get(data, distances, measured, CK_BYTES(measured, cells)));
   const double scale = data->frame.scale;
   for (int64_t c = 0; c < k; c++) {
     double mean = 0;

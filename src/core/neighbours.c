@@ -113,7 +113,8 @@ static ck_status cluster(ck_scope *scope, const ck_data *data, const ck_neighbou
   ck_neighbours hints = *request;
   hints.clusters = given ? k : 0;
   const int32_t columns = data->matrix.columns;
-  const ck_matrix centres = {CK_TAKE(scope, double, (int64_t)k *columns), k, columns};
+  const int64_t cells = (int64_t)k * columns;
+  const ck_matrix centres = {CK_TAKE(scope, double, cells), k, columns};
   const ck_outliers outliers = {request->samples,          data->nearest, data->distances, NULL, k,
                                 CK_TAKE(scope, ck_pair, k)};
   int32_t *starts = CK_TAKE(scope, int32_t, (int64_t)k + 1);

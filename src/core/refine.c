@@ -51,7 +51,7 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wi
   const int64_t columns = data->matrix.columns;
   const int32_t depth = wide->k - model->k;
   const int64_t cells = model->k * columns;
-  double *centres = CK_TAKE_HOST(scope, double, wide->k *columns);
+  double *centres = CK_TAKE_HOST(scope, double, cells + depth * columns);
   int32_t *outliers = CK_TAKE_HOST(scope, int32_t, model->k);
   int32_t *rows = CK_TAKE_HOST(scope, int32_t, depth);
   CK_TRY(ck_scope_check(scope));

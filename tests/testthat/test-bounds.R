@@ -1,6 +1,7 @@
 # Bounds change the work and never the result.
 
 # Holds runs with bounds, on every kernel, to the CPU's run without. Returns the share skipped.
+# nolint start: object_usage_linter. It does not see the helper files.
 expect_same_with_bounds <- function(x, clusters, ...) {
   fit <- function(yinyang_t, ...) {
     kmeans_quietly(x, clusters, tolerance = 0, seed = 1, yinyang_t = yinyang_t, ...)
@@ -14,6 +15,7 @@ expect_same_with_bounds <- function(x, clusters, ...) {
   testthat::expect_identical(without_backend(fit(0.1, ...)), plain)
   last_profile()$skipped / last_profile()$passes
 }
+# nolint end
 
 test_backends("bounds skip work on separate groups, at every width", {
   for (columns in c(2, 40, 100, 200, 300)) {

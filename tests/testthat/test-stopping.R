@@ -66,7 +66,10 @@ test_backends("verbosity 2 adds the time of each phase", {
   )
   expect_named(
     last_profile(),
-    c("upload", "seeding", "first_pass", "later_passes", "summary", "passes", "skipped", "backend_bytes")
+    c(
+      "upload", "seeding", "first_pass", "later_passes", "summary", "passes", "skipped",
+      "backend_bytes"
+    )
   )
   expect_equal(last_profile()$passes, fit$iter)
 })
