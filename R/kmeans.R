@@ -255,6 +255,12 @@ abort_fit <- function(failure, input, k) {
   if (failure$fault != "few_rows") {
     abort_failure(failure, input$source)
   }
+  if (failure$count >= max(k)) {
+    abort_argument(
+      "`samples` has rows so close together, beside its largest values, that their squared ",
+      "distance is 0. That leaves too few for ", whole(max(k)), " clusters."
+    )
+  }
   abort_argument(
     "`clusters` asks for ", whole(k), " clusters, but `samples` has only ",
     counted(failure$count, if (input$metric == "cos") "distinct direction" else "distinct row"),

@@ -1,17 +1,15 @@
 """python3 neighbours_peer.py FOLDER WORKLOAD...: times flashlib's search for neighbours in half
 precision on each workload, and writes FOLDER/peers-WORKLOAD.csv."""
 
-import csv
 import statistics
 import sys
 import time
-import traceback
 from pathlib import Path
 
 import torch
 from flashlib.primitives.knn import flash_knn
 
-from peer import load
+from peer import load, measure_all
 
 # Enough to fill the card, and to get the kernel that flashlib picks for all the rows.
 QUERIES = 131_072
@@ -39,19 +37,5 @@ def measure(folder: Path, workload: dict[str, str]) -> None:
     )
 
 
-def main(folder: Path, names: list[str]) -> int:
-    with open(folder / "workloads.csv", newline="") as table:
-        workloads = {row["workload"]: row for row in csv.DictReader(table)}
-    status = 0
-    for name in names:
-        print(f"flashlib: {name}", flush=True)
-        try:
-            measure(folder, workloads[name])
-        except Exception:  # the other workloads may still run
-            traceback.print_exc()
-            status = 1
-    return status
-
-
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(measure_all(measure, Path(sys.argv[1]), sys.argv[2:]))

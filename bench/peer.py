@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -56,14 +57,16 @@ def measure(folder: Path, workload: dict[str, str]) -> None:
     (folder / f"peer-{name}.csv").write_text(f"workload,flashlib_ms\n{name},{result}\n")
 
 
-def main(folder: Path, names: list[str]) -> int:
+def measure_all(
+    one: Callable[[Path, dict[str, str]], None], folder: Path, names: list[str]
+) -> int:
     with open(folder / "workloads.csv", newline="") as table:
         workloads = {row["workload"]: row for row in csv.DictReader(table)}
     status = 0
     for name in names:
         print(f"flashlib: {name}", flush=True)
         try:
-            measure(folder, workloads[name])
+            one(folder, workloads[name])
         except Exception:  # the other workloads may still run
             traceback.print_exc()
             status = 1
@@ -71,4 +74,4 @@ def main(folder: Path, names: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(measure_all(measure, Path(sys.argv[1]), sys.argv[2:]))

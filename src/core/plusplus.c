@@ -57,7 +57,6 @@ static void size_round(pool_round *round, int32_t placed) {
 static ck_status sort_captures(ck_scope *scope, pool_round *round, const ck_pair *found,
                                int64_t count, const double *stale) {
   ck_pair *pairs = CK_TAKE_HOST(scope, ck_pair, count);
-  round->captures = CK_TAKE_HOST(scope, capture, count);
 
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_get(round->model->data, pairs, found, CK_BYTES(pairs, count)));
@@ -84,6 +83,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   double *proposed = CK_TAKE(scope, double, (int64_t)round->proposals * data->matrix.columns);
   double *stale = CK_TAKE_HOST(scope, double, round->pool);
   round->starts = ck_arena_zeros(&scope->host, round->proposals + 2, sizeof *round->starts);
+  round->captures = CK_TAKE_HOST(scope, capture, capacity);
   round->rows = CK_TAKE_HOST(scope, int32_t, round->pool);
   round->shares = CK_TAKE_HOST(scope, uint32_t, round->pool);
   CK_TRY(ck_scope_check(scope));

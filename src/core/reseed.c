@@ -1,16 +1,6 @@
 // Gives each empty cluster a row that lies far from its centre.
 #include "model.h"
 
-#include <stdlib.h>
-
-static int farthest_first(const void *left, const void *right) {
-  const ck_pair *a = left;
-  const ck_pair *b = right;
-  if (a->distance != b->distance)
-    return a->distance > b->distance ? -1 : 1;
-  return (a->slot > b->slot) - (a->slot < b->slot);
-}
-
 // Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
 // the empty clusters, the rest wait for the next call.
 static ck_status reseed(ck_scope *scope, const ck_model *model) {
@@ -18,20 +8,23 @@ static ck_status reseed(ck_scope *scope, const ck_model *model) {
   const ck_outliers outliers = {data->matrix.rows, model->labels,
                                 data->distances,   data->weights,
                                 model->k,          CK_TAKE(scope, ck_pair, model->k)};
-  ck_pair *offers = CK_TAKE_HOST(scope, ck_pair, model->k);
+  ck_pair *farthest = CK_TAKE_HOST(scope, ck_pair, model->k);
+  ck_ranked *offers = CK_TAKE_HOST(scope, ck_ranked, model->k);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_measure(data, model->centres, model->labels, false));
   CK_TRY(data->ops->farthest(data->backend, outliers));
-  CK_TRY(ck_get(data, offers, outliers.farthest, CK_BYTES(offers, model->k)));
-  qsort(offers, (size_t)model->k, sizeof *offers, farthest_first);
+  CK_TRY(ck_get(data, farthest, outliers.farthest, CK_BYTES(farthest, model->k)));
+  for (int32_t c = 0; c < model->k; c++)
+    offers[c] = (ck_ranked){farthest[c].distance, farthest[c].slot};
+  ck_rank(offers, model->k);
 
   int32_t used = 0;
   int32_t filled = 0;
   for (int32_t c = 0; c < model->k; c++) {
     if (ck_model_weight(model, c).head != 0)
       filled++;
-    else if (offers[used].distance > 0)
-      CK_TRY(ck_gather(data, &offers[used++].slot, 1,
+    else if (offers[used].score > 0)
+      CK_TRY(ck_gather(data, &offers[used++].index, 1,
                        model->centres + (int64_t)c * data->matrix.columns));
   }
   // With nothing on offer every row lies on a centre, and each such centre is one distinct row.
