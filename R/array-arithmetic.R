@@ -77,22 +77,21 @@ result_type <- function(op, type) {
 #' @export
 Ops.gpu_array <- function(e1, e2) {
   op <- .Generic # nolint: object_usage_linter.
-  if (!missing(e2) && are_alike(e1, e2)) {
+  held <- nzchar(.Method) # nolint: object_usage_linter.
+  if (length(held) == 1L) {
+    if (op == "!") combine("==", e1, 0L) else combine("*", e1, if (op == "-") -1L else 1L)
+  } else if (held[1L] && are_alike(e1, e2, held[2L])) {
     .Call(C_array_map, op, e1, e2, result_type(op, e1@type))
-  } else if (!missing(e2)) {
-    combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
-  } else if (op == "!") {
-    combine("==", e1, 0L)
   } else {
-    combine("*", e1, if (op == "-") -1L else 1L)
+    combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
   }
 }
 
 # Whether two operands need no promotion, recycling or names, which take longer than a small kernel.
-are_alike <- function(a, b) {
-  if (!is_gpu_array(a) || length(a@labels) > 0L) {
+are_alike <- function(a, b, b_is_array) {
+  if (length(a@labels) > 0L) {
     FALSE
-  } else if (is_gpu_array(b)) {
+  } else if (b_is_array) {
     a@type == b@type && length(b@labels) == 0L && identical(a@shape, b@shape)
   } else {
     a@type == "double" && is.numeric(b) && length(b) == 1L && is.null(attributes(b))

@@ -137,16 +137,22 @@ cell_positions <- function(x, subscript, grows = FALSE) {
     return(if (grows) check_bounds(positions, subscript, length(x), "the array") else positions)
   }
   if (is.numeric(subscript)) {
-    if (any(subscript < 0, na.rm = TRUE)) {
-      abort_argument("A matrix of subscripts cannot hold negative numbers.")
-    }
-    stops <- is.na(subscript) | subscript < 1
-    first_stop <- subscript[cbind(seq_len(nrow(subscript)), max.col(stops, "first"))]
-    subscript <- subscript[is.na(first_stop) | first_stop >= 1, , drop = FALSE]
-    subscript[rowSums(is.na(subscript)) > 0, ] <- NA
+    subscript <- subscript_rows(subscript)
   }
   by_axis <- axis_positions(x, lapply(seq_len(rank), function(axis) subscript[, axis]))
   1 + Reduce(`+`, Map(function(at, step) (at - 1) * step, by_axis, cumprod(c(1, x@shape[-rank]))))
+}
+
+# A row's first 0 or NA decides: the row is left out, or names no cell.
+subscript_rows <- function(subscript) {
+  if (any(subscript < 0, na.rm = TRUE)) {
+    abort_argument("A matrix of subscripts cannot hold negative numbers.")
+  }
+  stops <- is.na(subscript) | subscript < 1
+  first_stop <- subscript[cbind(seq_len(nrow(subscript)), max.col(stops, "first"))]
+  subscript <- subscript[is.na(first_stop) | first_stop >= 1, , drop = FALSE]
+  subscript[rowSums(is.na(subscript)) > 0, ] <- NA
+  subscript
 }
 
 # The step between evenly spaced positions, or NA.

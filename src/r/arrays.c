@@ -75,6 +75,7 @@ void ckr_download(ckr_array array, ck_cell type, void *host) {
 SEXP ckr_array_values(SEXP x) {
   const ckr_array array = ckr_array_of(x);
   const ck_view *view = &array.layout->view;
+  ckr_collect_early(array.buffer->gpu);
   const SEXPTYPE type = view->type == CK_CELL_LOGICAL   ? LGLSXP
                         : view->type == CK_CELL_INTEGER ? INTSXP
                                                         : REALSXP;

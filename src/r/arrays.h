@@ -31,6 +31,9 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend);
 // Runs R's collector when a place's arrays have grown by enough, since R cannot see their size.
 void ckr_make_room(int32_t gpu, int64_t bytes);
 
+// For just before a wait: a collection that is soon due then runs while the GPU is still busy.
+void ckr_collect_early(int32_t gpu);
+
 // Collects everything, if there is any array. Returns whether a job that lacked memory may now fit.
 bool ckr_reclaim(void);
 

@@ -101,16 +101,23 @@ static void collect(bool full) {
 
 // Garbage is allowed the pool's reserve, so that what a collection frees stays cached. Collecting
 // the young objects is quick and finds most of it.
+static int64_t allowance(int32_t gpu) {
+  return ck_max(gpu > 0 ? ck_gpu_reserve(gpu - 1) : host_pool.reserve, LEAST_GARBAGE);
+}
+
 void ckr_make_room(int32_t gpu, int64_t bytes) {
-  pressure *place = &pressures[gpu];
+  const pressure *place = &pressures[gpu];
   const int64_t growth = place->held - place->after_any;
-  const int64_t allowance =
-      ck_max(gpu > 0 ? ck_gpu_reserve(gpu - 1) : host_pool.reserve, LEAST_GARBAGE);
-  if (growth == 0 || growth + bytes <= allowance)
+  if (growth == 0 || growth + bytes <= allowance(gpu))
     return;
   collect(false);
-  if (place->held > 2 * place->after_full + allowance)
+  if (place->held > 2 * place->after_full + allowance(gpu))
     collect(true);
+}
+
+void ckr_collect_early(int32_t gpu) {
+  if (gpu > 0)
+    ckr_make_room(gpu, allowance(gpu) / 4 * 3);
 }
 
 bool ckr_reclaim(void) {

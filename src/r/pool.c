@@ -56,6 +56,7 @@ SEXP ckr_pool_trim(SEXP gpu) {
 }
 
 SEXP ckr_gpu_synchronize(SEXP gpu) {
+  ckr_collect_early(Rf_asInteger(gpu));
   return on_card(gpu, ck_gpu_synchronize);
 }
 

@@ -66,7 +66,7 @@ test_arrays("a stored array has the values that it showed", {
 })
 
 test_arrays("an array survives a worker", {
-  skip_if(inherits(try(close(serverSocket(0)), silent = TRUE), "try-error"), "R has no sockets")
+  tryCatch(close(serverSocket(0)), condition = function(fault) skip("R has no sockets"))
   cluster <- parallel::makeCluster(1)
   withr::defer(parallel::stopCluster(cluster))
   parallel::clusterCall(cluster, eval, bquote(.libPaths(.(.libPaths()))))
