@@ -75,6 +75,7 @@ SEXP ckr_numbers(const int64_t *values, int32_t count);
 
 // Calls a function of the package's, with one argument or, for NULL, none.
 SEXP ckr_call(const char *function, SEXP argument);
+_Noreturn void ckr_raise(ck_status status, const ck_error *error);
 void ckr_check(ck_status status, const ck_error *error);
 ck_status ckr_open_place(int32_t gpu, ck_backend **backend, ck_error *error);
 

@@ -10,7 +10,7 @@ _Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_CELL_LOGICAL, "the types must 
 static void require(bool holds, const char *name, const char *fault) {
   ck_error error = {0};
   if (!holds)
-    ckr_check(ck_fail(&error, CK_ERROR_ARGUMENT, "`%s` %s.", name, fault), &error);
+    ckr_raise(ck_fail(&error, CK_ERROR_ARGUMENT, "`%s` %s.", name, fault), &error);
 }
 
 static ck_cell read_type(cudakmeans_type type, const char *name) {

@@ -1,7 +1,6 @@
 // Runs a job on arrays in the back end that holds them, and raises its failure in R.
 #include "arrays.h"
 
-#include "../cpu/cpu.h"
 #include "../cuda/gpu.h"
 
 SEXP ckr_call(const char *function, SEXP argument) {
@@ -15,19 +14,21 @@ SEXP ckr_call(const char *function, SEXP argument) {
   return result;
 }
 
-void ckr_check(ck_status status, const ck_error *error) {
-  if (status == CK_OK)
-    return;
+void ckr_raise(ck_status status, const ck_error *error) {
   (void)ckr_call("abort_failure", ckr_failure(status, error));
   Rf_error("%s", error->message);
+}
+
+void ckr_check(ck_status status, const ck_error *error) {
+  if (status != CK_OK)
+    ckr_raise(status, error);
 }
 
 ck_status ckr_open_place(int32_t gpu, ck_backend **backend, ck_error *error) {
   SEXP option = Rf_GetOption1(Rf_install("cudakmeans.threads"));
   const double wanted = Rf_isNumeric(option) ? Rf_asReal(option) : 0;
   const int32_t threads = wanted >= 1 ? (int32_t)fmin(wanted, INT32_MAX) : 0;
-  return gpu == 0 ? ck_cpu_open(threads, NULL, backend, error)
-                  : ck_gpu_open(gpu - 1, threads, NULL, backend, error);
+  return ckr_open_backend((ckr_engine){.gpu = gpu, .threads = threads}, backend, error);
 }
 
 const ck_view *ckr_add(ckr_job *job, SEXP x) {

@@ -122,9 +122,11 @@ SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept) {
 SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owner) {
   ck_view view = ckr_shape(dim);
   view.type = ckr_type(type);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries give addresses as numbers.
-  view.data =
-      Rf_isReal(pointer) ? (void *)(uintptr_t)Rf_asReal(pointer) : R_ExternalPtrAddr(pointer);
+  if (Rf_isReal(pointer))
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries give addresses as numbers.
+    view.data = (void *)(uintptr_t)Rf_asReal(pointer);
+  else
+    view.data = R_ExternalPtrAddr(pointer);
   for (int32_t axis = 0; axis < Rf_length(strides); axis++)
     view.stride[axis] = (int64_t)REAL_ELT(strides, axis);
   return ckr_borrow(&view, true, Rf_list2(pointer, owner));
