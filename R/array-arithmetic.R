@@ -27,6 +27,8 @@
 #' @section Differences from base R:
 #' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
 #' * Assignment beyond the end is an error: an array does not grow.
+#' * A condition needs an R value: write `if (x[[1]] > 0)` or `if (any(x > 0))`.
+#' * `sum()`, `max()` and their kin need an array as their first argument.
 #' * An array of one dimension is a plain vector.
 #' * Maths functions may differ from the host's in their last bits.
 #' * The cumulative functions, the gamma functions, `cospi()`, `sinpi()`, `tanpi()`, `signif()` and
@@ -132,13 +134,17 @@ recycled_shape <- function(a, b) {
       whole(prod(shape)), " that it is combined with."
     )
   }
-  if (max(cells) %% min(cells) != 0) {
+  check_recycling(min(cells), max(cells))
+  shape
+}
+
+check_recycling <- function(cells, wanted) {
+  if (cells > 0 && wanted %% cells != 0) {
     warning(warningCondition(
-      "The longer operand's length is not a multiple of the shorter one's.",
+      paste0(whole(cells), " cells do not recycle evenly to ", whole(wanted), "."),
       class = c("cudakmeans_warning_recycling", "cudakmeans_warning")
     ))
   }
-  shape
 }
 
 # `x` as a number, or as an array beside `other` that broadcasts to `shape`, if there is one.

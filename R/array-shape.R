@@ -190,6 +190,7 @@ bind_arrays <- function(pieces, along, names) {
     if (is_matrix) {
       return(x)
     }
+    check_recycling(length(x), extent)
     labels <- list(if (length(x) == extent) names(x), if (nzchar(name)) name)
     column <- labelled(recycled(x, c(extent, 1)), labels)
     if (along == 2L) column else t(column)

@@ -31,6 +31,13 @@
   copy
 }
 
+#' @export
+`[[<-.gpu_array` <- function(x, ..., value) {
+  x[[...]] # fails unless the subscripts name one cell
+  x[...] <- value
+  x
+}
+
 #' @rdname gpu_update
 #' @export
 gpu_set <- function(x, ..., value) {

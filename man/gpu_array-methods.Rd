@@ -39,6 +39,8 @@ precision.
 \itemize{
 \item Integer overflow gives \code{NA}, and \code{sqrt(-1)} gives \code{NaN}, without a warning.
 \item Assignment beyond the end is an error: an array does not grow.
+\item A condition needs an R value: write \verb{if (x[[1]] > 0)} or \verb{if (any(x > 0))}.
+\item \code{sum()}, \code{max()} and their kin need an array as their first argument.
 \item An array of one dimension is a plain vector.
 \item Maths functions may differ from the host's in their last bits.
 \item The cumulative functions, the gamma functions, \code{cospi()}, \code{sinpi()}, \code{tanpi()}, \code{signif()} and

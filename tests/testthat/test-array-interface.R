@@ -15,10 +15,11 @@ build(
   file.path(R.home("bin"), "R"), "CMD", "INSTALL", "--no-test-load", "-l", folder,
   file.path(folder, "client")
 )
-loadNamespace("cudakmeansclient", lib.loc = folder)
+package <- read.dcf(file.path(folder, "client", "DESCRIPTION"), "Package")[[1]]
+loadNamespace(package, lib.loc = folder)
 
 client <- function(name, ...) {
-  .Call(getNativeSymbolInfo(paste0("client_", name), "cudakmeansclient"), ...)
+  .Call(getNativeSymbolInfo(paste0("client_", name), package), ...)
 }
 
 test_that("the table has its version, and a later one is a missing function", {

@@ -8,7 +8,8 @@ test_arrays("names and every kind of subscript work as in base R", {
     x[NULL, ], x[c(1, NA), 2:3], x[x > 2], x[cbind(c(1, 3, 0, NA), c(2, 4, 1, 1))],
     x[cbind("c", "B")], t(x)[2:7], t(x), rowSums(x), colMeans(x), x * 2, sqrt(x), cbind(x, E = 1:3),
     rbind(x[1, ], z = 0), c(x[1, ], 5), rev(x[, 1]), `colnames<-`(x, 4:1),
-    `[<-`(x, cbind(1:2, 3:4), value = 0), `[<-`(x, "a", , value = 4:1)
+    `[<-`(x, cbind(1:2, 3:4), value = 0), `[<-`(x, "a", , value = 4:1),
+    `[[<-`(x, 2, 3, value = 0)
   )) {
     do.call(expect_as_base, list(code, x = named))
   }
@@ -44,6 +45,7 @@ test_arrays("bad subscripts and shapes are refused by name", {
   expect_refusal(x[13] <- 1, "out of bounds")
   expect_refusal(x[1, ] <- 1:3, "3 cells")
   expect_refusal(dim(x) <- 5, "12 cells")
+  expect_warning(cbind(x, 1:2), class = "cudakmeans_warning_recycling")
   expect_refusal(aperm(x, c(1, 1)), "`perm`")
   expect_refusal(cbind(x, t(x)), "3 and 4 rows")
   expect_refusal(gpu_zeros(rep(1, 9)), "not 9")
