@@ -79,18 +79,23 @@ template <class Cell, class Real> __device__ inline Cell narrow(Real value) {
     return value;
 }
 
-// Only a pack with a NaN among its results is searched for NA. An operand that is not there is the
-// constant.
-template <class Cell, class Real>
-__device__ inline Pack<Cell> map_pack(ck_operator op, Pack<Cell> a, bool has_a, Pack<Cell> b,
-                                      bool has_b, Real constant) {
+// A thread owns one pack. Only a pack with a NaN among its results is searched for NA.
+template <class Cell>
+__global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> *left,
+                              const Pack<Cell> *right, decltype(number(Cell{})) constant,
+                              int64_t packs) {
   constexpr int count = Pack<Cell>::count;
-  Real x[count];
-  Real y[count];
+  const int64_t at = thread_index();
+  if (at >= packs)
+    return;
+  const Pack<Cell> a = left == nullptr ? Pack<Cell>{} : left[at];
+  const Pack<Cell> b = right == nullptr ? Pack<Cell>{} : right[at];
+  decltype(constant) x[count];
+  decltype(constant) y[count];
 #pragma unroll
   for (int i = 0; i < count; i++) {
-    x[i] = has_a ? number(a.cells[i]) : constant;
-    y[i] = has_b ? number(b.cells[i]) : constant;
+    x[i] = left == nullptr ? constant : number(a.cells[i]);
+    y[i] = right == nullptr ? constant : number(b.cells[i]);
   }
   const auto each = [&](auto function) {
 #pragma unroll
@@ -121,32 +126,7 @@ __device__ inline Pack<Cell> map_pack(ck_operator op, Pack<Cell> a, bool has_a, 
         ck_cell_write(result.cells, type_of<Cell>, i,
                       ck_keep_na(NAN, widen(a.cells[i]), widen(b.cells[i])));
   }
-  return result;
-}
-
-// A pack of halves takes long to compute, so a thread loads two at once to keep the bus busy.
-template <class Cell> constexpr int packs_each = type_of<Cell> == CK_CELL_HALF ? 2 : 1;
-
-// A thread owns its packs a block apart.
-template <class Cell>
-__global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> *left,
-                              const Pack<Cell> *right, decltype(number(Cell{})) constant,
-                              int64_t packs) {
-  constexpr int each = packs_each<Cell>;
-  const int64_t first = int64_t{blockIdx.x} * threads * each + threadIdx.x;
-  Pack<Cell> a[each];
-  Pack<Cell> b[each];
-#pragma unroll
-  for (int i = 0; i < each; i++) {
-    const int64_t at = first + i * threads;
-    a[i] = left != nullptr && at < packs ? left[at] : Pack<Cell>{};
-    b[i] = right != nullptr && at < packs ? right[at] : Pack<Cell>{};
-  }
-#pragma unroll
-  for (int i = 0; i < each; i++)
-    if (first + i * threads < packs)
-      out[first + i * threads] =
-          map_pack(op, a[i], left != nullptr, b[i], right != nullptr, constant);
+  out[at] = result;
 }
 
 constexpr int tile = 32;
@@ -209,8 +189,7 @@ bool packs(const ck_map &job) {
 // Leaves in `job` the cells after the last whole pack.
 template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &job) {
   const int64_t count = job.loop.count / Pack<Cell>::count;
-  CK_TRY(launch(gpu, packed_kernel<Cell>,
-                Grid{ck_ceil_div(count, threads * packs_each<Cell>), threads}, job.op,
+  CK_TRY(launch(gpu, packed_kernel<Cell>, Grid{ck_ceil_div(count, threads), threads}, job.op,
                 static_cast<Pack<Cell> *>(job.out.data), static_cast<Pack<Cell> *>(job.a.data),
                 static_cast<Pack<Cell> *>(job.b.data),
                 job.a.data == nullptr ? job.a.constant : job.b.constant, count));

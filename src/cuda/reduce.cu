@@ -20,15 +20,14 @@ struct Plan {
   int64_t result_step; // between those of one pack
 };
 
-// Adds up to `in_flight` packs of the `left` that remain, unless a NaN turns up and calls for R's
-// rules.
+// Adds `in_flight` packs, unless a NaN turns up and calls for R's rules.
 template <class Packed>
-__device__ inline bool add_quickly(const Packed *first, int64_t step, int64_t gap, int64_t left,
+__device__ inline bool add_quickly(const Packed *first, int64_t apart,
                                    double (&sums)[Packed::count]) {
   Packed packs[in_flight];
 #pragma unroll
   for (int j = 0; j < in_flight; j++)
-    packs[j] = j * gap < left ? first[j * gap * step] : Packed{};
+    packs[j] = first[j * apart];
   double next[Packed::count];
   bool missing = false;
 #pragma unroll
@@ -68,8 +67,8 @@ __global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constan
   for (double &value : folded)
     value = ck_fold_start(job.op);
   for (int64_t first = blockIdx.y * plan.lanes + lane; first < length; first += in_flight * gap) {
-    if (job.op == CK_OP_ADD &&
-        add_quickly(packs + first * job.step, job.step, gap, length - first, folded))
+    if (job.op == CK_OP_ADD && first + (in_flight - 1) * gap < length &&
+        add_quickly(packs + first * job.step, gap * job.step, folded))
       continue;
 #pragma unroll 1
     for (int64_t at = first; at < ck_min(length, first + in_flight * gap); at += gap) {
