@@ -91,13 +91,13 @@ t.gpu_array <- function(x) {
 }
 
 #' @export
-aperm.gpu_array <- function(a, perm = NULL, ...) {
+aperm.gpu_array <- function(a, perm = NULL, resize = TRUE, ...) {
   rank <- length(a@shape)
   order <- if (is.null(perm)) rank:1 else check_axes(a, perm, "perm")
   if (length(order) != rank) {
     abort_argument("`perm` must name each of the ", counted(rank, "dimension"), ".")
   }
-  permuted(a, order)
+  if (check_flag(resize, "resize")) permuted(a, order) else reshaped(permuted(a, order), a@shape)
 }
 
 permuted <- function(x, order) {
@@ -137,13 +137,18 @@ rev.gpu_array <- function(x) {
 }
 
 #' @export
-c.gpu_array <- function(...) {
-  pieces <- lapply(unname(Filter(Negate(is.null), list(...))), as_operand, "...")
-  names <- lapply(pieces, function(x) if (is.null(names(x))) character(length(x)) else names(x))
-  named <- !all(vapply(pieces, function(x) is.null(names(x)), NA))
-  columns <- lapply(pieces, function(x) `dim<-`(x, c(length(x), 1)))
+c.gpu_array <- function(..., recursive = FALSE, use.names = TRUE) { # nolint: object_name_linter.
+  pieces <- lapply(Filter(Negate(is.null), list(...)), as_operand, "...")
+  columns <- lapply(unname(pieces), function(x) `dim<-`(x, c(length(x), 1)))
   joined <- bind_arrays(columns, 1L, character(length(pieces)))
-  labelled(flattened(joined), if (named) list(unlist(names)))
+  labelled(flattened(joined), if (check_flag(use.names, "use.names")) list(joined_names(pieces)))
+}
+
+# The names that base R makes from the pieces' own, and from those of their arguments.
+joined_names <- function(pieces) {
+  if (!is.null(c(names(pieces), unlist(lapply(pieces, names))))) {
+    names(unlist(lapply(pieces, function(x) stats::setNames(raw(length(x)), names(x)))))
+  }
 }
 
 #' @export

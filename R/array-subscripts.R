@@ -15,7 +15,14 @@
 }
 
 #' @export
-`[[.gpu_array` <- function(x, ...) {
+`[[.gpu_array` <- function(x, ..., exact = TRUE) {
+  if (!isTRUE(exact)) {
+    abort_value("exact", "TRUE", exact)
+  }
+  subscripts <- collect_subscripts(...)
+  if (length(subscripts) == 1L) {
+    cell_positions(x, subscripts[[1L]], bounded = TRUE)
+  }
   cell <- x[...]
   if (length(cell) != 1L) {
     abort_argument("`[[` must name one cell, not ", whole(length(cell)), ".")
@@ -55,7 +62,7 @@ gpu_set <- function(x, ..., value) {
   } else if (is_mask_of(first, x) && length(value) == 1L) {
     .Call(C_array_map, "copy_where", fit_value(value, 1, x), first, x)
   } else {
-    positions <- cell_positions(x, first, grows = TRUE)
+    positions <- cell_positions(x, first, bounded = TRUE)
     write_cells(as_run(x), list(positions), value)
   }
   invisible(x)
@@ -136,12 +143,12 @@ axis_positions <- function(x, subscripts) {
 }
 
 # Positions among all cells, from a vector or from a matrix with a column for each dimension.
-cell_positions <- function(x, subscript, grows = FALSE) {
+cell_positions <- function(x, subscript, bounded = FALSE) {
   subscript <- to_base(subscript)
   rank <- length(x@shape)
   if (rank == 1L || !is.matrix(subscript) || ncol(subscript) != rank || is.logical(subscript)) {
     positions <- resolve_subscript(subscript, length(x), names(x))
-    return(if (grows) check_bounds(positions, subscript, length(x), "the array") else positions)
+    return(if (bounded) check_bounds(positions, subscript, length(x), "the array") else positions)
   }
   if (is.numeric(subscript)) {
     subscript <- subscript_rows(subscript)

@@ -59,3 +59,21 @@ test_arrays("printing shows a corner", {
   expect_match(lines[1], "200 x 100, single, .*the first 10 x 6")
   expect_identical(lines[-1], capture.output(matrix(1:20000, 200)[1:10, 1:6]))
 })
+
+test_arrays("`[[` refuses a cell that does not exist", {
+  x <- gpu_array(c(a = 1, b = 2))
+  expect_refusal(x[[3]], "out of bounds")
+  expect_refusal(x[["c"]], "out of bounds")
+  expect_refusal(t(x)[[3]], "out of bounds")
+  expect_identical(x[["b", exact = TRUE]], 2)
+  expect_identical(x[[NA_integer_]], NA_real_)
+})
+
+test_arrays("c() and aperm() take base R's arguments", {
+  v <- c(a = 1, b = 2)
+  expect_as_base(c(x, use.names = FALSE), x = v)
+  expect_as_base(c(x, 3, recursive = TRUE), x = v)
+  expect_as_base(c(p = x, q = 3, NULL, r = 4:5, 6), x = v)
+  expect_as_base(c(x, q = 3), x = 1:2)
+  expect_as_base(aperm(x, c(2, 1, 3), resize = FALSE), x = array(1:24, 2:4))
+})
