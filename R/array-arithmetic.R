@@ -27,8 +27,12 @@
 #' @section Differences from base R:
 #' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
 #' * Assignment beyond the end is an error: an array does not grow.
+#' * An assigned matrix or array repeats its extents of 1 where that fits, so
+#'   `x[1:2, ] <- t(1:3)` sets both rows to `1:3`. A value that does not recycle evenly is an error.
 #' * A condition needs an R value: write `if (x[[1]] > 0)` or `if (any(x > 0))`.
-#' * `sum()`, `max()` and their kin need an array as their first argument.
+#' * `c()`, `sum()`, `max()` and their kin need an array as their first argument.
+#' * Other functions, such as `which()`, `sort()` and `ifelse()`, need R's own values: use
+#'   `as.vector()` or `as.array()`.
 #' * An array of one dimension is a plain vector.
 #' * Maths functions may differ from the host's in their last bits.
 #' * The cumulative functions, the gamma functions, `cospi()`, `sinpi()`, `tanpi()`, `signif()` and
@@ -187,13 +191,20 @@ Math.gpu_array <- function(x, ...) {
   op <- .Generic # nolint: object_usage_linter.
   type <- result_type(if (op == "abs" || op == "round") "+" else "/", x@type)
   if (...length() > 0L && op == "log") {
-    return(log(x) / log(...))
+    return(log_to_base(x, ...))
   }
   if (...length() > 0L || any(op == host_maths)) {
     values <- get(op, baseenv())(to_base(x), ...)
     return(upload(values, if (is_floating(x@type)) type, place_of(x)))
   }
   map_cells(op, x, type)
+}
+
+# As in base R, the logarithms of powers of 10 and of 2 are exact.
+log_to_base <- function(x, base) {
+  base <- as_operand(base, "base")
+  common <- if (!isS4(base) && length(base) == 1L) match(base, c(10, 2)) else NA
+  if (is.na(common)) log(x) / log(base) else if (common == 1L) log10(x) else log2(x)
 }
 
 #' @export

@@ -138,6 +138,10 @@ as_base <- function(x, arg) {
   if (!holds_numbers(x)) {
     abort_value(arg, "a numeric or logical vector, matrix or array", x)
   }
+  if (isS4(x)) {
+    x <- asS4(x, FALSE, complete = FALSE) # from here on, only a gpu_array is S4
+    oldClass(x) <- if (inherits(x, "integer64")) "integer64"
+  }
   if (inherits(x, "integer64")) {
     cells <- as_doubles(structure(as.vector(unclass(x)), class = "integer64"), arg)
     x <- replace(unclass(x), seq_along(cells), cells)

@@ -39,8 +39,12 @@ precision.
 \itemize{
 \item Integer overflow gives \code{NA}, and \code{sqrt(-1)} gives \code{NaN}, without a warning.
 \item Assignment beyond the end is an error: an array does not grow.
+\item An assigned matrix or array repeats its extents of 1 where that fits, so
+\code{x[1:2, ] <- t(1:3)} sets both rows to \code{1:3}. A value that does not recycle evenly is an error.
 \item A condition needs an R value: write \verb{if (x[[1]] > 0)} or \verb{if (any(x > 0))}.
-\item \code{sum()}, \code{max()} and their kin need an array as their first argument.
+\item \code{c()}, \code{sum()}, \code{max()} and their kin need an array as their first argument.
+\item Other functions, such as \code{which()}, \code{sort()} and \code{ifelse()}, need R's own values: use
+\code{as.vector()} or \code{as.array()}.
 \item An array of one dimension is a plain vector.
 \item Maths functions may differ from the host's in their last bits.
 \item The cumulative functions, the gamma functions, \code{cospi()}, \code{sinpi()}, \code{tanpi()}, \code{signif()} and

@@ -98,3 +98,18 @@ test_arrays("products scale and write in place, even over a factor", {
   expect_refusal(gpu_gemm(a, a, beta = 1), "`out`")
   expect_refusal(gpu_gemm(a, a, out = gpu_zeros(c(5, 4))), "5 x 4")
 })
+
+test_arrays("log() takes its base by name, and is exact for powers of 10 and 2", {
+  expect_as_base(log(x, base = 3), x = 1:9)
+  expect_as_base(log(x, base = y), x = 1:4, y = 2:5)
+  expect_identical(as.vector(log(gpu_array(1000), 10)), as.vector(log10(gpu_array(1000))))
+  expect_identical(as.vector(log(gpu_array(2^29), 2)), as.vector(log2(gpu_array(2^29))))
+  expect_refusal(log(gpu_array(1), "e"), "`base`")
+})
+
+test_arrays("an S4 class that extends a matrix counts as that matrix", {
+  m <- matrix(1:4, 2, dimnames = list(c("a", "b"), NULL))
+  extended <- asS4(structure(m, class = c("extended", "matrix")))
+  expect_same(gpu_array(extended), m)
+  expect_same(gpu_array(m) + extended, m + m)
+})
