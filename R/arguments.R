@@ -88,13 +88,13 @@ check_weights <- function(weights, source) {
   weights
 }
 
+check_precision <- function(precision) {
+  check_choice(precision, "precision", c("double", "single", "half"))
+}
+
 # Refuses the arguments that this version takes only at their defaults.
-check_reserved <- function(batch_size, precision, workers) {
-  asked <- c(
-    batch_size = !is.null(batch_size),
-    precision = check_choice(precision, "precision", c("double", "single", "half")) != "double",
-    workers = !is.null(workers)
-  )
+check_reserved <- function(batch_size, workers) {
+  asked <- c(batch_size = !is.null(batch_size), workers = !is.null(workers))
   if (any(asked)) {
     abort(
       "unsupported",

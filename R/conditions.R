@@ -37,6 +37,10 @@ failed <- function(result) {
 abort_failure <- function(failure, source = NULL, ...) {
   switch(failure$fault,
     not_finite = abort_cell(source, failure$row, failure$column, ...),
+    overflow = abort_cell(source, failure$row, failure$column,
+      cure = "Scale the data down, or use a wider `precision`.",
+      what = "a value too large for this `precision`"
+    ),
     zero_row = abort_argument(
       "`", source$arg, "` has only zeros in ", name_row(source, failure$row),
       ", so that row has no direction under the cosine metric. Remove it, or use ",
@@ -51,10 +55,11 @@ abort_failure <- function(failure, source = NULL, ...) {
 }
 
 abort_cell <- function(source, row, column,
-                       cure = "Replace it, or leave such rows out with `na = \"omit\"`.") {
+                       cure = "Replace it, or leave such rows out with `na = \"omit\"`.",
+                       what = "NA, NaN or Inf") {
   position <- if (is.null(source$picks)) column else source$picks[column]
   abort_argument(
-    "`", source$arg, "` has NA, NaN or Inf in ", name_row(source, row), ", ",
+    "`", source$arg, "` has ", what, " in ", name_row(source, row), ", ",
     name_position("column", position, source$names[column]), ". ", cure,
     fields = list(row = row, column = position)
   )

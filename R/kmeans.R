@@ -97,7 +97,10 @@
 #' @param out `NULL`, or `list(centroids, assignments)` of [gpu_array]s to fill: a matrix of a
 #'   floating type with a row for each cluster, and a vector of integers or doubles with a cell for
 #'   each row. The result's `centers`, `centroids`, `cluster` and `assignments` then hold them.
-#' @param batch_size,precision,workers Reserved. Any value but the default is an error of
+#' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
+#'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
+#'   that of the rounded data, to the last bit. Centres stay doubles.
+#' @param batch_size,workers Reserved. Any value but the default is an error of
 #'   class `cudakmeans_error_unsupported`.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
@@ -194,7 +197,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
 # arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
 fit_kmeans <- function(args, start_of) {
-  check_reserved(args$batch_size, args$precision, args$workers)
+  check_reserved(args$batch_size, args$workers)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   options <- list(
     tolerance = check_tolerance(args$tolerance),
@@ -211,6 +214,7 @@ fit_kmeans <- function(args, start_of) {
     source = source,
     weights = check_weights(args$weights, source),
     metric = check_metric(args$metric),
+    precision = check_precision(args$precision),
     print_passes = verbosity >= 1
   )
   start <- start_of(args$clusters, args$init, source)

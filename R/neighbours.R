@@ -41,7 +41,10 @@
 #' @param out `NULL`, or [gpu_array]s to fill and return, with a row for each query and `k` columns:
 #'   the index for `knn_cuda()`, and `list(index, distance)` for `neighbors_cuda()`. The index holds
 #'   integers or doubles, and the distances have a floating type.
-#' @param precision,workers Reserved. Any value but the default is an error of class
+#' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
+#'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
+#'   that of the rounded data, to the last bit. `query` is rounded too.
+#' @param workers Reserved. Any value but the default is an error of class
 #'   `cudakmeans_error_unsupported`.
 #' @inheritParams kmeans_cuda
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
@@ -102,7 +105,8 @@ check_search_given <- function(absent) {
 
 # `args` holds the arguments that both calls have, with NULL for a `backend` that was not given.
 find_neighbours <- function(args, query, distances) {
-  check_reserved(NULL, args$precision, args$workers)
+  check_reserved(NULL, args$workers)
+  precision <- check_precision(args$precision)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   metric <- check_metric(args$metric)
   samples <- check_samples(args$samples, "error")
@@ -126,7 +130,8 @@ find_neighbours <- function(args, query, distances) {
   # Arrays that lie elsewhere are filled from R's own matrices.
   options$out <- if (all(vapply(out, place_of, 0L) == engine$gpu)) out
 
-  result <- run_native(list(source = source, metric = metric), engine, function(input) {
+  input <- list(source = source, metric = metric, precision = precision)
+  result <- run_native(input, engine, function(input) {
     .Call(C_neighbours, input, options, engine)
   })
   if (failed(result)) {
@@ -169,7 +174,7 @@ check_neighbour_count <- function(k, rows, has_query) {
 # Core counts the rows of `query` on from those of `samples`.
 abort_search <- function(failure, samples, queries) {
   source <- samples
-  if (failure$fault %in% c("not_finite", "zero_row") && failure$row > samples$rows) {
+  if (failure$fault %in% c("not_finite", "overflow", "zero_row") && failure$row > samples$rows) {
     failure$row <- failure$row - as.integer(samples$rows)
     source <- queries
   }

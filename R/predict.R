@@ -48,7 +48,8 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
     return(by_row(if (type == "distance") double() else integer(), source))
   }
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
-  result <- run_native(list(source = source, metric = metric), engine, function(input) {
+  input <- list(source = source, metric = metric, precision = "double")
+  result <- run_native(input, engine, function(input) {
     .Call(C_predict, input, options, engine)
   })
   if (failed(result)) {

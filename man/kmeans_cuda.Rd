@@ -89,11 +89,15 @@ give the centres of repeated rows. A row of weight 0 gets a label and affects no
 \item{refine}{Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
 "Refining".}
 
-\item{batch_size, precision, workers}{Reserved. Any value but the default is an error of
+\item{batch_size, workers}{Reserved. Any value but the default is an error of
 class \code{cudakmeans_error_unsupported}.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} leaves such rows out, and labels them \code{NA}.}
+
+\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two round the values as given and
+hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
+that of the rounded data, to the last bit. Centres stay doubles.}
 
 \item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
 third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error

@@ -71,8 +71,9 @@ GPU named; with 0, on the first usable one.}
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
 examined, and 2 also the time that each phase took.}
 
-\item{precision, workers}{Reserved. Any value but the default is an error of class
-\code{cudakmeans_error_unsupported}.}
+\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two round the values as given and
+hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
+that of the rounded data, to the last bit. \code{query} is rounded too.}
 
 \item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
 third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
@@ -81,6 +82,9 @@ default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
+
+\item{workers}{Reserved. Any value but the default is an error of class
+\code{cudakmeans_error_unsupported}.}
 
 \item{out}{\code{NULL}, or \link{gpu_array}s to fill and return, with a row for each query and \code{k} columns:
 the index for \code{knn_cuda()}, and \code{list(index, distance)} for \code{neighbors_cuda()}. The index holds

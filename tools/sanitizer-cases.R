@@ -47,6 +47,9 @@ for (init in c("k-means++", "afkmc2", "random")) {
   compare_fit(paste(init, "with weights"), x, 7, init = init, weights = weights)
 }
 compare_fit("cosine", x, 7, metric = "cos", average_distance = TRUE)
+for (precision in c("single", "half")) {
+  compare_fit(precision, x, 7, metric = "cos", precision = precision)
+}
 compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
@@ -92,6 +95,7 @@ for (columns in c(3, 19)) {
   compare_search(paste("a query in", columns), part, 5, part[1:37, ] + 0.1, "cos")
   compare_search(paste("a large k in", columns), part, 601, part[1:5, ])
 }
+compare_search("halves", x[c(1:30, rep(31, 450)), ], 4, precision = "half")
 compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)
 compare("neighbours: indices alone", function(backend) knn_cuda(3, x[1:70, ], backend = backend))
 

@@ -34,7 +34,7 @@ static ck_status propose(const chains *batch, int64_t count) {
       batch->rows[i] = batch->others[i];
   CK_TRY(ck_put(data, batch->drawn, batch->rows, CK_BYTES(batch->rows, count)));
 
-  const ck_matrix from_first = {data->distances, data->matrix.rows, 1};
+  const ck_matrix from_first = ck_doubles(data->distances, data->matrix.rows, 1);
   const ck_span span = {0, count, batch->drawn};
   CK_TRY(data->ops->gather(data->backend, from_first, span, batch->distances));
   CK_TRY(ck_get(data, batch->densities, batch->distances, CK_BYTES(batch->densities, count)));

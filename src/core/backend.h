@@ -6,19 +6,13 @@
 #include "bounds.h"
 #include "host.h"
 #include "kmeans.h"
+#include "matrix.h"
 #include "quest.h"
 #include "random.h"
 #include "stats.h"
 #include "strided.h"
 
 CK_BEGIN_C
-
-// Rows of doubles, one after the other.
-typedef struct {
-  double *values;
-  int64_t rows;
-  int32_t columns;
-} ck_matrix;
 
 // The slots first, ..., first + count - 1. A slot stands for the row list[slot], or without a list
 // for the row of its own number. Arrays that go with a span are indexed by slot.
@@ -89,6 +83,7 @@ typedef struct {
   ck_status (*survey)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
   ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
   // Makes unit vectors, and lowers *zero_row to the first that was zero. NULL marks them as means.
+  // Narrow rows get their lengths instead.
   ck_status (*normalise)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
   ck_status (*gather)(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
 
@@ -99,7 +94,7 @@ typedef struct {
   // `aim` keeps those of the centres, which must stay as they are until the next `aim`. `order` is
   // NULL, or that of the bounds.
   ck_status (*prepare)(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-  ck_status (*aim)(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);
+  ck_status (*aim)(ck_backend *backend, ck_matrix centres, const int32_t *order);
   // Each row's nearest centre by the reference distance, and the lowest among equals.
   ck_status (*assign)(ck_backend *backend, ck_span span, int32_t *nearest);
   // Appends every pair whose reference distance is below the row's limit.

@@ -30,8 +30,9 @@ static ck_status blame_cell(ck_scope *scope, const ck_data *data) {
   ck_error *error = data->backend->error;
   ck_source source;
   CK_TRY(ck_source_on_host(scope, data->input->source, &source));
-  CK_SWEEP(data, ck_all_rows(data), 0,
-           ck_source_check_cells(&source, block.span.first, block.span.count, error))
+  CK_SWEEP(
+      data, ck_all_rows(data), 0,
+      ck_source_check_cells(&source, block.span.first, block.span.count, data->matrix.type, error))
   return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
 }
 
@@ -46,7 +47,9 @@ static ck_status make_units(ck_scope *scope, const ck_data *data, ck_matrix matr
   return ck_get(data, zero_row, found, sizeof *found);
 }
 
-static ck_status normalise_rows(ck_scope *scope, const ck_data *data) {
+static ck_status normalise_rows(ck_scope *scope, ck_data *data) {
+  if (ck_is_narrow(&data->matrix))
+    data->matrix.lengths = CK_TAKE(scope, double, data->matrix.rows);
   int32_t zero_row = INT32_MAX;
   CK_TRY(make_units(scope, data, data->matrix, &zero_row));
   if (zero_row != INT32_MAX)
@@ -60,6 +63,11 @@ static ck_status normalise_rows(ck_scope *scope, const ck_data *data) {
 static ck_status rescale_rows(ck_data *data, ck_range range) {
   if (range.low >= CK_SAFE_LOW && range.high <= CK_SAFE_HIGH)
     return CK_OK;
+  // Narrow rows lie well inside it, and cannot be scaled for the sake of a centre.
+  if (ck_is_narrow(&data->matrix))
+    return range.high <= CK_SAFE_HIGH ? CK_OK
+                                      : ck_fail(data->backend->error, CK_ERROR_ARGUMENT,
+                                                "The centres are too large for this `precision`.");
   data->shift = CK_SAFE_HIGH - range.high;
   CK_SWEEP(data, ck_all_rows(data), 0,
            data->ops->rescale(data->backend, data->matrix, block.span, data->shift))
@@ -77,14 +85,25 @@ static ck_status load_weights(ck_scope *scope, ck_data *data) {
   return ck_put(data, weights, host, CK_BYTES(host, data->matrix.rows));
 }
 
+static ck_matrix take_rows(ck_scope *scope, const ck_input *input) {
+  const int64_t columns = input->source->columns;
+  ck_matrix matrix = {
+      .rows = input->source->rows, .columns = input->source->columns, .type = input->precision};
+  matrix.cells = ck_scope_take(scope, matrix.rows * columns, (size_t)ck_cell_size(matrix.type));
+  if (ck_is_narrow(&matrix))
+    matrix.spare = CK_TAKE(scope, double, (columns * CK_SPARE_ROWS) * scope->backend->threads);
+  else
+    matrix.values = matrix.cells;
+  return matrix;
+}
+
 ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *given, int32_t k,
                        ck_data *data) {
   const ck_source *source = input->source;
   ck_backend *backend = scope->backend;
   backend->hooks = &input->hooks;
   *data = (ck_data){.backend = backend, .ops = backend->ops, .input = input};
-  data->matrix = (ck_matrix){CK_TAKE(scope, double, source->rows * source->columns), source->rows,
-                             source->columns};
+  data->matrix = take_rows(scope, input);
   data->nearest = CK_TAKE(scope, int32_t, source->rows);
   data->distances = CK_TAKE(scope, double, source->rows);
   data->ranges = CK_TAKE_HOST(scope, ck_range, source->columns);
@@ -113,13 +132,13 @@ static ck_status put_centres(ck_scope *scope, const ck_data *data, const double 
                              bool normalise, double *centres) {
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)k * columns;
-  const ck_matrix by_column = {CK_TAKE(scope, double, cells), columns, k};
+  const ck_matrix by_column = ck_doubles(CK_TAKE(scope, double, cells), columns, k);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_put(data, by_column.values, host, CK_BYTES(host, cells)));
   CK_TRY(data->ops->transpose(data->backend, by_column, data->shift, centres));
   int32_t zero = INT32_MAX;
   if (normalise)
-    CK_TRY(make_units(scope, data, (ck_matrix){centres, k, columns}, &zero));
+    CK_TRY(make_units(scope, data, ck_doubles(centres, k, columns), &zero));
   return zero == INT32_MAX ? CK_OK : no_direction(data->backend->error, CK_FAULT_ZERO_CENTRE, zero);
 }
 
@@ -131,8 +150,8 @@ ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, boo
 
 static ck_status get_centres(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
                              double *host) {
-  const ck_matrix by_row = {(double *)centres, k, data->matrix.columns};
-  double *by_column = CK_TAKE(scope, double, (int64_t)k *by_row.columns);
+  const ck_matrix by_row = ck_doubles(centres, k, data->matrix.columns);
+  double *by_column = CK_TAKE(scope, double, (by_row.rows * by_row.columns));
   CK_TRY(ck_scope_check(scope));
   CK_TRY(data->ops->transpose(data->backend, by_row, -data->shift, by_column));
   return ck_get(data, host, by_column, CK_BYTES(host, (int64_t)k * by_row.columns));

@@ -37,6 +37,8 @@ static ck_status count_rows(ck_scope *scope, const ck_data *data) {
     CK_TRY(ck_poll(data));
     const int64_t rows = ck_min(step, source->rows - first);
     ck_source_read(source, first, rows, 0, columns, values, columns, 1);
+    for (int64_t i = 0; i < rows * columns; i++)
+      values[i] = ck_as_held(input->precision, values[i]);
     for (int64_t i = 0; i < rows; i++) {
       if (input->weights != NULL && input->weights[first + i] == 0)
         continue;

@@ -27,6 +27,7 @@ typedef struct {
   const ck_source *source;
   const double *weights; // NULL, or source->rows finite values: none negative, one positive
   ck_metric metric;
+  ck_cell precision; // double, single or half: the rows are rounded to it, and held in it
   ck_hooks hooks;
 } ck_input;
 

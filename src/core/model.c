@@ -11,7 +11,7 @@ ck_status ck_model_open(ck_scope *scope, ck_model *model) {
 }
 
 ck_matrix ck_centres_of(const ck_model *model) {
-  return (ck_matrix){model->centres, model->k, model->data->matrix.columns};
+  return ck_doubles(model->centres, model->k, model->data->matrix.columns);
 }
 
 ck_status ck_pick_centres(const ck_model *model, const int32_t *picks, int32_t count, double *to) {

@@ -67,8 +67,8 @@ static ck_status choose_centres(ck_scope *scope, const ck_data *samples,
                                 const ck_neighbours *request, ck_matrix ordered) {
   const int32_t k = (int32_t)ordered.rows;
   const ck_span all = {0, k, NULL};
-  ck_matrix centres = ordered;
-  centres.values = CK_TAKE(scope, double, (int64_t)k *ordered.columns);
+  const ck_matrix centres =
+      ck_doubles(CK_TAKE(scope, double, (ordered.rows * ordered.columns)), k, ordered.columns);
   int32_t *order = CK_TAKE(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
   if (k != request->clusters) {
@@ -115,7 +115,7 @@ static ck_status cluster(ck_scope *scope, const ck_data *data, const ck_neighbou
   hints.clusters = given ? k : 0;
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)k * columns;
-  const ck_matrix centres = {CK_TAKE(scope, double, cells), k, columns};
+  const ck_matrix centres = ck_doubles(CK_TAKE(scope, double, cells), k, columns);
   const ck_outliers outliers = {request->samples,          data->nearest, data->distances, NULL, k,
                                 CK_TAKE(scope, ck_pair, k)};
   int32_t *starts = CK_TAKE(scope, int32_t, (int64_t)k + 1);
@@ -203,7 +203,9 @@ static ck_status find(ck_scope *scope, const ck_input *input, const ck_neighbour
 
   int64_t examined = 0;
   CK_TRY(data.ops->fill(data.backend, quest.examined, 0, sizeof examined));
-  CK_TRY(data.ops->aim(data.backend, data.matrix.values, (int32_t)request->samples, sorted));
+  ck_matrix samples = data.matrix;
+  samples.rows = request->samples;
+  CK_TRY(data.ops->aim(data.backend, samples, sorted));
   for (ck_span span = {0, 0, sorted + first_query}; span.first < quest.queries;
        span.first += span.count) {
     span.count = ck_min(data.ops->block_queries(data.backend, quest.k), quest.queries - span.first);

@@ -94,7 +94,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
     return ck_blame_clusters(data);
   const ck_span pool = {0, round->pool, drawn};
   CK_TRY(
-      ops->gather(data->backend, (ck_matrix){data->distances, data->matrix.rows, 1}, pool, limits));
+      ops->gather(data->backend, ck_doubles(data->distances, data->matrix.rows, 1), pool, limits));
   CK_TRY(ops->gather(data->backend, data->matrix, (ck_span){0, round->proposals, drawn}, proposed));
 
   // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,

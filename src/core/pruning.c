@@ -85,9 +85,9 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
   CK_TRY(
       ops->fill(data->backend, bounds->travelled, 0, CK_BYTES(bounds->travelled, bounds->groups)));
   CK_TRY(ops->fill(data->backend, bounds->examined, 0, sizeof *bounds->examined));
-  const ck_matrix previous = {bounds->previous, k, data->matrix.columns};
-  CK_TRY(ops->gather(data->backend, (ck_matrix){(double *)centres, k, previous.columns},
-                     (ck_span){0, k, NULL}, bounds->previous));
+  const ck_matrix previous = ck_doubles(bounds->previous, k, data->matrix.columns);
+  CK_TRY(ops->gather(data->backend, ck_doubles(centres, k, previous.columns), (ck_span){0, k, NULL},
+                     bounds->previous));
   bounds->order = order;
   bounds->positions = order + k;
   return ck_group_centres(data, previous, bounds->group_size, order);
@@ -135,7 +135,7 @@ static ck_status label_with_bounds(ck_pruner *pruner, ck_bounds_offer offer, con
   const ck_ops *ops = data->ops;
   ck_bounds *bounds = &pruner->bounds;
   const double started = ck_seconds();
-  CK_TRY(ops->aim(data->backend, centres, k, bounds->order));
+  CK_TRY(ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), bounds->order));
   CK_TRY(ops->drift(data->backend, *bounds));
   CK_SWEEP(data, ck_all_rows(data), bounds->primed ? 1 + k / offer.stretch : k,
            ops->reassign(data->backend, block.span, *bounds, data->nearest))

@@ -5,7 +5,7 @@
 
 static ck_status copy_part(ck_scope *scope, const ck_source *source, const ck_part *part,
                            ck_span span, ck_matrix matrix) {
-  const ck_view to = ck_view_matrix(matrix.values + span.first * matrix.columns, CK_CELL_DOUBLE,
+  const ck_view to = ck_view_matrix(ck_cell_address(&matrix, span.first, 0), matrix.type,
                                     span.count, matrix.columns, true);
   if (source->kept == NULL)
     return ck_array_copy(scope, part->view, &to);

@@ -1,6 +1,8 @@
 // Reads blocks of the caller's rows as doubles, and finds the cells that are not finite.
 #include "source.h"
 
+#include "matrix.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -69,14 +71,15 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
 }
 
 // For up to SCAN_ROWS rows, each one's first column that is not finite, or -1. Returns how many.
-static int64_t scan(const ck_source *source, int64_t first, int64_t end, int32_t *faults) {
+static int64_t scan(const ck_source *source, int64_t first, int64_t end, ck_cell type,
+                    int32_t *faults) {
   const int64_t rows = ck_min(SCAN_ROWS, end - first);
   double cells[SCAN_ROWS] = {0};
   memset(faults, -1, SCAN_ROWS * sizeof *faults);
   for (int32_t j = source->columns - 1; j >= 0; j--) {
     ck_source_read(source, first, rows, j, 1, cells, 1, 0);
     for (int64_t i = 0; i < rows; i++)
-      if (!isfinite(cells[i]))
+      if (!isfinite(ck_as_held(type, cells[i])))
         faults[i] = j;
   }
   return rows;
@@ -87,7 +90,7 @@ int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t 
   int32_t faults[SCAN_ROWS];
   int64_t count = 0;
   for (const int64_t end = first + rows; first < end; first += SCAN_ROWS) {
-    const int64_t scanned = scan(source, first, end, faults);
+    const int64_t scanned = scan(source, first, end, CK_CELL_DOUBLE, faults);
     for (int64_t i = 0; i < scanned; i++)
       if (faults[i] < 0)
         kept[count++] = (int32_t)ck_source_original_row(source, first + i);
@@ -95,11 +98,11 @@ int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t 
   return count;
 }
 
-ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows,
+ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows, ck_cell type,
                                 ck_error *error) {
   int32_t faults[SCAN_ROWS];
   for (const int64_t end = first + rows; first < end; first += SCAN_ROWS) {
-    const int64_t scanned = scan(source, first, end, faults);
+    const int64_t scanned = scan(source, first, end, type, faults);
     for (int64_t i = 0; i < scanned; i++) {
       if (faults[i] < 0)
         continue;
@@ -107,7 +110,9 @@ ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t 
       error->column = faults[i];
       (void)ck_fail(error, CK_ERROR_ARGUMENT, "Row %.0f, column %d is not a finite number.",
                     (double)error->row + 1, faults[i] + 1);
-      error->fault = CK_FAULT_NOT_FINITE;
+      double cell = 0;
+      ck_source_read(source, first + i, 1, faults[i], 1, &cell, 1, 1);
+      error->fault = isfinite(cell) ? CK_FAULT_OVERFLOW : CK_FAULT_NOT_FINITE;
       return CK_ERROR_ARGUMENT;
     }
   }

@@ -42,8 +42,8 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
 int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t rows,
                                 int32_t *kept);
 
-// Fails with the first cell of those rows, in row order, that is not finite, if there is one.
-ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows,
+// Fails with the first cell of those rows, in row order, that is not finite as a `type`.
+ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows, ck_cell type,
                                 ck_error *error);
 
 // The number that `row` had before any row was left out.

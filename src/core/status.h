@@ -22,6 +22,7 @@ typedef enum {
 typedef enum {
   CK_FAULT_NONE = 0,
   CK_FAULT_NOT_FINITE,  // `row` and `column` hold NA, NaN or Inf
+  CK_FAULT_OVERFLOW,    // `row` and `column` are too large for the precision
   CK_FAULT_ZERO_ROW,    // `row` has no direction under the cosine metric
   CK_FAULT_ZERO_CENTRE, // nor has the given centre `row`
   CK_FAULT_FEW_ROWS     // only `count` distinct rows have a positive weight

@@ -13,7 +13,7 @@ bool ck_cheaper(ck_wide a, ck_wide b) {
 // Sums data->distances as a matrix of one column, and brings the stats to the host.
 static ck_status sum_distances(ck_scope *scope, const ck_data *data, const int32_t *labels,
                                int32_t k, ck_stats *host) {
-  const ck_matrix column = {data->distances, data->matrix.rows, 1};
+  const ck_matrix column = ck_doubles(data->distances, data->matrix.rows, 1);
   const ck_moves moves = {column, data->weights, NULL, labels};
   ck_range range = ck_range_empty();
   ck_stats stats = {0};

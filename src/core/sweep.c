@@ -37,7 +37,7 @@ ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t byte
 
 ck_status ck_end_phase(const ck_data *data, double *mark, double *phase) {
   char byte = 0; // asking for one waits for all earlier operations
-  CK_TRY(ck_get(data, &byte, data->matrix.values, 1));
+  CK_TRY(ck_get(data, &byte, data->matrix.cells, 1));
   const double now = ck_seconds();
   *phase += now - *mark;
   *mark = now;
@@ -74,7 +74,7 @@ ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, dou
 
 ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
                     int32_t *nearest) {
-  CK_TRY(data->ops->aim(data->backend, centres, k, NULL));
+  CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
   CK_SWEEP(data, span, k, data->ops->assign(data->backend, block.span, nearest))
   return CK_OK;
 }
@@ -82,7 +82,7 @@ ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, in
 ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
                         const double *limits, ck_pairs found, int64_t *count) {
   CK_TRY(data->ops->fill(data->backend, found.count, 0, sizeof *count));
-  CK_TRY(data->ops->aim(data->backend, centres, k, NULL));
+  CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
   CK_SWEEP(data, span, k, data->ops->below(data->backend, block.span, limits, found))
   return ck_get(data, count, found.count, sizeof *count);
 }

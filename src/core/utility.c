@@ -61,7 +61,7 @@ ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_samp
 static ck_status level_clusters(ck_scope *scope, const ck_model *model, const double *shares) {
   const ck_data *data = model->data;
   double *host = CK_TAKE_HOST(scope, double, model->k);
-  const ck_matrix table = {CK_TAKE(scope, double, model->k), model->k, 1};
+  const ck_matrix table = ck_doubles(CK_TAKE(scope, double, model->k), model->k, 1);
   CK_TRY(ck_scope_check(scope));
   for (int32_t c = 0; c < model->k; c++)
     host[c] = 1 / (shares[c] + 0x1p-900);

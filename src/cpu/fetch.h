@@ -1,14 +1,26 @@
-// Asks for a row ahead of its use, where rows are visited in no order that the processor can guess.
+// Reads single rows of a matrix, which are visited in no order that the processor can guess.
 #ifndef CK_CPU_FETCH_H
 #define CK_CPU_FETCH_H
 
 #include "../core/backend.h"
 
-// Always inlined: GCC takes a function that only prefetches for one without effect, and drops it.
+// A row as doubles. A narrow one is widened into one of the thread's spare rows.
+static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t spare) {
+  if (!ck_is_narrow(matrix))
+    return matrix->values + row * matrix->columns;
+  double *wide =
+      matrix->spare + ((int64_t)ck_thread_index() * CK_SPARE_ROWS + spare) * matrix->columns;
+  for (int64_t j = 0; j < matrix->columns; j++)
+    wide[j] = ck_narrow_at(matrix, row, j);
+  return wide;
+}
+
+// Asks for a row ahead of its use. Always inlined: GCC takes a function that only prefetches for
+// one without effect, and drops it.
 static inline __attribute__((always_inline)) void ck_fetch_row(ck_matrix matrix, int64_t row) {
-  enum { LINE = 8, MOST = 128 }; // cells; the processor follows a longer row by itself
-  const double *cells = matrix.values + row * matrix.columns;
-  const int64_t count = ck_min(matrix.columns, MOST);
+  enum { LINE = 64, MOST = 1024 }; // bytes; the processor follows a longer row by itself
+  const char *cells = ck_cell_address(&matrix, row, 0);
+  const int64_t count = ck_min(matrix.columns * ck_cell_size(matrix.type), MOST);
   for (int64_t j = 0; j < count; j += LINE)
     __builtin_prefetch(cells + j);
   __builtin_prefetch(cells + count - 1);

@@ -1,6 +1,7 @@
 // Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
 // The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
 // their reference distance, which lowers the filter's limit in turn.
+#include "fetch.h"
 #include "search.h"
 
 // Heaps of a batch stay within this many pairs, unless one panel needs more.
@@ -75,10 +76,9 @@ static bool reaches_cluster(const finder *self, const query_panel *panel, const 
 // Offers a sample to the heaps of `lanes`, and returns those that took it.
 static uint32_t offer(const finder *self, const query_panel *panel, int32_t sample,
                       uint32_t lanes) {
-  const ck_matrix matrix = self->cpu->matrix;
+  const ck_matrix *matrix = &self->cpu->matrix;
   double distances[CK_WIDEST_PANEL];
-  self->cpu->kernel->distances(panel->exact, matrix.values + (int64_t)sample * matrix.columns,
-                               matrix.columns, distances);
+  self->cpu->kernel->distances(panel->exact, ck_row(matrix, sample, 0), matrix->columns, distances);
   uint32_t taken = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);

@@ -1,6 +1,7 @@
 // Settles rows in double. The filter runs again on a panel of them to list the centres that
 // survive for any, and each such centre is measured against the whole panel at once. That costs
 // little with two survivors, and is a plain vector kernel when every centre survives.
+#include "fetch.h"
 #include "search.h"
 
 enum { SLICE_BYTES = 128 << 10 };
@@ -38,7 +39,7 @@ void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_
   const int64_t width = cpu->kernel->panel_rows;
   for (int32_t lane = 0; lane < width; lane++) {
     const double *values =
-        cpu->matrix.values + ck_span_row(span, slots[lane < count ? lane : 0]) * columns;
+        ck_row(&cpu->matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
     for (int64_t j = 0; j < columns; j++)
       panel[j * width + lane] = values[j];
   }

@@ -59,7 +59,7 @@ ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, 
       }
       bool clamped = false;
       ck_rounded *rounded = &cpu->rounded_rows[row];
-      *rounded = round_vector(cpu, matrix.values + row * matrix.columns, 1, lane, width, &clamped);
+      *rounded = round_vector(cpu, ck_row(&matrix, row, 0), 1, lane, width, &clamped);
       if (clamped)
         rounded->residual = INFINITY;
     }
@@ -75,7 +75,7 @@ void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t 
   const ck_frame frame = cpu->frame;
   for (int32_t lane = 0; lane < count; lane++) {
     const int64_t row = ck_span_row(span, slots[lane]);
-    const double *values = cpu->matrix.values + row * columns;
+    const double *values = ck_row(&cpu->matrix, row, 0);
     const bool inside = cpu->rounded_rows[row].residual < INFINITY;
     if (lane + 2 < count)
       ck_fetch_row(cpu->matrix, ck_span_row(span, slots[lane + 2]));
@@ -95,7 +95,8 @@ static ck_filter float_filter(int32_t columns) {
                      .floor = sqrtf((float)columns) * (float)CK_FLOOR * CK_MARGIN};
 }
 
-ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order) {
+ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
+  const int32_t k = (int32_t)centres.rows;
   ck_cpu *cpu = (ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
   const int64_t width = cpu->kernel->tile_centres;
@@ -109,7 +110,7 @@ ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, cons
     CK_TRY(ck_scope_check(memory));
     cpu->capacity = k;
   }
-  cpu->centres = centres;
+  cpu->centres = centres.values;
   cpu->k = k;
   cpu->order = order;
   const int32_t threads = ck_cpu_threads(backend, k * columns, 6);
@@ -123,7 +124,7 @@ ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, cons
     }
     bool clamped = false;
     ck_rounded *rounded = &cpu->rounded_centres[c];
-    *rounded = round_vector(cpu, centres + ck_centre_at(order, (int32_t)c) * columns, -1,
+    *rounded = round_vector(cpu, ck_row(&centres, ck_centre_at(order, (int32_t)c), 0), -1,
                             lane + width, width, &clamped);
     *lane = rounded->square / 2;
     if (clamped) // marked by the sign, until the worst residual is known

@@ -1,20 +1,35 @@
 // The operations that read or rewrite each row once.
+#include "fetch.h"
 #include "state.h"
 
 #include "../core/unit.h"
 
+// A patch of this many rows and columns is transposed inside the first-level cache.
+enum { ROWS = 128, COLUMNS = 16 };
+
+static void load_patch(const ck_source *source, int64_t first, int64_t rows, int32_t column,
+                       const ck_matrix *matrix) {
+  const int32_t columns = (int32_t)ck_min(COLUMNS, matrix->columns - column);
+  void *corner = ck_cell_address(matrix, first, column);
+  if (!ck_is_narrow(matrix)) {
+    ck_source_read(source, first, rows, column, columns, corner, matrix->columns, 1);
+    return;
+  }
+  double wide[ROWS * COLUMNS];
+  ck_source_read(source, first, rows, column, columns, wide, COLUMNS, 1);
+  for (int64_t i = 0; i < rows; i++)
+    for (int64_t j = 0; j < columns; j++)
+      ck_cell_write(corner, matrix->type, i * matrix->columns + j, wide[i * COLUMNS + j]);
+}
+
 ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span,
                       ck_matrix matrix) {
-  // A patch of this many rows and columns is transposed inside the first-level cache.
-  enum { ROWS = 128, COLUMNS = 16 };
   const int64_t end = span.first + span.count;
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 2);
   CK_PARALLEL_FOR(threads)
   for (int64_t first = span.first; first < end; first += ROWS)
     for (int32_t j = 0; j < matrix.columns; j += COLUMNS)
-      ck_source_read(source, first, ck_min(ROWS, end - first), j,
-                     (int32_t)ck_min(COLUMNS, matrix.columns - j),
-                     matrix.values + first * matrix.columns + j, matrix.columns, 1);
+      load_patch(source, first, ck_min(ROWS, end - first), j, &matrix);
   return CK_OK;
 }
 
@@ -29,9 +44,11 @@ ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_
     const ck_span share = ck_cpu_share(span, part, threads);
     ck_range *own = all + part * stride;
     memcpy(own, ranges, (size_t)matrix.columns * sizeof *own);
-    for (int64_t i = share.first; i < share.first + share.count; i++)
+    for (int64_t i = share.first; i < share.first + share.count; i++) {
+      const double *row = ck_row(&matrix, i, 0);
       for (int32_t j = 0; j < matrix.columns; j++)
-        own[j] = ck_range_join(own[j], ck_range_of(matrix.values[i * matrix.columns + j]));
+        own[j] = ck_range_join(own[j], ck_range_of(row[j]));
+    }
   }
   for (int32_t part = 0; part < threads; part++)
     for (int32_t j = 0; j < matrix.columns; j++)
@@ -55,7 +72,10 @@ ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, 
   CK_PARALLEL_FOR(threads)
   for (int64_t i = span.first; i < span.first + span.count; i++) {
     const bool is_mean = zero_row == NULL;
-    if (!ck_make_unit(matrix.values + i * matrix.columns, matrix.columns, is_mean) && !is_mean) {
+    const bool has_length = ck_is_narrow(&matrix) ? ck_set_length(&matrix, i)
+                                                  : ck_make_unit(matrix.values + i * matrix.columns,
+                                                                 matrix.columns, is_mean);
+    if (!has_length && !is_mean) {
       CK_OMP(critical(ck_zero_row))
       *zero_row = (int32_t)ck_min(*zero_row, i);
     }
@@ -67,7 +87,7 @@ ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, dou
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 1);
   CK_PARALLEL_FOR(threads)
   for (int64_t slot = span.first; slot < span.first + span.count; slot++)
-    memcpy(to + slot * matrix.columns, matrix.values + ck_span_row(span, slot) * matrix.columns,
+    memcpy(to + slot * matrix.columns, ck_row(&matrix, ck_span_row(span, slot), 0),
            (size_t)matrix.columns * sizeof *to);
   return CK_OK;
 }
@@ -97,7 +117,7 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers) {
 
 // A reference distance is one chain of additions, so four rows go side by side to hide its latency.
 ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
-  enum { CHAINS = 4 };
+  enum { CHAINS = CK_SPARE_ROWS };
   const int64_t columns = gauge.matrix.columns;
   const int64_t end = span.first + span.count;
   const int32_t threads = ck_cpu_threads(backend, span.count * columns, 2);
@@ -108,7 +128,7 @@ ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
     double sums[CHAINS] = {0};
     for (int i = 0; i < CHAINS; i++) {
       const int64_t slot = ck_min(first + i, end - 1);
-      rows[i] = gauge.matrix.values + ck_span_row(span, slot) * columns;
+      rows[i] = ck_row(&gauge.matrix, ck_span_row(span, slot), i);
       centres[i] = gauge.centres + (gauge.labels == NULL ? 0 : gauge.labels[slot] * columns);
     }
     for (int64_t j = 0; j < columns; j++) {

@@ -57,7 +57,7 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers);
 ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span);
 
 ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-ck_status ck_cpu_aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);
+ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
 
 // Rounds the rows in up to a panel's worth of slots into `panel`, and zeros its other lanes.
 void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,

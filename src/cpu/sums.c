@@ -60,7 +60,7 @@ static void move_row(const summation *job, int64_t *cells, step move) {
   const int32_t from = move.from;
   const int32_t to = move.to;
   const ck_stats *stats = &job->stats;
-  const double *row = job->moves.matrix.values + (int64_t)move.row * stats->columns;
+  const double *row = ck_row(&job->moves.matrix, move.row, 0);
   if (job->cuts.cutters != NULL) {
     job->kernel->transfer(&job->cuts, row, from < 0 ? NULL : cells + from * stats->width,
                           to < 0 ? NULL : cells + to * stats->width);

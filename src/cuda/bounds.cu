@@ -102,7 +102,7 @@ ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
 ck_status drift(ck_backend *backend, ck_bounds bounds) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t k = gpu.operands.k;
-  const ck_matrix centres = {const_cast<double *>(gpu.centres), k, gpu.matrix.columns};
+  const ck_matrix centres = ck_doubles(gpu.centres, k, gpu.matrix.columns);
   CK_TRY(launch(gpu, drift_kernel, Grid{ck_ceil_div(k, 4), 4 * warp_size}, centres, gpu.frame.scale,
                 bounds));
   return launch(gpu, travel_kernel, Grid{1, bounds.groups * warp_size}, k, bounds);

@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(pair_threads, 4)
     const int32_t row = hunt.rows[item];
     for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
       const int32_t sample = i < length ? hunt.order[list[i].position] : row;
-      const double distance = warp_distances<true>(hunt.matrix, hunt.matrix.values, row, sample);
+      const double distance = warp_distances<true>(hunt.matrix, hunt.matrix, row, sample);
       if (i < length)
         pairs[i] = sample == row ? ck_no_pair() : ck_pair{0, sample, distance};
     }

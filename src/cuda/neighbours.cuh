@@ -33,6 +33,10 @@ struct Hunt {
   int32_t count;
 };
 
+__device__ inline ck_matrix centres_of(const Hunt &hunt) {
+  return ck_doubles(hunt.quest.centres, hunt.quest.clusters, hunt.matrix.columns);
+}
+
 // The queries that fill the card with one wave of the sift.
 int64_t sift_wave(const Gpu &gpu);
 

@@ -10,7 +10,8 @@ __global__ void __launch_bounds__(pair_threads, 4) measure_kernel(ck_gauge gauge
   for (int64_t i = thread_index(); i - lane_index() < span.count; i += thread_count()) {
     const int64_t slot = span.first + ck_min(i, span.count - 1);
     const double distance =
-        warp_distances(gauge.matrix, gauge.centres, static_cast<int32_t>(ck_span_row(span, slot)),
+        warp_distances(gauge.matrix, ck_doubles(gauge.centres, 0, gauge.matrix.columns),
+                       static_cast<int32_t>(ck_span_row(span, slot)),
                        gauge.labels == nullptr ? 0 : gauge.labels[slot]);
     if (i < span.count && (!gauge.keep_least || distance < gauge.distances[slot]))
       gauge.distances[slot] = distance;
@@ -43,7 +44,9 @@ __global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(Search search)
     if (pair.slot >= 0 && least_of(search, pair.slot) == crowded)
       pair = ck_pair{-1, 0, 0};
     const auto row = static_cast<int32_t>(pair.slot < 0 ? 0 : ck_span_row(search.span, pair.slot));
-    pair.distance = warp_distances(search.matrix, search.centres, row, pair.centre);
+    pair.distance =
+        warp_distances(search.matrix, ck_doubles(search.centres, search.k, search.matrix.columns),
+                       row, pair.centre);
     if (search.nearest == nullptr) {
       report(search, pair);
     } else if (i < count) {
@@ -84,7 +87,7 @@ __device__ inline void dense_tile(const Search &search, const int64_t (&rows)[4]
     for (int i = 0; i < 4; i++) {
       const int64_t j = ck_min(column + x, columns - 1);
       const int64_t centre = min(first + y + dense_side * i, search.k - 1);
-      row_cells[y + dense_side * i][x] = search.matrix.values[rows[i] * columns + j];
+      row_cells[y + dense_side * i][x] = ck_at(&search.matrix, rows[i], j);
       centre_cells[y + dense_side * i][x] = search.centres[centre * columns + j];
     }
     __syncthreads();

@@ -14,9 +14,9 @@ struct Rounding {
   bool clamped;
 };
 
-// `lanes` lanes share a vector, four cells at a time. A null vector is all zeros.
-template <class Store>
-__device__ Rounding round_vector(const double *values, int32_t columns, ck_frame frame,
+// `lanes` lanes share a vector, four cells at a time. Row -1 is all zeros.
+template <bool Narrow, class Store>
+__device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame frame,
                                  int32_t steps, double sign, int lanes, Store store) {
   double square = 0;
   double residual = 0;
@@ -25,8 +25,9 @@ __device__ Rounding round_vector(const double *values, int32_t columns, ck_frame
     alignas(8) __half cells[4];
 #pragma unroll
     for (int32_t j = first; j < first + 4; j++) {
-      const bool is_cell = values != nullptr && j < columns;
-      const double framed = is_cell ? sign * (values[j] - frame.origin[j]) * frame.scale : 0;
+      const bool is_cell = row >= 0 && j < matrix.columns;
+      const double framed =
+          is_cell ? sign * (read<Narrow>(matrix, row, j) - frame.origin[j]) * frame.scale : 0;
       const double inside = fmin(fmax(framed, -box), box);
       cells[j - first] = __double2half(fabs(inside) < floor_cell ? 0 : inside);
       const double cell = __half2float(cells[j - first]);
@@ -40,19 +41,19 @@ __device__ Rounding round_vector(const double *values, int32_t columns, ck_frame
                   sum_lanes(outside, lanes) > 0};
 }
 
+template <bool Narrow>
 __global__ void round_rows_kernel(ck_matrix matrix, ck_frame frame, ck_span span, int lanes,
                                   bool streamed, Operands out) {
   const int64_t items = ck_round_up(span.count * lanes, warp_size);
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
     const bool is_row = row < span.first + span.count;
-    Rounding result =
-        round_vector(is_row ? matrix.values + row * matrix.columns : nullptr, matrix.columns, frame,
-                     out.steps, 1, lanes, [&](int32_t column, uint2 cells) {
-                       if (is_row)
-                         *reinterpret_cast<uint2 *>(
-                             out.rows + row_cell(row, column, out.steps, streamed)) = cells;
-                     });
+    Rounding result = round_vector<Narrow>(
+        matrix, is_row ? row : -1, frame, out.steps, 1, lanes, [&](int32_t column, uint2 cells) {
+          if (is_row)
+            *reinterpret_cast<uint2 *>(out.rows + row_cell(row, column, out.steps, streamed)) =
+                cells;
+        });
     if (result.clamped)
       result.rounded.residual = INFINITY;
     if (is_row && lane_index() % lanes == 0)
@@ -67,14 +68,13 @@ __device__ inline void raise_to(float *most, float value) {
 }
 
 // A warp owns a position. Cells are negated, so that the product adds to the bias.
-__global__ void round_centres_kernel(const double *centres, int32_t columns, ck_frame frame,
-                                     Operands out) {
+template <bool Narrow>
+__global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out) {
   const auto position = static_cast<int32_t>(thread_index() / warp_size);
   const bool is_centre = position < out.k;
-  const double *values =
-      is_centre ? centres + int64_t{ck_centre_at(out.order, position)} * columns : nullptr;
-  Rounding result = round_vector(
-      values, columns, frame, out.steps, -1, warp_size, [&](int32_t column, uint2 cells) {
+  Rounding result = round_vector<Narrow>(
+      centres, is_centre ? ck_centre_at(out.order, position) : -1, frame, out.steps, -1, warp_size,
+      [&](int32_t column, uint2 cells) {
         const auto two = [&](int32_t first) {
           return reinterpret_cast<uint32_t *>(
               out.tiles + centre_cell(position, first, out.steps, out.tile_centres));
@@ -128,11 +128,13 @@ ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span
     CK_TRY(open_lists(gpu));
   }
   const int lanes = lanes_for(operands.steps * step_columns / 4);
-  return launch(gpu, round_rows_kernel, grid_for(gpu, span.count * lanes), matrix, frame, span,
-                lanes, gpu.variant == Variant::streamed, operands);
+  return launch(gpu, ck_is_narrow(&matrix) ? round_rows_kernel<true> : round_rows_kernel<false>,
+                grid_for(gpu, span.count * lanes), matrix, frame, span, lanes,
+                gpu.variant == Variant::streamed, operands);
 }
 
-ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order) {
+ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
+  const auto k = static_cast<int32_t>(centres.rows);
   Gpu &gpu = gpu_of(backend);
   Operands &operands = gpu.operands;
   const int64_t positions = ck_round_up(k, operands.tile_centres);
@@ -148,12 +150,13 @@ ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32
     CK_TRY(ck_scope_check(memory));
     gpu.capacity = k;
   }
-  gpu.centres = centres;
+  gpu.centres = centres.values;
   operands.k = k;
   operands.order = order;
   CK_TRY(fill(backend, operands.worst, 0, sizeof(ck_rounded)));
-  return launch(gpu, round_centres_kernel, Grid{positions / 4, 4 * warp_size}, centres,
-                gpu.matrix.columns, gpu.frame, operands);
+  return launch(gpu,
+                ck_is_narrow(&centres) ? round_centres_kernel<true> : round_centres_kernel<false>,
+                Grid{positions / 4, 4 * warp_size}, centres, gpu.frame, operands);
 }
 
 } // namespace ck

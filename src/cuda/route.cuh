@@ -3,6 +3,7 @@
 #define CK_ROUTE_CUH
 
 #include "neighbours.cuh"
+#include "pairs.cuh"
 
 namespace ck {
 
@@ -54,14 +55,6 @@ template <int Rows> struct Block {
 // Up to this many columns, testing a cluster against each query costs less than meeting it.
 constexpr int few_columns = 16;
 
-__device__ inline double distance_between(const double *a, const double *b, int64_t columns) {
-  double sum = 0;
-#pragma unroll 8
-  for (int64_t j = 0; j < columns; j++)
-    sum += (a[j] - b[j]) * (a[j] - b[j]);
-  return sum;
-}
-
 // Queries of one cluster, by their places in the block.
 struct Run {
   int32_t first;
@@ -74,15 +67,15 @@ struct Run {
 template <int Rows>
 __device__ inline bool reaches(const Hunt &hunt, const Block<Rows> &block, Run run, int32_t cluster,
                                double scale) {
-  const int64_t columns = hunt.matrix.columns;
   const double radius = ck_radius(&hunt.quest, cluster);
   bool any = false;
   for (int i = run.first + lane_index(); i < run.end; i += warp_size) {
     if (block.reaches[i] < 0)
       continue;
-    const double *row = hunt.matrix.values + hunt.rows[blockIdx.x * Rows + i] * columns;
-    any |= !ck_beyond(distance_between(row, hunt.quest.centres + cluster * columns, columns),
-                      block.queries[i].reach / scale + radius);
+
+    any |= !ck_beyond(
+        distance_between(hunt.matrix, hunt.rows[blockIdx.x * Rows + i], centres_of(hunt), cluster),
+        block.queries[i].reach / scale + radius);
   }
   return __any_sync(all_lanes, any);
 }
@@ -94,10 +87,10 @@ __device__ inline void mark_near(const Hunt &hunt, Block<Rows> &block, Run run, 
   const ck_quest &quest = hunt.quest;
   const int64_t columns = hunt.matrix.columns;
   for (int32_t own = threadIdx.x; own - lane_index() < quest.clusters; own += Rows) {
-    const bool passes = own < quest.clusters &&
-                        !ck_beyond(distance_between(quest.centres + own * columns,
-                                                    quest.centres + run.cluster * columns, columns),
-                                   run.reach + ck_radius(&quest, own));
+    const bool passes =
+        own < quest.clusters &&
+        !ck_beyond(distance_between(centres_of(hunt), own, centres_of(hunt), run.cluster),
+                   run.reach + ck_radius(&quest, own));
     const int32_t first = passes ? quest.starts[own] : 0;
     const int32_t end = passes ? quest.starts[own + 1] : 0;
     for (unsigned left = __ballot_sync(all_lanes, passes); left != 0; left &= left - 1) {

@@ -6,17 +6,24 @@
 namespace ck {
 namespace {
 
-// The stride is a multiple of the columns, so a thread stays in one column and warps read in a row.
-__global__ void survey_kernel(const double *values, int64_t cells, int32_t columns, int64_t stride,
-                              ck_range *ranges) {
-  if (thread_index() >= stride)
+// A thread stays in one column, and warps read in a row.
+__global__ void survey_kernel(ck_matrix matrix, ck_span span, int64_t row_step, ck_range *ranges) {
+  const int64_t column = thread_index() % matrix.columns;
+  const int64_t first = thread_index() / matrix.columns;
+  if (first >= row_step)
     return;
   ck_range range = ck_range_empty();
+  if (ck_is_narrow(&matrix)) {
+    for (int64_t i = first; i < span.count; i += row_step)
+      range = ck_range_join(range, ck_range_of(ck_narrow_at(&matrix, span.first + i, column)));
+  } else {
 #pragma unroll 4
-  for (int64_t i = thread_index(); i < cells; i += stride)
-    range = ck_range_join(range, ck_range_of(values[i]));
+    for (int64_t i = first; i < span.count; i += row_step)
+      range = ck_range_join(range,
+                            ck_range_of(matrix.values[(span.first + i) * matrix.columns + column]));
+  }
   // Few threads widen the range, and a look first spares the others an atomic operation.
-  ck_range *known = ranges + thread_index() % columns;
+  ck_range *known = ranges + column;
   if (range.low < __ldcg(&known->low))
     atomicMin(&known->low, range.low);
   if (range.high > __ldcg(&known->high))
@@ -49,10 +56,17 @@ __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int32_t *zero_r
   }
 }
 
+__global__ void lengths_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  for (int64_t row = span.first + thread_index(); row < span.first + span.count;
+       row += thread_count())
+    if (!ck_set_length(&matrix, row))
+      atomicMin(zero_row, static_cast<int32_t>(row));
+}
+
 __global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
   for (int64_t i = thread_index(); i < span.count * matrix.columns; i += thread_count()) {
     const int64_t row = ck_span_row(span, span.first + i / matrix.columns);
-    to[span.first * matrix.columns + i] = matrix.values[row * matrix.columns + i % matrix.columns];
+    to[span.first * matrix.columns + i] = ck_at(&matrix, row, i % matrix.columns);
   }
 }
 
@@ -93,10 +107,9 @@ ck_status farthest(ck_backend *backend, ck_outliers outliers) {
 ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
   const Gpu &gpu = gpu_of(backend);
   const int64_t threads = 2048 * int64_t{gpu.multiprocessors()};
-  const int64_t stride = ck_clamp(threads / matrix.columns, 1, span.count) * matrix.columns;
-  return launch(gpu, survey_kernel, Grid{ck_ceil_div(stride, 256), 256},
-                matrix.values + span.first * matrix.columns, span.count * matrix.columns,
-                matrix.columns, stride, ranges);
+  const int64_t row_step = ck_clamp(threads / matrix.columns, 1, span.count);
+  return launch(gpu, survey_kernel, Grid{ck_ceil_div(row_step * matrix.columns, 256), 256}, matrix,
+                span, row_step, ranges);
 }
 
 ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
@@ -108,7 +121,8 @@ ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t s
 
 ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
   const Gpu &gpu = gpu_of(backend);
-  return launch(gpu, normalise_kernel, grid_for(gpu, span.count, 64), matrix, span, zero_row);
+  return launch(gpu, ck_is_narrow(&matrix) ? lengths_kernel : normalise_kernel,
+                grid_for(gpu, span.count, 64), matrix, span, zero_row);
 }
 
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {

@@ -11,30 +11,29 @@ constexpr int scan_threads = 64;
 // The heaps of one launch hold at most this many pairs, unless one warp's need more.
 constexpr int64_t most_pairs = 1 << 26;
 
-// The reference distances from a lane's row to the rows of `values` that `name` gives.
-template <class Name>
-__device__ inline void measure_group(const double *row, const double *values, int64_t columns,
+// The reference distances from a lane's row to the rows of `others` that `name` gives.
+template <bool Narrow, class Name>
+__device__ inline void measure_group(const ck_matrix &matrix, int32_t row, const ck_matrix &others,
                                      Name name, double (&sums)[group]) {
-  const double *others[group];
+  int32_t names[group];
 #pragma unroll
   for (int i = 0; i < group; i++) {
-    others[i] = values + name(i) * columns;
+    names[i] = name(i);
     sums[i] = 0;
   }
-  for (int64_t j = 0; j < columns; j++) {
-    const double cell = __ldg(row + j);
+  for (int64_t j = 0; j < matrix.columns; j++) {
+    const double cell = read<Narrow>(matrix, row, j);
 #pragma unroll
     for (int i = 0; i < group; i++) {
-      const double gap = cell - __ldg(others[i] + j);
+      const double gap = cell - read<Narrow>(others, names[i], j);
       sums[i] += gap * gap;
     }
   }
 }
 
-struct Scanner {
+template <bool Narrow> struct Scanner {
   const Hunt &hunt;
   int32_t row; // -1 for a lane without a query
-  const double *values;
   ck_pair *heap;
   ck_pair last;
   double reach;
@@ -46,7 +45,7 @@ struct Scanner {
       if (__all_sync(all_lanes, row < 0 || ck_is_final(last, sample(0))))
         break;
       double sums[group];
-      measure_group(values, hunt.matrix.values, hunt.matrix.columns, sample, sums);
+      measure_group<Narrow>(hunt.matrix, max(row, 0), hunt.matrix, sample, sums);
       uint32_t near = 0;
 #pragma unroll
       for (int i = 0; i < group; i++)
@@ -70,6 +69,7 @@ struct Scanner {
 
 // A warp owns 32 queries, and skips the clusters that none of them reaches. When queries are too
 // few to fill the card, `parts` warps share each cluster's samples, each with heaps of its own.
+template <bool Narrow>
 __global__ void __launch_bounds__(scan_threads)
     scan_kernel(const __grid_constant__ Hunt hunt, int32_t parts, ck_pair *heaps) {
   const ck_quest &quest = hunt.quest;
@@ -80,13 +80,9 @@ __global__ void __launch_bounds__(scan_threads)
     return;
   const int64_t item = first_item + lane_index();
   const int32_t row = hunt.rows[ck_min(item, hunt.count - 1)];
-  const int64_t columns = hunt.matrix.columns;
-  Scanner scanner = {hunt,
-                     item < hunt.count ? row : -1,
-                     hunt.matrix.values + row * columns,
-                     heaps + (item * parts + part) * quest.k,
-                     ck_no_pair(),
-                     INFINITY};
+  Scanner<Narrow> scanner = {hunt, item < hunt.count ? row : -1,
+
+                             heaps + (item * parts + part) * quest.k, ck_no_pair(), INFINITY};
   for (int32_t i = 0; scanner.row >= 0 && i < quest.k; i++)
     scanner.heap[i] = ck_no_pair();
 
@@ -97,7 +93,7 @@ __global__ void __launch_bounds__(scan_threads)
       return ck_nth_from(&quest, home, min(n + i, quest.clusters - 1));
     };
     double apart[group];
-    measure_group(scanner.values, quest.centres, columns, cluster, apart);
+    measure_group<Narrow>(hunt.matrix, row, centres_of(hunt), cluster, apart);
 #pragma unroll 1
     for (int i = 0; i < group && n + i < quest.clusters; i++) {
       const int32_t c = cluster(i);
@@ -145,7 +141,8 @@ ck_status scan(ck_scope *scope, const Hunt &hunt) {
     some.rows += done;
     some.count = static_cast<int32_t>(ck_min(step, hunt.count - done));
     const Grid grid = {ck_ceil_div(warps * parts * warp_size, scan_threads), scan_threads};
-    CK_TRY(launch(gpu, scan_kernel, grid, some, parts, heaps));
+    CK_TRY(launch(gpu, ck_is_narrow(&hunt.matrix) ? scan_kernel<true> : scan_kernel<false>, grid,
+                  some, parts, heaps));
     CK_TRY(launch(gpu, pour_kernel, grid_for(gpu, some.count, warp_size), some, parts, heaps));
     CK_TRY(wait(gpu));
     CK_TRY(ck_poll_hooks(gpu.base.hooks, gpu.base.error));

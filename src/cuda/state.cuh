@@ -145,6 +145,13 @@ __device__ inline int lane_index() {
   return static_cast<int>(threadIdx.x) % warp_size;
 }
 
+// A cell, in kernels that are compiled apart for narrow rows so that doubles pay nothing for them.
+template <bool Narrow>
+__device__ inline double read(const ck_matrix &matrix, int64_t row, int64_t column) {
+  return Narrow ? ck_at(&matrix, row, column)
+                : __ldg(matrix.values + row * matrix.columns + column);
+}
+
 // The fewest lanes, a power of two up to a warp, that give each of `items` its own.
 inline int lanes_for(int64_t items) {
   int lanes = 1;
@@ -209,7 +216,7 @@ ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double
 ck_status farthest(ck_backend *backend, ck_outliers outliers);
 
 ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-ck_status aim(ck_backend *backend, const double *centres, int32_t k, const int32_t *order);
+ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
 
 int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
 ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);

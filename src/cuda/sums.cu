@@ -10,6 +10,7 @@ constexpr int64_t copy_cells = 1 << 18;
 constexpr int64_t most_copies = 256;
 
 constexpr int move_warps = 8;
+constexpr int move_threads = move_warps * warp_size;
 
 struct Move {
   int32_t lane;
@@ -17,16 +18,19 @@ struct Move {
   int32_t to;
 };
 
+template <bool Narrow>
 __device__ inline void move_row(const ck_moves &moves, const ck_stats &stats, int64_t *cells,
                                 int64_t row, Move move, int lanes) {
   const ck_binary weight = ck_row_weight(moves.weights, row);
-  const double *values = moves.matrix.values + row * stats.columns;
+
   constexpr int ahead = 4; // reads in flight
   for (int32_t first = lane_index() % lanes; first < stats.columns; first += ahead * lanes) {
     double cached[ahead];
 #pragma unroll
     for (int i = 0; i < ahead; i++)
-      cached[i] = first + i * lanes < stats.columns ? __ldg(values + first + i * lanes) : 0;
+      cached[i] = first + i * lanes < stats.columns
+                      ? read<Narrow>(moves.matrix, row, first + i * lanes)
+                      : 0;
 #pragma unroll
     for (int i = 0; i < ahead; i++) {
       if (cached[i] == 0)
@@ -40,7 +44,8 @@ __device__ inline void move_row(const ck_moves &moves, const ck_stats &stats, in
 }
 
 // A warp looks at 32 labels, then gives `lanes` lanes to each row that moved.
-__global__ void __launch_bounds__(move_warps *warp_size)
+template <bool Narrow>
+__global__ void __launch_bounds__(move_threads)
     accumulate_kernel(ck_moves moves, ck_span span, ck_stats stats, int64_t *copies,
                       int32_t n_copies, int lanes) {
   __shared__ Move all_moved[move_warps][warp_size];
@@ -70,7 +75,7 @@ __global__ void __launch_bounds__(move_warps *warp_size)
     }
     __syncwarp();
     for (int i = lane / lanes; i < __popc(weighty); i += warp_size / lanes)
-      move_row(moves, stats, cells, first + moved[i].lane, moved[i], lanes);
+      move_row<Narrow>(moves, stats, cells, first + moved[i].lane, moved[i], lanes);
     __syncwarp();
   }
   total = sum_lanes(total);
@@ -120,18 +125,20 @@ __global__ void means_kernel(ck_stats stats, double *centres) {
 
 ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
   Gpu &gpu = gpu_of(backend);
-  const Grid grid = grid_for(gpu, span.count, move_warps * warp_size);
+  const Grid grid = grid_for(gpu, span.count, move_threads);
+  const auto kernel =
+      ck_is_narrow(&moves.matrix) ? accumulate_kernel<true> : accumulate_kernel<false>;
   const int lanes = lanes_for(stats.columns);
   const auto n_copies =
       static_cast<int32_t>(ck_min(ck_min(copy_cells / stats.size, most_copies), span.count / 256));
   if (n_copies < 2)
-    return launch(gpu, accumulate_kernel, grid, moves, span, stats, stats.cells, 1, lanes);
+    return launch(gpu, kernel, grid, moves, span, stats, stats.cells, 1, lanes);
   if (gpu.copies == nullptr) {
     gpu.copies = CK_TAKE(&gpu.sum_memory, int64_t, copy_cells);
     CK_TRY(ck_scope_check(&gpu.sum_memory));
     CK_TRY(fill(backend, gpu.copies, 0, CK_BYTES(gpu.copies, copy_cells)));
   }
-  CK_TRY(launch(gpu, accumulate_kernel, grid, moves, span, stats, gpu.copies, n_copies, lanes));
+  CK_TRY(launch(gpu, kernel, grid, moves, span, stats, gpu.copies, n_copies, lanes));
   return merge_records(gpu, gpu.copies, n_copies, stats.size, stats.cells, true);
 }
 

@@ -22,7 +22,8 @@ constexpr int tile_warps = 8;
 struct Transposition {
   const double *from;
   int64_t from_step;
-  double *to;
+  void *to;
+  ck_cell type; // of `to`
   int64_t to_step;
   int64_t lines;
   int64_t length;
@@ -44,7 +45,8 @@ __global__ void transpose_kernel(Transposition job) {
   __syncthreads();
   for (int j = warp; j < tile; j += tile_warps)
     if (line + lane < job.lines && start + j < job.length)
-      job.to[(start + j) * job.to_step + line + lane] = ck_scale(cells[lane][j], job.shift);
+      ck_cell_write(job.to, job.type, (start + j) * job.to_step + line + lane,
+                    ck_scale(cells[lane][j], job.shift));
 }
 
 ck_status launch_transposition(const Gpu &gpu, Transposition job) {
@@ -98,9 +100,9 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
     ck_source_read(source, patch.first + i, ck_min(run_rows, patch.rows - i), patch.column + j, 1,
                    cells + j * patch.stride + i, 1, 0);
   }
-  double *corner = matrix.values + patch.first * matrix.columns + patch.column;
-  CK_TRY(launch_transposition(
-      gpu, {cells, patch.stride, corner, matrix.columns, patch.columns, patch.rows, 0}));
+  void *corner = ck_cell_address(&matrix, patch.first, patch.column);
+  CK_TRY(launch_transposition(gpu, {cells, patch.stride, corner, matrix.type, matrix.columns,
+                                    patch.columns, patch.rows, 0}));
   return copied(gpu, cudaEventRecord(slot.done, gpu.stream()));
 }
 
@@ -164,8 +166,8 @@ ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_ma
 }
 
 ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to) {
-  return launch_transposition(gpu_of(backend), {matrix.values, matrix.columns, to, matrix.rows,
-                                                matrix.rows, matrix.columns, shift});
+  return launch_transposition(gpu_of(backend), {matrix.values, matrix.columns, to, CK_CELL_DOUBLE,
+                                                matrix.rows, matrix.rows, matrix.columns, shift});
 }
 
 } // namespace ck

@@ -6,9 +6,12 @@
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
   static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};
+  static const char *const types[] = {
+      [CK_CELL_DOUBLE] = "double", [CK_CELL_SINGLE] = "single", [CK_CELL_HALF] = "half", NULL};
   return (ck_input){.source = source,
                     .weights = ckr_doubles_field(input, "weights"),
                     .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
+                    .precision = (ck_cell)ckr_choice_field(input, "precision", types),
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 

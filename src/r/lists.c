@@ -90,6 +90,7 @@ ck_status ckr_read_condition(SEXP condition, ck_error *error) {
 SEXP ckr_failure(ck_status status, const ck_error *error) {
   static const char *const faults[] = {[CK_FAULT_NONE] = "none",
                                        [CK_FAULT_NOT_FINITE] = "not_finite",
+                                       [CK_FAULT_OVERFLOW] = "overflow",
                                        [CK_FAULT_ZERO_ROW] = "zero_row",
                                        [CK_FAULT_ZERO_CENTRE] = "zero_centre",
                                        [CK_FAULT_FEW_ROWS] = "few_rows"};

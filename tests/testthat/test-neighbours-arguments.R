@@ -118,7 +118,7 @@ test_that("missing, unknown and reserved arguments are refused", {
   expect_refusal(neighbors_cuda(cars, 3, verbosity = 3), "`verbosity`")
   expect_refusal(knn_cuda(3, cars, backend = "cpu", device = 1), "`device = 1`")
   expect_failure_of(knn_cuda(3, cars, device = 2^30), "no_device")
-  expect_failure_of(knn_cuda(3, cars, precision = "half"), "unsupported", "`precision`")
+  expect_failure_of(knn_cuda(3, cars, workers = 2), "unsupported", "`workers`")
   expect_failure_of(neighbors_cuda(cars, 3, workers = list()), "unsupported", "`workers`")
   expect_refusal(neighbors_cuda(cars, 3, out = list()), "`out`")
 })
