@@ -11,6 +11,7 @@
 #' On a GPU they use cuBLAS, which is opened by the first product, and on the host R's own BLAS.
 #' Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in
 #' single precision, and singles are never cut to TF32. A result does not tell `NA` from `NaN`.
+#' A factor that is R's own is first rounded to the widest type among the arrays.
 #'
 #' The environment variable `CUDAKMEANS_CUBLAS` can name cuBLAS's file. If the library is not found,
 #' the error has the class `cudakmeans_error_missing_function`.

@@ -47,6 +47,7 @@ functions here add a scaling and can write in place:
 On a GPU they use cuBLAS, which is opened by the first product, and on the host R's own BLAS.
 Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in
 single precision, and singles are never cut to TF32. A result does not tell \code{NA} from \code{NaN}.
+A factor that is R's own is first rounded to the widest type among the arrays.
 
 The environment variable \code{CUDAKMEANS_CUBLAS} can name cuBLAS's file. If the library is not found,
 the error has the class \code{cudakmeans_error_missing_function}.

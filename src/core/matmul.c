@@ -41,6 +41,14 @@ static ck_status check_shapes(const ck_view *a, const ck_view *b, const ck_view 
   return ck_view_check_writable(out, error);
 }
 
+// No factor is narrowed to suit `out`. The floating types are numbered widest first, and halves
+// hold too few integers.
+static ck_cell widest_type(const ck_view *a, const ck_view *b, const ck_view *out) {
+  const bool has_integers = a->type == CK_CELL_INTEGER || b->type == CK_CELL_INTEGER;
+  return (ck_cell)ck_min(ck_min(a->type, b->type),
+                         ck_min(out->type, has_integers ? CK_CELL_SINGLE : CK_CELL_HALF));
+}
+
 ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
                            double beta, const ck_view *out) {
   ck_backend *backend = scope->backend;
@@ -49,7 +57,8 @@ ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, cons
     const ck_view factor = ck_view_constant(beta);
     return ck_array_map(scope, beta == 0 ? CK_OP_COPY : CK_OP_MULTIPLY, &factor, out, out);
   }
-  ck_product job = {.type = backend->ops->multiplies_narrow ? out->type : CK_CELL_DOUBLE,
+  ck_product job = {.type =
+                        backend->ops->multiplies_narrow ? widest_type(a, b, out) : CK_CELL_DOUBLE,
                     .m = (int32_t)a->dim[0],
                     .n = (int32_t)b->dim[1],
                     .k = (int32_t)a->dim[1],
