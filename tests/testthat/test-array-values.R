@@ -114,7 +114,7 @@ test_arrays("an S4 class that extends a matrix counts as that matrix", {
   expect_same(gpu_array(m) + extended, m + m)
 })
 
-test_backends("a narrow `out` does not narrow the factors", {
+test_arrays("a narrow `out` does not narrow the factors", {
   out <- gpu_zeros(c(1, 1), "half")
   gpu_gemm(gpu_array(matrix(2^17)), gpu_array(matrix(2^-10)), out = out)
   expect_identical(as.vector(out), 128)
