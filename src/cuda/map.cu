@@ -79,8 +79,10 @@ template <class Cell, class Real> __device__ inline Cell narrow(Real value) {
     return value;
 }
 
-// A thread owns one pack. Only a pack with a NaN among its results is searched for NA.
-template <class Cell>
+// A thread owns one pack. Only a pack with a NaN among its results is searched for NA. The
+// exponential has a kernel of its own: with one operand it needs few enough registers to fill the
+// card with threads, and it takes that many loads to fill the memory bus.
+template <class Cell, bool Exp>
 __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> *left,
                               const Pack<Cell> *right, decltype(number(Cell{})) constant,
                               int64_t packs) {
@@ -88,24 +90,26 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
   const int64_t at = thread_index();
   if (at >= packs)
     return;
-  const Pack<Cell> a = left == nullptr ? Pack<Cell>{} : left[at];
-  const Pack<Cell> b = right == nullptr ? Pack<Cell>{} : right[at];
+  const bool has_left = Exp || left != nullptr;
+  const bool has_right = !Exp && right != nullptr;
+  const Pack<Cell> a = has_left ? left[at] : Pack<Cell>{};
+  const Pack<Cell> b = has_right ? right[at] : Pack<Cell>{};
   decltype(constant) x[count];
   decltype(constant) y[count];
 #pragma unroll
   for (int i = 0; i < count; i++) {
-    x[i] = left == nullptr ? constant : number(a.cells[i]);
-    y[i] = right == nullptr ? constant : number(b.cells[i]);
+    x[i] = has_left ? number(a.cells[i]) : constant;
+    y[i] = has_right ? number(b.cells[i]) : constant;
   }
   const auto each = [&](auto function) {
 #pragma unroll
     for (int i = 0; i < count; i++)
       x[i] = function(x[i], y[i]);
   };
-  if (op == CK_OP_ADD)
-    each([](auto p, auto q) { return p + q; });
-  else if (op == CK_OP_EXP)
+  if (Exp)
     each([](auto p, auto) { return type_of<Cell> == CK_CELL_HALF ? __expf(p) : exp(p); });
+  else if (op == CK_OP_ADD)
+    each([](auto p, auto q) { return p + q; });
   else if (op == CK_OP_SUBTRACT)
     each([](auto p, auto q) { return p - q; });
   else if (op == CK_OP_MULTIPLY)
@@ -180,7 +184,8 @@ bool packs(const ck_map &job, const ck_operand &operand, int view) {
 
 // Below a block's worth of cells, a second launch for the last few would cost more than packs save.
 bool packs(const ck_map &job) {
-  return (job.op == CK_OP_EXP || (job.op >= CK_OP_ADD && job.op <= CK_OP_DIVIDE)) &&
+  const bool exponential = job.op == CK_OP_EXP && job.a.data != nullptr;
+  return (exponential || (job.op >= CK_OP_ADD && job.op <= CK_OP_DIVIDE)) &&
          job.out.type <= CK_CELL_HALF && job.loop.count >= 4 * threads &&
          starts_pack(job.out.data) && (job.a.data != nullptr || job.b.data != nullptr) &&
          packs(job, job.a, 1) && packs(job, job.b, 2);
@@ -189,7 +194,8 @@ bool packs(const ck_map &job) {
 // Leaves in `job` the cells after the last whole pack.
 template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &job) {
   const int64_t count = job.loop.count / Pack<Cell>::count;
-  CK_TRY(launch(gpu, packed_kernel<Cell>, Grid{ck_ceil_div(count, threads), threads}, job.op,
+  const auto kernel = job.op == CK_OP_EXP ? packed_kernel<Cell, true> : packed_kernel<Cell, false>;
+  CK_TRY(launch(gpu, kernel, Grid{ck_ceil_div(count, threads), threads}, job.op,
                 static_cast<Pack<Cell> *>(job.out.data), static_cast<Pack<Cell> *>(job.a.data),
                 static_cast<Pack<Cell> *>(job.b.data),
                 job.a.data == nullptr ? job.a.constant : job.b.constant, count));
