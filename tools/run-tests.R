@@ -56,8 +56,24 @@ tally <- function(outcomes) {
   paste(counts, names(counts), collapse = ", ")
 }
 
-# The package is loaded only in the workers: a fork could use neither threads nor the GPU.
-by_file <- parallel::mclapply(files, run_file, mc.cores = jobs, mc.preschedule = FALSE)
+# This script again, on one file, hands its outcomes back through a third argument.
+if (length(arguments) == 3) {
+  saveRDS(run_file(files), arguments[3])
+  quit()
+}
+
+# A fork would give the package only one thread, so files that run at once get new processes.
+run_apart <- function(file) {
+  script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+  saved <- file.path(tempdir(), paste0(file, ".rds"))
+  only <- paste0("^", file, "$")
+  system2(file.path(R.home("bin"), "Rscript"), shQuote(c(script, arguments[1], only, saved)))
+  readRDS(saved)
+}
+
+by_file <- parallel::mclapply(files, if (jobs > 1) run_apart else run_file,
+  mc.cores = jobs, mc.preschedule = FALSE
+)
 for (i in which(!vapply(by_file, is.data.frame, NA))) {
   by_file[[i]] <- outcome("failed", paste("FAILED", files[i], "gave no results.", by_file[[i]]))
 }
