@@ -83,24 +83,12 @@ result_type <- function(op, type) {
 #' @export
 Ops.gpu_array <- function(e1, e2) {
   op <- .Generic # nolint: object_usage_linter.
-  held <- nzchar(.Method) # nolint: object_usage_linter.
-  if (length(held) == 1L) {
+  if (missing(e2)) {
     if (op == "!") combine("==", e1, 0L) else combine("*", e1, if (op == "-") -1L else 1L)
-  } else if (held[1L] && are_alike(e1, e2, held[2L])) {
+  } else if (.Call(C_array_alike, e1, e2)) {
     .Call(C_array_map, op, e1, e2, result_type(op, e1@type))
   } else {
     combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
-  }
-}
-
-# Whether two operands need no promotion, recycling or names, which take longer than a small kernel.
-are_alike <- function(a, b, b_is_array) {
-  if (length(a@labels) > 0L) {
-    FALSE
-  } else if (b_is_array) {
-    a@type == b@type && length(b@labels) == 0L && identical(a@shape, b@shape)
-  } else {
-    a@type == "double" && is.numeric(b) && length(b) == 1L && is.null(attributes(b))
   }
 }
 

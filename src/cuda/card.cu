@@ -46,7 +46,10 @@ ck_status enter(int32_t index, Visit *visit, ck_error *error) {
   if (index >= most_cards)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "Only the first %d GPUs can be used.", most_cards);
   *visit = Visit{&cards[index], nullptr};
-  call_driver("cuCtxGetCurrent", &visit->previous);
+  static const auto current =
+      reinterpret_cast<int (*)(void **)>(driver_function("cuCtxGetCurrent"));
+  if (current != nullptr)
+    (void)current(&visit->previous);
   Card &card = cards[index];
   cudaError_t code = cudaSetDevice(index);
   if (code == cudaSuccess && card.stream == nullptr) {
@@ -61,9 +64,12 @@ ck_status enter(int32_t index, Visit *visit, ck_error *error) {
   return check(error, code, CK_ERROR_RUNTIME, "starting the GPU");
 }
 
-// The runtime can restore the caller's card only by creating a context there.
+// The runtime can restore the caller's card only by creating a context there. A caller without a
+// context is on the first card anyway, and leaving that one current spares the next call a switch.
 void leave(const Visit &visit) {
-  call_driver("cuCtxSetCurrent", visit.previous);
+  static const auto restore = reinterpret_cast<int (*)(void *)>(driver_function("cuCtxSetCurrent"));
+  if (restore != nullptr && (visit.previous != nullptr || visit.card != cards))
+    (void)restore(visit.previous);
 }
 
 // The runtime has loaded the driver by now.

@@ -48,11 +48,14 @@ ck_status ck::check(ck_error *error, cudaError_t code, ck_status kind, const cha
 }
 
 ck_gpu_survey ck_gpu_look(void) {
+  static ck_gpu_survey ready; // a process sees the same cards for life
   ck_gpu_survey survey = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
   if (starting_process != 0 && starting_process != ck_process_id()) {
     survey.state = CK_GPU_FORKED;
     return survey;
   }
+  if (ready.count > 0)
+    return ready;
   if (cudaDriverGetVersion(&survey.driver_version) != cudaSuccess || survey.driver_version == 0)
     return survey;
   starting_process = ck_process_id();
@@ -61,6 +64,7 @@ ck_gpu_survey ck_gpu_look(void) {
   if (code == cudaSuccess && count > 0) {
     survey.state = CK_GPU_READY;
     survey.count = count;
+    ready = survey;
   } else if (code == cudaSuccess || code == cudaErrorNoDevice) {
     survey.state = CK_GPU_NO_CARD;
   } else {

@@ -100,6 +100,28 @@ SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out) {
   return run_into(&job, out, &shape);
 }
 
+static bool is_plain_array(SEXP x) {
+  return ckr_is_array(x) && Rf_length(Rf_getAttrib(x, Rf_install("labels"))) == 0;
+}
+
+// Whether two operands need no promotion, recycling or names, which in R take longer than a small
+// kernel does.
+SEXP ckr_array_alike(SEXP a, SEXP b) {
+  if (!is_plain_array(a))
+    return Rf_ScalarLogical(false);
+  const ck_view *first = &ckr_array_of(a).layout->view;
+  if (!is_plain_array(b)) {
+    const bool is_number = (TYPEOF(b) == REALSXP || TYPEOF(b) == INTSXP) && !Rf_isObject(b) &&
+                           Rf_xlength(b) == 1 && Rf_isNull(Rf_getAttrib(b, R_DimSymbol)) &&
+                           Rf_isNull(Rf_getAttrib(b, R_NamesSymbol));
+    return Rf_ScalarLogical(is_number && first->type == CK_CELL_DOUBLE);
+  }
+  const ck_view *second = &ckr_array_of(b).layout->view;
+  return Rf_ScalarLogical(
+      first->type == second->type && first->rank == second->rank &&
+      memcmp(first->dim, second->dim, (size_t)first->rank * sizeof *first->dim) == 0);
+}
+
 typedef struct {
   ck_operator op;
   bool skip_na;

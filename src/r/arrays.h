@@ -103,6 +103,7 @@ const ck_view *ckr_ready_view(SEXP x);
 void ckr_download(ckr_array array, ck_cell type, void *host);
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu);
 SEXP ckr_array_values(SEXP x);
+SEXP ckr_array_alike(SEXP a, SEXP b);
 SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out);
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type);
 SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value);
