@@ -68,6 +68,10 @@ typedef struct {
   ck_status (*put)(ck_backend *backend, void *to, const void *host, int64_t bytes);
   ck_status (*get)(ck_backend *backend, void *host, const void *from, int64_t bytes);
   ck_status (*fill)(ck_backend *backend, void *to, int byte, int64_t bytes);
+  // The bytes that `take` could still give, within the user's limit.
+  ck_status (*room)(ck_backend *backend, int64_t *bytes);
+  // The most bytes that the back end takes for itself to label so many rows by k centres.
+  int64_t (*footprint)(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
 
   ck_status (*map)(ck_backend *backend, const ck_map *job);
   ck_status (*reduce)(ck_backend *backend, const ck_reduction *job);

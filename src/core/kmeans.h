@@ -21,6 +21,8 @@ typedef struct {
   int (*poll)(void *context);
   int (*pass)(void *context, int32_t pass, int64_t moved_rows);
   void *context;
+  // Runs `action` on the thread that called core, and waits for it. NULL on that thread.
+  void (*on_caller)(void *context, void (*action)(void *data), void *data);
 } ck_hooks;
 
 typedef struct {

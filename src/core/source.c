@@ -21,7 +21,15 @@ static inline double read_cell(const ck_column *column, int64_t row) {
 }
 
 int64_t ck_source_original_row(const ck_source *source, int64_t row) {
-  return source->kept == NULL ? row : source->kept[row];
+  return source->kept == NULL ? source->first + row : source->kept[row];
+}
+
+ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows) {
+  ck_source slice = *source;
+  slice.rows = rows;
+  slice.first += first;
+  slice.kept = source->kept == NULL ? NULL : source->kept + first;
+  return slice;
 }
 
 // The last part that starts at or before an original row.
@@ -41,7 +49,7 @@ static const ck_part *part_of(const ck_source *source, int64_t row) {
 int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows) {
   const int64_t end = part->first + part->rows;
   if (source->kept == NULL)
-    return ck_min(rows, end - first);
+    return ck_clamp(end - source->first - first, 0, rows);
   int64_t run = 0;
   while (run < rows && source->kept[first + run] < end)
     run++;
@@ -57,7 +65,8 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
       const ck_column from = part->columns[column + j];
       double *to = out + j * column_step;
       if (from.type == CK_DOUBLE && source->kept == NULL && row_step == 1) {
-        memcpy(to, (const double *)from.values + (first - part->first), (size_t)run * sizeof *to);
+        memcpy(to, (const double *)from.values + (source->first + first - part->first),
+               (size_t)run * sizeof *to);
         continue;
       }
       for (int64_t i = 0; i < run; i++)

@@ -24,12 +24,16 @@ typedef struct {
 } ck_part;
 
 typedef struct {
-  int64_t rows; // the length of `kept`, or else all rows of the parts; below 2^31
+  int64_t rows; // in use; below 2^31
   int32_t columns;
   int32_t n_parts;
   const ck_part *parts;
-  const int32_t *kept; // NULL, or the rows to use: ascending, from 0
+  const int32_t *kept; // NULL, or the rows to use: from 0, and ascending but for repeats
+  int64_t first;       // without `kept`, the first row to use
 } ck_source;
+
+// The same source with only `rows` of its rows in use, from its row `first` on.
+ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows);
 
 // How many of the `rows` rows from `first` on lie in `part`.
 int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows);
