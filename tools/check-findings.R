@@ -6,6 +6,8 @@ findings <- tools::check_packages_in_dir_details(logs = log)
 # A note is excused only if each of its lines is one of these.
 excuses <- c(
   "CRAN incoming feasibility" = "^Maintainer: ",
+  # No one source has every suggested package: see tools/setup.sh.
+  "package dependencies" = "^Packages? suggested but not available|^[\u2018']",
   # Device code for a range of cards is large.
   "installed package size" = "^installed size is|^sub-directories of|^libs "
 )

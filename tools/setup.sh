@@ -27,23 +27,41 @@ need_r() {
     die "R 4.2 or later is needed: Debian has it from release 12, and Ubuntu from 24.04"
 }
 
+# Neither source has every suggested package: conda-forge lacks Bioconductor's, and Debian these two.
+bioconductor=(BiocNeighbors bluster DelayedArray HDF5Array)
+conda_only=(float mirai)
+
+# Whether the R on PATH is the one of tools/with-conda, which brings its own packages.
+under_conda() {
+  [[ -n ${CUDAKMEANS_UNDER_CONDA:-} ]]
+}
+
+is_among() {
+  [[ " ${*:2} " == *" $1 "* ]]
+}
+
 # Debian names a package after its repository.
 need_r_packages() {
-  local absent
-  absent=$(Rscript -e 'wanted <- commandArgs(TRUE)' \
-    -e 'absent <- tolower(setdiff(wanted, .packages(TRUE)))' \
-    -e 'cat(sprintf("r-%s-%s", ifelse(startsWith(absent, "bioc"), "bioc", "cran"), absent))' "$@")
-  read -ra absent <<<"$absent"
+  ! under_conda || return 0
+  local name absent=()
+  for name in $(Rscript -e 'cat(setdiff(commandArgs(TRUE), .packages(TRUE)))' "$@"); do
+    if is_among "$name" "${bioconductor[@]}"; then
+      absent+=("r-bioc-${name,,}")
+    elif ! is_among "$name" "${conda_only[@]}"; then
+      absent+=("r-cran-${name,,}")
+    fi
+  done
   apt_install "${absent[@]}"
 }
 
-# The packages that DESCRIPTION suggests, less those that only build the vignettes.
+# The packages that DESCRIPTION suggests, one a line.
+suggested_packages() {
+  sed -n '/^Suggests:/,/^[^ ]/s/^ \+\([[:alnum:].]\+\).*/\1/p' "${root:?}/DESCRIPTION"
+}
+
 need_test_packages() {
   local names
-  names=$(Rscript -e 'field <- read.dcf(commandArgs(TRUE), "Suggests")' \
-    -e 'suggested <- trimws(sub("[(].*", "", strsplit(field, ",")[[1]]))' \
-    -e 'cat(setdiff(suggested, c("knitr", "rmarkdown")))' "${root:?}/DESCRIPTION")
-  read -ra names <<<"$names"
+  mapfile -t names < <(suggested_packages)
   need_r_packages "${names[@]}"
 }
 
