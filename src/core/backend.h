@@ -60,6 +60,8 @@ typedef struct {
   ck_pair *farthest; // with the row as its slot, and a distance of 0 if there is none
 } ck_outliers;
 
+struct ck_scope;
+
 typedef struct {
   void (*close)(ck_backend *backend);
 
@@ -83,6 +85,12 @@ typedef struct {
   int64_t (*block_rows)(const ck_backend *backend, int32_t columns, int32_t k);
 
   ck_status (*load)(ck_backend *backend, const ck_source *host, ck_span span, ck_matrix matrix);
+  // Optional. The most bytes that the back end holds for these rows once compressed, with what it
+  // takes to label them by k centres; or 0 if it would not compress them.
+  int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
+  // Makes and loads a matrix of such rows, which only this back end's operations can read.
+  ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
+                        ck_cell precision, ck_matrix *matrix);
   // Widens each column's range to hold the span's values.
   ck_status (*survey)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
   ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);

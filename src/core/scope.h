@@ -6,7 +6,7 @@
 
 CK_BEGIN_C
 
-typedef struct {
+typedef struct ck_scope {
   ck_backend *backend;
   ck_arena host;
   struct ck_held *held;

@@ -1,7 +1,7 @@
 // Opens the CPU back end: its choice of kernel, its memory and its table of operations.
 #include "cpu.h"
 
-#include "state.h"
+#include "search.h"
 
 static const ck_kernel *const kernels[] = {
 #ifdef CK_HAS_X86_KERNELS
@@ -64,6 +64,17 @@ static int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k)
   return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
 }
 
+// The rounded rows and centres; each thread's batch, waiting panel, lists and copy of small sums;
+// and the cutters of sums as wide as a double's whole range.
+static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
+  enum { THREAD_BYTES = 512 << 10, MOST_LIMBS = 2 * 2098 / 32 + 1 };
+  const int64_t copy = (columns + 1) * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded);
+  const int64_t panels = (int64_t)columns * (CK_BATCH_ROWS + 3 * CK_WIDEST_PANEL) * 4;
+  return (rows + k + 2 * (int64_t)CK_WIDEST_PANEL) * copy +
+         backend->threads * (panels + THREAD_BYTES) +
+         ((int64_t)columns + CK_CUT_COLUMNS) * MOST_LIMBS * (int64_t)sizeof(double);
+}
+
 static void close_cpu(ck_backend *backend) {
   ck_cpu *cpu = (ck_cpu *)backend;
   (void)ck_scope_close(&cpu->row_memory, CK_OK);
@@ -78,6 +89,8 @@ static const ck_ops ops = {.close = close_cpu,
                            .put = copy,
                            .get = copy,
                            .fill = fill,
+                           .room = ck_cpu_room,
+                           .footprint = footprint,
                            .map = ck_cpu_map,
                            .reduce = ck_cpu_reduce,
                            .pick = ck_cpu_pick,

@@ -42,6 +42,8 @@ static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
   return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
 }
 
+ck_status ck_cpu_room(ck_backend *backend, int64_t *bytes);
+
 ck_status ck_cpu_map(ck_backend *backend, const ck_map *job);
 ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job);
 ck_status ck_cpu_pick(ck_backend *backend, const ck_picking *job);
