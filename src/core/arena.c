@@ -14,7 +14,7 @@ struct ck_block {
   struct ck_block *previous;
 };
 
-static int64_t live_blocks; // only the calling thread takes and releases
+static _Atomic int64_t live_blocks;
 
 static char *align(char *address, size_t boundary) {
   return address + (boundary - (uintptr_t)address % boundary) % boundary;

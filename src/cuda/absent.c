@@ -20,9 +20,10 @@ bool ck_gpu_started(void) {
   return false;
 }
 
-ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
-                      ck_error *error) {
+ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+                      ck_backend **backend, ck_error *error) {
   (void)card;
+  (void)lane;
   (void)threads;
   (void)kernel;
   *backend = NULL;

@@ -17,20 +17,24 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 namespace {
 
 ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
-  return allocate(*gpu_of(backend).visit.card, bytes, memory, backend->error);
+  return allocate(gpu_of(backend).visit, bytes, memory, backend->error);
 }
 
 void release(ck_backend *backend, void *memory, int64_t bytes) {
-  deallocate(*gpu_of(backend).visit.card, memory, bytes);
+  deallocate(gpu_of(backend).visit, memory, bytes);
+}
+
+ck_status room(ck_backend *backend, int64_t *bytes) {
+  return find_room(*gpu_of(backend).visit.card, bytes, backend->error);
 }
 
 // The pool gives memory back to the card when the stream is waited for. Work on arrays, which
-// prepares no rows, is left to run.
+// prepares no rows and has the first lane, is left to run.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
   for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.queue_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
-  if (gpu.matrix.rows > 0)
+  if (gpu.matrix.rows > 0 || gpu.visit.lane != gpu.visit.card->lanes)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
   leave(gpu.visit);
@@ -46,6 +50,8 @@ constexpr ck_ops table() {
   ops.put = put;
   ops.get = get;
   ops.fill = fill;
+  ops.room = room;
+  ops.footprint = footprint;
   ops.map = map;
   ops.reduce = reduce;
   ops.pick = pick;
@@ -91,46 +97,31 @@ constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"mma-streamed", false, true}};
 
 // Best first, and null past the last.
-const Kernel *usable_kernel(int32_t card, int32_t index) {
-  ck_gpu_card description;
-  ck_error ignored;
-  const bool has_wgmma = ck_gpu_describe(card, &description, &ignored) == CK_OK &&
-                         description.major == 9 && description.minor == 0 &&
-                         strstr(CK_ARCHITECTURES, "sm_90a") != nullptr;
+const Kernel *usable_kernel(const ck_gpu_card &card, int32_t index) {
+  const bool has_wgmma =
+      card.major == 9 && card.minor == 0 && strstr(CK_ARCHITECTURES, "sm_90a") != nullptr;
   for (const Kernel &kernel : kernels)
     if ((has_wgmma || !kernel.wgmma) && index-- == 0)
       return &kernel;
   return nullptr;
 }
 
-} // namespace
-} // namespace ck
-
-const char *ck_gpu_kernel_name(int32_t index) {
-  const ck::Kernel *kernel = ck::usable_kernel(0, index);
-  return kernel == nullptr ? nullptr : kernel->name;
-}
-
-ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
-                      ck_error *error) {
-  const ck::Kernel *chosen = ck::usable_kernel(card, 0);
+ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backend **backend,
+               ck_error *error) {
+  const Kernel *chosen = usable_kernel(visit.card->description, 0);
   for (int32_t i = 1; kernel != nullptr && chosen != nullptr && strcmp(chosen->name, kernel) != 0;
        i++)
-    chosen = ck::usable_kernel(card, i);
+    chosen = usable_kernel(visit.card->description, i);
   if (chosen == nullptr)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "The GPU has no kernel \"%.64s\". Unset the option cudakmeans.kernel.", kernel);
   ck_arena self = {};
-  auto *gpu = static_cast<ck::Gpu *>(ck_arena_zeros(&self, 1, sizeof(ck::Gpu)));
+  auto *gpu = static_cast<Gpu *>(ck_arena_zeros(&self, 1, sizeof(Gpu)));
   CK_TRY(ck_arena_check(&self, error));
-  const ck_status status = ck::enter(card, &gpu->visit, error);
-  if (status != CK_OK) {
-    ck_arena_release(&self);
-    return status;
-  }
-  gpu->base.ops = &ck::ops;
+  gpu->base.ops = &ops;
   gpu->base.error = error;
   gpu->self = self;
+  gpu->visit = visit;
   gpu->base.threads = ck_threads_allowed(threads);
   gpu->wgmma = chosen->wgmma;
   gpu->force_streamed = chosen->streamed;
@@ -138,4 +129,25 @@ ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_back
       ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;
+}
+
+} // namespace
+} // namespace ck
+
+const char *ck_gpu_kernel_name(int32_t index) {
+  ck_gpu_card card = {};
+  ck_error ignored;
+  (void)ck_gpu_describe(0, &card, &ignored);
+  const ck::Kernel *kernel = ck::usable_kernel(card, index);
+  return kernel == nullptr ? nullptr : kernel->name;
+}
+
+ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+                      ck_backend **backend, ck_error *error) {
+  ck::Visit visit;
+  CK_TRY(ck::enter(card, lane, &visit, error));
+  const ck_status status = ck::open(visit, threads, kernel, backend, error);
+  if (status != CK_OK)
+    ck::leave(visit);
+  return status;
 }

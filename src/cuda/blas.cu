@@ -44,6 +44,10 @@ template <class Function> bool find(void *library, const char *name, Function &f
 }
 
 ck_status load_library(ck_error *error) {
+  static Mutex mutex;
+  const Lock lock(mutex);
+  if (blas.gemm != nullptr)
+    return CK_OK;
   void *library = open_library();
   if (library != nullptr && find(library, "cublasCreate_v2", blas.create) &&
       find(library, "cublasDestroy_v2", blas.destroy) &&
@@ -70,28 +74,27 @@ ck_status checked(ck_error *error, int code) {
                  code);
 }
 
-ck_status start_blas(Card &card, ck_error *error) {
-  if (blas.gemm == nullptr)
-    CK_TRY(load_library(error));
+ck_status start_blas(Lane &lane, ck_error *error) {
+  CK_TRY(load_library(error));
   void *handle = nullptr;
   CK_TRY(checked(error, blas.create(&handle)));
-  card.blas = handle;
-  CK_TRY(checked(error, blas.set_stream(handle, card.stream)));
+  lane.blas = handle;
+  CK_TRY(checked(error, blas.set_stream(handle, lane.stream)));
   return checked(error, blas.set_math_mode(handle, full_precision_sums));
 }
 
 } // namespace
 
-void stop_blas(const Card &card) {
-  if (card.blas != nullptr)
-    (void)blas.destroy(card.blas);
+void stop_blas(const Lane &lane) {
+  if (lane.blas != nullptr)
+    (void)blas.destroy(lane.blas);
 }
 
 // Halves are summed in single precision.
 ck_status product(ck_backend *backend, const ck_product *job) {
-  Card &card = *gpu_of(backend).visit.card;
-  if (card.blas == nullptr)
-    CK_TRY(start_blas(card, backend->error));
+  Lane &lane = *gpu_of(backend).visit.lane;
+  if (lane.blas == nullptr)
+    CK_TRY(start_blas(lane, backend->error));
   const bool wide = job->type == CK_CELL_DOUBLE;
   const cudaDataType type = wide                          ? CUDA_R_64F
                             : job->type == CK_CELL_SINGLE ? CUDA_R_32F
@@ -100,7 +103,7 @@ ck_status product(ck_backend *backend, const ck_product *job) {
   const void *alpha = wide ? static_cast<const void *>(&job->alpha) : narrow;
   const void *beta = wide ? static_cast<const void *>(&job->beta) : narrow + 1;
   return checked(backend->error,
-                 blas.gemm(card.blas, job->a.transposed, job->b.transposed, job->m, job->n, job->k,
+                 blas.gemm(lane.blas, job->a.transposed, job->b.transposed, job->m, job->n, job->k,
                            alpha, job->a.data, type, job->a.lead, job->b.data, type, job->b.lead,
                            beta, job->c.data, type, job->c.lead, wide ? compute_64f : compute_32f,
                            default_algorithm));

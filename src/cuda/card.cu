@@ -1,4 +1,4 @@
-// Starts and stops a card's stream, staging ring and memory pool.
+// Starts and stops a card's memory pool, and its lanes with their streams and staging rings.
 #include "runtime.cuh"
 
 #include <dlfcn.h>
@@ -6,96 +6,134 @@
 namespace ck {
 namespace {
 
-constexpr int most_cards = 32; // the width of the `device` mask
-
 Card cards[most_cards];
 
-cudaError_t start(Card &card) {
-  cudaError_t code = cudaStreamCreateWithFlags(&card.stream, cudaStreamNonBlocking);
-  if (code == cudaSuccess)
-    code = cudaDeviceGetAttribute(&card.double_slowdown,
-                                  cudaDevAttrSingleToDoublePrecisionPerfRatio, card.index);
-  for (int slot = 0; code == cudaSuccess && slot < ring_slots; slot++)
-    code = cudaEventCreateWithFlags(&card.slot_done[slot], cudaEventDisableTiming);
-  if (code == cudaSuccess)
-    code = cudaHostAlloc(&card.ring, ring_slots * slot_cells * sizeof(double), cudaHostAllocMapped);
-  return code == cudaSuccess ? start_pool(card) : code;
+bool has_started(const Card &card) {
+  return card.lanes[0].stream != nullptr;
+}
+
+void stop(Lane &lane) {
+  stop_blas(lane);
+  if (lane.stream != nullptr) {
+    (void)cudaStreamSynchronize(lane.stream);
+    (void)cudaStreamDestroy(lane.stream);
+  }
+  for (cudaEvent_t event : lane.slot_done)
+    if (event != nullptr)
+      (void)cudaEventDestroy(event);
+  if (lane.ring != nullptr)
+    (void)cudaFreeHost(lane.ring);
+  lane = Lane{};
 }
 
 void stop(Card &card) {
-  stop_blas(card);
-  if (card.stream != nullptr) {
-    (void)cudaStreamSynchronize(card.stream);
-    (void)cudaStreamDestroy(card.stream);
+  for (Lane &lane : card.lanes)
+    stop(lane);
+  if (card.pool.handle != nullptr)
+    (void)cudaMemPoolDestroy(card.pool.handle);
+  card.pool = Pool{};
+}
+
+cudaError_t start(Lane &lane) {
+  cudaError_t code = cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking);
+  for (int slot = 0; code == cudaSuccess && slot < ring_slots; slot++)
+    code = cudaEventCreateWithFlags(&lane.slot_done[slot], cudaEventDisableTiming);
+  if (code == cudaSuccess)
+    code = cudaHostAlloc(&lane.ring, ring_slots * slot_cells * sizeof(double), cudaHostAllocMapped);
+  if (code != cudaSuccess)
+    stop(lane);
+  return code;
+}
+
+cudaError_t start(Card &card) {
+  cudaError_t code = cudaDeviceGetAttribute(
+      &card.double_slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, card.index);
+  if (code == cudaSuccess)
+    code = start_pool(card);
+  if (code == cudaSuccess)
+    code = start(card.lanes[0]);
+  if (code != cudaSuccess)
+    stop(card);
+  return code;
+}
+
+// Arrays are written on the first lane, so another starts behind the work that is queued there.
+// The event of a slot serves, since waiting longer for a slot does no harm.
+cudaError_t follow_first_lane(const Card &card, const Lane &lane) {
+  const cudaError_t code = cudaEventRecord(lane.slot_done[0], card.lanes[0].stream);
+  return code != cudaSuccess ? code : cudaStreamWaitEvent(lane.stream, lane.slot_done[0], 0);
+}
+
+ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_card &description,
+                 ck_error *error) {
+  Card &card = *visit.card;
+  Lane &lane = *visit.lane;
+  const Lock lock(card.mutex);
+  cudaError_t code = cudaSetDevice(index);
+  if (code == cudaSuccess && !has_started(card)) {
+    card.index = index;
+    card.description = description;
+    code = start(card);
   }
-  for (cudaEvent_t event : card.slot_done)
-    if (event != nullptr)
-      (void)cudaEventDestroy(event);
-  if (card.ring != nullptr)
-    (void)cudaFreeHost(card.ring);
-  if (card.pool != nullptr)
-    (void)cudaMemPoolDestroy(card.pool);
-  card = Card{};
+  if (code == cudaSuccess && lane.stream == nullptr)
+    code = start(lane);
+  if (code == cudaSuccess && &lane != card.lanes)
+    code = follow_first_lane(card, lane);
+  return check(error, code, CK_ERROR_RUNTIME, "starting the GPU");
+}
+
+// The runtime has loaded the driver by now.
+void *look_up(const char *name) {
+  static void *const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  return driver == nullptr ? nullptr : dlsym(driver, name);
 }
 
 } // namespace
 
-ck_status enter(int32_t index, Visit *visit, ck_error *error) {
+ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error) {
   ck_gpu_card description;
   CK_TRY(ck_gpu_describe(index, &description, error));
-  if (index >= most_cards)
-    return ck_fail(error, CK_ERROR_NO_DEVICE, "Only the first %d GPUs can be used.", most_cards);
-  *visit = Visit{&cards[index], nullptr};
-  static const auto current =
-      reinterpret_cast<int (*)(void **)>(driver_function("cuCtxGetCurrent"));
-  if (current != nullptr)
-    (void)current(&visit->previous);
-  Card &card = cards[index];
-  cudaError_t code = cudaSetDevice(index);
-  if (code == cudaSuccess && card.stream == nullptr) {
-    card.index = index;
-    card.description = description;
-    code = start(card);
-    if (code != cudaSuccess)
-      stop(card);
-  }
-  if (code != cudaSuccess)
+  if (lane < 0 || lane >= CK_GPU_LANES)
+    return ck_fail(error, CK_ERROR_ARGUMENT, "A GPU runs at most %d shards at once.", CK_GPU_LANES);
+  *visit = Visit{&cards[index], &cards[index].lanes[lane], nullptr};
+  (void)call_driver(Driver::get_context, &visit->previous);
+  const ck_status status = arrive(index, *visit, description, error);
+  if (status != CK_OK)
     leave(*visit);
-  return check(error, code, CK_ERROR_RUNTIME, "starting the GPU");
+  return status;
 }
 
 // The runtime can restore the caller's card only by creating a context there. A caller without a
 // context is on the first card anyway, and leaving that one current spares the next call a switch.
 void leave(const Visit &visit) {
-  static const auto restore = reinterpret_cast<int (*)(void *)>(driver_function("cuCtxSetCurrent"));
-  if (restore != nullptr && (visit.previous != nullptr || visit.card != cards))
-    (void)restore(visit.previous);
+  if (visit.previous != nullptr || visit.card != cards)
+    (void)call_driver(Driver::set_context, visit.previous);
 }
 
-// The runtime has loaded the driver by now.
-void *driver_function(const char *name) {
-  static void *const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  return driver == nullptr ? nullptr : dlsym(driver, name);
+void *driver_function(Driver name) {
+  static void *const functions[] = {look_up("cuCtxGetCurrent"), look_up("cuCtxSetCurrent"),
+                                    look_up("cuMemGetAddressRange_v2")};
+  return functions[static_cast<int>(name)];
 }
 
 } // namespace ck
 
 bool ck_gpu_started(void) {
   for (const ck::Card &card : ck::cards)
-    if (card.stream != nullptr)
+    if (ck::has_started(card))
       return true;
   return false;
 }
 
 int64_t ck_gpu_reserve(int32_t card) {
-  return ck::cards[card].counts.reserve;
+  return ck::cards[card].pool.counts.reserve;
 }
 
 void ck_gpu_stop(void) {
   for (ck::Card &card : ck::cards) {
     ck::Visit visit;
     ck_error ignored;
-    if (card.stream == nullptr || ck::enter(card.index, &visit, &ignored) != CK_OK)
+    if (!ck::has_started(card) || ck::enter(card.index, 0, &visit, &ignored) != CK_OK)
       continue;
     ck::stop(card);
     ck::leave(visit);

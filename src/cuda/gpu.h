@@ -44,9 +44,14 @@ ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *erro
 // Whether this process has paid for a context already.
 bool ck_gpu_started(void);
 
+enum { CK_GPU_LANES = 64 };
+
+// A back end is opened, used and closed on one thread. Those on different lanes or cards run at
+// once. Arrays use lane 0; another lane sees all that was done to them before it was opened, and
+// has finished its work when it is closed.
 // `threads` feed the upload; 0 for the default. `kernel` is NULL for the best, or a name to force.
-ck_status ck_gpu_open(int32_t card, int32_t threads, const char *kernel, ck_backend **backend,
-                      ck_error *error);
+ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+                      ck_backend **backend, ck_error *error);
 
 // The names that `kernel` takes on the first card, best first; NULL past the last.
 const char *ck_gpu_kernel_name(int32_t index);

@@ -5,6 +5,7 @@
 #include "gpu.h"
 
 #include <cuda_runtime.h>
+#include <pthread.h>
 
 namespace ck {
 
@@ -16,43 +17,81 @@ ck_status check(ck_error *error, cudaError_t code, ck_status kind, const char *d
 constexpr int ring_slots = 4;
 constexpr int64_t slot_cells = 1 << 20;
 
-struct Card {
-  int32_t index;
-  ck_gpu_card description;
-  int double_slowdown; // against single precision
+constexpr int most_cards = 32; // the width of the `device` mask
+
+struct Mutex {
+  pthread_mutex_t posix = PTHREAD_MUTEX_INITIALIZER;
+};
+
+class Lock {
+public:
+  explicit Lock(Mutex &mutex) : held(mutex) {
+    (void)pthread_mutex_lock(&held.posix);
+  }
+  Lock(const Lock &) = delete;
+  ~Lock() {
+    (void)pthread_mutex_unlock(&held.posix);
+  }
+
+private:
+  Mutex &held;
+};
+
+// One queue of work on a card, which one thread uses at a time.
+struct Lane {
   cudaStream_t stream;
-  cudaMemPool_t pool; // null where the driver has no pools
-  ck_pool counts;
-  int64_t threshold; // the pool's, above which it gives memory back
-  void *blas;        // cuBLAS's handle, from the first product on
+  void *blas; // cuBLAS's handle, from the first product on
   double *ring;
   cudaEvent_t slot_done[ring_slots];
   int next_slot;
 };
 
-// Makes a card current, starting it on first use, and later restores the caller's context.
+struct Pool {
+  cudaMemPool_t handle; // null where the driver has no pools
+  ck_pool counts;
+  int64_t threshold;  // above which it gives memory back
+  int64_t attainable; // the card's free memory and the pool's own,
+  double measured_at; // as of this time; 0 to measure again
+};
+
+struct Card {
+  int32_t index;
+  ck_gpu_card description;
+  int double_slowdown; // against single precision
+  Mutex mutex;         // for the pool, and for starting a lane
+  Pool pool;
+  Lane lanes[CK_GPU_LANES];
+};
+
+// Makes a card current, starting it and the lane on first use, and later restores the caller's
+// context.
 struct Visit {
   Card *card;
+  Lane *lane;
   void *previous;
 };
 
-ck_status enter(int32_t index, Visit *visit, ck_error *error);
+ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error);
 void leave(const Visit &visit);
 
-void *driver_function(const char *name);
+// What the runtime does not offer.
+enum class Driver { get_context, set_context, address_range };
 
-// For what the runtime does not offer. Returns whether the call succeeded.
-template <class... Arguments> bool call_driver(const char *name, Arguments... arguments) {
+void *driver_function(Driver name);
+
+// Returns whether the call succeeded.
+template <class... Arguments> bool call_driver(Driver name, Arguments... arguments) {
   void *const function = driver_function(name);
   return function != nullptr &&
          reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
 
 cudaError_t start_pool(Card &card);
-ck_status allocate(Card &card, int64_t bytes, void **memory, ck_error *error);
-void deallocate(Card &card, void *memory, int64_t bytes);
+ck_status allocate(const Visit &visit, int64_t bytes, void **memory, ck_error *error);
+void deallocate(const Visit &visit, void *memory, int64_t bytes);
+ck_status find_room(Card &card, int64_t *bytes, ck_error *error);
 
-void stop_blas(const Card &card);
+void stop_blas(const Lane &lane);
 
 } // namespace ck
 

@@ -8,6 +8,18 @@ namespace {
 // The lists are sized for a span, so this also caps their memory.
 constexpr int64_t most_span_rows = 1 << 21;
 
+// Wider rows have more survivors, and more memory to list them in.
+struct ListSizes {
+  int64_t rows;
+  int64_t pairs;
+  int64_t partials;
+
+  ListSizes(const Gpu &gpu, int64_t matrix_rows, int32_t columns)
+      : rows(ck_clamp(matrix_rows, 1 << 10, most_span_rows)),
+        pairs(ck_clamp(rows * columns / 128, ck_min(8 * rows, 1 << 19), 1 << 24)),
+        partials(dense_blocks * dense_rows * gpu.multiprocessors()) {}
+};
+
 // The limits of `below` put every row in doubt.
 __global__ void doubt_kernel(Operands in, Search search, double scale) {
   const ck_filter filter = filter_of(in);
@@ -46,22 +58,35 @@ ck_status label(Gpu &gpu, ck_span span, const ck_bounds *bounds, int32_t *neares
 
 } // namespace
 
-// Wider rows have more survivors, and more memory to list them in.
 ck_status open_lists(Gpu &gpu) {
   ck_scope *memory = &gpu.row_memory;
   Lists &lists = gpu.lists;
-  gpu.span_rows = ck_clamp(gpu.matrix.rows, 1 << 14, most_span_rows);
-  lists.pair_capacity =
-      static_cast<int32_t>(ck_clamp(gpu.span_rows * gpu.matrix.columns / 128, 1 << 19, 1 << 24));
+  const ListSizes sizes(gpu, gpu.matrix.rows, gpu.matrix.columns);
+  gpu.span_rows = sizes.rows;
+  lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
   lists.counts = CK_TAKE(memory, Counts, 1);
-  lists.doubts = CK_TAKE(memory, Doubt, gpu.span_rows);
-  lists.pairs = CK_TAKE(memory, ck_pair, lists.pair_capacity);
-  lists.crowded = CK_TAKE(memory, int32_t, gpu.span_rows);
-  lists.least = CK_TAKE(memory, uint64_t, gpu.span_rows);
-  const int64_t partials = dense_blocks * dense_rows * gpu.multiprocessors();
-  lists.partials = CK_TAKE(memory, ck_pair, partials);
+  lists.doubts = CK_TAKE(memory, Doubt, sizes.rows);
+  lists.pairs = CK_TAKE(memory, ck_pair, sizes.pairs);
+  lists.crowded = CK_TAKE(memory, int32_t, sizes.rows);
+  lists.least = CK_TAKE(memory, uint64_t, sizes.rows);
+  lists.partials = CK_TAKE(memory, ck_pair, sizes.partials);
   gpu.queue_centres = 0;
   return ck_scope_check(memory);
+}
+
+int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
+  constexpr int64_t widest_tile = 128;
+  constexpr int64_t copies_of_sums = 1 << 21; // which `accumulate` takes for 512 rows or more
+  const Gpu &gpu = gpu_of(backend);
+  const ListSizes sizes(gpu, rows, columns);
+  const size_t rounded =
+      sizeof(__half) * step_columns * steps_for(columns, gpu.force_streamed) + sizeof(ck_rounded);
+  const size_t prepared = rounded * ck_round_up(rows + 1, 8);
+  const size_t aimed = (rounded + 2 * sizeof(float)) * ck_round_up(k, widest_tile);
+  const size_t lists = sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) +
+                       (sizeof(Doubt) + sizeof(int32_t) + sizeof(uint64_t)) * sizes.rows;
+  const size_t queue = 2 * sizeof(Queue::Entry) * sizes.rows + sizeof(int32_t) * Queue::spacing * k;
+  return static_cast<int64_t>(prepared + aimed + lists + queue) + (rows < 512 ? 0 : copies_of_sums);
 }
 
 // A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is

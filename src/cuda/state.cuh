@@ -94,7 +94,7 @@ struct Gpu {
   int64_t *copies;
 
   cudaStream_t stream() const {
-    return visit.card->stream;
+    return visit.lane->stream;
   }
   int multiprocessors() const {
     return visit.card->description.multiprocessors;
@@ -218,6 +218,7 @@ ck_status farthest(ck_backend *backend, ck_outliers outliers);
 ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
 ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
 
+int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
 int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
 ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);
 ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);

@@ -3,6 +3,7 @@
 
 #include "../core/host.h"
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -10,7 +11,10 @@
 namespace {
 
 // CUDA does not survive a fork, so only the process that started it may use it.
-int64_t starting_process;
+std::atomic<int64_t> starting_process;
+
+// For what is asked of the driver only once.
+ck::Mutex mutex;
 
 // Machine code runs on later cards of its major version, unless it ends in "a". PTX runs on all
 // later cards.
@@ -54,6 +58,7 @@ ck_gpu_survey ck_gpu_look(void) {
     survey.state = CK_GPU_FORKED;
     return survey;
   }
+  const ck::Lock lock(mutex);
   if (ready.count > 0)
     return ready;
   if (cudaDriverGetVersion(&survey.driver_version) != cudaSuccess || survey.driver_version == 0)
@@ -63,7 +68,7 @@ ck_gpu_survey ck_gpu_look(void) {
   const cudaError_t code = cudaGetDeviceCount(&count);
   if (code == cudaSuccess && count > 0) {
     survey.state = CK_GPU_READY;
-    survey.count = count;
+    survey.count = min(count, ck::most_cards);
     ready = survey;
   } else if (code == cudaSuccess || code == cudaErrorNoDevice) {
     survey.state = CK_GPU_NO_CARD;
@@ -77,12 +82,13 @@ ck_gpu_survey ck_gpu_look(void) {
 
 ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error) {
   // Asking the driver takes about a millisecond, as long as a small fit.
-  static ck_gpu_card known;
-  static int32_t known_card = -1;
+  static ck_gpu_card cards[ck::most_cards];
   if (card < 0 || card >= ck_gpu_look().count)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "GPU %d is not usable. See gpu_diagnose().",
                    card + 1);
-  if (card != known_card) {
+  const ck::Lock lock(mutex);
+  ck_gpu_card &known = cards[card];
+  if (known.major == 0) {
     cudaDeviceProp properties;
     CK_TRY(ck::check(error, cudaGetDeviceProperties(&properties, card), CK_ERROR_NO_DEVICE,
                      "describing a GPU"));
@@ -93,7 +99,6 @@ ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *erro
     known.memory = static_cast<int64_t>(properties.totalGlobalMem);
     known.shared_memory = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
     known.has_code = has_code(properties.major, properties.minor);
-    known_card = card;
   }
   *description = known;
   return CK_OK;

@@ -60,10 +60,10 @@ struct Slot {
 };
 
 Slot next_slot(const Gpu &gpu) {
-  Card &card = *gpu.visit.card;
-  const int index = card.next_slot;
-  card.next_slot = (index + 1) % ring_slots;
-  return Slot{reinterpret_cast<char *>(card.ring) + index * slot_bytes, card.slot_done[index]};
+  Lane &lane = *gpu.visit.lane;
+  const int index = lane.next_slot;
+  lane.next_slot = (index + 1) % ring_slots;
+  return Slot{reinterpret_cast<char *>(lane.ring) + index * slot_bytes, lane.slot_done[index]};
 }
 
 ck_status copied(const Gpu &gpu, cudaError_t code) {

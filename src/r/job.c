@@ -24,5 +24,5 @@ ckr_engine ckr_read_engine(SEXP engine) {
 ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error) {
   if (engine.gpu == 0)
     return ck_cpu_open(engine.threads, engine.kernel, backend, error);
-  return ck_gpu_open(engine.gpu - 1, engine.threads, engine.kernel, backend, error);
+  return ck_gpu_open(engine.gpu - 1, 0, engine.threads, engine.kernel, backend, error);
 }
