@@ -25,7 +25,7 @@ static ck_status propose(const chains *batch, int64_t count) {
   double weight = 0;
   CK_TRY(ck_draw(data, data->distances, false, batch->random, count, batch->drawn, &cost));
   if (cost == 0)
-    return ck_blame_clusters(data);
+    return ck_blame_clusters(data->backend, data->input);
   CK_TRY(ck_get(data, batch->rows, batch->drawn, CK_BYTES(batch->rows, count)));
   CK_TRY(ck_draw(data, NULL, true, batch->random, count, batch->drawn, &weight));
   CK_TRY(ck_get(data, batch->others, batch->drawn, CK_BYTES(batch->rows, count)));

@@ -26,16 +26,6 @@ static ck_status no_direction(ck_error *error, ck_fault fault, int64_t row) {
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status blame_cell(ck_scope *scope, const ck_data *data) {
-  ck_error *error = data->backend->error;
-  ck_source source;
-  CK_TRY(ck_source_on_host(scope, data->input->source, &source));
-  CK_SWEEP(
-      data, ck_all_rows(data), 0,
-      ck_source_check_cells(&source, block.span.first, block.span.count, data->matrix.type, error))
-  return ck_fail(error, CK_ERROR_COPY, "The copy of the rows differs from the rows themselves.");
-}
-
 // Lowers *zero_row to the first row that has no direction.
 static ck_status make_units(ck_scope *scope, const ck_data *data, ck_matrix matrix,
                             int32_t *zero_row) {
@@ -109,11 +99,11 @@ ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *giv
   data->ranges = CK_TAKE_HOST(scope, ck_range, source->columns);
   CK_TRY(ck_scope_check(scope));
 
-  CK_TRY(ck_load_rows(data));
+  CK_TRY(ck_load_rows(backend, source, data->matrix));
   CK_TRY(ck_survey(data, data->matrix, data->ranges));
   const ck_range range = range_of_columns(data);
   if (range.high > CK_FINITE_HIGH)
-    return blame_cell(scope, data);
+    return ck_blame_cell(backend, source, data->matrix.type);
   if (input->metric == CK_METRIC_COSINE) {
     CK_TRY(normalise_rows(scope, data));
   } else {

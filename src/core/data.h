@@ -2,6 +2,7 @@
 #ifndef CK_DATA_H
 #define CK_DATA_H
 
+#include "distinct.h"
 #include "scope.h"
 
 typedef struct {
@@ -76,12 +77,6 @@ ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *
 
 // The distance that users see, from a reference distance.
 double ck_unsquared(const ck_data *data, double distance);
-
-// Fails because only `count` distinct rows have a weight.
-ck_status ck_few_rows(ck_error *error, int64_t count);
-
-// Counts those rows on the host, and fails with the count.
-ck_status ck_blame_clusters(const ck_data *data);
 
 // Chooses data->frame from a sample of the rows.
 ck_status ck_choose_frame(ck_scope *scope, ck_data *data);

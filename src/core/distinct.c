@@ -1,5 +1,5 @@
 // Says how many distinct rows there are when more clusters than that were asked for.
-#include "data.h"
+#include "distinct.h"
 
 #include "resident.h"
 #include "unit.h"
@@ -15,47 +15,69 @@ ck_status ck_few_rows(ck_error *error, int64_t count) {
 static uint64_t hash_row(const double *row, int32_t columns) {
   uint64_t hash = 1;
   for (int32_t j = 0; j < columns; j++)
-    hash = ck_mix(hash + ck_bits(row[j] == 0 ? 0 : row[j])) + 1;
+    if (row[j] != 0)
+      hash = ck_mix(ck_mix(hash + (uint64_t)j) + ck_bits(row[j])) + 1;
   return hash | 1U; // 0 marks a free slot
 }
 
-// The count only words an error, so rows are told apart by 63-bit hashes.
-static ck_status count_rows(ck_scope *scope, const ck_data *data) {
-  const ck_input *input = data->input;
-  ck_source on_host;
-  CK_TRY(ck_source_on_host(scope, input->source, &on_host));
-  const ck_source *source = &on_host;
-  const int32_t columns = source->columns;
-  const int64_t step = ck_max(1, 65536 / columns);
-  const int64_t slots = source->rows + source->rows / 2 + 1;
-  uint64_t *seen = ck_arena_zeros(&scope->host, slots, sizeof *seen);
-  const int64_t cells = step * columns;
-  double *values = CK_TAKE_HOST(scope, double, cells);
-  CK_TRY(ck_scope_check(scope));
-  int64_t count = 0;
-  for (int64_t first = 0; first < source->rows; first += step) {
-    CK_TRY(ck_poll(data));
-    const int64_t rows = ck_min(step, source->rows - first);
-    ck_source_read(source, first, rows, 0, columns, values, columns, 1);
-    for (int64_t i = 0; i < rows * columns; i++)
-      values[i] = ck_as_held(input->precision, values[i]);
-    for (int64_t i = 0; i < rows; i++) {
-      if (input->weights != NULL && input->weights[first + i] == 0)
-        continue;
-      if (input->metric == CK_METRIC_COSINE)
-        (void)ck_make_unit(values + i * columns, columns, false);
-      const uint64_t hash = hash_row(values + i * columns, columns);
-      int64_t slot = (int64_t)ck_product_high(hash, (uint64_t)slots);
-      while (seen[slot] != 0 && seen[slot] != hash)
-        slot = (slot + 1) % slots;
-      count += seen[slot] == 0;
-      seen[slot] = hash;
-    }
-  }
-  return ck_few_rows(data->backend->error, count);
+// It grows with the distinct rows, which are fewer than the clusters.
+typedef struct {
+  ck_arena memory;
+  uint64_t *slots;
+  int64_t capacity;
+  int64_t count;
+} hash_set;
+
+static void insert(hash_set *set, uint64_t hash) {
+  int64_t slot = (int64_t)ck_product_high(hash, (uint64_t)set->capacity);
+  while (set->slots[slot] != 0 && set->slots[slot] != hash)
+    slot = (slot + 1) % set->capacity;
+  set->count += set->slots[slot] == 0;
+  set->slots[slot] = hash;
 }
 
-ck_status ck_blame_clusters(const ck_data *data) {
-  ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, count_rows(&scope, data));
+static ck_status make_room(hash_set *set, ck_error *error) {
+  if (3 * set->count < 2 * set->capacity)
+    return CK_OK;
+  hash_set larger = {.capacity = ck_max(1024, 2 * set->capacity)};
+  larger.slots = ck_arena_zeros(&larger.memory, larger.capacity, sizeof *larger.slots);
+  CK_TRY(ck_arena_check(&larger.memory, error));
+  for (int64_t slot = 0; slot < set->capacity; slot++)
+    if (set->slots[slot] != 0)
+      insert(&larger, set->slots[slot]);
+  ck_arena_release(&set->memory);
+  *set = larger;
+  return CK_OK;
+}
+
+// The count only words an error, so rows are told apart by 63-bit hashes.
+static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
+  const ck_source *source = input->source;
+  ck_matrix stage;
+  CK_TRY(ck_take_stage(scope, source, CK_CELL_DOUBLE, &stage));
+  for (int64_t first = 0; first < source->rows; first += stage.rows) {
+    const ck_source block =
+        ck_source_slice(source, first, ck_min(stage.rows, source->rows - first));
+    CK_TRY(ck_read_rows(scope->backend, &block, stage));
+    for (int64_t i = 0; i < block.rows; i++) {
+      if (input->weights != NULL && input->weights[first + i] == 0)
+        continue;
+      double *row = stage.values + i * stage.columns;
+      for (int32_t j = 0; j < stage.columns; j++)
+        row[j] = ck_as_held(input->precision, row[j]);
+      if (input->metric == CK_METRIC_COSINE)
+        (void)ck_make_unit(row, stage.columns, false);
+      CK_TRY(make_room(seen, scope->backend->error));
+      insert(seen, hash_row(row, stage.columns));
+    }
+  }
+  return ck_few_rows(scope->backend->error, seen->count);
+}
+
+ck_status ck_blame_clusters(ck_backend *backend, const ck_input *input) {
+  ck_scope scope = ck_scope_open(backend);
+  hash_set seen = {0};
+  const ck_status status = count_rows(&scope, input, &seen);
+  ck_arena_release(&seen.memory);
+  return ck_scope_close(&scope, status);
 }

@@ -98,9 +98,10 @@ static ck_status fit_all(ck_scope *scope, const ck_input *input, const ck_option
                          ck_fit *fits, int32_t n_fits, ck_profile *profile) {
   double mark = ck_seconds();
   ck_data data = {.backend = scope->backend, .ops = scope->backend->ops, .input = input};
+  scope->backend->hooks = &input->hooks;
   for (int32_t i = 0; i < n_fits; i++)
     if (fits[i].k > input->source->rows)
-      return ck_blame_clusters(&data);
+      return ck_blame_clusters(data.backend, data.input);
   const double *given = options->init == CK_INIT_GIVEN ? options->start : NULL;
   CK_TRY(ck_data_load(scope, input, given, fits[0].k, &data));
   CK_TRY(ck_end_phase(&data, &mark, &profile->upload));

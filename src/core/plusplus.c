@@ -91,7 +91,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   double total = 0;
   CK_TRY(ck_draw(data, data->distances, false, round->random, round->pool, drawn, &total));
   if (total == 0)
-    return ck_blame_clusters(data);
+    return ck_blame_clusters(data->backend, data->input);
   const ck_span pool = {0, round->pool, drawn};
   CK_TRY(
       ops->gather(data->backend, ck_doubles(data->distances, data->matrix.rows, 1), pool, limits));

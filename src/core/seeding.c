@@ -37,7 +37,7 @@ static ck_status seed_random(ck_scope *scope, const ck_model *model, ck_random *
     double total = 0;
     CK_TRY(ck_draw(data, data->distances, true, random, most, drawn, &total));
     if (total == 0)
-      return ck_blame_clusters(data);
+      return ck_blame_clusters(data->backend, data->input);
     CK_TRY(ck_get(data, rows, drawn, CK_BYTES(rows, most)));
     int32_t added = 0;
     for (int64_t i = 0; i < most && placed + added < model->k; i++) {

@@ -1,4 +1,4 @@
-// The caller's rows, read in blocks from where they lie: matrices, data frames and stacks of them.
+// The caller's rows, read in blocks from where they lie: a stack of parts, each of one kind.
 #ifndef CK_SOURCE_H
 #define CK_SOURCE_H
 
@@ -7,20 +7,32 @@
 CK_BEGIN_C
 
 // The smallest value of either integer type stands for NA.
-typedef enum { CK_DOUBLE, CK_INT32, CK_INT64 } ck_type;
+typedef enum { CK_DOUBLE, CK_INT32, CK_INT64, CK_FLOAT } ck_type;
 
 typedef struct {
   const void *values;
   ck_type type;
 } ck_column;
 
-// Consecutive rows, with one entry in `columns` for each column of the source. If they lie
-// in the back end's memory, they have a `view` instead, and only resident.h reads them.
+// A sparse matrix by column. Stored column j has the entries from starts[j] to before
+// starts[j + 1], whose rows ascend and count from the part's first.
+typedef struct {
+  const int32_t *starts;
+  const int32_t *rows;
+  const double *values;
+  const int32_t *picks; // NULL, or the stored column for each column of the source, from 0
+} ck_compressed;
+
+typedef struct ck_reader ck_reader;
+
+// Consecutive rows. Just one of the pointers is set.
 typedef struct {
   int64_t first; // rows in the parts before this one
   int64_t rows;
-  const ck_column *columns;
-  const ck_view *view;
+  const ck_column *columns; // in the host's memory: one for each column of the source
+  const ck_view *view;      // in the back end's memory
+  const ck_compressed *compressed;
+  const ck_reader *reader; // anywhere else: see reader.h
 } ck_part;
 
 typedef struct {
@@ -35,20 +47,19 @@ typedef struct {
 // The same source with only `rows` of its rows in use, from its row `first` on.
 ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows);
 
+// The part that holds a row in use.
+const ck_part *ck_source_part(const ck_source *source, int64_t row);
+
 // How many of the `rows` rows from `first` on lie in `part`.
 int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows);
 
 // Writes the cell (first + i, column + j) to out[i * row_step + j * column_step]. NA becomes NaN.
+// Only for parts with `columns`: resident.h reads every kind.
 void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
                     int32_t columns, double *out, int64_t row_step, int64_t column_step);
 
-// Of `rows` rows from `first` on, writes those with no NA, NaN or Inf to `kept`. Returns how many.
-int64_t ck_source_complete_rows(const ck_source *source, int64_t first, int64_t rows,
-                                int32_t *kept);
-
-// Fails with the first cell of those rows, in row order, that is not finite as a `type`.
-ck_status ck_source_check_cells(const ck_source *source, int64_t first, int64_t rows, ck_cell type,
-                                ck_error *error);
+// The first position from `at` to before `end` whose value is at least `wanted`, or `end`.
+int64_t ck_lower_bound(const int32_t *ascending, int64_t at, int64_t end, int64_t wanted);
 
 // The number that `row` had before any row was left out.
 int64_t ck_source_original_row(const ck_source *source, int64_t row);

@@ -1,6 +1,8 @@
 // Turns the description that R/source.R makes into a ck_source: pointers only, no copy.
 #include "arrays.h"
 
+#include "../core/resident.h"
+
 // The `within`-th run of `rows` values in `block`, counted from 0.
 static ck_column column_of(SEXP block, int64_t within, int64_t rows) {
   const int64_t first = within * rows;
@@ -52,19 +54,42 @@ ck_source ckr_source(SEXP source) {
                      .kept = Rf_isNull(kept) ? NULL : INTEGER_RO(kept)};
 }
 
+// A pass over a source on the host, outside any job.
+typedef struct {
+  ckr_guard guard;
+  ck_hooks hooks;
+  ck_backend *backend;
+  ck_error error;
+} host_pass;
+
+static ck_status begin_pass(host_pass *pass, int32_t threads) {
+  pass->hooks = ckr_hooks(&pass->guard, false);
+  const ckr_engine engine = {.threads = threads};
+  CK_TRY(ckr_open_backend(engine, &pass->backend, &pass->error));
+  pass->backend->hooks = &pass->hooks;
+  return CK_OK;
+}
+
+// `result`, or the failure.
+static SEXP end_pass(host_pass *pass, ck_status status, SEXP result) {
+  ck_backend_close(pass->backend);
+  ckr_resume(&pass->guard);
+  return status == CK_OK ? result : ckr_failure(status, &pass->error);
+}
+
 // The complete rows, from 0, or NULL when all are.
 SEXP ckr_complete_rows(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
-  const int64_t step = ck_round_up(ck_ceil_div(1 << 24, rows.columns), 1024);
+  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
   int64_t count = 0;
-  for (int64_t first = 0; first < rows.rows; first += step) {
-    R_CheckUserInterrupt();
-    count += ck_source_complete_rows(&rows, first, ck_min(step, rows.rows - first),
-                                     INTEGER(kept) + count);
-  }
-  SEXP result = count == rows.rows ? R_NilValue : Rf_xlengthgets(kept, (R_xlen_t)count);
-  UNPROTECT(1);
+  ck_status status = begin_pass(&pass, 1);
+  if (status == CK_OK)
+    status = ck_complete_rows(pass.backend, &rows, INTEGER(kept), &count);
+  SEXP result = end_pass(&pass, status, kept);
+  if (status == CK_OK)
+    result = count == rows.rows ? R_NilValue : Rf_xlengthgets(kept, (R_xlen_t)count);
+  UNPROTECT(2);
   return result;
 }
 
