@@ -2,6 +2,7 @@
 
 # `known` has the `names` and the number of `columns` to match, and `owner` says whose they are.
 matched_source <- function(x, arg, known, owner) {
+  check_usable(x, arg)
   is_row <- is_gpu_array(x) || is.vector(x) && holds_numbers(x)
   if (known$columns > 1L && is.null(dim(x)) && is_row) {
     x <- t(x)

@@ -17,24 +17,16 @@ source_home <- function(source) {
   if (is.null(part)) 0L else place_of(part$array)
 }
 
-# The same source with R's own matrices for its arrays.
-host_source <- function(source) {
-  source$parts <- lapply(source$parts, function(part) {
-    if (is.null(part$array)) part else as_part(to_base(part$array), part$arg)
-  })
-  source
-}
-
 # As C_complete_rows. Only a flag for each row comes back from an array.
 complete_rows <- function(source) {
   if (all(vapply(source$parts, function(part) is.null(part$array), NA))) {
-    return(.Call(C_complete_rows, source))
+    return(or_abort(.Call(C_complete_rows, source)))
   }
   complete <- unlist(lapply(source$parts, function(part) {
     if (!is.null(part$array)) {
       return(as.vector(fold(is.finite(part$array), "min", 2L, FALSE, "logical")))
     }
-    kept <- .Call(C_complete_rows, list(parts = list(part), columns = source$columns))
+    kept <- or_abort(.Call(C_complete_rows, list(parts = list(part), columns = source$columns)))
     is.null(kept) | seq_len(part$rows) %in% (kept + 1L)
   }))
   if (!all(complete)) which(complete) - 1L

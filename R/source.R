@@ -1,12 +1,15 @@
 # Describes where the cells of an input lie, without copying or reading them.
 #
 # A source is a stack of parts. A part holds `blocks`, the user's own vectors and matrices, and its
-# column j is column `within[j]` of block `block[j]`. Or it holds a gpu_array, as `array`.
+# column j is column `within[j]` of block `block[j]`. With `single`, their integers are the bits of
+# floats. In place of blocks it may hold a gpu_array as `array`, a dgCMatrix as `sparse`, the layout
+# of a `file`, or an `object` that only R code can read.
 # `kept` is NULL, or the rows in use, from 0.
 
 # `pick` chooses and orders columns, given their names and their number. Others may be of any type.
 as_source <- function(x, arg, pick = NULL) {
-  parts <- if (is_stack(x)) stack_parts(x, arg) else list(as_part(x, arg))
+  check_usable(x, arg)
+  parts <- if (is_stack(x)) stack_parts(x, arg) else as_parts(x, arg)
   source <- list(
     arg = arg,
     rows = sum(vapply(parts, `[[`, 0, "rows")),
@@ -33,16 +36,22 @@ stack_parts <- function(x, arg) {
   if (length(x) == 0L) {
     abort_argument("`", arg, "` is an empty list.")
   }
-  lapply(seq_along(x), function(i) {
+  parts <- lapply(seq_along(x), function(i) {
     element <- paste0(arg, "[[", i, "]]")
+    check_usable(x[[i]], element)
     if (length(dim(x[[i]])) != 2L) {
       abort_value(
         element, "a matrix or a data frame", x[[i]],
         " A list is stacked by row. If it holds columns, use `as.data.frame()`."
       )
     }
-    as_part(x[[i]], element)
+    as_parts(x[[i]], element)
   })
+  unlist(parts, recursive = FALSE)
+}
+
+as_parts <- function(x, arg) {
+  if (inherits(x, "matrix_file")) file_parts(x) else list(as_part(x, arg))
 }
 
 as_part <- function(x, arg) {
@@ -51,6 +60,10 @@ as_part <- function(x, arg) {
   }
   if (is.data.frame(x)) {
     return(frame_part(x, arg))
+  }
+  part <- container_part(x, arg)
+  if (!is.null(part)) {
+    return(part)
   }
   check_array(x, arg)
   flat <- length(dim(x)) < 2L
@@ -81,6 +94,7 @@ frame_part <- function(x, arg) {
   list(
     arg = arg,
     rows = as.double(.row_names_info(x, 2L)),
+    is_frame = TRUE,
     blocks = blocks,
     block = rep.int(seq_along(widths), widths),
     within = sequence(widths),
@@ -105,8 +119,10 @@ use_columns <- function(part, picks) {
     part$block <- part$block[picks]
     part$within <- part$within[picks]
   }
-  for (i in unique(part$block)) {
-    check_column(part, i)
+  if (isTRUE(part$is_frame)) {
+    for (i in unique(part$block)) {
+      check_column(part, i)
+    }
   }
   part
 }
@@ -198,7 +214,7 @@ by_row <- function(values, source) {
 
 # All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
 finite_cells <- function(source, cure) {
-  cells <- .Call(C_read_cells, host_source(source))
+  cells <- as.vector(source_rows(source, seq_len(source$rows)))
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
     abort_cell(source, at[1L], at[2L], cure)

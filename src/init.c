@@ -1,5 +1,6 @@
 // Registers the .Call entry points when R loads the library.
 #include "r/arrays.h"
+#include "r/parts.h"
 
 #include "core/host.h"
 #include "cpu/cpu.h"
@@ -11,23 +12,19 @@
 #define ENTRY(name, arguments)                                                                     \
   { #name, (DL_FUNC)(void (*)(void))ckr_##name, arguments }
 
-static const R_CallMethodDef entries[] = {ENTRY(complete_rows, 1),   ENTRY(read_cells, 1),
-                                          ENTRY(kmeans, 3),          ENTRY(predict, 3),
-                                          ENTRY(neighbours, 3),      ENTRY(gpu_survey, 0),
-                                          ENTRY(gpu_multiply, 3),    ENTRY(gpu_stop, 0),
-                                          ENTRY(host_survey, 1),     ENTRY(thread_count, 2),
-                                          ENTRY(gpu_started, 0),     ENTRY(limits, 0),
-                                          ENTRY(kernel_names, 1),    ENTRY(live_blocks, 0),
-                                          ENTRY(array_new, 4),       ENTRY(array_values, 1),
-                                          ENTRY(array_alike, 2),     ENTRY(array_map, 4),
-                                          ENTRY(array_reduce, 5),    ENTRY(array_pick, 3),
-                                          ENTRY(array_product, 4),   ENTRY(array_layout, 1),
-                                          ENTRY(array_permute, 2),   ENTRY(array_slice, 4),
-                                          ENTRY(array_reshape, 2),   ENTRY(array_pointer, 1),
-                                          ENTRY(array_borrow, 5),    ENTRY(pool_counts, 1),
-                                          ENTRY(pool_set, 3),        ENTRY(pool_trim, 1),
-                                          ENTRY(gpu_synchronize, 1), ENTRY(pool_reclaim, 0),
-                                          ENTRY(array_overlap, 2),   {NULL, NULL, 0}};
+static const R_CallMethodDef entries[] = {
+    ENTRY(complete_rows, 1), ENTRY(read_cells, 1),    ENTRY(read_rows, 1),
+    ENTRY(file_layout, 2),   ENTRY(kmeans, 3),        ENTRY(predict, 3),
+    ENTRY(neighbours, 3),    ENTRY(gpu_survey, 0),    ENTRY(gpu_multiply, 3),
+    ENTRY(gpu_stop, 0),      ENTRY(host_survey, 1),   ENTRY(thread_count, 2),
+    ENTRY(gpu_started, 0),   ENTRY(limits, 0),        ENTRY(kernel_names, 1),
+    ENTRY(live_blocks, 0),   ENTRY(array_new, 4),     ENTRY(array_values, 1),
+    ENTRY(array_alike, 2),   ENTRY(array_map, 4),     ENTRY(array_reduce, 5),
+    ENTRY(array_pick, 3),    ENTRY(array_product, 4), ENTRY(array_layout, 1),
+    ENTRY(array_permute, 2), ENTRY(array_slice, 4),   ENTRY(array_reshape, 2),
+    ENTRY(array_pointer, 1), ENTRY(array_borrow, 5),  ENTRY(pool_counts, 1),
+    ENTRY(pool_set, 3),      ENTRY(pool_trim, 1),     ENTRY(gpu_synchronize, 1),
+    ENTRY(pool_reclaim, 0),  ENTRY(array_overlap, 2), {NULL, NULL, 0}};
 
 attribute_visible void R_init_cudakmeans(DllInfo *library);
 

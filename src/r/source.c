@@ -1,10 +1,10 @@
 // Turns the description that R/source.R makes into a ck_source: pointers only, no copy.
 #include "arrays.h"
+#include "parts.h"
 
 #include "../core/resident.h"
 
-// The `within`-th run of `rows` values in `block`, counted from 0.
-static ck_column column_of(SEXP block, int64_t within, int64_t rows) {
+ck_column ckr_column(SEXP block, int64_t within, int64_t rows) {
   const int64_t first = within * rows;
   if (first < 0 || first + rows > Rf_xlength(block))
     Rf_error("a column holds fewer values than its class claims");
@@ -21,19 +21,58 @@ static ck_column column_of(SEXP block, int64_t within, int64_t rows) {
   }
 }
 
-static ck_part part_of(SEXP part, int64_t first, int32_t n_columns) {
+static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   SEXP blocks = ckr_field(part, "blocks");
   SEXP block = ckr_field(part, "block");
   SEXP within = ckr_field(part, "within");
-  const int64_t rows = ckr_int_field(part, "rows");
-  const ck_view *view = ckr_ready_view(ckr_field(part, "array"));
-  if (view != NULL)
-    return (ck_part){.first = first, .rows = rows, .view = view};
-  ck_column *columns = (ck_column *)R_alloc((size_t)n_columns, sizeof *columns);
-  for (int32_t j = 0; j < n_columns; j++)
+  const bool single = ckr_flag_field(part, "single");
+  ck_column *columns = (ck_column *)R_alloc((size_t)count, sizeof *columns);
+  for (int32_t j = 0; j < count; j++) {
     columns[j] =
-        column_of(VECTOR_ELT(blocks, INTEGER_ELT(block, j) - 1), INTEGER_ELT(within, j) - 1, rows);
-  return (ck_part){.first = first, .rows = rows, .columns = columns};
+        ckr_column(VECTOR_ELT(blocks, INTEGER_ELT(block, j) - 1), INTEGER_ELT(within, j) - 1, rows);
+    if (single && columns[j].type == CK_INT32)
+      columns[j].type = CK_FLOAT;
+  }
+  return columns;
+}
+
+// NULL if the columns are the first stored ones, in their order.
+static const int32_t *picks_of(SEXP part, int32_t count) {
+  SEXP within = ckr_field(part, "within");
+  int32_t *picks = (int32_t *)R_alloc((size_t)count, sizeof *picks);
+  bool in_order = true;
+  for (int32_t j = 0; j < count; j++) {
+    picks[j] = INTEGER_ELT(within, j) - 1;
+    in_order = in_order && picks[j] == j;
+  }
+  return in_order ? NULL : picks;
+}
+
+static const ck_compressed *compressed_of(SEXP matrix, const int32_t *picks) {
+  ck_compressed *compressed = (ck_compressed *)R_alloc(1, sizeof *compressed);
+  compressed->starts = INTEGER_RO(R_do_slot(matrix, Rf_install("p")));
+  compressed->rows = INTEGER_RO(R_do_slot(matrix, Rf_install("i")));
+  compressed->values = REAL_RO(R_do_slot(matrix, Rf_install("x")));
+  compressed->picks = picks;
+  return compressed;
+}
+
+static ck_part part_of(SEXP described, int64_t first, int32_t columns) {
+  SEXP array = ckr_field(described, "array");
+  SEXP sparse = ckr_field(described, "sparse");
+  SEXP file = ckr_field(described, "file");
+  ck_part part = {.first = first, .rows = ckr_int_field(described, "rows")};
+  if (!Rf_isNull(array))
+    part.view = ckr_ready_view(array);
+  else if (!Rf_isNull(sparse))
+    part.compressed = compressed_of(sparse, picks_of(described, columns));
+  else if (!Rf_isNull(file))
+    part.reader = ckr_file_reader(file, picks_of(described, columns));
+  else if (!Rf_isNull(ckr_field(described, "object")))
+    part.reader = ckr_object_reader(described);
+  else
+    part.columns = columns_of(described, part.rows, columns);
+  return part;
 }
 
 ck_source ckr_source(SEXP source) {
@@ -62,9 +101,9 @@ typedef struct {
   ck_error error;
 } host_pass;
 
-static ck_status begin_pass(host_pass *pass, int32_t threads) {
+static ck_status begin_pass(host_pass *pass) {
   pass->hooks = ckr_hooks(&pass->guard, false);
-  const ckr_engine engine = {.threads = threads};
+  const ckr_engine engine = {.threads = 1};
   CK_TRY(ckr_open_backend(engine, &pass->backend, &pass->error));
   pass->backend->hooks = &pass->hooks;
   return CK_OK;
@@ -83,7 +122,7 @@ SEXP ckr_complete_rows(SEXP source) {
   SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
   host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
   int64_t count = 0;
-  ck_status status = begin_pass(&pass, 1);
+  ck_status status = begin_pass(&pass);
   if (status == CK_OK)
     status = ck_complete_rows(pass.backend, &rows, INTEGER(kept), &count);
   SEXP result = end_pass(&pass, status, kept);
@@ -93,7 +132,20 @@ SEXP ckr_complete_rows(SEXP source) {
   return result;
 }
 
-// All cells as doubles, by column. For small inputs, such as a start or weights.
+// The rows in use, as the columns of a matrix.
+SEXP ckr_read_rows(SEXP source) {
+  const ck_source rows = ckr_source(source);
+  SEXP cells = PROTECT(Rf_allocMatrix(REALSXP, rows.columns, (int)rows.rows));
+  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
+  ck_status status = begin_pass(&pass);
+  if (status == CK_OK)
+    status = ck_load_rows(pass.backend, &rows, ck_doubles(REAL(cells), rows.rows, rows.columns));
+  SEXP result = end_pass(&pass, status, cells);
+  UNPROTECT(2);
+  return result;
+}
+
+// All cells of R's own vectors as doubles, by column.
 SEXP ckr_read_cells(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP cells = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)(rows.rows * rows.columns)));

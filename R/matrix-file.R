@@ -1,0 +1,133 @@
+# Matrices that stay in their files.
+
+#' A matrix in files
+#'
+#' Stands for the rows of one or more files, which are read in blocks and never as a whole. Use it
+#' wherever [kmeans_cuda()], [predict.kmeans_cuda()] or [neighbors_cuda()] takes rows.
+#'
+#' | Format | Holds |
+#' |---|---|
+#' | `.npy`, versions 1 to 3 | A matrix, or a vector as one column, of any of the types below |
+#' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of singles, integers or bytes, each after its length |
+#'
+#' A `.npy` file is known by its first bytes, and the others by their names. It may have either
+#' order and either byte order, and hold floats of 2, 4 or 8 bytes, signed or unsigned integers, or
+#' booleans. Integers above 2^53 are rounded to the nearest double, and none of them stands for
+#' `NA`. C order, NumPy's default, is the quicker to read.
+#'
+#' A file that is truncated, foreign or past the package's limits is an error that names it, and so
+#' is one that changes or vanishes while it is in use.
+#'
+#' @param paths The files, which are stacked by row in this order. They must have the same number
+#'   of columns, and may differ in all else.
+#' @param x A `matrix_file`.
+#' @param ... Not used.
+#' @returns An object of class `matrix_file`. It holds only absolute paths and sizes, so it can be
+#'   saved or sent to another process. `as.matrix()` reads all its rows as doubles.
+#' @examples
+#' path <- tempfile(fileext = ".fvecs")
+#' file <- file(path, "wb")
+#' for (row in asplit(as.matrix(iris[1:4]), 1)) {
+#'   writeBin(length(row), file, endian = "little")
+#'   writeBin(as.vector(row), file, size = 4, endian = "little")
+#' }
+#' close(file)
+#'
+#' flowers <- matrix_file(path)
+#' flowers
+#' kmeans_cuda(flowers, 3, seed = 1)$size
+#' unlink(path)
+#' @export
+matrix_file <- function(paths) {
+  if (!is.character(paths) || length(paths) == 0L || anyNA(paths) || !all(nzchar(paths))) {
+    abort_value("paths", "the paths of one or more files", paths)
+  }
+  paths <- absolute_path(as.vector(paths))
+  files <- lapply(paths, file_layout)
+  rows <- vapply(files, `[[`, 0, "rows")
+  columns <- vapply(files, `[[`, 0, "columns")
+  odd <- which(columns != columns[1L])[1L]
+  if (!is.na(odd)) {
+    abort_argument(
+      "The file ", quoted(paths[odd]), " has ", counted(columns[odd], "column"), ", but ",
+      quoted(paths[1L]), " has ", whole(columns[1L]), ". The files are stacked by row."
+    )
+  }
+  check_extent(list(arg = "paths", rows = sum(rows), columns = columns[1L]))
+  structure(
+    list(paths = paths, rows = rows, columns = columns[1L], types = vapply(files, type_name, "")),
+    class = "matrix_file"
+  )
+}
+
+#' @rdname matrix_file
+#' @export
+dim.matrix_file <- function(x) {
+  as.integer(c(sum(x$rows), x$columns))
+}
+
+#' @rdname matrix_file
+#' @export
+as.matrix.matrix_file <- function(x, ...) {
+  source_rows(as_source(x, "x"), seq_len(nrow(x)))
+}
+
+#' @rdname matrix_file
+#' @export
+print.matrix_file <- function(x, ...) {
+  count <- length(x$paths)
+  shown <- seq_len(min(count, 10L))
+  rows <- vapply(x$rows[shown], counted, "", "row")
+  writeLines(c(
+    paste0("A ", paste(whole(dim(x)), collapse = " x "), " matrix in ", counted(count, "file")),
+    paste0("  ", encodeString(x$paths[shown]), ": ", rows, " of ", x$types[shown]),
+    if (count > length(shown)) paste("  and", count - length(shown), "more")
+  ))
+  invisible(x)
+}
+
+# The file's own name stays, since that of a link may be all that tells its format.
+absolute_path <- function(path) {
+  folder <- normalizePath(dirname(path), winslash = "/", mustWork = FALSE)
+  file.path(sub("/$", "", folder), basename(path))
+}
+
+file_place <- function(path) {
+  list(path = path, label = abridged(quoted(path)))
+}
+
+file_layout <- function(path) {
+  layout <- .Call(C_file_layout, path, tolower(sub(".*[.]", "", encodeString(path))))
+  if (failed(layout)) {
+    abort_argument("The file ", quoted(path), " ", layout$message, fields = list(path = path))
+  }
+  c(layout, file_place(path), missing = NaN, is_mapped = FALSE)
+}
+
+# As NumPy calls it.
+type_name <- function(file) {
+  kind <- switch(file$kind,
+    f = "float",
+    i = "int",
+    u = "uint"
+  )
+  if (is.null(kind)) "bool" else paste0(kind, 8L * file$size)
+}
+
+# The headers are read again, since the object may be older than its files.
+file_parts <- function(x) {
+  Map(x$paths, x$rows, USE.NAMES = FALSE, f = function(path, rows) {
+    file <- file_layout(path)
+    if (file$rows != rows || file$columns != x$columns) {
+      abort_argument(
+        "The file ", quoted(path), " now holds ", whole(file$rows), " x ", whole(file$columns),
+        " values, not ", whole(rows), " x ", whole(x$columns), ". Call `matrix_file()` again.",
+        fields = list(path = path)
+      )
+    }
+    list(
+      arg = encodeString(path), rows = rows, block = rep.int(1L, x$columns),
+      within = seq_len(x$columns), file = file
+    )
+  })
+}

@@ -1,0 +1,126 @@
+# Some of a source's rows: as a matrix, or as a source that can go to another process.
+
+# `rows` count from 1 over all rows, in any order.
+source_rows <- function(source, rows) {
+  stopifnot(rows >= 1, rows <= source$rows)
+  shuffled <- is.unsorted(rows)
+  sorted <- as.integer(if (shuffled) sort(rows) else rows)
+  cells <- by_part(source, sorted, part_rows)
+  if (length(cells) != 1L) {
+    cells <- list(do.call(rbind, c(list(matrix(0, 0L, source$columns)), cells)))
+  }
+  cells <- if (shuffled) cells[[1L]][order(order(rows)), , drop = FALSE] else cells[[1L]]
+  colnames(cells) <- source$names
+  cells
+}
+
+# Calls `f(part, rows)` for each part that holds any of the ascending `rows`, with their numbers
+# within it.
+by_part <- function(source, rows, f) {
+  before <- c(0L, cumsum(as.integer(vapply(source$parts, `[[`, 0, "rows"))))
+  ends <- findInterval(before, rows)
+  lapply(which(diff(ends) > 0L), function(i) {
+    f(source$parts[[i]], rows[(ends[i] + 1L):ends[i + 1L]] - before[i])
+  })
+}
+
+part_rows <- function(part, rows) {
+  if (!is.null(part$array)) {
+    cells <- to_base(select_cells(part$array, list(rows, NULL)))
+    return(matrix(as.double(cells), length(rows)))
+  }
+  source <- list(parts = list(part), columns = length(part$within), kept = rows - 1L)
+  t(or_abort(.Call(C_read_rows, source)))
+}
+
+or_abort <- function(result) {
+  if (failed(result)) abort_failure(result) else result
+}
+
+source_is_sparse <- function(source) {
+  all(vapply(source$parts, function(part) !is.null(part$sparse), NA))
+}
+
+# `rows` of the rows in use, from `first` on, which counts from 0. Parts on disk stay there.
+slice_source <- function(source, first, rows) {
+  stopifnot(first >= 0, rows >= 0, first + rows <= rows_in_use(source))
+  parts <- if (is.null(source$kept)) {
+    cut_range(source$parts, first, rows)
+  } else {
+    by_part(source, source$kept[first + seq_len(rows)] + 1L, cut_listed)
+  }
+  sizes <- vapply(parts, `[[`, 0, "rows")
+  slice <- list(
+    arg = source$arg, rows = sum(sizes), columns = source$columns, names = source$names,
+    picks = source$picks, parts = lapply(parts, function(part) part[names(part) != "kept"])
+  )
+  if (!all(vapply(parts, function(part) is.null(part$kept), NA))) {
+    slice$kept <- unlist(Map(parts, cumsum(sizes) - sizes, f = function(part, before) {
+      (if (is.null(part$kept)) seq_len(part$rows) - 1L else part$kept) + as.integer(before)
+    }))
+  }
+  slice
+}
+
+# The ranges take no memory, however long they are.
+cut_range <- function(parts, first, rows) {
+  sizes <- vapply(parts, `[[`, 0, "rows")
+  before <- cumsum(sizes) - sizes
+  from <- pmax(first - before, 0) + 1
+  to <- pmin(first + rows - before, sizes)
+  lapply(which(from <= to), function(i) cut_part(parts[[i]], from[i]:to[i]))
+}
+
+cut_listed <- function(part, rows) {
+  part <- cut_part(part, rows)
+  if (!is.null(part$file) && (part$rows != length(rows) || is.unsorted(rows, strictly = TRUE))) {
+    part$kept <- rows - rows[1L]
+  }
+  part
+}
+
+# A file keeps the whole range of the `rows`.
+cut_part <- function(part, rows) {
+  columns <- length(part$within)
+  cut <- list(
+    arg = part$arg, rows = as.double(length(rows)), block = rep.int(1L, columns),
+    within = seq_len(columns)
+  )
+  if (!is.null(part$file)) {
+    file <- part$file
+    file$offset <- file$offset + (rows[1L] - 1) * if (file$by_column) file$size else file$step
+    cut$rows <- rows[length(rows)] - rows[1L] + 1
+    cut$within <- part$within
+    cut$file <- file
+  } else if (!is.null(part$array)) {
+    cut$blocks <- list(unname(to_base(select_cells(part$array, list(rows, NULL)))))
+  } else if (is.null(part$blocks)) {
+    cut <- c(cut, cut_container(part, rows))
+  } else {
+    before <- (part$within - 1) * part$rows
+    cut$blocks <- Map(cut_column, part$blocks[part$block], before, list(rows))
+    cut[c("block", "within")] <- cut[c("within", "block")]
+    cut$single <- part$single
+  }
+  cut
+}
+
+cut_column <- function(block, before, rows) {
+  structure(
+    as.vector(.subset(block, before + rows)),
+    class = if (inherits(block, "integer64")) "integer64"
+  )
+}
+
+cut_container <- function(part, rows) {
+  x <- if (is.null(part$sparse)) part$object else part$sparse
+  load_class(x)
+  delayed <- inherits(x, "DelayedArray")
+  on_disk <- delayed && any(unlist(DelayedArray::seedApply(x, methods::.hasSlot, "filepath")))
+  if (!on_disk && is.null(part$sparse) && !(delayed && DelayedArray::is_sparse(x))) {
+    return(list(blocks = list(unname(part_rows(part, rows)))))
+  }
+  x <- x[rows, part$within, drop = FALSE]
+  dimnames(x) <- list(NULL, NULL)
+  if (on_disk) list(object = x) else list(sparse = as_compressed(x))
+}
