@@ -1,4 +1,5 @@
-// Rows one after the other, as doubles or, to save memory, as singles or halves.
+// Rows one after the other, as doubles or, to save memory, as singles or halves; or
+// compressed, which only the CPU back end makes and reads.
 #ifndef CK_MATRIX_H
 #define CK_MATRIX_H
 
@@ -14,18 +15,26 @@ typedef struct {
   // Unit rows would not be narrow, so under cosine each read divides by the row's length.
   double *lengths;
   double *spare; // CK_SPARE_ROWS rows for each of the host's threads to widen into
+  // A compressed row has the entries from starts[row] to before starts[row + 1]. Their columns are
+  // in `indices`, ascending. Their `values` are doubles, rounded to `type`, and need no `lengths`.
+  int64_t *starts;
+  int32_t *indices;
 } ck_matrix;
 
 enum { CK_SPARE_ROWS = 4 };
 
 CK_SHARED ck_matrix ck_doubles(const double *values, int64_t rows, int32_t columns) {
-  const ck_matrix matrix = {(double *)values, rows, columns, CK_CELL_DOUBLE,
-                            (void *)values,   NULL, NULL};
+  const ck_matrix matrix = {
+      (double *)values, rows, columns, CK_CELL_DOUBLE, (void *)values, NULL, NULL, NULL, NULL};
   return matrix;
 }
 
 CK_SHARED bool ck_is_narrow(const ck_matrix *matrix) {
   return matrix->type != CK_CELL_DOUBLE;
+}
+
+CK_SHARED bool ck_is_compressed(const ck_matrix *matrix) {
+  return matrix->starts != NULL;
 }
 
 CK_SHARED void *ck_cell_address(const ck_matrix *matrix, int64_t row, int64_t column) {

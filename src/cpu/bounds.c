@@ -7,6 +7,7 @@ enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
 
 // Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
 // whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
+// Compressed rows keep no bounds: where those are forced, every row examines every group.
 ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
@@ -16,7 +17,8 @@ ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
                            .stretch = 8,
                            .bytes = ck_max(36, 2 * columns),
                            .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
-                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6};
+                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6 &&
+                                        !ck_is_compressed(&cpu->matrix)};
 }
 
 ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds) {
@@ -84,6 +86,8 @@ static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
 ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
   ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span, .bounds = &bounds};
   like.nearest = nearest;
+  if (ck_is_compressed(&like.cpu->matrix))
+    *bounds.examined += span.count * bounds.groups;
   return bounds.primed ? ck_search(like, primed_task, TASK_ROWS)
                        : ck_search(like, ck_screen_all, CK_BATCH_ROWS);
 }

@@ -1,7 +1,7 @@
 // Opens the CPU back end: its choice of kernel, its memory and its table of operations.
 #include "cpu.h"
 
-#include "search.h"
+#include "sparse.h"
 
 static const ck_kernel *const kernels[] = {
 #ifdef CK_HAS_X86_KERNELS
@@ -58,8 +58,12 @@ static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 
 // A thread's share of a block takes a few hundredths of a second, and a third of one if the filter
 // rules nothing out. Reading a cell and adding it to a sum costs about as much as 64 centres do.
+// Once compressed rows are prepared only their entries count, but for their reference distances.
 static int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
-  const int64_t work = ((int64_t)columns + 8) * ((int64_t)k + 64);
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const bool compressed = ck_is_compressed(&cpu->matrix) && columns == cpu->matrix.columns;
+  const int64_t cells = compressed ? cpu->row_cells + columns / 64 : columns;
+  const int64_t work = (cells + 8) * ((int64_t)k + 64);
   const int64_t panels = ((int64_t)1 << 29) / work / CK_WIDEST_PANEL;
   return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
 }
@@ -97,6 +101,8 @@ static const ck_ops ops = {.close = close_cpu,
                            .product = ck_cpu_product,
                            .block_rows = block_rows,
                            .load = ck_cpu_load,
+                           .compressed_bytes = ck_cpu_compressed_bytes,
+                           .compress = ck_cpu_compress,
                            .survey = ck_cpu_survey,
                            .rescale = ck_cpu_rescale,
                            .normalise = ck_cpu_normalise,

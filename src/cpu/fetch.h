@@ -3,13 +3,21 @@
 #define CK_CPU_FETCH_H
 
 #include "../core/backend.h"
+#include "entries.h"
 
-// A row as doubles. A narrow one is widened into one of the thread's spare rows.
+// A row as doubles. A narrow or compressed one is widened into one of the thread's spare rows.
 static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t spare) {
-  if (!ck_is_narrow(matrix))
+  if (!ck_is_narrow(matrix) && !ck_is_compressed(matrix))
     return matrix->values + row * matrix->columns;
   double *wide =
       matrix->spare + ((int64_t)ck_thread_index() * CK_SPARE_ROWS + spare) * matrix->columns;
+  if (ck_is_compressed(matrix)) {
+    const ck_entries entries = ck_entries_of(matrix, row);
+    memset(wide, 0, (size_t)matrix->columns * sizeof *wide);
+    for (int32_t i = 0; i < entries.count; i++)
+      wide[entries.columns[i]] = entries.values[i];
+    return wide;
+  }
   for (int64_t j = 0; j < matrix->columns; j++)
     wide[j] = ck_narrow_at(matrix, row, j);
   return wide;

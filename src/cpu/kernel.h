@@ -8,6 +8,7 @@
 
 #include "../core/binary.h"
 #include "../core/filter.h"
+#include "entries.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -57,6 +58,11 @@ typedef struct {
   int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
   // Takes a row from one record of sums and adds it to another. Either may be NULL.
   void (*transfer)(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to);
+  // As `distances`, but goes on from the sums that earlier columns left.
+  void (*add_distances)(const double *panel, const double *centre, int32_t columns, double *sums);
+  // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
+  // sparse_search.c.
+  void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
 } ck_kernel;
 
 // GCC for Windows does not align the stack for 32-byte vectors.

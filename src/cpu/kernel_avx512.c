@@ -29,6 +29,7 @@ static bool usable(void) {
   return __builtin_cpu_supports("avx512f");
 }
 
-const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,     CENTRES,   usable,  screen,
-                                    collect,  distances, round_row, transfer};
+const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,         CENTRES,      usable,
+                                    screen,   collect,       distances,    round_row,
+                                    transfer, add_distances, sparse_scores};
 #endif

@@ -7,7 +7,7 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED_TWICE _Pragma("GCC unroll 2")
 
-enum { PANEL = VECTORS * LANES };
+enum { PANEL = VECTORS * LANES, PARTS = 2 * VECTORS }; // a panel's doubles fill PARTS vectors
 
 INLINE floats load(const float *from) {
   floats vector;
@@ -84,11 +84,8 @@ static TARGET void collect(const float *panel, ck_tiles tiles, const float *limi
   }
 }
 
-static TARGET void distances(const double *panel, const double *centre, int32_t columns,
-                             double *out) {
-  enum { PARTS = 2 * VECTORS };
-  doubles sums[PARTS];
-  memset(sums, 0, sizeof sums);
+INLINE void sum_squares(const double *panel, const double *centre, int32_t columns,
+                        doubles sums[PARTS]) {
   for (int32_t j = 0; j < columns; j++, panel += PANEL) {
     UNROLLED
     for (int64_t v = 0; v < PARTS; v++) {
@@ -98,7 +95,37 @@ static TARGET void distances(const double *panel, const double *centre, int32_t 
       sums[v] += gaps * gaps;
     }
   }
+}
+
+static TARGET void distances(const double *panel, const double *centre, int32_t columns,
+                             double *out) {
+  doubles sums[PARTS];
+  memset(sums, 0, sizeof sums);
+  sum_squares(panel, centre, columns, sums);
   memcpy(out, sums, sizeof sums);
+}
+
+static TARGET void add_distances(const double *panel, const double *centre, int32_t columns,
+                                 double *out) {
+  doubles sums[PARTS];
+  memcpy(sums, out, sizeof sums);
+  sum_squares(panel, centre, columns, sums);
+  memcpy(out, sums, sizeof sums);
+}
+
+static TARGET void sparse_scores(ck_entries row, const double *tile, double *out) {
+  doubles scores[PARTS];
+  memcpy(scores, tile, sizeof scores);
+  for (int32_t i = 0; i < row.count; i++) {
+    const double *column = tile + ((int64_t)row.columns[i] + 1) * PANEL;
+    UNROLLED
+    for (int64_t v = 0; v < PARTS; v++) {
+      doubles cells;
+      memcpy(&cells, column + v * (LANES / 2), sizeof cells);
+      scores[v] -= cells * row.values[i];
+    }
+  }
+  memcpy(out, scores, sizeof scores);
 }
 
 static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t columns, float *lane) {

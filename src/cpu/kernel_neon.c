@@ -32,6 +32,7 @@ static bool usable(void) {
   return true;
 }
 
-const ck_kernel ck_kernel_neon = {"neon",  PANEL,     CENTRES,   usable,  screen,
-                                  collect, distances, round_row, transfer};
+const ck_kernel ck_kernel_neon = {"neon",   PANEL,         CENTRES,      usable,
+                                  screen,   collect,       distances,    round_row,
+                                  transfer, add_distances, sparse_scores};
 #endif

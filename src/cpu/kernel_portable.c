@@ -40,5 +40,6 @@ static bool usable(void) {
   return true;
 }
 
-const ck_kernel ck_kernel_portable = {"portable", PANEL,     CENTRES,   usable,  screen,
-                                      collect,    distances, round_row, transfer};
+const ck_kernel ck_kernel_portable = {"portable", PANEL,         CENTRES,      usable,
+                                      screen,     collect,       distances,    round_row,
+                                      transfer,   add_distances, sparse_scores};

@@ -45,7 +45,21 @@ void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_
   }
 }
 
-// Appends one centre's pairs in one step, since all threads share the count.
+void ck_append_pairs(ck_pairs found, const ck_pair *pairs, int64_t count) {
+  int64_t end = 0;
+  CK_OMP(atomic capture)
+  end = *found.count += count;
+  if (end <= found.capacity)
+    memcpy(found.pairs + end - count, pairs, (size_t)count * sizeof *pairs);
+}
+
+bool ck_pairs_overflow(ck_pairs found) {
+  int64_t count = 0;
+  CK_OMP(atomic read)
+  count = *found.count;
+  return count > found.capacity;
+}
+
 static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
                    const double *distances) {
   ck_pair pairs[CK_WIDEST_PANEL];
@@ -55,11 +69,7 @@ static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
     pairs[count] = (ck_pair){searcher->slots[lane], centre, distances[lane]};
     count += distances[lane] < searcher->distances[searcher->slots[lane]];
   }
-  int64_t end = 0;
-  CK_OMP(atomic capture)
-  end = *searcher->found.count += count;
-  if (end <= searcher->found.capacity)
-    memcpy(searcher->found.pairs + end - count, pairs, (size_t)count * sizeof *pairs);
+  ck_append_pairs(searcher->found, pairs, count);
 }
 
 static void lower(const ck_searcher *searcher, int32_t centre, uint32_t lanes,

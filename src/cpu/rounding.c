@@ -1,6 +1,6 @@
 // Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
 #include "fetch.h"
-#include "state.h"
+#include "sparse.h"
 
 static inline double clamp(double value) {
   const double below = value < CK_BOX ? value : CK_BOX;
@@ -38,12 +38,17 @@ static void zero_lane(const ck_cpu *cpu, float *to, int64_t step) {
 ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span) {
   ck_cpu *cpu = (ck_cpu *)backend;
   const int64_t width = cpu->kernel->panel_rows;
+  ck_scope *memory = &cpu->row_memory;
   if (span.first == 0) {
-    ck_scope *memory = &cpu->row_memory;
     (void)ck_scope_close(memory, CK_OK);
     cpu->matrix = matrix;
     cpu->frame = frame;
     cpu->capacity = 0;
+    cpu->row_cells = ck_row_cells(&matrix);
+  }
+  if (ck_is_compressed(&matrix))
+    return CK_OK;
+  if (span.first == 0) {
     cpu->panels = CK_TAKE(memory, float, ck_round_up(matrix.rows, width) * matrix.columns);
     cpu->rounded_rows = CK_TAKE(memory, ck_rounded, matrix.rows);
     CK_TRY(ck_scope_check(memory));
@@ -98,6 +103,8 @@ static ck_filter float_filter(int32_t columns) {
 ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
   const int32_t k = (int32_t)centres.rows;
   ck_cpu *cpu = (ck_cpu *)backend;
+  if (ck_is_compressed(&cpu->matrix))
+    return ck_sparse_aim(cpu, centres);
   const int64_t columns = cpu->matrix.columns;
   const int64_t width = cpu->kernel->tile_centres;
   const int64_t padded = ck_round_up(k, width);

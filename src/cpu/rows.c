@@ -1,6 +1,6 @@
 // The operations that read or rewrite each row once.
 #include "fetch.h"
-#include "state.h"
+#include "sparse.h"
 
 #include "../core/unit.h"
 
@@ -33,7 +33,24 @@ ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span
   return CK_OK;
 }
 
+// Where a row starts among the values of a matrix that has them.
+static int64_t first_value(const ck_matrix *matrix, int64_t row) {
+  return ck_is_compressed(matrix) ? matrix->starts[row] : row * matrix->columns;
+}
+
+// On one thread, since a copy of the ranges for each could be far longer than the entries.
+static void survey_entries(const ck_matrix *matrix, ck_span span, ck_range *ranges) {
+  for (int64_t i = matrix->starts[span.first]; i < matrix->starts[span.first + span.count]; i++) {
+    ck_range *range = &ranges[matrix->indices[i]];
+    *range = ck_range_join(*range, ck_range_of(matrix->values[i]));
+  }
+}
+
 ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+  if (ck_is_compressed(&matrix)) {
+    survey_entries(&matrix, span, ranges);
+    return CK_OK;
+  }
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 4);
   const int64_t stride = ck_round_up(matrix.columns, 16); // threads share no cache line
   ck_arena arena = {0};
@@ -58,8 +75,9 @@ ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_
 }
 
 ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
-  double *values = matrix.values + span.first * matrix.columns;
-  const int64_t cells = span.count * matrix.columns;
+  double *values = matrix.values + first_value(&matrix, span.first);
+  const int64_t cells =
+      first_value(&matrix, span.first + span.count) - first_value(&matrix, span.first);
   const int32_t threads = ck_cpu_threads(backend, cells, 2);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = 0; i < cells; i++)
@@ -67,15 +85,21 @@ ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, in
   return CK_OK;
 }
 
+// Zeros add nothing to a length, so a row's entries are normalised as a vector of their own.
+static bool make_unit(const ck_matrix *matrix, int64_t row, bool is_mean) {
+  if (ck_is_narrow(matrix) && !ck_is_compressed(matrix))
+    return ck_set_length(matrix, row);
+  const int64_t first = first_value(matrix, row);
+  return ck_make_unit(matrix->values + first, (int32_t)(first_value(matrix, row + 1) - first),
+                      is_mean);
+}
+
 ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
-  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 8);
+  const int32_t threads = ck_cpu_threads(backend, span.count * ck_row_cells(&matrix), 8);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = span.first; i < span.first + span.count; i++) {
     const bool is_mean = zero_row == NULL;
-    const bool has_length = ck_is_narrow(&matrix) ? ck_set_length(&matrix, i)
-                                                  : ck_make_unit(matrix.values + i * matrix.columns,
-                                                                 matrix.columns, is_mean);
-    if (!has_length && !is_mean) {
+    if (!make_unit(&matrix, i, is_mean) && !is_mean) {
       CK_OMP(critical(ck_zero_row))
       *zero_row = (int32_t)ck_min(*zero_row, i);
     }
@@ -118,6 +142,8 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers) {
 // A reference distance is one chain of additions, so four rows go side by side to hide its latency.
 ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
   enum { CHAINS = CK_SPARE_ROWS };
+  if (ck_is_compressed(&gauge.matrix))
+    return ck_sparse_measure((const ck_cpu *)backend, gauge, span);
   const int64_t columns = gauge.matrix.columns;
   const int64_t end = span.first + span.count;
   const int32_t threads = ck_cpu_threads(backend, span.count * columns, 2);
@@ -138,9 +164,8 @@ ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
         sums[i] += gap * gap;
       }
     }
-    double *out = gauge.distances + first;
     for (int i = 0; i < CHAINS && first + i < end; i++)
-      out[i] = gauge.keep_least && out[i] < sums[i] ? out[i] : sums[i];
+      ck_record_distance(&gauge, first + i, sums[i]);
   }
   return CK_OK;
 }

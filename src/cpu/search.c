@@ -1,5 +1,5 @@
 // Screens rows against the centres in single precision, and hands the doubtful to the recheck.
-#include "search.h"
+#include "sparse.h"
 
 static void reset(ck_leaders *leaders) {
   for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
@@ -166,10 +166,9 @@ void ck_screen_all(ck_searcher *searcher, int64_t first, int64_t count) {
 
 static void below_task(ck_searcher *searcher, int64_t first, int64_t count) {
   const ck_cpu *cpu = searcher->cpu;
-  int64_t found = 0;
-  CK_OMP(atomic read)
-  found = *searcher->found.count;
-  for (int64_t slot = first; found <= searcher->found.capacity && slot < first + count; slot++) {
+  if (ck_pairs_overflow(searcher->found))
+    return;
+  for (int64_t slot = first; slot < first + count; slot++) {
     const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
     const float distance = ck_framed_distance(searcher->distances[slot], cpu->frame.scale);
     ck_recheck(searcher, slot, ck_score_limit(&cpu->filter, row, distance));
@@ -179,6 +178,8 @@ static void below_task(ck_searcher *searcher, int64_t first, int64_t count) {
 ck_status ck_search(ck_searcher like, ck_task *task, int64_t most_rows) {
   const ck_cpu *cpu = like.cpu;
   const ck_span span = like.span;
+  if (ck_is_compressed(&cpu->matrix))
+    return ck_sparse_search(&like);
   const int32_t threads =
       ck_cpu_threads(&cpu->base, span.count * (cpu->matrix.columns + 8), 2 + cpu->k / 8.0);
   // Whole panels, in tasks small enough that threads finish together.

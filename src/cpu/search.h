@@ -59,6 +59,10 @@ ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end);
 void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
                    double *panel);
 
+// Appends pairs in one step, since all threads share the count.
+void ck_append_pairs(ck_pairs found, const ck_pair *pairs, int64_t count);
+bool ck_pairs_overflow(ck_pairs found);
+
 // Has a row compared in double with every centre whose score is within `limit`. Rows wait until
 // they fill a panel, or until ck_searchers_finish.
 void ck_recheck(ck_searcher *searcher, int64_t slot, float limit);

@@ -15,6 +15,7 @@ typedef struct {
   ck_scope row_memory;
   ck_matrix matrix;
   ck_frame frame;
+  int64_t row_cells; // the mean number that a row stores
   float *panels;
   ck_rounded *rounded_rows;
 
@@ -27,6 +28,10 @@ typedef struct {
   float *tiles;
   ck_rounded *rounded_centres;
   ck_filter filter;
+  // In place of the last three, for compressed rows.
+  double *exact_tiles;
+  double *squares;
+  ck_entries *lists;
 
   double queries_per_second; // in the last block of a search for neighbours
 } ck_cpu;
@@ -40,6 +45,11 @@ static inline int32_t ck_cpu_threads(const ck_backend *backend, int64_t cells, d
 static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
   const int64_t first = span.count * part / parts;
   return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
+}
+
+static inline void ck_record_distance(const ck_gauge *gauge, int64_t slot, double distance) {
+  double *out = gauge->distances + slot;
+  *out = gauge->keep_least && *out < distance ? *out : distance;
 }
 
 ck_status ck_cpu_room(ck_backend *backend, int64_t *bytes);

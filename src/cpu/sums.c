@@ -13,7 +13,8 @@ typedef struct {
   ck_moves moves;
   ck_stats stats;
   const ck_kernel *kernel;
-  ck_cuts cuts; // without cutters for weighted rows, and for values too large to have them
+  ck_cuts cuts; // without cutters for weighted or compressed rows, and for values too large to have
+                // them
 } summation;
 
 // A row that leaves one cluster and joins another. Either may be -1, for none.
@@ -45,13 +46,14 @@ static ck_cuts make_cuts(const ck_stats *stats, double *cutters, int32_t *limbs)
   return (ck_cuts){cutters, limbs, stats->columns};
 }
 
-static void add_row(const ck_stats *stats, int64_t *cells, const double *row, int32_t cluster,
+// A dense row has an entry for each column, and no list of them.
+static void add_row(const ck_stats *stats, int64_t *cells, ck_entries row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
   int64_t *record = cells + cluster * stats->width;
   const ck_field *fields = stats->fields;
-  const int32_t columns = stats->columns;
-  for (int32_t j = 0; j < columns; j++)
-    ck_exact_add(record, fields[j], row[j], weight, sign);
+  for (int32_t i = 0; i < row.count; i++)
+    ck_exact_add(record, fields[row.columns == NULL ? i : row.columns[i]], row.values[i], weight,
+                 sign);
   ck_add_weight(stats, cells, cluster, weight, sign);
 }
 
@@ -60,9 +62,13 @@ static void move_row(const summation *job, int64_t *cells, step move) {
   const int32_t from = move.from;
   const int32_t to = move.to;
   const ck_stats *stats = &job->stats;
-  const double *row = ck_row(&job->moves.matrix, move.row, 0);
+  const ck_matrix *matrix = &job->moves.matrix;
+  const ck_entries row =
+      ck_is_compressed(matrix)
+          ? ck_entries_of(matrix, move.row)
+          : (ck_entries){stats->columns, NULL, (double *)ck_row(matrix, move.row, 0)};
   if (job->cuts.cutters != NULL) {
-    job->kernel->transfer(&job->cuts, row, from < 0 ? NULL : cells + from * stats->width,
+    job->kernel->transfer(&job->cuts, row.values, from < 0 ? NULL : cells + from * stats->width,
                           to < 0 ? NULL : cells + to * stats->width);
     if (from >= 0)
       cells[ck_weight_cell(stats, from)]--;
@@ -120,7 +126,7 @@ static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_spa
       count += steps[count].from >= 0 || steps[count].to >= 0;
     }
     for (int32_t i = 0; i < count; i++) {
-      if (i + AHEAD < count)
+      if (i + AHEAD < count && !ck_is_compressed(&moves->matrix))
         ck_fetch_row(moves->matrix, steps[i + AHEAD].row);
       move_row(job, cells, steps[i]);
     }
@@ -161,16 +167,18 @@ static void share_rows(const summation *job, ck_span span, int32_t threads, int6
 }
 
 ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
-  const int32_t threads = ck_cpu_threads(backend, span.count * (stats.columns + 2), 1);
+  const int32_t threads =
+      ck_cpu_threads(backend, span.count * (ck_row_cells(&moves.matrix) + 2), 1);
   const bool copied = threads > 1 && stats.size <= PRIVATE_CELLS;
   const int64_t stride = ck_round_up(stats.size, 16);
+  const bool has_cuts = moves.weights == NULL && !ck_is_compressed(&moves.matrix);
   ck_arena arena = {0};
   int64_t *copies = ck_arena_take(&arena, copied ? threads * stride : 0, sizeof *copies);
-  double *cutters = ck_arena_take(&arena, stats.width, sizeof *cutters);
+  double *cutters = ck_arena_take(&arena, has_cuts ? stats.width : 0, sizeof *cutters);
   int32_t *limbs = ck_arena_take(&arena, ck_ceil_div(stats.columns, CK_CUT_COLUMNS), sizeof *limbs);
   const ck_status status = ck_arena_check(&arena, backend->error);
   summation job = {.moves = moves, .stats = stats, .kernel = ((const ck_cpu *)backend)->kernel};
-  if (status == CK_OK && moves.weights == NULL)
+  if (status == CK_OK && has_cuts)
     job.cuts = make_cuts(&stats, cutters, limbs);
   if (status == CK_OK && copied)
     share_rows(&job, span, threads, copies, stride);
