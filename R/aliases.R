@@ -2,8 +2,15 @@
 
 alias_targets <- c(
   x = "samples", centers = "clusters", k = "clusters", iter = "iter.max", trace = "verbosity",
-  algorithm = "algorithm"
+  algorithm = "algorithm", nstart = "nstart", iter.max = "iter.max"
 )
+
+# R completes a name such as `center` in a call of stats::kmeans(), and reports rely on that.
+written_out <- function(aliases) {
+  known <- names(formals(stats::kmeans))
+  full <- known[pmatch(aliases, known, duplicates.ok = TRUE)]
+  ifelse(is.na(full), aliases, full)
+}
 
 # Returns the values in `dots` under kmeans_cuda()'s own names. `given` holds the names among those
 # that the call has filled itself.
@@ -12,7 +19,7 @@ resolve_aliases <- function(dots, given) {
   if (is.null(aliases) || !all(nzchar(aliases))) {
     abort_argument("Arguments after the tenth, `verbosity`, must be named.")
   }
-  targets <- alias_targets[aliases]
+  targets <- alias_targets[written_out(aliases)]
   if (anyNA(targets)) {
     abort_argument(
       "`", aliases[is.na(targets)][1L], "` is not an argument of `kmeans_cuda()`. ",
@@ -29,10 +36,10 @@ resolve_aliases <- function(dots, given) {
     )
   }
   names(dots) <- targets
-  if ("trace" %in% aliases) {
+  if ("verbosity" %in% targets) {
     dots$verbosity <- trace_verbosity(dots$verbosity)
   }
-  if ("algorithm" %in% aliases) {
+  if ("algorithm" %in% targets) {
     note_algorithm(dots$algorithm)
     dots$algorithm <- NULL
   }
@@ -44,7 +51,8 @@ resolve_aliases <- function(dots, given) {
 clusters_came_first <- function(call, aliases, given) {
   written <- as.character(names(call))
   "x" %in% aliases && "samples" %in% given && !"clusters" %in% given &&
-    !any(c("centers", "k") %in% aliases) && !any(nzchar(written) & startsWith("samples", written))
+    !"clusters" %in% alias_targets[written_out(aliases)] &&
+    !any(nzchar(written) & startsWith("samples", written))
 }
 
 trace_verbosity <- function(trace) {

@@ -1,4 +1,4 @@
-# kmeans_path(): fits for several numbers of clusters, with their table and their elbow plot.
+# kmeans_path(): fits for several numbers of clusters, with their table and their plots.
 
 #' k-means for several numbers of clusters
 #'
@@ -8,32 +8,47 @@
 #' The elbow plot shows the within-cluster sum of squares against the number of clusters. A fit in
 #' a poor local optimum puts a false bend in it, which `refine = TRUE` or `nstart` helps to avoid.
 #'
+#' The silhouette plot shows the mean silhouette width, from -1 to 1, which is high where rows lie
+#' much nearer to their own cluster than to the next. It is measured among a sample of rows that is
+#' spread evenly over the data and is always the same, without regard to `weights`. It is `NA` for
+#' one cluster, and where the sample has fewer than five rows a cluster and is not all of the data.
+#'
 #' @inheritParams kmeans_cuda
 #' @param clusters The numbers of clusters: distinct whole numbers from 1 to the number of distinct
 #'   rows.
 #' @param ... For `kmeans_path()`, other arguments of [kmeans_cuda()], by their full names. `init`
 #'   cannot give centres. For `plot()`, graphical parameters. For `print()`, passed on to
 #'   [print.data.frame()].
+#' @param silhouette The most rows in the silhouette's sample, up to 10,000, or 0 for none. Time and
+#'   memory grow with its square. Wide data gets fewer: 2 million cells' worth.
 #' @param x A result of `kmeans_path()`.
 #' @param digits The number of significant digits to show.
 #' @param row.names `NULL`, or names for the rows.
 #' @param optional Not used.
 #' @param type,xlab,ylab,ylim,pch As in [plot.default()]. By default the vertical axis starts at 0.
-#' @return A list of class `"kmeans_path"`, with `clusters` and with `fits`, the results of
-#'   [kmeans_cuda()] in that order and named by their numbers of clusters.
+#'   Of two plots, `ylab` and `ylim` go to the first.
+#' @param which The plots to draw: `"elbow"`, `"silhouette"` or both, side by side. Draw one alone
+#'   to add to it afterwards.
+#' @return A list of class `"kmeans_path"`, with `clusters`; `fits`, the results of [kmeans_cuda()]
+#'   in that order and named by their numbers of clusters; and their `silhouette` widths.
 #'
 #'   `as.data.frame()` gives one row for each fit, with the columns `k`, `tot.withinss`,
-#'   `betweenss`, `totss`, `iter` and `ifault`. `print()` and `plot()` return `x`, invisibly.
+#'   `betweenss`, `totss`, `iter`, `ifault` and `silhouette`. `print()` and `plot()` return `x`,
+#'   invisibly.
+#' @references
+#' Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and validation of
+#' cluster analysis. *Journal of Computational and Applied Mathematics*, 20, 53-65.
 #' @examples
 #' path <- kmeans_path(iris[1:4], 1:8, refine = TRUE, seed = 1)
 #' path
 #' plot(path)
 #' table(path$fits[["3"]]$cluster, iris$Species)
 #' @export
-kmeans_path <- function(samples, clusters = 1:10, ...) {
+kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
   if (missing(samples)) {
     abort_argument("`samples` is missing. A call needs the data.")
   }
+  silhouette <- check_whole(silhouette, "silhouette", 0, 10000)
   dots <- list(...)
   if (sum(nzchar(names(dots))) < length(dots)) {
     abort_argument("Arguments after the second, `clusters`, must be named.")
@@ -56,7 +71,11 @@ kmeans_path <- function(samples, clusters = 1:10, ...) {
   fits <- fit_kmeans(args, check_path_start)
   clusters <- vapply(fits, function(fit) nrow(fit$centers), 0L)
   structure(
-    list(clusters = clusters, fits = stats::setNames(fits, clusters)),
+    list(
+      clusters = clusters,
+      fits = stats::setNames(fits, clusters),
+      silhouette = sampled_silhouettes(fits, samples, silhouette, args$threads)
+    ),
     class = "kmeans_path"
   )
 }
@@ -87,23 +106,31 @@ as.data.frame.kmeans_path <- function(x,
   columns <- lapply(stats::setNames(nm = fields), function(field) {
     unlist(lapply(x$fits, `[[`, field), use.names = FALSE)
   })
-  data.frame(k = x$clusters, columns, row.names = row.names)
+  silhouette <- if (is.null(x$silhouette)) NA_real_ else x$silhouette
+  data.frame(k = x$clusters, columns, silhouette = silhouette, row.names = row.names)
 }
 
 #' @rdname kmeans_path
 #' @export
 print.kmeans_path <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   first <- x$fits[[1L]]
-  cat(counted(length(x$fits), "k-means fit"), " of ", describe_rows(first), ", on the ",
-    name_backend(first), "\n\n",
-    sep = ""
-  )
+  write_wrapped(paste0(
+    counted(length(x$fits), "k-means fit"), " of ", describe_rows(first), ", on the ",
+    name_backend(first)
+  ))
+  cat("\n")
   table <- as.data.frame(x)
   shown <- table[c("k", "tot.withinss")]
-  share <- round(100 * (table$betweenss / table$totss), 1L)
-  shown$`between / total` <- ifelse(is.finite(share), paste0(format(share, nsmall = 1L), "%"), "")
+  shown$`between / total` <- percent(table$betweenss / table$totss)
+  if (!all(is.na(table$silhouette))) {
+    shown$silhouette <- ifelse(is.na(table$silhouette), "", sprintf("%.3f", table$silhouette))
+  }
   shown$passes <- table$iter
-  print(shown, digits = digits, row.names = FALSE, ...)
+  rows <- unique(round(seq(1, nrow(table), length.out = 15L)))
+  print(shown[rows, ], digits = digits, row.names = FALSE, ...)
+  if (length(rows) < nrow(table)) {
+    cat("(", length(rows), " of ", nrow(table), " fits: `as.data.frame()` has all)\n", sep = "")
+  }
   if (any(table$ifault != 0L)) {
     cat("\nStopped by `iter.max`: k = ", listed(table$k[table$ifault != 0L]), "\n", sep = "")
   }
@@ -112,18 +139,44 @@ print.kmeans_path <- function(x, digits = max(3L, getOption("digits") - 3L), ...
 
 #' @rdname kmeans_path
 #' @export
-plot.kmeans_path <- function(x, type = "b", xlab = "Number of clusters",
-                             ylab = "Within-cluster sum of squares", ylim = NULL, pch = 19, ...) {
+plot.kmeans_path <- function(x, type = "b", xlab = "Number of clusters", ylab = NULL, ylim = NULL,
+                             pch = 19, ..., which = c("elbow", "silhouette")) {
   table <- as.data.frame(x)[order(x$clusters), ]
-  if (is.null(ylim)) {
-    ylim <- range(0, table$tot.withinss, finite = TRUE)
+  panels <- list(
+    elbow = list(values = table$tot.withinss, ylab = "Within-cluster sum of squares"),
+    silhouette = list(values = table$silhouette, ylab = "Mean silhouette width")
+  )
+  measured <- !all(is.na(table$silhouette))
+  panels <- panels[if (missing(which) && !measured) "elbow" else check_panels(which, measured)]
+  panels[[1L]]$ylim <- ylim
+  if (!is.null(ylab)) {
+    panels[[1L]]$ylab <- ylab
   }
-  # The usual ticks may fall between whole numbers.
-  draw <- function(..., xaxt = "s", axes = TRUE) {
-    plot(table$k, table$tot.withinss, ..., xaxt = "n", axes = axes)
-    ticks <- if (nrow(table) <= 20L) table$k else unique(round(graphics::axTicks(1L)))
-    if (axes) graphics::axis(1L, at = ticks, xaxt = xaxt)
+  if (length(panels) == 2L && all(graphics::par("mfrow") == 1L)) {
+    old <- graphics::par(c("mfrow", "cex", "mex"))
+    on.exit(graphics::par(old))
+    graphics::par(mfrow = c(1L, 2L))
   }
-  draw(type = type, xlab = xlab, ylab = ylab, ylim = ylim, pch = pch, ...)
+  parameters <- list(...)
+  of_line <- names(parameters) %in% c("col", "bg", "cex", "lty", "lwd")
+  for (panel in panels) {
+    start_plot(table$k, c(0, panel$values), parameters[!of_line],
+      xlab = xlab, ylab = panel$ylab, ylim = panel$ylim, ticks = list(x = whole_ticks(table$k))
+    )
+    do.call(graphics::lines, c(
+      list(table$k, panel$values, type = type, pch = pch), parameters[of_line]
+    ))
+  }
   invisible(x)
+}
+
+check_panels <- function(which, measured) {
+  if (!is.character(which) || length(which) == 0L) {
+    abort_value("which", "\"elbow\", \"silhouette\" or both", which)
+  }
+  which <- vapply(unique(which), check_choice, "", "which", c("elbow", "silhouette"))
+  if ("silhouette" %in% which && !measured) {
+    abort_argument("This path has no silhouette widths: see `silhouette` in `?kmeans_path`.")
+  }
+  which
 }

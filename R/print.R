@@ -9,39 +9,89 @@
 #' @param digits The number of significant digits to show.
 #' @param ... Passed on to [print()] for the centres.
 #' @return `x`, invisibly.
+#' @seealso [summary.kmeans_cuda()] and [plot.kmeans_cuda()].
 #' @examples
 #' print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)
 #' @export
 print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  k <- nrow(x$centers)
-  columns <- ncol(x$centers)
-  cat(
-    "K-means with ", counted(k, "cluster"), " of ", describe_rows(x), "\n",
-    if (x$ifault == 0L) "Converged" else "Did not converge: stopped by `iter.max`", " after ",
-    counted(x$iter, "pass", "passes"), " on the ", name_backend(x),
-    "\n\nSizes: ", listed(x$size, most = 10L), "\n\n",
-    sep = ""
-  )
+  write_wrapped(heading_lines(x))
+  cat("\n", sizes_line(x$size), "\n\n", sep = "")
+  print_centres(x$centers, digits, ...)
 
-  shown <- x$centers[seq_len(min(k, 10L)), seq_len(min(columns, 6L)), drop = FALSE]
-  cut <- c(
-    if (nrow(shown) < k) paste(nrow(shown), "clusters"),
-    if (ncol(shown) < columns) paste(ncol(shown), "columns")
-  )
-  cat("Centres", if (length(cut) > 0L) paste0(" (first ", listed(cut), ")"), ":\n", sep = "")
-  print(to_base(shown), digits = digits, ...)
-
-  share <- round(100 * (x$betweenss / x$totss), 1L)
   cat(
-    "\nWithin-cluster sum of squares: ", format(x$tot.withinss, digits = digits),
-    if (is.finite(share)) paste0(" (between / total = ", format(share, nsmall = 1L), "%)"),
-    "\n",
+    "\n", cost_line(x, digits), "\n",
     if (!is.null(x$average_distance)) {
       paste0("Average distance: ", format(x$average_distance, digits = digits), "\n")
     },
     sep = ""
   )
   invisible(x)
+}
+
+heading_lines <- function(fit) {
+  c(
+    paste0("K-means with ", counted(length(fit$size), "cluster"), " of ", describe_rows(fit)),
+    paste0(outcome_line(fit), " on the ", name_backend(fit))
+  )
+}
+
+outcome_line <- function(fit) {
+  paste(
+    if (fit$ifault == 0L) "Converged" else "Did not converge: stopped by `iter.max`", "after",
+    counted(fit$iter, "pass", "passes")
+  )
+}
+
+cost_line <- function(fit, digits) {
+  share <- percent(fit$betweenss / fit$totss)
+  paste0(
+    "Within-cluster sum of squares: ", format(fit$tot.withinss, digits = digits),
+    if (nzchar(share)) paste0(" (between / total = ", share, ")")
+  )
+}
+
+write_wrapped <- function(lines) {
+  writeLines(strwrap(lines, getOption("width") + 1L, exdent = 2L))
+}
+
+sizes_line <- function(sizes) {
+  lines <- vapply(10:1, function(most) paste("Sizes:", listed(sizes, most)), "")
+  c(lines[nchar(lines) <= getOption("width")], lines[10L])[1L]
+}
+
+# The first clusters, in as many of the first columns as the console is wide enough for.
+print_centres <- function(centres, digits, ...) {
+  shown <- to_base(centres[seq_len(min(nrow(centres), 10L)), seq_len(min(ncol(centres), 6L)),
+    drop = FALSE
+  ])
+  colnames(shown) <- shortened(colnames(shown))
+  widths <- vapply(seq_len(ncol(shown)), function(j) {
+    max(nchar(c(format(shown[, j], digits = digits), colnames(shown)[j], "[,1]"), "width"))
+  }, 0)
+  fitting <- max(sum(2L + cumsum(widths + 1L) < getOption("width")), 1L)
+  cut <- c(
+    if (nrow(shown) < nrow(centres)) counted(nrow(shown), "cluster"),
+    if (fitting < ncol(centres)) counted(fitting, "column")
+  )
+  cat("Centres", if (length(cut) > 0L) paste0(" (first ", listed(cut), ")"), ":\n", sep = "")
+  print(shown[, seq_len(fitting), drop = FALSE], digits = digits, ...)
+}
+
+# Names on one line each, and at most `most` characters long. The ends of a name tell it best.
+shortened <- function(names, most = 20L) {
+  if (is.null(names)) {
+    return(NULL)
+  }
+  names <- iconv(enc2utf8(names), "UTF-8", "UTF-8", sub = "byte")
+  names <- gsub("[[:cntrl:]]+", " ", replace(names, is.na(names), "NA"))
+  size <- nchar(names)
+  ending <- (most - 3L) %/% 2L
+  cut <- paste0(substr(names, 1L, most - 3L - ending), "...", substring(names, size - ending + 1L))
+  ifelse(size > most, cut, names)
+}
+
+percent <- function(share) {
+  ifelse(is.finite(share), sprintf("%.1f%%", 100 * share), "")
 }
 
 describe_rows <- function(fit) {

@@ -7,7 +7,7 @@
 \alias{plot.kmeans_path}
 \title{k-means for several numbers of clusters}
 \usage{
-kmeans_path(samples, clusters = 1:10, ...)
+kmeans_path(samples, clusters = 1:10, ..., silhouette = 1000)
 
 \method{as.data.frame}{kmeans_path}(x, row.names = NULL, optional = FALSE, ...)
 
@@ -17,10 +17,11 @@ kmeans_path(samples, clusters = 1:10, ...)
   x,
   type = "b",
   xlab = "Number of clusters",
-  ylab = "Within-cluster sum of squares",
+  ylab = NULL,
   ylim = NULL,
   pch = 19,
-  ...
+  ...,
+  which = c("elbow", "silhouette")
 )
 }
 \arguments{
@@ -36,6 +37,9 @@ rows.}
 cannot give centres. For \code{plot()}, graphical parameters. For \code{print()}, passed on to
 \code{\link[=print.data.frame]{print.data.frame()}}.}
 
+\item{silhouette}{The most rows in the silhouette's sample, up to 10,000, or 0 for none. Time and
+memory grow with its square. Wide data gets fewer: 2 million cells' worth.}
+
 \item{x}{A result of \code{kmeans_path()}.}
 
 \item{row.names}{\code{NULL}, or names for the rows.}
@@ -44,14 +48,19 @@ cannot give centres. For \code{plot()}, graphical parameters. For \code{print()}
 
 \item{digits}{The number of significant digits to show.}
 
-\item{type, xlab, ylab, ylim, pch}{As in \code{\link[=plot.default]{plot.default()}}. By default the vertical axis starts at 0.}
+\item{type, xlab, ylab, ylim, pch}{As in \code{\link[=plot.default]{plot.default()}}. By default the vertical axis starts at 0.
+Of two plots, \code{ylab} and \code{ylim} go to the first.}
+
+\item{which}{The plots to draw: \code{"elbow"}, \code{"silhouette"} or both, side by side. Draw one alone
+to add to it afterwards.}
 }
 \value{
-A list of class \code{"kmeans_path"}, with \code{clusters} and with \code{fits}, the results of
-\code{\link[=kmeans_cuda]{kmeans_cuda()}} in that order and named by their numbers of clusters.
+A list of class \code{"kmeans_path"}, with \code{clusters}; \code{fits}, the results of \code{\link[=kmeans_cuda]{kmeans_cuda()}}
+in that order and named by their numbers of clusters; and their \code{silhouette} widths.
 
 \code{as.data.frame()} gives one row for each fit, with the columns \code{k}, \code{tot.withinss},
-\code{betweenss}, \code{totss}, \code{iter} and \code{ifault}. \code{print()} and \code{plot()} return \code{x}, invisibly.
+\code{betweenss}, \code{totss}, \code{iter}, \code{ifault} and \code{silhouette}. \code{print()} and \code{plot()} return \code{x},
+invisibly.
 }
 \description{
 Fits each number of clusters in turn, on data that is checked, prepared and uploaded once. Each
@@ -60,10 +69,19 @@ fit is the one that \code{\link[=kmeans_cuda]{kmeans_cuda()}} gives for that num
 \details{
 The elbow plot shows the within-cluster sum of squares against the number of clusters. A fit in
 a poor local optimum puts a false bend in it, which \code{refine = TRUE} or \code{nstart} helps to avoid.
+
+The silhouette plot shows the mean silhouette width, from -1 to 1, which is high where rows lie
+much nearer to their own cluster than to the next. It is measured among a sample of rows that is
+spread evenly over the data and is always the same, without regard to \code{weights}. It is \code{NA} for
+one cluster, and where the sample has fewer than five rows a cluster and is not all of the data.
 }
 \examples{
 path <- kmeans_path(iris[1:4], 1:8, refine = TRUE, seed = 1)
 path
 plot(path)
 table(path$fits[["3"]]$cluster, iris$Species)
+}
+\references{
+Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and validation of
+cluster analysis. \emph{Journal of Computational and Applied Mathematics}, 20, 53-65.
 }

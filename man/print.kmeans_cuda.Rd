@@ -23,3 +23,6 @@ The labels are not printed: they are in \code{x$cluster}.
 \examples{
 print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)
 }
+\seealso{
+\code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}} and \code{\link[=plot.kmeans_cuda]{plot.kmeans_cuda()}}.
+}

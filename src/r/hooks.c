@@ -1,12 +1,28 @@
-// Lets core poll for interrupts and print through R, without a jump of R's ever crossing core.
+// Lets core poll for interrupts, print its passes and show a progress bar through R, without a jump
+// of R's ever crossing core.
 #include "glue.h"
 
+#include "../core/host.h"
+
 #include <setjmp.h>
+
+#define REDRAW_SECONDS 0.2
 
 typedef struct {
   int32_t pass;
   int64_t moved_rows;
 } pass_report;
+
+// A console has room for one bar, so it belongs to the latest call.
+typedef struct {
+  enum { BAR_OFF, BAR_UNASKED, BAR_ON } state;
+  double started;
+  double due;
+  pass_report latest; // pass 0 until there is one
+  int width;          // of what is on the console
+} progress_bar;
+
+static progress_bar bar;
 
 static void land(void *landing, Rboolean jumping) {
   if (jumping)
@@ -26,9 +42,37 @@ static int run_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
   return 0;
 }
 
-static SEXP check_interrupt(void *unused) {
+// Evaluates a call of a function in R/progress.R.
+static SEXP ask_r(SEXP call) {
+  PROTECT(call);
+  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));
+  SEXP answer = Rf_eval(call, package);
+  UNPROTECT(3);
+  return answer;
+}
+
+static void draw_bar(double now) {
+  SEXP seconds = PROTECT(Rf_ScalarReal(now - bar.started));
+  SEXP pass = PROTECT(Rf_ScalarInteger(bar.latest.pass));
+  SEXP moved = PROTECT(Rf_ScalarReal((double)bar.latest.moved_rows));
+  SEXP line = PROTECT(ask_r(Rf_lang4(Rf_install("progress_line"), seconds, pass, moved)));
+  SEXP text = Rf_asChar(line);
+  bar.width = (int)ck_max(bar.width, Rf_length(text));
+  REprintf("\r%-*s", bar.width, CHAR(text));
+  R_FlushConsole();
+  bar.due = now + REDRAW_SECONDS;
+  UNPROTECT(4);
+}
+
+static SEXP attend(void *unused) {
   (void)unused;
   R_CheckUserInterrupt();
+  if (bar.state == BAR_UNASKED) {
+    bar.due = bar.started + Rf_asReal(ask_r(Rf_lang1(Rf_install("progress_delay"))));
+    bar.state = R_FINITE(bar.due) ? BAR_ON : BAR_OFF;
+  }
+  if (bar.state == BAR_ON && ck_seconds() >= bar.due)
+    draw_bar(ck_seconds());
   return R_NilValue;
 }
 
@@ -40,19 +84,32 @@ static SEXP print_pass(void *data) {
 }
 
 static int on_poll(void *guard) {
-  return run_guarded(guard, check_interrupt, NULL);
+  return run_guarded(guard, attend, NULL);
 }
 
-static int on_pass(void *guard, int32_t pass, int64_t moved_rows) {
+static int on_printed_pass(void *guard, int32_t pass, int64_t moved_rows) {
   pass_report report = {pass, moved_rows};
   return run_guarded(guard, print_pass, &report);
 }
 
+static int on_silent_pass(void *guard, int32_t pass, int64_t moved_rows) {
+  bar.latest = (pass_report){pass, moved_rows};
+  return bar.state == BAR_ON ? on_poll(guard) : 0;
+}
+
 ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes) {
-  return (ck_hooks){.poll = on_poll, .pass = print_passes ? on_pass : NULL, .context = guard};
+  bar = (progress_bar){.state = print_passes ? BAR_OFF : BAR_UNASKED, .started = ck_seconds()};
+  return (ck_hooks){
+      .poll = on_poll, .pass = print_passes ? on_printed_pass : on_silent_pass, .context = guard};
 }
 
 void ckr_resume(const ckr_guard *guard) {
+  const int width = bar.width;
+  bar = (progress_bar){.state = BAR_OFF};
+  if (width > 0) {
+    REprintf("\r%*s\r", width, "");
+    R_FlushConsole();
+  }
   if (guard->jumped)
     R_ContinueUnwind(guard->jump);
 }

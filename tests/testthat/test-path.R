@@ -23,7 +23,7 @@ test_backends("each fit of a path is that of kmeans_cuda()", {
 test_that("a path becomes a table, and prints it", {
   path <- kmeans_path(iris[1:4], 1:4, tolerance = 0, refine = TRUE, seed = 1)
   table <- as.data.frame(path)
-  expect_named(table, c("k", "tot.withinss", "betweenss", "totss", "iter", "ifault"))
+  expect_named(table, c("k", "tot.withinss", "betweenss", "totss", "iter", "ifault", "silhouette"))
   expect_identical(table$k, 1:4)
   expected <- withr::with_seed(1, vapply(1:4, function(k) {
     stats::kmeans(iris[1:4], k, nstart = 50)$tot.withinss
@@ -35,12 +35,46 @@ test_that("a path becomes a table, and prints it", {
   expect_match(lines[5], "2 +152.35 +77.6%")
 })
 
-test_that("the elbow plot spans the path, and takes graphical parameters", {
+test_that("the plots span the path, and take graphical parameters", {
   withr::local_pdf(NULL)
   path <- kmeans_path(faithful, c(6, 2, 3), seed = 1)
-  expect_identical(expect_invisible(plot(path, xaxs = "i", yaxs = "i", main = "Geyser")), path)
+  tight <- function(...) expect_invisible(plot(..., xaxs = "i", yaxs = "i", main = "Geyser"))
+  expect_identical(tight(path, which = "elbow"), path)
   expect_equal(graphics::par("usr"), c(2, 6, 0, path$fits[["2"]]$tot.withinss))
+  tight(path)
+  expect_equal(graphics::par("usr"), c(2, 6, 0, max(path$silhouette)))
+  expect_identical(graphics::par("mfrow"), c(1L, 1L))
+  expect_refusal(plot(path, which = "gap"), "`which`")
+
+  # As a version without silhouettes saved it.
+  path$silhouette <- NULL
+  tight(path)
+  expect_equal(graphics::par("usr")[4], path$fits[["2"]]$tot.withinss)
+  expect_refusal(plot(path, which = "silhouette"), "no silhouette")
   expect_silent(plot(kmeans_path(faithful, 1:30, seed = 1), xaxt = "n", col = 2))
+})
+
+test_that("silhouettes are the cluster package's, and a sample's are near them", {
+  skip_if_not_installed("cluster")
+  expected <- function(path, distances) {
+    unname(vapply(path$fits, function(fit) {
+      mean(cluster::silhouette(stats::na.omit(fit$cluster), distances)[, "sil_width"])
+    }, 0))
+  }
+  x <- rbind(blobs(600, 4, 5), 50, NA)
+  path <- kmeans_path(x, c(2, 6, 200), na = "omit", seed = 1)
+  expect_equal(path$silhouette, expected(path, stats::dist(x[1:601, ])), tolerance = 1e-6)
+
+  x <- x[1:600, ]
+  unit <- x / sqrt(rowSums(x^2))
+  path <- kmeans_path(x, 2:3, metric = "cos", seed = 1)
+  expect_equal(path$silhouette, expected(path, 2 * asin(stats::dist(unit) / 2)), tolerance = 1e-6)
+
+  path <- kmeans_path(x, c(3, 5, 1, 50), seed = 1, silhouette = 200)
+  expect_identical(is.na(path$silhouette), c(FALSE, FALSE, TRUE, TRUE))
+  path$fits[3:4] <- NULL
+  expect_lt(max(abs(path$silhouette[1:2] - expected(path, stats::dist(x)))), 0.05)
+  expect_identical(kmeans_path(x, 2, silhouette = 0)$silhouette, NA_real_)
 })
 
 test_that("a path names the fits that did not converge, in one warning", {

@@ -1,0 +1,128 @@
+# Fits in the forms that clue, fpc and bluster ask for. None of them is needed until it is used.
+
+#' Use the fits with other packages
+#'
+#' A fit is a `"kmeans"` object, so most packages take it, or [kmeans_cuda()] itself, as it is.
+#' fpc and bluster need an adapter.
+#'
+#' | Package | Call |
+#' |---|---|
+#' | broom | `tidy(fit)`, `glance(fit)`, `augment(fit, x)` |
+#' | factoextra | `fviz_cluster(fit, x)`, `fviz_nbclust(x, kmeans_cuda)` |
+#' | cluster | `clusGap(x, kmeans_cuda, K.max = 10)` |
+#' | clue | `cl_predict(fit, newdata)`, which gives the labels of [predict.kmeans_cuda()] |
+#' | fpc | `clusterboot(x, clustermethod = kmeans_cuda_cbi, k = 3)` |
+#' | bluster | `clusterRows(x, KmeansCudaParam(3))` |
+#'
+#' For uwot, Rtsne and dbscan, see [as_neighbors()].
+#'
+#' @param data The rows, as `samples` in [kmeans_cuda()].
+#' @param k The number of clusters.
+#' @param scaling `TRUE` to centre the columns and divide them by their standard deviations first,
+#'   or a number for each column to divide it by.
+#' @param centers The number of clusters, or a function that gives it from the number of rows.
+#' @param ... Other arguments of [kmeans_cuda()], by name.
+#' @return `kmeans_cuda_cbi()` gives the list that `fpc::clusterboot()` asks of a method: `result`
+#'   (the fit), `nc`, `clusterlist`, `partition` and `clustermethod`.
+#'
+#'   `KmeansCudaParam()` gives a `BlusterParam` with the slots `centers` and `arguments`. With
+#'   `full = TRUE`, `clusterRows()` returns the fit as `objects$kmeans`.
+#' @examples
+#' x <- scale(faithful)
+#' str(kmeans_cuda_cbi(x, 2, seed = 1)[-1])
+#'
+#' if (requireNamespace("cluster", quietly = TRUE)) {
+#'   cluster::clusGap(x, kmeans_cuda, K.max = 4, B = 10, verbose = FALSE)$Tab
+#' }
+#' \donttest{
+#' if (requireNamespace("fpc", quietly = TRUE)) {
+#'   fpc::clusterboot(x, B = 20, clustermethod = kmeans_cuda_cbi, k = 2, count = FALSE)$bootmean
+#' }
+#' if (requireNamespace("bluster", quietly = TRUE)) {
+#'   table(bluster::clusterRows(x, KmeansCudaParam(2, nstart = 3, seed = 1)))
+#' }
+#' }
+#' @name adapters
+NULL
+
+#' @rdname adapters
+#' @export
+kmeans_cuda_cbi <- function(data, k, scaling = FALSE, ...) {
+  if (missing(k)) {
+    abort_argument("`k` is missing. Give the number of clusters by that name, as in `k = 3`.")
+  }
+  if (!isFALSE(scaling)) {
+    data <- scale(data, scale = scaling)
+  }
+  fit <- kmeans_cuda(samples = data, clusters = k, ...)
+  clusters <- seq_along(fit$size)
+  list(
+    result = fit,
+    nc = length(clusters),
+    clusterlist = lapply(clusters, function(cluster) fit$cluster %in% cluster),
+    partition = fit$cluster,
+    clustermethod = "kmeans_cuda"
+  )
+}
+
+# clue's own method for "kmeans" knows no cosine, matches no names and breaks near-ties at random.
+#' @exportS3Method clue::cl_predict
+cl_predict.kmeans_cuda <- function(object, newdata = NULL, # nolint: object_name_linter.
+                                   type = c("class_ids", "memberships"), ...) {
+  type <- match.arg(type)
+  labels <- if (is.null(newdata)) to_base(object$cluster) else predict(object, newdata, ...)
+  if (type == "class_ids") {
+    return(clue::as.cl_class_ids(labels))
+  }
+  clue::as.cl_membership(1 * outer(labels, seq_along(object$size), "=="))
+}
+
+#' @rdname adapters
+#' @export
+KmeansCudaParam <- function(centers, ...) { # nolint: object_name_linter.
+  if (!requireNamespace("bluster", quietly = TRUE)) {
+    abort("missing_function", "`KmeansCudaParam()` needs the bluster package. Install it.")
+  }
+  if (!is.function(centers)) {
+    centers <- as.integer(
+      check_whole(centers, "centers", 1, wanted = "a whole number from 1, or a function")
+    )
+  }
+  arguments <- list(...)
+  if (sum(nzchar(names(arguments))) < length(arguments)) {
+    abort_argument("Arguments after `centers` must be named.")
+  }
+  new("KmeansCudaParam", centers = centers, arguments = arguments)
+}
+
+cluster_rows <- function(x, BLUSPARAM, full = FALSE) { # nolint: object_name_linter.
+  k <- bluster::centers(BLUSPARAM, n = nrow(x))
+  rows <- if (inherits(x, "DataFrame")) as.matrix(x) else x
+  fit <- do.call(function(...) kmeans_cuda(samples = rows, clusters = k, ...), BLUSPARAM@arguments)
+  clusters <- factor(fit$cluster)
+  if (full) list(clusters = clusters, objects = list(kmeans = fit)) else clusters
+}
+
+show_param <- function(object) {
+  methods::callNextMethod()
+  values <- vapply(object@arguments, describe, "")
+  cat(sprintf("%s: %s\n", names(values), values), sep = "")
+}
+
+# The class extends one of bluster's, so it can exist only once bluster is loaded. The namespace is
+# sealed by then, and another environment holds the definitions.
+define_param <- function(...) {
+  home <- new.env(parent = asNamespace("bluster"))
+  home$.packageName <- "cudakmeans"
+  setClass("KmeansCudaParam",
+    contains = "FixedNumberParam", slots = c(arguments = "list"), where = home
+  )
+  setMethod(bluster::clusterRows, c("ANY", "KmeansCudaParam"), cluster_rows, where = home)
+  setMethod("show", "KmeansCudaParam", show_param, where = home)
+}
+
+# At loading rather than at first use, so that a saved parameter works in a new process.
+methods::setLoadAction(function(namespace) {
+  setHook(packageEvent("bluster", "onLoad"), define_param)
+  if (isNamespaceLoaded("bluster")) define_param()
+}, "bluster")

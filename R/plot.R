@@ -1,0 +1,288 @@
+# plot() of a fit, in base graphics: its clusters, the profiles of its centres, or its convergence.
+
+#' Plot a fit
+#'
+#' Draws the clusters on the first two principal components, the centres column by column, or the
+#' rows that each pass moved. No plot takes longer for many rows than for few.
+#'
+#' A fit holds none of its rows, so that it can be shared where the data cannot. To see rows, give
+#' them as `data`.
+#'
+#' * `"clusters"` with `data` shows a sample of the rows, each in the colour and symbol of its
+#'   nearest centre, on the principal components of that sample. The sample is spread evenly over
+#'   the rows and is always the same. Rows with `NA`, `NaN` or `Inf` are left out.
+#' * `"clusters"` without `data` shows the centres on their own principal components, weighted by
+#'   size. Each is a disc whose area follows the size of its cluster.
+#' * `"profiles"` has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
+#'   Of more than 1,000 columns it shows those in which the centres differ most.
+#' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes, for the
+#'   start that was kept.
+#'
+#' Data of one or two columns is drawn in those columns. Under the cosine metric rows are drawn at
+#' unit length. The colours are Okabe and Ito's, which stay apart under colour blindness; symbols
+#' and numbers tell the clusters apart without them.
+#'
+#' @param x A result of [kmeans_cuda()].
+#' @param data `NULL`, or rows in any form that [predict.kmeans_cuda()] takes: those of the fit, or
+#'   new ones. Only the sample is read.
+#' @param type Which plot to draw.
+#' @param ... Graphical parameters for [plot.default()], such as `main`, `xlab` or `ylim`.
+#' @param sample The most rows of `data` to draw. Wide data gets fewer: 2 million cells' worth.
+#' @param col,pch `NULL`, or colours and symbols, which are recycled over the clusters.
+#' @return What was drawn, invisibly.
+#'   * `"clusters"`: a list of two data frames. `centers` has `x`, `y` and `cluster`. `rows` has
+#'     those and `row`, the position in `data`; without `data` it is `NULL`.
+#'   * `"profiles"`: the part of the centres that is shown.
+#'   * `"convergence"`: a data frame of `pass` and `moved`.
+#' @seealso [summary.kmeans_cuda()], and [kmeans_path()] for the elbow and the silhouette.
+#' @examples
+#' x <- scale(iris[1:4])
+#' fit <- kmeans_cuda(x, 3, tolerance = 0, seed = 1)
+#' plot(fit)
+#' plot(fit, x)
+#' plot(fit, type = "profiles", main = "Iris")
+#' @export
+plot.kmeans_cuda <- function(x, data = NULL, type = c("clusters", "profiles", "convergence"), ...,
+                             sample = 5000, col = NULL, pch = NULL) {
+  types <- eval(formals(plot.kmeans_cuda)$type)
+  type <- if (identical(type, types)) types[1L] else check_choice(type, "type", types)
+  if (is.character(data) && length(data) == 1L) {
+    abort_value("data", "NULL or rows", data, " To choose a plot, name `type`.")
+  }
+  marks <- list(col = col, pch = pch)
+  invisible(switch(type,
+    clusters = if (is.null(data)) {
+      plot_centres(x, marks, list(...))
+    } else {
+      plot_rows(x, data, check_whole(sample, "sample", 1, Inf), marks, list(...))
+    },
+    profiles = plot_profiles(x, marks, list(...)),
+    convergence = plot_convergence(x, marks, list(...))
+  ))
+}
+
+# Okabe and Ito's colours, the darker first.
+cluster_colours <- c(
+  "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"
+)
+
+# The user's colours and symbols for some clusters, or else the package's by the given `turns`.
+# With 8 colours and 7 symbols, a pair comes again after 56 turns.
+cluster_marks <- function(marks, clusters, turns = clusters) {
+  usual <- list(col = cluster_colours, pch = c(16L, 17L, 15L, 18L, 3L, 4L, 1L))
+  recycled <- function(values, at) values[(at - 1L) %% length(values) + 1L]
+  Map(function(usual, given) {
+    if (length(given) == 0L) recycled(usual, turns) else recycled(given, clusters)
+  }, usual, marks[names(usual)])
+}
+
+# Starts an empty plot that spans `x` and `y`. The user's `parameters` outrank those in `...`.
+# `ticks` may hold the arguments of axis() for the sides "x" and "y".
+start_plot <- function(x, y, parameters, ..., ticks = list()) {
+  span <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
+  usual <- list(...)
+  parameters <- c(parameters, usual[!names(usual) %in% names(parameters)])
+  switches <- sprintf("%saxt", names(ticks))
+  drawn <- !isFALSE(parameters[["axes"]]) & !vapply(parameters[switches], identical, NA, "n")
+  parameters[switches] <- "n"
+  do.call(function(...) graphics::plot(span(x), span(y), type = "n", ...), parameters, quote = TRUE)
+  for (side in names(ticks)[drawn]) {
+    do.call(graphics::axis, c(match(side, c("x", "y")), ticks[[side]]))
+  }
+}
+
+# The usual ticks may fall between whole numbers.
+whole_ticks <- function(values) {
+  list(at = if (length(values) <= 10L) values else unique(round(pretty(values))))
+}
+
+# The `labels` of the axes, and a function to `place` rows of the given `clusters` on them.
+cluster_view <- function(rows, whose, ...) {
+  names <- shortened(column_labels(rows, seq_len(min(ncol(rows), 2L))), 50L)
+  if (ncol(rows) <= 2L) {
+    place <- function(rows, clusters) {
+      data.frame(x = rows[, 1L], y = if (ncol(rows) == 2L) rows[, 2L] else clusters)
+    }
+    return(list(labels = c(names, "Cluster"), place = place))
+  }
+  plane <- principal_plane(rows, ...)
+  explained <- ifelse(is.finite(plane$explained), percent(plane$explained), "none")
+  place <- function(rows, clusters) {
+    scores <- sweep(rows, 2L, plane$mean) %*% plane$axes
+    data.frame(x = scores[, 1L], y = scores[, 2L])
+  }
+  list(labels = paste0("PC", 1:2, " (", explained, " of ", whose, " variance)"), place = place)
+}
+
+placed <- function(view, rows, clusters = seq_len(nrow(rows))) {
+  data.frame(view$place(unname(rows), clusters), cluster = clusters)
+}
+
+start_view <- function(view, x, y, parameters, k, columns) {
+  start_plot(x, if (columns == 1L) c(0.5, k + 0.5) else y, parameters,
+    xlab = view$labels[1L], ylab = view$labels[2L], asp = if (columns > 2L) 1 else NA,
+    ticks = if (columns == 1L) list(y = whole_ticks(seq_len(k)))
+  )
+}
+
+plot_rows <- function(fit, data, most, marks, parameters) {
+  centres <- fit_centres(fit)
+  metric <- fit_metric(fit)
+  known <- list(names = colnames(centres), columns = ncol(centres))
+  source <- matched_source(data, "data", known, "the fit")
+  if (source$rows == 0) {
+    abort_argument("`data` has no rows.")
+  }
+  positions <- sample_positions(source, most)
+  rows <- unname(source_rows(source, positions))
+  seen <- metric_rows(rows, metric)
+  usable <- rowSums(is.finite(seen)) == ncol(seen)
+  if (!any(usable)) {
+    abort_argument("Every row drawn from `data` has NA, NaN or Inf, or no direction.")
+  }
+  labels <- predict(fit, rows[usable, , drop = FALSE], backend = "cpu")
+  seen <- seen[usable, , drop = FALSE]
+  colnames(seen) <- colnames(centres)
+
+  view <- cluster_view(seen, "the")
+  points <- data.frame(placed(view, seen, labels), row = positions[usable])
+  middles <- placed(view, centres)
+  if (ncol(centres) == 1L) {
+    points$y <- points$y + 0.6 * (scattered(nrow(points)) - 0.5)
+  }
+  start_view(
+    view, c(points$x, middles$x), c(points$y, middles$y), parameters, nrow(centres), ncol(centres)
+  )
+  # In the order of the rows, sorted data would hide its first clusters under its last.
+  mixed <- points[order(scattered(nrow(points))), ]
+  style <- cluster_marks(marks, mixed$cluster)
+  size <- max(0.4, min(1, 6 / nrow(points)^(1 / 3)))
+  graphics::points(mixed$x, mixed$y, col = style$col, pch = style$pch, cex = size)
+  mark_centres(middles, marks)
+  if (length(positions) < source$rows) {
+    note_plot(whole(nrow(points)), " of ", whole(source$rows), " rows")
+  }
+  list(centers = middles, rows = points)
+}
+
+plot_centres <- function(fit, marks, parameters) {
+  shape <- fit_shape(fit)
+  k <- nrow(shape$centres)
+  columns <- ncol(shape$centres)
+  clusters <- largest(shape$share, max(min(2e6 %/% columns, 5000), 20))
+  centres <- shape$centres[clusters, , drop = FALSE]
+  view <- cluster_view(centres, "the centres'", shape$share[clusters] / sum(shape$share[clusters]))
+  middles <- placed(view, centres, clusters)
+  roomy <- function(values) range(values) + c(-0.15, 0.15) * diff(range(values))
+  start_view(view, roomy(middles$x), roomy(middles$y), parameters, k, columns)
+  share <- shape$share[clusters]
+  widest <- min(12, max(30 / sqrt(k), 1.5)) * min(graphics::par("pin"), 4) / 4
+  discs <- order(share, decreasing = TRUE)
+  colours <- cluster_marks(marks, clusters[discs])$col
+  graphics::points(middles$x[discs], middles$y[discs],
+    pch = 21L, cex = widest * sqrt(share[discs] / max(share)), col = colours, bg = paler(colours)
+  )
+  if (k <= most_numbered) {
+    graphics::text(middles$x, middles$y, clusters, font = 2L, cex = 0.85)
+  }
+  note_plot(
+    if (length(clusters) < k) paste0("The largest ", length(clusters), " of ", k, ". "),
+    "Centres, by size. Give the data to see rows."
+  )
+  list(centers = middles, rows = NULL)
+}
+
+# Opaque, since not every device has transparency.
+paler <- function(colours) {
+  grDevices::rgb(t(0.35 * grDevices::col2rgb(colours) + 0.65 * 255), maxColorValue = 255)
+}
+
+most_numbered <- 50L
+
+mark_centres <- function(middles, marks) {
+  if (nrow(middles) > most_numbered) {
+    graphics::points(middles$x, middles$y, pch = if (nrow(middles) > 500L) "." else 3L, cex = 0.5)
+    return(invisible())
+  }
+  colours <- cluster_marks(marks, middles$cluster)$col
+  graphics::points(middles$x, middles$y, pch = 21L, cex = 2.4, lwd = 2, col = colours, bg = "white")
+  graphics::text(middles$x, middles$y, middles$cluster, font = 2L, cex = 0.75)
+}
+
+note_plot <- function(...) {
+  graphics::mtext(paste0(...), line = 0.2, adj = 1, cex = 0.75 * graphics::par("cex"))
+}
+
+plot_profiles <- function(fit, marks, parameters) {
+  shape <- fit_shape(fit)
+  columns <- largest(colSums(shape$share * abs(shape$offsets)), 1000L)
+  clusters <- largest(shape$share, 108L)
+  shown <- shape$centres[clusters, columns, drop = FALSE]
+  named <- largest(shape$share[clusters], 8L)
+  few <- length(columns) <= 30L
+
+  ticks <- whole_ticks(columns)
+  upright <- FALSE
+  if (few && !is.null(colnames(shown))) {
+    ticks <- list(at = columns, labels = shortened(column_labels(shown)))
+    inches <- max(graphics::strwidth(ticks$labels, "inches"))
+    upright <- (inches + graphics::par("cin")[1L]) * length(columns) > graphics::par("pin")[1L]
+  }
+  if (upright) {
+    ticks <- c(ticks, las = 2L, cex.axis = 0.8, gap.axis = 0)
+    lines <- min(0.8 * inches, graphics::par("fin")[2L] / 4) / graphics::par("csi")
+    old <- graphics::par(mar = replace(graphics::par("mar"), 1L, lines + 2.8))
+    on.exit(graphics::par(old))
+  }
+  # The legend lies in a band above the lines.
+  top <- max(shown) + 0.15 * diff(range(shown))
+  start_plot(c(min(columns) - 0.4, max(columns) + 0.4), c(shown, top), parameters,
+    xlab = if (upright) "" else "Column", ylab = "Value at the centre", ticks = list(x = ticks)
+  )
+  if (upright && !"xlab" %in% names(parameters)) {
+    graphics::title(xlab = "Column", line = lines + 1.5)
+  }
+  if (length(named) < length(clusters)) {
+    graphics::matlines(columns, t(shown[-named, , drop = FALSE]), col = "grey80", lty = 1L)
+    note_plot("In colour: the largest 8 of ", length(shape$share), " clusters")
+  }
+  style <- cluster_marks(marks, clusters[named], seq_along(named))
+  lty <- if (few) 1L else 1:4
+  for (i in seq_along(named)) {
+    graphics::lines(columns, shown[named[i], ],
+      type = if (few) "o" else "l", col = style$col[i], pch = style$pch[i],
+      lty = rep_len(lty, 8L)[i], lwd = 1.5
+    )
+  }
+  legend <- function(...) {
+    graphics::legend("top",
+      legend = paste0(clusters[named], " "), col = style$col, pch = if (few) style$pch, lty = lty,
+      lwd = 1.5, title = "Cluster", horiz = TRUE, bty = "n", seg.len = 1.5, x.intersp = 0.4, ...
+    )
+  }
+  room <- abs(diff(graphics::par("usr")[1:2]))
+  legend(cex = min(0.8, 0.95 * room / abs(legend(plot = FALSE)$rect$w)))
+  shown
+}
+
+plot_convergence <- function(fit, marks, parameters) {
+  moved <- attr(fit, "model", exact = TRUE)$moved
+  if (length(moved) == 0L) {
+    abort("unsupported", "This fit has no record of its passes. Fit again with this version.")
+  }
+  passes <- seq_along(moved)
+  # A log scale with a place for 0.
+  counts <- c(0, 10^seq(0, floor(log10(max(moved, 1)))))
+  height <- function(count) log10(pmax(count, 0.2))
+  labels <- format(counts, scientific = FALSE, big.mark = ",", trim = TRUE)
+  start_plot(passes, height(c(0, moved)), parameters,
+    xlab = "Pass", ylab = "Rows that changed cluster (log scale)",
+    ticks = list(x = whole_ticks(passes), y = list(at = height(counts), labels = labels))
+  )
+  style <- cluster_marks(marks, 1L)
+  graphics::lines(passes, height(moved),
+    type = if (length(passes) <= 60L) "o" else "l", col = style$col, pch = style$pch, lwd = 1.5
+  )
+  note_plot(outcome_line(fit))
+  data.frame(pass = passes, moved = moved)
+}

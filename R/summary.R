@@ -1,0 +1,147 @@
+# summary() of a fit: the size and spread of each cluster, and the columns that set it apart.
+
+#' Describe the clusters of a fit
+#'
+#' Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
+#' mean of all rows. It needs the fit alone, so it takes no longer for many rows than for few.
+#'
+#' Differences are in the units of the data, as k-means sees them. A column with a wide range thus
+#' leads both the clustering and this list; [scale()] the data if it should not. Under the cosine
+#' metric all figures are those of the unit rows, and the mean is that of the unit centres.
+#'
+#' @param object A result of [kmeans_cuda()].
+#' @param columns The most columns to name for each cluster.
+#' @param x A result of `summary()`.
+#' @param digits The number of significant digits to show.
+#' @param clusters The most clusters to print. Where there are more, the largest are shown.
+#' @param ... Not used.
+#' @return A list of class `"summary.kmeans_cuda"`:
+#'   * `clusters`: a data frame with a row for each cluster, and the columns `cluster`, `size`,
+#'     `share` (of the rows, or of the weight), `withinss` and `spread`, the root mean square
+#'     distance from a row to the centre.
+#'   * `apart`: a data frame with up to `columns` rows for each cluster, the largest difference
+#'     first. Its columns are `cluster`, `column` (the name, or else the number), `center`,
+#'     `difference` (the centre less the mean) and `share`, the part of the squared distance from
+#'     the centre to the mean that is due to this column.
+#'   * `mean`: the mean of all rows.
+#'   * `totss`, `tot.withinss`, `betweenss`: as in the fit.
+#'   * `heading`: the lines that say what was fitted, where, and whether it converged.
+#' @examples
+#' about <- summary(kmeans_cuda(scale(USArrests), 4, nstart = 5, seed = 1))
+#' about
+#' subset(about$apart, cluster == 1)
+#' @export
+summary.kmeans_cuda <- function(object, columns = 3, ...) {
+  columns <- check_whole(columns, "columns", 1)
+  shape <- fit_shape(object)
+  structure(
+    c(
+      list(
+        clusters = data.frame(
+          cluster = seq_along(object$size), size = object$size, share = shape$share,
+          withinss = object$withinss, spread = shape$spread
+        ),
+        apart = columns_apart(shape, min(columns, ncol(shape$centres))),
+        mean = shape$mean
+      ),
+      unclass(object)[c("totss", "tot.withinss", "betweenss")],
+      list(heading = heading_lines(object))
+    ),
+    class = "summary.kmeans_cuda"
+  )
+}
+
+# What the centres say of the clusters. `offsets` are the centres less the mean.
+fit_shape <- function(fit) {
+  centres <- fit_centres(fit)
+  masses <- attr(fit, "model", exact = TRUE)$masses
+  if (is.null(masses)) {
+    masses <- as.double(fit$size)
+  }
+  share <- masses / sum(masses)
+  # From the first centre, so that a column in which all agree has differences of exactly 0.
+  steps <- sweep(centres, 2L, centres[1L, ])
+  mean_step <- colSums(share * steps)
+  list(
+    centres = centres,
+    share = share,
+    spread = ifelse(masses > 0, sqrt(fit$withinss / masses), NA_real_),
+    mean = stats::setNames(centres[1L, ] + mean_step, colnames(centres)),
+    offsets = sweep(steps, 2L, mean_step)
+  )
+}
+
+columns_apart <- function(shape, most) {
+  sizes <- abs(shape$offsets)
+  clusters <- seq_len(nrow(sizes))
+  ranked <- matrix(0L, most, length(clusters))
+  left <- sizes
+  for (rank in seq_len(most)) {
+    ranked[rank, ] <- max.col(left, "first")
+    left[cbind(clusters, ranked[rank, ])] <- -1
+  }
+  # As parts of the largest, whose squares cannot overflow.
+  parts <- (sizes / sizes[cbind(clusters, ranked[1L, ])])^2
+  cells <- cbind(rep(clusters, each = most), as.vector(ranked))
+  cells <- cells[which(sizes[cells] > 0), , drop = FALSE]
+  data.frame(
+    cluster = cells[, 1L],
+    column = column_labels(shape$centres, cells[, 2L]),
+    center = shape$centres[cells],
+    difference = shape$offsets[cells],
+    share = parts[cells] / unname(rowSums(parts))[cells[, 1L]]
+  )
+}
+
+# The names of some columns, with the number for one that has none.
+column_labels <- function(x, columns = seq_len(ncol(x))) {
+  names <- if (is.null(colnames(x))) character(length(columns)) else colnames(x)[columns]
+  as.character(ifelse(names %in% c("", NA), paste("column", columns), names))
+}
+
+# The numbers of the `most` largest of `values`, in rising order.
+largest <- function(values, most) {
+  sort(order(values, decreasing = TRUE)[seq_len(min(most, length(values)))])
+}
+
+#' @rdname summary.kmeans_cuda
+#' @export
+print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 4L), clusters = 12,
+                                      ...) {
+  shown <- x$clusters[largest(x$clusters$size, check_whole(clusters, "clusters", 1, Inf)), ]
+  figures <- list(
+    Cluster = shown$cluster, Size = shown$size, Share = percent(shown$share),
+    Spread = format(shown$spread, digits = digits)
+  )
+  columns <- Map(function(name, values) {
+    format(c(name, values), justify = "right")
+  }, names(figures), figures)
+  left <- do.call(paste, c(unname(columns), sep = "  "))
+  room <- getOption("width") - nchar(left[1L]) - 2L
+  apart <- vapply(shown$cluster, function(cluster) {
+    apart_line(x$apart[x$apart$cluster == cluster, ], digits, room)
+  }, "")
+
+  write_wrapped(x$heading)
+  writeLines(c(
+    "",
+    trimws(paste(left, c("Differs from the mean by", apart), sep = "  "), "right"),
+    if (nrow(shown) < nrow(x$clusters)) {
+      paste0("(the largest ", nrow(shown), " of ", nrow(x$clusters), " clusters)")
+    },
+    "",
+    "Spread is the root mean square distance from a row to its centre.",
+    cost_line(x, digits + 1L)
+  ))
+  invisible(x)
+}
+
+# As many of a cluster's columns as there is room for, and at least one.
+apart_line <- function(apart, digits, room) {
+  differences <- vapply(apart$difference, format, "", digits = digits)
+  items <- sprintf(
+    "%s %s%s", shortened(apart$column), ifelse(apart$difference > 0, "+", ""), differences
+  )
+  ends <- cumsum(nchar(items, "width") + 2L) - 2L
+  paste(items[ends <= room | seq_along(items) == 1L], collapse = ", ")
+}

@@ -1,0 +1,66 @@
+# summary() of a fit, and print() at awkward sizes.
+
+test_that("a summary has each cluster's size, spread and leading columns", {
+  x <- scale(USArrests)
+  fit <- kmeans_cuda(x, 4, tolerance = 0, seed = 1)
+  about <- summary(fit, columns = 2)
+  expect_equal(about$mean, colMeans(x))
+  for (cluster in 1:4) {
+    rows <- x[fit$cluster == cluster, ]
+    expect_equal(unlist(about$clusters[cluster, c("size", "share", "spread")]), c(
+      size = nrow(rows), share = nrow(rows) / 50,
+      spread = sqrt(mean(rowSums(scale(rows, scale = FALSE)^2)))
+    ))
+    offset <- colMeans(rows) - colMeans(x)
+    leading <- offset[order(-abs(offset))[1:2]]
+    apart <- about$apart[about$apart$cluster == cluster, ]
+    expect_equal(stats::setNames(apart$difference, apart$column), leading)
+    expect_equal(apart$center, unname(colMeans(rows)[names(leading)]))
+    expect_equal(apart$share, unname(leading^2) / sum(offset^2))
+  }
+})
+
+test_that("a summary prints a table, without the columns in which the centres agree", {
+  x <- cbind(a = c(1, 3, 11, 13), same = 1e6 + 0.1, c(0, 0, -1, -1))
+  about <- summary(kmeans_cuda(x, x[c(1, 4), ], backend = "cpu"))
+  expect_identical(capture.output(expect_invisible(print(about))), c(
+    "K-means with 2 clusters of 4 rows in 3 columns",
+    "Converged after 2 passes on the CPU",
+    "",
+    "Cluster  Size  Share  Spread  Differs from the mean by",
+    "      1     2  50.0%       1  a -5, column 3 +0.5",
+    "      2     2  50.0%       1  a +5, column 3 -0.5",
+    "",
+    "Spread is the root mean square distance from a row to its centre.",
+    "Within-cluster sum of squares: 4 (between / total = 96.2%)"
+  ))
+  expect_refusal(summary(kmeans_cuda(x, 2), columns = 0), "`columns`")
+})
+
+test_that("one cluster, an empty one and huge values have summaries", {
+  expect_identical(nrow(summary(kmeans_cuda(cars, 1))$apart), 0L)
+  empty <- summary(kmeans_cuda(1:4, c(2, 50), tolerance = 1))
+  expect_equal(empty$clusters$spread, c(sqrt(1.5), NA))
+  huge <- summary(kmeans_cuda(cbind(c(0, 3), c(0, 4)) * 1e200, 2, seed = 1))
+  expect_equal(huge$apart$share, rep(c(16, 9) / 25, 2))
+})
+
+test_that("a fit, its summary and a path each print on one screen", {
+  x <- 1e8 * noise(600, 12)
+  x[1, 1] <- NA
+  colnames(x) <- paste(strrep("Question %s\nno.", 9), 1:12)
+  colnames(x)[2:3] <- c(NA, "caf\xe9")
+  fit <- kmeans_cuda(x, 150, metric = "cos", na = "omit", average_distance = TRUE, seed = 1)
+  fit$size <- fit$size * 1000000L
+  path <- kmeans_path(cars, 1:40, seed = 1)
+  for (width in c(80, 66)) {
+    withr::local_options(width = width)
+    for (object in list(fit, summary(fit), path)) {
+      lines <- capture.output(print(object))
+      expect_lte(length(lines), 24)
+      expect_lte(max(nchar(lines, "width")), width)
+    }
+  }
+  expect_output(print(summary(fit)), "the largest 12 of 150 clusters")
+  expect_gt(length(capture.output(print(summary(fit), clusters = 150))), 150)
+})
