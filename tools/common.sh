@@ -34,6 +34,22 @@ copy_package() {
   (cd "$1" && sh cleanup)
 }
 
+# Runs a command that installs the package only to use it briefly, with the quickest build.
+with_quick_build() {
+  echo "CFLAGS = -O0" >"$scratch/quick.mk"
+  R_MAKEVARS_USER=$scratch/quick.mk with_cuda=no "$@"
+}
+
+# Sets `tarball`: CUDAKMEANS_TARBALL, or else a new one from `R CMD build` with these arguments.
+use_tarball() {
+  if [[ -z ${CUDAKMEANS_TARBALL:-} ]]; then
+    (cd "$scratch" && with_quick_build quietly R CMD build "$@" "$root")
+    CUDAKMEANS_TARBALL=$(echo "$scratch"/cudakmeans_*.tar.gz)
+  fi
+  tarball=$(realpath "$CUDAKMEANS_TARBALL")
+  export CUDAKMEANS_TARBALL=$tarball
+}
+
 # Makes the package loadable: from CUDAKMEANS_LIBRARY if that is set, or else freshly built with
 # the given arguments to configure.
 use_package() {

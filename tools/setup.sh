@@ -63,6 +63,14 @@ need_test_packages() {
   local names
   mapfile -t names < <(suggested_packages)
   need_r_packages "${names[@]}"
+  need_programs pandoc
+}
+
+# What `R CMD build` and `R CMD check` call.
+need_check_tools() {
+  need_r
+  need_test_packages
+  need_programs qpdf autoreconf:autoconf aclocal:automake checkbashisms:devscripts
 }
 
 need_fashion_mnist() {
