@@ -49,8 +49,7 @@ them as \code{data}.
 nearest centre, on the principal components of that sample. The sample is spread evenly over
 the rows and is always the same. Rows with \code{NA}, \code{NaN} or \code{Inf} are left out.
 \item \code{"clusters"} without \code{data} shows the centres on their own principal components, weighted by
-size. A circle's radius is the root mean square distance that the cluster's rows would have
-from their centre in this plane, if the cluster were round.
+size. Each is a disc whose area follows the size of its cluster.
 \item \code{"profiles"} has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
 Of more than 1,000 columns it shows those in which the centres differ most.
 \item \code{"convergence"} shows how many rows changed cluster in each of the first 1,000 passes, for the
