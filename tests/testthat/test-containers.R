@@ -30,6 +30,16 @@ test_that("matrices, data frames and arrays give any of their rows", {
   expect_rows_of(as_source(long, "x"), cbind(2^40 + 1:30, 1:30))
 })
 
+test_arrays("an array is read in blocks to find a fault or to count its rows", {
+  x <- cbind(rep_len(1:3000, 70000), 1)
+  expect_refusal(kmeans_cuda(list(x, gpu_array(replace(x, 139000, NA))), 2), "row 139000 ")
+  expect_refusal(kmeans_cuda(gpu_array(x), 70001), "only 3000 distinct")
+  holed <- replace(x, c(2, 66000), NA)
+  fit <- kmeans_cuda(x, 3, 1, seed = 1)
+  distances <- function(rows) predict(fit, rows, type = "distance", na = "omit")
+  expect_identical(distances(gpu_array(holed)), distances(holed))
+})
+
 test_backends("a data.table gives the results of its matrix", {
   skip_if_not_installed("data.table")
   expect_reads_as(data.table::as.data.table(holes), `rownames<-`(holes, NULL))
@@ -89,10 +99,13 @@ test_backends("a big.matrix of any type gives the results of its values", {
   skip_if_not_installed("bigmemory")
   withr::local_options(bigmemory.typecast.warning = FALSE)
   for (type in c("double", "float", "integer", "short", "char")) {
-    expect_reads_as(bigmemory::as.big.matrix(holes, type), holes)
+    expect_rows_of(as_source(bigmemory::as.big.matrix(holes, type), "x"), holes)
     backed <- local_big_file(holes, type)
     backed[9, 2] <- NA
-    expect_reads_as(backed, replace(holes, 129, NA))
+    expect_identical(
+      kmeans_cuda(backed, 3, seed = 1, na = "omit"),
+      kmeans_cuda(replace(holes, 129, NA), 3, seed = 1, na = "omit")
+    )
     expect_false(is.null(as_source(backed, "x")$parts[[1]]$file))
   }
   bytes <- abs(counts) + 128
@@ -105,7 +118,7 @@ test_that("a big.matrix may be a window, have separate columns or have lost its 
   skip_if_not_installed("bigmemory")
   backed <- local_big_file(counts)
   expect_reads_as(bigmemory::sub.big.matrix(backed, 11, 90, 2, 5), counts[11:90, 2:5])
-  expect_reads_as(local_big_file(counts, separated = TRUE), counts)
+  expect_rows_of(as_source(local_big_file(counts, separated = TRUE), "x"), counts)
   expect_picks_columns(counts, function(x) backed)
   expect_picks_columns(counts, bigmemory::as.big.matrix)
   expect_lt(slice_bytes(backed, 100), 2000)
