@@ -23,7 +23,8 @@
 #'     first. Its columns are `cluster`, `column` (the name, or else the number), `center`,
 #'     `difference` (the centre less the mean) and `share`, the part of the squared distance from
 #'     the centre to the mean that is due to this column.
-#'   * `mean`: the mean of all rows.
+#'   * `mean`: the mean of the centres by their shares, which is that of all rows if the last pass
+#'     moved none, and otherwise near it.
 #'   * `totss`, `tot.withinss`, `betweenss`: as in the fit.
 #'   * `heading`: the lines that say what was fitted, where, and whether it converged.
 #' @examples
@@ -136,12 +137,12 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
   invisible(x)
 }
 
-# As many of a cluster's columns as there is room for, and at least one.
+# As many of a cluster's columns as matter and have room, and at least one.
 apart_line <- function(apart, digits, room) {
   differences <- vapply(apart$difference, format, "", digits = digits)
   items <- sprintf(
     "%s %s%s", shortened(apart$column), ifelse(apart$difference > 0, "+", ""), differences
   )
   ends <- cumsum(nchar(items, "width") + 2L) - 2L
-  paste(items[ends <= room | seq_along(items) == 1L], collapse = ", ")
+  paste(items[(ends <= room & apart$share >= 0.005) | seq_along(items) == 1L], collapse = ", ")
 }

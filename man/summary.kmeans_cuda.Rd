@@ -32,7 +32,8 @@ distance from a row to the centre.
 first. Its columns are \code{cluster}, \code{column} (the name, or else the number), \code{center},
 \code{difference} (the centre less the mean) and \code{share}, the part of the squared distance from
 the centre to the mean that is due to this column.
-\item \code{mean}: the mean of all rows.
+\item \code{mean}: the mean of the centres by their shares, which is that of all rows if the last pass
+moved none, and otherwise near it.
 \item \code{totss}, \code{tot.withinss}, \code{betweenss}: as in the fit.
 \item \code{heading}: the lines that say what was fitted, where, and whether it converged.
 }
