@@ -32,24 +32,24 @@ AC_OPENMP
 oldest_arch=75
 
 logged() {
-  echo "$as_me: $[*]" >&AS_MESSAGE_LOG_FD
-  "$[@]" >&AS_MESSAGE_LOG_FD 2>&1
+  echo "$as_me: $*" >&AS_MESSAGE_LOG_FD
+  "$@" >&AS_MESSAGE_LOG_FD 2>&1
 }
 
 listed() {
-  case " $[2] " in *" $[1] "*) return 0 ;; esac
+  case " $2 " in *" $1 "*) return 0 ;; esac
   return 1
 }
 
 # Compiles conftest.cu with the flags so far and the given ones, and links it as R will.
 cuda_links() {
-  logged "$NVCC" $CUDA_FLAGS "$[@]" -c conftest.cu -o conftest.o &&
+  logged "$NVCC" $CUDA_FLAGS "$@" -c conftest.cu -o conftest.o &&
     logged $CC $CFLAGS $OPENMP_CFLAGS $LDFLAGS -o conftest conftest.o "$CUDART" $CUDART_NEEDS
 }
 
 # Sets NVCC, CUDART, CUDA_FLAGS and cuda_version, or else sets cuda_fault and fails.
 try_nvcc() {
-  NVCC=$[1]
+  NVCC=$1
   cuda_version=`"$NVCC" --version 2>&1 | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p'`
   AS_CASE([$cuda_version], [1[[2-9]].* | [[2-9]][[0-9]].*], [],
     [cuda_fault="$NVCC is release ${cuda_version:-unknown}, and 12 or later is needed"; return 1])
@@ -77,7 +77,7 @@ try_nvcc() {
 # Takes the first of the given compilers that works. The first fault is the one to report.
 choose_nvcc() {
   first_fault=
-  for candidate in "$[@]"; do
+  for candidate in "$@"; do
     test -f "$candidate" && test -x "$candidate" || continue
     try_nvcc "$candidate" && return 0
     first_fault=${first_fault:-$cuda_fault}
@@ -192,7 +192,7 @@ AS_IF([test -n "$NVCC"], [
 # ---- src/Makevars ----
 
 sources() {
-  (cd src && find . -name "$[1]" | sed 's|^\./||' | LC_ALL=C sort)
+  (cd src && find . -name "$1" | sed 's|^\./||' | LC_ALL=C sort)
 }
 
 AS_IF([test -n "$NVCC"],
