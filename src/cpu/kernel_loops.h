@@ -113,11 +113,18 @@ static TARGET void add_distances(const double *panel, const double *centre, int3
   memcpy(out, sums, sizeof sums);
 }
 
+// A tile of many columns outgrows the nearer caches, so its lines are asked for some entries ahead.
 static TARGET void sparse_scores(ck_entries row, const double *tile, double *out) {
+  enum { AHEAD = 24, LINE = 8 };
   doubles scores[PARTS];
   memcpy(scores, tile, sizeof scores);
   for (int32_t i = 0; i < row.count; i++) {
     const double *column = tile + ((int64_t)row.columns[i] + 1) * PANEL;
+    const double *later =
+        tile + ((int64_t)row.columns[ck_min(i + AHEAD, row.count - 1)] + 1) * PANEL;
+    UNROLLED
+    for (int64_t lane = 0; lane < PANEL; lane += LINE)
+      __builtin_prefetch(later + lane);
     UNROLLED
     for (int64_t v = 0; v < PARTS; v++) {
       doubles cells;
