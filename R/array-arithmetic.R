@@ -52,41 +52,13 @@ as_operand <- function(x, arg) {
   if (is_gpu_array(x)) x else as_base(x, arg)
 }
 
-# The widest type. R's own doubles count only where no gpu_array is of a floating type.
-common_type <- function(operands) {
-  held <- 1L
-  given <- 1L
-  for (x in operands) {
-    if (isS4(x)) {
-      held <- max(held, match(x@type, cell_types))
-    } else {
-      given <- max(given, match(typeof(x), cell_types))
-    }
-  }
-  cell_types[if (held > 2L) held else max(held, given)]
-}
-
-arithmetic <- c("+", "-", "*", "/", "^", "%%", "%/%")
-
-result_type <- function(op, type) {
-  if (!any(op == arithmetic)) {
-    "logical"
-  } else if (is_floating(type)) {
-    type
-  } else if (op == "/" || op == "^") {
-    "double"
-  } else {
-    "integer"
-  }
-}
-
 #' @export
 Ops.gpu_array <- function(e1, e2) {
   op <- .Generic # nolint: object_usage_linter.
   if (missing(e2)) {
     if (op == "!") combine("==", e1, 0L) else combine("*", e1, if (op == "-") -1L else 1L)
   } else if (.Call(C_array_alike, e1, e2)) {
-    .Call(C_array_map, op, e1, e2, result_type(op, e1@type))
+    .Call(C_array_map, op, e1, e2, result_types[[e1@type]][[op]])
   } else {
     combine(op, as_operand(e1, "e1"), as_operand(e2, "e2"))
   }
@@ -178,14 +150,17 @@ host_maths <- c(
 Math.gpu_array <- function(x, ...) {
   op <- .Generic # nolint: object_usage_linter.
   type <- result_type(if (op == "abs" || op == "round") "+" else "/", x@type)
-  if (...length() > 0L && op == "log") {
-    return(log_to_base(x, ...))
-  }
   if (...length() > 0L || any(op == host_maths)) {
     values <- get(op, baseenv())(to_base(x), ...)
     return(upload(values, if (is_floating(x@type)) type, place_of(x)))
   }
   map_cells(op, x, type)
+}
+
+# Whatever their names, R gives a method the array first and then the base.
+#' @export
+log.gpu_array <- function(...) {
+  if (...length() > 1L) log_to_base(..1, ..2) else map_cells("log", ..1, result_type("/", ..1@type))
 }
 
 # As in base R, the logarithms of powers of 10 and of 2 are exact.
@@ -242,7 +217,7 @@ anyNA.gpu_array <- function(x, recursive = FALSE) {
 #' @export
 gpu_update <- function(x, op, y) {
   check_gpu_array(x, "x")
-  check_choice(op, "op", c(arithmetic, "min", "max", "==", "!=", "<", "<=", ">", ">=", "&", "|"))
+  check_choice(op, "op", c(operators, "min", "max"))
   combine(op, x, as_operand(y, "y"), out = x)
   invisible(x)
 }

@@ -9,8 +9,8 @@ setClass("gpu_array",
   slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list")
 )
 
-array_prototype <- function() {
-  new("gpu_array")
+array_prototype <- function(type) {
+  new("gpu_array", type = type)
 }
 
 setMethod("show", "gpu_array", function(object) print.gpu_array(object))

@@ -7,7 +7,8 @@
 #' `range()`, `any()`, `all()` and `mean()` return R's own values, so that they can go into `if`.
 #'
 #' Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
-#' precision. The order of a sum depends on the hardware, so its last bits do too.
+#' precision. The order of a sum depends on the hardware, so its last bits do too, and whether one
+#' that passes 1.8e308 on its way is finite. A mean does not overflow.
 #'
 #' @param x A [gpu_array].
 #' @param op `"sum"`, `"prod"`, `"min"`, `"max"` or `"mean"`.
@@ -54,7 +55,21 @@ count_present <- function(x, dims) {
 
 mean_of <- function(x, dims, skip_na, type) {
   count <- if (skip_na) count_present(x, dims) else prod(x@shape[dims])
-  .Call(C_array_map, "/", fold(x, "+", dims, skip_na, "double"), count, type)
+  sums <- fold(x, "+", dims, skip_na, "double")
+  means <- .Call(C_array_map, "/", sums, count, type)
+  if (x@type == "double" && !is.finite(over_all(sums, "+", FALSE))) {
+    mend_overflow(means, x, dims, skip_na, count)
+  }
+  means
+}
+
+# A mean can be finite where its sum is not. No array has 2^50 cells, so smaller ones sum safely.
+mend_overflow <- function(means, x, dims, skip_na, count) {
+  overflowed <- is.infinite(means) | is.nan(means)
+  if (any(overflowed)) {
+    again <- fold(x * 2^-50, "+", dims, skip_na, "double") / count * 2^50
+    .Call(C_array_map, "copy_where", again, overflowed, means)
+  }
 }
 
 reduce_margin <- function(x, op, by_row, skip_na, dims) {
@@ -78,11 +93,11 @@ mean.gpu_array <- function(x, trim = 0, na.rm = FALSE, ...) { # nolint: object_n
 #' @export
 Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter.
   op <- .Generic # nolint: object_usage_linter.
+  if (op == "sum" && ...length() == 1L && isFALSE(na.rm)) {
+    return(total_of(..1, op, FALSE))
+  }
   check_flag(na.rm, "na.rm")
   arguments <- list(...)
-  if (op == "sum" && length(arguments) == 1L && !na.rm) {
-    return(summarise(arguments[[1L]], op, FALSE))
-  }
   finite <- op == "range" && isTRUE(arguments$finite)
   values <- lapply(arguments, function(x) {
     if (is_gpu_array(x)) summarise(if (finite) x[is.finite(x)] else x, op, na.rm) else x
@@ -91,7 +106,7 @@ Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter
 }
 
 over_all <- function(x, op, skip_na) {
-  .Call(C_array_values, fold(x, op, seq_along(x@shape), skip_na, "double"))
+  .Call(C_array_reduce, op, x, NULL, skip_na, NULL)
 }
 
 total_of <- function(x, op, skip_na) {

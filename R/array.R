@@ -91,17 +91,6 @@ check_gpu_array <- function(x, arg) {
   x
 }
 
-# From the narrowest to the widest.
-cell_types <- c("logical", "integer", "half", "single", "double")
-
-check_cell_type <- function(type) {
-  check_choice(type, "type", rev(cell_types))
-}
-
-is_floating <- function(type) {
-  type != "integer" && type != "logical"
-}
-
 are_whole <- function(x, least, most) {
   is.numeric(x) && !is.object(x) && !anyNA(x) && all(x == trunc(x) & x >= least & x <= most)
 }
@@ -286,7 +275,10 @@ read_stored_form <- function(form) {
     )
   }
   if (!is.raw(form$cells)) {
-    abort("no_device", "This `gpu_array` was stored after `gpu_shutdown()` had freed its values.")
+    abort(
+      "no_device",
+      "This `gpu_array` was stored after `gpu_shutdown()` had freed its values, or its GPU was lost."
+    )
   }
   shape <- check_dim(form$dim, "dim")
   if (!identical(form$endian, .Platform$endian) && length(form$cells) > 0L) {

@@ -84,6 +84,10 @@ gpu_problem <- function(survey, gpus = integer()) {
       "This process was forked after its parent had started CUDA, which does not survive a fork.",
       "Use `backend = \"cpu\"` here, or start workers with `parallel::makeCluster()`."
     ),
+    lost = paste0(
+      "The GPU is lost to this process, with its arrays: ", survey$detail, ". Restart R to use it ",
+      "again."
+    ),
     failed = paste0("CUDA did not start: ", survey$detail, ". Check `nvidia-smi`, and restart R.")
   )
 }

@@ -32,7 +32,8 @@ A \code{gpu_array} of the type of \code{x} if that is a floating one, and otherw
 }
 \details{
 Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
-precision. The order of a sum depends on the hardware, so its last bits do too.
+precision. The order of a sum depends on the hardware, so its last bits do too, and whether one
+that passes 1.8e308 on its way is finite. A mean does not overflow.
 }
 \examples{
 x <- gpu_array(array(1:24, 2:4))

@@ -56,10 +56,35 @@ ck_extent ck_view_extent(const ck_view *view) {
   return extent;
 }
 
+// The bytes that a view uses, if addresses a multiple of `period` apart count as one.
+static ck_extent extent_within(const ck_view *view, int64_t period) {
+  ck_view folded = *view;
+  for (int32_t axis = 0; axis < view->rank; axis++)
+    if (view->dim[axis] > 1 && view->stride[axis] * ck_cell_size(view->type) % period == 0)
+      folded.dim[axis] = 1;
+  return ck_view_extent(&folded);
+}
+
+// Whether the views keep to different parts of every step along one of the axes of `a`.
+static bool interleaves(const ck_view *a, const ck_view *b) {
+  for (int32_t axis = 0; axis < a->rank; axis++) {
+    if (a->dim[axis] < 2 || a->stride[axis] == 0)
+      continue;
+    const uintptr_t period = (uintptr_t)(llabs(a->stride[axis]) * ck_cell_size(a->type));
+    const ck_extent first = extent_within(a, (int64_t)period);
+    const ck_extent second = extent_within(b, (int64_t)period);
+    const uintptr_t gap = (second.begin % period + period - first.begin % period) % period;
+    if (first.end - first.begin <= gap && second.end - second.begin <= period - gap)
+      return true;
+  }
+  return false;
+}
+
 bool ck_views_overlap(const ck_view *a, const ck_view *b) {
   const ck_extent first = ck_view_extent(a);
   const ck_extent second = ck_view_extent(b);
-  return first.begin < second.end && second.begin < first.end;
+  return first.begin < second.end && second.begin < first.end && !interleaves(a, b) &&
+         !interleaves(b, a);
 }
 
 ck_status ck_view_check(const ck_view *view, ck_error *error) {

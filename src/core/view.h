@@ -39,6 +39,9 @@ typedef struct {
 } ck_extent;
 
 ck_extent ck_view_extent(const ck_view *view);
+
+// Never false for views that share a byte. Views that interleave, as rows of one matrix do, are
+// told apart if the same pattern repeats along an axis.
 bool ck_views_overlap(const ck_view *a, const ck_view *b);
 
 // Fails for a shape or strides that are too large to compute with, or a misaligned address.

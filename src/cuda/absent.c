@@ -16,6 +16,8 @@ ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *erro
   return not_built(error);
 }
 
+void ck_gpu_probe(void) {}
+
 bool ck_gpu_started(void) {
   return false;
 }
@@ -50,6 +52,12 @@ ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error) {
   (void)card;
   (void)pool;
   return not_built(error);
+}
+
+void ck_gpu_release(int32_t card, void *memory, int64_t bytes) {
+  (void)card;
+  (void)memory;
+  (void)bytes;
 }
 
 int64_t ck_gpu_reserve(int32_t card) {

@@ -64,6 +64,8 @@ ck_status load_library(ck_error *error) {
 ck_status checked(ck_error *error, int code) {
   if (code == blas_ok)
     return CK_OK;
+  (void)check(error, cudaDeviceSynchronize(), CK_ERROR_RUNTIME, "multiplying");
+  CK_TRY(check_not_lost(error));
   (void)cudaGetLastError();
   if (code == blas_no_memory)
     return ck_fail(error, CK_ERROR_MEMORY, "cuBLAS has no room on the GPU. Free some arrays.");
@@ -78,9 +80,14 @@ ck_status start_blas(Lane &lane, ck_error *error) {
   CK_TRY(load_library(error));
   void *handle = nullptr;
   CK_TRY(checked(error, blas.create(&handle)));
-  lane.blas = handle;
-  CK_TRY(checked(error, blas.set_stream(handle, lane.stream)));
-  return checked(error, blas.set_math_mode(handle, full_precision_sums));
+  int code = blas.set_stream(handle, lane.stream);
+  if (code == blas_ok)
+    code = blas.set_math_mode(handle, full_precision_sums);
+  if (code == blas_ok)
+    lane.blas = handle;
+  else
+    (void)blas.destroy(handle);
+  return checked(error, code);
 }
 
 } // namespace

@@ -26,12 +26,12 @@ void stop(Lane &lane) {
   lane = Lane{};
 }
 
-void stop(Card &card) {
+void stop_card(Card &card) {
+  stop_pool(card);
   for (Lane &lane : card.lanes)
     stop(lane);
-  if (card.pool.handle != nullptr)
-    (void)cudaMemPoolDestroy(card.pool.handle);
-  card.pool = Pool{};
+  card.context = nullptr;
+  (void)cudaGetLastError();
 }
 
 cudaError_t start(Lane &lane) {
@@ -52,8 +52,10 @@ cudaError_t start(Card &card) {
     code = start_pool(card);
   if (code == cudaSuccess)
     code = start(card.lanes[0]);
-  if (code != cudaSuccess)
-    stop(card);
+  if (code == cudaSuccess)
+    (void)call_driver(Driver::get_context, &card.context);
+  else
+    stop_card(card);
   return code;
 }
 
@@ -69,7 +71,8 @@ ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_card &descripti
   Card &card = *visit.card;
   Lane &lane = *visit.lane;
   const Lock lock(card.mutex);
-  cudaError_t code = cudaSetDevice(index);
+  const bool is_current = card.context != nullptr && card.context == visit.previous;
+  cudaError_t code = is_current ? cudaSuccess : cudaSetDevice(index);
   if (code == cudaSuccess && !has_started(card)) {
     card.index = index;
     card.description = description;
@@ -80,6 +83,17 @@ ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_card &descripti
   if (code == cudaSuccess && &lane != card.lanes)
     code = follow_first_lane(card, lane);
   return check(error, code, CK_ERROR_RUNTIME, "starting the GPU");
+}
+
+void on_started_cards(void (*action)(Card &)) {
+  for (Card &card : cards) {
+    Visit visit;
+    ck_error ignored;
+    if (!has_started(card) || enter(card.index, 0, &visit, &ignored) != CK_OK)
+      continue;
+    action(card);
+    leave(visit);
+  }
 }
 
 // The runtime has loaded the driver by now.
@@ -106,8 +120,12 @@ ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error) {
 // The runtime can restore the caller's card only by creating a context there. A caller without a
 // context is on the first card anyway, and leaving that one current spares the next call a switch.
 void leave(const Visit &visit) {
-  if (visit.previous != nullptr || visit.card != cards)
+  if (visit.previous == nullptr ? visit.card != cards : visit.previous != visit.card->context)
     (void)call_driver(Driver::set_context, visit.previous);
+}
+
+Card &card_at(int32_t index) {
+  return cards[index];
 }
 
 void *driver_function(Driver name) {
@@ -129,13 +147,13 @@ int64_t ck_gpu_reserve(int32_t card) {
   return ck::cards[card].pool.counts.reserve;
 }
 
-void ck_gpu_stop(void) {
-  for (ck::Card &card : ck::cards) {
-    ck::Visit visit;
+void ck_gpu_probe(void) {
+  ck::on_started_cards([](ck::Card &card) {
     ck_error ignored;
-    if (!ck::has_started(card) || ck::enter(card.index, 0, &visit, &ignored) != CK_OK)
-      continue;
-    ck::stop(card);
-    ck::leave(visit);
-  }
+    (void)ck::check(&ignored, cudaStreamQuery(card.lanes[0].stream), CK_ERROR_RUNTIME, "waiting");
+  });
+}
+
+void ck_gpu_stop(void) {
+  ck::on_started_cards(ck::stop_card);
 }

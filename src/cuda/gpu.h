@@ -15,6 +15,7 @@ typedef enum {
   CK_GPU_OLD_DRIVER, // the driver is older than the runtime that this build carries
   CK_GPU_NO_CARD,    // the driver shows no card
   CK_GPU_FORKED,     // the parent of this process had started CUDA
+  CK_GPU_LOST,       // CUDA has failed for good in this process, for the reason in `detail`
   CK_GPU_FAILED      // CUDA did not start, for the reason in `detail`
 } ck_gpu_state;
 
@@ -41,6 +42,10 @@ typedef struct {
 ck_gpu_survey ck_gpu_look(void);
 ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error);
 
+// Lets ck_gpu_look() know of a fault that no call has met yet, such as one in another library's
+// kernel. It does not wait, and starts no card.
+void ck_gpu_probe(void);
+
 // Whether this process has paid for a context already.
 bool ck_gpu_started(void);
 
@@ -61,6 +66,9 @@ ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double s
                           ck_error *error);
 
 ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error);
+
+// Frees a block that was taken on lane 0. In a forked child or on a lost GPU it is only forgotten.
+void ck_gpu_release(int32_t card, void *memory, int64_t bytes);
 
 // The pool's reserve, or 0 for a card that has not started. It does not ask the driver.
 int64_t ck_gpu_reserve(int32_t card);

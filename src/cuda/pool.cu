@@ -4,6 +4,7 @@
 #include "../core/host.h"
 
 #include <atomic>
+#include <cstdlib>
 
 namespace ck {
 namespace {
@@ -21,6 +22,12 @@ constexpr int margin_share = 64;
 // The driver is slow to count free memory, so its answer stands for this many seconds.
 constexpr double measure_lasts = 1;
 
+// A shelf holds at most this many bytes, and its share of the reserve. CUDA rounds up a block.
+constexpr int n_shelves = 16;
+constexpr int64_t shelf_bytes = 1 << 23;
+constexpr int64_t most_shelved = 1 << 18;
+constexpr int64_t least_block = 512;
+
 std::atomic<int64_t> live_blocks;
 
 // The functions in this namespace need the card's lock.
@@ -34,7 +41,63 @@ void follow_use(Pool &pool, int64_t tolerance) {
   (void)cudaMemPoolSetAttribute(pool.handle, cudaMemPoolAttrReleaseThreshold, &pool.threshold);
 }
 
+void count(Pool &pool, int blocks, int64_t bytes) {
+  live_blocks += blocks;
+  pool.counts.allocations += blocks;
+  pool.counts.used += blocks * bytes;
+}
+
+void give_back(const Pool &pool, const Lane &lane, void *memory) {
+  if ((pool.handle == nullptr ? cudaFree(memory) : cudaFreeAsync(memory, lane.stream)) !=
+      cudaSuccess)
+    (void)cudaGetLastError();
+}
+
+Shelf *find_shelf(const Pool &pool, int64_t bytes) {
+  for (int i = 0; bytes <= most_shelved && i < n_shelves; i++)
+    if (pool.shelves[i].bytes == bytes)
+      return &pool.shelves[i];
+  return nullptr;
+}
+
+// Returns whether the block's size has a shelf with room.
+bool shelve(Pool &pool, void *memory, int64_t bytes) {
+  Shelf *shelf = find_shelf(pool, bytes);
+  const int64_t room = ck_min(shelf_bytes, pool.counts.reserve / n_shelves);
+  static_assert(shelf_bytes / least_block <= Shelf::capacity);
+  if (shelf == nullptr || (shelf->count + 1) * ck_round_up(bytes, least_block) > room)
+    return false;
+  shelf->blocks[shelf->count++] = memory;
+  count(pool, -1, bytes);
+  return true;
+}
+
+void clear(const Card &card, Shelf &shelf) {
+  while (shelf.count > 0)
+    give_back(card.pool, card.lanes[0], shelf.blocks[--shelf.count]);
+}
+
+void clear_shelves(const Card &card) {
+  for (int i = 0; card.pool.shelves != nullptr && i < n_shelves; i++)
+    clear(card, card.pool.shelves[i]);
+}
+
+void make_shelf(Card &card, int64_t bytes) {
+  Pool &pool = card.pool;
+  if (bytes > most_shelved || find_shelf(pool, bytes) != nullptr)
+    return;
+  Shelf &shelf = pool.shelves[pool.next_cleared];
+  pool.next_cleared = (pool.next_cleared + 1) % n_shelves;
+  clear(card, shelf);
+  shelf.bytes = bytes;
+}
+
 cudaError_t request(const Visit &visit, int64_t bytes, void **memory) {
+  Shelf *shelf = visit.lane == visit.card->lanes ? find_shelf(visit.card->pool, bytes) : nullptr;
+  if (shelf != nullptr && shelf->count > 0) {
+    *memory = shelf->blocks[--shelf->count];
+    return cudaSuccess;
+  }
   const cudaMemPool_t pool = visit.card->pool.handle;
   return pool == nullptr ? cudaMalloc(memory, bytes)
                          : cudaMallocFromPoolAsync(memory, bytes, pool, visit.lane->stream);
@@ -42,6 +105,7 @@ cudaError_t request(const Visit &visit, int64_t bytes, void **memory) {
 
 // A block is free to all once the lane that freed it has got that far.
 cudaError_t trim(const Card &card) {
+  clear_shelves(card);
   cudaError_t code = cudaSuccess;
   for (const Lane &lane : card.lanes)
     if (code == cudaSuccess && lane.stream != nullptr)
@@ -80,9 +144,7 @@ ck_status take_block(const Visit &visit, int64_t bytes, void **memory, ck_error 
     }
   }
   if (code == cudaSuccess) {
-    live_blocks++;
-    pool.counts.allocations++;
-    pool.counts.used += bytes;
+    count(pool, 1, bytes);
     follow_use(pool, slack);
   }
   if (code != cudaErrorMemoryAllocation)
@@ -99,10 +161,8 @@ ck_status take_block(const Visit &visit, int64_t bytes, void **memory, ck_error 
 
 void free_block(const Visit &visit, void *memory, int64_t bytes) {
   Pool &pool = visit.card->pool;
-  (void)(pool.handle == nullptr ? cudaFree(memory) : cudaFreeAsync(memory, visit.lane->stream));
-  live_blocks--;
-  pool.counts.allocations--;
-  pool.counts.used -= bytes;
+  give_back(pool, *visit.lane, memory);
+  count(pool, -1, bytes);
   follow_use(pool, slack);
 }
 
@@ -120,6 +180,9 @@ cudaError_t start_pool(Card &card) {
   Pool &pool = card.pool;
   pool.counts.reserve = card.description.memory / kept_share;
   pool.counts.limit = INT64_MAX;
+  pool.shelves = static_cast<Shelf *>(std::calloc(n_shelves, sizeof(Shelf)));
+  if (pool.shelves == nullptr)
+    return cudaErrorMemoryAllocation;
   int has_pools = 0;
   cudaError_t code =
       cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, card.index);
@@ -132,6 +195,15 @@ cudaError_t start_pool(Card &card) {
   code = cudaMemPoolCreate(&pool.handle, &properties);
   follow_use(pool, 0);
   return code;
+}
+
+// CUDA destroys the pool once its blocks have been freed.
+void stop_pool(Card &card) {
+  clear_shelves(card);
+  std::free(card.pool.shelves);
+  if (card.pool.handle != nullptr)
+    (void)cudaMemPoolDestroy(card.pool.handle);
+  card.pool = Pool{};
 }
 
 ck_status allocate(const Visit &visit, int64_t bytes, void **memory, ck_error *error) {
@@ -161,6 +233,24 @@ int64_t ck_gpu_live_blocks(void) {
   return ck::live_blocks;
 }
 
+void ck_gpu_release(int32_t index, void *memory, int64_t bytes) {
+  ck::Card &card = ck::card_at(index);
+  {
+    const ck::Lock lock(card.mutex);
+    if (ck::shelve(card.pool, memory, bytes))
+      return;
+  }
+  ck_error ignored;
+  ck::Visit visit;
+  const bool entered = ck::enter(index, 0, &visit, &ignored) == CK_OK;
+  const ck::Lock lock(card.mutex);
+  if (!entered)
+    return ck::count(card.pool, -1, bytes);
+  ck::make_shelf(card, bytes);
+  ck::free_block(visit, memory, bytes);
+  ck::leave(visit);
+}
+
 ck_status ck_gpu_pool(int32_t index, ck_pool *pool, ck_error *error) {
   return ck::on_card(index, error, [&](const ck::Visit &visit) {
     const ck::Lock lock(visit.card->mutex);
@@ -176,6 +266,7 @@ ck_status ck_gpu_set_pool(int32_t index, int64_t reserve, int64_t limit, ck_erro
     ck_pool &counts = visit.card->pool.counts;
     const int64_t filled = ck_min(reserve, limit - counts.used);
     const ck_pool before = counts;
+    ck::clear_shelves(*visit.card);
     counts.reserve = reserve;
     counts.limit = limit;
     ck_status status = CK_OK;
@@ -208,9 +299,11 @@ ck_status ck_gpu_synchronize(int32_t index, ck_error *error) {
 ck_status ck_gpu_locate(const void *address, int32_t *index, ck_extent *allocation,
                         ck_error *error) {
   cudaPointerAttributes attributes = {};
-  if (ck_gpu_look().state != CK_GPU_READY ||
-      cudaPointerGetAttributes(&attributes, address) != cudaSuccess ||
-      (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged))
+  CK_TRY(ck::check_not_lost(error));
+  if (ck_gpu_look().state == CK_GPU_READY &&
+      cudaPointerGetAttributes(&attributes, address) != cudaSuccess)
+    (void)cudaGetLastError();
+  if (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged)
     return ck_not_device_memory(error);
   *index = attributes.device;
   return ck::on_card(*index, error, [&](const ck::Visit &) {

@@ -155,7 +155,8 @@ int64_t share_out(const Gpu &gpu, Plan &plan, bool packed) {
   const int64_t wave = 4 * gpu.multiprocessors();
   const auto wants_lanes = [&] {
     const bool fills_card = job.loop.count * plan.lanes >= 2 * wave * threads;
-    return plan.lanes * 4 * in_flight < job.length &&
+    const bool fits_grid = job.loop.count * 2 * plan.lanes / threads < INT32_MAX;
+    return plan.lanes * 4 * in_flight < job.length && fits_grid &&
            (plan.across || plan.lanes < warp_size || !fills_card);
   };
   plan.lanes = 1;

@@ -12,6 +12,9 @@ namespace ck {
 // `kind` is the status unless the code names a better one. `doing` completes "failed while".
 ck_status check(ck_error *error, cudaError_t code, ck_status kind, const char *doing);
 
+// The error to give once CUDA has failed for good, or else CK_OK.
+ck_status check_not_lost(ck_error *error);
+
 // Uploads pass through a ring of pinned slots, so that the host fills one while the card reads
 // another. A slot takes a sixth of a millisecond on PCIe 5, long enough to hide a launch.
 constexpr int ring_slots = 4;
@@ -46,9 +49,20 @@ struct Lane {
   int next_slot;
 };
 
+// Small blocks of one size that arrays have left, and that the first lane takes again without a
+// call to the driver.
+struct Shelf {
+  static constexpr int capacity = 1 << 14;
+  int64_t bytes;
+  int count;
+  void *blocks[capacity];
+};
+
 struct Pool {
   cudaMemPool_t handle; // null where the driver has no pools
   ck_pool counts;
+  Shelf *shelves;
+  int next_cleared;   // the shelf that gives way to a new size
   int64_t threshold;  // above which it gives memory back
   int64_t attainable; // the card's free memory and the pool's own,
   double measured_at; // as of this time; 0 to measure again
@@ -58,7 +72,8 @@ struct Card {
   int32_t index;
   ck_gpu_card description;
   int double_slowdown; // against single precision
-  Mutex mutex;         // for the pool, and for starting a lane
+  void *context;
+  Mutex mutex; // for the pool, and for starting a lane
   Pool pool;
   Lane lanes[CK_GPU_LANES];
 };
@@ -74,6 +89,9 @@ struct Visit {
 ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error);
 void leave(const Visit &visit);
 
+// A card that has started, without making it current.
+Card &card_at(int32_t index);
+
 // What the runtime does not offer.
 enum class Driver { get_context, set_context, address_range };
 
@@ -87,6 +105,7 @@ template <class... Arguments> bool call_driver(Driver name, Arguments... argumen
 }
 
 cudaError_t start_pool(Card &card);
+void stop_pool(Card &card);
 ck_status allocate(const Visit &visit, int64_t bytes, void **memory, ck_error *error);
 void deallocate(const Visit &visit, void *memory, int64_t bytes);
 ck_status find_room(Card &card, int64_t *bytes, ck_error *error);

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 namespace {
 
@@ -15,6 +16,21 @@ std::atomic<int64_t> starting_process;
 
 // For what is asked of the driver only once.
 ck::Mutex mutex;
+
+std::atomic<cudaError_t> fatal_error;
+
+// After these, every later call fails until the process ends.
+bool is_fatal(cudaError_t code) {
+  for (const cudaError_t fatal :
+       {cudaErrorIllegalAddress, cudaErrorLaunchTimeout, cudaErrorAssert,
+        cudaErrorHardwareStackError, cudaErrorIllegalInstruction, cudaErrorMisalignedAddress,
+        cudaErrorInvalidAddressSpace, cudaErrorInvalidPc, cudaErrorLaunchFailure,
+        cudaErrorECCUncorrectable, cudaErrorNvlinkUncorrectable, cudaErrorExternalDevice,
+        cudaErrorContextIsDestroyed})
+    if (code == fatal)
+      return true;
+  return false;
+}
 
 // Machine code runs on later cards of its major version, unless it ends in "a". PTX runs on all
 // later cards.
@@ -33,10 +49,22 @@ bool has_code(int major, int minor) {
 
 } // namespace
 
+ck_status ck::check_not_lost(ck_error *error) {
+  if (fatal_error == cudaSuccess)
+    return CK_OK;
+  return ck_fail(error, CK_ERROR_NO_DEVICE,
+                 "The GPU is lost to this process, with its arrays: %s. Restart R to use it again. "
+                 "The CPU back end still works.",
+                 cudaGetErrorString(fatal_error));
+}
+
 ck_status ck::check(ck_error *error, cudaError_t code, ck_status kind, const char *doing) {
   if (code == cudaSuccess)
     return CK_OK;
   (void)cudaGetLastError();
+  if (is_fatal(code))
+    fatal_error = code;
+  CK_TRY(check_not_lost(error));
   const char *cure = "Try backend = \"cpu\", and see gpu_diagnose().";
   if (code == cudaErrorMemoryAllocation) {
     kind = CK_ERROR_MEMORY;
@@ -59,6 +87,12 @@ ck_gpu_survey ck_gpu_look(void) {
     return survey;
   }
   const ck::Lock lock(mutex);
+  if (fatal_error != cudaSuccess) {
+    survey.state = CK_GPU_LOST;
+    survey.driver_version = ready.driver_version;
+    survey.detail = cudaGetErrorString(fatal_error);
+    return survey;
+  }
   if (ready.count > 0)
     return ready;
   if (cudaDriverGetVersion(&survey.driver_version) != cudaSuccess || survey.driver_version == 0)
@@ -83,6 +117,7 @@ ck_gpu_survey ck_gpu_look(void) {
 ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error) {
   // Asking the driver takes about a millisecond, as long as a small fit.
   static ck_gpu_card cards[ck::most_cards];
+  CK_TRY(ck::check_not_lost(error));
   if (card < 0 || card >= ck_gpu_look().count)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "GPU %d is not usable. See gpu_diagnose().",
                    card + 1);

@@ -7,9 +7,6 @@ namespace {
 
 constexpr int64_t slot_bytes = slot_cells * sizeof(double);
 
-// Below this, CUDA's own staging of pageable memory is as quick.
-constexpr int64_t small_bytes = 1 << 18;
-
 // A thread copies this many rows of one column at a time, which is also the least in a patch.
 constexpr int64_t run_rows = 4096;
 constexpr int64_t run_bytes = run_rows * sizeof(double);
@@ -108,11 +105,9 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
 
 } // namespace
 
-// Either way the host's array is free when this returns.
+// The host's array is free when this returns, which CUDA does not promise of a direct copy.
 ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
   const Gpu &gpu = gpu_of(backend);
-  if (bytes < small_bytes)
-    return copied(gpu, cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, gpu.stream()));
   for (int64_t done = 0; done < bytes; done += slot_bytes) {
     const int64_t count = ck_min(slot_bytes, bytes - done);
     const Slot slot = next_slot(gpu);

@@ -100,17 +100,13 @@ SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out) {
   return run_into(&job, out, &shape);
 }
 
-static bool is_plain_array(SEXP x) {
-  return ckr_is_array(x) && Rf_length(Rf_getAttrib(x, Rf_install("labels"))) == 0;
-}
-
 // Whether two operands need no promotion, recycling or names, which in R take longer than a small
 // kernel does.
 SEXP ckr_array_alike(SEXP a, SEXP b) {
-  if (!is_plain_array(a))
+  if (!ckr_is_plain_array(a))
     return Rf_ScalarLogical(false);
   const ck_view *first = &ckr_array_of(a).layout->view;
-  if (!is_plain_array(b)) {
+  if (!ckr_is_plain_array(b)) {
     const bool is_number = (TYPEOF(b) == REALSXP || TYPEOF(b) == INTSXP) && !Rf_isObject(b) &&
                            Rf_xlength(b) == 1 && Rf_isNull(Rf_getAttrib(b, R_DimSymbol)) &&
                            Rf_isNull(Rf_getAttrib(b, R_NamesSymbol));
@@ -125,6 +121,7 @@ SEXP ckr_array_alike(SEXP a, SEXP b) {
 typedef struct {
   ck_operator op;
   bool skip_na;
+  double total;
 } folding;
 
 static ck_status reduce(ck_scope *scope, const ckr_job *job) {
@@ -132,10 +129,27 @@ static ck_status reduce(ck_scope *scope, const ckr_job *job) {
   return ck_array_reduce(scope, fold->op, fold->skip_na, job->views, job->views + 1);
 }
 
-// Folds the dimensions whose numbers are in `dim`, and leaves them with extent 1.
+static ck_status total(ck_scope *scope, const ckr_job *job) {
+  folding *fold = job->context;
+  ck_view cell = *job->views;
+  for (int32_t axis = 0; axis < cell.rank; axis++)
+    cell.dim[axis] = 1;
+  CK_TRY(ck_array_scratch(scope, &cell, CK_CELL_DOUBLE, &cell));
+  CK_TRY(ck_array_reduce(scope, fold->op, fold->skip_na, job->views, &cell));
+  return ck_array_get(scope, &cell, CK_CELL_DOUBLE, &fold->total);
+}
+
+// Folds the dimensions whose numbers are in `dim`, and leaves them with extent 1. If `dim` is NULL,
+// folds all into one of R's own doubles.
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type) {
-  ckr_job job = {.run = reduce, .context = &(folding){read_operator(op), Rf_asLogical(skip_na)}};
+  folding fold = {.op = read_operator(op), .skip_na = Rf_asLogical(skip_na)};
+  ckr_job job = {.run = Rf_isNull(dim) ? total : reduce, .context = &fold};
   ck_view shape = *ckr_add(&job, x);
+  if (Rf_isNull(dim)) {
+    ckr_collect_early(ckr_place(&job));
+    ckr_run(&job);
+    return Rf_ScalarReal(fold.total);
+  }
   for (R_xlen_t i = 0; i < Rf_xlength(dim); i++)
     shape.dim[ck_clamp(INTEGER_ELT(dim, i), 1, shape.rank) - 1] = 1;
   return run_into(&job, type, &shape);

@@ -31,7 +31,7 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend);
 // Runs R's collector when a place's arrays have grown by enough, since R cannot see their size.
 void ckr_make_room(int32_t gpu, int64_t bytes);
 
-// For just before a wait: a collection that is soon due then runs while the GPU is still busy.
+// For just before a wait: if much work is queued, a collection runs while the GPU is still busy.
 void ckr_collect_early(int32_t gpu);
 
 // Collects everything, if there is any array. Returns whether a job that lacked memory may now fit.
@@ -60,6 +60,7 @@ extern const char *const ckr_type_names[];
 
 void ckr_register_handles(DllInfo *library);
 bool ckr_is_array(SEXP x);
+bool ckr_is_plain_array(SEXP x); // without labels
 ck_status ckr_find_array(SEXP x, ckr_array *array, ck_error *error);
 ckr_array ckr_array_of(SEXP x);
 SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view);

@@ -13,6 +13,7 @@ typedef struct {
   int64_t held;
   int64_t after_any;  // the latest collection
   int64_t after_full; // the latest one of all generations
+  int64_t unawaited;  // written since the latest wait or collection
 } pressure;
 
 static pressure pressures[PLACES];
@@ -31,20 +32,27 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   CK_TRY(backend->ops->take(backend, buffer->bytes, &data));
   buffer->data = data;
   pressures[buffer->gpu].held += buffer->bytes;
+  pressures[buffer->gpu].unawaited += buffer->bytes;
   host_pool.allocations += buffer->gpu == 0;
   return CK_OK;
 }
 
-// A forked child cannot open its parent's card, and leaves that memory alone.
-static void release(ckr_buffer *buffer) {
+static void give_back(const ckr_buffer *buffer) {
   ck_backend *backend = NULL;
   ck_error ignored;
-  if (buffer->data != NULL && !buffer->borrowed &&
-      ckr_open_place(buffer->gpu, &backend, &ignored) == CK_OK) {
-    if (buffer->shared && buffer->gpu > 0)
+  if (buffer->gpu > 0) {
+    if (buffer->shared)
       (void)ck_gpu_synchronize(buffer->gpu - 1, &ignored);
+    ck_gpu_release(buffer->gpu - 1, buffer->data, buffer->bytes);
+  } else if (ckr_open_place(0, &backend, &ignored) == CK_OK) {
     backend->ops->release(backend, buffer->data, buffer->bytes);
     ck_backend_close(backend);
+  }
+}
+
+static void release(ckr_buffer *buffer) {
+  if (buffer->data != NULL && !buffer->borrowed) {
+    give_back(buffer);
     pressure *place = &pressures[buffer->gpu];
     place->held -= buffer->bytes;
     place->after_any = ck_min(place->after_any, place->held);
@@ -94,6 +102,7 @@ ckr_buffer *ckr_buffer_holding(const void *address) {
 static void collect(bool full) {
   (void)ckr_call("collect_garbage", Rf_ScalarLogical(full));
   for (pressure *place = pressures; place < pressures + PLACES; place++) {
+    place->unawaited = 0;
     place->after_any = place->held;
     place->after_full = full ? place->held : place->after_full;
   }
@@ -116,8 +125,9 @@ void ckr_make_room(int32_t gpu, int64_t bytes) {
 }
 
 void ckr_collect_early(int32_t gpu) {
-  if (gpu > 0)
-    ckr_make_room(gpu, allowance(gpu) / 4 * 3);
+  if (gpu > 0 && pressures[gpu].unawaited > allowance(gpu) / 4)
+    ckr_make_room(gpu, allowance(gpu));
+  pressures[gpu].unawaited = 0;
 }
 
 bool ckr_reclaim(void) {

@@ -3,6 +3,8 @@
 // until its first use, the stored form and NULL.
 #include "arrays.h"
 
+#include "../cuda/gpu.h"
+
 #include <R_ext/Altrep.h>
 
 enum { STORED_FORMAT = 1 };
@@ -10,6 +12,9 @@ enum { STORED_FORMAT = 1 };
 const char *const ckr_type_names[] = {"double", "single", "half", "integer", "logical", NULL};
 
 static R_altrep_class_t handle_class;
+
+// Looking these up would show in the time of a tiny operation.
+static SEXP handle_symbol, shape_symbol, labels_symbol;
 
 ck_cell ckr_type(SEXP name) {
   return (ck_cell)ckr_choice(name, ckr_type_names);
@@ -40,28 +45,32 @@ SEXP ckr_numbers(const int64_t *values, int32_t count) {
 }
 
 static SEXP handle_of(SEXP x) {
-  return Rf_getAttrib(x, Rf_install("handle"));
+  return Rf_getAttrib(x, handle_symbol);
 }
 
-static void set_slot(SEXP x, const char *name, SEXP value) {
-  PROTECT(value);
-  Rf_setAttrib(x, Rf_install(name), value);
+static void set_slot(SEXP x, SEXP name, SEXP value) {
+  Rf_setAttrib(x, name, PROTECT(value));
   UNPROTECT(1);
 }
 
-SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view) {
-  static SEXP prototype;
-  PROTECT(owner);
-  if (prototype == NULL) {
-    prototype = ckr_call("array_prototype", NULL);
+static SEXP prototype_of(ck_cell type) {
+  static SEXP prototypes[CK_CELL_LOGICAL + 1];
+  if (prototypes[type] == NULL) {
+    SEXP prototype = PROTECT(ckr_call("array_prototype", Rf_mkString(ckr_type_names[type])));
     R_PreserveObject(prototype);
+    prototypes[type] = prototype;
+    UNPROTECT(1);
   }
-  SEXP x = PROTECT(Rf_shallow_duplicate(prototype));
+  return prototypes[type];
+}
+
+SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view) {
+  PROTECT(owner);
+  SEXP x = PROTECT(Rf_shallow_duplicate(prototype_of(view->type)));
   SEXP layout = PROTECT(Rf_allocVector(RAWSXP, sizeof(ckr_layout)));
   *(ckr_layout *)RAW(layout) = (ckr_layout){*view, is_view};
-  set_slot(x, "handle", R_new_altrep(handle_class, owner, layout));
-  set_slot(x, "shape", ckr_numbers(view->dim, view->rank));
-  set_slot(x, "type", Rf_mkString(ckr_type_names[view->type]));
+  set_slot(x, handle_symbol, R_new_altrep(handle_class, owner, layout));
+  set_slot(x, shape_symbol, ckr_numbers(view->dim, view->rank));
   UNPROTECT(3);
   return x;
 }
@@ -81,6 +90,10 @@ SEXP ckr_blank(const ck_view *shape, ck_cell type, int32_t gpu) {
 
 bool ckr_is_array(SEXP x) {
   return TYPEOF(x) == S4SXP && Rf_inherits(x, "gpu_array");
+}
+
+bool ckr_is_plain_array(SEXP x) {
+  return ckr_is_array(x) && Rf_length(Rf_getAttrib(x, labels_symbol)) == 0;
 }
 
 // Whether the array has memory, or is new and about to get it.
@@ -120,13 +133,19 @@ ckr_array ckr_array_of(SEXP x) {
   return array;
 }
 
-// Only the cells that the array shows are stored. One that was shut down has none, and fails when
-// it is used, not when a workspace is saved.
+static bool is_lost(const ckr_buffer *buffer) {
+  ck_error ignored;
+  return buffer->gpu > 0 && ck_gpu_synchronize(buffer->gpu - 1, &ignored) != CK_OK &&
+         ck_gpu_look().state == CK_GPU_LOST;
+}
+
+// Only the cells that the array shows are stored. One that was shut down or lost with its GPU has
+// none, and fails when it is used, not when a workspace is saved.
 static SEXP stored_form(SEXP handle) {
   if (Rf_isNull(R_altrep_data2(handle)))
     return R_altrep_data1(handle);
   ckr_array array;
-  const bool alive = read_handle(handle, &array);
+  const bool alive = read_handle(handle, &array) && !is_lost(array.buffer);
   const ck_view *view = &array.layout->view;
   const uint16_t one = 1;
   const char *names[] = {"format", "type", "dim", "endian", "cells", ""};
@@ -169,6 +188,9 @@ static SEXP same_handle(SEXP handle, Rboolean deep) {
 }
 
 void ckr_register_handles(DllInfo *library) {
+  handle_symbol = Rf_install("handle");
+  shape_symbol = Rf_install("shape");
+  labels_symbol = Rf_install("labels");
   handle_class = R_make_altraw_class("gpu_array_handle", "cudakmeans", library);
   R_set_altrep_Length_method(handle_class, handle_length);
   R_set_altvec_Dataptr_method(handle_class, handle_bytes);

@@ -95,7 +95,10 @@ void ckr_run(ckr_job *job) {
   const int32_t gpu = ckr_place(job);
   ck_error error = {0};
   ck_status status = attempt(job, gpu, &error);
-  if (status == CK_ERROR_MEMORY && ckr_reclaim())
-    status = attempt(job, gpu, &error);
+  if (status == CK_ERROR_MEMORY && ckr_reclaim()) {
+    // cuBLAS and newly loaded kernels take their memory outside the pool.
+    status = gpu > 0 ? ck_gpu_trim(gpu - 1, &error) : CK_OK;
+    status = status == CK_OK ? attempt(job, gpu, &error) : status;
+  }
   ckr_check(status, &error);
 }

@@ -30,9 +30,10 @@ SEXP ckr_gpu_survey(void) {
       [CK_GPU_READY] = "ready",         [CK_GPU_NOT_BUILT] = "not_built",
       [CK_GPU_NO_DRIVER] = "no_driver", [CK_GPU_OLD_DRIVER] = "old_driver",
       [CK_GPU_NO_CARD] = "no_card",     [CK_GPU_FORKED] = "forked",
-      [CK_GPU_FAILED] = "failed"};
+      [CK_GPU_LOST] = "lost",           [CK_GPU_FAILED] = "failed"};
   const char *names[] = {"state", "runtime", "driver", "architectures", "detail", "cards", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ck_gpu_probe();
   ck_gpu_survey survey = ck_gpu_look();
   ck_error error = {0};
   const int32_t count = survey.state == CK_GPU_READY ? survey.count : 0;

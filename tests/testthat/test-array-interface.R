@@ -56,17 +56,24 @@ test_arrays("a client's faults come back as statuses", {
   expect_match(fit(replace(noise(9, 2), 11, NA)), "^1: .*row 2, column 2")
 })
 
+# The file of the client's CUDA code, which is built on first use.
+kernels_file <- function() {
+  nvcc <- Sys.which(c("nvcc", "/usr/local/cuda/bin/nvcc"))
+  testthat::skip_if(all(nvcc == ""), "No nvcc")
+  library <- file.path(folder, "kernels.so")
+  if (!file.exists(library)) {
+    build(
+      nvcc[nvcc != ""][1], "-shared", "-arch=native", "-Xcompiler=-fPIC", "-I", R.home("include"),
+      "-I", system.file("include", package = "cudakmeans"),
+      "-o", library, file.path(folder, "client", "kernels.cu")
+    )
+  }
+  library
+}
+
 test_that("a client's kernel runs on a gpu_pointer(), and its memory can be borrowed", {
   local_backend("cuda")
-  nvcc <- Sys.which(c("nvcc", "/usr/local/cuda/bin/nvcc"))
-  skip_if(all(nvcc == ""), "No nvcc")
-  library <- file.path(folder, "kernels.so")
-  build(
-    nvcc[nvcc != ""][1], "-shared", "-arch=native", "-Xcompiler=-fPIC", "-I", R.home("include"),
-    "-I", system.file("include", package = "cudakmeans"),
-    "-o", library, file.path(folder, "client", "kernels.cu")
-  )
-  kernels <- dyn.load(library)
+  kernels <- dyn.load(kernels_file())
   x <- gpu_array(1:1000 / 2)
   expect_identical(.Call(kernels$client_square, gpu_pointer(x), 1000L), 0L)
   expect_same(x, (1:1000 / 2)^2)
@@ -80,4 +87,44 @@ test_that("a client's kernel runs on a gpu_pointer(), and its memory can be borr
   rm(x, borrowed)
   gpu_trim()
   expect_identical(.Call(kernels$client_free, pointer), 0L)
+})
+
+test_that("a client's context stays current", {
+  local_backend("cuda")
+  kernels <- dyn.load(kernels_file())
+  work <- function() {
+    expect_identical(sum(crossprod(gpu_array(1:3))), 14)
+    expect_identical(kmeans_cuda(cars, 2)$backend, "cuda")
+    expect_failure_of(gpu_zeros(2^47), "memory")
+    gpu_shutdown()
+  }
+  expect_true(.Call(kernels$client_keeps_context, as.call(list(work))))
+})
+
+test_that("once a client's kernel has failed, the GPU is lost and all else works", {
+  skip_without_gpu()
+  # Either a survey or an operation is the first to meet the fault.
+  for (first in expression(gpu_available(), try(x %*% x, TRUE), try(sum(x), TRUE))) {
+    log <- start_r(bquote({
+      rows <- matrix(sin(1:320000), ncol = 16)
+      fit <- kmeans_cuda(rows, 50, seed = 1, backend = "cuda")
+      x <- gpu_array(diag(2)) %*% diag(2)
+      others <- list(x + 1, gpu_zeros(1e6), gpu_pointer(x + 2))
+      stopifnot(.Call(dyn.load(.(kernels_file()))$client_fail) != 0)
+      invisible(.(first))
+      said <- function(code) tryCatch(code, cudakmeans_error_no_device = conditionMessage)
+      messages <- c(
+        said(x + 1), said(kmeans_cuda(x, 2)), said(kmeans_cuda(cars, 2, backend = "cuda")),
+        said(sum(unserialize(serialize(x, NULL))))
+      )
+      again <- kmeans_cuda(rows, 50, seed = 1)
+      rm(others)
+      invisible(gc())
+      gpu_shutdown()
+      cat(grepl("lost", messages), gpu_available(), again$backend, sum(gpu_array(1:3)), "")
+      cat(identical(again$centers, fit$centers), cudakmeans:::live_blocks(), fill = TRUE)
+      unloadNamespace("cudakmeans")
+    }))
+    expect_identical(readLines(log), "TRUE TRUE TRUE TRUE FALSE cpu 6 TRUE 0 0")
+  }
 })

@@ -122,3 +122,37 @@ test_that("a missing cuBLAS is named", {
   log <- start_r(quote(cat(tryCatch(crossprod(gpu_array(1)), error = class), "\n")))
   expect_match(await_line(log, "error"), "cudakmeans_error_missing_function")
 })
+
+test_arrays("views that share a cell always count as overlapping", {
+  withr::local_seed(1)
+  cells <- array(1:120, 4:6)
+  x <- gpu_array(cells)
+  run <- function(extent) {
+    ends <- sample.int(extent, 2, replace = TRUE)
+    seq(ends[1], ends[2], by = sample(3, 1) * if (ends[1] > ends[2]) -1 else 1)
+  }
+  cases <- replicate(300, {
+    picks <- replicate(2, lapply(4:6, run), simplify = FALSE)
+    slices <- function(of) lapply(picks, function(pick) do.call(`[`, c(list(of), pick)))
+    c(
+      shared = any(do.call(`%in%`, slices(cells))),
+      found = do.call(.Call, c(list(C_array_overlap), slices(x)))
+    )
+  })
+  expect_gt(sum(cases["shared", ]), 10)
+  expect_true(all(cases["found", cases["shared", ]]))
+})
+
+test_that("small blocks that are used again hold one array each, and count for nothing", {
+  local_backend("cuda")
+  before <- gpu_trim()
+  sizes <- rep(c(1:3, 1:20), 20)
+  kept <- lapply(seq_along(sizes), function(i) {
+    if (i %% 40 == 0) collect_garbage(FALSE)
+    gpu_zeros(sizes[i]) + i
+  })
+  expect_identical(lapply(kept, as.vector), Map(rep, seq_along(sizes) + 0, sizes))
+  rm(kept)
+  gc()
+  expect_identical(gpu_memory()[c("used", "allocations")], before[c("used", "allocations")])
+})

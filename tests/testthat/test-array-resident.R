@@ -71,3 +71,14 @@ test_arrays("`out` is filled in place, and becomes the result", {
   expect_refusal(knn_cuda(3, rows, out = gpu_zeros(c(700, 3), "half")), "type of `out$index`")
   expect_refusal(neighbors_cuda(rows, 3, out = unname(found[c(1, 1)])), "share memory")
 })
+
+test_arrays("`out` may interleave in one array", {
+  both <- gpu_zeros(c(1400, 3))
+  expected <- neighbors_cuda(rows, 3)
+  for (first in list(1:700 * 2, 1:700)) {
+    second <- rev(setdiff(1:1400, first))
+    neighbors_cuda(rows, 3, out = list(both[first, ], both[second, ]))
+    expect_equal(as.matrix(both)[first, ], expected$index)
+    expect_identical(as.matrix(both)[second, ], expected$distance)
+  }
+})

@@ -41,6 +41,23 @@ test_arrays("operators and maths follow base R on special values", {
   expect_as_base(x + 1L, x = .Machine$integer.max)
 })
 
+test_arrays("log() takes its arguments in either order", {
+  for (code in expression(log(base = b, x = u), log(b, x = u), log(base = b, u), log(u, b))) {
+    expected <- eval(code, list(u = c(1, 8, 20), b = 2))
+    expect_same(eval(code, list(u = gpu_array(c(1, 8, 20)), b = 2)), expected)
+    expect_same(eval(code, list(u = gpu_array(c(1, 8, 20)), b = gpu_array(2))), expected)
+  }
+})
+
+test_arrays("a mean is finite where only its sum is not", {
+  m <- cbind(c(1.5e308, 0.5e308, NA), c(-1e308, -1e308, -1e308), c(1, Inf, 2), 1:3 * 1e-320)
+  expect_equal(mean(gpu_array(m[, 1]), na.rm = TRUE), 1e308)
+  expect_identical(mean(gpu_array(rep(c(2^1023, -2^1023), each = 5000))), 0)
+  means <- as.vector(colMeans(gpu_array(m)))
+  expect_equal(means[1:3], c(NA, -1e308, Inf))
+  expect_identical(means[4], m[2, 4])
+})
+
 test_arrays("vectors recycle and extents of 1 broadcast", {
   m <- noise(4, 6)
   expect_as_base(x - y, x = m, y = 1:3)

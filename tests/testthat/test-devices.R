@@ -35,7 +35,7 @@ test_that("an old driver names both versions, and the cure", {
 test_that("every other cause has its next step, in errors and in the report", {
   steps <- c(
     not_built = "--with-cuda=", no_driver = "nvidia-smi", no_card = "CUDA_VISIBLE_DEVICES",
-    forked = "makeCluster", failed = "100%s"
+    forked = "makeCluster", lost = "Restart R", failed = "100%s"
   )
   for (state in names(steps)) {
     found <- survey(state, detail = "100%s")
