@@ -159,7 +159,7 @@ Math.gpu_array <- function(x, ...) {
 
 # Whatever their names, R gives a method the array first and then the base.
 #' @export
-log.gpu_array <- function(...) {
+log.gpu_array <- function(...) { # nolint: object_name_linter.
   if (...length() > 1L) log_to_base(..1, ..2) else map_cells("log", ..1, result_type("/", ..1@type))
 }
 

@@ -277,7 +277,8 @@ read_stored_form <- function(form) {
   if (!is.raw(form$cells)) {
     abort(
       "no_device",
-      "This `gpu_array` was stored after `gpu_shutdown()` had freed its values, or its GPU was lost."
+      "This `gpu_array` was stored after `gpu_shutdown()` had freed its values, or after its ",
+      "GPU was lost."
     )
   }
   shape <- check_dim(form$dim, "dim")

@@ -6,6 +6,9 @@
 #' that the driver shows. Both work on any machine, and neither takes memory on a card. If a card is
 #' missing or not usable, [gpu_diagnose()] says why.
 #'
+#' After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
+#' restarted. `gpu_available()` is then `FALSE`, and `backend = "auto"` uses the CPU.
+#'
 #' @return `gpu_available()` returns `TRUE` or `FALSE`.
 #'
 #'   `gpu_devices()` returns a data frame with one row for each card, and no rows if there is none:

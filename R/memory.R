@@ -79,7 +79,7 @@ check_place <- function(gpu) {
 #'
 #' `gpu_trim()` collects unused arrays and gives all cached memory back, for other programs to use.
 #'
-#' @param reserve The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising
+#' @param reserve The most bytes to keep cached; an eighth of the GPU's memory at first. Raising
 #'   it takes that much at once. `NULL` leaves it as it is.
 #' @param limit The most bytes that may be in use, or `Inf`. `NULL` leaves it as it is.
 #' @param gpu The index of a GPU, `NULL` for the active one, or 0 for the arrays in the host's

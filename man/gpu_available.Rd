@@ -29,6 +29,10 @@ gpu_devices()
 that the driver shows. Both work on any machine, and neither takes memory on a card. If a card is
 missing or not usable, \code{\link[=gpu_diagnose]{gpu_diagnose()}} says why.
 }
+\details{
+After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
+restarted. \code{gpu_available()} is then \code{FALSE}, and \code{backend = "auto"} uses the CPU.
+}
 \examples{
 gpu_available()
 gpu_devices()

@@ -16,7 +16,7 @@ gpu_trim(gpu = NULL)
 \item{gpu}{The index of a GPU, \code{NULL} for the active one, or 0 for the arrays in the host's
 memory.}
 
-\item{reserve}{The most bytes to keep cached; a sixteenth of the GPU's memory at first. Raising
+\item{reserve}{The most bytes to keep cached; an eighth of the GPU's memory at first. Raising
 it takes that much at once. \code{NULL} leaves it as it is.}
 
 \item{limit}{The most bytes that may be in use, or \code{Inf}. \code{NULL} leaves it as it is.}

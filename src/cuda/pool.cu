@@ -9,8 +9,9 @@
 namespace ck {
 namespace {
 
-// Unless told otherwise, the pool keeps up to this share of a card's memory for later use.
-constexpr int kept_share = 16;
+// Unless told otherwise, the pool keeps up to this share of a card's memory for later use. R's
+// collector runs each time that much has been written, and must take less time than the writing.
+constexpr int kept_share = 8;
 
 // The pool's threshold follows the bytes in use only to within this many.
 constexpr int64_t slack = 1 << 24;

@@ -13,7 +13,8 @@ test_that("two processes share a card", {
       while (length(dir(.(ready))) < 2) Sys.sleep(0.01)
       fits <- replicate(10, kmeans_cuda(x, 20, seed = 1)$centers, simplify = FALSE)
       expected <- kmeans_cuda(rows, 20, seed = 1, backend = "cpu")$centers
-      writeLines(paste("outcome:", gpu_layout(x)$gpu > 0, all(vapply(fits, identical, NA, expected))))
+      same <- all(vapply(fits, identical, NA, expected))
+      writeLines(paste("outcome:", gpu_layout(x)$gpu > 0, same))
     }))
   })
   expect_identical(vapply(logs, await_line, "", "^outcome:"), rep("outcome: TRUE TRUE", 2))
