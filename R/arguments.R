@@ -93,13 +93,10 @@ check_precision <- function(precision) {
 }
 
 # Refuses the arguments that this version takes only at their defaults.
-check_reserved <- function(batch_size, workers) {
-  asked <- c(batch_size = !is.null(batch_size), workers = !is.null(workers))
-  if (any(asked)) {
-    abort(
-      "unsupported",
-      "This version of cudakmeans does not support `", names(asked)[asked][1L],
-      "`. Leave it at its default."
-    )
+# 0 stands for passes over all rows.
+check_batch_size <- function(batch_size) {
+  if (is.null(batch_size)) {
+    return(0)
   }
+  check_whole(batch_size, "batch_size", 1, wanted = "NULL or a whole number from 1")
 }

@@ -25,6 +25,7 @@
 #' | `cudakmeans_error_runtime` | CUDA reported another failure |
 #' | `cudakmeans_error_unsupported` | This version or this card cannot do what was asked |
 #' | `cudakmeans_error_missing_function` | A library or one of its functions was not found |
+#' | `cudakmeans_error_worker` | The workers have all died, or cannot run the package |
 #'
 #' An error about a cell of the data has the fields `row` and `column`, and one about a whole row
 #' has `row`. The warning that `iter.max` was reached has the class

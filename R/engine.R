@@ -1,27 +1,58 @@
-# Decides where a job runs: the back end, the GPU, the threads and the kernel.
+# Decides where a job runs: the back end, the GPUs or workers, the threads and the kernel.
 
-# `backend` is NULL where the call did not give it. In the result, `gpu` is 0 for the CPU.
-# `home` is the GPU that holds the rows already, or 0.
-choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1, home = 0L) {
-  threads <- check_threads(threads)
-  kernel <- getOption("cudakmeans.kernel")
-  if (!is.null(kernel) && !is_string(kernel)) {
-    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", kernel)
+# `backend` is NULL where the call did not give it. In the result `gpus` is empty for the CPU, and
+# `gpu` is the first of them or 0.
+choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
+                          workers = NULL) {
+  wishes <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
+  engine <- list(
+    threads = check_threads(threads),
+    kernel = getOption("cudakmeans.kernel"),
+    shards = check_whole(getOption("cudakmeans.shards", 0), "options(cudakmeans.shards)", 0, 32)
+  )
+  if (!is.null(engine$kernel) && !is_string(engine$kernel)) {
+    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", engine$kernel)
   }
   device <- check_whole(device, "device", 0,
     wanted = "a bit mask of GPUs (1 the first, 2 the second, 3 both) or 0"
   )
   backend <- check_backend(backend, device)
-  gpu <- if (home > 0L && backend != "cpu" && device == 0) {
+  if (is.null(workers)) {
+    gpus <- choose_gpus(backend, device, engine$threads, source, cpu_seconds(rows, columns, k, passes))
+    return(c(engine, list(gpus = gpus, gpu = c(gpus, 0L)[1L])))
+  }
+  wishes$backend <- backend
+  c(engine, list(gpus = integer(), gpu = 0L, workers = check_workers(workers), wishes = wishes))
+}
+
+# A GPU would get sparse rows with all their zeros, which the CPU skips.
+choose_gpus <- function(backend, device, threads, source, seconds) {
+  home <- source_home(source)
+  if (backend == "cpu") {
+    integer()
+  } else if (device != 0) {
+    require_gpu(gpu_survey(), device)
+    masked_gpus(device)
+  } else if (home > 0L) {
     home
   } else if (backend == "cuda") {
-    require_gpu(gpu_survey(), device)
-  } else if (backend == "auto" && gpu_pays(cpu_seconds(rows, columns, k, passes), threads)) {
-    first_usable_gpu(gpu_survey())
+    paying_gpus(require_gpu(gpu_survey(), 0), gpu_survey(), seconds)
+  } else if (gpu_pays(seconds, threads) && (is.null(source) || !source_is_sparse(source))) {
+    paying_gpus(first_usable_gpu(gpu_survey()), gpu_survey(), seconds)
   } else {
-    0L
+    integer()
   }
-  list(gpu = gpu, threads = threads, kernel = kernel)
+}
+
+masked_gpus <- function(device) {
+  which(intToBits(device) == 1)
+}
+
+# Each further GPU must be started, and sends its sums to the host in every pass. So it joins only
+# where all get work that would take one thread ten minutes.
+paying_gpus <- function(first, survey, seconds) {
+  gpus <- union(first, which(card_field(survey, "has_code", NA)))
+  if (first == 0L) integer() else gpus[seq_len(max(1, min(length(gpus), seconds %/% 600)))]
 }
 
 # The figures here and in gpu_pays() are fitted to bench/results/small-cuda.md. This one is a job's
@@ -62,9 +93,9 @@ check_threads <- function(threads) {
   check_whole(threads, arg, 1, wanted = "NULL or a whole number from 1")
 }
 
-# The GPU to run on, or an error that says why there is none: the lowest in the mask `device`.
+# The first GPU to run on, or an error that says why there is none or one in the mask is unusable.
 require_gpu <- function(survey, device) {
-  named <- which(intToBits(device) == 1)
+  named <- masked_gpus(device)
   found <- length(survey$cards)
   if (found > 0L && any(named > found)) {
     abort(

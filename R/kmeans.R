@@ -17,7 +17,8 @@
 #' below 1e-308 are rounded again when scaled back, and may then not be the nearest.
 #'
 #' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
-#' the CPU and the GPU, with any number of threads. This holds within a version of the package.
+#' the CPU and the GPU, with any number of threads, GPUs or workers. This holds within a version of
+#' the package.
 #'
 #' @section Refining:
 #' Lloyd's algorithm often stops with two centres in one group and one centre for two others. With
@@ -46,16 +47,47 @@
 #' `stats::kmeans(algorithm = "Lloyd")` with the same `iter.max`: always for integer data, and
 #' otherwise unless R's own rounding of a sum breaks a tie the other way.
 #'
+#' @section Data beyond memory:
+#' Rows that fit in the GPU stay there, and the rest are read again for each pass. The CPU back end
+#' works from a copy of about 12 bytes a cell if that fits in memory, and otherwise also reads the
+#' rows again. Both obey the `limit` of [gpu_pool()]. The host keeps 16 bytes for each row that is
+#' read again. None of this changes the result.
+#'
+#' Sparse rows stay sparse on the CPU, which `backend = "auto"` therefore takes for them.
+#'
+#' @section Mini-batches:
+#' With `batch_size`, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
+#' rows, whichever is most; `init`, `nstart` and `refine` apply to that fit. Each update then draws a
+#' batch from all over the data, and moves each centre to the mean of all rows that batches have
+#' given it. The fit stops when ten updates have moved at most `tolerance` of a fixed sample, or
+#' after `iter.max` updates. One exact pass gives the labels and the sums of squares, so data that
+#' does not fit in memory is read little more than twice. `iter` counts the updates and that pass.
+#'
+#' @section Workers:
+#' Each worker keeps an even share of the rows for the length of the call, and applies `backend`,
+#' `device` and `threads` to its own machine, where it uses one GPU. For a [matrix_file()] it reads
+#' its own part, so the path must lead to the same file everywhere. Other rows are sent once. After
+#' that only centres, sums, sampled rows and the final labels travel.
+#'
+#' If a worker dies, another takes over its rows. If none is left, the error of class
+#' `cudakmeans_error_worker` has the latest centres as its field `centers`. Nothing stays on the
+#' workers afterwards. All need this version of the package.
+#'
+#' Make a socket cluster with the option `socketOptions = "no-delay"` set on both sides, as in the
+#' vignette on large data. Without it, each pass can lose a tenth of a second.
+#'
 #' @section Limits:
 #' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-#' exceed `2^31`. On the GPU the data must fit in the memory of one card. `integer64`
-#' values beyond `2^53` are rounded to the nearest double.
-#' The CPU back end keeps a working copy of the data, of about 12 bytes a cell.
+#' exceed `2^31`. The centres must fit in the memory of each GPU, at about 50 bytes a cell.
+#' `integer64` values beyond `2^53` are rounded to the nearest double. Several GPUs are tested as
+#' several shards on one card: two physical cards are untested.
 #'
 #' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
-#'   or vector, a data frame of such columns, or a list of matrices or data frames with the same
-#'   columns, which are stacked by row. R makes no copy of it. A [gpu_array] of any type and strides
-#'   is read where it lies, and the fit runs on its GPU unless `backend` or `device` says otherwise.
+#'   or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
+#'   `float32`, `big.matrix` or `DelayedMatrix`; a [matrix_file()]; or a list of such matrices with
+#'   the same columns, which are stacked by row. It is read in blocks from where it lies, though
+#'   sparse classes are first converted to `dgCMatrix`. A [gpu_array] of any type and strides is
+#'   read in place, and the fit runs on its GPU unless `backend` or `device` says otherwise.
 #' @param clusters A whole number from 1 to the number of distinct rows of positive weight, or a
 #'   matrix or data frame of starting centres. If its columns have the names of those of `samples`
 #'   in another order, they are matched by name.
@@ -80,8 +112,8 @@
 #' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
 #'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
 #' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-#'   mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
-#'   GPU named; with 0, on the first usable one.
+#'   mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
+#'   evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.
 #' @param verbosity 0 prints nothing, 1 prints `iteration N: M reassignments` for each pass, and 2
 #'   also the time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
@@ -100,8 +132,10 @@
 #' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
 #'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
 #'   that of the rounded data, to the last bit. Centres stay doubles.
-#' @param batch_size,workers Reserved. Any value but the default is an error of
-#'   class `cudakmeans_error_unsupported`.
+#' @param batch_size `NULL` for passes over all rows, or the rows in a mini-batch: see
+#'   "Mini-batches".
+#' @param workers `NULL`, or a cluster of the parallel package, such as [parallel::makeCluster()] or
+#'   `mirai::make_cluster()` makes, to share the rows among: see "Workers".
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
 #' @param backend `"auto"` takes the GPU if one is usable and should be the faster, counting the
@@ -131,7 +165,8 @@
 #'
 #'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
 #'   centre, and a row of `NA` for one that was left out.
-#' @seealso [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
+#' @seealso [latest_centers()] after an interrupt or an error,
+#'   [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
 #'   clusters, [gpu_diagnose()] if the GPU is not used, and
 #'   [cudakmeans-package] for the options and the classes of errors.
 #' @references
@@ -197,12 +232,12 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
 # arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
 fit_kmeans <- function(args, start_of) {
-  check_reserved(args$batch_size, args$workers)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   options <- list(
     tolerance = check_tolerance(args$tolerance),
     yinyang_t = check_number(args$yinyang_t, "yinyang_t", 0, 0.5),
     force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
+    batch_size = check_batch_size(args$batch_size),
     refine = check_flag(args$refine, "refine"),
     average_distance = check_flag(args$average_distance, "average_distance"),
     # There is one more pass than there are updates, and passes are counted in an integer.
@@ -222,20 +257,26 @@ fit_kmeans <- function(args, start_of) {
   engine <- choose_engine(
     args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
     passes = 20 * length(k) * options$starts * if (options$refine) 4 else 1,
-    home = source_home(source)
+    source = source, workers = args$workers
   )
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1
-  options$seed <- seed_halves(args$seed, drawn || options$refine)
+  options$seed <- seed_halves(args$seed, drawn || options$refine || options$batch_size > 0)
   options <- c(options, replace(start, "k", list(k)))
 
-  result <- run_native(input, engine, function(input) .Call(C_kmeans, input, options, engine))
-  if (failed(result)) {
-    abort_fit(result, input, max(start$k))
-  }
+  # Arrays that lie elsewhere, or need NA for some rows, are filled from R's own values.
+  options$out <- if (is.null(source$kept)) out_for(out, engine)
+
+  result <- handing_over(source$names, function(latest) {
+    options$latest <- latest
+    result <- run_native(input, engine, function(input, engine) {
+      .Call(C_kmeans, input, options, engine)
+    })
+    if (failed(result)) abort_fit(result, input, max(start$k)) else result
+  })
   report_fits(result, options, verbosity)
-  lapply(result$fits, new_fit, input, options, engine, out)
+  lapply(result$fits, new_fit, input, options, result$backend, out)
 }
 
 check_samples <- function(samples, na) {
@@ -301,11 +342,14 @@ report_fits <- function(result, options, verbosity) {
 # The version of the "model" attribute, which holds what predict() needs besides the centres.
 model_format <- 1L
 
-new_fit <- function(fit, input, options, engine, out) {
+new_fit <- function(fit, input, options, backend, out) {
   centers <- fit$centres
   dimnames(centers) <- list(seq_len(nrow(centers)), input$source$names)
   cluster <- by_row(fit$labels, input$source)
-  if (!is.null(out)) {
+  if (fit$filled_out) {
+    centers <- labelled(out$centroids, labels_of(centers))
+    cluster <- labelled(out$assignments, labels_of(cluster))
+  } else if (!is.null(out)) {
     centers <- fill_out(out$centroids, centers)
     cluster <- fill_out(out$assignments, cluster)
   }
@@ -329,7 +373,7 @@ new_fit <- function(fit, input, options, engine, out) {
   if (options$average_distance) {
     result$average_distance <- fit$average_distance
   }
-  result$backend <- if (engine$gpu > 0L) "cuda" else "cpu"
+  result$backend <- backend
   attr(result, "model") <- list(format = model_format, metric = input$metric)
   class(result) <- c("kmeans_cuda", "kmeans")
   result

@@ -44,8 +44,6 @@
 #' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
 #'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
 #'   that of the rounded data, to the last bit. `query` is rounded too.
-#' @param workers Reserved. Any value but the default is an error of class
-#'   `cudakmeans_error_unsupported`.
 #' @inheritParams kmeans_cuda
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
 #'   * `index`: an integer matrix with `k` columns and one row for each row of `query`, or else of
@@ -105,7 +103,6 @@ check_search_given <- function(absent) {
 
 # `args` holds the arguments that both calls have, with NULL for a `backend` that was not given.
 find_neighbours <- function(args, query, distances) {
-  check_reserved(NULL, args$workers)
   precision <- check_precision(args$precision)
   verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
   metric <- check_metric(args$metric)
@@ -123,15 +120,15 @@ find_neighbours <- function(args, query, distances) {
   source <- if (has_query) stack_sources(samples, queries) else samples
   engine <- choose_engine(
     args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows,
-    home = source_home(source)
+    source = source, workers = args$workers
   )
   shape <- c(queries$rows, k)
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays that lie elsewhere are filled from R's own matrices.
-  options$out <- if (all(vapply(out, place_of, 0L) == engine$gpu)) out
+  options$out <- out_for(out, engine)
 
   input <- list(source = source, metric = metric, precision = precision)
-  result <- run_native(input, engine, function(input) {
+  result <- run_native(input, engine, function(input, engine) {
     .Call(C_neighbours, input, options, engine)
   })
   if (failed(result)) {
@@ -145,7 +142,7 @@ find_neighbours <- function(args, query, distances) {
     list(
       index = result$index,
       distance = result$distance,
-      backend = if (engine$gpu > 0L) "cuda" else "cpu"
+      backend = result$backend
     ),
     search = list(samples = as.integer(samples$rows), query = has_query, metric = metric),
     class = "neighbors_cuda"

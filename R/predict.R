@@ -26,7 +26,7 @@
 #' @importFrom stats predict
 #' @export
 predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance"), ..., na = "error",
-                                backend = "auto", device = 0, threads = NULL) {
+                                backend = "auto", device = 0, threads = NULL, workers = NULL) {
   check_no_dots(list(...), "type", "predict", "predict.kmeans_cuda")
   type <- check_type(type)
   metric <- fit_metric(object)
@@ -42,20 +42,20 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   rows <- rows_in_use(source)
   engine <- choose_engine(
     if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres),
-    home = source_home(source)
+    source = source, workers = workers
   )
   if (rows == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
   input <- list(source = source, metric = metric, precision = "double")
-  result <- run_native(input, engine, function(input) {
+  result <- run_native(input, engine, function(input, engine) {
     .Call(C_predict, input, options, engine)
   })
   if (failed(result)) {
     abort_failure(result, source)
   }
-  by_row(result, source)
+  by_row(result$values, source)
 }
 
 check_type <- function(type) {

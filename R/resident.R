@@ -32,18 +32,6 @@ complete_rows <- function(source) {
   if (!all(complete)) which(complete) - 1L
 }
 
-# `call` takes the input and runs an entry point. Unused arrays may hold the memory that it lacks.
-run_native <- function(input, engine, call) {
-  input$source$parts <- lapply(input$source$parts, function(part) {
-    if (!is.null(part$array) && place_of(part$array) != engine$gpu) {
-      part$array <- moved(part$array, engine$gpu)
-    }
-    part
-  })
-  result <- call(input)
-  if (failed(result) && result$kind == "memory" && .Call(C_pool_reclaim)) call(input) else result
-}
-
 # `wanted` has the shape of each array that `out` must hold, by name. Returns them in that order.
 check_out <- function(out, wanted) {
   if (is.null(out)) {
@@ -79,6 +67,11 @@ check_out_array <- function(x, name, shape) {
     abort_argument("The type of `", arg, "` must be one of ", listed(quoted(types)), ".")
   }
   place_of(x)
+}
+
+# The arrays, if the native code can fill them where they lie.
+out_for <- function(out, engine) {
+  if (all(vapply(out, place_of, 0L) == engine$gpu)) out
 }
 
 # Writes R's own values to `x`, and returns it with their names.

@@ -3,7 +3,7 @@
 # Returns `k`, `init`, `chain`, `trials` and, where `init` is "given", the cells of `start`.
 check_start <- function(clusters, init, source) {
   method <- if (is_centres(init)) list(init = "given") else check_init(init)
-  if (is_centres(clusters)) {
+  if (is_centres(clusters, "clusters")) {
     if (method$init == "given") {
       abort_argument("`clusters` and `init` both give starting centres. Keep one of them.")
     }
@@ -23,7 +23,8 @@ check_start <- function(clusters, init, source) {
 }
 
 # As in stats::kmeans(), a vector of several numbers holds the centres for data of one column.
-is_centres <- function(x) {
+is_centres <- function(x, arg = "init") {
+  check_usable(x, arg)
   length(dim(x)) == 2L || ((is.numeric(x) || is_gpu_array(x)) && length(x) > 1L)
 }
 

@@ -32,6 +32,7 @@ Errors have the class \code{cudakmeans_error}, and one of these:\tabular{ll}{
    \code{cudakmeans_error_runtime} \tab CUDA reported another failure \cr
    \code{cudakmeans_error_unsupported} \tab This version or this card cannot do what was asked \cr
    \code{cudakmeans_error_missing_function} \tab A library or one of its functions was not found \cr
+   \code{cudakmeans_error_worker} \tab The workers have all died, or cannot run the package \cr
 }
 
 

@@ -31,9 +31,11 @@ kmeans_cuda(
 }
 \arguments{
 \item{samples}{The data, one observation a row: a numeric, integer, logical or \code{integer64} matrix
-or vector, a data frame of such columns, or a list of matrices or data frames with the same
-columns, which are stacked by row. R makes no copy of it. A \link{gpu_array} of any type and strides
-is read where it lies, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
+or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
+\code{float32}, \code{big.matrix} or \code{DelayedMatrix}; a \code{\link[=matrix_file]{matrix_file()}}; or a list of such matrices with
+the same columns, which are stacked by row. It is read in blocks from where it lies, though
+sparse classes are first converted to \code{dgCMatrix}. A \link{gpu_array} of any type and strides is
+read in place, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
 
 \item{clusters}{A whole number from 1 to the number of distinct rows of positive weight, or a
 matrix or data frame of starting centres. If its columns have the names of those of \code{samples}
@@ -68,8 +70,8 @@ taken about the plain mean, which is no unit vector, so \code{betweenss} can be 
 from that generator, so that \code{\link[=set.seed]{set.seed()}} works. A time counts as its whole seconds.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
-GPU named; with 0, on the first usable one.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
+evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
 
 \item{verbosity}{0 prints nothing, 1 prints \verb{iteration N: M reassignments} for each pass, and 2
 also the time that each phase took.}
@@ -89,8 +91,8 @@ give the centres of repeated rows. A row of weight 0 gets a label and affects no
 \item{refine}{Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
 "Refining".}
 
-\item{batch_size, workers}{Reserved. Any value but the default is an error of
-class \code{cudakmeans_error_unsupported}.}
+\item{batch_size}{\code{NULL} for passes over all rows, or the rows in a mini-batch: see
+"Mini-batches".}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} leaves such rows out, and labels them \code{NA}.}
@@ -106,6 +108,9 @@ default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
+
+\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
+\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
 
 \item{out}{\code{NULL}, or \code{list(centroids, assignments)} of \link{gpu_array}s to fill: a matrix of a
 floating type with a row for each cluster, and a vector of integers or doubles with a cell for
@@ -152,7 +157,8 @@ times larger than the other rows' spread is an error, since no one scaling serve
 below 1e-308 are rounded again when scaled back, and may then not be the nearest.
 
 \strong{Reproducible.} One seed gives a result that is \code{\link[=identical]{identical()}} in every field but \code{backend} on
-the CPU and the GPU, with any number of threads. This holds within a version of the package.
+the CPU and the GPU, with any number of threads, GPUs or workers. This holds within a version of
+the package.
 }
 
 \section{Refining}{
@@ -188,12 +194,47 @@ From the same start, with \code{tolerance = 0} and while no cluster empties, \co
 otherwise unless R's own rounding of a sum breaks a tie the other way.
 }
 
+\section{Data beyond memory}{
+
+Rows that fit in the GPU stay there, and the rest are read again for each pass. The CPU back end
+works from a copy of about 12 bytes a cell if that fits in memory, and otherwise also reads the
+rows again. Both obey the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}. The host keeps 16 bytes for each row that is
+read again. None of this changes the result.
+
+Sparse rows stay sparse on the CPU, which \code{backend = "auto"} therefore takes for them.
+}
+
+\section{Mini-batches}{
+
+With \code{batch_size}, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
+rows, whichever is most; \code{init}, \code{nstart} and \code{refine} apply to that fit. Each update then draws a
+batch from all over the data, and moves each centre to the mean of all rows that batches have
+given it. The fit stops when ten updates have moved at most \code{tolerance} of a fixed sample, or
+after \code{iter.max} updates. One exact pass gives the labels and the sums of squares, so data that
+does not fit in memory is read little more than twice. \code{iter} counts the updates and that pass.
+}
+
+\section{Workers}{
+
+Each worker keeps an even share of the rows for the length of the call, and applies \code{backend},
+\code{device} and \code{threads} to its own machine, where it uses one GPU. For a \code{\link[=matrix_file]{matrix_file()}} it reads
+its own part, so the path must lead to the same file everywhere. Other rows are sent once. After
+that only centres, sums, sampled rows and the final labels travel.
+
+If a worker dies, another takes over its rows. If none is left, the error of class
+\code{cudakmeans_error_worker} has the latest centres as its field \code{centers}. Nothing stays on the
+workers afterwards. All need this version of the package.
+
+Make a socket cluster with the option \code{socketOptions = "no-delay"} set on both sides, as in the
+vignette on large data. Without it, each pass can lose a tenth of a second.
+}
+
 \section{Limits}{
 
 At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-exceed \code{2^31}. On the GPU the data must fit in the memory of one card. \code{integer64}
-values beyond \code{2^53} are rounded to the nearest double.
-The CPU back end keeps a working copy of the data, of about 12 bytes a cell.
+exceed \code{2^31}. The centres must fit in the memory of each GPU, at about 50 bytes a cell.
+\code{integer64} values beyond \code{2^53} are rounded to the nearest double. Several GPUs are tested as
+several shards on one card: two physical cards are untested.
 }
 
 \examples{
@@ -226,6 +267,7 @@ Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good
 k-means. \emph{NIPS}.
 }
 \seealso{
+\code{\link[=latest_centers]{latest_centers()}} after an interrupt or an error,
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=kmeans_path]{kmeans_path()}} to try several numbers of
 clusters, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
 \link{cudakmeans-package} for the options and the classes of errors.

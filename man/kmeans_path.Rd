@@ -26,9 +26,11 @@ kmeans_path(samples, clusters = 1:10, ..., silhouette = 1000)
 }
 \arguments{
 \item{samples}{The data, one observation a row: a numeric, integer, logical or \code{integer64} matrix
-or vector, a data frame of such columns, or a list of matrices or data frames with the same
-columns, which are stacked by row. R makes no copy of it. A \link{gpu_array} of any type and strides
-is read where it lies, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
+or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
+\code{float32}, \code{big.matrix} or \code{DelayedMatrix}; a \code{\link[=matrix_file]{matrix_file()}}; or a list of such matrices with
+the same columns, which are stacked by row. It is read in blocks from where it lies, though
+sparse classes are first converted to \code{dgCMatrix}. A \link{gpu_array} of any type and strides is
+read in place, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
 
 \item{clusters}{The numbers of clusters: distinct whole numbers from 1 to the number of distinct
 rows.}

@@ -65,8 +65,8 @@ cluster of each sample, from 1. Give either, both or neither; the search makes i
 where that pays. They change only the speed: poor or stale ones cost time, never a neighbour.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
-GPU named; with 0, on the first usable one.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
+evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
 
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
 examined, and 2 also the time that each phase took.}
@@ -83,8 +83,8 @@ default.}
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
 
-\item{workers}{Reserved. Any value but the default is an error of class
-\code{cudakmeans_error_unsupported}.}
+\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
+\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
 
 \item{out}{\code{NULL}, or \link{gpu_array}s to fill and return, with a row for each query and \code{k} columns:
 the index for \code{knn_cuda()}, and \code{list(index, distance)} for \code{neighbors_cuda()}. The index holds

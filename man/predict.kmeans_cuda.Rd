@@ -12,7 +12,8 @@
   na = "error",
   backend = "auto",
   device = 0,
-  threads = NULL
+  threads = NULL,
+  workers = NULL
 )
 }
 \arguments{
@@ -37,11 +38,14 @@ without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmean
 default.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The call runs on the lowest
-GPU named; with 0, on the first usable one.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
+evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}
+
+\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
+\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
 }
 \value{
 An integer vector of labels or a double vector of distances, with one value for each row

@@ -1,5 +1,6 @@
 // Fits a few cases with each CPU kernel, holds them to a plain loop, and prints a digest of all the
 // results' bits for each kernel.
+#include "core/engine.h"
 #include "core/host.h"
 #include "core/random.h"
 #include "cpu/cpu.h"
@@ -88,6 +89,13 @@ static void absorb(uint64_t *digest, const double *values, int32_t count) {
     *digest = ck_mix(*digest + ck_bits(values[i]));
 }
 
+static ck_status open_cpu(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+                          ck_backend **backend, ck_error *error) {
+  (void)card;
+  (void)lane;
+  return ck_cpu_open(threads, engine->context, backend, error);
+}
+
 static ck_status check(const example *given, const char *kernel, uint64_t *digest,
                        ck_error *error) {
   static double centres[MOST_CLUSTERS * MOST_COLUMNS], withinss[MOST_CLUSTERS], distances[ROWS];
@@ -105,14 +113,10 @@ static ck_status check(const example *given, const char *kernel, uint64_t *diges
   ck_fit fit = {
       .k = given->k, .centres = centres, .labels = labels, .sizes = sizes, .withinss = withinss};
   ck_profile profile;
-  ck_backend *backend = NULL;
+  const ck_engine engine = {.open = open_cpu, .threads = 2, .context = (void *)kernel};
   make_rows(given);
-  CK_TRY(ck_cpu_open(2, kernel, &backend, error));
-  ck_status status = ck_kmeans(backend, &input, &options, &fit, 1, &profile, error);
-  if (status == CK_OK)
-    status = ck_predict(backend, &input, centres, fit.k, predicted, distances, error);
-  ck_backend_close(backend);
-  CK_TRY(status);
+  CK_TRY(ck_kmeans(&engine, &input, &options, &fit, 1, &profile, error));
+  CK_TRY(ck_predict(&engine, &input, centres, fit.k, predicted, distances, error));
   if (count_faults(given, &fit, distances) > 0 || memcmp(labels, predicted, sizeof labels) != 0)
     return ck_fail(error, CK_ERROR_RUNTIME, "The fit differs from a plain loop's.");
   absorb(digest, centres, fit.k * given->columns);

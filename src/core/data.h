@@ -1,4 +1,4 @@
-// The rows as a back end holds them, and the sweeps over them that the algorithms are made of.
+// Rows that one back end holds, and the sweeps over them that tasks are made of.
 #ifndef CK_DATA_H
 #define CK_DATA_H
 
@@ -8,11 +8,12 @@
 typedef struct {
   ck_backend *backend;
   const ck_ops *ops;
-  const ck_input *input;
+  ck_metric metric;
   ck_matrix matrix; // unit rows under cosine, and otherwise the caller's times 2^shift
   int32_t shift;
   ck_frame frame;
-  const double *weights;
+  bool weighted;
+  double *weights;
   ck_range weight_range;
   ck_range *ranges; // on the host, by column
   // One for each row, for any step to use.
@@ -20,9 +21,12 @@ typedef struct {
   double *distances;
 } ck_data;
 
-// Loads, checks and prepares the rows. `given` is NULL or k centres, which the scaling allows for.
-ck_status ck_data_load(ck_scope *scope, const ck_input *input, const double *given, int32_t k,
-                       ck_data *data);
+// The same rows, each with the weight 1.
+ck_data ck_unweighted(const ck_data *data);
+
+// Lowers *zero_row to the first row that has no direction.
+ck_status ck_make_units(const ck_data *data, ck_matrix matrix, int32_t *zero_row);
+ck_status ck_no_direction(ck_error *error, ck_fault fault, int64_t row);
 
 // Copy centres between the caller's form, by column and unscaled, and the back end's.
 ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
@@ -57,6 +61,14 @@ ck_status ck_end_phase(const ck_data *data, double *mark, double *phase);
 // The range of each column of a matrix with the data's number of rows, to the host.
 ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges);
 
+ck_range ck_joined(const ck_range *ranges, int32_t count);
+
+// Rounds the rows for the filter.
+ck_status ck_prepare(const ck_data *data);
+
+// Over all rows of moves.matrix.
+ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats);
+
 // Copies the rows that the host lists to consecutive rows at `to`.
 ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, double *to);
 
@@ -68,8 +80,8 @@ ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, in
 ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
                         const double *limits, ck_pairs found, int64_t *count);
 
-// Rows from all over the data, the same on every call; at most as many as there are.
-void ck_sample_rows(const ck_data *data, int32_t count, int32_t *rows);
+// Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
+void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);
 
 // Fills data->distances. `labels` is NULL for the first centre.
 ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
@@ -78,11 +90,17 @@ ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *
 // The distance that users see, from a reference distance.
 double ck_unsquared(const ck_data *data, double distance);
 
-// Chooses data->frame from a sample of the rows.
-ck_status ck_choose_frame(ck_scope *scope, ck_data *data);
+// Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
+// are written to the host's array.
+ck_stats ck_lay_out_stats(const ck_data *data, const ck_range *ranges, int32_t columns, int32_t k,
+                          ck_field *fields);
 
-// Empty stats for k clusters of a matrix whose columns have these ranges.
+// Empty ones in the back end.
 ck_status ck_stats_open(ck_scope *scope, const ck_data *data, const ck_range *ranges,
                         int32_t columns, int32_t k, ck_stats *stats);
+
+// The same in the cells that *stats has already, if it has any.
+ck_status ck_stats_reopen(ck_scope *scope, const ck_data *data, const ck_range *ranges,
+                          int32_t columns, int32_t k, ck_stats *stats);
 
 #endif

@@ -1,5 +1,5 @@
 // Chooses the origin and the scale that give the filter's rounded rows the most precision.
-#include "data.h"
+#include "frame.h"
 
 #include "unit.h"
 
@@ -68,18 +68,18 @@ static ck_status too_wide(const ck_data *data) {
       floor((CK_SAFE_HIGH - data->shift) * 0.30103));
 }
 
-static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
+static ck_status choose(ck_scope *scope, ck_team *team, double *medians, ck_frame *frame) {
+  const ck_data *data = &team->home;
   const int64_t columns = data->matrix.columns;
   const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
   const int64_t cells = count * columns;
   double *gathered = CK_TAKE(scope, double, cells);
   double *sample = CK_TAKE_HOST(scope, double, cells);
-  double *medians = CK_TAKE_HOST(scope, double, columns);
   CK_TRY(ck_scope_check(scope));
 
   int32_t rows[SAMPLE] = {0};
-  ck_sample_rows(data, count, rows);
-  CK_TRY(ck_gather(data, rows, count, gathered));
+  ck_sample_rows(data->matrix.rows, count, 0, rows);
+  CK_TRY(ck_fetch_rows(team, rows, count, gathered));
   CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, cells)));
 
   for (int64_t j = 0; j < columns; j++) {
@@ -92,13 +92,11 @@ static ck_status choose(ck_scope *scope, ck_data *data, double *origin) {
   if (data->shift != 0 && typical < LEAST_TYPICAL_HIGH && typical > -CK_NO_BITS)
     return too_wide(data);
   const int32_t shift = TYPICAL_HIGH - typical;
-  data->frame = (ck_frame){origin, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
-  return ck_put(data, origin, medians, CK_BYTES(medians, columns));
+  *frame = (ck_frame){medians, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
+  return CK_OK;
 }
 
-ck_status ck_choose_frame(ck_scope *scope, ck_data *data) {
-  double *origin = CK_TAKE(scope, double, data->matrix.columns);
-  CK_TRY(ck_scope_check(scope));
-  ck_scope inner = ck_scope_open(data->backend);
-  return ck_scope_close(&inner, choose(&inner, data, origin));
+ck_status ck_choose_frame(ck_team *team, double *origin, ck_frame *frame) {
+  ck_scope scope = ck_scope_open(team->home.backend);
+  return ck_scope_close(&scope, choose(&scope, team, origin, frame));
 }

@@ -1,6 +1,8 @@
 // A whole call: load the rows, run each start, and keep the cheapest.
 #include "model.h"
 
+#include "array.h"
+
 static ck_status seed(const ck_model *model, ck_random *random) {
   const ck_options *options = model->options;
   switch (options->init) {
@@ -12,7 +14,7 @@ static ck_status seed(const ck_model *model, ck_random *random) {
     return ck_seed_random(model, random);
   default:
     return ck_put_centres(model->data, options->start, model->k,
-                          model->data->input->metric == CK_METRIC_COSINE, model->centres);
+                          model->data->metric == CK_METRIC_COSINE, model->centres);
   }
 }
 
@@ -23,11 +25,39 @@ typedef struct {
   bool filled;
 } best_fit;
 
+static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *fit) {
+  const ck_data *data = model->data;
+  const int32_t columns = data->matrix.columns;
+  double *by_column = CK_TAKE(scope, double, (int64_t)model->k *columns);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(data->ops->transpose(data->backend, ck_centres_of(model), -data->shift, by_column));
+  const ck_view centres = ck_view_matrix(by_column, CK_CELL_DOUBLE, model->k, columns, false);
+  ck_view labels = ck_view_matrix(model->team->only.models[model->number].labels, CK_CELL_INTEGER,
+                                  data->matrix.rows, 1, false);
+  labels.rank = 1;
+  const ck_view one = ck_view_constant(1);
+  CK_TRY(ck_array_copy(scope, &centres, fit->centres_out));
+  return ck_array_map(scope, CK_OP_ADD, &labels, &one, fit->labels_out);
+}
+
+static ck_status deliver(const ck_model *model, ck_fit *fit) {
+  fit->filled_out = fit->labels_out != NULL && model->team->only.at_home;
+  if (fit->filled_out) {
+    ck_scope scope = ck_scope_open(model->data->backend);
+    return ck_scope_close(&scope, fill_out(&scope, model, fit));
+  }
+  CK_TRY(ck_get_centres(model->data, model->centres, model->k, fit->centres));
+  fit->has_centres = true;
+  return ck_fetch_labels(model->team, model->number, fit->labels);
+}
+
 // Copies the model to the fit, unless that holds one as cheap.
-static ck_status offer(const ck_model *model, best_fit *best, bool *taken) {
+static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   const ck_data *data = model->data;
   ck_fit *fit = best->fit;
   ck_wide cost = {0};
+  if (!model->measuring)
+    CK_TRY(ck_measure_model(model));
   CK_TRY(ck_score(model, best->sums, &cost));
   if (best->filled && !ck_cheaper(cost, best->cost))
     return CK_OK;
@@ -37,14 +67,15 @@ static ck_status offer(const ck_model *model, best_fit *best, bool *taken) {
     fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
   fit->tot_withinss = ck_reported_sum(data, cost);
   fit->converged = model->converged;
-  CK_TRY(ck_get_centres(data, model->centres, model->k, fit->centres));
-  CK_TRY(ck_get(data, fit->labels, model->labels, CK_BYTES(fit->labels, data->matrix.rows)));
-  return model->options->average_distance ? ck_average_distance(data, &fit->average_distance)
+  CK_TRY(ck_count_sizes(model, fit->sizes));
+  CK_TRY(deliver(model, fit));
+  model->heir = fit->filled_out ? model->heir : NULL;
+  return model->options->average_distance ? ck_average_distance(model->team, &fit->average_distance)
                                           : CK_OK;
 }
 
-static ck_status run_and_offer(ck_model *model, best_fit *best, bool *taken) {
-  CK_TRY(ck_lloyd(model));
+static ck_status run_and_offer(ck_model *model, ck_random *random, best_fit *best, bool *taken) {
+  CK_TRY(model->options->batch_size > 0 ? ck_minibatch(model, random) : ck_lloyd(model));
   double mark = ck_seconds();
   CK_TRY(offer(model, best, taken));
   return ck_end_phase(model->data, &mark, &model->profile->summary);
@@ -57,67 +88,99 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   bool taken = false;
   bool moved = false;
   model->earlier_passes = 0;
+  model->heir = NULL;
   CK_TRY(seed(model, &random));
+  model->heir = best->filled ? NULL : best->fit;
+  model->bequeathed = ck_seconds();
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
-  CK_TRY(run_and_offer(model, best, &taken));
+  CK_TRY(run_and_offer(model, &random, best, &taken));
   if (model->options->refine && model->k > 1 && model->options->tolerance < 1)
     CK_TRY(ck_refine(model, &random, &moved));
   if (moved) {
     model->earlier_passes += model->passes;
-    CK_TRY(run_and_offer(model, best, &taken));
+    CK_TRY(run_and_offer(model, &random, best, &taken));
   }
   if (taken)
     best->fit->passes = ck_all_passes(model);
   return CK_OK;
 }
 
-static ck_status fit_one(ck_scope *scope, const ck_data *data, const ck_options *options,
-                         ck_fit *fit, ck_profile *profile) {
+static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   double mark = ck_seconds();
-  ck_model model = {.data = data,
+  best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
+  CK_TRY(ck_model_open(scope, model));
+  CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
+  for (int32_t start = 0; start < model->options->starts; start++)
+    CK_TRY(run_start(model, start, &best));
+  mark = ck_seconds();
+  CK_TRY(model->options->batch_size > 0 ? ck_total_from_sums(model, best.cost, &fit->totss)
+                                        : ck_total_squares(model, &fit->totss));
+  return ck_end_phase(model->data, &mark, &model->profile->summary);
+}
+
+// After a failure the latest centres are fetched if they can be, and the first error stands.
+static ck_status fit_one(ck_team *team, const ck_options *options, bool given, ck_fit *fit,
+                         ck_profile *profile) {
+  ck_scope scope = ck_scope_open(team->home.backend);
+  ck_model model = {.team = team,
+                    .data = &team->home,
                     .options = options,
                     .profile = profile,
                     .k = fit->k,
                     .tolerance = options->tolerance,
                     .max_updates = options->max_updates,
-                    .may_be_empty = options->init == CK_INIT_GIVEN && options->tolerance >= 1};
-  best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
-  CK_TRY(ck_model_open(scope, &model));
-  CK_TRY(ck_end_phase(data, &mark, &profile->upload));
-  for (int32_t start = 0; start < options->starts; start++)
-    CK_TRY(run_start(&model, start, &best));
-  mark = ck_seconds();
-  CK_TRY(ck_total_squares(&model, &fit->totss));
-  memset(fit->sizes, 0, (size_t)fit->k * sizeof *fit->sizes);
-  for (int64_t i = 0; i < data->matrix.rows; i++)
-    fit->sizes[fit->labels[i]++]++;
-  return ck_end_phase(data, &mark, &profile->summary);
+                    .may_be_empty = given && options->tolerance >= 1};
+  const ck_status status = run_starts(&scope, &model, fit);
+  if (status != CK_OK) {
+    const ck_error cause = *team->reader->error;
+    (void)ck_bequeath(&model);
+    *team->reader->error = cause;
+  }
+  return ck_scope_close(&scope, status);
 }
 
-static ck_status fit_all(ck_scope *scope, const ck_input *input, const ck_options *options,
+// Mini-batches start from the fits to a sample, which `fits` holds by now unless a start is given.
+static ck_status fit_all(ck_team *team, const ck_needs *needs, const ck_options *options,
                          ck_fit *fits, int32_t n_fits, ck_profile *profile) {
+  const bool given = options->init == CK_INIT_GIVEN;
   double mark = ck_seconds();
-  ck_data data = {.backend = scope->backend, .ops = scope->backend->ops, .input = input};
-  scope->backend->hooks = &input->hooks;
-  for (int32_t i = 0; i < n_fits; i++)
-    if (fits[i].k > input->source->rows)
-      return ck_blame_clusters(data.backend, data.input);
-  const double *given = options->init == CK_INIT_GIVEN ? options->start : NULL;
-  CK_TRY(ck_data_load(scope, input, given, fits[0].k, &data));
-  CK_TRY(ck_end_phase(&data, &mark, &profile->upload));
+  if (needs->k > team->home.matrix.rows)
+    return ck_blame_clusters(team->reader, team->input);
+  CK_TRY(ck_team_load(team, needs, given ? options->start : NULL, fits[0].k));
+  CK_TRY(ck_end_phase(&team->home, &mark, &profile->upload));
   for (int32_t i = 0; i < n_fits; i++) {
-    ck_scope inner = ck_scope_open(scope->backend);
-    CK_TRY(ck_scope_close(&inner, fit_one(&inner, &data, options, &fits[i], profile)));
+    ck_options own = *options;
+    if (options->batch_size > 0) {
+      own.init = CK_INIT_GIVEN;
+      own.start = given ? options->start : fits[i].centres;
+      own.starts = 1;
+      own.refine = false;
+    }
+    CK_TRY(fit_one(team, &own, given, &fits[i], profile));
   }
   return CK_OK;
 }
 
-ck_status ck_kmeans(ck_backend *backend, const ck_input *input, const ck_options *options,
+ck_status ck_fit_rows(const ck_engine *engine, const ck_input *input, const ck_options *options,
+                      ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error) {
+  ck_needs needs = {.models = options->refine && options->batch_size == 0 ? CK_MOST_MODELS : 1,
+                    .force_bounds = options->force_bounds,
+                    .yinyang_t = options->yinyang_t};
+  for (int32_t i = 0; i < n_fits; i++)
+    needs.k = (int32_t)ck_max(needs.k, fits[i].k);
+  ck_team team;
+  ck_status status = ck_team_open(&team, engine, input, &needs, error);
+  if (status == CK_OK)
+    status = fit_all(&team, &needs, options, fits, n_fits, profile);
+  return ck_team_close(&team, &profile->holding, status);
+}
+
+ck_status ck_kmeans(const ck_engine *engine, const ck_input *input, const ck_options *options,
                     ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error) {
-  backend->error = error;
   *profile = (ck_profile){0};
-  ck_scope scope = ck_scope_open(backend);
-  const ck_status status = fit_all(&scope, input, options, fits, n_fits, profile);
-  profile->backend_bytes = backend->peak_bytes;
-  return ck_scope_close(&scope, status);
+  const double started = ck_seconds();
+  for (int32_t i = 0; options->batch_size > 0 && options->init != CK_INIT_GIVEN && i < n_fits; i++)
+    CK_TRY(ck_fit_sample(engine, input, options, &fits[i], error));
+  profile->seeding = ck_seconds() - started;
+  return ck_fit_rows(engine, input, options, fits, n_fits, profile, error);
 }

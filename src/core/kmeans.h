@@ -11,6 +11,7 @@ CK_BEGIN_C
 #define CK_MAX_CLUSTERS 16777216
 
 typedef struct ck_backend ck_backend;
+typedef struct ck_engine ck_engine; // see engine.h
 
 typedef enum { CK_METRIC_L2, CK_METRIC_COSINE } ck_metric;
 typedef enum { CK_INIT_PLUSPLUS, CK_INIT_AFKMC2, CK_INIT_RANDOM, CK_INIT_GIVEN } ck_init;
@@ -42,8 +43,9 @@ typedef struct {
   double tolerance;
   double yinyang_t;
   int32_t max_updates;
-  int32_t starts;    // the cheapest is kept, and the earliest among equals
-  bool force_bounds; // keeps them on even where they do not pay, as tests need
+  int32_t starts;     // the cheapest is kept, and the earliest among equals
+  int32_t batch_size; // 0 for passes over all rows
+  bool force_bounds;  // keeps them on even where they do not pay, as tests need
   bool refine;
   bool average_distance;
 } ck_options;
@@ -60,7 +62,22 @@ typedef struct {
   double average_distance;
   int32_t passes;
   bool converged;
+  bool has_centres; // if the call fails, `centres` holds the best or the latest
+
+  // NULL, or arrays on the first card. They are filled in place of `centres` and `labels` if the
+  // rows are resident there in one shard.
+  const ck_view *centres_out;
+  const ck_view *labels_out;
+  bool filled_out;
 } ck_fit;
+
+// How the rows were held. The last three leave out those on workers.
+typedef struct {
+  int32_t shards;
+  double streamed;       // the share of the rows that did not stay in a back end
+  double skipped;        // passes' worth of rows and centres that bounds spared
+  int64_t backend_bytes; // the most that the shards held
+} ck_holding;
 
 // What a call cost. It is no part of the result, which is the same on every machine.
 typedef struct {
@@ -70,18 +87,17 @@ typedef struct {
   double later_passes;
   double summary;
   int64_t passes;
-  double skipped;        // passes' worth of rows and centres that bounds spared
-  int64_t backend_bytes; // the most that the back end held at once
+  ck_holding holding;
 } ck_profile;
 
 // Loads the rows once, and fills each of `fits`. A given start goes with one fit and one start.
-ck_status ck_kmeans(ck_backend *backend, const ck_input *input, const ck_options *options,
+ck_status ck_kmeans(const ck_engine *engine, const ck_input *input, const ck_options *options,
                     ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error);
 
 // Labels each row, from 1, by its nearest of `centres` (k x columns, by column, finite, and used as
 // they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
-ck_status ck_predict(ck_backend *backend, const ck_input *input, const double *centres, int32_t k,
-                     int32_t *labels, double *distances, ck_error *error);
+ck_status ck_predict(const ck_engine *engine, const ck_input *input, const double *centres,
+                     int32_t k, int32_t *labels, double *distances, ck_error *error);
 
 // Releases a back end and all that it holds. NULL is allowed.
 void ck_backend_close(ck_backend *backend);

@@ -23,43 +23,31 @@ static bool has_empty_cluster(const ck_model *model) {
   return false;
 }
 
-// Labels the rows and brings the sums up to date from those that moved.
-static ck_status partial(const ck_model *model, ck_pruner *pruner) {
+// Has the shards label their rows, and merges their sums.
+static ck_status partial(const ck_model *model, bool restart) {
   const ck_data *data = model->data;
-  const ck_moves moves = {data->matrix, data->weights, model->labels, data->nearest};
-  const double moved = (double)moved_rows(model) / (double)data->matrix.rows;
-  CK_TRY(ck_pruner_label(pruner, model->centres, model->k, moved));
-  CK_SWEEP(data, ck_all_rows(data), 0,
-           data->ops->accumulate(data->backend, moves, block.span, model->stats))
+  ck_task task = ck_task_of(model->team, CK_TASK_PARTIAL, model->number, model->centres, model->k);
+  task.order.flags = (restart ? CK_RESTART : 0U) | (model->measuring ? CK_MEASURING : 0U);
+  task.order.number = (double)moved_rows(model) / (double)data->matrix.rows;
+  CK_TRY(ck_sum_partials(model->team, task, model->stats));
   return ck_get(data, model->tail, model->stats.cells + ck_weight_cell(&model->stats, 0),
                 CK_BYTES(model->tail, tail_cells(model)));
 }
 
-static ck_status finish(const ck_model *model) {
-  const ck_data *data = model->data;
-  CK_TRY(data->ops->means(data->backend, model->stats, model->centres));
-  if (data->input->metric != CK_METRIC_COSINE)
-    return CK_OK;
-  return data->ops->normalise(data->backend, ck_centres_of(model), (ck_span){0, model->k, NULL},
-                              NULL);
-}
-
 // Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
-static ck_status pass(ck_model *model, ck_pruner *pruner) {
-  const ck_data *data = model->data;
-  const int64_t moved = ck_weight_cell(&model->stats, model->k);
-  CK_TRY(data->ops->fill(data->backend, model->stats.cells + moved, 0,
-                         CK_BYTES(model->stats.cells, model->stats.size - moved)));
-  CK_TRY(partial(model, pruner));
+// The rows that it moves count towards the pass.
+static ck_status pass(ck_model *model) {
+  const int32_t cells = model->stats.weight.limbs + 1;
+  int64_t *moved = model->tail + tail_cells(model) - cells;
+  CK_TRY(partial(model, model->passes == 0));
   while (!model->may_be_empty && has_empty_cluster(model)) {
+    int64_t before[CK_WEIGHT_LIMBS + 1];
+    memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
     CK_TRY(ck_reseed(model));
-    CK_TRY(partial(model, pruner));
+    CK_TRY(partial(model, false));
+    for (int32_t i = 0; i < cells; i++)
+      moved[i] += before[i];
   }
-  model->passes += model->passes < INT32_MAX;
-  const ck_hooks *hooks = &data->input->hooks;
-  const int64_t rows = moved_rows(model);
-  if (hooks->pass != NULL && hooks->pass(hooks->context, ck_all_passes(model), rows) != 0)
-    return ck_fail(data->backend->error, CK_INTERRUPTED, "Interrupted.");
   return CK_OK;
 }
 
@@ -70,18 +58,14 @@ static bool settled(const ck_model *model) {
          (tolerance > 0 && ck_quotient(moved, ck_total_weight(model)) <= tolerance);
 }
 
-static ck_status iterate(ck_model *model, ck_pruner *pruner) {
-  const ck_data *data = model->data;
-  CK_TRY(data->ops->fill(data->backend, model->labels, -1,
-                         CK_BYTES(model->labels, data->matrix.rows)));
-  CK_TRY(data->ops->fill(data->backend, model->stats.cells, 0,
-                         CK_BYTES(model->stats.cells, model->stats.size)));
+ck_status ck_lloyd(ck_model *model) {
   model->passes = 0;
   for (int32_t updates = 0;; updates++) {
     const double started = ck_seconds();
     if (updates > 0)
-      CK_TRY(finish(model));
-    CK_TRY(pass(model, pruner));
+      CK_TRY(ck_move_centres(model));
+    CK_TRY(pass(model));
+    CK_TRY(ck_report_pass(model, moved_rows(model)));
     *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
         ck_seconds() - started;
     model->profile->passes++;
@@ -89,9 +73,4 @@ static ck_status iterate(ck_model *model, ck_pruner *pruner) {
     if (model->converged || updates == model->max_updates)
       return CK_OK;
   }
-}
-
-ck_status ck_lloyd(ck_model *model) {
-  ck_pruner pruner = ck_pruner_open(model->data, model->options, model->profile);
-  return ck_scope_close(&pruner.memory, iterate(model, &pruner));
 }

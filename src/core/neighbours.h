@@ -22,7 +22,7 @@ typedef struct {
   int32_t *index;    // from 1
   double *distances; // NULL, or unsquared; radians under cosine
 
-  // NULL, or arrays in the back end that take the results in place of those two.
+  // NULL, or arrays on the first card that take the results in place of those two.
   const ck_view *index_out;
   const ck_view *distances_out;
 } ck_neighbours;
@@ -33,10 +33,10 @@ typedef struct {
   double search;
   double download;
   double examined; // the share of all pairs of a query and a sample that pruning left
-  int64_t backend_bytes;
+  ck_holding holding;
 } ck_search_profile;
 
-ck_status ck_find_neighbours(ck_backend *backend, const ck_input *input,
+ck_status ck_find_neighbours(const ck_engine *engine, const ck_input *input,
                              const ck_neighbours *request, ck_search_profile *profile,
                              ck_error *error);
 

@@ -54,12 +54,8 @@ static void size_round(pool_round *round, int32_t placed) {
   round->pool = (int32_t)ck_max(round->proposals, ck_min(pool, ck_max(LEAST_POOL / 8, rows / 2)));
 }
 
-static ck_status sort_captures(ck_scope *scope, pool_round *round, const ck_pair *found,
-                               int64_t count, const double *stale) {
-  ck_pair *pairs = CK_TAKE_HOST(scope, ck_pair, count);
-
-  CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_get(round->model->data, pairs, found, CK_BYTES(pairs, count)));
+static void sort_captures(pool_round *round, const ck_pair *pairs, int64_t count,
+                          const double *stale) {
   int64_t *next = round->starts + 1;
   for (int64_t i = 0; i < count; i++)
     next[pairs[i].centre + 1]++;
@@ -70,16 +66,12 @@ static ck_status sort_captures(ck_scope *scope, pool_round *round, const ck_pair
     round->captures[next[pairs[i].centre]++] =
         (capture){pairs[i].slot, (uint32_t)(share * WHOLE_SHARE)};
   }
-  return CK_OK;
 }
 
 static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   const ck_data *data = round->model->data;
-  const ck_ops *ops = data->ops;
+  ck_team *team = round->model->team;
   const int64_t capacity = (int64_t)round->pool * ck_max(PAIRS_PER_POOL_ROW, round->trials);
-  const ck_pairs found = {CK_TAKE(scope, ck_pair, capacity), CK_TAKE(scope, int64_t, 1), capacity};
-  int32_t *drawn = CK_TAKE(scope, int32_t, round->pool);
-  double *limits = CK_TAKE(scope, double, round->pool);
   double *proposed = CK_TAKE(scope, double, (int64_t)round->proposals * data->matrix.columns);
   double *stale = CK_TAKE_HOST(scope, double, round->pool);
   round->starts = ck_arena_zeros(&scope->host, round->proposals + 2, sizeof *round->starts);
@@ -89,28 +81,27 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   CK_TRY(ck_scope_check(scope));
 
   double total = 0;
-  CK_TRY(ck_draw(data, data->distances, false, round->random, round->pool, drawn, &total));
+  CK_TRY(ck_draw(team, 0, round->random, round->pool, round->rows, &total));
   if (total == 0)
-    return ck_blame_clusters(data->backend, data->input);
-  const ck_span pool = {0, round->pool, drawn};
-  CK_TRY(
-      ops->gather(data->backend, ck_doubles(data->distances, data->matrix.rows, 1), pool, limits));
-  CK_TRY(ops->gather(data->backend, data->matrix, (ck_span){0, round->proposals, drawn}, proposed));
+    return ck_blame_clusters(team->reader, team->input);
+  CK_TRY(ck_look_up(team, round->rows, round->pool, stale));
+  CK_TRY(ck_fetch_rows(team, round->rows, round->proposals, proposed));
 
   // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,
   // and those of a single step always fit.
+  const ck_pair *pairs = NULL;
   int64_t count = 0;
   while (true) {
-    CK_TRY(ck_find_below(data, pool, proposed, round->proposals, limits, found, &count));
+    CK_TRY(ck_find_captures(team, round->rows, round->pool, proposed, round->proposals, capacity,
+                            &pairs, &count));
     if (count <= capacity)
       break;
     round->proposals = (int32_t)ck_max(round->trials, round->proposals / 4);
   }
-  CK_TRY(ck_get(data, stale, limits, CK_BYTES(stale, round->pool)));
-  CK_TRY(ck_get(data, round->rows, drawn, CK_BYTES(drawn, round->pool)));
   for (int32_t i = 0; i < round->pool; i++)
     round->shares[i] = WHOLE_SHARE;
-  return sort_captures(scope, round, found.pairs, count, stale);
+  sort_captures(round, pairs, count, stale);
+  return CK_OK;
 }
 
 // A proposal is in the pool because it was proposed, so it does not vouch for itself.
@@ -161,9 +152,9 @@ static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) 
     round->rows[added++] = round->rows[chosen]; // overwrites only proposals already passed
   }
   double *centres = model->centres + (int64_t)*placed * model->data->matrix.columns;
-  CK_TRY(ck_gather(model->data, round->rows, added, centres));
+  CK_TRY(ck_fetch_rows(model->team, round->rows, added, centres));
   *placed += added;
-  return *placed < model->k ? ck_cover(model->data, centres, added) : CK_OK;
+  return *placed < model->k ? ck_cover(model->team, centres, added) : CK_OK;
 }
 
 ck_status ck_seed_plusplus(const ck_model *model, ck_random *random) {

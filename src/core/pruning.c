@@ -21,12 +21,14 @@ enum {
 #define MOST_LOST 0.25
 #define MOST_SAVED 2.0
 
-ck_pruner ck_pruner_open(const ck_data *data, const ck_options *options, ck_profile *profile) {
-  return (ck_pruner){.data = data,
-                     .options = options,
-                     .profile = profile,
-                     .memory = ck_scope_open(data->backend),
-                     .next_trial = options->force_bounds ? 0 : FIRST_TRIAL};
+void ck_pruner_restart(ck_pruner *pruner, const ck_data *data, double yinyang_t, bool forced) {
+  (void)ck_scope_close(&pruner->memory, CK_OK);
+  *pruner = (ck_pruner){.data = data,
+                        .yinyang_t = yinyang_t,
+                        .forced = forced,
+                        .skipped = pruner->skipped,
+                        .memory = ck_scope_open(data->backend),
+                        .next_trial = forced ? 0 : FIRST_TRIAL};
 }
 
 static ck_status sample_contrast(ck_scope *scope, const ck_data *data, const double *centres,
@@ -40,7 +42,7 @@ static ck_status sample_contrast(ck_scope *scope, const ck_data *data, const dou
   CK_TRY(ck_scope_check(scope));
   int32_t rows[SAMPLE_ROWS];
   double distances[SAMPLE_ROWS];
-  ck_sample_rows(data, (int32_t)count, rows);
+  ck_sample_rows(data->matrix.rows, count, 0, rows);
   const ck_span sample = {0, count, list};
   CK_TRY(ck_put(data, list, rows, CK_BYTES(list, count)));
   CK_TRY(ck_assign(data, sample, centres, k, labels));
@@ -62,9 +64,9 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
                               int32_t k) {
   const ck_data *data = pruner->data;
   const int64_t fitting = offer.bytes / (int64_t)sizeof(float) - 1;
-  const int64_t asked = (int64_t)(pruner->options->yinyang_t * k);
+  const int64_t asked = (int64_t)(pruner->yinyang_t * k);
   const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, CK_MOST_GROUPS));
-  const int64_t least = pruner->options->force_bounds ? 1 : offer.least_group;
+  const int64_t least = pruner->forced ? 1 : offer.least_group;
   const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), offer.tile);
   const int64_t cells = (int64_t)k * data->matrix.columns;
   ck_scope *memory = &pruner->memory;
@@ -95,18 +97,14 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
 
 static ck_status try_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
                             int32_t k) {
-  bool hopeful = pruner->options->force_bounds || pruner->passes >= BLIND_TRIAL;
+  bool hopeful = pruner->forced || pruner->passes >= BLIND_TRIAL;
   ck_scope scope = ck_scope_open(pruner->data->backend);
-  ck_status status = CK_OK;
-  if (!hopeful)
-    status = ck_scope_close(&scope, sample_contrast(&scope, pruner->data, centres, k, &hopeful));
-  if (status == CK_OK && hopeful)
-    status = start_bounds(pruner, offer, centres, k);
-  pruner->active = status == CK_OK && hopeful;
   pruner->saved = 0;
   pruner->next_trial = TRIAL_SPACING * (pruner->passes + 1);
-  // The fit goes on without bounds where they find no room.
-  return status == CK_ERROR_MEMORY ? ck_scope_close(&pruner->memory, CK_OK) : status;
+  if (!hopeful)
+    CK_TRY(ck_scope_close(&scope, sample_contrast(&scope, pruner->data, centres, k, &hopeful)));
+  pruner->active = hopeful;
+  return hopeful ? start_bounds(pruner, offer, centres, k) : CK_OK;
 }
 
 // Waits for the pass that began at `started`, and turns bounds off if they have been losing.
@@ -116,10 +114,10 @@ static ck_status review(ck_pruner *pruner, double started) {
   int64_t examined = 0;
   CK_TRY(ck_get(data, &examined, bounds->examined, sizeof examined));
   CK_TRY(data->ops->fill(data->backend, bounds->examined, 0, sizeof examined));
-  pruner->profile->skipped +=
+  pruner->skipped +=
       pruner->unreviewed - (double)examined / (double)data->matrix.rows / bounds->groups;
   pruner->unreviewed = 0;
-  if (!bounds->primed || pruner->options->force_bounds)
+  if (!bounds->primed || pruner->forced)
     return CK_OK;
   const double saved = 1 - (ck_seconds() - started) / pruner->plain_seconds;
   pruner->saved = fmin(pruner->saved + saved, MOST_SAVED);
@@ -130,7 +128,6 @@ static ck_status review(ck_pruner *pruner, double started) {
 
 static ck_status label_with_bounds(ck_pruner *pruner, ck_bounds_offer offer, const double *centres,
                                    int32_t k) {
-
   const ck_data *data = pruner->data;
   const ck_ops *ops = data->ops;
   ck_bounds *bounds = &pruner->bounds;
@@ -148,23 +145,26 @@ static ck_status label_with_bounds(ck_pruner *pruner, ck_bounds_offer offer, con
 
 ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved) {
   const ck_data *data = pruner->data;
-  const bool forced = pruner->options->force_bounds;
+  const bool forced = pruner->forced;
   const ck_bounds_offer offer = data->ops->offer(data->backend, k);
-  const bool wanted = pruner->options->yinyang_t > 0 && (offer.promising || forced);
+  const bool wanted = pruner->yinyang_t > 0 && (offer.promising || forced);
   if (!forced)
     pruner->next_trial = ck_max(pruner->next_trial, offer.patience);
   const double spent = (double)pruner->passes * pruner->plain_seconds;
+  ck_status status = CK_OK;
   if (wanted && !pruner->active && pruner->passes >= pruner->next_trial &&
       (forced || (moved <= MOST_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
-    CK_TRY(try_bounds(pruner, offer, centres, k));
+    status = try_bounds(pruner, offer, centres, k);
   pruner->passes++;
-  if (pruner->active) {
-    const ck_status status = label_with_bounds(pruner, offer, centres, k);
-    if (status != CK_ERROR_MEMORY)
-      return status;
+  const bool bounded = status == CK_OK && pruner->active;
+  if (bounded)
+    status = label_with_bounds(pruner, offer, centres, k);
+  if (status == CK_ERROR_MEMORY) { // the fit goes on without bounds where they find no room
     pruner->active = false;
     pruner->next_trial = INT64_MAX;
     (void)ck_scope_close(&pruner->memory, CK_OK);
+  } else if (bounded || status != CK_OK) {
+    return status;
   }
   double started = ck_seconds();
   CK_TRY(ck_assign(data, ck_all_rows(data), centres, k, data->nearest));

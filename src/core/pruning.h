@@ -6,8 +6,9 @@
 
 typedef struct {
   const ck_data *data;
-  const ck_options *options;
-  ck_profile *profile;
+  double yinyang_t;
+  bool forced;
+  double skipped;  // passes' worth of rows and centres, over all runs
   ck_scope memory; // of the bounds
   ck_bounds bounds;
   bool active;
@@ -18,7 +19,8 @@ typedef struct {
   double saved;         // by bounds lately, in such labellings
 } ck_pruner;
 
-ck_pruner ck_pruner_open(const ck_data *data, const ck_options *options, ck_profile *profile);
+// Forgets the bounds, for a new run. The owner closes `memory` in the end.
+void ck_pruner_restart(ck_pruner *pruner, const ck_data *data, double yinyang_t, bool forced);
 
 // Fills data->nearest, which must be left as it is between calls. `moved` is the share of the rows
 // that the last pass moved.

@@ -31,6 +31,7 @@ typedef struct {
   int32_t *index;    // queries x k, by column, from 1
   double *distances; // NULL, or likewise: unsquared, times 2^shift
   int32_t shift;
+  bool squared;      // leaves the distances as reference distances instead
   int64_t *examined; // counts pairs of a query and a sample
 } ck_quest;
 
@@ -85,7 +86,8 @@ CK_SHARED void ck_put_neighbour(const ck_quest *quest, int64_t row, int64_t rank
   const int64_t cell = rank * quest->queries + row - quest->first_query;
   quest->index[cell] = pair.centre + 1;
   if (quest->distances != NULL)
-    quest->distances[cell] = ck_scale(sqrt(pair.distance), quest->shift);
+    quest->distances[cell] =
+        quest->squared ? pair.distance : ck_scale(sqrt(pair.distance), quest->shift);
 }
 
 // Empties a heap into the result, last first.

@@ -63,13 +63,11 @@ CK_SHARED int64_t ck_tickets(const ck_urn *urn, int32_t shift, int64_t row) {
   return (int64_t)ck_scale(ck_mass(urn, row), shift);
 }
 
-// The row that holds the ticket picked by 64 random bits. `running` has the tickets up to and with
-// each block, of which there are some.
-CK_SHARED int32_t ck_ticket_holder(const ck_urn *urn, int32_t shift, const int64_t *running,
-                                   uint64_t bits) {
+// The row that holds a ticket. `running` has the tickets up to and with each block.
+CK_SHARED int32_t ck_holder_of(const ck_urn *urn, int32_t shift, const int64_t *running,
+                               int64_t ticket) {
   int64_t low = 0;
   int64_t high = ck_ceil_div(urn->rows, CK_URN_BLOCK) - 1;
-  int64_t ticket = (int64_t)ck_product_high(bits, (uint64_t)running[high]);
   while (low < high) {
     const int64_t middle = (low + high) / 2;
     if (running[middle] > ticket)
@@ -82,6 +80,13 @@ CK_SHARED int32_t ck_ticket_holder(const ck_urn *urn, int32_t shift, const int64
   while ((ticket -= ck_tickets(urn, shift, row)) >= 0)
     row++;
   return (int32_t)row;
+}
+
+// The row that holds the ticket picked by 64 random bits, of which there are some.
+CK_SHARED int32_t ck_ticket_holder(const ck_urn *urn, int32_t shift, const int64_t *running,
+                                   uint64_t bits) {
+  const int64_t total = running[ck_ceil_div(urn->rows, CK_URN_BLOCK) - 1];
+  return ck_holder_of(urn, shift, running, (int64_t)ck_product_high(bits, (uint64_t)total));
 }
 
 // The bits of the draw at `index`, after `random`.

@@ -8,6 +8,8 @@
 // runs are short: the last passes of a run gain far less than a well-placed centre does.
 enum { LEAST_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
 
+enum { TRIAL_MODEL = 1, WIDE_MODEL };
+
 #define TRIAL_TOLERANCE 0.002
 #define LEAST_GAIN 1e-4 // of the cost
 #define SPLIT_STEP 0x1p-6
@@ -39,7 +41,7 @@ static void pick_outliers(const refiner *state, int32_t *rows) {
   memset(rows, -1, (size_t)state->model->k * sizeof *rows);
   for (int64_t i = 0; i < sample->count; i++) {
     const int64_t slot = (first + i) % sample->count;
-    rows[sample->labels[slot]] = sample->rows[slot];
+    rows[sample->nearest[slot].centre] = sample->rows[slot];
   }
 }
 
@@ -62,7 +64,7 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wi
     rows[i] = row >= 0 ? row : state->outliers.rows[i];
     state->splits[i].score /= 2; // so that the next breath tries others too
   }
-  CK_TRY(ck_gather(data, rows, depth, wide->centres));
+  CK_TRY(ck_fetch_rows(model->team, rows, depth, wide->centres));
   CK_TRY(ck_get(data, centres + cells, wide->centres, CK_BYTES(centres, depth * columns)));
   CK_TRY(ck_get(data, centres, model->centres, CK_BYTES(centres, cells)));
   for (int64_t i = 0; i < depth; i++) {
@@ -91,6 +93,8 @@ static ck_status settle(ck_model *model, ck_model *trial, int32_t updates) {
 static ck_status breathe(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
   ck_model wide = *state->model;
   wide.k += depth;
+  wide.number = WIDE_MODEL;
+  wide.heir = NULL;
   wide.may_be_empty = true;
   CK_TRY(ck_model_open(scope, &wide));
   CK_TRY(split(scope, state, &wide));
@@ -104,12 +108,15 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
   const ck_data *data = model->data;
   const int32_t k = model->k;
   ck_model trial = *model;
+  trial.number = TRIAL_MODEL;
+  trial.heir = NULL;
   trial.may_be_empty = false;
   state->sums = CK_TAKE_HOST(scope, ck_wide, k);
   state->splits = CK_TAKE_HOST(scope, ck_ranked, k);
   CK_TRY(ck_model_open(scope, &trial));
   CK_TRY(ck_sample_open(scope, data, k, &state->outliers));
   ck_wide cost = {0};
+  CK_TRY(ck_measure_model(model));
   CK_TRY(ck_score(model, state->sums, &cost));
   CK_TRY(adopt(state, model, cost));
   int32_t depth =
@@ -117,6 +124,7 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
   while (depth > 0 && state->cost.head != 0) {
     ck_scope inner = ck_scope_open(data->backend);
     CK_TRY(ck_scope_close(&inner, breathe(&inner, state, depth, &trial)));
+    CK_TRY(ck_measure_model(&trial));
     CK_TRY(ck_score(&trial, state->sums, &cost));
     if (ck_quotient(cost, state->cost) > 1 - LEAST_GAIN)
       depth = 2 * depth / 3;

@@ -5,15 +5,17 @@
 // the empty clusters, the rest wait for the next call.
 static ck_status reseed(ck_scope *scope, const ck_model *model) {
   const ck_data *data = model->data;
-  const ck_outliers outliers = {data->matrix.rows, model->labels,
-                                data->distances,   data->weights,
-                                model->k,          CK_TAKE(scope, ck_pair, model->k)};
-  ck_pair *farthest = CK_TAKE_HOST(scope, ck_pair, model->k);
+  ck_team *team = model->team;
   ck_ranked *offers = CK_TAKE_HOST(scope, ck_ranked, model->k);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_measure(data, model->centres, model->labels, false));
-  CK_TRY(data->ops->farthest(data->backend, outliers));
-  CK_TRY(ck_get(data, farthest, outliers.farthest, CK_BYTES(farthest, model->k)));
+  if (!model->measuring)
+    CK_TRY(ck_measure_model(model));
+  ck_task task = ck_task_of(team, CK_TASK_FARTHEST, model->number, NULL, model->k);
+  task.order.out_bytes = (int64_t)sizeof(ck_pair) * model->k;
+  CK_TRY(ck_ask_all(team, task));
+  ck_pair *farthest = team->tasks->out;
+  for (int32_t i = 1; i < team->count; i++)
+    ck_merge_farthest(farthest, team->tasks[i].out, model->k, team->starts[i]);
   for (int32_t c = 0; c < model->k; c++)
     offers[c] = (ck_ranked){farthest[c].distance, farthest[c].slot};
   ck_rank(offers, model->k);
@@ -24,8 +26,8 @@ static ck_status reseed(ck_scope *scope, const ck_model *model) {
     if (ck_model_weight(model, c).head != 0)
       filled++;
     else if (offers[used].score > 0)
-      CK_TRY(ck_gather(data, &offers[used++].index, 1,
-                       model->centres + (int64_t)c * data->matrix.columns));
+      CK_TRY(ck_fetch_rows(team, &offers[used++].index, 1,
+                           model->centres + (int64_t)c * data->matrix.columns));
   }
   // With nothing on offer every row lies on a centre, and each such centre is one distinct row.
   return used > 0 ? CK_OK : ck_few_rows(data->backend->error, filled);

@@ -10,30 +10,31 @@ bool ck_cheaper(ck_wide a, ck_wide b) {
                                     : ck_scale(a.head, a.exponent - b.exponent) < b.head;
 }
 
-// Sums data->distances as a matrix of one column, and brings the stats to the host.
-static ck_status sum_distances(ck_scope *scope, const ck_data *data, const int32_t *labels,
-                               int32_t k, ck_stats *host) {
-  const ck_matrix column = ck_doubles(data->distances, data->matrix.rows, 1);
-  const ck_moves moves = {column, data->weights, NULL, labels};
-  ck_range range = ck_range_empty();
-  ck_stats stats = {0};
-  CK_TRY(ck_survey(data, column, &range));
-  CK_TRY(ck_stats_open(scope, data, &range, 1, k, &stats));
-  CK_SWEEP(data, ck_all_rows(data), 0,
-           data->ops->accumulate(data->backend, moves, block.span, stats))
+// Sums the distances as a matrix of one column. The stats are on the host until the next question.
+static ck_status sum_distances(ck_scope *scope, ck_team *team, int32_t model, int32_t k,
+                               uint32_t flags, ck_stats *stats) {
+  const ck_data data = flags & CK_UNWEIGHTED ? ck_unweighted(&team->home) : team->home;
+  ck_task task = ck_task_of(team, CK_TASK_RANGE, model, NULL, k);
+  task.order.out_bytes = sizeof(ck_range);
+  CK_TRY(ck_ask_all(team, task));
+  task.order.range = ck_range_empty();
+  for (int32_t i = 0; i < team->count; i++)
+    task.order.range = ck_range_join(task.order.range, *(const ck_range *)team->tasks[i].out);
   ck_field *field = CK_TAKE_HOST(scope, ck_field, 1);
-  *host = stats;
-  host->fields = field;
-  host->cells = CK_TAKE_HOST(scope, int64_t, stats.size);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_get(data, field, stats.fields, sizeof *field));
-  return ck_get(data, host->cells, stats.cells, CK_BYTES(stats.cells, stats.size));
+  *stats = ck_lay_out_stats(&data, &task.order.range, 1, k, field);
+  task.order.kind = CK_TASK_TALLY;
+  task.order.flags = flags;
+  task.order.out_bytes = CK_BYTES(stats->cells, stats->size);
+  CK_TRY(ck_ask_all(team, task));
+  stats->cells = ck_add_replies(team);
+  return CK_OK;
 }
 
-static ck_status tally(ck_scope *scope, const ck_data *data, const int32_t *labels, int32_t k,
-                       ck_wide *sums, ck_wide *total) {
+static ck_status tally(ck_scope *scope, ck_team *team, int32_t model, int32_t k, ck_wide *sums,
+                       ck_wide *total) {
   ck_stats stats = {0};
-  CK_TRY(sum_distances(scope, data, labels, k, &stats));
+  CK_TRY(sum_distances(scope, team, model, k, 0, &stats));
   for (int32_t c = 0; c < k; c++) {
     const int64_t *record = stats.cells + c * stats.width;
     if (sums != NULL)
@@ -46,26 +47,29 @@ static ck_status tally(ck_scope *scope, const ck_data *data, const int32_t *labe
 }
 
 ck_status ck_score(const ck_model *model, ck_wide *sums, ck_wide *cost) {
-  const ck_data *data = model->data;
-  CK_TRY(ck_measure(data, model->centres, model->labels, false));
-  ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, tally(&scope, data, model->labels, model->k, sums, cost));
+  ck_scope scope = ck_scope_open(model->data->backend);
+  return ck_scope_close(&scope, tally(&scope, model->team, model->number, model->k, sums, cost));
 }
 
-static ck_status total_squares(ck_scope *scope, const ck_model *model, double *totss) {
+static ck_status grand_mean(ck_scope *scope, const ck_model *model, double *mean) {
   const ck_data *data = model->data;
   const ck_stats *stats = &model->stats;
-  double *mean = CK_TAKE(scope, double, stats->columns);
   ck_stats all = {0};
   CK_TRY(ck_stats_open(scope, data, data->ranges, stats->columns, 1, &all));
   CK_TRY(data->ops->merge(data->backend, stats->cells, model->k, stats->width, all.cells));
   CK_TRY(data->ops->merge(data->backend, stats->cells + ck_weight_cell(stats, 0), model->k,
                           stats->weight.limbs, all.cells + ck_weight_cell(&all, 0)));
-  CK_TRY(data->ops->means(data->backend, all, mean));
-  CK_TRY(ck_measure(data, mean, NULL, false));
+  return data->ops->means(data->backend, all, mean);
+}
+
+static ck_status total_squares(ck_scope *scope, const ck_model *model, double *totss) {
+  ck_team *team = model->team;
+  double *mean = CK_TAKE(scope, double, model->stats.columns);
+  CK_TRY(grand_mean(scope, model, mean));
+  CK_TRY(ck_ask_all(team, ck_task_of(team, CK_TASK_MEASURE, CK_NO_MODEL, mean, 1)));
   ck_wide total = {0};
-  CK_TRY(tally(scope, data, NULL, 1, NULL, &total));
-  *totss = ck_reported_sum(data, total);
+  CK_TRY(tally(scope, team, CK_NO_MODEL, 1, NULL, &total));
+  *totss = ck_reported_sum(model->data, total);
   return CK_OK;
 }
 
@@ -74,24 +78,69 @@ ck_status ck_total_squares(const ck_model *model, double *totss) {
   return ck_scope_close(&scope, total_squares(&scope, model, totss));
 }
 
-// Angles are taken on the host, whose arcsine is not the GPU's. Lengths stay scaled until the end,
-// since one of them may overflow where their mean does not.
-static ck_status average_distance(ck_scope *scope, const ck_data *data, double *average) {
-  const int64_t rows = data->matrix.rows;
-  const bool cosine = data->input->metric == CK_METRIC_COSINE;
-  double *distances = CK_TAKE_HOST(scope, double, rows);
-  CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_get(data, distances, data->distances, CK_BYTES(distances, rows)));
-  for (int64_t i = 0; i < rows; i++)
-    distances[i] = cosine ? ck_unsquared(data, distances[i]) : sqrt(distances[i]);
-  CK_TRY(ck_put(data, data->distances, distances, CK_BYTES(distances, rows)));
-  ck_stats stats = {0};
-  CK_TRY(sum_distances(scope, data, NULL, 1, &stats));
-  *average = ck_scale(ck_mean(&stats, 0, 0, ck_cluster_weight(&stats, 0)), -data->shift);
+// A cluster's squares about any point are those about its mean, plus its weight times the squared
+// distance between the two.
+static ck_status total_from_sums(ck_scope *scope, const ck_model *model, ck_wide cost,
+                                 double *totss) {
+  const ck_data *data = model->data;
+  const int32_t columns = data->matrix.columns;
+  const int64_t cells = (int64_t)model->k * columns;
+  double *at_home = CK_TAKE(scope, double, cells + columns);
+  double *means = CK_TAKE_HOST(scope, double, cells + columns);
+  double *centres = CK_TAKE_HOST(scope, double, cells);
+  CK_TRY(grand_mean(scope, model, at_home + cells));
+  CK_TRY(data->ops->fill(data->backend, at_home, 0, CK_BYTES(at_home, cells)));
+  CK_TRY(data->ops->means(data->backend, model->stats, at_home));
+  CK_TRY(ck_get(data, means, at_home, CK_BYTES(means, cells + columns)));
+  CK_TRY(ck_get(data, centres, model->centres, CK_BYTES(centres, cells)));
+  const ck_wide weight = ck_total_weight(model);
+  double average = ck_quotient(cost, weight);
+  for (int32_t c = 0; c < model->k; c++) {
+    double excess = 0;
+    for (int64_t j = 0, at = (int64_t)c * columns; j < columns; j++, at++) {
+      const double from_all = means[at] - means[cells + j];
+      const double from_centre = means[at] - centres[at];
+      excess += from_all * from_all - from_centre * from_centre;
+    }
+    average += ck_quotient(ck_model_weight(model, c), weight) * excess;
+  }
+  int exponent = 0;
+  const double fraction = frexp(weight.head, &exponent);
+  *totss = ck_reported_sum(data, (ck_wide){average * fraction, 0, weight.exponent + exponent});
   return CK_OK;
 }
 
-ck_status ck_average_distance(const ck_data *data, double *average) {
-  ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, average_distance(&scope, data, average));
+ck_status ck_total_from_sums(const ck_model *model, ck_wide cost, double *totss) {
+  ck_scope scope = ck_scope_open(model->data->backend);
+  return ck_scope_close(&scope, total_from_sums(&scope, model, cost, totss));
+}
+
+// A plain weight is one limb that counts rows.
+static ck_status count_sizes(ck_scope *scope, const ck_model *model, int32_t *sizes) {
+  ck_stats plain = {0};
+  if (model->data->weighted)
+    CK_TRY(sum_distances(scope, model->team, model->number, model->k, CK_UNWEIGHTED, &plain));
+  const int64_t *counts =
+      plain.cells == NULL ? model->tail : plain.cells + ck_weight_cell(&plain, 0);
+  for (int32_t c = 0; c < model->k; c++)
+    sizes[c] = (int32_t)counts[c];
+  return CK_OK;
+}
+
+ck_status ck_count_sizes(const ck_model *model, int32_t *sizes) {
+  ck_scope scope = ck_scope_open(model->data->backend);
+  return ck_scope_close(&scope, count_sizes(&scope, model, sizes));
+}
+
+static ck_status average_distance(ck_scope *scope, ck_team *team, double *average) {
+  ck_stats stats = {0};
+  CK_TRY(ck_ask_all(team, ck_task_of(team, CK_TASK_UNSQUARE, CK_NO_MODEL, NULL, 0)));
+  CK_TRY(sum_distances(scope, team, CK_NO_MODEL, 1, 0, &stats));
+  *average = ck_scale(ck_mean(&stats, 0, 0, ck_cluster_weight(&stats, 0)), -team->home.shift);
+  return CK_OK;
+}
+
+ck_status ck_average_distance(ck_team *team, double *average) {
+  ck_scope scope = ck_scope_open(team->home.backend);
+  return ck_scope_close(&scope, average_distance(&scope, team, average));
 }

@@ -20,7 +20,7 @@ ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error) {
 }
 
 ck_status ck_poll(const ck_data *data) {
-  return ck_poll_hooks(&data->input->hooks, data->backend->error);
+  return ck_poll_hooks(data->backend->hooks, data->backend->error);
 }
 
 ck_span ck_all_rows(const ck_data *data) {
@@ -37,7 +37,7 @@ ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t byte
 
 ck_status ck_end_phase(const ck_data *data, double *mark, double *phase) {
   char byte = 0; // asking for one waits for all earlier operations
-  CK_TRY(ck_get(data, &byte, data->matrix.cells, 1));
+  CK_TRY(ck_get(data, &byte, data->frame.origin, 1));
   const double now = ck_seconds();
   *phase += now - *mark;
   *mark = now;
@@ -88,10 +88,31 @@ ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres
 }
 
 // One row from each of `count` stretches, at no fixed place, since data is often periodic.
-void ck_sample_rows(const ck_data *data, int32_t count, int32_t *rows) {
-  const int64_t stretch = data->matrix.rows / count;
-  for (int32_t i = 0; i < count; i++)
-    rows[i] = (int32_t)(i * stretch + (int64_t)(ck_mix((uint64_t)i) % (uint64_t)stretch));
+void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows) {
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t first = all * i / count;
+    const uint64_t stretch = (uint64_t)(all * (i + 1) / count - first);
+    rows[i] = (int32_t)(first + (int64_t)(ck_mix(salt + (uint64_t)i) % stretch));
+  }
+}
+
+ck_range ck_joined(const ck_range *ranges, int32_t count) {
+  ck_range range = ck_range_empty();
+  for (int32_t j = 0; j < count; j++)
+    range = ck_range_join(range, ranges[j]);
+  return range;
+}
+
+ck_status ck_prepare(const ck_data *data) {
+  CK_SWEEP(data, ck_all_rows(data), 0,
+           data->ops->prepare(data->backend, data->matrix, data->frame, block.span))
+  return CK_OK;
+}
+
+ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats) {
+  CK_SWEEP(data, ((ck_span){0, moves.matrix.rows, NULL}), 0,
+           data->ops->accumulate(data->backend, moves, block.span, stats))
+  return CK_OK;
 }
 
 ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,

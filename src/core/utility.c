@@ -30,45 +30,29 @@ ck_status ck_sample_open(ck_scope *scope, const ck_data *data, int32_t k, ck_sam
   const int64_t count = ck_min(ROWS_PER_CENTRE * (int64_t)k, most);
   *sample = (ck_sample){.count = count};
   sample->rows = CK_TAKE_HOST(scope, int32_t, count);
-  sample->labels = CK_TAKE_HOST(scope, int32_t, count);
-  sample->distances = CK_TAKE_HOST(scope, double, count);
-  sample->list = CK_TAKE(scope, int32_t, 2 * count);
-  sample->measured = CK_TAKE(scope, double, count);
+  sample->nearest = CK_TAKE_HOST(scope, ck_pair, count);
   return ck_scope_check(scope);
 }
 
-// Labels and measures the rows in sample->list.
-static ck_status label_sample(const ck_data *data, const ck_sample *sample, const double *centres,
-                              int32_t k) {
-  const ck_span span = {0, sample->count, sample->list};
-  int32_t *nearest = sample->list + span.count;
-  const ck_gauge gauge = {data->matrix, centres, nearest, sample->measured, false};
-  CK_TRY(ck_assign(data, span, centres, k, nearest));
-  CK_SWEEP(data, span, 0, data->ops->measure(data->backend, gauge, block.span))
-  CK_TRY(ck_get(data, sample->labels, nearest, CK_BYTES(nearest, span.count)));
-  return ck_get(data, sample->distances, sample->measured, CK_BYTES(sample->measured, span.count));
-}
-
 ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_sample *sample) {
-  const ck_data *data = model->data;
   double total = 0;
-  CK_TRY(ck_draw(data, data->distances, false, random, sample->count, sample->list, &total));
-  CK_TRY(ck_get(data, sample->rows, sample->list, CK_BYTES(sample->list, sample->count)));
-  return label_sample(data, sample, model->centres, model->k);
+  CK_TRY(ck_draw(model->team, 0, random, sample->count, sample->rows, &total));
+  if (total == 0)
+    memset(sample->rows, 0, (size_t)CK_BYTES(sample->rows, sample->count));
+  return ck_label_rows(model->team, sample->rows, sample->count, model->centres, model->k,
+                       sample->nearest);
 }
 
 // Gives each row the inverse of its cluster's weight, so that all clusters have the same mass.
 static ck_status level_clusters(ck_scope *scope, const ck_model *model, const double *shares) {
-  const ck_data *data = model->data;
-  double *host = CK_TAKE_HOST(scope, double, model->k);
-  const ck_matrix table = ck_doubles(CK_TAKE(scope, double, model->k), model->k, 1);
+  double *inverses = CK_TAKE_HOST(scope, double, model->k);
   CK_TRY(ck_scope_check(scope));
   for (int32_t c = 0; c < model->k; c++)
-    host[c] = 1 / (shares[c] + 0x1p-900);
-  CK_TRY(ck_put(data, table.values, host, CK_BYTES(host, model->k)));
-  CK_SWEEP(data, ((ck_span){0, data->matrix.rows, model->labels}), 0,
-           data->ops->gather(data->backend, table, block.span, data->distances))
-  return CK_OK;
+    inverses[c] = 1 / (shares[c] + 0x1p-900);
+  ck_task task = ck_task_of(model->team, CK_TASK_LEVEL, model->number, NULL, model->k);
+  task.in = inverses;
+  task.order.in_bytes = CK_BYTES(inverses, model->k);
+  return ck_ask_all(model->team, task);
 }
 
 // Any other centre's number differs from that of a row's own in some bit. So the next nearest is
@@ -91,18 +75,17 @@ static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_samp
         members[count++] = c;
     part.count = 0;
     for (int32_t i = 0; i < sample->count; i++)
-      if ((sample->labels[i] >> bit & 1) != search % 2) {
+      if ((sample->nearest[i].centre >> bit & 1) != search % 2) {
         slots[part.count] = i;
         part.rows[part.count++] = sample->rows[i];
       }
     if (part.count == 0)
       continue;
     CK_TRY(ck_pick_centres(model, members, count, centres));
-    CK_TRY(ck_put(data, part.list, part.rows, CK_BYTES(part.rows, part.count)));
-    CK_TRY(label_sample(data, &part, centres, count));
+    CK_TRY(ck_label_rows(model->team, part.rows, part.count, centres, count, part.nearest));
     for (int64_t i = 0; i < part.count; i++)
-      if (part.distances[i] < next[slots[i]].score)
-        next[slots[i]] = (ck_ranked){part.distances[i], members[part.labels[i]]};
+      if (part.nearest[i].distance < next[slots[i]].score)
+        next[slots[i]] = (ck_ranked){part.nearest[i].distance, members[part.nearest[i].centre]};
   }
   return CK_OK;
 }
@@ -153,7 +136,7 @@ static ck_status most_useful(ck_scope *scope, const ck_model *model, ck_random *
   CK_TRY(ck_sample_draw(model, random, &sample));
   CK_TRY(find_next(scope, model, &sample, next));
   for (int64_t i = 0; i < sample.count; i++)
-    add_row(&uses[sample.labels[i]], sample.distances[i], next[i]);
+    add_row(&uses[sample.nearest[i].centre], sample.nearest[i].distance, next[i]);
   for (int32_t c = 0; c < k; c++) {
     const bool unknown = uses[c].rows == 0 && shares[c] > 0;
     ranks[c] = (ck_ranked){unknown ? INFINITY : shares[c] * uses[c].gap, c};

@@ -3,7 +3,7 @@
 #ifndef CKR_GLUE_H
 #define CKR_GLUE_H
 
-#include "../core/kmeans.h"
+#include "../core/engine.h"
 
 #define R_NO_REMAP
 #define STRICT_R_HEADERS
@@ -50,6 +50,9 @@ typedef struct {
   bool jumped;
 } ckr_guard;
 
+// Returns nonzero if R tried to jump, now or before.
+int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data);
+
 ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes);
 
 // Does not return if a jump was held back. Call it once the back end is closed.
@@ -64,7 +67,20 @@ typedef struct {
 } ckr_engine;
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
-ckr_engine ckr_read_engine(SEXP engine);
+
+// What choose_engine() chose. The engine points back here, so this stays where it is.
+typedef struct {
+  ck_engine engine;
+  const int *gpus;
+  const char *kernel;
+  SEXP exchange;
+  ckr_guard *guard;
+} ckr_places;
+
+void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places);
+
+// Stores how the rows were held in a profile that has the names for it.
+void ckr_set_holding(SEXP profile, const ck_holding *holding);
 
 // Does not call R.
 ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error);
@@ -78,6 +94,14 @@ SEXP ckr_thread_count(SEXP threads, SEXP work);
 // neighbours.c
 
 SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
+
+// workers.c
+
+ck_status ckr_exchange(const ck_engine *engine, const int64_t *starts, ck_task *tasks,
+                       int32_t count, ck_error *error);
+SEXP ckr_shard_new(SEXP input, SEXP engine);
+SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres);
+SEXP ckr_shard_drop(SEXP handle);
 
 // machine.c
 

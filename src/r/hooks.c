@@ -29,8 +29,8 @@ static void land(void *landing, Rboolean jumping) {
     longjmp(*(jmp_buf *)landing, 1);
 }
 
-// Returns nonzero if R tried to jump, now or before: a later action would overwrite the held jump.
-static int run_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
+// A later action would overwrite the held jump, so none runs after one.
+int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
   jmp_buf landing;
   if (guard->jumped)
     return 1;
@@ -84,12 +84,12 @@ static SEXP print_pass(void *data) {
 }
 
 static int on_poll(void *guard) {
-  return run_guarded(guard, attend, NULL);
+  return ckr_guarded(guard, attend, NULL);
 }
 
 static int on_printed_pass(void *guard, int32_t pass, int64_t moved_rows) {
   pass_report report = {pass, moved_rows};
-  return run_guarded(guard, print_pass, &report);
+  return ckr_guarded(guard, print_pass, &report);
 }
 
 static int on_silent_pass(void *guard, int32_t pass, int64_t moved_rows) {

@@ -1,5 +1,5 @@
 // What every call into core starts from: the rows with their metric, and the back end to run on.
-#include "glue.h"
+#include "arrays.h"
 
 #include "../cpu/cpu.h"
 #include "../cuda/gpu.h"
@@ -15,10 +15,43 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 
-ckr_engine ckr_read_engine(SEXP engine) {
-  return (ckr_engine){.gpu = ckr_int_field(engine, "gpu"),
-                      .threads = ckr_int_field(engine, "threads"),
-                      .kernel = ckr_string_field(engine, "kernel")};
+static ck_status open_place(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+                            ck_backend **backend, ck_error *error) {
+  const ckr_places *places = engine->context;
+  if (card != CK_HOST)
+    return ck_gpu_open(places->gpus[card] - 1, lane, threads, places->kernel, backend, error);
+  const bool has_rows = engine->cards == 0 && engine->workers == 0;
+  return ck_cpu_open(threads, has_rows ? places->kernel : NULL, backend, error);
+}
+
+// A card's pool keeps to its limit by itself.
+static int64_t host_limit(void) {
+  const ck_pool *pool = ckr_host_pool();
+  return pool->limit == INT64_MAX ? 0 : ck_max(pool->limit - pool->used, 1);
+}
+
+void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places) {
+  SEXP gpus = ckr_field(engine, "gpus");
+  *places = (ckr_places){.engine = {.open = open_place,
+                                    .cards = Rf_length(gpus),
+                                    .threads = ckr_int_field(engine, "threads"),
+                                    .shards = ckr_int_field(engine, "shards"),
+                                    .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
+                                    .streams = ckr_flag_field(engine, "streams"),
+                                    .workers = Rf_length(ckr_field(engine, "workers")),
+                                    .exchange = ckr_exchange,
+                                    .context = places},
+                         .gpus = INTEGER_RO(gpus),
+                         .kernel = ckr_string_field(engine, "kernel"),
+                         .exchange = ckr_field(engine, "exchange"),
+                         .guard = guard};
+}
+
+void ckr_set_holding(SEXP profile, const ck_holding *holding) {
+  ckr_set(profile, "shards", Rf_ScalarInteger(holding->shards));
+  ckr_set(profile, "streamed", Rf_ScalarReal(holding->streamed));
+  ckr_set(profile, "skipped", Rf_ScalarReal(holding->skipped));
+  ckr_set(profile, "backend_bytes", Rf_ScalarReal((double)holding->backend_bytes));
 }
 
 ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error) {

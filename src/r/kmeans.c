@@ -1,6 +1,6 @@
 // Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
 // that while a back end is open R is reached only through the guarded hooks.
-#include "glue.h"
+#include "arrays.h"
 
 #include "../core/host.h"
 
@@ -20,6 +20,7 @@ static ck_options read_options(SEXP options) {
                       .yinyang_t = ckr_double_field(options, "yinyang_t"),
                       .max_updates = ckr_int_field(options, "max_updates"),
                       .starts = ckr_int_field(options, "starts"),
+                      .batch_size = ckr_int_field(options, "batch_size"),
                       .force_bounds = ckr_flag_field(options, "force_bounds"),
                       .refine = ckr_flag_field(options, "refine"),
                       .average_distance = ckr_flag_field(options, "average_distance")};
@@ -29,7 +30,8 @@ static ck_options read_options(SEXP options) {
 // it touches them, so for such a call they stay empty.
 static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
   const char *names[] = {"centres", "labels", "sizes",     "withinss",         "totss",
-                         "cost",    "passes", "converged", "average_distance", ""};
+                         "cost",    "passes", "converged", "average_distance", "filled_out",
+                         ""};
   SEXP result = SET_VECTOR_ELT(results, index, Rf_mkNamed(VECSXP, names));
   const int clusters = k <= source->rows ? k : 0;
   const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
@@ -48,14 +50,14 @@ static void set_figures(SEXP result, const ck_fit *fit) {
   ckr_set(result, "totss", Rf_ScalarReal(fit->totss));
   ckr_set(result, "cost", Rf_ScalarReal(fit->tot_withinss));
   ckr_set(result, "average_distance", Rf_ScalarReal(fit->average_distance));
+  ckr_set(result, "filled_out", Rf_ScalarLogical(fit->filled_out));
   ckr_set(result, "passes", Rf_ScalarInteger(fit->passes));
   ckr_set(result, "converged", Rf_ScalarLogical(fit->converged));
 }
 
 static SEXP profile_list(const ck_profile *profile) {
-  const char *names[] = {"upload",       "seeding",       "first_pass",
-                         "later_passes", "summary",       "passes",
-                         "skipped",      "backend_bytes", ""};
+  const char *names[] = {"upload", "seeding",  "first_pass", "later_passes",  "summary", "passes",
+                         "shards", "streamed", "skipped",    "backend_bytes", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "upload", Rf_ScalarReal(profile->upload));
   ckr_set(list, "seeding", Rf_ScalarReal(profile->seeding));
@@ -63,8 +65,7 @@ static SEXP profile_list(const ck_profile *profile) {
   ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
   ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
   ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
-  ckr_set(list, "skipped", Rf_ScalarReal(profile->skipped));
-  ckr_set(list, "backend_bytes", Rf_ScalarReal((double)profile->backend_bytes));
+  ckr_set_holding(list, &profile->holding);
   UNPROTECT(1);
   return list;
 }
@@ -77,21 +78,25 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_options settings = read_options(options);
-  const ckr_engine choice = ckr_read_engine(engine);
+  ckr_places places;
+  ckr_read_places(engine, &guard, &places);
   const double *k = ckr_doubles_field(options, "k");
   const int32_t n_fits = Rf_length(ckr_field(options, "k"));
   SEXP results = ckr_set(result, "fits", Rf_allocVector(VECSXP, n_fits));
   ck_fit *fits = (ck_fit *)R_alloc((size_t)n_fits, sizeof *fits);
   for (int32_t i = 0; i < n_fits; i++)
     fits[i] = allocate_fit(results, i, &source, (int32_t)k[i]);
+  fits->centres_out = ckr_ready_view(ckr_field(ckr_field(options, "out"), "centroids"));
+  fits->labels_out = ckr_ready_view(ckr_field(ckr_field(options, "out"), "assignments"));
 
-  ck_backend *backend = NULL;
   ck_profile profile = {0};
   ck_error error = {0};
-  ck_status status = ckr_open_backend(choice, &backend, &error);
-  if (status == CK_OK)
-    status = ck_kmeans(backend, &rows, &settings, fits, n_fits, &profile, &error);
-  ck_backend_close(backend);
+  const ck_status status =
+      ck_kmeans(&places.engine, &rows, &settings, fits, n_fits, &profile, &error);
+  for (int32_t i = 0; status != CK_OK && i < n_fits; i++)
+    if (fits[i].has_centres)
+      Rf_defineVar(Rf_install("centres"), ckr_field(VECTOR_ELT(results, i), "centres"),
+                   ckr_field(options, "latest"));
   ckr_resume(&guard);
 
   for (int32_t i = 0; i < n_fits; i++)
@@ -101,26 +106,27 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
   return status == CK_OK ? result : ckr_failure(status, &error);
 }
 
-// Returns the labels, or the distances if `options` asks for them.
+// Returns as `values` the labels, or the distances if `options` asks for them.
 SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
-  const ckr_engine choice = ckr_read_engine(engine);
+  ckr_places places;
+  ckr_read_places(engine, &guard, &places);
   const double *centres = ckr_doubles_field(options, "centres");
   const int32_t k = ckr_int_field(options, "k");
   const bool measure = ckr_flag_field(options, "distances");
   SEXP labels = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)source.rows));
-  SEXP result = PROTECT(measure ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
+  const char *names[] = {"values", ""};
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
+  SEXP values =
+      ckr_set(result, "values", measure ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
   int32_t *nearest = INTEGER(labels);
-  double *distances = measure ? REAL(result) : NULL;
+  double *distances = measure ? REAL(values) : NULL;
 
-  ck_backend *backend = NULL;
   ck_error error = {0};
-  ck_status status = ckr_open_backend(choice, &backend, &error);
-  if (status == CK_OK)
-    status = ck_predict(backend, &rows, centres, k, nearest, distances, &error);
-  ck_backend_close(backend);
+  const ck_status status =
+      ck_predict(&places.engine, &rows, centres, k, nearest, distances, &error);
   ckr_resume(&guard);
 
   UNPROTECT(3);

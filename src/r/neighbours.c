@@ -55,15 +55,15 @@ static ck_neighbours read_request(SEXP options, const result_shape *shape) {
 }
 
 static SEXP profile_list(const ck_search_profile *profile) {
-  const char *names[] = {"upload",   "clustering",    "search", "download",
-                         "examined", "backend_bytes", ""};
+  const char *names[] = {"upload", "clustering", "search",  "download",      "examined",
+                         "shards", "streamed",   "skipped", "backend_bytes", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "upload", Rf_ScalarReal(profile->upload));
   ckr_set(list, "clustering", Rf_ScalarReal(profile->clustering));
   ckr_set(list, "search", Rf_ScalarReal(profile->search));
   ckr_set(list, "download", Rf_ScalarReal(profile->download));
   ckr_set(list, "examined", Rf_ScalarReal(profile->examined));
-  ckr_set(list, "backend_bytes", Rf_ScalarReal((double)profile->backend_bytes));
+  ckr_set_holding(list, &profile->holding);
   UNPROTECT(1);
   return list;
 }
@@ -87,16 +87,15 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine) {
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_neighbours request = read_request(options, &shape);
-  const ckr_engine choice = ckr_read_engine(engine);
+  ckr_places places;
+  ckr_read_places(engine, &guard, &places);
 
-  ck_backend *backend = NULL;
   ck_search_profile profile = {0};
   ck_error error = {0};
   // Core would take an empty query for none, and search for every sample.
-  ck_status status = shape.queries == 0 ? CK_OK : ckr_open_backend(choice, &backend, &error);
-  if (shape.queries > 0 && status == CK_OK)
-    status = ck_find_neighbours(backend, &rows, &request, &profile, &error);
-  ck_backend_close(backend);
+  const ck_status status =
+      shape.queries == 0 ? CK_OK
+                         : ck_find_neighbours(&places.engine, &rows, &request, &profile, &error);
   ckr_resume(&guard);
 
   ckr_set(result, "profile", profile_list(&profile));

@@ -79,10 +79,3 @@ test_that("a bad value is an error that names its argument", {
   }
   expect_refusal(kmeans_cuda(x, 2.7), "not 2.7.")
 })
-
-test_that("reserved arguments are refused as unsupported", {
-  reserved <- list(batch_size = 10, workers = 2)
-  for (arg in names(reserved)) {
-    expect_failure_of(do.call(kmeans_cuda, c(list(x, 3), reserved[arg])), "unsupported", arg)
-  }
-})

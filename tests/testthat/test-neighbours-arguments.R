@@ -118,8 +118,8 @@ test_that("missing, unknown and reserved arguments are refused", {
   expect_refusal(neighbors_cuda(cars, 3, verbosity = 3), "`verbosity`")
   expect_refusal(knn_cuda(3, cars, backend = "cpu", device = 1), "`device = 1`")
   expect_failure_of(knn_cuda(3, cars, device = 2^30), "no_device")
-  expect_failure_of(knn_cuda(3, cars, workers = 2), "unsupported", "`workers`")
-  expect_failure_of(neighbors_cuda(cars, 3, workers = list()), "unsupported", "`workers`")
+  expect_refusal(knn_cuda(3, cars, workers = 2), "`workers`")
+  expect_refusal(neighbors_cuda(cars, 3, workers = list()), "`workers`")
   expect_refusal(neighbors_cuda(cars, 3, out = list()), "`out`")
 })
 
@@ -135,7 +135,7 @@ test_backends("verbosity prints the share examined, and then the phases", {
   lines <- capture.output(nn <- neighbors_cuda(cars, 3, verbosity = 2))
   phases <- c("upload", "clustering", "search", "download")
   expect_identical(sub(": [0-9.]+ ms$", "", lines[-1]), phases)
-  expect_named(last_profile(), c(phases, "examined", "backend_bytes"))
+  expect_named(last_profile(), c(phases, "examined", "shards", "streamed", "skipped", "backend_bytes"))
 })
 
 test_that("a result prints as a summary", {

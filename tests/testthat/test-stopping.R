@@ -67,7 +67,7 @@ test_backends("verbosity 2 adds the time of each phase", {
   expect_named(
     last_profile(),
     c(
-      "upload", "seeding", "first_pass", "later_passes", "summary", "passes", "skipped",
+      "upload", "seeding", "first_pass", "later_passes", "summary", "passes", "shards",
       "backend_bytes"
     )
   )

@@ -1,0 +1,58 @@
+# What runs on a worker. Its shards lie in `the$shards`, by the name of their crew.
+
+answering <- function(code) {
+  tryCatch(list(value = code), error = function(error) {
+    kind <- grep("^cudakmeans_error_", class(error), value = TRUE)
+    list(problem = list(
+      kind = c(substring(kind, nchar("cudakmeans_error_") + 1L), "worker")[1L],
+      message = conditionMessage(error)
+    ))
+  })
+}
+
+serve_shard <- function(shard, request, centres) {
+  reply <- .Call(C_shard_serve, shard$handle, request, centres)
+  if (failed(reply)) abort_failure(reply) else reply
+}
+
+# Takes over a shard and brings it up to date. Returns the GPU that it is on, or 0.
+worker_adopt <- function(crew, serial, number, input, wishes, journal) {
+  answering({
+    wishes$rows <- wishes$rows * rows_in_use(input$source) / wishes$all_rows
+    wishes$all_rows <- NULL
+    engine <- do.call(choose_engine, c(wishes, list(source = input$source)))
+    shard <- list2env(list(handle = .Call(C_shard_new, input, engine), serial = serial))
+    drop_shard(crew, number)
+    the$shards[[crew]] <- c(the$shards[[crew]], stats::setNames(list(shard), number))
+    for (work in journal) {
+      serve_shard(shard, work[[1L]], work[[2L]])
+    }
+    engine$gpu
+  })
+}
+
+# The replies of this worker's shards, by number. Each does a task once, and none after missing one.
+worker_serve <- function(crew, serial, work) {
+  answering({
+    due <- Filter(function(shard) shard$serial == serial - 1, the$shards[[crew]])
+    Map(due, as.integer(names(due)), f = function(shard, number) {
+      shard$serial <- serial
+      serve_shard(shard, work$requests[[number]], work$centres)
+    })
+  })
+}
+
+worker_drop <- function(crew) {
+  answering({
+    lapply(names(the$shards[[crew]]), drop_shard, crew = crew)
+    the$shards[[crew]] <- NULL
+  })
+}
+
+drop_shard <- function(crew, number) {
+  shard <- the$shards[[crew]][[as.character(number)]]
+  if (!is.null(shard)) {
+    .Call(C_shard_drop, shard$handle)
+    the$shards[[crew]][[as.character(number)]] <- NULL
+  }
+}

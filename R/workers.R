@@ -1,0 +1,202 @@
+# Runs a job's tasks on a cluster of the parallel package, and rebuilds the shards of dead workers.
+#
+# A mirai cluster hands a call to any of its processes. So every call carries the requests of all
+# shards, and a worker answers for those that it holds.
+
+check_workers <- function(workers) {
+  if (!inherits(workers, "cluster") || length(workers) == 0L) {
+    abort_value("workers", "NULL or a cluster, such as `parallel::makeCluster()` makes", workers)
+  }
+  workers
+}
+
+# `wishes` has the arguments of choose_engine(), which each worker applies to its own machine.
+open_crew <- function(workers, input, wishes) {
+  the$crews <- sum(the$crews, 1)
+  list2env(list(
+    nodes = lapply(seq_along(workers), function(i) workers[[i]]),
+    cluster = workers,
+    alive = rep(TRUE, length(workers)),
+    awaited = logical(length(workers)),
+    name = paste(Sys.getpid(), the$crews, as.double(Sys.time())),
+    input = input,
+    wishes = wishes,
+    holders = integer(),
+    journal = list(),
+    serial = 0,
+    on_gpu = FALSE
+  ))
+}
+
+# Reads what is still on its way, so that the user's next call gets its own answer.
+close_crew <- function(crew) {
+  lapply(which(crew$awaited), receive, crew = crew)
+  if (crew$serial > 0) {
+    call_nodes(crew, which(crew$alive), worker_drop, function(node) list(crew$name))
+  }
+}
+
+# What the native code calls: returns each shard's reply to `work`.
+exchange <- function(crew, work) {
+  if (crew$serial == 0) {
+    check_nodes(crew)
+  }
+  crew$serial <- crew$serial + 1
+  replies <- vector("list", length(work$requests))
+  if (crew$serial == 1) {
+    place_shards(crew, seq_along(replies), work$starts)
+  }
+  tries <- if (is_pooled(crew)) 2L else 1L
+  for (attempt in seq_len(tries * (2L * length(crew$nodes) + 2L))) {
+    args <- list(crew$name, crew$serial, work[c("requests", "centres")])
+    for (answer in ask_nodes(crew, which(crew$alive), worker_serve, function(node) args)) {
+      replies[as.integer(names(answer))] <- answer
+    }
+    lost <- which(vapply(replies, is.null, NA))
+    if (length(lost) == 0L) {
+      crew$journal <- note_work(crew$journal, work)
+      return(replies)
+    }
+    if (attempt %% tries == 0L) {
+      place_shards(crew, lost, work$starts)
+    }
+  }
+  abort("worker", "The workers keep losing their rows. Make a new cluster.")
+}
+
+# The tasks that a lost shard must repeat: see ck_topic_of().
+note_work <- function(journal, work) {
+  if (work$topic == 0L) {
+    return(journal)
+  }
+  distances <- 2L
+  outdated <- c(if (work$replaces) work$topic, if (work$topic > distances) distances)
+  c(Filter(function(earlier) !earlier$topic %in% outdated, journal), list(work))
+}
+
+# Each goes to the worker that has the fewest.
+place_shards <- function(crew, shards, starts) {
+  while (length(shards) > 0L) {
+    nodes <- which(crew$alive)
+    nodes <- nodes[order(tabulate(crew$holders, length(crew$nodes))[nodes])]
+    nodes <- nodes[seq_len(min(length(nodes), length(shards)))]
+    now <- shards[seq_along(nodes)]
+    crew$holders[now] <- nodes
+    gpus <- ask_nodes(crew, nodes, worker_adopt, function(node) {
+      shard <- now[match(node, nodes)]
+      input <- slice_input(crew$input, starts[shard], starts[shard + 1L] - starts[shard])
+      journal <- lapply(crew$journal, function(work) list(work$requests[[shard]], work$centres))
+      list(crew$name, crew$serial - 1, shard, input, crew$wishes, journal)
+    })
+    crew$on_gpu <- crew$on_gpu || any(unlist(gpus) > 0L)
+    shards <- setdiff(shards, now)
+  }
+}
+
+slice_input <- function(input, first, rows) {
+  input$source <- slice_source(input$source, first, rows)
+  input$weights <- input$weights[first + seq_len(rows)]
+  input$print_passes <- FALSE
+  input
+}
+
+# Tasks travel as bytes, so all must run the same version on the same kind of processor.
+check_nodes <- function(crew) {
+  build <- function() {
+    if (requireNamespace("cudakmeans", quietly = TRUE)) {
+      list(value = paste0(getNamespaceVersion("cudakmeans"), " (", .Platform$endian, "-endian)"))
+    } else {
+      list(value = "none")
+    }
+  }
+  environment(build) <- baseenv()
+  found <- unlist(ask_nodes(crew, which(crew$alive), build, function(node) list()))
+  other <- setdiff(found, build()$value)
+  if (length(other) > 0L) {
+    abort(
+      "worker", "Each worker needs cudakmeans ", build()$value, ", but one has ", other[1L],
+      ". Install this version where the workers find it: see `.libPaths()` there."
+    )
+  }
+}
+
+# The values that the living workers returned. A worker's own error ends the job.
+ask_nodes <- function(crew, nodes, fun, args_for) {
+  answers <- call_nodes(crew, nodes, fun, args_for)
+  if (!any(crew$alive)) {
+    abort("worker", "No worker is left: all have died, or the cluster was stopped.")
+  }
+  for (i in which(lengths(answers) > 0L)) {
+    problem <- answers[[i]]$problem
+    if (!is.null(problem)) {
+      abort(problem$kind, "On worker ", nodes[i], ": ", problem$message)
+    }
+  }
+  lapply(Filter(Negate(is.null), answers), `[[`, "value")
+}
+
+# clusterApply() would stop at a dead worker and leave the others' answers unread. These are the two
+# halves of it, which every kind of cluster implements.
+from_parallel <- function(name) {
+  get(name, envir = environment(parallel::clusterCall))
+}
+
+call_nodes <- function(crew, nodes, fun, args_for) {
+  for (node in nodes) {
+    args <- args_for(node)
+    suspendInterrupts({
+      crew$alive[node] <- crew$awaited[node] <- has_processes(crew) && succeeds(
+        from_parallel("sendCall")(crew$nodes[[node]], fun, args)
+      )
+    })
+  }
+  lapply(nodes, function(node) if (crew$awaited[node]) receive(crew, node))
+}
+
+# An interrupt may end the wait, but not the reading, which would leave half a message behind.
+receive <- function(crew, node) {
+  arrived <- await_node(crew, crew$nodes[[node]])
+  suspendInterrupts({
+    answer <- NULL
+    if (arrived) {
+      succeeds(answer <- from_parallel("recvResult")(crew$nodes[[node]]))
+    }
+    crew$awaited[node] <- FALSE
+    crew$alive[node] <- is.list(answer)
+  })
+  if (is.list(answer)) answer
+}
+
+await_node <- function(crew, node) {
+  pause <- 1e-4
+  while (is_pooled(crew) && mirai::unresolved(node[["mirai"]])) {
+    if (!has_processes(crew)) {
+      return(FALSE)
+    }
+    Sys.sleep(pause)
+    pause <- min(1.5 * pause, 0.01)
+  }
+  while (inherits(node, c("SOCKnode", "SOCK0node")) && !socketSelect(list(node$con), timeout = 1)) {
+    next
+  }
+  TRUE
+}
+
+is_pooled <- function(crew) {
+  inherits(crew$cluster, "miraiCluster")
+}
+
+# A call to a mirai cluster without processes would wait for ever.
+has_processes <- function(crew) {
+  !is_pooled(crew) || mirai::status(crew$cluster)$connections > 0L
+}
+
+succeeds <- function(code) {
+  tryCatch(
+    {
+      code
+      TRUE
+    },
+    error = function(error) FALSE
+  )
+}

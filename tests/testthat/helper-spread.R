@@ -1,0 +1,70 @@
+# Calls that between them use every task that a shard serves, and ways to spread their rows.
+
+# Each takes further arguments for the call. Rows of whole numbers tie, within shards and across.
+spread_calls <- function(rows = 1500) {
+  withr::local_seed(11)
+  x <- matrix(stats::rnorm(rows * 7), rows) + 4 * sample(5, rows, TRUE)
+  whole <- matrix(sample(4, rows * 3, TRUE), rows)
+  holes <- replace(x, sample(length(x), 40), NA)
+  weights <- stats::runif(rows) * (stats::runif(rows) > 0.2)
+  fit <- kmeans_cuda(x, 9, seed = 1, backend = "cpu")
+  list(
+    plain = function(...) kmeans_cuda(x, 12, seed = 1, average_distance = TRUE, nstart = 2, ...),
+    ties = function(...) kmeans_cuda(whole, 20, 0, "random", seed = 2, ...),
+    chains = function(...) kmeans_cuda(x, 8, init = list("afkmc2", 30), weights = weights, seed = 3, ...),
+    refined = function(...) kmeans_cuda(x[, 1:2], 6, refine = TRUE, seed = 4, ...),
+    emptied = function(...) kmeans_cuda(whole, rbind(whole[1:2, ], 90, 91, 92), 0.2, ...),
+    cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),
+    scaled = function(...) kmeans_cuda(holes * 1e170, 4, na = "omit", seed = 6, ...),
+    batches = function(...) kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...),
+    labels = function(...) predict(fit, holes, na = "omit", ...),
+    distances = function(...) predict(fit, x, type = "distance", ...),
+    neighbours = function(...) neighbors_cuda(whole[1:400, ], 30, ...),
+    queries = function(...) neighbors_cuda(x[1:300, ], 200, x[301:450, ], "cos", ...)
+  )
+}
+
+expect_same_calls <- function(calls, ...) {
+  for (name in names(calls)) {
+    found <- calls[[name]](...)
+    testthat::expect_identical(
+      without_backend(found), without_backend(in_one_shard(calls[[name]])),
+      label = name, expected.label = "the result from one shard"
+    )
+  }
+}
+
+in_one_shard <- function(call) {
+  withr::local_options(list(cudakmeans.shards = NULL))
+  local_limit(Inf, gpu = 0)
+  call(backend = "cpu")
+}
+
+local_limit <- function(bytes, gpu = NULL, env = parent.frame()) {
+  used <- gpu_memory(gpu)$used
+  before <- gpu_pool(limit = used + bytes, gpu = gpu)
+  withr::defer(gpu_pool(limit = before$limit, gpu = gpu), envir = env)
+}
+
+local_cluster <- function(n, kind = "PSOCK", env = parent.frame()) {
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
+  if (kind == "mirai") {
+    testthat::skip_if_not_installed("mirai")
+    cluster <- mirai::make_cluster(n)
+  } else {
+    withr::local_options(list(socketOptions = "no-delay"))
+    cluster <- parallel::makeCluster(n, rscript_args = c("-e", shQuote("options(socketOptions='no-delay')")))
+  }
+  withr::defer(stop_cluster(cluster), envir = env)
+  cluster
+}
+
+# stopCluster() gives up at the first dead worker.
+stop_cluster <- function(cluster) {
+  if (inherits(cluster, "miraiCluster")) {
+    return(parallel::stopCluster(cluster))
+  }
+  for (i in seq_along(cluster)) {
+    tryCatch(parallel::stopCluster(cluster[i]), error = function(error) close(cluster[[i]]$con))
+  }
+}

@@ -1,0 +1,142 @@
+pids_of <- function(cluster) {
+  unlist(parallel::clusterCall(cluster, Sys.getpid))
+}
+
+expect_clean <- function(cluster) {
+  left <- parallel::clusterEvalQ(cluster, {
+    c(length(ls(globalenv())), length(cudakmeans:::the$shards), cudakmeans:::live_blocks())
+  })
+  testthat::expect_true(all(unlist(left) == 0))
+  testthat::expect_identical(parallel::parSapply(cluster, 1:7, sqrt), sqrt(1:7))
+}
+
+# Runs `action` just before the workers get the task with this serial number.
+before_task <- function(serials, action, code) {
+  original <- exchange
+  utils::assignInNamespace("exchange", ns = "cudakmeans", function(crew, work) {
+    if ((crew$serial + 1) %in% serials) action()
+    original(crew, work)
+  })
+  on.exit(utils::assignInNamespace("exchange", original, "cudakmeans"))
+  code
+}
+
+killing <- function(pids) {
+  function() {
+    tools::pskill(pids[1], tools::SIGKILL)
+    pids <<- pids[-1]
+  }
+}
+
+for (kind in c("PSOCK", "mirai")) {
+  test_backends(paste("one or three workers give the same result:", kind), {
+    skip_on_cran()
+    calls <- spread_calls()
+    for (n in c(1, 3)) {
+      cluster <- local_cluster(n, kind)
+      expect_same_calls(calls, workers = cluster, threads = 1)
+      expect_identical(calls$ties(workers = cluster)$backend, backend)
+      expect_clean(cluster)
+    }
+  })
+
+  test_that(paste("the others take over from workers that die:", kind), {
+    skip_on_cran()
+    local_backend("cpu")
+    call <- spread_calls()$refined
+    for (serials in list(c(1, 20), c(9, 75))) {
+      cluster <- local_cluster(3, kind)
+      pids <- pids_of(cluster)
+      fit <- before_task(serials, killing(pids), call(workers = cluster, threads = 1))
+      expect_identical(fit, call())
+      survivor <- if (kind == "mirai") cluster else cluster[3]
+      expect_identical(unique(pids_of(survivor)), pids[3])
+      expect_clean(survivor)
+    }
+  })
+
+  test_that(paste("with no worker left, the error has centres to go on from:", kind), {
+    skip_on_cran()
+    local_backend("cpu")
+    x <- withr::with_seed(1, matrix(stats::runif(6000), ncol = 3))
+    cluster <- local_cluster(2, kind)
+    error <- before_task(7:8, killing(pids_of(cluster)), {
+      expect_failure_of(kmeans_cuda(x, x[1:9, ], 0, workers = cluster), "worker", "No worker")
+    })
+    expect_identical(error$centers, kmeans_quietly(x, x[1:9, ], 0, iter.max = 4)$centers)
+    expect_identical(kmeans_cuda(x, error$centers, 0)$centers, kmeans_cuda(x, x[1:9, ], 0)$centers)
+  })
+}
+
+test_that("a shard that is rebuilt before any task gives the same result", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  forget <- function() {
+    parallel::clusterEvalQ(cluster, {
+      lapply(names(cudakmeans:::the$shards), cudakmeans:::worker_drop)
+    })
+  }
+  before_task(1:1e4, forget, expect_same_calls(spread_calls(500), workers = cluster, threads = 1))
+})
+
+test_that("workers read their own parts of a file, and their faults are named", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  x <- withr::with_seed(1, matrix(sample(0:255, 4e5, TRUE), ncol = 8))
+  path <- withr::local_tempfile(fileext = ".bvecs")
+  writeBin(as.raw(rbind(8, 0, 0, 0, t(x))), path)
+  input <- list(source = as_source(matrix_file(path), "samples"))
+  expect_lt(length(serialize(slice_input(input, 25000, 25000), NULL)), 5000)
+  expect_identical(
+    kmeans_cuda(matrix_file(path), 5, 0.1, seed = 1, workers = cluster, threads = 1),
+    kmeans_cuda(x, 5, 0.1, seed = 1)
+  )
+  expect_refusal(kmeans_cuda(replace(x, 90000, NA), 5, workers = cluster), "row 40000, column 2")
+  before_task(1, function() unlink(path), {
+    expect_refusal(kmeans_cuda(matrix_file(path), 5, workers = cluster), "On worker 1", basename(path))
+  })
+  expect_clean(cluster)
+})
+
+test_that("a file that changes between passes is an error", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(1)
+  parallel::clusterEvalQ(cluster, cudakmeans::gpu_pool(limit = 1.5e6, gpu = 0))
+  x <- noise(40000, 4)
+  path <- local_bytes(npy_bytes(x))
+  error <- before_task(6, function() writeBin(npy_bytes(x * 1e-30), path), {
+    expect_refusal(kmeans_cuda(matrix_file(path), x[1:20, ], 0, workers = cluster), "changed")
+  })
+  expect_identical(dim(error$centers), c(20L, 4L))
+})
+
+test_that("an interrupt while the workers are busy leaves the cluster usable", {
+  skip_on_cran()
+  skip_on_os("windows")
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  x <- withr::with_seed(1, matrix(stats::runif(2e5), ncol = 20))
+  interrupt_soon <- function() system(paste("(sleep 0.1; kill -INT", Sys.getpid(), ")"), wait = FALSE)
+  outcome <- tryCatch(
+    before_task(6, interrupt_soon, {
+      kmeans_cuda(x, 200, 0, nstart = 1e4, workers = cluster, threads = 1)
+    }),
+    interrupt = function(condition) "interrupted"
+  )
+  expect_identical(outcome, "interrupted")
+  expect_clean(cluster)
+})
+
+test_that("a cluster that cannot serve is an error that says why", {
+  expect_refusal(kmeans_cuda(faithful, 2, workers = 4), "`workers`", "makeCluster")
+  skip_on_cran()
+  cluster <- local_cluster(1)
+  parallel::clusterEvalQ(cluster, .libPaths(tempdir(), include.site = FALSE))
+  expect_failure_of(kmeans_cuda(faithful, 2, workers = cluster), "worker", "one has none")
+  stopped <- parallel::makeCluster(1)
+  parallel::stopCluster(stopped)
+  expect_failure_of(kmeans_cuda(faithful, 2, workers = stopped), "worker", "was stopped")
+})
