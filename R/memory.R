@@ -33,11 +33,9 @@ gpu_select <- function(gpu) {
 #' @rdname gpu_select
 #' @export
 gpu_active <- function() {
-  switch(check_backend(NULL, 0),
-    cpu = 0L,
-    cuda = require_gpu(gpu_survey(), 0),
-    auto = first_usable_gpu(gpu_survey())
-  )
+  backend <- check_backend(NULL, 0)
+  gpu <- if (backend == "cpu") 0L else first_usable_gpu(gpu_survey())
+  if (gpu == 0L && backend == "cuda") require_gpu(gpu_survey(), 0) else gpu
 }
 
 #' @rdname gpu_select
