@@ -160,7 +160,7 @@ plot_rows <- function(fit, data, most, marks, parameters) {
   graphics::points(mixed$x, mixed$y, col = style$col, pch = style$pch, cex = size)
   mark_centres(middles, marks)
   if (length(positions) < source$rows) {
-    note_plot(whole(nrow(points)), " of ", whole(source$rows), " rows")
+    note_plot(with_commas(nrow(points)), " of ", with_commas(source$rows), " rows")
   }
   list(centers = middles, rows = points)
 }
@@ -209,6 +209,10 @@ mark_centres <- function(middles, marks) {
   graphics::text(middles$x, middles$y, middles$cluster, font = 2L, cex = 0.75)
 }
 
+with_commas <- function(counts) {
+  format(counts, scientific = FALSE, big.mark = ",", decimal.mark = ".", trim = TRUE)
+}
+
 note_plot <- function(...) {
   graphics::mtext(paste0(...), line = 0.2, adj = 1, cex = 0.75 * graphics::par("cex"))
 }
@@ -216,7 +220,7 @@ note_plot <- function(...) {
 plot_profiles <- function(fit, marks, parameters) {
   shape <- fit_shape(fit)
   columns <- largest(colSums(shape$share * abs(shape$offsets)), 1000L)
-  clusters <- largest(shape$share, 108L)
+  clusters <- largest(shape$share, 8L + min(100L, 20000L %/% length(columns)))
   shown <- shape$centres[clusters, columns, drop = FALSE]
   named <- largest(shape$share[clusters], 8L)
   few <- length(columns) <= 30L
@@ -235,7 +239,8 @@ plot_profiles <- function(fit, marks, parameters) {
     on.exit(graphics::par(old))
   }
   # The legend lies in a band above the lines.
-  top <- max(shown) + 0.15 * diff(range(shown))
+  band <- min(2.2 * graphics::par("csi") / graphics::par("pin")[2L], 0.3)
+  top <- max(shown) + band * diff(range(shown))
   start_plot(c(min(columns) - 0.4, max(columns) + 0.4), c(shown, top), parameters,
     xlab = if (upright) "" else "Column", ylab = "Value at the centre", ticks = list(x = ticks)
   )
@@ -274,10 +279,11 @@ plot_convergence <- function(fit, marks, parameters) {
   # A log scale with a place for 0.
   counts <- c(0, 10^seq(0, floor(log10(max(moved, 1)))))
   height <- function(count) log10(pmax(count, 0.2))
-  labels <- format(counts, scientific = FALSE, big.mark = ",", trim = TRUE)
   start_plot(passes, height(c(0, moved)), parameters,
     xlab = "Pass", ylab = "Rows that changed cluster (log scale)",
-    ticks = list(x = whole_ticks(passes), y = list(at = height(counts), labels = labels))
+    ticks = list(
+      x = whole_ticks(passes), y = list(at = height(counts), labels = with_commas(counts))
+    )
   )
   style <- cluster_marks(marks, 1L)
   graphics::lines(passes, height(moved),

@@ -55,7 +55,7 @@ test_that("the sample covers periodic data, and leaves R's generator alone", {
   expect_identical(ceiling(rows$row / 40), as.double(1:500))
   expect_gt(min(tabulate(rows$cluster, 10)), 40)
   expect_identical(cbind(rows$x, rows$y), x[rows$row, ])
-  expect_true("500 of 20000 rows" %in% drawn_text(plot(fit, x, sample = 500)))
+  expect_true("500 of 20,000 rows" %in% drawn_text(plot(fit, x, sample = 500)))
 })
 
 test_that("rows without a place are left out, and cosine draws unit rows", {
@@ -73,10 +73,10 @@ test_that("profiles show the centres under their columns' names", {
   expect_identical(setdiff(c(colnames(state.x77), "Mean", "Cluster"), text), character())
 
   wide <- cbind(matrix(0, 120, 50), noise(120, 1000))
-  fit <- kmeans_cuda(wide, 110, seed = 1)
+  fit <- kmeans_cuda(wide, 30, seed = 1)
   shown <- plot(fit, type = "profiles")
   expect_identical(shown, fit$centers[rownames(shown), -(1:50)])
-  expect_identical(nrow(shown), 108L)
+  expect_identical(nrow(shown), 28L)
 })
 
 test_that("degenerate and hard data plot without a complaint", {
