@@ -9,6 +9,7 @@ reference:
     contents:
       - kmeans_cuda
       - kmeans_path
+      - latest_centers
       - ends_with(".kmeans_cuda")
       - adapters
   - title: Nearest neighbours

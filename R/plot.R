@@ -16,7 +16,7 @@
 #' * `"profiles"` has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
 #'   Of more than 1,000 columns it shows those in which the centres differ most.
 #' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes, for the
-#'   start that was kept.
+#'   start that was kept. Under `batch_size` a pass is a batch, and the counts are estimates.
 #'
 #' Data of one or two columns is drawn in those columns. Under the cosine metric rows are drawn at
 #' unit length. The colours are Okabe and Ito's, which stay apart under colour blindness; symbols
@@ -272,10 +272,12 @@ plot_profiles <- function(fit, marks, parameters) {
 
 plot_convergence <- function(fit, marks, parameters) {
   moved <- attr(fit, "model", exact = TRUE)$moved
-  if (length(moved) == 0L) {
+  # Mini-batches are not all counted.
+  passes <- which(!is.na(moved))
+  if (length(passes) == 0L) {
     abort("unsupported", "This fit has no record of its passes. Fit again with this version.")
   }
-  passes <- seq_along(moved)
+  moved <- moved[passes]
   # A log scale with a place for 0.
   counts <- c(0, 10^seq(0, floor(log10(max(moved, 1)))))
   height <- function(count) log10(pmax(count, 0.2))

@@ -53,7 +53,7 @@ size. Each is a disc whose area follows the size of its cluster.
 \item \code{"profiles"} has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
 Of more than 1,000 columns it shows those in which the centres differ most.
 \item \code{"convergence"} shows how many rows changed cluster in each of the first 1,000 passes, for the
-start that was kept.
+start that was kept. Under \code{batch_size} a pass is a batch, and the counts are estimates.
 }
 
 Data of one or two columns is drawn in those columns. Under the cosine metric rows are drawn at
