@@ -45,3 +45,11 @@ expect_exact_fit <- function(fit, x) {
 cost_of_groups <- function(x, group) {
   sum((x - cluster_means(x, group)[group, ])^2)
 }
+
+# To the nearest, and to even, in plain arithmetic.
+rounded_to <- function(x, precision) {
+  bits <- c(single = 24, half = 11)[[precision]]
+  lowest <- c(single = -126, half = -14)[[precision]]
+  unit <- 2^(pmax(floor(log2(abs(x))), lowest) + 1 - bits)
+  round(x / unit) * unit
+}

@@ -1,13 +1,5 @@
 # `precision` rounds the rows, and the result is then that of the rounded doubles.
 
-# To the nearest, and to even, in plain arithmetic.
-rounded_to <- function(x, precision) {
-  bits <- c(single = 24, half = 11)[[precision]]
-  lowest <- c(single = -126, half = -14)[[precision]]
-  unit <- 2^(pmax(floor(log2(abs(x))), lowest) + 1 - bits)
-  round(x / unit) * unit
-}
-
 test_backends("a narrow fit is that of the rounded rows", {
   withr::local_options(cudakmeans.force_bounds = TRUE)
   for (precision in c("single", "half")) {
