@@ -48,20 +48,6 @@ ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, boo
   return ck_scope_close(&scope, put_centres(&scope, data, host, k, normalise, centres));
 }
 
-static ck_status get_centres(ck_scope *scope, const ck_data *data, const double *centres, int32_t k,
-                             double *host) {
-  const ck_matrix by_row = ck_doubles(centres, k, data->matrix.columns);
-  double *by_column = CK_TAKE(scope, double, (by_row.rows * by_row.columns));
-  CK_TRY(ck_scope_check(scope));
-  CK_TRY(data->ops->transpose(data->backend, by_row, -data->shift, by_column));
-  return ck_get(data, host, by_column, CK_BYTES(host, (int64_t)k * by_row.columns));
-}
-
-ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, double *host) {
-  ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, get_centres(&scope, data, centres, k, host));
-}
-
 double ck_unsquared(const ck_data *data, double distance) {
   if (data->metric == CK_METRIC_COSINE)
     return ck_angle(sqrt(distance));

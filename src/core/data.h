@@ -28,10 +28,9 @@ ck_data ck_unweighted(const ck_data *data);
 ck_status ck_make_units(const ck_data *data, ck_matrix matrix, int32_t *zero_row);
 ck_status ck_no_direction(ck_error *error, ck_fault fault, int64_t row);
 
-// Copy centres between the caller's form, by column and unscaled, and the back end's.
+// Copies centres from the caller's form, by column and unscaled, to the back end's.
 ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
                          double *centres);
-ck_status ck_get_centres(const ck_data *data, const double *centres, int32_t k, double *host);
 
 // Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
 typedef struct {

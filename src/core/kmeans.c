@@ -27,11 +27,8 @@ typedef struct {
 
 static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *fit) {
   const ck_data *data = model->data;
-  const int32_t columns = data->matrix.columns;
-  double *by_column = CK_TAKE(scope, double, (int64_t)model->k *columns);
-  CK_TRY(ck_scope_check(scope));
-  CK_TRY(data->ops->transpose(data->backend, ck_centres_of(model), -data->shift, by_column));
-  const ck_view centres = ck_view_matrix(by_column, CK_CELL_DOUBLE, model->k, columns, false);
+  const ck_view centres =
+      ck_view_matrix(model->by_column, CK_CELL_DOUBLE, model->k, data->matrix.columns, false);
   ck_view labels = ck_view_matrix(model->team->only.models[model->number].labels, CK_CELL_INTEGER,
                                   data->matrix.rows, 1, false);
   labels.rank = 1;
@@ -41,13 +38,12 @@ static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *
 }
 
 static ck_status deliver(const ck_model *model, ck_fit *fit) {
+  CK_TRY(ck_give_centres(model, fit));
   fit->filled_out = fit->labels_out != NULL && model->team->only.at_home;
   if (fit->filled_out) {
     ck_scope scope = ck_scope_open(model->data->backend);
     return ck_scope_close(&scope, fill_out(&scope, model, fit));
   }
-  CK_TRY(ck_get_centres(model->data, model->centres, model->k, fit->centres));
-  fit->has_centres = true;
   return ck_fetch_labels(model->team, model->number, fit->labels);
 }
 
@@ -69,7 +65,7 @@ static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   fit->converged = model->converged;
   CK_TRY(ck_count_sizes(model, fit->sizes));
   CK_TRY(deliver(model, fit));
-  model->heir = fit->filled_out ? model->heir : NULL;
+  model->heir = NULL;
   return model->options->average_distance ? ck_average_distance(model->team, &fit->average_distance)
                                           : CK_OK;
 }
@@ -91,7 +87,7 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   model->heir = NULL;
   CK_TRY(seed(model, &random));
   model->heir = best->filled ? NULL : best->fit;
-  model->bequeathed = ck_seconds();
+  CK_TRY(ck_bequeath(model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
   CK_TRY(run_and_offer(model, &random, best, &taken));
   if (model->options->refine && model->k > 1 && model->options->tolerance < 1)
@@ -108,6 +104,7 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
 static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   double mark = ck_seconds();
   best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
+  model->by_column = CK_TAKE(scope, double, (int64_t)fit->k * model->data->matrix.columns);
   CK_TRY(ck_model_open(scope, model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
   for (int32_t start = 0; start < model->options->starts; start++)

@@ -64,8 +64,8 @@ typedef struct {
   bool converged;
   bool has_centres; // if the call fails, `centres` holds the best or the latest
 
-  // NULL, or arrays on the first card. They are filled in place of `centres` and `labels` if the
-  // rows are resident there in one shard.
+  // NULL, or arrays on the first card. If the rows are resident there in one shard they are
+  // filled, and `labels` is not.
   const ck_view *centres_out;
   const ck_view *labels_out;
   bool filled_out;

@@ -28,13 +28,20 @@ ck_status ck_move_centres(const ck_model *model) {
                               NULL);
 }
 
+ck_status ck_give_centres(const ck_model *model, ck_fit *fit) {
+  const ck_data *data = model->data;
+  const int64_t cells = (int64_t)model->k * data->matrix.columns;
+  CK_TRY(data->ops->transpose(data->backend, ck_centres_of(model), -data->shift, model->by_column));
+  CK_TRY(ck_get(data, fit->centres, model->by_column, CK_BYTES(fit->centres, cells)));
+  fit->has_centres = true;
+  return CK_OK;
+}
+
 ck_status ck_bequeath(ck_model *model) {
   if (model->heir == NULL)
     return CK_OK;
   model->bequeathed = ck_seconds();
-  CK_TRY(ck_get_centres(model->data, model->centres, model->k, model->heir->centres));
-  model->heir->has_centres = true;
-  return CK_OK;
+  return ck_give_centres(model, model->heir);
 }
 
 ck_status ck_report_pass(ck_model *model, int64_t moved_rows) {

@@ -28,6 +28,7 @@ typedef struct {
   // NULL, or the fit that is to have these centres should the call fail.
   ck_fit *heir;
   double bequeathed; // when it last got them
+  double *by_column; // room for the centres on their way, since a failed call may get no more
 } ck_model;
 
 // Takes the arrays for model->k centres.
@@ -37,6 +38,9 @@ int32_t ck_all_passes(const ck_model *model);
 
 // Moves the centres to the means of the stats.
 ck_status ck_move_centres(const ck_model *model);
+
+// Copies the centres to the fit, and leaves them in the caller's form in model->by_column too.
+ck_status ck_give_centres(const ck_model *model, ck_fit *fit);
 
 // Tells the caller of a pass, and every so often copies the centres to the heir, since a card that
 // fails takes its memory with it.
