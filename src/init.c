@@ -25,7 +25,8 @@ static const R_CallMethodDef entries[] = {
     ENTRY(array_pointer, 1), ENTRY(array_borrow, 5),  ENTRY(pool_counts, 1),
     ENTRY(pool_set, 3),      ENTRY(pool_trim, 1),     ENTRY(gpu_synchronize, 1),
     ENTRY(pool_reclaim, 0),  ENTRY(array_overlap, 2), ENTRY(shard_new, 2),
-    ENTRY(shard_serve, 3),   ENTRY(shard_drop, 1),    {NULL, NULL, 0}};
+    ENTRY(shard_serve, 3),   ENTRY(shard_drop, 1),    ENTRY(trap, 3),
+    {NULL, NULL, 0}};
 
 attribute_visible void R_init_cudakmeans(DllInfo *library);
 

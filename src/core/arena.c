@@ -1,11 +1,21 @@
 // Host memory in counted blocks that are released together.
 #include "host.h"
 
+#include "trap.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #ifdef __linux__
 #include <sys/mman.h>
+#endif
+
+// The address sanitizer would take the padding around a block for part of it.
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define FENCE(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+#else
+#define FENCE(start, bytes) (void)0
 #endif
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
@@ -36,7 +46,8 @@ void *ck_arena_take(ck_arena *arena, int64_t count, size_t size) {
     return NULL;
   const bool absurd = (double)count * (double)size > (double)(SIZE_MAX / 4);
   const size_t bytes = (size_t)count * size;
-  struct ck_block *block = absurd ? NULL : malloc(sizeof *block + ALIGNMENT + bytes);
+  const bool refused = absurd || ck_trap_springs(CK_EVENT_HOST);
+  struct ck_block *block = refused ? NULL : malloc(sizeof *block + ALIGNMENT + bytes);
   if (block == NULL) {
     arena->refused = absurd ? INT64_MAX : (int64_t)bytes + 1;
     return NULL;
@@ -45,6 +56,8 @@ void *ck_arena_take(ck_arena *arena, int64_t count, size_t size) {
   arena->last = block;
   live_blocks++;
   char *start = align((char *)(block + 1), ALIGNMENT);
+  FENCE(block + 1, (size_t)(start - (char *)(block + 1)));
+  FENCE(start + bytes, (size_t)((char *)(block + 1) + ALIGNMENT - start));
   advise_huge_pages(start, bytes);
   return start;
 }

@@ -85,6 +85,8 @@ void ckr_set_holding(SEXP profile, const ck_holding *holding);
 // Does not call R.
 ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error);
 
+SEXP ckr_trap(SEXP events, SEXP first, SEXP last);
+
 // kmeans.c
 
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);

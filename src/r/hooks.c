@@ -2,9 +2,10 @@
 // of R's ever crossing core.
 #include "glue.h"
 
-#include "../core/host.h"
+#include "../core/trap.h"
 
 #include <setjmp.h>
+#include <signal.h>
 
 #define REDRAW_SECONDS 0.2
 
@@ -66,6 +67,8 @@ static void draw_bar(double now) {
 
 static SEXP attend(void *unused) {
   (void)unused;
+  if (ck_trap_springs(CK_EVENT_POLL))
+    (void)raise(SIGINT);
   R_CheckUserInterrupt();
   if (bar.state == BAR_UNASKED) {
     bar.due = bar.started + Rf_asReal(ask_r(Rf_lang1(Rf_install("progress_delay"))));

@@ -1,6 +1,7 @@
 // What every call into core starts from: the rows with their metric, and the back end to run on.
 #include "arrays.h"
 
+#include "../core/trap.h"
 #include "../cpu/cpu.h"
 #include "../cuda/gpu.h"
 
@@ -15,13 +16,21 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 
+static ck_status open_lane(ckr_engine engine, int32_t lane, ck_backend **backend, ck_error *error) {
+  CK_TRY(engine.gpu == 0
+             ? ck_cpu_open(engine.threads, engine.kernel, backend, error)
+             : ck_gpu_open(engine.gpu - 1, lane, engine.threads, engine.kernel, backend, error));
+  return ck_trap_wrap(backend);
+}
+
 static ck_status open_place(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
                             ck_backend **backend, ck_error *error) {
   const ckr_places *places = engine->context;
-  if (card != CK_HOST)
-    return ck_gpu_open(places->gpus[card] - 1, lane, threads, places->kernel, backend, error);
-  const bool has_rows = engine->cards == 0 && engine->workers == 0;
-  return ck_cpu_open(threads, has_rows ? places->kernel : NULL, backend, error);
+  const bool has_rows = card != CK_HOST || (engine->cards == 0 && engine->workers == 0);
+  const ckr_engine place = {.gpu = card == CK_HOST ? 0 : places->gpus[card],
+                            .threads = threads,
+                            .kernel = has_rows ? places->kernel : NULL};
+  return open_lane(place, lane, backend, error);
 }
 
 // A card's pool keeps to its limit by itself.
@@ -55,7 +64,10 @@ void ckr_set_holding(SEXP profile, const ck_holding *holding) {
 }
 
 ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error) {
-  if (engine.gpu == 0)
-    return ck_cpu_open(engine.threads, engine.kernel, backend, error);
-  return ck_gpu_open(engine.gpu - 1, 0, engine.threads, engine.kernel, backend, error);
+  return open_lane(engine, 0, backend, error);
+}
+
+SEXP ckr_trap(SEXP events, SEXP first, SEXP last) {
+  return Rf_ScalarReal(
+      (double)ck_trap_set((uint32_t)Rf_asInteger(events), Rf_asInteger(first), Rf_asInteger(last)));
 }

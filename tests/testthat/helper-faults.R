@@ -1,0 +1,84 @@
+# Makes each allocation, copy, launch or poll of a call fail in turn, and judges what follows.
+
+# The events that fail, whether all later ones do too, and the conditions that may result. A call
+# may overcome a want of memory, but nothing else.
+fault_plans <- list(
+  "one block of the host's" = list(events = "host", lasting = FALSE, kinds = "memory"),
+  "one block of the back end's" = list(events = "take", lasting = FALSE, kinds = "memory"),
+  "all further memory" = list(events = c("host", "take"), lasting = TRUE, kinds = "memory"),
+  "a copy" = list(events = "copy", lasting = FALSE, kinds = "copy"),
+  "a launch" = list(events = "launch", lasting = FALSE, kinds = "runtime"),
+  "all further work" = list(
+    events = c("copy", "launch"), lasting = TRUE, kinds = c("copy", "runtime")
+  ),
+  "a poll" = list(events = "poll", lasting = FALSE)
+)
+
+# Windows does not turn a raised SIGINT into an interrupt.
+usable_plans <- function() {
+  fault_plans[.Platform$OS.type == "unix" | names(fault_plans) != "a poll"]
+}
+
+# Up to `most` of the events of a call. CUDAKMEANS_FAULT_POINTS raises that, and Inf takes them all.
+fault_points <- function(plan, call, most) {
+  total <- with_trap(plan$events, 0L, 0L, call())$seen
+  most <- max(most, as.double(Sys.getenv("CUDAKMEANS_FAULT_POINTS", "0")))
+  sort(withr::with_seed(total, sample.int(total, min(total, most))))
+}
+
+fail_at <- function(plan, n, call) {
+  with_trap(plan$events, n, if (plan$lasting) .Machine$integer.max else n, call())
+}
+
+# What is wrong with the outcome of failing the nth event, or NULL. Polls on threads vary in number.
+misjudged <- function(outcome, plan, n, expected) {
+  value <- outcome$value
+  if (inherits(value, "condition")) {
+    classes <- if ("poll" %in% plan$events) "interrupt" else paste0("cudakmeans_error_", plan$kinds)
+    if (!inherits(value, classes)) paste(class(value)[1], conditionMessage(value))
+  } else if (!identical(value, expected)) {
+    "the result differs"
+  } else if (outcome$seen >= n && !identical(plan$kinds, "memory")) {
+    "the failure went unnoticed"
+  }
+}
+
+# `held` measures the memory in use.
+expect_survival <- function(calls, most, held = live_blocks) {
+  for (name in names(calls)) {
+    call <- calls[[name]]
+    expected <- call()
+    before <- held()
+    complaints <- character()
+    conditions <- 0
+    for (title in names(usable_plans())) {
+      plan <- fault_plans[[title]]
+      for (n in fault_points(plan, call, most)) {
+        outcome <- fail_at(plan, n, call)
+        raised <- inherits(outcome$value, "condition")
+        conditions <- conditions + raised
+        found <- c(
+          misjudged(outcome, plan, n, expected),
+          if (!identical(held(), before)) "memory leaked",
+          if (raised && !identical(call(), expected)) "the next result differs"
+        )
+        complaints <- c(complaints, sprintf("%s, from %s, number %d: %s", name, title, n, found))
+      }
+    }
+    testthat::expect_identical(utils::head(complaints), character())
+    testthat::expect_gt(conditions, 0)
+  }
+}
+
+# Each want of memory would start a full collection, which takes a hundred times longer than a call.
+local_no_collections <- function(env = parent.frame()) {
+  gc()
+  collect <- collect_garbage
+  utils::assignInNamespace("collect_garbage", function(full) NULL, "cudakmeans")
+  withr::defer(utils::assignInNamespace("collect_garbage", collect, "cudakmeans"), envir = env)
+}
+
+# Blocks on the host besides those of arrays, which last until R collects them.
+scratch_blocks <- function() {
+  live_blocks()[["host"]] - gpu_memory(0)$allocations
+}
