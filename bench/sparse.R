@@ -27,8 +27,8 @@ topics <- function(rows, columns, per_row) {
   methods::new(class, i = i, x = x, p = each * 0:columns, Dim = c(rows, columns))
 }
 
-processor_seconds <- function(code) {
-  sum(system.time(suppressWarnings(code, classes = "cudakmeans_warning_convergence"))[1:2])
+timed <- function(code) {
+  system.time(suppressWarnings(code, classes = "cudakmeans_warning_convergence"))
 }
 
 labels_wrong <- function(x, fit, count) {
@@ -41,7 +41,7 @@ labels_wrong <- function(x, fit, count) {
 
 whole_fit <- function() {
   x <- topics(1000000L, 20000L, 200L)
-  seconds <- processor_seconds(fit <- kmeans_cuda(x, k, seed = 1))
+  seconds <- sum(timed(fit <- kmeans_cuda(x, k, seed = 1))[1:2])
   peak <- 1024 * as.numeric(sub("kB", "", read.dcf("/proc/self/status", "VmHWM")))
   stopifnot(labels_wrong(x, fit, 100) == 0)
   list(
@@ -54,14 +54,11 @@ whole_fit <- function() {
 pass_ms <- function(rows, columns, per_row) {
   x <- topics(rows, columns, per_row)
   start <- matrix(stats::runif(k * columns), k) * 2 * per_row / columns
-  run <- function(updates) {
-    seconds <- replicate(2, processor_seconds(
-      kmeans_cuda(x, start, tolerance = 0, iter.max = updates, threads = 1)
-    ))
-    c(min(seconds), cudakmeans:::last_profile()$passes)
-  }
-  extra <- run(6) - run(1)
-  1000 * extra[1] / extra[2]
+  min(replicate(2, {
+    times <- timed(kmeans_cuda(x, start, tolerance = 0, iter.max = 3, threads = 1))
+    profile <- cudakmeans:::last_profile()
+    1000 * profile$later_passes / (profile$passes - 1) * sum(times[1:2]) / times[[3]]
+  }))
 }
 
 ladder <- function(columns, per_row, rows = 50000L) {
@@ -81,9 +78,10 @@ writeLines(head(c(
   "the `dgCMatrix`. The labels of 100 rows are checked in plain R.", "",
   do.call(markdown_table, whole_fit()),
   "## A pass", "",
-  "Processor time on one thread for 50,000 rows, from random centres: (7 passes - 2 passes) / 5,",
-  "each the lesser of two runs. A pass also takes the k x columns means, whatever the rows hold.",
-  "",
+  "One thread and 50,000 rows, from random centres. A time is the mean of up to three passes after",
+  "the first, by the package's clock, times the share of a processor that the call had; it is the",
+  "lesser of two runs. A pass also takes the k x columns means, whatever the rows hold, and with",
+  "more columns less of the centres stays in the caches.", "",
   do.call(markdown_table, ladder(rep(20000L, 4), c(50L, 100L, 200L, 400L))),
   do.call(markdown_table, ladder(c(5000L, 10000L, 40000L, 80000L), rep(200L, 4)))
 ), -1))
