@@ -96,6 +96,9 @@ cut_part <- function(part, rows) {
     cut$blocks <- list(unname(to_base(select_cells(part$array, list(rows, NULL)))))
   } else if (is.null(part$blocks)) {
     cut <- c(cut, cut_container(part, rows))
+  } else if (all(vapply(part$blocks[unique(part$block)], is_plain_double, NA))) {
+    whole <- list(parts = list(part), columns = columns, kept = as.integer(rows) - 1L)
+    cut$blocks <- list(.Call(C_read_cells, whole))
   } else {
     before <- (part$within - 1) * part$rows
     cut$blocks <- Map(cut_column, part$blocks[part$block], before, list(rows))
@@ -103,6 +106,10 @@ cut_part <- function(part, rows) {
     cut$single <- part$single
   }
   cut
+}
+
+is_plain_double <- function(x) {
+  is.double(x) && !is.object(x)
 }
 
 cut_column <- function(block, before, rows) {

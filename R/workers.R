@@ -118,6 +118,10 @@ check_nodes <- function(crew) {
       ". Install this version where the workers find it: see `.libPaths()` there."
     )
   }
+  # With one byte order, rows need not be sent in R's portable form, which takes several times longer.
+  crew$nodes <- lapply(crew$nodes, function(node) {
+    if (identical(class(node), "SOCKnode")) structure(node, class = "SOCK0node") else node
+  })
 }
 
 # The values that the living workers returned. A worker's own error ends the job.

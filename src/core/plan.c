@@ -3,7 +3,7 @@
 
 enum {
   LEAST_WINDOW = 64,
-  WINDOW_CELLS = 1 << 24, // uploading them takes milliseconds, which hides a window's waits
+  WINDOW_CELLS = 1 << 25, // uploading them takes milliseconds, which hides a window's waits
   SEARCH_CELLS = 1 << 27, // a search prunes better among more samples
   SEARCH_ROWS = 1 << 22,
   QUERIES_IN_FLIGHT = 1 << 16

@@ -4,6 +4,9 @@
 enum {
   // While one lane of a card waits for its kernels or for the host, the other uses the bus.
   STREAMING_LANES = 2,
+  WINDOW_BYTES = 3 << 28, // for those lanes
+  // Fewer resident rows than one in this many save less than larger windows do.
+  LEAST_RESIDENT_SHARE = 8,
   // A job this small is not worth asking how much room there is.
   SMALL_BYTES = 1 << 24
 };
@@ -54,8 +57,9 @@ static ck_status plan_place(shard_plan *plan, ck_backend *backend, ck_post all) 
   plan->fits = !engine->streams && bytes <= (double)all.budget;
   if (!plan->fits && !engine->streams && all.card != CK_HOST && needs->neighbours == 0) {
     const ck_post before = all;
-    const int64_t spare = ck_min(all.budget / 2, (int64_t)1 << 30);
+    const int64_t spare = ck_min(all.budget / 2, WINDOW_BYTES);
     all.rows = ck_resident_rows(backend, &input, needs, all.budget - spare);
+    all.rows = all.rows < before.rows / LEAST_RESIDENT_SHARE ? 0 : all.rows;
     all.budget -= spare;
     add_posts(plan, all, 1);
     all = (ck_post){all.first + all.rows,
@@ -68,7 +72,7 @@ static ck_status plan_place(shard_plan *plan, ck_backend *backend, ck_post all) 
   }
   all.streams = !plan->fits;
   const int32_t lanes =
-      all.card != CK_HOST && all.streams ? (int32_t)ck_max(shards, STREAMING_LANES) : shards;
+      all.card != CK_HOST && all.streams && engine->shards == 0 ? STREAMING_LANES : shards;
   all.threads = (int32_t)ck_max(1, all.threads / lanes);
   plan->window_rows =
       ck_min(plan->window_rows, ck_window_rows(backend, &input, needs, all.budget / lanes));

@@ -144,6 +144,13 @@ ck_status ck_serve_prepare(ck_visit *visit) {
   return shard->streams ? CK_OK : ck_prepare(data);
 }
 
+static bool may_change(const ck_source *source) {
+  for (int32_t i = 0; i < source->n_parts; i++)
+    if (source->parts[i].reader != NULL)
+      return true;
+  return false;
+}
+
 // A file can change between passes, and the exact sums have room only for the ranges first seen.
 static ck_status load_window(ck_scope *scope, const ck_visit *visit, const int32_t *list,
                              ck_data *data) {
@@ -159,6 +166,8 @@ static ck_status load_window(ck_scope *scope, const ck_visit *visit, const int32
   part.kept = list == NULL ? part.kept : kept;
   *seen = (ck_survey_reply){.zero_row = INT32_MAX, .finite = true};
   CK_TRY(ck_load_rows(data->backend, &part, data->matrix));
+  if (data->metric == CK_METRIC_L2 && !may_change(&part))
+    return data->shift == 0 ? CK_OK : rescale(data);
   CK_TRY(condition(shard, data, 0, seen));
   bool same = seen->finite && seen->zero_row == INT32_MAX;
   for (int32_t j = 0; same && j < columns; j++)
