@@ -3,9 +3,11 @@ pids_of <- function(cluster) {
 }
 
 expect_clean <- function(cluster) {
-  left <- parallel::clusterEvalQ(cluster, {
-    c(length(ls(globalenv())), length(cudakmeans:::the$shards), cudakmeans:::live_blocks())
-  })
+  left <- parallel::clusterEvalQ(cluster, local({
+    # mirai keeps the latest call in these two.
+    variables <- setdiff(ls(globalenv()), c("data", "node"))
+    c(length(variables), length(cudakmeans:::the$shards), cudakmeans:::live_blocks())
+  }))
   testthat::expect_true(all(unlist(left) == 0))
   testthat::expect_identical(parallel::parSapply(cluster, 1:7, sqrt), sqrt(1:7))
 }
