@@ -1,14 +1,10 @@
 # Rscript differential.R ROOT BACKEND all|turns FIRST LAST STEM: one process of tools/differential.
 # It prints each mismatch, and writes the seed in hand to STEM.seed and the traits to STEM.traits.
 
-library(cudakmeans)
 arguments <- as.list(commandArgs(TRUE))
 names(arguments) <- c("root", "backend", "kernels", "first", "last", "stem")
-tests <- file.path(arguments$root, "tests", "testthat")
-for (helper in list.files(tests, "^helper-.*[.]R$", full.names = TRUE)) {
-  source(helper)
-}
-load_plain_loops(file.path(tests, "plain", "plain.c"))
+source(file.path(arguments$root, "tools", "test-helpers.R"))
+load_test_helpers(arguments$root)
 if (arguments$backend == "cuda" && !gpu_available()) {
   stop("no GPU is usable", call. = FALSE)
 }

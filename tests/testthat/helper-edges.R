@@ -1,0 +1,89 @@
+# Inputs that use up the filter's error bound. Each has a row `x`, its nearest centre `near`, and a
+# `rival` that every rounding favours. Cells of 8 to 16 are the frame's own, so it changes none.
+
+# lintr does not see the other helper files.
+# nolint start: object_usage_linter.
+
+# The row lies midway between the two, and all cells halfway between values of a format. Rounding to
+# even draws the row and the rival together and pushes the other away. They tie, and `near` wins by
+# its index. A coarse centre far out leaves the relative error as the only cap on a residual.
+edge_of_rounding <- function(bits) {
+  signs <- sample(c(-1, 1), draw_size(tile_edges$columns, 320), TRUE)
+  at <- function(units) signs * (8 + units * 2^(4 - bits))
+  apart <- 2 * one_of(30:200) * 2^(bits - 11)
+  list(
+    near = at(0.5), x = at(apart + 1.5), rival = at(2 * apart + 2.5),
+    other = at(2 * apart + 4.5) * one_of(c(1, 64))
+  )
+}
+
+# The nearest centre's cells are flushed to zero, which takes it away from the row.
+edge_of_flushing <- function(least) {
+  signs <- sample(c(-1, 1), draw_size(tile_edges$columns[-(1:5)], 320), TRUE)
+  at <- function(units) signs * units * least
+  middle <- one_of(2:8)
+  list(
+    near = at(63 / 64), x = at(middle), rival = at(2 * middle - 62 / 64), other = at(2 * middle),
+    typical = 9 * signs
+  )
+}
+
+# The first column takes a score just past 128. Each later product is too small to count beside it:
+# all are lost, those against the rival and those for `near`. The second column all but levels them.
+edge_of_adding <- function(bits) {
+  tail <- sample(c(-1, 1), one_of(c(254, 255, 510, 1022)), TRUE) * 2^(3 - bits %/% 2)
+  facing <- tail * 2^(1 - bits %% 2) * 63 / 64
+  level <- sqrt(4 * sum(tail * facing))
+  unit <- 2^(floor(log2(level)) - 7)
+  list(
+    near = c(9.25, unit * floor(level / unit - 2), facing), x = c(-9.25, 0, tail),
+    rival = c(9.25, 0, -facing), other = c(9.25, 1, -facing)
+  )
+}
+
+# Tensor cores truncate, two bits or fewer below single precision.
+edges <- list(
+  "rounding to half" = function() edge_of_rounding(11),
+  "flushing in half" = function() edge_of_flushing(2^-14),
+  "adding on tensor cores" = function() edge_of_adding(one_of(23:25)),
+  "rounding to single" = function() edge_of_rounding(24),
+  "flushing in single" = function() edge_of_flushing(2^-40),
+  "adding in single" = function() edge_of_adding(24),
+  "adding sparse rows" = function() edge_of_adding(53)
+)
+
+# A case for run_cases(). Most rows are zeros, so that the frame's origin is 0 and sparse rows stay
+# compressed. The two centres that matter lie anywhere among the others.
+draw_edge <- function(seed, name) {
+  set.seed(seed, "Mersenne-Twister", "Inversion", "Rejection")
+  edge <- edges[[name]]()
+  sparse <- name == "adding sparse rows"
+  k <- one_of(c(2, 3, 13, 66, 130))
+  centres <- matrix(edge$other, k, length(edge$x), byrow = TRUE)
+  places <- sample.int(k, 2L)
+  places <- if (startsWith(name, "rounding")) sort(places) else places
+  centres[places, ] <- rbind(edge$near, edge$rival)
+  x <- matrix(0, 3 * k + 40, length(edge$x))
+  filled <- seq(1, nrow(x), by = if (sparse) 8 else 4)
+  x[filled, ] <- rep(if (is.null(edge$typical)) edge$x else edge$typical, each = length(filled))
+  x[1L, ] <- edge$x
+  case <- list(
+    seed = seed, call = one_of(c("prediction", "search"), c(2, !sparse)), metric = "L2",
+    precision = "double", sparse = sparse, threads = 1, shards = 0, streams = FALSE,
+    power = one_of(c(0, -30, 100))
+  )
+  x <- x * 2^case$power
+  centres <- centres * 2^case$power
+  if (case$call == "search") {
+    c(case, list(x = centres, query = x, k = 1))
+  } else {
+    c(case, list(x = x, centres = centres, k = k, type = "cluster"))
+  }
+}
+
+edge_seeds <- 1:12
+
+edge_mismatches <- function(name, backend) {
+  run_cases(edge_seeds, backend, draw = function(seed) draw_edge(seed, name))$mismatches
+}
+# nolint end
