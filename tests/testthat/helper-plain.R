@@ -3,22 +3,26 @@
 # lintr does not see the other helper files.
 # nolint start: object_usage_linter.
 
-# Builds and loads the loops, once in a process.
-load_plain_loops <- function(source = testthat::test_path("plain", "plain.c")) {
-  if ("plain" %in% names(getLoadedDLLs())) {
-    return(invisible())
-  }
+# Builds one C file in a temporary folder, and returns the library's path.
+build_c <- function(source, flags) {
   folder <- tempfile()
   dir.create(folder)
   file.copy(source, folder)
   withr::local_dir(folder)
-  withr::local_envvar(PKG_CFLAGS = "-ffp-contract=off", R_TESTS = "")
+  withr::local_envvar(PKG_CFLAGS = flags, R_TESTS = "")
+  command <- c("CMD", "SHLIB", list.files())
   r <- file.path(R.home("bin"), "R")
-  log <- suppressWarnings(system2(r, c("CMD", "SHLIB", "plain.c"), stdout = TRUE, stderr = TRUE))
+  log <- suppressWarnings(system2(r, command, stdout = TRUE, stderr = TRUE))
   if (!is.null(attr(log, "status"))) {
     stop(paste(log, collapse = "\n"))
   }
-  dyn.load(file.path(folder, paste0("plain", .Platform$dynlib.ext)))
+  file.path(folder, sub("[.]c$", .Platform$dynlib.ext, command[3]))
+}
+
+load_plain_loops <- function(source = testthat::test_path("plain", "plain.c")) {
+  if (!"plain" %in% names(getLoadedDLLs())) {
+    dyn.load(build_c(source, "-ffp-contract=off"))
+  }
 }
 
 # The k nearest rows of `x` to each row of `query`, or to each other row of `x`.

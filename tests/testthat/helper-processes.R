@@ -8,7 +8,7 @@ start_r <- function(code, wait = TRUE, env = parent.frame()) {
   writeLines(c("library(cudakmeans)", "options(cudakmeans.threads = 2)", deparse(code)), script)
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
   system2(file.path(R.home("bin"), "Rscript"), c("--vanilla", shQuote(script)),
-    stdout = log, stderr = log, wait = wait
+    stdout = log, stderr = log, wait = wait, timeout = if (wait) 300 else 0
   )
   log
 }
