@@ -74,6 +74,18 @@ use_package_for_this_machine() {
   fi
 }
 
+# build_driver NAME FILE COMPILER FLAGS...: builds a file in tools/ with core and the CPU back end,
+# as $scratch/NAME/driver, and moves to that folder.
+build_driver() {
+  local objects
+  mkdir "$scratch/$1"
+  cd "$scratch/$1" || return
+  cp -R "$root/src/core" "$root/src/cpu" "$root/tools/$2" .
+  mapfile -t objects < <(find . -name '*.c' | sed 's/c$/o/')
+  quietly make --always-make CC="$3" CFLAGS="-pthread -I. ${*:4}" "${objects[@]}"
+  quietly "$3" -pthread "${@:4}" -o driver "${objects[@]}" -lm
+}
+
 # Sets `results`, the folder for records, and exports the commit that they describe.
 prepare_records() {
   results=${CUDAKMEANS_RESULTS:-$root/bench/results}
