@@ -2,6 +2,8 @@
 // current card from task to task.
 #include "crew.h"
 
+#include "trap.h"
+
 #include <pthread.h>
 #include <time.h>
 
@@ -107,7 +109,7 @@ ck_status ck_crew_open(ck_scope *scope, const ck_engine *engine, const ck_input 
     *self = (hand){.crew = made,
                    .post = posts[made->started],
                    .hooks = {.poll = hand_poll, .context = self, .on_caller = send_errand}};
-    if (pthread_create(&self->thread, NULL, work, self) != 0)
+    if (ck_trap_springs(CK_EVENT_HOST) || pthread_create(&self->thread, NULL, work, self) != 0)
       return ck_fail(scope->backend->error, CK_ERROR_MEMORY,
                      "The system refused another thread. Use fewer GPUs, or free some memory.");
   }

@@ -6,7 +6,7 @@
 #include "backend.h"
 
 typedef enum {
-  CK_EVENT_HOST = 1, // a block of an arena
+  CK_EVENT_HOST = 1, // a block of an arena, or a thread
   CK_EVENT_TAKE = 2, // memory in a back end
   CK_EVENT_COPY = 4,
   CK_EVENT_LAUNCH = 8, // any other operation of a back end's

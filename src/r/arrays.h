@@ -17,7 +17,8 @@ typedef struct ckr_buffer {
   struct ckr_buffer *next;
   char *data; // NULL until the job that fills it runs, and after a shutdown
   int64_t bytes;
-  int32_t gpu; // from 1, or 0 for the host
+  int32_t gpu;   // from 1, or 0 for the host
+  ck_arena host; // holds the data there, so that freeing it needs no back end
   int32_t owners;
   bool borrowed; // allocated by other code, and never freed here
   bool shared;   // other code has the address, so work on it waits for the card before and after
@@ -78,7 +79,6 @@ SEXP ckr_numbers(const int64_t *values, int32_t count);
 SEXP ckr_call(const char *function, SEXP argument);
 _Noreturn void ckr_raise(ck_status status, const ck_error *error);
 void ckr_check(ck_status status, const ck_error *error);
-ck_status ckr_open_place(int32_t gpu, ck_backend **backend, ck_error *error);
 
 // A job on arrays that all lie in one place. `views` is filled in when it runs.
 enum { CKR_MOST_ARRAYS = 5 };

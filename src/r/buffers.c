@@ -27,9 +27,14 @@ ck_pool *ckr_host_pool(void) {
 
 ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   void *data = NULL;
-  if (buffer->gpu == 0)
+  if (buffer->gpu > 0) {
+    CK_TRY(backend->ops->take(backend, buffer->bytes, &data));
+  } else {
     CK_TRY(ck_pool_admit(ckr_host_pool(), buffer->bytes, backend->error));
-  CK_TRY(backend->ops->take(backend, buffer->bytes, &data));
+    buffer->host = (ck_arena){0};
+    data = ck_arena_take(&buffer->host, buffer->bytes, 1);
+    CK_TRY(ck_arena_check(&buffer->host, backend->error));
+  }
   buffer->data = data;
   pressures[buffer->gpu].held += buffer->bytes;
   pressures[buffer->gpu].unawaited += buffer->bytes;
@@ -37,17 +42,14 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   return CK_OK;
 }
 
-static void give_back(const ckr_buffer *buffer) {
-  ck_backend *backend = NULL;
+static void give_back(ckr_buffer *buffer) {
   ck_error ignored;
   if (buffer->gpu > 0) {
     if (buffer->shared)
       (void)ck_gpu_synchronize(buffer->gpu - 1, &ignored);
     ck_gpu_release(buffer->gpu - 1, buffer->data, buffer->bytes);
-  } else if (ckr_open_place(0, &backend, &ignored) == CK_OK) {
-    backend->ops->release(backend, buffer->data, buffer->bytes);
-    ck_backend_close(backend);
   }
+  ck_arena_release(&buffer->host);
 }
 
 static void release(ckr_buffer *buffer) {

@@ -24,7 +24,7 @@ void ckr_check(ck_status status, const ck_error *error) {
     ckr_raise(status, error);
 }
 
-ck_status ckr_open_place(int32_t gpu, ck_backend **backend, ck_error *error) {
+static ck_status open_place(int32_t gpu, ck_backend **backend, ck_error *error) {
   SEXP option = Rf_GetOption1(Rf_install("cudakmeans.threads"));
   const double wanted = Rf_isNumeric(option) ? Rf_asReal(option) : 0;
   const int32_t threads = wanted >= 1 ? (int32_t)fmin(wanted, INT32_MAX) : 0;
@@ -84,7 +84,7 @@ static ck_status run_in(ck_scope *scope, ckr_job *job, int32_t gpu) {
 
 static ck_status attempt(ckr_job *job, int32_t gpu, ck_error *error) {
   ck_backend *backend = NULL;
-  CK_TRY(ckr_open_place(gpu, &backend, error));
+  CK_TRY(open_place(gpu, &backend, error));
   ck_scope scope = ck_scope_open(backend);
   const ck_status status = ck_scope_close(&scope, run_in(&scope, job, gpu));
   ck_backend_close(backend);

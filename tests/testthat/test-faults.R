@@ -142,3 +142,12 @@ test_arrays("after the first start, the centres handed over are the best so far"
     expect_identical(error$centers, first$centers)
   }
 })
+
+test_that("an array on the host is freed even when the host has no memory to give", {
+  gc()
+  before <- live_blocks()
+  doomed <- gpu_array(1:10, gpu = 0)
+  rm(doomed)
+  with_trap("host", 1L, .Machine$integer.max, gc())
+  expect_identical(live_blocks(), before)
+})
