@@ -92,8 +92,8 @@ record <- c(
     ". Written by `tools/soak` in ", round(seconds), " s."
   ),
   "",
-  "Fits, predictions, searches, array operations, refusals, failures and interrupts on 100 to 2,000",
-  "rows, after 1,000 such calls to warm up. Each line follows `gpu_trim()` and `gc()`.",
+  "Fits, predictions, searches, array operations, refusals, failures and interrupts on 100 to",
+  "2,000 rows, after 1,000 such calls to warm up. Each line follows `gpu_trim()` and `gc()`.",
   "",
   do.call(common$markdown_table, c(list(Calls = as.integer(0:rounds * each)), columns)),
   if (length(grown) == 0) "Outcome: flat." else paste0("Outcome: GREW: ", toString(grown), "."),
