@@ -114,8 +114,8 @@
 #' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
 #'   mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
 #'   evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.
-#' @param verbosity 0 prints nothing, 1 prints `iteration N: M reassignments` for each pass, and 2
-#'   also the time that each phase took.
+#' @param verbosity 0 prints nothing but a progress bar on long interactive runs, 1 prints
+#'   `iteration N: M reassignments` for each pass, and 2 also the time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
 #'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. Lloyd's algorithm runs
 #'   whichever is named, and a message says so. Any other name is an error.
@@ -165,7 +165,8 @@
 #'
 #'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
 #'   centre, and a row of `NA` for one that was left out.
-#' @seealso [latest_centers()] after an interrupt or an error,
+#' @seealso [summary.kmeans_cuda()] and [plot.kmeans_cuda()] to see the result, [adapters] for other
+#'   packages, [latest_centers()] after an interrupt or an error,
 #'   [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
 #'   clusters, [gpu_diagnose()] if the GPU is not used, and
 #'   [cudakmeans-package] for the options and the classes of errors.
@@ -339,7 +340,7 @@ report_fits <- function(result, options, verbosity) {
   }
 }
 
-# The version of the "model" attribute, which holds what predict() needs besides the centres.
+# The version of the "model" attribute, which holds what the methods need besides the fields.
 model_format <- 1L
 
 new_fit <- function(fit, input, options, backend, out) {
@@ -374,7 +375,9 @@ new_fit <- function(fit, input, options, backend, out) {
     result$average_distance <- fit$average_distance
   }
   result$backend <- backend
-  attr(result, "model") <- list(format = model_format, metric = input$metric)
+  attr(result, "model") <- c(
+    list(format = model_format, metric = input$metric), fit_record(fit, options$batch_size > 0)
+  )
   class(result) <- c("kmeans_cuda", "kmeans")
   result
 }

@@ -41,6 +41,7 @@
 #' plot(fit)
 #' plot(fit, x)
 #' plot(fit, type = "profiles", main = "Iris")
+#' plot(fit, type = "convergence")
 #' @export
 plot.kmeans_cuda <- function(x, data = NULL, type = c("clusters", "profiles", "convergence"), ...,
                              sample = 5000, col = NULL, pch = NULL) {
@@ -275,7 +276,10 @@ plot_convergence <- function(fit, marks, parameters) {
   # Mini-batches are not all counted.
   passes <- which(!is.na(moved))
   if (length(passes) == 0L) {
-    abort("unsupported", "This fit has no record of its passes. Fit again with this version.")
+    abort(
+      "unsupported",
+      "This fit has no record of its passes: it is from an earlier version, or had few batches."
+    )
   }
   moved <- moved[passes]
   # A log scale with a place for 0.

@@ -52,6 +52,16 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
   )
 }
 
+# What summary() and plot() need of the native `fit`, beyond the fields of the result. The pass that
+# ends mini-batches labels all rows for the first time, which says nothing of convergence.
+fit_record <- function(fit, batched) {
+  moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
+  c(
+    list(moved = replace(moved, moved < 0L, NA)),
+    if (any(fit$masses != fit$sizes)) list(masses = fit$masses)
+  )
+}
+
 # What the centres say of the clusters. `offsets` are the centres less the mean.
 fit_shape <- function(fit) {
   centres <- fit_centres(fit)

@@ -73,8 +73,8 @@ from that generator, so that \code{\link[=set.seed]{set.seed()}} works. A time c
 mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
 evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
 
-\item{verbosity}{0 prints nothing, 1 prints \verb{iteration N: M reassignments} for each pass, and 2
-also the time that each phase took.}
+\item{verbosity}{0 prints nothing but a progress bar on long interactive runs, 1 prints
+\verb{iteration N: M reassignments} for each pass, and 2 also the time that each phase took.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
 \code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. Lloyd's algorithm runs
@@ -267,7 +267,8 @@ Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good
 k-means. \emph{NIPS}.
 }
 \seealso{
-\code{\link[=latest_centers]{latest_centers()}} after an interrupt or an error,
+\code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}} and \code{\link[=plot.kmeans_cuda]{plot.kmeans_cuda()}} to see the result, \link{adapters} for other
+packages, \code{\link[=latest_centers]{latest_centers()}} after an interrupt or an error,
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=kmeans_path]{kmeans_path()}} to try several numbers of
 clusters, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
 \link{cudakmeans-package} for the options and the classes of errors.

@@ -66,6 +66,7 @@ fit <- kmeans_cuda(x, 3, tolerance = 0, seed = 1)
 plot(fit)
 plot(fit, x)
 plot(fit, type = "profiles", main = "Iris")
+plot(fit, type = "convergence")
 }
 \seealso{
 \code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}}, and \code{\link[=kmeans_path]{kmeans_path()}} for the elbow and the silhouette.

@@ -61,6 +61,10 @@ static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   best->cost = cost;
   for (int32_t c = 0; c < model->k; c++)
     fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
+  for (int32_t c = 0; fit->masses != NULL && c < model->k; c++) {
+    const ck_wide mass = ck_model_weight(model, c);
+    fit->masses[c] = ck_scale(mass.head, mass.exponent);
+  }
   fit->tot_withinss = ck_reported_sum(data, cost);
   fit->converged = model->converged;
   CK_TRY(ck_count_sizes(model, fit->sizes));
@@ -84,6 +88,7 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   bool taken = false;
   bool moved = false;
   model->earlier_passes = 0;
+  memset(model->moved, -1, CK_RECORDED_PASSES * sizeof *model->moved);
   model->heir = NULL;
   CK_TRY(seed(model, &random));
   model->heir = best->filled ? NULL : best->fit;
@@ -98,6 +103,8 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   }
   if (taken)
     best->fit->passes = ck_all_passes(model);
+  if (taken && best->fit->moved != NULL)
+    memcpy(best->fit->moved, model->moved, CK_RECORDED_PASSES * sizeof *model->moved);
   return CK_OK;
 }
 
@@ -105,6 +112,7 @@ static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   double mark = ck_seconds();
   best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
   model->by_column = CK_TAKE(scope, double, (int64_t)fit->k * model->data->matrix.columns);
+  model->moved = CK_TAKE_HOST(scope, int32_t, CK_RECORDED_PASSES);
   CK_TRY(ck_model_open(scope, model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
   for (int32_t start = 0; start < model->options->starts; start++)

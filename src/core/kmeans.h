@@ -10,6 +10,9 @@ CK_BEGIN_C
 #define CK_MAX_COLUMNS 1048576
 #define CK_MAX_CLUSTERS 16777216
 
+// A fit records what its first passes moved.
+enum { CK_RECORDED_PASSES = 1000 };
+
 typedef struct ck_backend ck_backend;
 typedef struct ck_engine ck_engine; // see engine.h
 
@@ -57,6 +60,8 @@ typedef struct {
   int32_t *labels;  // source->rows, from 1
   int32_t *sizes;   // k
   double *withinss; // k
+  double *masses;   // NULL, or k: the weight of each cluster
+  int32_t *moved;   // NULL, or CK_RECORDED_PASSES: rows, or -1 for a pass that was not counted
   double totss;
   double tot_withinss;
   double average_distance;

@@ -48,6 +48,8 @@ ck_status ck_report_pass(ck_model *model, int64_t moved_rows) {
   enum { SECONDS_APART = 2 };
   const ck_hooks *hooks = &model->team->input->hooks;
   model->passes += model->passes < INT32_MAX;
+  if (ck_all_passes(model) <= CK_RECORDED_PASSES)
+    model->moved[ck_all_passes(model) - 1] = (int32_t)moved_rows;
   if (hooks->pass != NULL && hooks->pass(hooks->context, ck_all_passes(model), moved_rows) != 0)
     return ck_fail(model->data->backend->error, CK_INTERRUPTED, "Interrupted.");
   return ck_seconds() - model->bequeathed < SECONDS_APART ? CK_OK : ck_bequeath(model);

@@ -22,6 +22,7 @@ typedef struct {
   int64_t *tail;  // the host's copy of the stats' weights and count
   int32_t passes; // of the latest run
   int64_t earlier_passes;
+  int32_t *moved; // as a fit's, for this start
   bool converged;
   bool measuring; // each pass leaves the rows' distances to their centres
 

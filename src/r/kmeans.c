@@ -31,7 +31,7 @@ static ck_options read_options(SEXP options) {
 static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
   const char *names[] = {"centres", "labels", "sizes",     "withinss",         "totss",
                          "cost",    "passes", "converged", "average_distance", "filled_out",
-                         ""};
+                         "masses",  "moved",  ""};
   SEXP result = SET_VECTOR_ELT(results, index, Rf_mkNamed(VECSXP, names));
   const int clusters = k <= source->rows ? k : 0;
   const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
@@ -39,11 +39,15 @@ static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source,
   SEXP labels = ckr_set(result, "labels", Rf_allocVector(INTSXP, rows));
   SEXP sizes = ckr_set(result, "sizes", Rf_allocVector(INTSXP, clusters));
   SEXP withinss = ckr_set(result, "withinss", Rf_allocVector(REALSXP, clusters));
+  SEXP masses = ckr_set(result, "masses", Rf_allocVector(REALSXP, clusters));
+  SEXP moved = ckr_set(result, "moved", Rf_allocVector(INTSXP, CK_RECORDED_PASSES));
   return (ck_fit){.k = k,
                   .centres = REAL(centres),
                   .labels = INTEGER(labels),
                   .sizes = INTEGER(sizes),
-                  .withinss = REAL(withinss)};
+                  .withinss = REAL(withinss),
+                  .masses = REAL(masses),
+                  .moved = INTEGER(moved)};
 }
 
 static void set_figures(SEXP result, const ck_fit *fit) {

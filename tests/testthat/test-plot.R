@@ -79,6 +79,32 @@ test_that("profiles show the centres under their columns' names", {
   expect_identical(nrow(shown), 28L)
 })
 
+test_backends("convergence shows the rows that each pass of the kept start moved", {
+  x <- blobs(500, 3, 6)
+  centres <- x[1:5, ]
+  drawn <- plot(kmeans_cuda(x, centres, tolerance = 0), type = "convergence")
+  labels <- integer(500)
+  for (pass in drawn$pass) {
+    before <- labels
+    labels <- reference_nearest(x, centres)$label
+    expect_identical(drawn$moved[pass], sum(labels != before))
+    centres <- cluster_means(x, labels)
+  }
+  expect_identical(drawn$moved[c(1, nrow(drawn))], c(500L, 0L))
+
+  for (refine in c(FALSE, TRUE)) {
+    lines <- capture.output(
+      fit <- kmeans_cuda(x, 9, 0, nstart = 4, refine = refine, seed = 1, verbosity = 1)
+    )
+    moved <- plot(fit, type = "convergence")$moved
+    expect_length(moved, fit$iter)
+    kept <- sprintf("iteration %d: %d reassignments", seq_along(moved), moved)
+    expect_match(toString(lines), toString(kept), fixed = TRUE)
+  }
+  batched <- kmeans_quietly(x, 5, 0, batch_size = 20, iter.max = 25, seed = 1)
+  expect_identical(plot(batched, type = "convergence")$pass, c(10L, 20L))
+})
+
 test_that("degenerate and hard data plot without a complaint", {
   cases <- c(
     lapply(hard_inputs(), function(x) list(x, 3)),

@@ -20,6 +20,17 @@ test_that("a summary has each cluster's size, spread and leading columns", {
   }
 })
 
+test_backends("whole weights give the summary of repeated rows", {
+  x <- iris_rows()
+  weights <- rep_len(c(0, 1, 7), 150) * (iris$Species != "setosa") + 1
+  start <- x[c(1, 51, 101), ]
+  weighted <- summary(kmeans_cuda(x, start, 0, weights = weights))
+  repeated <- summary(kmeans_cuda(x[rep(1:150, weights), ], start, 0))
+  expect_equal(weighted$mean, apply(x, 2, stats::weighted.mean, weights))
+  expect_equal(weighted$apart, repeated$apart)
+  expect_equal(weighted$clusters[c("share", "spread")], repeated$clusters[c("share", "spread")])
+})
+
 test_that("a summary prints a table, without the columns in which the centres agree", {
   x <- cbind(a = c(1, 3, 11, 13), same = 1e6 + 0.1, c(0, 0, -1, -1))
   about <- summary(kmeans_cuda(x, x[c(1, 4), ], backend = "cpu"))
