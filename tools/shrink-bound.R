@@ -1,4 +1,4 @@
-# Rscript shrink-bound.R ROOT BACKEND EDGE...: counts the wrong answers to the cases of test-edges.R,
+# Rscript shrink-bound.R ROOT BACKEND EDGE...: counts wrong answers to the cases of test-edges.R,
 # and fails unless each edge named has some.
 
 arguments <- commandArgs(TRUE)

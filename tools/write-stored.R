@@ -1,6 +1,6 @@
 # Rscript write-stored.R FOLDER: saves what test-promises.R holds later versions to, with the
-# installed package. Run it once for a release, into the next numbered folder of
-# tests/testthat/stored.
+# installed package. Run it once for a release, into the next numbered folder of those that
+# lie in tests/testthat/stored.
 
 library(cudakmeans)
 options(cudakmeans.backend = "cpu")

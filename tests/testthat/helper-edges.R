@@ -17,6 +17,18 @@ edge_of_rounding <- function(bits) {
   )
 }
 
+# With centres near the origin and the row far from it, rounding can favour the rival in two ways:
+# it moves the row along the line between the centres, or them along the line to the row.
+edge_of_far_row <- function(rounded) {
+  signs <- sample(c(-1, 1), 4 * draw_size(tile_edges$columns, 96), TRUE)
+  edge <- if (rounded == "row") {
+    list(near = c(-1, 1), x = 8 + c(1.5, 2.5, 1.5, 0.5) * 2^-7, rival = c(1, -1), other = -1)
+  } else {
+    list(near = 1.5 + 2^-11, x = 8, rival = 1.5 + c(3, -1) * 2^-11, other = -1.5)
+  }
+  lapply(edge, `*`, signs)
+}
+
 # The nearest centre's cells are flushed to zero, which takes it away from the row.
 edge_of_flushing <- function(least) {
   signs <- sample(c(-1, 1), draw_size(tile_edges$columns[-(1:5)], 320), TRUE)
@@ -44,6 +56,8 @@ edge_of_adding <- function(bits) {
 # Tensor cores truncate, two bits or fewer below single precision.
 edges <- list(
   "rounding to half" = function() edge_of_rounding(11),
+  "rounding a far row to half" = function() edge_of_far_row("row"),
+  "rounding its centres to half" = function() edge_of_far_row("centres"),
   "flushing in half" = function() edge_of_flushing(2^-14),
   "adding on tensor cores" = function() edge_of_adding(one_of(23:25)),
   "rounding to single" = function() edge_of_rounding(24),
