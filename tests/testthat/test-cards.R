@@ -35,6 +35,7 @@ test_that("with every card hidden, work goes to the CPU and the cause is named",
 })
 
 test_backends("arrays work after a reload, and those from before are an error", {
+  skip_on_covr() # each load would instrument the instrumented code again
   log <- start_r(bquote({
     options(cudakmeans.backend = .(backend))
     for (keep in c(FALSE, TRUE, FALSE)) {
