@@ -7,7 +7,9 @@ test_backends("drawn cases agree with the plain loop on every kernel", {
   expect_identical(outcome$mismatches, character())
   wanted <- c(
     "fit", "prediction", "search", "cosine", "narrow", "sparse", "rescaled", "weights",
-    "mini-batches", "shards", "streamed under a limit", "bounds skipped work"
+    "mini-batches", "shards",
+    # On a GPU these depend on the card's tiles and lists. tools/differential counts them.
+    if (backend == "cpu") c("streamed under a limit", "bounds skipped work")
   )
   expect_identical(setdiff(wanted, outcome$traits), character())
 })
