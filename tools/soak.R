@@ -1,6 +1,8 @@
-# Rscript tools/soak.R FOLDER: the calls of tools/soak, and its record.
+# Rscript tools/soak.R FOLDER LIBRARY: the calls of tools/soak, and its record.
 
 library(cudakmeans)
+arguments <- commandArgs(TRUE)
+dyn.load(arguments[2])
 common <- new.env()
 sys.source("bench/common.R", common)
 package <- asNamespace("cudakmeans")
@@ -64,6 +66,7 @@ measure <- function() {
     "Device blocks" = package$live_blocks()[["device"]],
     "Open files" = length(dir("/proc/self/fd")),
     "R's heap, MB" = heap / 1e6,
+    "malloc(), MB" = .C("malloc_in_use", bytes = 0)$bytes / 1e6,
     "Resident, MB" = process_status("VmRSS") * 1024 / 1e6,
     "Used on the card, MB" = (card$total - card$free) / 1e6
   )
@@ -75,9 +78,9 @@ seconds <- system.time(figures <- t(replicate(rounds + 1, {
   measure()
 })))[["elapsed"]]
 
-# malloc() and the driver hold on to some memory and give it back when they choose, so the least of
+# R and the driver hold on to some memory and give it back when they choose, so the least of
 # the last rounds is compared with the most of the first.
-allowed <- c(0, 0, 0, 0.5, 8, 8)
+allowed <- c(0, 0, 0, 0.5, 2, 8, 8)
 growth <- apply(utils::tail(figures, 3), 2, min) - apply(utils::head(figures, 3), 2, max)
 grown <- colnames(figures)[which(growth > allowed)]
 place <- if (backend == "cuda") gpu_devices()$name[1] else "the CPU"
@@ -93,15 +96,16 @@ record <- c(
   ),
   "",
   "Fits, predictions, searches, array operations, refusals, failures and interrupts on 100 to",
-  "2,000 rows, after 1,000 such calls to warm up. Each line follows `gpu_trim()` and `gc()`.",
+  "2,000 rows, after 1,000 such calls to warm up. Each line follows a collection and a trim.",
   "",
   do.call(common$markdown_table, c(list(Calls = as.integer(0:rounds * each)), columns)),
   if (length(grown) == 0) "Outcome: flat." else paste0("Outcome: GREW: ", toString(grown), "."),
   paste0(
     "Flat means that the least of the last three lines exceeds the most of the first three by no ",
-    "block or file, ", allowed[4], " MB of heap, and ", allowed[5], " MB elsewhere."
+    "block or file, ", allowed[4], " MB of R's heap, ", allowed[5], " MB from `malloc()`, and ",
+    allowed[6], " MB elsewhere."
   )
 )
-writeLines(record, file.path(commandArgs(TRUE), paste0("soak-", backend, ".md")))
+writeLines(record, file.path(arguments[1], paste0("soak-", backend, ".md")))
 writeLines(record)
 quit(status = length(grown) > 0)
