@@ -92,7 +92,6 @@ check_precision <- function(precision) {
   check_choice(precision, "precision", c("double", "single", "half"))
 }
 
-# Refuses the arguments that this version takes only at their defaults.
 # 0 stands for passes over all rows.
 check_batch_size <- function(batch_size) {
   if (is.null(batch_size)) {

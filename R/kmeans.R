@@ -57,8 +57,8 @@
 #'
 #' @section Mini-batches:
 #' With `batch_size`, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
-#' rows, whichever is most; `init`, `nstart` and `refine` apply to that fit. Each update then draws a
-#' batch from all over the data, and moves each centre to the mean of all rows that batches have
+#' rows, whichever is most; `init`, `nstart` and `refine` apply to that fit. Each update then draws
+#' a batch from all over the data, and moves each centre to the mean of all rows that batches have
 #' given it. The fit stops when ten updates have moved at most `tolerance` of a fixed sample, or
 #' after `iter.max` updates. One exact pass gives the labels and the sums of squares, so data that
 #' does not fit in memory is read little more than twice. `iter` counts the updates and that pass.
@@ -78,9 +78,10 @@
 #'
 #' @section Limits:
 #' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-#' exceed `2^31`. The centres must fit in the memory of each GPU, at about 50 bytes a cell.
-#' `integer64` values beyond `2^53` are rounded to the nearest double. Several GPUs are tested as
-#' several shards on one card: two physical cards are untested.
+#' exceed `2^31`. The centres must fit in the memory of each GPU, or on the CPU in the host's, at
+#' about 50 bytes a cell, or 150 with `refine`. A call past these limits is refused before it takes
+#' that memory. `integer64` values beyond `2^53` are rounded to the nearest double. Several GPUs are
+#' tested as several shards on one card: two physical cards are untested.
 #'
 #' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
 #'   or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
@@ -112,8 +113,9 @@
 #' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
 #'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
 #' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-#'   mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
-#'   evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.
+#'   mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
+#'   rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
+#'   seconds.
 #' @param verbosity 0 prints nothing but a progress bar on long interactive runs, 1 prints
 #'   `iteration N: M reassignments` for each pass, and 2 also the time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
@@ -260,6 +262,9 @@ fit_kmeans <- function(args, start_of) {
     passes = 20 * length(k) * options$starts * if (options$refine) 4 else 1,
     source = source, workers = args$workers
   )
+  # Core refuses more clusters than rows before it takes any memory for them.
+  bytes <- if (options$refine && options$batch_size == 0) 150 else 50
+  require_room_for_centres(k * (k <= rows_in_use(source)), bytes, source, engine)
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1

@@ -20,6 +20,12 @@
 #' GPU, with any number of threads and any `centroids` and `assignments`. R's random number
 #' generator is not used.
 #'
+#' @section Limits:
+#' At most 2,147,483,647 rows in `samples` and `query` together, and 1,048,576 columns. `k` may be
+#' as large as the samples allow. The result takes 12 bytes a neighbour, or 4 from `knn_cuda()`, and
+#' the CPU back end needs as much again. A search that the host has no room for is refused at once,
+#' with an error of class `cudakmeans_error_memory`.
+#'
 #' @param samples The rows to search among, in any form that [kmeans_cuda()] takes. `NA`, `NaN` or
 #'   `Inf` is an error that names its row and column.
 #' @param k The number of neighbours: a whole number from 1 to one less than the rows of `samples`,
@@ -126,6 +132,7 @@ find_neighbours <- function(args, query, distances) {
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays that lie elsewhere are filled from R's own matrices.
   options$out <- out_for(out, engine)
+  require_room_for_neighbours(queries$rows, k, distances, engine, in_r = is.null(options$out))
 
   input <- list(source = source, metric = metric, precision = precision)
   result <- run_native(input, engine, function(input, engine) {

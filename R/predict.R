@@ -47,6 +47,7 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   if (rows == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
+  require_room_for_centres(nrow(centres), 12, source, engine)
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
   input <- list(source = source, metric = metric, precision = "double")
   result <- run_native(input, engine, function(input, engine) {
@@ -83,6 +84,12 @@ fit_centres <- function(object) {
   if (!is.matrix(centres) || !is.numeric(centres) || length(centres) == 0L ||
     !all(is.finite(centres))) {
     abort_argument("`object$centers` must be a matrix of finite numbers.")
+  }
+  if (nrow(centres) > the$limits$clusters) {
+    abort_argument(
+      "`object` has ", whole(nrow(centres)), " centres, and the limit is ",
+      whole(the$limits$clusters), "."
+    )
   }
   storage.mode(centres) <- "double"
   centres

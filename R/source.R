@@ -214,6 +214,10 @@ by_row <- function(values, source) {
 
 # All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
 finite_cells <- function(source, cure) {
+  require_room(
+    24 * source$rows * source$columns, 0L,
+    paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns."
+  )
   cells <- as.vector(source_rows(source, seq_len(source$rows)))
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))

@@ -70,8 +70,9 @@ taken about the plain mean, which is no unit vector, so \code{betweenss} can be 
 from that generator, so that \code{\link[=set.seed]{set.seed()}} works. A time counts as its whole seconds.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
-evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
+rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
+seconds.}
 
 \item{verbosity}{0 prints nothing but a progress bar on long interactive runs, 1 prints
 \verb{iteration N: M reassignments} for each pass, and 2 also the time that each phase took.}
@@ -207,8 +208,8 @@ Sparse rows stay sparse on the CPU, which \code{backend = "auto"} therefore take
 \section{Mini-batches}{
 
 With \code{batch_size}, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
-rows, whichever is most; \code{init}, \code{nstart} and \code{refine} apply to that fit. Each update then draws a
-batch from all over the data, and moves each centre to the mean of all rows that batches have
+rows, whichever is most; \code{init}, \code{nstart} and \code{refine} apply to that fit. Each update then draws
+a batch from all over the data, and moves each centre to the mean of all rows that batches have
 given it. The fit stops when ten updates have moved at most \code{tolerance} of a fixed sample, or
 after \code{iter.max} updates. One exact pass gives the labels and the sums of squares, so data that
 does not fit in memory is read little more than twice. \code{iter} counts the updates and that pass.
@@ -232,9 +233,10 @@ vignette on large data. Without it, each pass can lose a tenth of a second.
 \section{Limits}{
 
 At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-exceed \code{2^31}. The centres must fit in the memory of each GPU, at about 50 bytes a cell.
-\code{integer64} values beyond \code{2^53} are rounded to the nearest double. Several GPUs are tested as
-several shards on one card: two physical cards are untested.
+exceed \code{2^31}. The centres must fit in the memory of each GPU, or on the CPU in the host's, at
+about 50 bytes a cell, or 150 with \code{refine}. A call past these limits is refused before it takes
+that memory. \code{integer64} values beyond \code{2^53} are rounded to the nearest double. Several GPUs are
+tested as several shards on one card: two physical cards are untested.
 }
 
 \examples{

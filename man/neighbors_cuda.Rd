@@ -65,8 +65,9 @@ cluster of each sample, from 1. Give either, both or neither; the search makes i
 where that pays. They change only the speed: poor or stale ones cost time, never a neighbour.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
-evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
+rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
+seconds.}
 
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
 examined, and 2 also the time that each phase took.}
@@ -122,6 +123,14 @@ distance 0. With \code{query}, no row is left out.
 \strong{Reproducible.} The result is \code{\link[=identical]{identical()}} in every field but \code{backend} on the CPU and the
 GPU, with any number of threads and any \code{centroids} and \code{assignments}. R's random number
 generator is not used.
+}
+
+\section{Limits}{
+
+At most 2,147,483,647 rows in \code{samples} and \code{query} together, and 1,048,576 columns. \code{k} may be
+as large as the samples allow. The result takes 12 bytes a neighbour, or 4 from \code{knn_cuda()}, and
+the CPU back end needs as much again. A search that the host has no room for is refused at once,
+with an error of class \code{cudakmeans_error_memory}.
 }
 
 \examples{

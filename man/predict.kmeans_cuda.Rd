@@ -38,8 +38,9 @@ without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmean
 default.}
 
 \item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the rows
-evenly and run at once. 0 takes the selected one, and others too for a job of a few seconds.}
+mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
+rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
+seconds.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
 the cores that this process may use.}

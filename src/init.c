@@ -1,6 +1,7 @@
 // Registers the .Call entry points when R loads the library.
 #include "r/arrays.h"
 #include "r/parts.h"
+#include "r/room.h"
 
 #include "core/host.h"
 #include "cpu/cpu.h"
@@ -26,7 +27,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(pool_set, 3),      ENTRY(pool_trim, 1),     ENTRY(gpu_synchronize, 1),
     ENTRY(pool_reclaim, 0),  ENTRY(array_overlap, 2), ENTRY(shard_new, 2),
     ENTRY(shard_serve, 3),   ENTRY(shard_drop, 1),    ENTRY(trap, 3),
-    {NULL, NULL, 0}};
+    ENTRY(host_room, 0),     {NULL, NULL, 0}};
 
 attribute_visible void R_init_cudakmeans(DllInfo *library);
 

@@ -1,0 +1,9 @@
+// The entry point that says how much more of the host's memory this process can use.
+#ifndef CKR_ROOM_H
+#define CKR_ROOM_H
+
+#include "glue.h"
+
+SEXP ckr_host_room(void);
+
+#endif
