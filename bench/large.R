@@ -1,5 +1,5 @@
-# Rscript large.R ROOT FOLDER HARDWARE PART [NUMBER]: measures one part of bench/run-large and prints
-# its record. FOLDER has the native helpers.
+# Rscript large.R ROOT FOLDER HARDWARE PART [NUMBER]: measures one part of bench/run-large and
+# prints its record. FOLDER has the native helpers.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
@@ -43,7 +43,7 @@ stream <- function() {
   rate <- field(runs, "streamed") * 8 * length(x) / field(runs, "pass")
   c(
     "Blobs of 4M x 128 in host memory, k = 1024, under a limit from `gpu_pool()`: the second of",
-    paste0("two fits of five updates. Pinned memory is copied at ", signif(number / 1e9, 3), " GB/s."),
+    sprintf("two fits of five updates. Pinned memory is copied at %.1f GB/s.", number / 1e9),
     "",
     common$markdown_table(
       `Limit over the data` = c(0.1, 0.7), `Share streamed` = field(runs, "streamed"),
@@ -86,6 +86,7 @@ workers <- function() {
     parallel::clusterEvalQ(cluster, loadNamespace("cudakmeans"))
     timed(x, 1024, seed = 1, backend = "cpu", threads = 1, workers = cluster)
   })
+  rest <- field(runs, "seconds") - field(runs, "upload")
   c(
     "`kmeans_cuda(x, 1024)` on embed, with PSOCK workers of one thread each on this machine. The",
     "call includes sending the rows.", "",
@@ -93,6 +94,7 @@ workers <- function() {
       Workers = c(1L, 4L), `Call, s` = field(runs, "seconds"),
       `Of it, sending and loading` = field(runs, "upload"),
       `Speed over one worker's` = runs[[1]]$seconds / field(runs, "seconds"),
+      `The same, after loading` = rest[1] / rest,
       `Same result` = vapply(runs, function(run) identical(run$fit, runs[[1]]$fit), NA)
     )
   )
@@ -105,14 +107,16 @@ write_file <- function() {
   header <- sprintf("%-117s\n", paste("{'descr': '<f4', 'fortran_order': False,", shape))
   connection <- base::file(file$path, "wb")
   on.exit(close(connection))
-  writeBin(c(as.raw(0x93), charToRaw("NUMPY"), as.raw(c(1, 0, 118, 0)), charToRaw(header)), connection)
+  opening <- c(as.raw(0x93), charToRaw("NUMPY"), as.raw(c(1, 0, 118, 0)))
+  writeBin(c(opening, charToRaw(header)), connection)
   for (first in seq(0, file$rows - 1, by = 1e5)) {
     writeBin(c(t(x[first + 1:1e5, ])), connection, size = 4, endian = "little")
   }
 }
 
 from_proc <- function(name, entry) {
-  as.numeric(gsub("[^0-9]", "", grep(entry, readLines(file.path("/proc/self", name)), value = TRUE)))
+  line <- grep(entry, readLines(file.path("/proc/self", name)), value = TRUE)
+  as.numeric(gsub("[^0-9]", "", line))
 }
 
 capped_file <- function() {
@@ -127,9 +131,10 @@ capped_file <- function() {
     c(run, reads = (from_proc("io", "^rchar") - before) / bytes)
   })
   c(
-    sprintf("Blobs of 10M x 64 in a `.npy` file of %.2f GB, k = 100. `ulimit -v` caps the", bytes / 1e9),
-    sprintf("process at %.0f MB, and at most %.0f MB were resident. Reads are the bytes that", number / 1e6, from_proc("status", "^VmHWM") * 1024 / 1e6),
-    "the process read, over the file's.", "",
+    sprintf("Blobs of 10M x 64 in a `.npy` file of %.2f GB, k = 100.", bytes / 1e9),
+    sprintf("`ulimit -v` caps the process at %.0f MB,", number / 1e6),
+    sprintf("and at most %.0f MB were resident.", from_proc("status", "^VmHWM") * 1024 / 1e6),
+    "Reads are the bytes that the process read, over the file's.", "",
     common$markdown_table(
       `Batch size` = c("none", format(unlist(sizes), trim = TRUE)),
       `Call, s` = field(runs, "seconds"), Reads = field(runs, "reads"),
