@@ -65,9 +65,11 @@ try_nvcc() {
       [CUDART=`cd "$dir" && pwd`/libcudart_static.a; break])
   done
 
-  # Neither the device nor the host may fuse a multiply and an add: see src/core/base.h.
-  CUDA_FLAGS="-std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off"
-  CUDA_FLAGS="$CUDA_FLAGS${CUDAHOSTCXX:+ -ccbin $CUDAHOSTCXX}${NVCCFLAGS:+ $NVCCFLAGS}"
+  # Neither the device nor the host may fuse a multiply and an add: see src/core/base.h. The rules
+  # of arithmetic come last, so that NVCCFLAGS cannot change them.
+  CUDA_FLAGS="-std=c++17 -O3${CUDAHOSTCXX:+ -ccbin $CUDAHOSTCXX}${NVCCFLAGS:+ $NVCCFLAGS}"
+  CUDA_FLAGS="$CUDA_FLAGS -fmad=false -ftz=false -prec-div=true -prec-sqrt=true"
+  CUDA_FLAGS="$CUDA_FLAGS -Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off"
   cuda_links && return 0
   cuda_fault="$NVCC cannot build a test program (config.log says why; if nvcc refuses the C++"
   cuda_fault="$cuda_fault compiler, name another in CUDAHOSTCXX)"
