@@ -62,6 +62,16 @@ test_backends("reading a file or a sparse matrix survives each kind of failure",
   ))
 })
 
+test_backends("shards that have R read their rows survive each kind of failure", {
+  skip_if_not_installed("bigmemory")
+  local_no_collections()
+  big <- bigmemory::as.big.matrix(x)
+  expected <- neighbors_cuda(x, 2)
+  withr::local_options(list(cudakmeans.shards = 3))
+  expect_identical(neighbors_cuda(big, 2), expected)
+  expect_survival(list(search = function() neighbors_cuda(big, 2)), most = 3)
+})
+
 test_arrays("operations on arrays survive each kind of failure", {
   local_no_collections()
   x <- noise(6, 6)

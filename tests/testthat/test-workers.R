@@ -135,6 +135,7 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
 test_that("a cluster that cannot serve is an error that says why", {
   expect_refusal(kmeans_cuda(faithful, 2, workers = 4), "`workers`", "makeCluster")
   skip_on_cran()
+  skip_on_covr() # instrumented code needs covr on the worker
   cluster <- local_cluster(1)
   parallel::clusterEvalQ(cluster, .libPaths(tempdir(), include.site = FALSE))
   expect_failure_of(kmeans_cuda(faithful, 2, workers = cluster), "worker", "one has none")
