@@ -18,7 +18,8 @@ choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1
   )
   backend <- check_backend(backend, device)
   if (is.null(workers)) {
-    gpus <- choose_gpus(backend, device, engine$threads, source, cpu_seconds(rows, columns, k, passes))
+    seconds <- cpu_seconds(rows, columns, k, passes)
+    gpus <- choose_gpus(backend, device, engine$threads, source, seconds)
     return(c(engine, list(gpus = gpus, gpu = c(gpus, 0L)[1L])))
   }
   wishes$backend <- backend

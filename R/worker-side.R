@@ -1,13 +1,15 @@
 # What runs on a worker. Its shards lie in `the$shards`, by the name of their crew.
 
+# Left to the worker's own loop, an interrupt would end the task with no answer.
 answering <- function(code) {
-  tryCatch(list(value = code), error = function(error) {
-    kind <- grep("^cudakmeans_error_", class(error), value = TRUE)
-    list(problem = list(
-      kind = c(substring(kind, nchar("cudakmeans_error_") + 1L), "worker")[1L],
-      message = conditionMessage(error)
-    ))
-  })
+  problem <- function(kind, message) list(problem = list(kind = kind, message = message))
+  tryCatch(list(value = code),
+    error = function(error) {
+      kind <- grep("^cudakmeans_error_", class(error), value = TRUE)
+      problem(c(sub("cudakmeans_error_", "", kind), "worker")[1L], conditionMessage(error))
+    },
+    interrupt = function(condition) problem("worker", "The task was interrupted.")
+  )
 }
 
 serve_shard <- function(shard, request, centres) {
@@ -19,8 +21,9 @@ serve_shard <- function(shard, request, centres) {
 worker_adopt <- function(crew, serial, number, input, wishes, journal) {
   answering({
     wishes$rows <- wishes$rows * rows_in_use(input$source) / wishes$all_rows
-    wishes$all_rows <- NULL
-    engine <- do.call(choose_engine, c(wishes, list(source = input$source)))
+    choices <- wishes[!names(wishes) %in% c("all_rows", "streams")]
+    engine <- do.call(choose_engine, c(choices, list(source = input$source)))
+    engine$streams <- isTRUE(wishes$streams)
     shard <- list2env(list(handle = .Call(C_shard_new, input, engine), serial = serial))
     drop_shard(crew, number)
     the$shards[[crew]] <- c(the$shards[[crew]], stats::setNames(list(shard), number))

@@ -24,15 +24,28 @@ open_crew <- function(workers, input, wishes) {
     holders = integer(),
     journal = list(),
     serial = 0,
+    calls = 0,
     on_gpu = FALSE
   ))
 }
 
-# Reads what is still on its way, so that the user's next call gets its own answer.
+# Leaves nothing on its way, so that the user's next call gets its own answer. A worker that was
+# interrupted along with this process may never answer its task, but it does answer the next call.
 close_crew <- function(crew) {
-  lapply(which(crew$awaited), receive, crew = crew)
+  if (is_pooled(crew) || crew$serial == 0) {
+    lapply(which(crew$awaited), receive, crew = crew)
+  }
   if (crew$serial > 0) {
     call_nodes(crew, which(crew$alive), worker_drop, function(node) list(crew$name))
+  }
+  if (!is_pooled(crew) && any(crew$alive) && !all(crew$alive)) {
+    warning(warningCondition(
+      paste0(
+        "The cluster has lost worker ", listed(which(!crew$alive)), ", and the others took over. ",
+        "Make a new cluster before you use it for anything else."
+      ),
+      class = c("cudakmeans_warning_worker", "cudakmeans_warning")
+    ))
   }
 }
 
@@ -42,8 +55,21 @@ exchange <- function(crew, work) {
     check_nodes(crew)
   }
   crew$serial <- crew$serial + 1
+  tryCatch(gather(crew, work, crew$serial == 1), cudakmeans_error_memory = function(error) {
+    if (isTRUE(crew$wishes$streams)) {
+      stop(error)
+    }
+    # Workers that share a machine or a GPU have each counted on the same free memory.
+    crew$wishes$streams <- TRUE
+    ask_nodes(crew, which(crew$alive), worker_drop, function(node) list(crew$name))
+    gather(crew, work, TRUE)
+  })
+}
+
+gather <- function(crew, work, afresh) {
   replies <- vector("list", length(work$requests))
-  if (crew$serial == 1) {
+  if (afresh) {
+    crew$holders <- integer()
     place_shards(crew, seq_along(replies), work$starts)
   }
   tries <- if (is_pooled(crew)) 2L else 1L
@@ -118,7 +144,7 @@ check_nodes <- function(crew) {
       ". Install this version where the workers find it: see `.libPaths()` there."
     )
   }
-  # With one byte order, rows need not be sent in R's portable form, which takes several times longer.
+  # With one byte order, rows need not be sent in R's portable form, which is several times slower.
   crew$nodes <- lapply(crew$nodes, function(node) {
     if (identical(class(node), "SOCKnode")) structure(node, class = "SOCK0node") else node
   })
@@ -146,28 +172,39 @@ from_parallel <- function(name) {
 }
 
 call_nodes <- function(crew, nodes, fun, args_for) {
+  crew$calls <- crew$calls + 1
   for (node in nodes) {
     args <- args_for(node)
     suspendInterrupts({
       crew$alive[node] <- crew$awaited[node] <- has_processes(crew) && succeeds(
-        from_parallel("sendCall")(crew$nodes[[node]], fun, args)
+        from_parallel("sendCall")(crew$nodes[[node]], fun, args, tag = call_tag(crew))
       )
     })
   }
   lapply(nodes, function(node) if (crew$awaited[node]) receive(crew, node))
 }
 
+# Tells the answer to the latest call from those that an interrupted call, ours or the user's, left
+# unread. A mirai cluster keeps only the latest.
+call_tag <- function(crew) {
+  if (!is_pooled(crew)) paste(crew$name, crew$calls)
+}
+
 # An interrupt may end the wait, but not the reading, which would leave half a message behind.
 receive <- function(crew, node) {
-  arrived <- await_node(crew, crew$nodes[[node]])
-  suspendInterrupts({
-    answer <- NULL
-    if (arrived) {
-      succeeds(answer <- from_parallel("recvResult")(crew$nodes[[node]]))
-    }
-    crew$awaited[node] <- FALSE
-    crew$alive[node] <- is.list(answer)
-  })
+  while (crew$awaited[node]) {
+    arrived <- await_node(crew, crew$nodes[[node]])
+    suspendInterrupts({
+      post <- NULL
+      read <- arrived && succeeds(post <- from_parallel("recvData")(crew$nodes[[node]]))
+      crew$awaited[node] <- read && !is_pooled(crew) && !identical(post$tag, call_tag(crew))
+    })
+  }
+  answer <- post$value
+  if (inherits(answer, "snow-try-error")) {
+    answer <- list(problem = list(kind = "worker", message = as.vector(answer)))
+  }
+  crew$alive[node] <- is.list(answer)
   if (is.list(answer)) answer
 }
 
@@ -195,12 +232,16 @@ has_processes <- function(crew) {
   !is_pooled(crew) || mirai::status(crew$cluster)$connections > 0L
 }
 
+# The end of a limit from setTimeLimit() says nothing about a worker, and has no class of its own.
 succeeds <- function(code) {
+  limits <- paste("reached", c("elapsed", "CPU", "session elapsed", "session CPU"), "time limit")
   tryCatch(
     {
       code
       TRUE
     },
-    error = function(error) FALSE
+    error = function(error) {
+      if (conditionMessage(error) %in% gettext(limits, domain = "R")) stop(error) else FALSE
+    }
   )
 }

@@ -11,12 +11,16 @@ spread_calls <- function(rows = 1500) {
   list(
     plain = function(...) kmeans_cuda(x, 12, seed = 1, average_distance = TRUE, nstart = 2, ...),
     ties = function(...) kmeans_cuda(whole, 20, 0, "random", seed = 2, ...),
-    chains = function(...) kmeans_cuda(x, 8, init = list("afkmc2", 30), weights = weights, seed = 3, ...),
+    chains = function(...) {
+      kmeans_cuda(x, 8, init = list("afkmc2", 30), weights = weights, seed = 3, ...)
+    },
     refined = function(...) kmeans_cuda(x[, 1:2], 6, refine = TRUE, seed = 4, ...),
     emptied = function(...) kmeans_cuda(whole, rbind(whole[1:2, ], 90, 91, 92), 0.2, ...),
     cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),
     scaled = function(...) kmeans_cuda(holes * 1e170, 4, na = "omit", seed = 6, ...),
-    batches = function(...) kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...),
+    batches = function(...) {
+      kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...)
+    },
     labels = function(...) predict(fit, holes, na = "omit", ...),
     distances = function(...) predict(fit, x, type = "distance", ...),
     neighbours = function(...) neighbors_cuda(whole[1:400, ], 30, ...),
@@ -26,9 +30,10 @@ spread_calls <- function(rows = 1500) {
 
 expect_same_calls <- function(calls, ...) {
   for (name in names(calls)) {
-    found <- calls[[name]](...)
+    results <- list(calls[[name]](...), in_one_shard(calls[[name]]))
+    results <- lapply(results, without_backend) # nolint: object_usage_linter.
     testthat::expect_identical(
-      without_backend(found), without_backend(in_one_shard(calls[[name]])),
+      results[[1]], results[[2]],
       label = name, expected.label = "the result from one shard"
     )
   }
@@ -48,12 +53,16 @@ local_limit <- function(bytes, gpu = NULL, env = parent.frame()) {
 
 local_cluster <- function(n, kind = "PSOCK", env = parent.frame()) {
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
-  if (kind == "mirai") {
+  withr::local_options(list(socketOptions = "no-delay"))
+  if (kind == "FORK") {
+    testthat::skip_on_os("windows")
+    cluster <- parallel::makeForkCluster(n)
+  } else if (kind == "mirai") {
     testthat::skip_if_not_installed("mirai")
     cluster <- mirai::make_cluster(n)
   } else {
-    withr::local_options(list(socketOptions = "no-delay"))
-    cluster <- parallel::makeCluster(n, rscript_args = c("-e", shQuote("options(socketOptions='no-delay')")))
+    setup <- c("-e", shQuote("options(socketOptions='no-delay')"))
+    cluster <- parallel::makeCluster(n, rscript_args = setup)
   }
   withr::defer(stop_cluster(cluster), envir = env)
   cluster

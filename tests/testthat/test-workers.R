@@ -49,7 +49,10 @@ for (kind in c("PSOCK", "mirai")) {
     for (serials in list(c(1, 20), c(9, 75))) {
       cluster <- local_cluster(3, kind)
       pids <- pids_of(cluster)
-      fit <- before_task(serials, killing(pids), call(workers = cluster, threads = 1))
+      expect_warning(
+        fit <- before_task(serials, killing(pids), call(workers = cluster, threads = 1)),
+        if (kind == "mirai") NA else "lost worker 1, 2,"
+      )
       expect_identical(fit, call())
       survivor <- if (kind == "mirai") cluster else cluster[3]
       expect_identical(unique(pids_of(survivor)), pids[3])
@@ -97,7 +100,9 @@ test_that("workers read their own parts of a file, and their faults are named", 
   )
   expect_refusal(kmeans_cuda(replace(x, 90000, NA), 5, workers = cluster), "row 40000, column 2")
   before_task(1, function() unlink(path), {
-    expect_refusal(kmeans_cuda(matrix_file(path), 5, workers = cluster), "On worker 1", basename(path))
+    expect_refusal(
+      kmeans_cuda(matrix_file(path), 5, workers = cluster), "On worker 1", basename(path)
+    )
   })
   expect_clean(cluster)
 })
@@ -121,7 +126,9 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
   local_backend("cpu")
   cluster <- local_cluster(2)
   x <- withr::with_seed(1, matrix(stats::runif(2e5), ncol = 20))
-  interrupt_soon <- function() system(paste("(sleep 0.1; kill -INT", Sys.getpid(), ")"), wait = FALSE)
+  interrupt_soon <- function() {
+    system(paste("(sleep 0.1; kill -INT", Sys.getpid(), ")"), wait = FALSE)
+  }
   outcome <- tryCatch(
     before_task(6, interrupt_soon, {
       kmeans_cuda(x, 200, 0, nstart = 1e4, workers = cluster, threads = 1)
@@ -130,6 +137,91 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
   )
   expect_identical(outcome, "interrupted")
   expect_clean(cluster)
+})
+
+# Has the first worker run `action` once, in place of a task that is well into the fit.
+in_a_task <- function(cluster, action) {
+  parallel::clusterCall(cluster[1], eval, envir = globalenv(), bquote(local({
+    original <- cudakmeans:::serve_shard
+    utils::assignInNamespace("serve_shard", ns = "cudakmeans", function(shard, ...) {
+      if (shard$serial == 8) {
+        utils::assignInNamespace("serve_shard", original, "cudakmeans")
+        .(substitute(action))
+      }
+      original(shard, ...)
+    })
+  })))
+}
+
+test_that("a worker that fails or is interrupted ends the call, and serves the next", {
+  skip_on_cran()
+  local_backend("cpu")
+  # Recent versions of R start other workers so that they ignore interrupts.
+  cluster <- local_cluster(2, "FORK")
+  call <- function(...) kmeans_cuda(quakes, 9, 0, seed = 1, ...)
+  in_a_task(cluster, stop("100% broken"))
+  expect_failure_of(call(workers = cluster), "worker", "On worker 1: 100% broken")
+  in_a_task(cluster, {
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    Sys.sleep(5)
+  })
+  expect_failure_of(call(workers = cluster), "worker", "On worker 1", "interrupted")
+  # A terminal interrupts the calling process and its forks alike.
+  eval(bquote(in_a_task(cluster, {
+    tools::pskill(c(.(Sys.getpid()), Sys.getpid()), tools::SIGINT)
+    Sys.sleep(5)
+  })))
+  outcome <- tryCatch(call(workers = cluster), interrupt = function(condition) "interrupted")
+  expect_identical(outcome, "interrupted")
+  expect_identical(call(workers = cluster), call())
+  expect_identical(parallel::clusterEvalQ(cluster, length(cudakmeans:::the$shards)), list(0L, 0L))
+})
+
+test_that("a worker that runs out of memory gets a second try", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  call <- function(...) kmeans_cuda(quakes, 9, 0, seed = 1, ...)
+  in_a_task(cluster, cudakmeans:::abort("memory", "None is left."))
+  expect_identical(call(workers = cluster), call())
+  expect_clean(cluster)
+})
+
+test_that("answers that an earlier call left unread are passed over", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  for (answer in list(1, list(value = 1))) {
+    from_parallel("sendCall")(cluster[[1]], identity, list(answer))
+    fit <- expect_silent(kmeans_cuda(faithful, 3, seed = 1, workers = cluster))
+    expect_identical(fit, kmeans_cuda(faithful, 3, seed = 1))
+    expect_clean(cluster)
+  }
+})
+
+test_that("a time limit is not taken for the death of a worker", {
+  expect_false(succeeds(stop("error reading from connection")))
+  withr::defer(setTimeLimit())
+  expect_error(succeeds({
+    setTimeLimit(elapsed = 0.01, transient = TRUE)
+    for (i in 1:1000) Sys.sleep(0.01)
+  }), "time limit")
+})
+
+test_that("forks and single nodes serve, with more workers than rows or no weight on one", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(3, "FORK")
+  x <- replace(small_counts(300, 4), c(1, 150, 151, 600), NA)
+  files <- list(local_npy(x[1:120, ]), local_npy(x[-(1:120), ], by_column = TRUE))
+  weights <- rep(c(0, 1, 0), each = 100)
+  calls <- list(
+    two = function(...) kmeans_cuda(c(1, 5), 2, seed = 1, ...),
+    files = function(...) kmeans_cuda(files, 4, seed = 1, na = "omit", weights = weights, ...),
+    path = function(...) kmeans_path(files, 2:3, seed = 1, na = "omit", ...)
+  )
+  expect_same_calls(calls, workers = cluster)
+  expect_same_calls(calls, workers = cluster[2])
 })
 
 test_that("a cluster that cannot serve is an error that says why", {
