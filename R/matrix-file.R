@@ -21,9 +21,12 @@
 #' @param paths The files, which are stacked by row in this order. They must have the same number
 #'   of columns, and may differ in all else.
 #' @param x A `matrix_file`.
+#' @param i,j The rows and columns to read, by number or as logical values.
+#' @param drop As for a matrix.
 #' @param ... Not used.
 #' @returns An object of class `matrix_file`. It holds only absolute paths and sizes, so it can be
-#'   saved or sent to another process. `as.matrix()` reads all its rows as doubles.
+#'   saved or sent to another process. `as.matrix()` reads all its rows as doubles, and `[`,
+#'   `head()` and `tail()` only those asked for.
 #' @examples
 #' path <- tempfile(fileext = ".fvecs")
 #' file <- file(path, "wb")
@@ -35,6 +38,7 @@
 #'
 #' flowers <- matrix_file(path)
 #' flowers
+#' head(flowers, 3)
 #' kmeans_cuda(flowers, 3, seed = 1)$size
 #' unlink(path)
 #' @export
@@ -70,6 +74,28 @@ dim.matrix_file <- function(x) {
 #' @export
 as.matrix.matrix_file <- function(x, ...) {
   source_rows(as_source(x, "x"), seq_len(nrow(x)))
+}
+
+#' @rdname matrix_file
+#' @export
+`[.matrix_file` <- function(x, i, j, drop = TRUE) {
+  # With one subscript it is the list that it always is to str() and the like.
+  if (nargs() - (!missing(drop)) < 3L) {
+    return(NextMethod())
+  }
+  rows <- if (missing(i)) seq_len(nrow(x)) else positions_in(i, "i", nrow(x), "row")
+  columns <- if (missing(j)) TRUE else positions_in(j, "j", ncol(x), "column")
+  source_rows(as_source(x, "x"), rows)[, columns, drop = drop]
+}
+
+positions_in <- function(subscript, arg, count, noun) {
+  positions <- if (is.numeric(subscript) || is.logical(subscript)) {
+    tryCatch(seq_len(count)[subscript], error = function(error) NULL)
+  }
+  if (is.null(positions) || anyNA(positions)) {
+    abort_value(arg, paste("a choice among the", counted(count, noun)), subscript)
+  }
+  positions
 }
 
 #' @rdname matrix_file

@@ -45,16 +45,16 @@
 #' table(path$fits[["3"]]$cluster, iris$Species)
 #' @export
 kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
-  if (missing(samples)) {
-    abort_argument("`samples` is missing. A call needs the data.")
-  }
   silhouette <- check_whole(silhouette, "silhouette", 0, 10000)
   dots <- list(...)
   if (sum(nzchar(names(dots))) < length(dots)) {
     abort_argument("Arguments after the second, `clusters`, must be named.")
   }
   args <- as.list(formals(kmeans_cuda))
-  args[c("samples", "clusters", "backend", "...")] <- list(samples, clusters, NULL, NULL)
+  args[c("samples", "clusters", "backend", "...")] <- list(
+    if (!missing(samples)) samples, clusters, NULL, NULL
+  )
+  given <- c("samples", "clusters")[!c(missing(samples), missing(clusters))]
   own <- names(dots) %in% names(args) & !duplicated(names(dots))
   args[names(dots)[own]] <- dots[own]
   if (!all(own)) {
@@ -62,8 +62,12 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
     if (length(again) > 0L) {
       abort_argument("`", again[1L], "` is given twice. Keep one of them.")
     }
-    aliased <- resolve_aliases(dots[!own], c("samples", "clusters", names(dots)[own]))
+    aliased <- resolve_aliases(dots[!own], c(given, names(dots)[own]))
     args[names(aliased)] <- aliased
+    given <- c(given, names(aliased))
+  }
+  if (!"samples" %in% given) {
+    abort_argument("`samples` is missing. A call needs the data.")
   }
   if (!is.null(args$out)) {
     abort_argument("`out` holds one fit, and a path has several. Use `kmeans_cuda()`.")
@@ -74,7 +78,7 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
     list(
       clusters = clusters,
       fits = stats::setNames(fits, clusters),
-      silhouette = sampled_silhouettes(fits, samples, silhouette, args$threads)
+      silhouette = sampled_silhouettes(fits, args$samples, silhouette, args$threads)
     ),
     class = "kmeans_path"
   )

@@ -38,7 +38,11 @@ heading_lines <- function(fit) {
 outcome_line <- function(fit) {
   paste(
     if (fit$ifault == 0L) "Converged" else "Did not converge: stopped by `iter.max`", "after",
-    counted(fit$iter, "pass", "passes")
+    if (isTRUE(attr(fit, "model", exact = TRUE)$batched)) {
+      paste(counted(fit$iter - 1L, "mini-batch", "mini-batches"), "and a pass")
+    } else {
+      counted(fit$iter, "pass", "passes")
+    }
   )
 }
 

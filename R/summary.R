@@ -58,6 +58,7 @@ fit_record <- function(fit, batched) {
   moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
   c(
     list(moved = replace(moved, moved < 0L, NA)),
+    if (batched) list(batched = TRUE),
     if (any(fit$masses != fit$sizes)) list(masses = fit$masses)
   )
 }
@@ -142,7 +143,7 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     },
     "",
     "Spread is the root mean square distance from a row to its centre.",
-    cost_line(x, digits + 1L)
+    cost_line(x, if (!is.null(digits)) digits + 1L)
   ))
   invisible(x)
 }

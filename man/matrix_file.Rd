@@ -4,6 +4,7 @@
 \alias{matrix_file}
 \alias{dim.matrix_file}
 \alias{as.matrix.matrix_file}
+\alias{[.matrix_file}
 \alias{print.matrix_file}
 \title{A matrix in files}
 \usage{
@@ -12,6 +13,8 @@ matrix_file(paths)
 \method{dim}{matrix_file}(x)
 
 \method{as.matrix}{matrix_file}(x, ...)
+
+\method{[}{matrix_file}(x, i, j, drop = TRUE)
 
 \method{print}{matrix_file}(x, ...)
 }
@@ -22,10 +25,15 @@ of columns, and may differ in all else.}
 \item{x}{A \code{matrix_file}.}
 
 \item{...}{Not used.}
+
+\item{i, j}{The rows and columns to read, by number or as logical values.}
+
+\item{drop}{As for a matrix.}
 }
 \value{
 An object of class \code{matrix_file}. It holds only absolute paths and sizes, so it can be
-saved or sent to another process. \code{as.matrix()} reads all its rows as doubles.
+saved or sent to another process. \code{as.matrix()} reads all its rows as doubles, and \code{[},
+\code{head()} and \code{tail()} only those asked for.
 }
 \description{
 Stands for the rows of one or more files, which are read in blocks and never as a whole. Use it
@@ -58,6 +66,7 @@ close(file)
 
 flowers <- matrix_file(path)
 flowers
+head(flowers, 3)
 kmeans_cuda(flowers, 3, seed = 1)$size
 unlink(path)
 }

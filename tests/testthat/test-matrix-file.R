@@ -178,3 +178,20 @@ test_that("a relative path outlasts a change of folder, and a slice holds no row
   expect_identical(as.matrix(file), x)
   expect_lt(length(serialize(slice_source(as_source(file, "x"), 10, 4000), NULL)), 2000)
 })
+
+test_that("subscripts, head() and tail() read some rows of the files", {
+  x <- small_counts(30, 4)
+  files <- matrix_file(c(local_npy(x[1:10, ])$paths, local_npy(x[11:30, ], "<i2", TRUE)$paths))
+  for (rows in list(c(30, 1, 11, 1), -(2:29), c(TRUE, FALSE), 7, 0)) {
+    expect_identical(files[rows, ], x[rows, ])
+    expect_identical(files[rows, 3, drop = FALSE], x[rows, 3, drop = FALSE])
+  }
+  expect_identical(files[, -1], x[, -1])
+  expect_identical(utils::head(files), x[1:6, ])
+  expect_identical(unname(utils::tail(files, 2)), x[29:30, ])
+  for (rows in list(31, NA, "a", c(-1, 1))) {
+    expect_refusal(files[rows, ], "`i`", "30 rows")
+  }
+  expect_refusal(files[1, 5], "`j`", "4 columns")
+  expect_output(utils::str(files), "paths")
+})

@@ -50,3 +50,9 @@ test_that("a path takes mini-batches, and a bad size is refused", {
     expect_refusal(kmeans_cuda(faithful, 2, batch_size = size), "`batch_size`")
   }
 })
+
+test_that("a printed fit tells mini-batches from passes", {
+  fit <- kmeans_cuda(faithful, 2, batch_size = 50, seed = 1)
+  expect_output(print(fit), paste("after", fit$iter - 1, "mini-batches and a pass"))
+  expect_output(print(summary(fit), digits = NULL), "mini-batches and a pass")
+})

@@ -100,3 +100,10 @@ test_that("a bad path is refused", {
   expect_refusal(kmeans_path(cars, 2, tol = 0), "`tol`")
   expect_refusal(kmeans_path(cars, 2, tolerance = -1), "`tolerance`")
 })
+
+test_that("a path takes the names that stats::kmeans() has for the data and the clusters", {
+  expected <- kmeans_path(faithful, 2:3, seed = 1)
+  expect_identical(kmeans_path(faithful, k = 2:3, seed = 1), expected)
+  expect_identical(kmeans_path(x = faithful, centers = 2:3, seed = 1), expected)
+  expect_refusal(kmeans_path(faithful, 2:3, k = 4), "given twice")
+})
