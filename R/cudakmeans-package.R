@@ -29,7 +29,7 @@
 #'
 #' An error about a cell of the data has the fields `row` and `column`, and one about a whole row
 #' has `row`. The warning that `iter.max` was reached has the class
-#' `cudakmeans_warning_convergence`.
+#' `cudakmeans_warning_convergence`, and the one that a worker died `cudakmeans_warning_worker`.
 #'
 #' @section Forked processes:
 #' Threads and CUDA do not survive a fork. Inside [parallel::mclapply()] a call uses one thread, and

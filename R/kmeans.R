@@ -69,9 +69,9 @@
 #' its own part, so the path must lead to the same file everywhere. Other rows are sent once. After
 #' that only centres, sums, sampled rows and the final labels travel.
 #'
-#' If a worker dies, another takes over its rows. If none is left, the error of class
-#' `cudakmeans_error_worker` has the latest centres as its field `centers`. Nothing stays on the
-#' workers afterwards. All need this version of the package.
+#' If a worker dies, another takes over its rows, with a warning. If none is left, the error of
+#' class `cudakmeans_error_worker` has the latest centres as its field `centers`. Nothing stays on
+#' the workers afterwards. All need this version of the package.
 #'
 #' Make a socket cluster with the option `socketOptions = "no-delay"` set on both sides, as in the
 #' vignette on large data. Without it, each pass can lose a tenth of a second.

@@ -25,7 +25,8 @@ check_array <- function(x, arg) {
     )
   }
   if (!holds_numbers(x)) {
-    abort_argument("`", arg, "` ", why_not_numbers(x))
+    cure <- if (is_string(x)) " If it is a path, use `matrix_file()`."
+    abort_argument("`", arg, "` ", why_not_numbers(x), cure)
   }
 }
 

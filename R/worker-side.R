@@ -1,4 +1,5 @@
-# What runs on a worker. Its shards lie in `the$shards`, by the name of their crew.
+# What runs on a worker. Its shards lie in `the$shards`, by the name of their crew. The rows of the
+# next one gather in `the$pieces`.
 
 # Left to the worker's own loop, an interrupt would end the task with no answer.
 answering <- function(code) {
@@ -17,9 +18,18 @@ serve_shard <- function(shard, request, centres) {
   if (failed(reply)) abort_failure(reply) else reply
 }
 
+worker_store <- function(crew, parts) {
+  answering({
+    the$pieces[[crew]] <- c(the$pieces[[crew]], parts)
+    TRUE
+  })
+}
+
 # Takes over a shard and brings it up to date. Returns the GPU that it is on, or 0.
 worker_adopt <- function(crew, serial, number, input, wishes, journal) {
   answering({
+    input$source$parts <- c(the$pieces[[crew]], input$source$parts)
+    the$pieces[[crew]] <- NULL
     wishes$rows <- wishes$rows * rows_in_use(input$source) / wishes$all_rows
     choices <- wishes[!names(wishes) %in% c("all_rows", "streams")]
     engine <- do.call(choose_engine, c(choices, list(source = input$source)))
@@ -48,7 +58,7 @@ worker_serve <- function(crew, serial, work) {
 worker_drop <- function(crew) {
   answering({
     lapply(names(the$shards[[crew]]), drop_shard, crew = crew)
-    the$shards[[crew]] <- NULL
+    the$shards[[crew]] <- the$pieces[[crew]] <- NULL
   })
 }
 

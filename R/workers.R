@@ -108,9 +108,10 @@ place_shards <- function(crew, shards, starts) {
     nodes <- nodes[seq_len(min(length(nodes), length(shards)))]
     now <- shards[seq_along(nodes)]
     crew$holders[now] <- nodes
-    gpus <- ask_nodes(crew, nodes, worker_adopt, function(node) {
+    sent <- send_ahead(crew, nodes, starts[now], diff(starts)[now])
+    gpus <- ask_nodes(crew, nodes[crew$alive[nodes]], worker_adopt, function(node) {
       shard <- now[match(node, nodes)]
-      input <- slice_input(crew$input, starts[shard], starts[shard + 1L] - starts[shard])
+      input <- slice_input(crew$input, starts[shard], diff(starts)[shard], sent)
       journal <- lapply(crew$journal, function(work) list(work$requests[[shard]], work$centres))
       list(crew$name, crew$serial - 1, shard, input, crew$wishes, journal)
     })
@@ -119,8 +120,27 @@ place_shards <- function(crew, shards, starts) {
   }
 }
 
-slice_input <- function(input, first, rows) {
-  input$source <- slice_source(input$source, first, rows)
+# A worker reads more slowly than this process writes. So rows in memory go out in pieces, by turns,
+# and all workers read at once. Returns how many rows each has had.
+send_ahead <- function(crew, nodes, firsts, rows) {
+  source <- crew$input$source
+  if (is_pooled(crew) || any(vapply(source$parts, function(part) is.null(part$blocks), NA))) {
+    return(0)
+  }
+  piece <- ceiling(max(2^18 / source$columns, min(rows) / 128))
+  pieces <- (min(rows) - 1) %/% piece
+  for (done in piece * (seq_len(pieces) - 1)) {
+    ask_nodes(crew, nodes[crew$alive[nodes]], worker_store, function(node) {
+      list(crew$name, slice_source(source, firsts[match(node, nodes)] + done, piece)$parts)
+    })
+  }
+  pieces * piece
+}
+
+# The worker has the first `sent` of the rows already.
+slice_input <- function(input, first, rows, sent = 0) {
+  input$source <- slice_source(input$source, first + sent, rows - sent)
+  input$source$rows <- input$source$rows + sent
   input$weights <- input$weights[first + seq_len(rows)]
   input$print_passes <- FALSE
   input

@@ -38,7 +38,7 @@ Errors have the class \code{cudakmeans_error}, and one of these:\tabular{ll}{
 
 An error about a cell of the data has the fields \code{row} and \code{column}, and one about a whole row
 has \code{row}. The warning that \code{iter.max} was reached has the class
-\code{cudakmeans_warning_convergence}.
+\code{cudakmeans_warning_convergence}, and the one that a worker died \code{cudakmeans_warning_worker}.
 }
 
 \section{Forked processes}{

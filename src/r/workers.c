@@ -102,6 +102,7 @@ static ck_status serve(kept_shard *kept, const ck_engine *engine, const ck_input
     CK_TRY(engine->open(engine, engine->cards > 0 ? 0 : CK_HOST, 0, engine->threads, &kept->backend,
                         &kept->error));
     ck_shard_open(&kept->shard, kept->backend, input, 0, input->source->rows, 0);
+    kept->shard.streams = engine->streams;
     CK_TRY(ck_budget(kept->backend, engine->limit, &kept->shard.budget));
   }
   // These two last only for one entry point.

@@ -6,7 +6,7 @@ expect_clean <- function(cluster) {
   left <- parallel::clusterEvalQ(cluster, local({
     # mirai keeps the latest call in these two.
     variables <- setdiff(ls(globalenv()), c("data", "node"))
-    c(length(variables), length(cudakmeans:::the$shards), cudakmeans:::live_blocks())
+    c(length(variables), length(c(cudakmeans:::the$shards, cudakmeans:::the$pieces)), cudakmeans:::live_blocks())
   }))
   testthat::expect_true(all(unlist(left) == 0))
   testthat::expect_identical(parallel::parSapply(cluster, 1:7, sqrt), sqrt(1:7))
@@ -107,6 +107,19 @@ test_that("workers read their own parts of a file, and their faults are named", 
   expect_clean(cluster)
 })
 
+test_that("rows that go out in pieces arrive whole", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  x <- replace(blobs(9001, 250, 4), c(5, 4000, 8999), NA)
+  frame <- data.frame(x[, 1:249], whole = rep_len(1:3, 9001))
+  for (samples in list(x, frame, list(x[1:2000, ], x[-(1:2000), ]))) {
+    fit <- function(...) kmeans_cuda(samples, 4, weights = 1:9001, na = "omit", seed = 1, ...)
+    expect_identical(fit(workers = cluster, threads = 1), fit())
+  }
+  expect_clean(cluster)
+})
+
 test_that("a file that changes between passes is an error", {
   skip_on_cran()
   local_backend("cpu")
@@ -174,7 +187,7 @@ test_that("a worker that fails or is interrupted ends the call, and serves the n
   outcome <- tryCatch(call(workers = cluster), interrupt = function(condition) "interrupted")
   expect_identical(outcome, "interrupted")
   expect_identical(call(workers = cluster), call())
-  expect_identical(parallel::clusterEvalQ(cluster, length(cudakmeans:::the$shards)), list(0L, 0L))
+  expect_identical(parallel::clusterEvalQ(cluster, length(c(cudakmeans:::the$shards, cudakmeans:::the$pieces))), list(0L, 0L))
 })
 
 test_that("a worker that runs out of memory gets a second try", {
