@@ -97,7 +97,12 @@ cut_part <- function(part, rows) {
   } else if (is.null(part$blocks)) {
     cut <- c(cut, cut_container(part, rows))
   } else if (all(vapply(part$blocks[unique(part$block)], is_plain_double, NA))) {
-    whole <- list(parts = list(part), columns = columns, kept = as.integer(rows) - 1L)
+    whole <- list(parts = list(part), columns = columns)
+    if (!is.unsorted(rows, strictly = TRUE) && rows[length(rows)] - rows[1L] < length(rows)) {
+      whole$span <- c(rows[1L] - 1, length(rows))
+    } else {
+      whole$kept <- as.integer(rows) - 1L
+    }
     cut$blocks <- list(.Call(C_read_cells, whole))
   } else {
     before <- (part$within - 1) * part$rows

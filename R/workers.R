@@ -124,12 +124,18 @@ place_shards <- function(crew, shards, starts) {
 # and all workers read at once. Returns how many rows each has had.
 send_ahead <- function(crew, nodes, firsts, rows) {
   source <- crew$input$source
-  if (is_pooled(crew) || any(vapply(source$parts, function(part) is.null(part$blocks), NA))) {
+  elsewhere <- vapply(source$parts, function(part) is.null(part$blocks), NA)
+  if (is_pooled(crew) || length(nodes) == 1L || any(elsewhere)) {
     return(0)
   }
   piece <- ceiling(max(2^18 / source$columns, min(rows) / 128))
   pieces <- (min(rows) - 1) %/% piece
-  for (done in piece * (seq_len(pieces) - 1)) {
+  for (turn in seq_len(pieces)) {
+    # Reusing the memory of earlier pieces costs less than touching more.
+    if (turn %% 4L == 0L) {
+      collect_garbage(FALSE)
+    }
+    done <- (turn - 1) * piece
     ask_nodes(crew, nodes[crew$alive[nodes]], worker_store, function(node) {
       list(crew$name, slice_source(source, firsts[match(node, nodes)] + done, piece)$parts)
     })

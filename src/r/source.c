@@ -147,7 +147,10 @@ SEXP ckr_read_rows(SEXP source) {
 
 // All cells of R's own vectors as doubles, by column.
 SEXP ckr_read_cells(SEXP source) {
-  const ck_source rows = ckr_source(source);
+  const double *span = ckr_doubles_field(source, "span"); // NULL, or a first row and a count
+  const ck_source all = ckr_source(source);
+  const ck_source rows =
+      span == NULL ? all : ck_source_slice(&all, (int64_t)span[0], (int64_t)span[1]);
   SEXP cells = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)(rows.rows * rows.columns)));
   ck_source_read(&rows, 0, rows.rows, 0, rows.columns, REAL(cells), 1, rows.rows);
   UNPROTECT(1);
