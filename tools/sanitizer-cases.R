@@ -41,6 +41,9 @@ for (columns in c(3, 40, 100, 200, 300)) {
 }
 
 x <- noise(19)
+for (k in c(50, 100)) {
+  compare_fit(paste(k, "centres"), x, x[seq_len(k), ])
+}
 weights <- stats::rpois(rows, 2) / 3
 for (init in c("k-means++", "afkmc2", "random")) {
   compare_fit(init, x, 7, init = init)

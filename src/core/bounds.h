@@ -23,8 +23,6 @@ typedef struct {
   // For each row and group, to the group's centres other than the row's own. It is stored with the
   // group's travel added, so that it ages without being written.
   float *lower;
-  int64_t row_step;
-  int64_t group_step;
   int64_t *examined; // counts pairs of a row and a group
   bool primed;       // if not, every row examines every group
 } ck_bounds;
@@ -36,7 +34,6 @@ typedef struct {
   int64_t bytes;
   int32_t stretch;  // primed blocks are this much longer, so that their rows sort into runs
   int32_t patience; // passes before a first trial, if a failed one costs several
-  bool by_group;    // it reads lower bounds faster when each group's lie together
   bool promising;   // a pass of this size costs enough for bounds to save any of it
 } ck_bounds_offer;
 
@@ -57,14 +54,13 @@ CK_SHARED float ck_farther(float distance, float drift) {
 CK_SHARED uint32_t ck_groups_in_doubt(const ck_bounds *bounds, int64_t row, int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_farther(bounds->upper[row], drift);
-  const float *lower = bounds->lower + row * bounds->row_step;
+  const float *lower = bounds->lower + row * bounds->groups;
   uint32_t groups = 0;
 #ifdef __CUDA_ARCH__
 #pragma unroll 8
 #endif
   for (int32_t g = 0; g < bounds->groups; g++) {
-    const uint32_t near =
-        lower[g * bounds->group_step] <= (upper + bounds->travelled[g]) * CK_MARGIN;
+    const uint32_t near = lower[g] <= (upper + bounds->travelled[g]) * CK_MARGIN;
     const uint32_t moved = drift + bounds->group_drifts[g] > 0;
     groups |= (near & moved) << g;
   }
@@ -93,7 +89,7 @@ CK_SHARED void ck_set_lower(const ck_bounds *bounds, int64_t row, ck_lower_rule 
                             float score) {
   const float lower =
       ck_least(ck_root(rule.square + 2 * score) * (1 - 0x1p-20F) - rule.residuals, rule.cap);
-  bounds->lower[row * bounds->row_step + group * bounds->group_step] =
+  bounds->lower[row * bounds->groups + group] =
       ((lower > 0 ? lower : 0) + bounds->travelled[group]) * (1 - 0x1p-22F);
 }
 

@@ -15,6 +15,11 @@
 // 4. Range. A row with a cell outside the format's box has an infinite residual and so no limit. A
 //    centre outside is clamped to the box, which brings it nearer to every row inside: 3 holds for
 //    the clamped centre, and 2 yields no upper bound from it.
+// 5. Differences. Let B have the best score, and let C be no farther. Then |X - c| <= |X - b| + r,
+//    where r is the two centres' residuals, so |X - c|^2 - |X - b|^2 <= r (2 U + r). Putting x for
+//    X changes that difference by 2 (X - x).(c - b). So C's score is above B's by at most half of
+//    both noises plus r (U + r / 2) + |X - x| (|c| + |b|). That is tighter than 3 where the centres
+//    lie nearer to the origin than to the row.
 //
 // The reference distance itself is off by less than 2^-32 of its value, and by what underflows,
 // which the frame's scale keeps below 2^-100. CK_MARGIN and CK_SPECK cover both.
@@ -62,8 +67,15 @@ CK_SHARED float ck_least(float a, float b) {
   return a < b ? a : b;
 }
 
+// A GPU's quick root is off by at most 2^-23 of its value, which the margins allow for.
 CK_SHARED float ck_root(float square) {
+#ifdef __CUDA_ARCH__
+  float root;
+  asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(fmaxf(square, 0)));
+  return root;
+#else
   return sqrtf(square > 0 ? square : 0);
+#endif
 }
 
 CK_SHARED float ck_noise(const ck_filter *filter, float row_norm, float centre_norm) {
@@ -82,15 +94,25 @@ CK_SHARED float ck_upper_bound(const ck_filter *filter, ck_rounded row, ck_round
 typedef struct {
   float noise;
   float residuals;
+  float centre_norm;
+  float centre_residual;
 } ck_allowance;
+
+CK_SHARED float ck_most_norm(const ck_filter *filter, float norm) {
+  return ck_least(ck_root(filter->worst.square) * CK_MARGIN, norm);
+}
+
+CK_SHARED float ck_most_residual(const ck_filter *filter, float norm) {
+  return ck_least(filter->worst.residual, (filter->unit * norm + filter->floor) * CK_MARGIN);
+}
 
 CK_SHARED ck_allowance ck_allow(const ck_filter *filter, ck_rounded row, float distance) {
   const float row_norm = ck_root(row.square);
   const float reach = (row_norm + row.residual + distance + filter->floor) * (1 + 0x1p-10F);
-  const float norm = ck_least(ck_root(filter->worst.square) * CK_MARGIN, reach);
-  const float residual = (filter->unit * norm + filter->floor) * CK_MARGIN;
-  const ck_allowance allowance = {ck_noise(filter, row_norm, norm),
-                                  row.residual + ck_least(filter->worst.residual, residual)};
+  const float norm = ck_most_norm(filter, reach);
+  const float residual = ck_most_residual(filter, norm);
+  const ck_allowance allowance = {ck_noise(filter, row_norm, norm), row.residual + residual, norm,
+                                  residual};
   return allowance;
 }
 
@@ -99,6 +121,18 @@ CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float di
   const ck_allowance allowance = ck_allow(filter, row, distance);
   const float rounded = (distance + allowance.residuals) * CK_MARGIN;
   return (rounded * rounded + allowance.noise - row.square) / 2;
+}
+
+// No centre that is as near as `best` has a higher score. `upper` is ck_upper_bound of its `score`.
+CK_SHARED float ck_rival_limit(const ck_filter *filter, ck_rounded row, ck_rounded best,
+                               float score, float upper) {
+  const ck_allowance rival = ck_allow(filter, row, upper);
+  const float norm = ck_root(best.square);
+  const float residuals = best.residual + rival.centre_residual + 0x1p-28F * upper + CK_SPECK;
+  const float lead = residuals * (upper + residuals / 2) +
+                     row.residual * (rival.centre_norm + norm) +
+                     (rival.noise + ck_noise(filter, ck_root(row.square), norm)) / 2;
+  return ck_least(score + lead * (1 + 0x1p-18F), ck_score_limit(filter, row, upper));
 }
 
 // An upper bound in the frame's units, from a reference distance.

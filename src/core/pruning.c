@@ -15,7 +15,7 @@ enum {
   NEAR_SHARE = 8 // a sample passes if under one centre in this many is near
 };
 
-#define GROUPING_SECONDS 1e-6 // for each centre, roughly
+#define GROUPING_SECONDS 5e-7 // for each centre, roughly
 #define MOST_MOVED 0.15
 #define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
 #define MOST_LOST 0.25
@@ -72,8 +72,6 @@ static ck_status start_bounds(ck_pruner *pruner, ck_bounds_offer offer, const do
   ck_scope *memory = &pruner->memory;
   ck_bounds *bounds = &pruner->bounds;
   *bounds = (ck_bounds){.groups = (int32_t)ck_ceil_div(k, size), .group_size = (int32_t)size};
-  bounds->row_step = offer.by_group ? 1 : bounds->groups;
-  bounds->group_step = offer.by_group ? data->matrix.rows : 1;
   int32_t *order = CK_TAKE(memory, int32_t, 2 * (int64_t)k);
   bounds->previous = CK_TAKE(memory, double, cells);
   bounds->drifts = CK_TAKE(memory, float, k);

@@ -110,7 +110,7 @@ ck_status ck_prepare(const ck_data *data) {
 }
 
 ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats) {
-  CK_SWEEP(data, ((ck_span){0, moves.matrix.rows, NULL}), 0,
+  CK_SWEEP(data, ((ck_span){0, moves.matrix.rows, NULL}), 1,
            data->ops->accumulate(data->backend, moves, block.span, stats))
   return CK_OK;
 }

@@ -89,12 +89,14 @@ struct Kernel {
   const char *name;
   bool wgmma;
   bool streamed;
+  int64_t shared_bytes = INT64_MAX; // the most that a block may take
 };
 
 constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"wgmma-streamed", true, true},
                               {"mma", false, false},
-                              {"mma-streamed", false, true}};
+                              {"mma-streamed", false, true},
+                              {"mma-64k", false, false, 64 << 10}};
 
 // Best first, and null past the last.
 const Kernel *usable_kernel(const ck_gpu_card &card, int32_t index) {
@@ -125,6 +127,7 @@ ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backe
   gpu->base.threads = ck_threads_allowed(threads);
   gpu->wgmma = chosen->wgmma;
   gpu->force_streamed = chosen->streamed;
+  gpu->shared_bytes = ck_min(chosen->shared_bytes, visit.card->description.shared_memory);
   gpu->row_memory = gpu->centre_memory = gpu->queue_memory = gpu->sum_memory =
       ck_scope_open(&gpu->base);
   *backend = &gpu->base;

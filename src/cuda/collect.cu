@@ -18,9 +18,7 @@ __device__ inline void list_survivors(const Operands &in, const Search &search, 
   int count = 0;
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-#pragma unroll
-    for (int i = 0; i < Scores<S>::per_row; i++)
-      survivors[r] |= scores.at(r, i) <= claims[r].limit ? 1U << i : 0;
+    survivors[r] = scores.within(r, claims[r].limit);
     claims[r].budget -= __popc(survivors[r]);
     count += claims[r].budget < 0 ? 0 : __popc(survivors[r]);
   }
@@ -68,6 +66,7 @@ template <class S> __device__ inline void collect_block(const Operands &in, cons
 template <class S>
 __global__ void __launch_bounds__(S::threads, S::blocks)
     collect_kernel(Operands in, Search search) {
+  follow();
   if constexpr (S::compiled)
     collect_block<S>(in, search);
   else

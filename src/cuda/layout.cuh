@@ -13,6 +13,9 @@ namespace ck {
 
 constexpr int step_columns = 16;
 
+// Cells are clamped to this size.
+constexpr double box = 0x1p15;
+
 // The streamed kernel takes steps only in pairs.
 inline int32_t steps_for(int32_t columns, bool streamed) {
   return columns <= step_columns && !streamed ? 1 : 2 * ((columns + 31) / 32);

@@ -27,37 +27,45 @@ __device__ inline double distance_between(const ck_matrix &a, int64_t row, const
   return sum;
 }
 
-// The distance of each lane's pair, where a lane without one names any. A distance is summed in
-// order by its own lane, but half a warp reads each pair's chunk, so that reads are 128 bytes wide.
-// With `OneRow` all lanes name the same row, which is then read once.
-template <bool OneRow = false>
+// A warp's room for the squares of 32 pairs' chunks, or of fewer and longer ones.
+__device__ inline double *warp_squares() {
+  __shared__ double squares[pair_warps][warp_size * (chunk + 1)];
+  return squares[threadIdx.x / warp_size];
+}
+
+// The distance of the pair that each of the first `Pairs` lanes names, where a lane without one
+// names any. A distance is summed in order by its own lane, but the warp reads each pair's cells
+// together, so that reads are at least 128 bytes wide. Fewer pairs take fewer reads one after the
+// other. With `OneRow` all lanes name the same row, which is then read once.
+template <bool OneRow = false, int Pairs = warp_size>
 __device__ inline double warp_distances(const ck_matrix &matrix, const ck_matrix &centres,
                                         int32_t row, int32_t centre) {
-  __shared__ double all_squares[pair_warps][warp_size][chunk + 1];
-  auto &squares = all_squares[threadIdx.x / warp_size];
-  const int64_t columns = matrix.columns;
+  constexpr int width = chunk * warp_size / Pairs;
+  auto *squares = reinterpret_cast<double(*)[width + 1]>(warp_squares());
+  const int32_t columns = matrix.columns;
   const int lane = lane_index();
   if (columns <= chunk / 2 || ck_is_narrow(&matrix))
     return distance_between(matrix, row, centres, centre);
+  // Where a lane's read number i belongs.
+  const auto owner = [&](int i) { return i * warp_size / width + lane / width; };
+  const auto place = [&](int i) { return i * warp_size % width + lane % width; };
   double sum = 0;
-  for (int64_t first = 0; first < columns; first += chunk) {
-    const int64_t j = ck_min(first + lane % chunk, columns - 1);
-    double gaps[warp_size / 2];
+  for (int32_t first = 0; first < columns; first += width) {
+    double gaps[chunk];
 #pragma unroll
-    for (int i = 0; i < warp_size / 2; i++) {
-      const int owner = 2 * i + lane / chunk;
-      gaps[i] =
-          __ldg(matrix.values + (OneRow ? row : __shfl_sync(all_lanes, row, owner)) * columns + j) -
-          __ldg(centres.values + __shfl_sync(all_lanes, centre, owner) * columns + j);
+    for (int i = 0; i < chunk; i++) {
+      const int32_t j = min(first + place(i), columns - 1);
+      const int32_t own_row = OneRow ? row : __shfl_sync(all_lanes, row, owner(i));
+      gaps[i] = read_below(matrix.values + j, own_row, columns) -
+                read_below(centres.values + j, __shfl_sync(all_lanes, centre, owner(i)), columns);
     }
-    const bool is_column = first + lane % chunk < columns;
-#pragma unroll
-    for (int i = 0; i < warp_size / 2; i++)
-      squares[2 * i + lane / chunk][lane % chunk] = is_column ? gaps[i] * gaps[i] : 0;
-    __syncwarp();
 #pragma unroll
     for (int i = 0; i < chunk; i++)
-      sum += squares[lane][i];
+      squares[owner(i)][place(i)] = first + place(i) < columns ? gaps[i] * gaps[i] : 0;
+    __syncwarp();
+#pragma unroll 16
+    for (int i = 0; i < width; i++)
+      sum += squares[lane % Pairs][i];
     __syncwarp();
   }
   return sum;

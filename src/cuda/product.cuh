@@ -16,18 +16,44 @@ template <class S> struct Scores {
   static constexpr int per_row = S::centres / 4;
   float4 fragments[2][S::centres / 8];
 
+  __device__ explicit Scores(const uint4 *biases) {
+#pragma unroll
+    for (int n = 0; n < S::centres / 8; n++)
+      fragments[0][n] = fragments[1][n] =
+          reinterpret_cast<const float4 *>(biases)[4 * n + lane_index() % 4];
+  }
   __device__ float at(int r, int i) const {
     const float4 &four = fragments[r / 2][i / 2];
     return r % 2 == 0 ? (i % 2 == 0 ? four.x : four.y) : (i % 2 == 0 ? four.z : four.w);
   }
-  static __device__ int32_t position(int32_t tile, int i) {
-    return tile * S::centres + i / 2 * 8 + lane_index() % 4 * 2 + i % 2;
+  // Bit i says whether at(r, i) is at most `limit`. It comes from the sign of their difference,
+  // which leaves half of the work to the units that add.
+  __device__ uint32_t within(int r, float limit) const {
+    uint32_t above = ~0U;
+#pragma unroll
+    for (int i = per_row - 1; i >= 0; i--)
+      above = __funnelshift_l(__float_as_uint(limit - at(r, i)), above, 1);
+    return ~above;
+  }
+  static __device__ int32_t position(int32_t tile, int i, int quarter = lane_index() % 4) {
+    return tile * S::centres + i / 2 * 8 + quarter * 2 + i % 2;
   }
 };
 
 // The value that the lane owning a thread's row r holds.
 template <class Value> __device__ inline Value from_owner(Value own, int r) {
   return __shfl_sync(all_lanes, own, lane_index() / 4 + 8 * r);
+}
+
+// The four threads that saw a row leave their findings here for the one that owns it.
+template <class Value> struct alignas(16) Quarters { Value of[4]; };
+
+template <class Value> __device__ inline Value &own_quarter(Quarters<Value> *rows, int r) {
+  return rows[threadIdx.x - lane_index() + lane_index() / 4 + 8 * r].of[lane_index() % 4];
+}
+
+__device__ inline float lowest_of(const Quarters<float> &row) {
+  return fminf(fminf(row.of[0], row.of[1]), fminf(row.of[2], row.of[3]));
 }
 
 // The tiles from `first` to before `end`.
@@ -49,9 +75,12 @@ __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[
     if (S::steps == 1) {
       const uint2 four = __ldg(reinterpret_cast<const uint2 *>(rows[r]));
       cells[r] = make_uint4(four.x, four.y, 0, 0);
+    } else if (S::streamed) {
+      // A read that might be skipped or moved would cost a copy of its registers, and a wait.
+      cells[r] = read_here(reinterpret_cast<const uint4 *>(rows[r]) +
+                           static_cast<uint32_t>(min(pair, steps / 2 - 1)) * warp_size);
     } else if (2 * pair < steps) {
-      cells[r] =
-          __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * (S::streamed ? warp_size : 4));
+      cells[r] = __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * 4);
     }
   }
 }
@@ -61,8 +90,12 @@ struct Fragments {
   uint4 of[2][2]; // by step, and by sixteen rows
 };
 
-// `zero` is one that the compiler cannot see. Without it, ptxas keeps the cells as they were loaded
-// and moves them into place again for every other mma.
+// A zero that the compiler cannot see. Without one, ptxas keeps the cells as they were loaded and
+// moves them into place again for every other mma.
+__device__ inline uint32_t hidden_zero(const Operands &in) {
+  return static_cast<uint32_t>(in.k) >> 31;
+}
+
 __device__ inline Fragments arrange(const uint4 (&cells)[4], uint32_t zero) {
   Fragments fragments;
 #pragma unroll
@@ -125,18 +158,17 @@ template <class S, class Tiles, class Take>
 __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &tiles, Take take) {
   static_assert(S::compiled);
   Ring<S, Tiles> ring(in, tiles);
-  const int quad_lane = lane_index() % 4;
   const __half *rows[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)
-    rows[r] = in.rows + row_cell(from_owner(own_row, r), quad_lane * (S::steps == 1 ? 4 : 8),
+    rows[r] = in.rows + row_cell(from_owner(own_row, r), lane_index() % 4 * (S::steps == 1 ? 4 : 8),
                                  in.steps, S::streamed);
   uint4 cells[S::pairs][4] = {};
 #pragma unroll
   for (int p = 0; p < S::pairs; p++)
     load_pair<S>(cells[p], rows, p, in.steps);
 
-  const uint32_t zero = static_cast<uint32_t>(in.k) >> 31;
+  const uint32_t zero = hidden_zero(in);
   Fragments held[S::pairs];
 #pragma unroll
   for (int p = 0; !S::streamed && p < S::pairs; p++)
@@ -147,11 +179,7 @@ __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &t
   for (int32_t tile = __shfl_sync(all_lanes, tiles.first, 0); tile < tiles.end;
        tile = __shfl_sync(all_lanes, tiles.after(tile), 0)) {
     const uint4 *centres = ring.next();
-    const auto *biases = reinterpret_cast<const float4 *>(centres + S::bias_offset);
-    Scores<S> scores;
-#pragma unroll
-    for (int n = 0; n < S::centres / 8; n++)
-      scores.fragments[0][n] = scores.fragments[1][n] = biases[4 * n + quad_lane];
+    Scores<S> scores(centres + S::bias_offset);
     pin_scores(scores);
     while (true) {
       const int32_t steps = in.steps - chunks.at * S::steps;
@@ -162,13 +190,13 @@ __device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &t
           if constexpr (S::wgmma)
             wgmma::await<S::pairs - 1>(); // for the product that last read held[p]
           held[p] = arrange(cells[p], zero);
-          if (!last)
-            load_pair<S>(cells[p], rows, chunks.at * S::pairs + p, in.steps);
         }
         if (p < S::sure_pairs || 2 * p < steps)
           multiply_pair(scores, held[p], centres, p);
         else if constexpr (S::streamed && S::wgmma)
           wgmma::commit();
+        if constexpr (S::streamed)
+          load_pair<S>(cells[p], rows, chunks.at * S::pairs + p, in.steps);
       }
       if (last)
         break;

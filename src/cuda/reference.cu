@@ -3,6 +3,8 @@
 #include "pairs.cuh"
 #include "search.cuh"
 
+#include <utility>
+
 namespace ck {
 namespace {
 
@@ -36,27 +38,40 @@ __device__ inline void lower_least(const Search &search, ck_pair pair) {
     atomicMin(as_atomic(&least_of(search, pair.slot)), ck_bits(pair.distance));
 }
 
-// A crowded row's pairs are dropped, since the dense kernel finds them again.
-__global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(Search search) {
-  const int32_t count = listed_pairs(search);
-  for (int64_t i = thread_index(); i - lane_index() < count; i += thread_count()) {
-    ck_pair pair = i < count ? search.lists.pairs[i] : ck_pair{-1, 0, 0};
+// A warp takes `Pairs` pairs at a time. A crowded row's are dropped, since the dense kernel finds
+// them again.
+template <int Pairs> __device__ inline void recheck(const Search &search, int32_t count) {
+  const ck_matrix centres = ck_doubles(search.centres, search.k, search.matrix.columns);
+  for (int64_t first = thread_index() / warp_size * Pairs; first < count;
+       first += thread_count() / warp_size * Pairs) {
+    const int64_t i = first + lane_index();
+    const bool has_pair = lane_index() < Pairs && i < count;
+    ck_pair pair = has_pair ? search.lists.pairs[i] : ck_pair{-1, 0, 0};
     if (pair.slot >= 0 && least_of(search, pair.slot) == crowded)
       pair = ck_pair{-1, 0, 0};
     const auto row = static_cast<int32_t>(pair.slot < 0 ? 0 : ck_span_row(search.span, pair.slot));
-    pair.distance =
-        warp_distances(search.matrix, ck_doubles(search.centres, search.k, search.matrix.columns),
-                       row, pair.centre);
+    pair.distance = warp_distances<false, Pairs>(search.matrix, centres, row, pair.centre);
     if (search.nearest == nullptr) {
       report(search, pair);
-    } else if (i < count) {
+    } else if (has_pair) {
       search.lists.pairs[i] = pair;
       lower_least(search, pair);
     }
   }
 }
 
-// When crowded rows are too few to fill the card, the blocks split the centres as well.
+// Wide pairs that are too few to fill the card are spread over more warps.
+__global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(Search search) {
+  follow();
+  const int32_t count = listed_pairs(search);
+  if (count < thread_count() / 3 && search.matrix.columns >= 8 * chunk)
+    recheck<4>(search, count);
+  else
+    recheck<warp_size>(search, count);
+}
+
+// When crowded rows are too few to fill the card, the blocks split the centres as well, if
+// there is a list for their partial results.
 struct DensePlan {
   int32_t count;
   int32_t row_tiles;
@@ -66,7 +81,9 @@ struct DensePlan {
   __device__ DensePlan(const Search &search, int32_t blocks)
       : count(search.lists.counts->crowded), row_tiles((count + dense_rows - 1) / dense_rows),
         centre_tiles((search.k + dense_rows - 1) / dense_rows),
-        parts(max(1, min(blocks / max(row_tiles, 1), centre_tiles))) {}
+        parts(search.lists.partials == nullptr
+                  ? 1
+                  : max(1, min(blocks / max(row_tiles, 1), centre_tiles))) {}
 };
 
 constexpr int dense_side = 16; // threads, each with 4 rows by 4 centres
@@ -117,6 +134,9 @@ __device__ inline ck_pair nearest_of_lanes(ck_pair own) {
 // A block owns 64 crowded rows, and meets its part of the centres 64 at a time.
 template <bool Assigns>
 __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Search search) {
+  follow();
+  if (thread_index() == 0)
+    *search.lists.next_counts = Counts{};
   const DensePlan plan(search, gridDim.x);
   const int x = threadIdx.x % dense_side;
   const int y = threadIdx.x / dense_side;
@@ -160,6 +180,7 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Sear
 }
 
 __global__ void pick_kernel(Search search, int32_t dense_grid) {
+  follow();
   const DensePlan plan(search, dense_grid);
   const int32_t pairs = listed_pairs(search);
   const int32_t partials = plan.parts > 1 ? plan.row_tiles * plan.parts * dense_rows : 0;
@@ -172,14 +193,19 @@ __global__ void pick_kernel(Search search, int32_t dense_grid) {
 
 } // namespace
 
-ck_status settle(const Gpu &gpu, const Search &search) {
+ck_status settle_crowded(Gpu &gpu, const Search &search) {
+  std::swap(gpu.lists.counts, gpu.lists.next_counts);
+  return chain(gpu, search.nearest == nullptr ? dense_kernel<false> : dense_kernel<true>,
+               Grid{dense_blocks * gpu.multiprocessors(), dense_threads}, search);
+}
+
+ck_status settle(Gpu &gpu, const Search &search) {
   const int32_t units = gpu.multiprocessors();
-  const Grid dense = {dense_blocks * units, dense_threads};
-  CK_TRY(launch(gpu, recheck_kernel, Grid{8 * units, pair_threads}, search));
+  CK_TRY(chain(gpu, recheck_kernel, Grid{4 * units, pair_threads}, search));
+  CK_TRY(settle_crowded(gpu, search));
   if (search.nearest == nullptr)
-    return launch(gpu, dense_kernel<false>, dense, search);
-  CK_TRY(launch(gpu, dense_kernel<true>, dense, search));
-  return launch(gpu, pick_kernel, Grid{4 * units, 256}, search, dense_blocks * units);
+    return CK_OK;
+  return chain(gpu, pick_kernel, Grid{4 * units, 256}, search, dense_blocks * units);
 }
 
 ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span) {

@@ -2,11 +2,12 @@
 #include "layout.cuh"
 #include "search.cuh"
 
+#include <utility>
+
 namespace ck {
 namespace {
 
-// Cells are clamped to the box, and flushed to zero below the least normal half.
-constexpr double box = 0x1p15;
+// Cells are flushed to zero below the least normal half.
 constexpr double floor_cell = 0x1p-14;
 
 struct Rounding {
@@ -70,6 +71,9 @@ __device__ inline void raise_to(float *most, float value) {
 // A warp owns a position. Cells are negated, so that the product adds to the bias.
 template <bool Narrow>
 __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out) {
+  follow();
+  if (thread_index() == 0)
+    *out.next_worst = ck_rounded{0, 0};
   const auto position = static_cast<int32_t>(thread_index() / warp_size);
   const bool is_centre = position < out.k;
   Rounding result = round_vector<Narrow>(
@@ -123,9 +127,11 @@ ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span
     const int64_t cells = ck_round_up(matrix.rows, 8) * operands.steps * step_columns;
     operands.rows = CK_TAKE(memory, __half, cells);
     operands.rounded_rows = CK_TAKE(memory, ck_rounded, matrix.rows);
-    operands.worst = CK_TAKE(memory, ck_rounded, 1);
+    operands.worst = CK_TAKE(memory, ck_rounded, 2);
     choose_variant(gpu);
     CK_TRY(open_lists(gpu));
+    operands.next_worst = operands.worst + 1;
+    CK_TRY(fill(backend, operands.next_worst, 0, sizeof(ck_rounded)));
   }
   const int lanes = lanes_for(operands.steps * step_columns / 4);
   return launch(gpu, ck_is_narrow(&matrix) ? round_rows_kernel<true> : round_rows_kernel<false>,
@@ -153,10 +159,10 @@ ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
   gpu.centres = centres.values;
   operands.k = k;
   operands.order = order;
-  CK_TRY(fill(backend, operands.worst, 0, sizeof(ck_rounded)));
-  return launch(gpu,
-                ck_is_narrow(&centres) ? round_centres_kernel<true> : round_centres_kernel<false>,
-                Grid{positions / 4, 4 * warp_size}, centres, gpu.frame, operands);
+  std::swap(operands.worst, operands.next_worst);
+  return chain(gpu,
+               ck_is_narrow(&centres) ? round_centres_kernel<true> : round_centres_kernel<false>,
+               Grid{positions / 4, 4 * warp_size}, centres, gpu.frame, operands);
 }
 
 } // namespace ck

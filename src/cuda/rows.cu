@@ -35,11 +35,14 @@ __global__ void rescale_kernel(double *values, int64_t cells, int32_t shift) {
     values[i] = ck_scale(values[i], shift);
 }
 
-// A warp owns 32 rows. Each lane sums one of them in order, then all lanes divide each in turn.
-__global__ void normalise_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row) {
+// A warp owns up to 32 rows. A lane sums each of them in order, then all lanes divide each in turn.
+__global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, int32_t *zero_row) {
+  follow();
   const int lane = lane_index();
-  const int64_t end = span.first + span.count;
-  for (int64_t first = span.first + thread_index() - lane; first < end; first += thread_count()) {
+  for (int64_t done = thread_index() / warp_size * warp_rows; done < span.count;
+       done += thread_count() / warp_size * warp_rows) {
+    const int64_t first = span.first + done;
+    const int64_t end = span.first + ck_min(done + warp_rows, span.count);
     double *rows = matrix.values + first * matrix.columns;
     ck_norm own = {1, 0};
     if (first + lane < end)
@@ -47,7 +50,7 @@ __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int32_t *zero_r
     if (own.length == 0 && zero_row != nullptr)
       atomicMin(zero_row, static_cast<int32_t>(first + lane));
     __syncwarp();
-    for (int i = 0; i < warp_size && first + i < end; i++, rows += matrix.columns) {
+    for (int i = 0; first + i < end; i++, rows += matrix.columns) {
       const ck_norm norm = {__shfl_sync(all_lanes, own.length, i),
                             __shfl_sync(all_lanes, own.shift, i)};
       for (int32_t j = lane; j < matrix.columns; j += warp_size)
@@ -121,8 +124,12 @@ ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t s
 
 ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
   const Gpu &gpu = gpu_of(backend);
-  return launch(gpu, ck_is_narrow(&matrix) ? lengths_kernel : normalise_kernel,
-                grid_for(gpu, span.count, 64), matrix, span, zero_row);
+  if (ck_is_narrow(&matrix))
+    return launch(gpu, lengths_kernel, grid_for(gpu, span.count, 64), matrix, span, zero_row);
+  const int warp_rows = lanes_for(span.count / (32 * gpu.multiprocessors()));
+  return chain(gpu, normalise_kernel,
+               grid_for(gpu, ck_ceil_div(span.count, warp_rows) * warp_size, 64), matrix, span,
+               warp_rows, zero_row);
 }
 
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {

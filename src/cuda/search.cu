@@ -5,8 +5,9 @@
 namespace ck {
 namespace {
 
-// The lists are sized for a span, so this also caps their memory.
-constexpr int64_t most_span_rows = 1 << 21;
+// `least`, `doubts` and `crowded` lie in one piece of so many words a row. Among few centres, all
+// of it lists crowded rows.
+constexpr int64_t row_words = (sizeof(uint64_t) + sizeof(Doubt)) / sizeof(int32_t) + 1;
 
 // Wider rows have more survivors, and more memory to list them in.
 struct ListSizes {
@@ -22,6 +23,7 @@ struct ListSizes {
 
 // The limits of `below` put every row in doubt.
 __global__ void doubt_kernel(Operands in, Search search, double scale) {
+  follow();
   const ck_filter filter = filter_of(in);
   for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
     const auto slot = static_cast<int32_t>(search.span.first + i);
@@ -43,17 +45,18 @@ ck_status begin(Gpu &gpu, ck_span span, int32_t *nearest, Search *search) {
     CK_TRY(wait(gpu));
   gpu.unawaited_work += 1.0 * span.count * gpu.operands.k * gpu.operands.steps * step_columns;
   *search = Search{gpu.matrix, gpu.centres, gpu.operands.k, span, gpu.lists, nearest, nullptr, {}};
-  return fill(&gpu.base, gpu.lists.counts, 0, sizeof(Counts));
+  return CK_OK;
 }
 
-ck_status label(Gpu &gpu, ck_span span, const ck_bounds *bounds, int32_t *nearest) {
-  Search search;
-  CK_TRY(begin(gpu, span, nearest, &search));
-  if (bounds != nullptr && bounds->primed)
-    CK_TRY(fill_queue(gpu, search, *bounds));
-  CK_TRY(screen(gpu, search, bounds));
-  CK_TRY(collect(gpu, search));
-  return settle(gpu, search);
+// `start` runs the first stage.
+template <class Start> ck_status run_stages(Gpu &gpu, ck_span span, int32_t *nearest, Start start) {
+  return in_parts(span, gpu.span_rows, [&](ck_span part) {
+    Search search;
+    CK_TRY(begin(gpu, part, nearest, &search));
+    CK_TRY(start(search));
+    CK_TRY(collect(gpu, search));
+    return settle(gpu, search);
+  });
 }
 
 } // namespace
@@ -62,31 +65,34 @@ ck_status open_lists(Gpu &gpu) {
   ck_scope *memory = &gpu.row_memory;
   Lists &lists = gpu.lists;
   const ListSizes sizes(gpu, gpu.matrix.rows, gpu.matrix.columns);
-  gpu.span_rows = sizes.rows;
+  gpu.span_rows = 0;
   lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
-  lists.counts = CK_TAKE(memory, Counts, 1);
-  lists.doubts = CK_TAKE(memory, Doubt, sizes.rows);
+  lists.counts = CK_TAKE(memory, Counts, 2);
   lists.pairs = CK_TAKE(memory, ck_pair, sizes.pairs);
-  lists.crowded = CK_TAKE(memory, int32_t, sizes.rows);
-  lists.least = CK_TAKE(memory, uint64_t, sizes.rows);
+  lists.least = reinterpret_cast<uint64_t *>(CK_TAKE(memory, int32_t, row_words * sizes.rows));
   lists.partials = CK_TAKE(memory, ck_pair, sizes.partials);
-  gpu.queue_centres = 0;
-  return ck_scope_check(memory);
+  gpu.queue = Queue{};
+  CK_TRY(ck_scope_check(memory));
+  gpu.span_rows = sizes.rows;
+  lists.doubts = reinterpret_cast<Doubt *>(lists.least + sizes.rows);
+  lists.crowded = reinterpret_cast<int32_t *>(lists.doubts + sizes.rows);
+  lists.next_counts = lists.counts + 1;
+  return fill(&gpu.base, lists.counts, 0, sizeof(Counts));
 }
 
 int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
   constexpr int64_t widest_tile = 128;
-  constexpr int64_t copies_of_sums = 1 << 21; // which `accumulate` takes for 512 rows or more
   const Gpu &gpu = gpu_of(backend);
   const ListSizes sizes(gpu, rows, columns);
   const size_t rounded =
       sizeof(__half) * step_columns * steps_for(columns, gpu.force_streamed) + sizeof(ck_rounded);
-  const size_t prepared = rounded * ck_round_up(rows + 1, 8);
+  const size_t prepared = rounded * ck_round_up(rows + 2, 8);
   const size_t aimed = (rounded + 2 * sizeof(float)) * ck_round_up(k, widest_tile);
-  const size_t lists = sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) +
-                       (sizeof(Doubt) + sizeof(int32_t) + sizeof(uint64_t)) * sizes.rows;
-  const size_t queue = 2 * sizeof(Queue::Entry) * sizes.rows + sizeof(int32_t) * Queue::spacing * k;
-  return static_cast<int64_t>(prepared + aimed + lists + queue) + (rows < 512 ? 0 : copies_of_sums);
+  const size_t lists = 2 * sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) +
+                       row_words * sizeof(int32_t) * sizes.rows;
+  const size_t queue = 2 * sizeof(Queue::Entry) * sizes.rows + sizeof(Bin) * (k + 1);
+  const size_t copies = rows < copy_cells ? 0 : sizeof(int64_t) * copy_cells;
+  return static_cast<int64_t>(prepared + aimed + lists + queue + copies);
 }
 
 // A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
@@ -97,29 +103,44 @@ int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
   if (k == 0)
     return ck_round_up((int64_t{1} << 27) / columns, 256);
   const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
-  const auto rows =
-      static_cast<int64_t>(double_work(gpu) / k / (gpu.operands.steps * step_columns));
-  return ck_clamp(rows > wave ? rows / wave * wave : ck_min(wave, 4 * rows), 1, gpu.span_rows);
+  const int32_t steps = steps_for(columns, gpu.force_streamed);
+  const auto rows = static_cast<int64_t>(double_work(gpu) / k / (steps * step_columns));
+  return ck_clamp(rows > wave ? rows / wave * wave : ck_min(wave, 4 * rows), 1,
+                  row_words * most_span_rows);
 }
 
 ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest) {
-  return label(gpu_of(backend), span, nullptr, nearest);
+  Gpu &gpu = gpu_of(backend);
+  if (!are_few(gpu, span))
+    return run_stages(gpu, span, nearest,
+                      [&](const Search &search) { return screen(gpu, search, nullptr); });
+  return in_parts(span, row_words * gpu.span_rows, [&](ck_span part) {
+    Search search;
+    CK_TRY(begin(gpu, part, nearest, &search));
+    search.lists.crowded = reinterpret_cast<int32_t *>(search.lists.least);
+    search.lists.partials = nullptr;
+    CK_TRY(label_among_few(gpu, search));
+    return settle_crowded(gpu, search);
+  });
 }
 
 ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
-  return label(gpu_of(backend), span, &bounds, nearest);
+  Gpu &gpu = gpu_of(backend);
+  return run_stages(gpu, span, nearest, [&](const Search &search) {
+    if (bounds.primed)
+      CK_TRY(fill_queue(gpu, search, bounds));
+    return screen(gpu, search, &bounds);
+  });
 }
 
 ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found) {
   Gpu &gpu = gpu_of(backend);
-  Search search;
-  CK_TRY(begin(gpu, span, nullptr, &search));
-  search.limits = limits;
-  search.found = found;
-  CK_TRY(
-      launch(gpu, doubt_kernel, grid_for(gpu, span.count), gpu.operands, search, gpu.frame.scale));
-  CK_TRY(collect(gpu, search));
-  return settle(gpu, search);
+  return run_stages(gpu, span, nullptr, [&](Search &search) {
+    search.limits = limits;
+    search.found = found;
+    return chain(gpu, doubt_kernel, grid_for(gpu, search.span.count), gpu.operands, search,
+                 gpu.frame.scale);
+  });
 }
 
 } // namespace ck

@@ -7,10 +7,12 @@
 //   dense     takes all reference distances of the crowded rows: those outside half's range, those
 //             with so many survivors that this is cheaper, and those whose pairs found no room.
 //   pick      gives each row the lowest centre at its least distance.
+//
+// Among few centres, one kernel (few.cu) does the work of all but the dense one.
 #ifndef CK_SEARCH_CUH
 #define CK_SEARCH_CUH
 
-#include "state.cuh"
+#include "layout.cuh"
 
 namespace ck {
 
@@ -56,14 +58,28 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
   return filter;
 }
 
+// What is known of a centre from its score alone. By step 1 of filter.h its norm is at most
+// |x| + sqrt(|x|^2 + 2 score + noise), where the noise adds less than an eighth as long as gamma is
+// under 2^-9, as it is for held rows. A centre that was clamped is at least as long as the box.
+__device__ inline ck_rounded any_centre(const ck_filter &filter, ck_rounded row, float score) {
+  const float norm =
+      ck_most_norm(&filter, 1.125F * (ck_root(row.square) + ck_root(row.square + 2 * score)));
+  return ck_rounded{norm * norm, norm < box ? ck_most_residual(&filter, norm) : INFINITY};
+}
+
 void choose_variant(Gpu &gpu);
 ck_status open_lists(Gpu &gpu);
 
 // With bounds, only the rows of gpu.queue, against only their groups.
 ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds);
 ck_status collect(const Gpu &gpu, const Search &search);
-ck_status settle(const Gpu &gpu, const Search &search); // recheck, dense and pick
+ck_status settle(Gpu &gpu, const Search &search);         // recheck, dense and pick
+ck_status settle_crowded(Gpu &gpu, const Search &search); // dense alone
 ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds);
+
+// Whether the aimed centres are few enough, and the rows consecutive.
+bool are_few(const Gpu &gpu, ck_span span);
+ck_status label_among_few(const Gpu &gpu, const Search &search);
 
 } // namespace ck
 

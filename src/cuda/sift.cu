@@ -167,6 +167,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
 template <class S>
 __global__ void __launch_bounds__(S::threads, S::blocks)
     sift_kernel(Operands in, Hunt hunt, Shortlists lists, double scale) {
+  follow();
   if constexpr (S::compiled)
     sift_block<S>(in, hunt, lists, scale);
   else

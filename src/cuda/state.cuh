@@ -23,6 +23,7 @@ struct Operands {
   float *biases;
   ck_rounded *rounded_centres; // by position
   ck_rounded *worst;
+  ck_rounded *next_worst; // cleared for the next centres, when the two change places
   const int32_t *order;
   int32_t steps;
   int32_t tile_centres;
@@ -45,6 +46,7 @@ struct Counts {
 // The lists that one span's search passes from kernel to kernel (search.cu).
 struct Lists {
   Counts *counts;
+  Counts *next_counts; // cleared for the next search, when the two change places
   Doubt *doubts;
   ck_pair *pairs;
   int32_t pair_capacity;
@@ -59,13 +61,22 @@ struct Queue {
     int32_t number; // a rank among the rows of one centre, or once sorted the slot
     uint32_t groups;
   };
-  // Counters lie a sector apart, since atomic additions to one sector take turns.
-  static constexpr int spacing = 8;
-
   Entry *ranked; // by place in the span
   Entry *sorted;
-  int32_t *starts; // by position
 };
+
+// One key of a counting sort (sorting.cuh). It has a sector to itself, since atomic additions to
+// one sector take turns.
+struct alignas(32) Bin {
+  int32_t count; // zero between sorts
+  int32_t start;
+};
+
+// The most rows that `Lists` are made for, which caps their memory.
+constexpr int64_t most_span_rows = 1 << 21;
+
+// The size of Gpu::copies.
+constexpr int64_t copy_cells = 1 << 16;
 
 struct Gpu {
   ck_backend base;
@@ -73,6 +84,7 @@ struct Gpu {
   Visit visit;
   bool wgmma;
   bool force_streamed;
+  int64_t shared_bytes; // the most for a block
   double unawaited_work;
 
   // Set by `prepare` and `aim`.
@@ -86,9 +98,11 @@ struct Gpu {
   int32_t capacity;
   int64_t span_rows;
   Lists lists;
-  ck_scope queue_memory;
-  int32_t queue_centres; // that it has room for
   Queue queue;
+
+  ck_scope queue_memory;
+  Bin *bins;
+  int32_t bin_count;
 
   ck_scope sum_memory;
   int64_t *copies;
@@ -115,6 +129,13 @@ inline double double_work(const Gpu &gpu) {
   return 0x1p35 * gpu.multiprocessors() / gpu.visit.card->double_slowdown;
 }
 
+// Calls `use` on each part of a span that has `rows` rows or is the last.
+template <class Use> ck_status in_parts(ck_span span, int64_t rows, Use use) {
+  for (int64_t done = 0; done < span.count; done += rows)
+    CK_TRY(use(ck_span{span.first + done, ck_min(rows, span.count - done), span.list}));
+  return CK_OK;
+}
+
 struct Grid {
   int64_t blocks;
   int threads;
@@ -131,6 +152,43 @@ ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Argum
   kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, gpu.stream()>>>(
       arguments...);
   return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
+}
+
+// For a kernel that takes more than 48 KB of shared memory in all.
+template <class Kernel>
+ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
+  return check(gpu.base.error,
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(dynamic_bytes)),
+               CK_ERROR_UNSUPPORTED, "asking for shared memory");
+}
+
+// A pass is a chain of short kernels. On Hopper, one that begins with `follow` can be set up while
+// the one before it still runs.
+template <class... Parameters, class... Arguments>
+ck_status chain(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(grid.blocks)),
+                                     dim3(grid.threads),
+                                     grid.shared_bytes,
+                                     gpu.stream(),
+                                     &early,
+                                     gpu.wgmma ? 1U : 0U};
+  return check(gpu.base.error, cudaLaunchKernelEx(&config, kernel, arguments...), CK_ERROR_RUNTIME,
+               "starting a kernel");
+}
+
+// Waits until all earlier kernels have ended, and lets the next be set up.
+__device__ inline void follow() {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ inline void prefetch(const void *address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 __device__ inline int64_t thread_index() {
@@ -150,6 +208,14 @@ template <bool Narrow>
 __device__ inline double read(const ck_matrix &matrix, int64_t row, int64_t column) {
   return Narrow ? ck_at(&matrix, row, column)
                 : __ldg(matrix.values + row * matrix.columns + column);
+}
+
+// The double that lies `rows` rows below `top`. With unsigned 32-bit factors, its address takes one
+// instruction.
+__device__ inline double read_below(const double *top, uint32_t rows, int32_t columns) {
+  const auto row_bytes = static_cast<uint32_t>(columns * sizeof(double));
+  return __ldg(reinterpret_cast<const double *>(reinterpret_cast<const char *>(top) +
+                                                uint64_t{rows} * row_bytes));
 }
 
 // The fewest lanes, a power of two up to a warp, that give each of `items` its own.

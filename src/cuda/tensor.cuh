@@ -39,6 +39,15 @@ template <int Pending> __device__ inline void await_copies() {
 #endif
 }
 
+// A read that stays in its place among the instructions here.
+__device__ inline uint4 read_here(const uint4 *global) {
+  uint4 piece;
+  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(piece.x), "=r"(piece.y), "=r"(piece.z), "=r"(piece.w)
+               : "l"(global));
+  return piece;
+}
+
 // A lane's share of four 8 x 8 matrices, of which each lane names one row.
 __device__ inline uint4 load_matrices(const uint4 *row) {
   uint4 four;

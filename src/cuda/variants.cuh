@@ -33,11 +33,8 @@ constexpr size_t shared_bytes_per_row = 52;
 template <class S, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, Kernel kernel, int64_t blocks, Arguments... arguments) {
   if (S::ring_bytes + S::threads * shared_bytes_per_row > 48 << 10)
-    CK_TRY(check(
-        gpu.base.error,
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, S::ring_bytes),
-        CK_ERROR_UNSUPPORTED, "asking for shared memory"));
-  return launch(gpu, kernel, Grid{blocks, S::threads, S::ring_bytes}, gpu.operands, arguments...);
+    CK_TRY(allow_shared(gpu, kernel, S::ring_bytes));
+  return chain(gpu, kernel, Grid{blocks, S::threads, S::ring_bytes}, gpu.operands, arguments...);
 }
 
 } // namespace ck
