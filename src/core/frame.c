@@ -14,11 +14,10 @@ enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
 // have few bits left.
 enum { LEAST_TYPICAL_HIGH = -520 };
 
-// Hoare's selection, which reorders the values.
-static double median(double *values, int32_t count) {
-  const int32_t middle = count / 2;
+// Hoare's selection.
+double ck_nth(double *values, int32_t count, int32_t place) {
   for (int32_t low = 0, high = count - 1; low < high;) {
-    const double pivot = values[middle];
+    const double pivot = values[place];
     int32_t i = low;
     int32_t j = high;
     while (i <= j) {
@@ -32,10 +31,14 @@ static double median(double *values, int32_t count) {
         values[j--] = swapped;
       }
     }
-    low = j < middle ? i : low;
-    high = middle < i ? j : high;
+    low = j < place ? i : low;
+    high = place < i ? j : high;
   }
-  return values[middle];
+  return values[place];
+}
+
+static double median(double *values, int32_t count) {
+  return ck_nth(values, count, count / 2);
 }
 
 // The power of two above a typical row's largest distance from the origin in any one column.
