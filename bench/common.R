@@ -1,4 +1,40 @@
-# What the benchmarks' reports share: a record that keeps earlier rows, and its Markdown.
+# What the benchmarks share: a check of labels, a record that keeps earlier rows, and its Markdown.
+
+# From the package's profile of a call.
+pass_ms <- function(profile) {
+  1000 * profile[["later_passes"]] / (profile[["passes"]] - 1)
+}
+
+# Holds evenly spread rows to the reference distance: squares summed in column order, in double.
+# `prepare` takes those rows, and `scale` is a power of two that keeps the squares in range.
+check_labels <- function(x, fit, prepare = identity, scale = 1) {
+  count <- min(nrow(x), 5000, max(100, 1e9 %/% length(fit$centers)))
+  rows <- round(seq(1, nrow(x), length.out = count))
+  labels <- .Call("bench_labels", t(prepare(x[rows, ])) * scale, t(fit$centers) * scale)
+  list(labels_checked = count, labels_wrong = sum(labels != fit$cluster[rows]))
+}
+
+wrong_labels <- function(rows) {
+  ifelse(is.na(rows$labels_wrong), NA, paste(rows$labels_wrong, "of", rows$labels_checked))
+}
+
+shapes <- function(rows) {
+  sprintf("%d x %d, %d", rows$rows, rows$columns, rows$k)
+}
+
+# The workloads for which FOLDER has the first of `measures`. What was not measured is NA.
+fresh_rows <- function(folder, workloads, measures) {
+  do.call(rbind, lapply(workloads$workload, function(name) {
+    paths <- file.path(folder, paste0(c("ours-", "peer-"), name, ".csv"))
+    found <- do.call(c, lapply(paths[file.exists(paths)], utils::read.csv))
+    if (is.null(found[[measures[1]]])) {
+      return(NULL)
+    }
+    found[setdiff(measures, names(found))] <- NA
+    figures <- lapply(found[measures], function(x) if (is.numeric(x)) signif(x, 4) else x)
+    data.frame(workloads[workloads$workload == name, ], figures)
+  }))
+}
 
 # Writes the `fresh` rows to `csv`, in place of any earlier ones for the same workloads, and returns
 # all the rows in the order of `names`.

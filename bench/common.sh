@@ -23,3 +23,15 @@ build_helpers() (
     quietly R CMD SHLIB -o matrix.so ./*.c
   cc -shared -fopenmp -o generate.so generate.o -lm
 )
+
+# Debian's own Python has Debian's scikit-learn, whichever comes first on the PATH.
+python_with() {
+  local python
+  for python in python3 /usr/bin/python3; do
+    if "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))"; then
+      echo "$python"
+      return
+    fi
+  done 2>/dev/null
+  return 1
+}

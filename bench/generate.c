@@ -2,8 +2,9 @@
 #include "generate.h"
 
 #include <math.h>
+#include <stddef.h>
 
-enum { BLOBS = 256, BLOCK_ROWS = 4096 };
+enum { BLOBS = 256, BLOCK_ROWS = 4096, PATCH_COLUMNS = 32 };
 enum { CELL_STREAM, CENTRE_STREAM, BLOB_STREAM };
 
 // The SplitMix64 generator's output at a given step.
@@ -33,28 +34,49 @@ static double normal(uint64_t bits) {
   }
 }
 
-static void fill_uniform(double *out, int64_t first, int64_t rows, int64_t column) {
-  for (int64_t i = 0; i < rows; i++)
-    out[i] = uniform(draw(CELL_STREAM, first + i, column));
+static double centre_cell(int64_t blob, int64_t column) {
+  return normal(draw(CENTRE_STREAM, blob, column));
 }
 
-static void fill_blobs(double *out, int64_t first, int64_t rows, int64_t column) {
-  double centres[BLOBS];
-  for (int blob = 0; blob < BLOBS; blob++)
-    centres[blob] = normal(draw(CENTRE_STREAM, blob, column));
+// `centres` is NULL for uniform values, or holds the column's cell of each blob.
+static double cell(const double *centres, int64_t row, int64_t column) {
+  const uint64_t bits = draw(CELL_STREAM, row, column);
+  return centres == NULL ? uniform(bits)
+                         : centres[draw(BLOB_STREAM, row, 0) % BLOBS] + normal(bits);
+}
+
+// Fills a patch of at most BLOCK_ROWS by PATCH_COLUMNS cells, whose corner is at `out`.
+static void fill(double *out, int64_t row_step, int64_t first, int64_t rows, int64_t column,
+                 int64_t columns, bool blobs) {
+  double centres[PATCH_COLUMNS][BLOBS];
+  for (int64_t j = 0; j < columns; j++)
+    for (int blob = 0; blob < BLOBS; blob++)
+      centres[j][blob] = blobs ? centre_cell(blob, column + j) : 0;
   for (int64_t i = 0; i < rows; i++)
-    out[i] = centres[draw(BLOB_STREAM, first + i, 0) % BLOBS] +
-             normal(draw(CELL_STREAM, first + i, column));
+    for (int64_t j = 0; j < columns; j++)
+      out[i * row_step + j] = cell(blobs ? centres[j] : NULL, first + i, column + j);
+}
+
+static int64_t least(int64_t a, int64_t b) {
+  return a < b ? a : b;
 }
 
 void bench_generate(double *out, int64_t first, int64_t rows, int64_t columns, bool blobs) {
 #ifdef _OPENMP
 #pragma omp parallel for collapse(2) schedule(static)
 #endif
-  for (int64_t column = 0; column < columns; column++) {
-    for (int64_t row = 0; row < rows; row += BLOCK_ROWS) {
-      const int64_t count = rows - row < BLOCK_ROWS ? rows - row : BLOCK_ROWS;
-      (blobs ? fill_blobs : fill_uniform)(out + column * rows + row, first + row, count, column);
-    }
-  }
+  for (int64_t column = 0; column < columns; column++)
+    for (int64_t row = 0; row < rows; row += BLOCK_ROWS)
+      fill(out + column * rows + row, 1, first + row, least(rows - row, BLOCK_ROWS), column, 1,
+           blobs);
+}
+
+void bench_generate_rows(double *out, int64_t rows, int64_t columns, bool blobs) {
+#ifdef _OPENMP
+#pragma omp parallel for collapse(2) schedule(static)
+#endif
+  for (int64_t row = 0; row < rows; row += BLOCK_ROWS)
+    for (int64_t column = 0; column < columns; column += PATCH_COLUMNS)
+      fill(out + row * columns + column, columns, row, least(rows - row, BLOCK_ROWS), column,
+           least(columns - column, PATCH_COLUMNS), blobs);
 }

@@ -10,4 +10,7 @@
 // one of 256 N(0, 1) centres plus N(0, 1) noise.
 void bench_generate(double *out, int64_t first, int64_t rows, int64_t columns, bool blobs);
 
+// The same from the first row on, but by row.
+void bench_generate_rows(double *out, int64_t rows, int64_t columns, bool blobs);
+
 #endif

@@ -1,11 +1,13 @@
-# Rscript measure.R FOLDER WORKLOAD BACKEND PARTS: measures cudakmeans on one workload, and writes
-# FOLDER/ours-WORKLOAD.csv anew after each figure, so that a failure keeps the earlier ones.
+# Rscript measure.R FOLDER WORKLOAD BACKEND PARTS COMMON: measures cudakmeans on one workload, and
+# writes FOLDER/ours-WORKLOAD.csv anew after each figure, so that a failure keeps the earlier ones.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]
 backend <- arguments[3]
 parts <- strsplit(arguments[4], ",")[[1]]
+common <- new.env()
+sys.source(arguments[5], common)
 workloads <- utils::read.csv(file.path(folder, "workloads.csv"))
 workload <- workloads[workloads$workload == arguments[2], ]
 
@@ -45,10 +47,10 @@ run_once <- function(x, clusters, ...) {
   list(fit = fit, cost = c(unlist(cudakmeans:::last_profile()), call = seconds, growth = growth))
 }
 
-# Up to five calls, as many as start within a second. Gives the last result and the median costs.
+# Up to five calls, as many as start within half a second. Gives the last result and median costs.
 run <- function(x, clusters, ...) {
   costs <- NULL
-  while (NROW(costs) < 5 && sum(costs[, "call"]) < 1) {
+  while (NROW(costs) < 5 && sum(costs[, "call"]) < 0.5) {
     last <- run_once(x, clusters, ...)
     costs <- rbind(costs, last$cost)
   }
@@ -59,26 +61,9 @@ run <- function(x, clusters, ...) {
   c(list(fit = last$fit), apply(costs, 2, stats::median))
 }
 
-# Holds evenly spread rows to the reference distance: squares summed in column order, in double.
-check_labels <- function(x, fit) {
-  count <- min(nrow(x), 1000, max(32, 1e8 %/% length(fit$centers)))
-  rows <- round(seq(1, nrow(x), length.out = count))
-  centres <- lapply(seq_len(ncol(x)), function(column) unname(fit$centers[, column]))
-  wrong <- 0
-  for (row in rows) {
-    distances <- 0
-    for (column in seq_along(centres)) {
-      distances <- distances + (x[row, column] - centres[[column]])^2
-    }
-    wrong <- wrong + (which.min(distances) != fit$cluster[[row]])
-  }
-  record(labels_checked = count, labels_wrong = wrong)
-}
-
-# The fit without bounds, beside `bounded`, which had the default ones. The figures' names start
-# with `prefix`.
-compare_bounds <- function(prefix, bounded, ...) {
-  plain <- run(..., yinyang_t = 0)
+# Fits with the default bounds and without, on the arguments in `...`. The figures' names start with
+# `prefix`.
+compare_bounds <- function(prefix, bounded, plain, ...) {
   widest <- run_once(..., yinyang_t = 0.5)
   passes_s <- function(result) result$first_pass + result$later_passes
   found <- list(
@@ -113,16 +98,34 @@ invisible(run_once(x[1:100, ], 2, seed = 1))
 record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6)
 
 fixed <- run(x, start, tolerance = 0, iter.max = workload$updates)
-record(pass_ms = 1000 * fixed$later_passes / (fixed$passes - 1), passes = fixed$passes)
+record(pass_ms = common$pass_ms(fixed), passes = fixed$passes)
 record(threads = cudakmeans:::thread_count())
-check_labels(x, fixed$fit)
+do.call(record, common$check_labels(x, fixed$fit))
 
+on_gpu <- backend == "cuda"
+if (any(c("bounds", "converge", if (on_gpu) "kernels") %in% parts)) {
+  plain <- run(x, start, tolerance = 0, iter.max = workload$updates, yinyang_t = 0)
+  record(plain_ms = common$pass_ms(plain))
+}
+if ("kernels" %in% parts && on_gpu) {
+  options(cudakmeans.kernel = "mma-64k")
+  invisible(run_once(x[seq_len(workload$k), ], start, tolerance = 1)) # loads its code
+  other <- run(x, start, tolerance = 0, iter.max = workload$updates, yinyang_t = 0)
+  options(cudakmeans.kernel = NULL)
+  record(mma_ms = common$pass_ms(other), mma_same = as.integer(identical(other$fit, fixed$fit)))
+  stopifnot("the kernels disagree" = figures$mma_same == 1)
+}
+if ("peer" %in% parts && on_gpu) {
+  twenty <- if (workload$updates == 20) fixed else run(x, start, tolerance = 0, iter.max = 20)
+  record(twenty_s = twenty$call)
+}
 if (any(c("bounds", "converge") %in% parts)) {
-  compare_bounds("usual_", fixed, x, start, tolerance = 0, iter.max = workload$updates)
+  compare_bounds("usual_", fixed, plain, x, start, tolerance = 0, iter.max = workload$updates)
 }
 if ("converge" %in% parts && workload$converge) {
   bounded <- run(x, start, tolerance = 0, iter.max = 10000)
-  compare_bounds("whole_", bounded, x, start, tolerance = 0, iter.max = 10000)
+  plain <- run(x, start, tolerance = 0, iter.max = 10000, yinyang_t = 0)
+  compare_bounds("whole_", bounded, plain, x, start, tolerance = 0, iter.max = 10000)
 }
 if ("calls" %in% parts) {
   given <- run(x, start, tolerance = 0.01)
@@ -130,7 +133,7 @@ if ("calls" %in% parts) {
   default <- run(x, workload$k, seed = 1)
   record(default_s = default$call, default_passes = default$passes, seeding_s = default$seeding)
 }
-if ("stats" %in% parts && backend == "cpu") {
+if ("stats" %in% parts && !on_gpu) {
   stats_pass(x, start)
 }
 

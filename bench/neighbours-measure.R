@@ -19,7 +19,7 @@ x <- .Call("bench_matrix", workload$rows, workload$columns, workload$data == "bl
 invisible(search(x[1:5000, ]))
 
 costs <- NULL
-while (NROW(costs) < 5 && sum(costs[, "call"]) < 1) {
+while (NROW(costs) < 5 && sum(costs[, "call"]) < 0.5) {
   nn <- NULL
   gc()
   seconds <- system.time(nn <- search(x), gcFirst = FALSE)[["elapsed"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from flashlib.primitives.knn import flash_knn
 
-from peer import load, measure_all
+from peer import Workload, blank, load, measure_all
 
 # Enough to fill the card, and to get the kernel that flashlib picks for all the rows.
 QUERIES = 131_072
@@ -23,13 +23,18 @@ def seconds(queries: torch.Tensor, x: torch.Tensor, k: int) -> float:
     return time.perf_counter() - started
 
 
-def measure(folder: Path, workload: dict[str, str]) -> None:
-    rows, columns, k = (int(workload[key]) for key in ("rows", "columns", "k"))
-    x = load(folder / "generate.so", rows, columns, workload["data"] == "blobs")
+def compile_for(workload: Workload) -> None:
+    x = blank(workload)
+    seconds(x[:QUERIES], x, int(workload["k"]))
+
+
+def measure(folder: Path, workload: Workload) -> None:
+    rows, k = int(workload["rows"]), int(workload["k"])
+    x = load(folder, workload).cuda().half()
     queries = x[:QUERIES]
-    seconds(queries, x, k)  # compiles the kernels and fills the allocator's cache
+    seconds(queries, x, k)  # loads the kernels and fills the allocator's cache
     trials: list[float] = []
-    while len(trials) < 3 and sum(trials) < 0.5:
+    while len(trials) < 3 and sum(trials) < 0.3:
         trials.append(seconds(queries, x, k))
     result = statistics.median(trials) * rows / len(queries)
     (folder / f"peers-{workload['workload']}.csv").write_text(
@@ -38,4 +43,4 @@ def measure(folder: Path, workload: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(measure_all(measure, Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(measure_all(compile_for, measure, Path(sys.argv[1]), sys.argv[2:]))

@@ -1,72 +1,146 @@
-"""python3 peer.py FOLDER WORKLOAD...: times a pass of flashlib's k-means in half precision on each
-workload, and writes FOLDER/peer-WORKLOAD.csv."""
+"""python3 peer.py FOLDER WORKLOAD...: times flashlib's k-means in half precision on each workload,
+by the pass and from NumPy's doubles, and writes FOLDER/peer-WORKLOAD.csv."""
 
 import csv
 import ctypes
+import functools
+import multiprocessing
+import os
 import statistics
 import sys
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import torch
 from flashlib.primitives.kmeans import flash_kmeans
 
-BLOCK_CELLS = 1 << 25
+Workload = dict[str, str]
 
 
-def load(generator: Path, rows: int, columns: int, blobs: bool) -> torch.Tensor:
-    """The values that R gets, rounded to half, by row on the GPU."""
-    generate = ctypes.CDLL(str(generator)).bench_generate
-    generate.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3, ctypes.c_bool]
+def load(folder: Path, workload: Workload) -> torch.Tensor:
+    """The doubles that R gets, by row in a NumPy array. R leaves real data in the folder."""
+    shape = int(workload["rows"]), int(workload["columns"])
+    if workload["data"] not in ("blobs", "uniform"):
+        return torch.from_numpy(np.fromfile(folder / workload["data"]).reshape(shape))
+    generate = ctypes.CDLL(str(folder / "generate.so")).bench_generate_rows
+    generate.argtypes = [ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_bool]
     generate.restype = None
-    x = torch.empty((rows, columns), dtype=torch.float16, device="cuda")
-    block = torch.empty(BLOCK_CELLS, dtype=torch.float64, pin_memory=True)
-    step = BLOCK_CELLS // columns
-    for first in range(0, rows, step):
-        count = min(step, rows - first)
-        generate(block.data_ptr(), first, count, columns, blobs)
-        x[first : first + count] = block[: count * columns].cuda().view(columns, count).t()
-    return x
+    x = np.empty(shape)
+    generate(x.ctypes.data, *shape, workload["data"] == "blobs")
+    return torch.from_numpy(x)
 
 
-def seconds(x: torch.Tensor, k: int, passes: int) -> float:
-    start = x[:k].clone()  # flashlib overwrites it
+def blank(workload: Workload) -> torch.Tensor:
+    """Any values in the workload's shape, which is all that Triton compiles for."""
+    shape = int(workload["rows"]), int(workload["columns"])
+    return torch.rand(shape, dtype=torch.float16, device="cuda")
+
+
+def seconds(action: Callable[[], object]) -> float:
     torch.cuda.synchronize()
     started = time.perf_counter()
-    flash_kmeans(x, k, max_iters=passes, tol=0.0, init_centroids=start, backend="triton")
+    action()
     torch.cuda.synchronize()
     return time.perf_counter() - started
 
 
-def pass_ms(x: torch.Tensor, k: int, updates: int) -> float:
-    """The median of up to five trials, as many as start within a second."""
-    seconds(x, k, 2)  # compiles the kernels and fills the allocator's cache
+def typical(trial: Callable[[], float]) -> float:
+    """The median of up to five trials, as many as start within a quarter of a second."""
     trials: list[float] = []
-    while len(trials) < 5 and sum(trials) < 1:
-        trials.append(seconds(x, k, updates + 1) - seconds(x, k, 1))
-    return 1000 * statistics.median(trials) / updates
+    while len(trials) < 5 and sum(trials) < 0.25:
+        trials.append(trial())
+    return statistics.median(trials)
 
 
-def measure(folder: Path, workload: dict[str, str]) -> None:
-    name = workload["workload"]
-    rows, columns, k, updates = (int(workload[key]) for key in ("rows", "columns", "k", "updates"))
-    x = load(folder / "generate.so", rows, columns, workload["data"] == "blobs")
-    result = pass_ms(x, k, updates)
-    (folder / f"peer-{name}.csv").write_text(f"workload,flashlib_ms\n{name},{result}\n")
+def fit(x: torch.Tensor, workload: Workload, passes: int) -> list[torch.Tensor]:
+    """The labels and the centres."""
+    k = int(workload["k"])
+    metric = "cosine" if workload.get("metric") == "cos" else "euclidean"
+    start = x[:k].clone()  # flashlib overwrites it
+    result = flash_kmeans(
+        x, k, max_iters=passes, tol=0.0, init_centroids=start, metric=metric, backend="triton"
+    )
+    return list(result[:2])
+
+
+def compile_for(workload: Workload) -> None:
+    fit(blank(workload), workload, 1)
+
+
+def pass_ms(x: torch.Tensor, workload: Workload) -> float:
+    def run(passes: int) -> float:
+        return seconds(lambda: fit(x, workload, passes))
+
+    updates = int(workload["updates"])
+    run(1)  # loads the kernels and fills the allocator's cache
+    return 1000 * typical(lambda: run(updates + 1) - run(1)) / updates
+
+
+@functools.cache
+def card_rates() -> dict[str, float]:
+    """PyTorch's product and sum of halves, from which the dense limit follows."""
+    side, repeats = 8192, 50
+    a = torch.randn((side, side), dtype=torch.float16, device="cuda")
+    long = torch.randn(1 << 30, dtype=torch.float16, device="cuda")
+
+    def each(action: Callable[[], object]) -> float:
+        def repeat() -> None:
+            for _ in range(repeats):
+                action()
+
+        action()
+        return typical(lambda: seconds(repeat)) / repeats
+
+    return {
+        "product_tflops": 2e-12 * side**3 / each(lambda: a @ a.t()),
+        "read_tbs": 1e-12 * long.nbytes / each(long.sum),
+    }
+
+
+def write_figures(folder: Path, workload: Workload, figures: dict[str, object]) -> None:
+    with open(folder / f"peer-{workload['workload']}.csv", "w", newline="") as table:
+        csv.writer(table).writerows([figures.keys(), figures.values()])
+
+
+def measure(folder: Path, workload: Workload) -> None:
+    host = load(folder, workload)
+    x = torch.empty(host.shape, dtype=torch.float16, device="cuda")
+    uploads = {
+        "GPU": typical(lambda: seconds(lambda: x.copy_(host.cuda()))),
+        "host": typical(lambda: seconds(lambda: x.copy_(host.half()))),
+    }
+    where = min(uploads, key=lambda name: uploads[name])
+    figures: dict[str, object] = {"flashlib_ms": pass_ms(x, workload), **card_rates()}
+    rest = typical(lambda: seconds(lambda: [part.cpu() for part in fit(x, workload, 20)]))
+    figures.update(
+        flashlib_s=uploads[where] + rest, flashlib_upload_s=uploads[where], flashlib_rounds_on=where
+    )
+    write_figures(folder, workload, figures)
 
 
 def measure_all(
-    one: Callable[[Path, dict[str, str]], None], folder: Path, names: list[str]
+    prepare: Callable[[Workload], None],
+    one: Callable[[Path, Workload], None],
+    folder: Path,
+    names: list[str],
 ) -> int:
+    """Triton compiles for each shape, so `prepare` first fills its cache in several processes."""
     with open(folder / "workloads.csv", newline="") as table:
-        workloads = {row["workload"]: row for row in csv.DictReader(table)}
+        known = {row["workload"]: row for row in csv.DictReader(table)}
+    jobs = min(len(names), int(os.environ.get("CUDAKMEANS_JOBS", len(os.sched_getaffinity(0)))))
+    if jobs > 1:
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
+            for name in reversed(names):  # the widest take longest; a failure shows again below
+                pool.submit(prepare, known[name])
     status = 0
     for name in names:
         print(f"flashlib: {name}", flush=True)
         try:
-            one(folder, workloads[name])
+            one(folder, known[name])
         except Exception:  # the other workloads may still run
             traceback.print_exc()
             status = 1
@@ -74,4 +148,4 @@ def measure_all(
 
 
 if __name__ == "__main__":
-    sys.exit(measure_all(measure, Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(measure_all(compile_for, measure, Path(sys.argv[1]), sys.argv[2:]))

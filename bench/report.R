@@ -12,20 +12,6 @@ record_path <- function(name, extension) {
   file.path(arguments[2], paste0(name, "-", arguments[3], extension))
 }
 
-# The workloads for which this run has the first of `measures`. What it did not measure is NA.
-fresh_rows <- function(measures) {
-  do.call(rbind, lapply(workloads$workload, function(name) {
-    paths <- file.path(folder, paste0(c("ours-", "peer-"), name, ".csv"))
-    found <- do.call(c, lapply(paths[file.exists(paths)], utils::read.csv))
-    if (is.null(found[[measures[1]]])) {
-      return(NULL)
-    }
-    found[setdiff(measures, names(found))] <- NA
-    figures <- lapply(found[measures], function(x) if (is.numeric(x)) signif(x, 4) else x)
-    data.frame(workloads[workloads$workload == name, ], figures)
-  }))
-}
-
 save_rows <- function(name, fresh) {
   common$update_record(record_path(name, ".csv"), fresh, workloads$workload, arguments[4])
 }
@@ -38,31 +24,59 @@ write_report <- function(name, title, rows, ...) {
   ), -1), record_path(name, ".md"))
 }
 
-shapes <- function(rows) {
-  sprintf("%d x %d, %d", rows$rows, rows$columns, rows$k)
-}
-
-wrong_labels <- function(rows) {
-  ifelse(is.na(rows$labels_wrong), NA, paste(rows$labels_wrong, "of", rows$labels_checked))
+with_mean <- function(ratios) {
+  c(ratios, exp(mean(log(ratios))))
 }
 
 gpu_passes <- function(rows) {
   common$markdown_table(
-    Workload = rows$workload,
-    "Rows x columns, k" = shapes(rows),
-    "Ours, ms" = rows$pass_ms,
-    "flashlib in half, ms" = rows$flashlib_ms,
-    "Ours / flashlib" = rows$pass_ms / rows$flashlib_ms,
-    "Wrong labels" = wrong_labels(rows)
+    Workload = c(rows$workload, "geometric mean"),
+    "Rows x columns, k" = c(common$shapes(rows), NA),
+    "Ours, ms" = c(rows$pass_ms, NA),
+    "flashlib in half, ms" = c(rows$flashlib_ms, NA),
+    "flashlib / ours" = with_mean(rows$flashlib_ms / rows$pass_ms),
+    "Wrong labels" = c(common$wrong_labels(rows), NA)
+  )
+}
+
+gpu_kernels <- function(rows) {
+  bytes <- 2 * rows$rows * rows$columns
+  limit_ms <- 1e-9 * pmax(bytes * rows$k / rows$product_tflops, bytes / rows$read_tbs)
+  rates <- unique(stats::na.omit(rows[c("product_tflops", "read_tbs")]))
+  c(
+    "## One pass without bounds", "",
+    common$markdown_table(
+      Workload = rows$workload,
+      "Ours, ms" = rows$plain_ms,
+      "Dense limit, ms" = limit_ms,
+      "Share of its speed, %" = 100 * limit_ms / rows$plain_ms,
+      "`mma.sync` in 64 KB, ms" = rows$mma_ms,
+      "That / ours" = rows$mma_ms / rows$plain_ms,
+      Identical = ifelse(rows$mma_same == 1, "yes", "NO")
+    ),
+    sprintf("The limit is from %.0f TFLOP/s and %.2f TB/s.\n", rates[[1]], rates[[2]])
+  )
+}
+
+gpu_calls <- function(rows) {
+  c(
+    "## Twenty passes, from doubles in host memory", "",
+    common$markdown_table(
+      Workload = rows$workload,
+      "Ours, s" = rows$twenty_s,
+      "flashlib, s" = rows$flashlib_s,
+      "Of which rounding and upload" = rows$flashlib_upload_s,
+      "Rounded on" = rows$flashlib_rounds_on,
+      "flashlib / ours" = rows$flashlib_s / rows$twenty_s
+    )
   )
 }
 
 cpu_passes <- function(rows) {
-  with_mean <- function(ratios) c(ratios, exp(mean(log(ratios))))
   c(
     common$markdown_table(
       Workload = c(rows$workload, "geometric mean"),
-      "Rows x columns, k" = c(shapes(rows), NA),
+      "Rows x columns, k" = c(common$shapes(rows), NA),
       Threads = c(as.integer(rows$threads), NA),
       "Ours, ms" = c(rows$pass_ms, NA),
       "scikit-learn in single, ms" = c(rows$sklearn_ms, NA),
@@ -70,7 +84,7 @@ cpu_passes <- function(rows) {
       "stats::kmeans, ms" = c(rows$stats_ms, NA),
       "Share of rows timed" = c(rows$stats_share, NA),
       "stats::kmeans / ours" = with_mean(rows$stats_ms / rows$pass_ms),
-      "Wrong labels" = c(wrong_labels(rows), NA)
+      "Wrong labels" = c(common$wrong_labels(rows), NA)
     ),
     sprintf("Peer: %s.\n", unique(stats::na.omit(rows$peer)))
   )
@@ -89,7 +103,7 @@ bounds_table <- function(rows, prefix) {
   }
   common$markdown_table(
     Workload = rows$workload,
-    "Rows x columns, k" = shapes(rows),
+    "Rows x columns, k" = common$shapes(rows),
     Passes = as.integer(figures$passes),
     "Passes' worth skipped" = figures$skipped,
     "Passes without, s" = figures$plain_passes_s,
@@ -102,7 +116,9 @@ bounds_table <- function(rows, prefix) {
   )
 }
 
-fresh <- fresh_rows(paste0(rep(c("usual_", "whole_"), each = 7), bounds_measures))
+fresh <- common$fresh_rows(
+  folder, workloads, paste0(rep(c("usual_", "whole_"), each = 7), bounds_measures)
+)
 if (!is.null(fresh)) {
   bounds <- save_rows("bounds", fresh)
   write_report(
@@ -112,15 +128,20 @@ if (!is.null(fresh)) {
   )
 }
 
-fresh <- fresh_rows(c(
+gpu_measures <- c(
+  "plain_ms", "mma_ms", "mma_same", "twenty_s", "flashlib_ms", "flashlib_s", "flashlib_upload_s",
+  "flashlib_rounds_on", "product_tflops", "read_tbs"
+)
+fresh <- common$fresh_rows(folder, workloads, c(
   "host_growth_mb", "pass_ms", "passes", "call_s", "call_passes", "upload_s", "default_s",
   "default_passes", "seeding_s", "memory_ratio", "labels_checked", "labels_wrong",
-  if (on_cpu) c("threads", "sklearn_ms", "peer", "stats_ms", "stats_share") else "flashlib_ms"
+  if (on_cpu) c("threads", "sklearn_ms", "peer", "stats_ms", "stats_share") else gpu_measures
 ))
 results <- save_rows("kmeans", fresh)
 write_report("kmeans", "k-means benchmark", results, with(results, c(
   "## One pass, data resident", "",
   if (on_cpu) cpu_passes(results) else gpu_passes(results),
+  if (!on_cpu) c(gpu_kernels(results), gpu_calls(results)),
   "## The whole call, from an R matrix", "",
   common$markdown_table(
     Workload = workload,
