@@ -218,7 +218,12 @@ finite_cells <- function(source, cure) {
     24 * source$rows * source$columns, 0L,
     paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns."
   )
-  cells <- as.vector(source_rows(source, seq_len(source$rows)))
+  elsewhere <- c("array", "sparse", "file", "object")
+  cells <- if (any(elsewhere %in% unlist(lapply(source$parts, names)))) {
+    as.vector(source_rows(source, seq_len(source$rows)))
+  } else {
+    .Call(C_read_cells, source)
+  }
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
     abort_cell(source, at[1L], at[2L], cure)

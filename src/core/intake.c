@@ -6,11 +6,18 @@
 #include "resident.h"
 #include "unit.h"
 
-static ck_range range_of_all(const double *values, int64_t count) {
-  ck_range range = ck_range_empty();
-  for (int64_t i = 0; i < count; i++)
-    range = ck_range_join(range, ck_range_of(values[i]));
-  return range;
+static ck_range range_of_all(const ck_team *team, const double *values, int64_t count) {
+  enum { PARTS = 64 };
+  ck_range parts[PARTS];
+  const int32_t threads = ck_threads_for(team->reader->threads, 4 * (double)count);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t part = 0; part < PARTS; part++) {
+    ck_range range = ck_range_empty();
+    for (int64_t i = count * part / PARTS; i < count * (part + 1) / PARTS; i++)
+      range = ck_range_join(range, ck_range_of(values[i]));
+    parts[part] = range;
+  }
+  return ck_joined(parts, PARTS);
 }
 
 // A cell that is not finite is blamed before any row of zeros.
@@ -63,12 +70,12 @@ ck_status ck_team_load(ck_team *team, const ck_needs *needs, const double *given
   CK_TRY(ck_scope_check(&team->memory));
   CK_TRY(survey(team, needs));
   if (input->metric == CK_METRIC_L2) {
-    const ck_range centres = range_of_all(given, given == NULL ? 0 : (int64_t)k * columns);
+    const ck_range centres = range_of_all(team, given, given == NULL ? 0 : (int64_t)k * columns);
     CK_TRY(rescale(team, needs, ck_range_join(ck_joined(home->ranges, columns), centres)));
   }
   home->weighted = input->weights != NULL;
   home->weight_range =
-      home->weighted ? range_of_all(input->weights, home->matrix.rows) : ck_range_of(1);
+      home->weighted ? range_of_all(team, input->weights, home->matrix.rows) : ck_range_of(1);
   CK_TRY(ck_choose_frame(team, (double *)(void *)(home->ranges + columns), &home->frame));
 
   ck_task task = ck_task_of(team, CK_TASK_PREPARE, CK_NO_MODEL, NULL, 0);
