@@ -56,6 +56,12 @@ for (precision in c("single", "half")) {
 compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
+compare_fit("an empty cluster among many", x, rbind(x[1:140, ], 1000))
+compare_fit("mini-batches", x, 7, batch_size = 50, weights = weights)
+options(cudakmeans.shards = 2)
+compare_fit("two shards", x, 7)
+options(cudakmeans.shards = NULL)
+
 options(cudakmeans.force_bounds = TRUE)
 for (columns in c(3, 40, 100, 200, 300)) {
   grouped <- noise(columns) + 4 * noise(columns)[rep_len(1:40, rows), ]

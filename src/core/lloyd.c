@@ -24,10 +24,13 @@ static bool has_empty_cluster(const ck_model *model) {
 }
 
 // Has the shards label their rows, and merges their sums.
-static ck_status partial(const ck_model *model, bool restart) {
+static ck_status partial(const ck_model *model, bool restart, const int32_t *reseeded,
+                         int32_t count) {
   const ck_data *data = model->data;
   ck_task task = ck_task_of(model->team, CK_TASK_PARTIAL, model->number, model->centres, model->k);
   task.order.flags = (restart ? CK_RESTART : 0U) | (model->measuring ? CK_MEASURING : 0U);
+  task.in = reseeded;
+  task.order.in_bytes = CK_BYTES(reseeded, count);
   task.order.number = (double)moved_rows(model) / (double)data->matrix.rows;
   CK_TRY(ck_sum_partials(model->team, task, model->stats));
   return ck_get(data, model->tail, model->stats.cells + ck_weight_cell(&model->stats, 0),
@@ -39,12 +42,13 @@ static ck_status partial(const ck_model *model, bool restart) {
 static ck_status pass(ck_model *model) {
   const int32_t cells = model->stats.weight.limbs + 1;
   int64_t *moved = model->tail + tail_cells(model) - cells;
-  CK_TRY(partial(model, model->passes == 0));
+  CK_TRY(partial(model, model->passes == 0, NULL, 0));
   while (!model->may_be_empty && has_empty_cluster(model)) {
     int64_t before[CK_WEIGHT_LIMBS + 1];
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
-    CK_TRY(ck_reseed(model));
-    CK_TRY(partial(model, false));
+    int32_t count = 0;
+    CK_TRY(ck_reseed(model, &count));
+    CK_TRY(partial(model, false, model->reseeded, count));
     for (int32_t i = 0; i < cells; i++)
       moved[i] += before[i];
   }

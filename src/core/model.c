@@ -5,6 +5,7 @@ ck_status ck_model_open(ck_scope *scope, ck_model *model) {
   const ck_data *data = model->data;
   model->centres = CK_TAKE(scope, double, (int64_t)model->k * data->matrix.columns);
   CK_TRY(ck_stats_open(scope, data, data->ranges, data->matrix.columns, model->k, &model->stats));
+  model->reseeded = CK_TAKE_HOST(scope, int32_t, model->k);
   model->tail = CK_TAKE_HOST(scope, int64_t, model->stats.size - ck_weight_cell(&model->stats, 0));
   return ck_scope_check(scope);
 }

@@ -18,9 +18,10 @@ typedef struct {
   int32_t max_updates;
   bool may_be_empty; // a cluster that empties keeps its centre
   double *centres;
-  ck_stats stats; // of the rows as labelled
-  int64_t *tail;  // the host's copy of the stats' weights and count
-  int32_t passes; // of the latest run
+  ck_stats stats;    // of the rows as labelled
+  int64_t *tail;     // the host's copy of the stats' weights and count
+  int32_t *reseeded; // on the host, with room for all
+  int32_t passes;    // of the latest run
   int64_t earlier_passes;
   int32_t *moved; // as a fit's, for this start
   bool converged;
@@ -87,7 +88,8 @@ ck_wide ck_model_weight(const ck_model *model, int32_t cluster);
 ck_wide ck_total_weight(const ck_model *model);
 
 // Moves the centres of empty clusters onto rows that lie far from their own.
-ck_status ck_reseed(const ck_model *model);
+// The first *count of model->reseeded are those centres.
+ck_status ck_reseed(const ck_model *model, int32_t *count);
 
 // Looks for cheaper centres than those of a model whose labels are nearest to them. If it has moved
 // the centres, the labels and sums wait for another run of ck_lloyd.

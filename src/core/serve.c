@@ -178,9 +178,12 @@ static ck_status assign(ck_scope *scope, const ck_visit *visit) {
 static ck_status partial(ck_scope *scope, const ck_visit *visit) {
   const ck_data *data = visit->data;
   const ck_order *order = &visit->task->order;
+  bool relabelled = false;
   if (visit->shard->streams)
     CK_TRY(ck_assign(data, visit->span, visit->centres, order->k, data->nearest));
-  else
+  else if (!(order->flags & CK_RESTART))
+    CK_TRY(ck_relabel(visit, &relabelled));
+  if (!visit->shard->streams && !relabelled)
     CK_TRY(ck_pruner_label(&visit->shard->pruner, visit->centres, order->k, order->number));
   const ck_moves moves = {data->matrix, data->weights, visit->labels, data->nearest};
   CK_TRY(ck_accumulate(data, moves, visit->stats));
@@ -218,7 +221,9 @@ static ck_status serve_partial(ck_visit *visit) {
   const ck_order *order = &visit->task->order;
   const ck_data *data = visit->data;
   ck_labelling *model = &visit->shard->models[order->model];
-  if (order->flags & CK_RESTART || model->labels == NULL)
+  if (model->labels == NULL) // as in a shard that is being rebuilt
+    visit->task->order.flags |= CK_RESTART;
+  if (order->flags & CK_RESTART)
     CK_TRY(restart(visit->shard, model, visit->task));
   const ck_stats stats = visit->stats = model->stats;
   const int64_t moved = ck_weight_cell(&stats, order->k);

@@ -93,6 +93,12 @@ ck_status ck_walk(ck_visit *visit, uint32_t uses, ck_step step);
 ck_status ck_serve_survey(ck_visit *visit);
 ck_status ck_serve_prepare(ck_visit *visit);
 
+// relabel.c
+
+// Brings data->nearest up to date for a PARTIAL that lists reseeded centres, if that is quicker
+// than labelling all rows.
+ck_status ck_relabel(const ck_visit *visit, bool *done);
+
 // urn.c and tiles.c
 
 ck_status ck_serve_urn(ck_visit *visit);

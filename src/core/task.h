@@ -26,6 +26,8 @@ typedef enum {
   CK_TASK_COVER,    // to that of the nearest centre, where it is less
   CK_TASK_UNSQUARE, // to their roots, or under cosine to angles
 
+  // If `in` lists centres, they alone have moved since the last one, and the distances are
+  // measured.
   CK_TASK_PARTIAL, // labels the rows, and replies with their stats; `number` moved in the last pass
   CK_TASK_ASSIGN,  // only labels them
 

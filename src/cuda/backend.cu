@@ -100,8 +100,11 @@ constexpr Kernel kernels[] = {{"wgmma", true, false},
 
 // Best first, and null past the last.
 const Kernel *usable_kernel(const ck_gpu_card &card, int32_t index) {
-  const bool has_wgmma =
-      card.major == 9 && card.minor == 0 && strstr(CK_ARCHITECTURES, "sm_90a") != nullptr;
+  // This variable has the driver ignore machine code, and the portable PTX lacks wgmma.
+  static const char *const forced = getenv("CUDA_FORCE_PTX_JIT");
+  const bool has_wgmma = card.major == 9 && card.minor == 0 &&
+                         strstr(CK_ARCHITECTURES, "sm_90a") != nullptr &&
+                         (forced == nullptr || atoi(forced) == 0);
   for (const Kernel &kernel : kernels)
     if ((has_wgmma || !kernel.wgmma) && index-- == 0)
       return &kernel;

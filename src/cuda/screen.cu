@@ -193,7 +193,7 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
   const int32_t any_slot = entry.number;
   const int32_t slot = item < count ? any_slot : -1;
   const auto row = static_cast<int32_t>(ck_span_row(search.span, any_slot));
-  const int32_t n_tiles = (in.k + S::centres - 1) / S::centres;
+  const int32_t n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, S::centres));
   prefetch(in.rounded_rows + row);
 
   Leaders<S> leaders[4];

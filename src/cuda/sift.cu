@@ -102,7 +102,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
   length = 0;
   block.labels[threadIdx.x] = hunt.quest.labels[row];
 
-  MarkedTiles tiles = {0, (in.k + S::centres - 1) / S::centres, block.marks, 0};
+  MarkedTiles tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, S::centres)), block.marks, 0};
   while ((tiles.end - 1) >> tiles.shift >= 32 * mark_words)
     tiles.shift++;
   int32_t met = 0;

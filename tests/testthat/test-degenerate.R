@@ -58,3 +58,16 @@ test_backends("more clusters than distinct rows is an error that gives both numb
   expect_refusal(kmeans_cuda(iris[1:4], 150), "150 clusters", "only 149 distinct rows")
   expect_refusal(kmeans_cuda(c(0, -0, 0), 2), "only 1 distinct row.")
 })
+
+test_backends("a few reseeded clusters among many take the rows that are nearest, ties too", {
+  x <- withr::with_seed(1, matrix(sample(40, 12000, TRUE), ncol = 3))
+  start <- distinct_start(x, 260)
+  start[c(1, 130, 260), ] <- 1000 + 1:9
+  for (shards in c(0, 3)) {
+    withr::local_options(list(cudakmeans.shards = shards))
+    fit <- on_each_kernel(kmeans_quietly, x, start, 0, iter.max = 1, yinyang_t = 0)
+    expect_exact_fit(fit, x)
+    # With weights, all rows are labelled again.
+    expect_identical(fit, kmeans_quietly(x, start, 0, iter.max = 1, weights = rep(1, 4000)))
+  }
+})

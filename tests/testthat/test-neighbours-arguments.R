@@ -135,7 +135,8 @@ test_backends("verbosity prints the share examined, and then the phases", {
   lines <- capture.output(nn <- neighbors_cuda(cars, 3, verbosity = 2))
   phases <- c("upload", "clustering", "search", "download")
   expect_identical(sub(": [0-9.]+ ms$", "", lines[-1]), phases)
-  expect_named(last_profile(), c(phases, "examined", "shards", "streamed", "skipped", "backend_bytes"))
+  held <- c("shards", "streamed", "skipped", "backend_bytes")
+  expect_named(last_profile(), c(phases, "examined", held))
 })
 
 test_that("a result prints as a summary", {
