@@ -60,7 +60,7 @@ test_backends("more clusters than distinct rows is an error that gives both numb
 })
 
 test_backends("a few reseeded clusters among many take the rows that are nearest, ties too", {
-  x <- withr::with_seed(1, matrix(sample(40, 12000, TRUE), ncol = 3))
+  x <- withr::with_seed(1, matrix(sample(14, 12000, TRUE), ncol = 3))
   start <- distinct_start(x, 260)
   start[c(1, 130, 260), ] <- 1000 + 1:9
   for (shards in c(0, 3)) {
