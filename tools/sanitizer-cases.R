@@ -1,12 +1,19 @@
-# Small cases that reach every CUDA kernel, for compute-sanitizer to watch. The argument names the
-# filter to force. Each result must also be the CPU's.
+# Small cases that reach every CUDA kernel, for compute-sanitizer to watch. The first argument
+# names the filter to force; two more, i and n, pick every nth case from the ith on.
+# Each result must also be the CPU's.
 library(cudakmeans)
 
 kernel <- commandArgs(TRUE)[1]
+share <- as.integer(c(commandArgs(TRUE)[-1], 1, 1)[1:2])
+seen <- 0
 cases <- 0
 
 # `run` takes a back end's name.
 compare <- function(name, run) {
+  seen <<- seen + 1
+  if ((seen - share[1]) %% share[2] != 0) {
+    return(invisible())
+  }
   options(cudakmeans.kernel = NULL)
   expected <- run("cpu")
   options(cudakmeans.kernel = kernel)
@@ -14,6 +21,7 @@ compare <- function(name, run) {
     stop("the GPU and the CPU differ on: ", name, call. = FALSE)
   }
   cases <<- cases + 1
+  if (share[2] > 1) message("agrees: ", name)
 }
 
 # Two updates reach the kernels of the first pass and of the later ones.
