@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-// It pays if the new centres are this many times fewer than all, and likewise the rows near them.
-enum { FEWER_CENTRES = 64, FEWER_ROWS = 8 };
+// It pays among many centres, if the new ones and the rows near them are this many times fewer.
+enum { FEWER = 8, LEAST_CENTRES = 128 };
 
 static int by_slot(const void *left, const void *right) {
   const int32_t a = ((const ck_pair *)left)->slot;
@@ -64,7 +64,7 @@ static ck_status assign_rows(ck_scope *scope, const ck_visit *visit, ck_pair *pa
 }
 
 static ck_status relabel(ck_scope *scope, const ck_visit *visit, int32_t count, bool *done) {
-  const int64_t room = ck_ceil_div(visit->data->matrix.rows, FEWER_ROWS);
+  const int64_t room = ck_ceil_div(visit->data->matrix.rows, FEWER);
   const ck_pairs near = {CK_TAKE(scope, ck_pair, room), CK_TAKE(scope, int64_t, 1), room};
   int64_t found = 0;
   CK_TRY(find_near(scope, visit, count, near, &found));
@@ -85,7 +85,7 @@ ck_status ck_relabel(const ck_visit *visit, bool *done) {
   const ck_order *order = &visit->task->order;
   const int32_t count = (int32_t)(order->in_bytes / (int64_t)sizeof(int32_t));
   *done = false;
-  if (count == 0 || count > order->k / FEWER_CENTRES || visit->data->weighted ||
+  if (count == 0 || order->k < LEAST_CENTRES || count > order->k / FEWER || visit->data->weighted ||
       visit->shard->pruner.active)
     return CK_OK;
   ck_scope scope = ck_scope_open(visit->data->backend);

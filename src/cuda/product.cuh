@@ -155,9 +155,10 @@ template <class S> __device__ inline void pin_scores(Scores<S> &scores) {
 // Calls take(scores, tile) for each tile. The whole block calls this, each thread with the row that
 // it owns; a thread without one passes any row and ignores its scores.
 template <class S, class Tiles, class Take>
-__device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &tiles, Take take) {
+__device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &tiles, Take take,
+                             int barrier_set = 0) {
   static_assert(S::compiled);
-  Ring<S, Tiles> ring(in, tiles);
+  Ring<S, Tiles> ring(in, tiles, barrier_set);
   const __half *rows[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)

@@ -23,11 +23,12 @@ template <class S> struct Chunks {
   }
 };
 
-// Every thread of the block makes the same calls.
+// Every thread of the block makes the same calls. There are two sets of barriers, since racecheck
+// loses track of one that is opened a second time.
 template <class S, class Tiles> class Ring {
 public:
-  __device__ Ring(const Operands &in, const Tiles &tiles)
-      : in(in), tiles(tiles), tile(tiles.first) {
+  __device__ Ring(const Operands &in, const Tiles &tiles, int set)
+      : in(in), tiles(tiles), set(set), tile(tiles.first) {
     if constexpr (S::wgmma) {
       if (threadIdx.x == 0) {
         for (int i = 0; i < S::stages; i++)
@@ -68,8 +69,8 @@ private:
     return stages + index * S::stage_pieces;
   }
 
-  static __device__ uint64_t *barrier(int index) {
-    return reinterpret_cast<uint64_t *>(memory(S::stages)) + index;
+  __device__ uint64_t *barrier(int index) const {
+    return reinterpret_cast<uint64_t *>(memory(S::stages)) + set * S::stages + index;
   }
 
   __device__ void fetch(int index) {
@@ -106,6 +107,7 @@ private:
 
   const Operands &in;
   const Tiles &tiles;
+  const int set;
   int32_t tile; // the next to fetch
   Chunks<S> chunks;
   int stage = 0;

@@ -26,7 +26,8 @@ struct Shape {
   static constexpr int bias_pieces = Centres / 2;
   static constexpr int bias_offset = Steps * step_pieces;
   static constexpr int stage_pieces = bias_offset + bias_pieces;
-  static constexpr size_t ring_bytes = Stages * (stage_pieces * sizeof(uint4) + sizeof(uint64_t));
+  static constexpr size_t ring_bytes =
+      Stages * (stage_pieces * sizeof(uint4) + 2 * sizeof(uint64_t));
 };
 
 // Held rows are read once. Tiles of 64 centres leave the registers for them, or for more blocks,

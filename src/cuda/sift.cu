@@ -117,7 +117,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
     for (int r = 0; r < 4; r++)
       limits[r] = from_owner(own.limit, r);
 
-    sweep<S>(in, row, tiles, [&](const Scores<S> &scores, int32_t tile) {
+    const auto take = [&](const Scores<S> &scores, int32_t tile) {
       bool hits[4] = {};
 #pragma unroll
       for (int i = 0; i < 4 * Scores<S>::per_row; i++)
@@ -149,7 +149,8 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
 #pragma unroll
       for (int r = 0; r < 4; r++)
         limits[r] = from_owner(own.limit, r);
-    });
+    };
+    sweep<S>(in, row, tiles, take, round);
     thin_lists<S>(in, lists, warp_lists, length, length > own.kept, needed, 0, own);
   }
 

@@ -75,6 +75,7 @@ test_that("Matrix's other classes give their values", {
 
 test_that("a sparse matrix is right across blocks", {
   skip_if_not_installed("Matrix")
+  local_backend("cpu")
   x <- withr::with_seed(1, Matrix::rsparsematrix(70000, 40, 0.02))
   x[c(66000, 5), 7] <- NA
   dense <- as.matrix(x)

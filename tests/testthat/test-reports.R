@@ -78,6 +78,7 @@ test_that("a long call shows a bar, and wipes it even when it is stopped", {
 })
 
 test_that("no bar shows early, in a script, a report or a fork, or beside printed passes", {
+  skip_if_not_installed("knitr")
   fit <- function(...) kmeans_cuda(cars, 3, seed = 1, ...)
   expect_identical(console_of(fit(), progress = 3600), "")
   expect_identical(console_of(fit(), progress = FALSE), "")
