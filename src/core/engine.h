@@ -7,7 +7,7 @@
 
 CK_BEGIN_C
 
-enum { CK_HOST = -1, CK_MOST_SHARDS = 32 };
+enum { CK_HOST = -1, CK_MOST_SHARDS = 32, CK_SHARD_LANES = 63 };
 
 struct ck_engine {
   // Opens the host, or one of the cards. Back ends on different lanes of a card can run at once.

@@ -25,13 +25,14 @@ static int64_t cut(int64_t rows, int64_t part, int64_t parts) {
   return rows * part / parts;
 }
 
-// Cuts rows into shards that share a budget.
+// Cuts rows into shards that share a budget. Lane 0 is the calling thread's, and the others are
+// dealt across all cards, so that one card can stand in for several.
 static void add_posts(shard_plan *plan, ck_post all, int32_t shards) {
   for (int32_t i = 0; i < shards; i++) {
     ck_post post = all;
     post.first += cut(all.rows, i, shards);
     post.rows = all.first + cut(all.rows, i + 1, shards) - post.first;
-    post.lane += i;
+    post.lane = 1 + plan->count % CK_SHARD_LANES;
     post.budget /= shards;
     if (post.rows > 0)
       plan->posts[plan->count++] = post;
@@ -65,7 +66,7 @@ static ck_status plan_place(shard_plan *plan, ck_backend *backend, ck_post all) 
     all = (ck_post){all.first + all.rows,
                     before.rows - all.rows,
                     all.card,
-                    all.lane + 1,
+                    0,
                     all.threads,
                     all.rows > 0 ? spare : before.budget,
                     true};
@@ -89,7 +90,6 @@ static ck_status plan_places(shard_plan *plan) {
     const ck_post all = {.first = first,
                          .rows = cut(plan->divided, i + 1, places) - first,
                          .card = engine->cards == 0 ? CK_HOST : i,
-                         .lane = 1,
                          .threads = (int32_t)ck_max(1, team->reader->threads / places)};
     ck_backend *other = NULL;
     if (i > 0)

@@ -61,6 +61,7 @@ console_of <- function(code, progress = 0) {
 }
 
 test_that("a long call shows a bar, and wipes it even when it is stopped", {
+  local_backend("cpu")
   x <- noise(5000, 8)
   wiped <- "^(\r\\[ *=== *\\] \\d+:\\d\\d[^\r]*)+\r +\r$"
   expect_match(console_of(fit <- kmeans_cuda(x, 20, seed = 1)), wiped)
