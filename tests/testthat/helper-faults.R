@@ -14,9 +14,8 @@ fault_plans <- list(
   "a poll" = list(events = "poll", lasting = FALSE)
 )
 
-# Windows does not turn a raised SIGINT into an interrupt.
 usable_plans <- function() {
-  fault_plans[.Platform$OS.type == "unix" | names(fault_plans) != "a poll"]
+  fault_plans[heeds_sigint() | names(fault_plans) != "a poll"]
 }
 
 # Up to `most` of the events of a call. CUDAKMEANS_FAULT_POINTS raises that, and Inf takes them all.

@@ -72,7 +72,11 @@ test_arrays("summaries are R's own values", {
   for (cells in list(c(2.5, NA, -1), c(Inf, -Inf, NA), 1:6, c(TRUE, NA), c(FALSE, NA), integer())) {
     for (f in list(sum, prod, min, max, range, any, all, mean)) {
       for (skip in c(TRUE, FALSE)) {
-        summary_of <- function(x) suppressWarnings(f(x, na.rm = skip))
+        # R leaves open whether NA and NaN together give the one or the other.
+        summary_of <- function(x) {
+          value <- suppressWarnings(f(x, na.rm = skip))
+          replace(value, !skip & anyNA(cells) & is.nan(value), NA)
+        }
         expect_identical(summary_of(gpu_array(cells)), summary_of(cells))
       }
     }

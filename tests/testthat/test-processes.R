@@ -34,7 +34,7 @@ test_backends("a time limit ends a fit with R's own error, and nothing leaks", {
 })
 
 test_backends("SIGINT ends a fit with R's own interrupt, and nothing leaks", {
-  skip_on_os("windows")
+  skip_without_sigint()
   log <- start_r(wait = FALSE, bquote({
     options(cudakmeans.backend = .(backend))
     set.seed(1)

@@ -136,7 +136,7 @@ test_that("a file that changes between passes is an error", {
 
 test_that("an interrupt while the workers are busy leaves the cluster usable", {
   skip_on_cran()
-  skip_on_os("windows")
+  skip_without_sigint()
   local_backend("cpu")
   cluster <- local_cluster(2)
   x <- withr::with_seed(1, matrix(stats::runif(2e5), ncol = 20))
@@ -168,6 +168,7 @@ in_a_task <- function(cluster, action) {
 }
 
 test_that("a worker that fails or is interrupted ends the call, and serves the next", {
+  skip_without_sigint()
   skip_on_cran()
   local_backend("cpu")
   # Recent versions of R start other workers so that they ignore interrupts.
