@@ -24,20 +24,3 @@ await_line <- function(log, pattern) {
   }
   stop("No line matches ", pattern, " in:\n", paste(utils::tail(lines), collapse = "\n"))
 }
-
-# Windows does not turn the signal into an interrupt, and a newer R that was started with it
-# ignored, as a background job is, goes on ignoring it.
-heeds_sigint <- function() {
-  .Platform$OS.type == "unix" && tryCatch(
-    {
-      tools::pskill(Sys.getpid(), tools::SIGINT)
-      Sys.sleep(0.01)
-      FALSE
-    },
-    interrupt = function(condition) TRUE
-  )
-}
-
-skip_without_sigint <- function() {
-  testthat::skip_if_not(heeds_sigint(), "This process ignores SIGINT")
-}
