@@ -41,7 +41,7 @@ close_crew <- function(crew) {
   if (!is_pooled(crew) && any(crew$alive) && !all(crew$alive)) {
     warning(warningCondition(
       paste0(
-        "The cluster has lost worker ", listed(which(!crew$alive)), ", and the others took over. ",
+        "The cluster has lost worker ", listed(which(!crew$alive)), ". ",
         "Make a new cluster before you use it for anything else."
       ),
       class = c("cudakmeans_warning_worker", "cudakmeans_warning")
@@ -202,6 +202,7 @@ call_nodes <- function(crew, nodes, fun, args_for) {
   for (node in nodes) {
     args <- args_for(node)
     suspendInterrupts({
+      write_off(crew, node)
       crew$alive[node] <- crew$awaited[node] <- has_processes(crew) && succeeds(
         from_parallel("sendCall")(crew$nodes[[node]], fun, args, tag = call_tag(crew))
       )
@@ -216,14 +217,21 @@ call_tag <- function(crew) {
   if (!is_pooled(crew)) paste(crew$name, crew$calls)
 }
 
-# An interrupt may end the wait, but not the reading, which would leave half a message behind.
+# R's sockets heed an interrupt even while interrupts are suspended, and half a message spoils a
+# connection. So a worker counts as lost until its message is whole.
+write_off <- function(crew, node) {
+  crew$alive[node] <- crew$awaited[node] <- FALSE
+}
+
 receive <- function(crew, node) {
   while (crew$awaited[node]) {
     arrived <- await_node(crew, crew$nodes[[node]])
     suspendInterrupts({
+      write_off(crew, node)
       post <- NULL
       read <- arrived && succeeds(post <- from_parallel("recvData")(crew$nodes[[node]]))
       crew$awaited[node] <- read && !is_pooled(crew) && !identical(post$tag, call_tag(crew))
+      crew$alive[node] <- read
     })
   }
   answer <- post$value

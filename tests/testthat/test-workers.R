@@ -52,7 +52,7 @@ for (kind in c("PSOCK", "mirai")) {
       pids <- pids_of(cluster)
       expect_warning(
         fit <- before_task(serials, killing(pids), call(workers = cluster, threads = 1)),
-        if (kind == "mirai") NA else "lost worker 1, 2,"
+        if (kind == "mirai") NA else "lost worker 1, 2."
       )
       expect_identical(fit, call())
       survivor <- if (kind == "mirai") cluster else cluster[3]
@@ -140,9 +140,13 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
   local_backend("cpu")
   cluster <- local_cluster(2)
   x <- withr::with_seed(1, matrix(stats::runif(2e5), ncol = 20))
-  interrupt_soon <- function() {
-    system(paste("(sleep 0.1; kill -INT", Sys.getpid(), ")"), wait = FALSE)
-  }
+  # The signal comes while this process waits for the first worker, and not inside a message.
+  busy <- bquote({
+    Sys.sleep(1)
+    tools::pskill(.(Sys.getpid()), tools::SIGINT)
+    Sys.sleep(0.5)
+  })
+  interrupt_soon <- function() from_parallel("sendCall")(cluster[[1]], eval, list(busy))
   outcome <- tryCatch(
     before_task(6, interrupt_soon, {
       kmeans_cuda(x, 200, 0, nstart = 1e4, workers = cluster, threads = 1)
