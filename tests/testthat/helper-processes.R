@@ -1,13 +1,21 @@
 # Runs code in another R process that has the installed package attached.
 
-# Returns the file that takes the process's output.
-start_r <- function(code, wait = TRUE, env = parent.frame()) {
+# Returns the file that takes the process's output. A `piped` one is not waited for either, but
+# unlike a background job it heeds SIGINT.
+start_r <- function(code, wait = TRUE, piped = FALSE, env = parent.frame()) {
   script <- withr::local_tempfile(fileext = ".R", .local_envir = env)
   log <- withr::local_tempfile(.local_envir = env)
   file.create(log)
   writeLines(c("library(cudakmeans)", "options(cudakmeans.threads = 2)", deparse(code)), script)
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
-  system2(file.path(R.home("bin"), "Rscript"), c("--vanilla", shQuote(script)),
+  rscript <- file.path(R.home("bin"), "Rscript")
+  if (piped) {
+    command <- paste(shQuote(rscript), "--vanilla", shQuote(script), ">", shQuote(log), "2>&1")
+    connection <- pipe(command, "r")
+    withr::defer(close(connection), envir = env)
+    return(log)
+  }
+  system2(rscript, c("--vanilla", shQuote(script)),
     stdout = log, stderr = log, wait = wait, timeout = if (wait) 300 else 0
   )
   log

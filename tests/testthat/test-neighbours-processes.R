@@ -55,7 +55,7 @@ test_backends("a time limit ends a search with R's own error, and nothing leaks"
 
 test_backends("SIGINT ends a search with R's own interrupt, and nothing leaks", {
   skip_without_sigint()
-  log <- start_r(wait = FALSE, bquote({
+  log <- start_r(piped = TRUE, bquote({
     options(cudakmeans.backend = .(backend))
     set.seed(1)
     x <- matrix(runif(3200000), ncol = 32)

@@ -35,7 +35,7 @@ test_backends("a time limit ends a fit with R's own error, and nothing leaks", {
 
 test_backends("SIGINT ends a fit with R's own interrupt, and nothing leaks", {
   skip_without_sigint()
-  log <- start_r(wait = FALSE, bquote({
+  log <- start_r(piped = TRUE, bquote({
     options(cudakmeans.backend = .(backend))
     set.seed(1)
     x <- matrix(rnorm(320000), ncol = 16)

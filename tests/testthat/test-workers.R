@@ -187,6 +187,7 @@ test_that("a worker that fails or is interrupted ends the call, and serves the n
   expect_failure_of(call(workers = cluster), "worker", "On worker 1", "interrupted")
   # A terminal interrupts the calling process and its forks alike.
   eval(bquote(in_a_task(cluster, {
+    Sys.sleep(1) # until the caller has sent its messages, and waits
     tools::pskill(c(.(Sys.getpid()), Sys.getpid()), tools::SIGINT)
     Sys.sleep(5)
   })))
