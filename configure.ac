@@ -65,7 +65,7 @@ try_nvcc() {
       [CUDART=`cd "$dir" && pwd`/libcudart_static.a; break])
   done
 
-  # Neither the device nor the host may fuse a multiply and an add: see src/core/base.h. The rules
+  # Neither the device nor the host may fuse a multiply and an add: see src/core/base/base.h. The rules
   # of arithmetic come last, so that NVCCFLAGS cannot change them.
   CUDA_FLAGS="-std=c++17 -O3${CUDAHOSTCXX:+ -ccbin $CUDAHOSTCXX}${NVCCFLAGS:+ $NVCCFLAGS}"
   CUDA_FLAGS="$CUDA_FLAGS -fmad=false -ftz=false -prec-div=true -prec-sqrt=true"

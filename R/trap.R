@@ -1,4 +1,4 @@
-# Makes chosen events in the native code fail, for the tests: see src/core/trap.h.
+# Makes chosen events in the native code fail, for the tests: see src/core/base/failpoint.h.
 
 trap_events <- c(host = 1L, take = 2L, copy = 4L, launch = 8L, poll = 16L)
 

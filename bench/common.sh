@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # What the benchmark commands share: a build for a back end, and the native helpers. Source it after
-# tools/common.sh.
+# tools/lib/common.sh.
 
 # Makes the package loadable for the back end $1, and sets `hardware` to what it runs on.
 use_backend() {
   local processor
   if [[ $1 == cuda ]]; then
     use_package --with-cuda
-    processor=$(Rscript "${root:?}/tools/card.R") || die "no GPU is usable: try --backend=cpu"
+    processor=$(Rscript "${root:?}/tools/lib/card.R") || die "no GPU is usable: try --backend=cpu"
   else
     use_package --without-cuda
     processor=$(LC_ALL=C lscpu | sed -n 's/^Model name: *//p' | head -n 1)

@@ -1,9 +1,9 @@
 // Registers the .Call entry points when R loads the library.
-#include "r/arrays.h"
+#include "r/array/arrays.h"
 #include "r/parts.h"
 #include "r/room.h"
 
-#include "core/host.h"
+#include "core/base/host.h"
 #include "cpu/cpu.h"
 
 #include <R_ext/Rdynload.h>

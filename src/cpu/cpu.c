@@ -1,7 +1,7 @@
 // Opens the CPU back end: its choice of kernel, its memory and its table of operations.
-#include "cpu.h"
+#include "cpu/cpu.h"
 
-#include "sparse.h"
+#include "cpu/sparse/sparse.h"
 
 static const ck_kernel *const kernels[] = {
 #ifdef CK_HAS_X86_KERNELS

@@ -2,8 +2,8 @@
 #ifndef CK_CPU_H
 #define CK_CPU_H
 
-#include "../core/kmeans.h"
-#include "../core/strided.h"
+#include "core/kmeans/kmeans.h"
+#include "core/data/array_args.h"
 
 // `threads` is 0 for the default. `kernel` is NULL for the best one, or a name to force.
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error);

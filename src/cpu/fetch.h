@@ -2,8 +2,8 @@
 #ifndef CK_CPU_FETCH_H
 #define CK_CPU_FETCH_H
 
-#include "../core/backend.h"
-#include "entries.h"
+#include "core/backend/backend.h"
+#include "cpu/kernels/entries.h"
 
 // A row as doubles. A narrow or compressed one is widened into one of the thread's spare rows.
 static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t spare) {

@@ -1,8 +1,8 @@
 // Settles rows in double. The filter runs again on a panel of them to list the centres that
 // survive for any, and each such centre is measured against the whole panel at once. That costs
 // little with two survivors, and is a plain vector kernel when every centre survives.
-#include "fetch.h"
-#include "search.h"
+#include "cpu/fetch.h"
+#include "cpu/assign.h"
 
 enum { SLICE_BYTES = 128 << 10 };
 

@@ -1,8 +1,8 @@
 // The operations that read or rewrite each row once.
-#include "fetch.h"
-#include "sparse.h"
+#include "cpu/fetch.h"
+#include "cpu/sparse/sparse.h"
 
-#include "../core/unit.h"
+#include "core/math/normalise.h"
 
 // A patch of this many rows and columns is transposed inside the first-level cache.
 enum { ROWS = 128, COLUMNS = 16 };

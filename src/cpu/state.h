@@ -2,8 +2,8 @@
 #ifndef CK_CPU_STATE_H
 #define CK_CPU_STATE_H
 
-#include "../core/scope.h"
-#include "kernel.h"
+#include "core/backend/scope.h"
+#include "cpu/kernels/kernel.h"
 
 typedef struct {
   ck_backend base;

@@ -1,6 +1,6 @@
 // Keeps the clusters' exact sums, and takes their means.
-#include "fetch.h"
-#include "state.h"
+#include "cpu/fetch.h"
+#include "cpu/state.h"
 
 // Stats up to this size are copied for each thread, which then takes a share of the rows. Larger
 // stats are shared, and each thread takes a share of the clusters.

@@ -1,5 +1,5 @@
 // Stands in for the CUDA back end in a build without nvcc.
-#include "gpu.h"
+#include "cuda/gpu.h"
 
 static ck_status not_built(ck_error *error) {
   return ck_fail(error, CK_ERROR_NO_DEVICE,

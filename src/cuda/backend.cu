@@ -1,5 +1,5 @@
 // Opens the CUDA back end: its memory, its copies and its table of operations.
-#include "state.cuh"
+#include "cuda/common/state.cuh"
 
 namespace ck {
 

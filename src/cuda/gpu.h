@@ -2,9 +2,9 @@
 #ifndef CK_GPU_H
 #define CK_GPU_H
 
-#include "../core/kmeans.h"
-#include "../core/pool.h"
-#include "../core/view.h"
+#include "core/kmeans/kmeans.h"
+#include "core/base/memory_pool.h"
+#include "core/data/view.h"
 
 CK_BEGIN_C
 

@@ -1,7 +1,7 @@
-// Passes the layout of a file between core and R/matrix-file.R.
-#include "parts.h"
+// Passes the layout of a file between core and R/input-file.R.
+#include "r/parts.h"
 
-#include "../core/file.h"
+#include "core/io/file.h"
 
 static const char *native_path(SEXP path) {
   return Rf_translateChar(STRING_ELT(path, 0));

@@ -3,7 +3,7 @@
 #ifndef CKR_GLUE_H
 #define CKR_GLUE_H
 
-#include "../core/engine.h"
+#include "core/distributed/resources.h"
 
 #define R_NO_REMAP
 #define STRICT_R_HEADERS

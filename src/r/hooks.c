@@ -1,8 +1,8 @@
 // Lets core poll for interrupts, print its passes and show a progress bar through R, without a jump
 // of R's ever crossing core.
-#include "glue.h"
+#include "r/glue.h"
 
-#include "../core/trap.h"
+#include "core/base/failpoint.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -43,7 +43,7 @@ int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
   return 0;
 }
 
-// Evaluates a call of a function in R/progress.R.
+// Evaluates a call of a function in R/run-progress.R.
 static SEXP ask_r(SEXP call) {
   PROTECT(call);
   SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));

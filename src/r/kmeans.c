@@ -1,8 +1,8 @@
 // Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
 // that while a back end is open R is reached only through the guarded hooks.
-#include "arrays.h"
+#include "r/array/arrays.h"
 
-#include "../core/host.h"
+#include "core/base/host.h"
 
 static ck_options read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",

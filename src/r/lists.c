@@ -1,5 +1,5 @@
 // Reads and fills the named lists that pass between R code and the entry points.
-#include "glue.h"
+#include "r/glue.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 // What this build and this machine offer: cards, threads, kernels and limits.
-#include "glue.h"
+#include "r/glue.h"
 
-#include "../core/host.h"
-#include "../cpu/cpu.h"
-#include "../cuda/gpu.h"
+#include "core/base/host.h"
+#include "cpu/cpu.h"
+#include "cuda/gpu.h"
 
 static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);

@@ -1,7 +1,7 @@
 // The search for nearest neighbours. As for a fit, the result is allocated before a back end opens.
-#include "arrays.h"
+#include "r/array/arrays.h"
 
-#include "../core/neighbours.h"
+#include "core/neighbours/neighbours.h"
 
 typedef struct {
   SEXP result;

@@ -3,7 +3,7 @@
 #ifndef CKR_PARTS_H
 #define CKR_PARTS_H
 
-#include "glue.h"
+#include "r/glue.h"
 
 // source.c
 

@@ -1,7 +1,7 @@
 // Lets R code refuse a job that the system would grant memory for, and later kill R over.
-#include "room.h"
+#include "r/room.h"
 
-#include "arrays.h"
+#include "r/array/arrays.h"
 
 SEXP ckr_host_room(void) {
   ck_backend *backend = NULL;

@@ -2,7 +2,7 @@
 #ifndef CKR_ROOM_H
 #define CKR_ROOM_H
 
-#include "glue.h"
+#include "r/glue.h"
 
 SEXP ckr_host_room(void);
 

@@ -1,8 +1,8 @@
-// Turns the description that R/source.R makes into a ck_source: pointers only, no copy.
-#include "arrays.h"
-#include "parts.h"
+// Turns the description that R/input-source.R makes into a ck_source: pointers only, no copy.
+#include "r/array/arrays.h"
+#include "r/parts.h"
 
-#include "../core/resident.h"
+#include "core/io/load.h"
 
 ck_column ckr_column(SEXP block, int64_t within, int64_t rows) {
   const int64_t first = within * rows;

@@ -1,8 +1,8 @@
-// Carries tasks and replies as raw vectors between core and R/workers.R, and keeps a worker's
+// Carries tasks and replies as raw vectors between core and R/run-workers.R, and keeps a worker's
 // shard.
-#include "glue.h"
+#include "r/glue.h"
 
-#include "../core/shard.h"
+#include "core/shard/shard.h"
 
 // A request is the order, then `in`, then the rows. All shards share the centres.
 static SEXP request_of(const ck_task *task) {

@@ -1,0 +1,162 @@
+// Turns operations on views into a back end's strided jobs, with a copy only where one is needed.
+#include "core/array/array.h"
+
+// An upload that changes the type passes through this many cells at a time.
+enum { STAGED_CELLS = 1 << 24 };
+
+ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_cell type, ck_view *scratch) {
+  void *data = ck_scope_take(scope, ck_view_count(like), (size_t)ck_cell_size(type));
+  *scratch = ck_view_dense(data, type, like->rank, like->dim);
+  return ck_scope_check(scope);
+}
+
+// The views are the result and the two operands, all of one shape.
+static ck_status run_map(ck_backend *backend, ck_operator op, const ck_view *views) {
+  const ck_map job = {op, ck_loop_over(views, 3), ck_operand_of(views), ck_operand_of(views + 1),
+                      ck_operand_of(views + 2)};
+  return job.loop.count == 0 ? CK_OK : backend->ops->map(backend, &job);
+}
+
+ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_cell type, ck_view *copy) {
+  ck_view views[] = {*view, *view, ck_view_constant(0)};
+  CK_TRY(ck_array_scratch(scope, view, type, views));
+  *copy = views[0];
+  return run_map(scope->backend, CK_OP_COPY, views);
+}
+
+static bool in_step(const ck_view *a, const ck_view *b) {
+  bool same = a->data == b->data && a->type == b->type;
+  for (int32_t axis = 0; axis < a->rank; axis++)
+    same = same && (a->dim[axis] == 1 || a->stride[axis] == b->stride[axis]);
+  return same;
+}
+
+static ck_status spread_copy(ck_scope *scope, const ck_view *view, const ck_view *shape,
+                             ck_view *spread) {
+  ck_view copy;
+  CK_TRY(ck_array_dense_copy(scope, view, view->type, &copy));
+  return ck_broadcast_to(&copy, shape, spread, scope->backend->error);
+}
+
+ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const ck_view *b,
+                       const ck_view *out) {
+  ck_view views[] = {*out, *a, *b};
+  CK_TRY(ck_view_check_writable(out, scope->backend->error));
+  for (int v = 1; v < 3; v++) {
+    const ck_view *operand = v == 1 ? a : b;
+    CK_TRY(ck_broadcast_to(operand, out, views + v, scope->backend->error));
+    if (ck_views_overlap(operand, out) && !in_step(views + v, out))
+      CK_TRY(spread_copy(scope, operand, out, views + v));
+  }
+  return run_map(scope->backend, op, views);
+}
+
+ck_status ck_array_copy(ck_scope *scope, const ck_view *from, const ck_view *to) {
+  const ck_view unused = ck_view_constant(0);
+  return ck_array_map(scope, CK_OP_COPY, from, &unused, to);
+}
+
+ck_status ck_array_put(ck_scope *scope, const void *host, ck_cell host_type, const ck_view *to) {
+  ck_backend *backend = scope->backend;
+  const int64_t count = ck_view_count(to);
+  const int64_t size = ck_cell_size(host_type);
+  if (count == 0)
+    return CK_OK;
+  ck_view staged;
+  if (!ck_view_is_dense(to)) {
+    CK_TRY(ck_array_scratch(scope, to, host_type, &staged));
+    CK_TRY(backend->ops->put(backend, staged.data, host, count * size));
+    return ck_array_copy(scope, &staged, to);
+  }
+  if (to->type == host_type)
+    return backend->ops->put(backend, to->data, host, count * size);
+  const ck_view cells = ck_view_dense(to->data, to->type, 1, &count);
+  for (int64_t first = 0; first < count; first += STAGED_CELLS) {
+    const ck_view run = ck_view_slice(&cells, 0, first, ck_min(STAGED_CELLS, count - first), 1);
+    if (first == 0)
+      CK_TRY(ck_array_scratch(scope, &run, host_type, &staged));
+    staged.dim[0] = run.dim[0];
+    CK_TRY(backend->ops->put(backend, staged.data, (const char *)host + first * size,
+                             run.dim[0] * size));
+    CK_TRY(ck_array_copy(scope, &staged, &run));
+  }
+  return CK_OK;
+}
+
+ck_status ck_array_get(ck_scope *scope, const ck_view *from, ck_cell host_type, void *host) {
+  const int64_t bytes = ck_view_count(from) * ck_cell_size(host_type);
+  ck_view dense = *from;
+  if (from->type != host_type || !ck_view_is_dense(from))
+    CK_TRY(ck_array_dense_copy(scope, from, host_type, &dense));
+  return bytes == 0 ? CK_OK : scope->backend->ops->get(scope->backend, host, dense.data, bytes);
+}
+
+// A back end folds one run of cells for each result. Where the folded axes do not join into one,
+// the longest goes first, and leaves a small dense array of doubles for the next round.
+ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const ck_view *in,
+                          const ck_view *out) {
+  if (ck_view_count(in) == 0) {
+    const ck_view start = ck_view_constant(ck_fold_start(op));
+    return ck_array_copy(scope, &start, out);
+  }
+  ck_view folded = *in;
+  ck_view views[] = {*in, *out};
+  int32_t longest = 0;
+  for (int32_t axis = 0; axis < in->rank; axis++) {
+    folded.dim[axis] = out->dim[axis] == 1 ? in->dim[axis] : 1;
+    views[0].dim[axis] = out->dim[axis];
+    longest = folded.dim[axis] > folded.dim[longest] ? axis : longest;
+  }
+  const ck_loop runs = ck_loop_over(&folded, 1);
+  ck_reduction job = {
+      .op = op, .skip_na = skip_na, .length = runs.count, .step = runs.stride[0][0]};
+  if (runs.rank > 1) {
+    job.length = in->dim[longest];
+    job.step = in->stride[longest];
+    views[0] = ck_view_slice(in, longest, 0, 1, 1);
+    CK_TRY(ck_array_scratch(scope, views, CK_CELL_DOUBLE, views + 1));
+  }
+  job.loop = ck_loop_over(views, 2);
+  job.in = ck_operand_of(views);
+  job.out = ck_operand_of(views + 1);
+  CK_TRY(scope->backend->ops->reduce(scope->backend, &job));
+  return runs.rank > 1 ? ck_array_reduce(scope, op, false, views + 1, out) : CK_OK;
+}
+
+static ck_status run_picking(ck_scope *scope, const ck_selection *selection, const ck_view *plain,
+                             bool scatter) {
+  ck_backend *backend = scope->backend;
+  const ck_view *shape = &selection->shape;
+  ck_picking job = {.loop = {.count = ck_view_count(shape), .rank = shape->rank},
+                    .plain = ck_operand_of(plain),
+                    .listed = ck_operand_of(shape),
+                    .scatter = scatter};
+  if (job.loop.count == 0)
+    return CK_OK;
+  for (int32_t axis = 0; axis < shape->rank; axis++) {
+    job.loop.dim[axis] = shape->dim[axis];
+    job.loop.stride[0][axis] = plain->stride[axis];
+    job.loop.stride[1][axis] = shape->stride[axis];
+    if (selection->lists[axis] == NULL)
+      continue;
+    int64_t *list = CK_TAKE(scope, int64_t, shape->dim[axis]);
+    CK_TRY(ck_scope_check(scope));
+    CK_TRY(
+        backend->ops->put(backend, list, selection->lists[axis], CK_BYTES(list, shape->dim[axis])));
+    job.lists[axis] = list;
+  }
+  return backend->ops->pick(backend, &job);
+}
+
+ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_view *out) {
+  return run_picking(scope, from, out, false);
+}
+
+ck_status ck_array_scatter(ck_scope *scope, const ck_view *value, const ck_selection *to) {
+  ck_view spread;
+  CK_TRY(ck_view_check_writable(to->whole, scope->backend->error));
+  CK_TRY(ck_broadcast_to(value, &to->shape, &spread, scope->backend->error));
+  if (ck_views_overlap(value, to->whole))
+    CK_TRY(spread_copy(scope, value, &to->shape, &spread));
+  return run_picking(scope, to, &spread, true);
+}

@@ -1,0 +1,48 @@
+// Core's entry points for arrays, whose views lie in the back end's memory. Operands may have any
+// type and strides, and may overlap the result. Scratch memory lasts as long as the scope, and is
+// all taken before the result is written, so a call that lacked memory can be repeated.
+#ifndef CK_ARRAY_H
+#define CK_ARRAY_H
+
+#include "core/backend/scope.h"
+
+CK_BEGIN_C
+
+// A dense array with the shape of `like`.
+ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_cell type, ck_view *scratch);
+ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_cell type, ck_view *copy);
+
+// The operands are broadcast to the shape of `out`.
+ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const ck_view *b,
+                       const ck_view *out);
+ck_status ck_array_copy(ck_scope *scope, const ck_view *from, const ck_view *to);
+
+// Between a view and the host's dense array of the same shape.
+ck_status ck_array_put(ck_scope *scope, const void *host, ck_cell host_type, const ck_view *to);
+ck_status ck_array_get(ck_scope *scope, const ck_view *from, ck_cell host_type, void *host);
+
+// Folds the axes in which the dense `out` has extent 1.
+ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const ck_view *in,
+                          const ck_view *out);
+
+// Cells of a view, chosen by axis. `shape` has the view's data and the selection's extents. An axis
+// has a list of offsets on the host, or NULL to follow its stride.
+typedef struct {
+  ck_view shape;
+  const int64_t *lists[CK_MAX_RANK];
+  const ck_view *whole;
+} ck_selection;
+
+// `out` is new memory of the selection's shape.
+ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_view *out);
+
+// `value` is broadcast. No list may name an offset twice.
+ck_status ck_array_scatter(ck_scope *scope, const ck_view *value, const ck_selection *to);
+
+// out = alpha a b + beta out, for matrices. It is computed in the type of `out`, a floating one.
+ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
+                           double beta, const ck_view *out);
+
+CK_END_C
+
+#endif

@@ -1,0 +1,32 @@
+// Host and back-end memory that lives as long as one step of an algorithm.
+#ifndef CK_SCOPE_H
+#define CK_SCOPE_H
+
+#include "core/backend/backend.h"
+
+CK_BEGIN_C
+
+typedef struct ck_scope {
+  ck_backend *backend;
+  ck_arena host;
+  struct ck_held *held;
+  ck_status status; // of the first request that the back end refused
+} ck_scope;
+
+ck_scope ck_scope_open(ck_backend *backend);
+
+// Room in the back end, or NULL. Several requests of either kind share one ck_scope_check.
+void *ck_scope_take(ck_scope *scope, int64_t count, size_t size);
+ck_status ck_scope_check(const ck_scope *scope);
+
+// Releases everything and passes `status` on. The scope can be used again.
+ck_status ck_scope_close(ck_scope *scope, ck_status status);
+
+#define CK_TAKE(scope, type, count) ((type *)ck_scope_take((scope), (count), sizeof(type)))
+#define CK_TAKE_HOST(scope, type, count)                                                           \
+  ((type *)ck_arena_take(&(scope)->host, (count), sizeof(type)))
+#define CK_BYTES(pointer, count) ((int64_t)sizeof *(pointer) * (count))
+
+CK_END_C
+
+#endif

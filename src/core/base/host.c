@@ -1,0 +1,134 @@
+// The one place that decides how many threads run, with the process id and the clock.
+#include "core/base/host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#include <pthread.h>
+#endif
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+// Waking a thread costs about as much as this many simple operations.
+#define WORK_PER_THREAD 5e4
+
+static int64_t loading_process;
+static bool loaded_in_fork;
+#ifdef _OPENMP
+static int32_t processors;
+#endif
+static int32_t quota_threads = INT32_MAX;
+
+// Reads the start of a small file as text, which is empty if the file cannot be read.
+static void read_text(const char *path, char *text, size_t size) {
+  FILE *file = fopen(path, "r");
+  text[file == NULL ? 0 : fread(text, 1, size - 1, file)] = '\0';
+  if (file != NULL)
+    (void)fclose(file);
+}
+
+// Linux flags a process that was forked and has run no new program since. Its parent may have used
+// OpenMP through any other library.
+static bool forked_without_exec(void) {
+  enum { FIELDS_BEFORE_FLAGS = 7, PF_FORKNOEXEC = 0x40 };
+  char text[512];
+  read_text("/proc/self/stat", text, sizeof text);
+  const char *field = strrchr(text, ')');
+  for (int i = 0; field != NULL && i < FIELDS_BEFORE_FLAGS; i++)
+    field = strchr(field + 1, ' ');
+  return field != NULL && (strtoul(field, NULL, 10) & PF_FORKNOEXEC) != 0;
+}
+
+// A container's share of the processors: cgroup 2 has "quota period" in one file, cgroup 1 in two.
+static int32_t container_threads(void) {
+  char text[64];
+  char *rest = NULL;
+  read_text("/sys/fs/cgroup/cpu.max", text, sizeof text);
+  int64_t quota = strtoll(text, &rest, 10);
+  int64_t period = strtoll(rest, NULL, 10);
+  if (quota <= 0) {
+    read_text("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", text, sizeof text);
+    quota = strtoll(text, NULL, 10);
+    read_text("/sys/fs/cgroup/cpu/cpu.cfs_period_us", text, sizeof text);
+    period = strtoll(text, NULL, 10);
+  }
+  if (quota <= 0 || period <= 0)
+    return INT32_MAX;
+  return (int32_t)ck_min(ck_ceil_div(quota, period), INT32_MAX);
+}
+
+// Asking the system for the process id on every call would slow the smallest operations on arrays.
+static int64_t known_process;
+
+#ifdef __GLIBC__ // which drops the handler when the library is unloaded
+static void note_fork(void) {
+  known_process = getpid();
+}
+#endif
+
+void ck_host_start(void) {
+#ifdef __GLIBC__
+  if (pthread_atfork(NULL, NULL, note_fork) == 0)
+    note_fork();
+#endif
+#ifdef _OPENMP
+  processors = omp_get_num_procs();
+#endif
+  loading_process = ck_process_id();
+  loaded_in_fork = forked_without_exec();
+  quota_threads = container_threads();
+}
+
+int32_t ck_threads_allowed(int32_t wanted) {
+  // OpenMP's threads do not survive a fork, and a child that waits for them hangs.
+  if (loaded_in_fork || ck_process_id() != loading_process)
+    return 1;
+#ifdef _OPENMP
+  // A wish may exceed the processors, but not so far that the system refuses to start a thread.
+  const int64_t most = ck_min(omp_get_thread_limit(), 4 * (int64_t)processors);
+  const int64_t usual = ck_min(omp_get_max_threads(), quota_threads);
+  return (int32_t)ck_clamp(wanted > 0 ? wanted : usual, 1, most);
+#else
+  (void)wanted;
+  return 1;
+#endif
+}
+
+// All or one, since GCC's OpenMP ends the threads that a smaller team leaves out, and starting them
+// again costs far more than their idling does.
+int32_t ck_threads_for(int32_t allowed, double work) {
+  const double useful = work / WORK_PER_THREAD;
+  return useful >= 2 && 4 * useful >= allowed ? allowed : 1;
+}
+
+int32_t ck_thread_index(void) {
+#ifdef _OPENMP
+  return omp_get_thread_num();
+#else
+  return 0;
+#endif
+}
+
+bool ck_has_openmp(void) {
+#ifdef _OPENMP
+  return true;
+#else
+  return false;
+#endif
+}
+
+int64_t ck_process_id(void) {
+  return known_process != 0 ? known_process : getpid();
+}
+
+double ck_seconds(void) {
+  struct timespec now = {0, 0};
+  (void)clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

@@ -1,0 +1,51 @@
+// The host's resources: counted memory, threads and a clock.
+#ifndef CK_HOST_H
+#define CK_HOST_H
+
+#include "core/base/status.h"
+
+CK_BEGIN_C
+
+// Blocks that are released together. A zeroed arena is empty.
+typedef struct {
+  struct ck_block *last;
+  int64_t refused; // the size of the first request that failed
+} ck_arena;
+
+// Room for `count` items, aligned to 64 bytes, or NULL. Several requests share one ck_arena_check.
+void *ck_arena_take(ck_arena *arena, int64_t count, size_t size);
+void *ck_arena_zeros(ck_arena *arena, int64_t count, size_t size);
+ck_status ck_arena_check(const ck_arena *arena, ck_error *error);
+void ck_arena_release(ck_arena *arena);
+
+// Blocks taken and not yet released, over all arenas.
+int64_t ck_host_live_blocks(void);
+
+// Call once, when the library is loaded.
+void ck_host_start(void);
+
+// The most threads that a call may use. `wanted` is the caller's wish, or 0 for none.
+int32_t ck_threads_allowed(int32_t wanted);
+
+// How many of the allowed threads pay for `work` simple operations.
+int32_t ck_threads_for(int32_t allowed, double work);
+
+// Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
+#ifdef _OPENMP
+#define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
+#define CK_PARALLEL_TASKS(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
+#else
+#define CK_PARALLEL_FOR(threads) (void)(threads);
+#define CK_PARALLEL_TASKS(threads) (void)(threads);
+#endif
+
+// This thread's number inside a parallel region.
+int32_t ck_thread_index(void);
+
+bool ck_has_openmp(void);
+int64_t ck_process_id(void);
+double ck_seconds(void);
+
+CK_END_C
+
+#endif

@@ -1,0 +1,33 @@
+// The counts and settings of the memory in one place: a card, or the host's arrays.
+#ifndef CK_POOL_H
+#define CK_POOL_H
+
+#include "core/base/status.h"
+
+// In bytes, but for `allocations`.
+typedef struct {
+  int64_t free;
+  int64_t total;
+  int64_t used;
+  int64_t cached; // held for later use
+  int64_t allocations;
+  int64_t reserve; // the most that stays cached
+  int64_t limit;   // on `used`
+} ck_pool;
+
+static inline ck_status ck_pool_admit(const ck_pool *pool, int64_t bytes, ck_error *error) {
+  if (bytes <= pool->limit - pool->used)
+    return CK_OK;
+  return ck_fail(error, CK_ERROR_MEMORY,
+                 "The pool has no room for another %.1f MB: %.1f MB of its limit of %.1f MB are "
+                 "free. Drop some arrays, or raise the limit with gpu_pool().",
+                 (double)bytes / 1e6, (double)ck_max(pool->limit - pool->used, 0) / 1e6,
+                 (double)pool->limit / 1e6);
+}
+
+static inline ck_status ck_not_device_memory(ck_error *error) {
+  return ck_fail(error, CK_ERROR_ARGUMENT,
+                 "The pointer is not the address of memory on a GPU, nor of a live gpu_array.");
+}
+
+#endif

@@ -1,0 +1,14 @@
+// Records why a call failed.
+#include "core/base/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+ck_status ck_fail(ck_error *error, ck_status status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  error->fault = CK_FAULT_NONE;
+  (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+  va_end(arguments);
+  return status;
+}

@@ -1,0 +1,51 @@
+// Status codes, and the record that says why a call failed.
+#ifndef CK_STATUS_H
+#define CK_STATUS_H
+
+#include "core/base/base.h"
+
+CK_BEGIN_C
+
+typedef enum {
+  CK_OK = 0,
+  CK_ERROR_ARGUMENT,
+  CK_ERROR_NO_DEVICE,
+  CK_ERROR_MEMORY,
+  CK_ERROR_COPY,
+  CK_ERROR_RUNTIME,
+  CK_ERROR_UNSUPPORTED,
+  CK_ERROR_MISSING_FUNCTION,
+  CK_INTERRUPTED
+} ck_status;
+
+// Faults in the data, which the caller can word with its own names for rows and columns.
+typedef enum {
+  CK_FAULT_NONE = 0,
+  CK_FAULT_NOT_FINITE,  // `row` and `column` hold NA, NaN or Inf
+  CK_FAULT_OVERFLOW,    // `row` and `column` are too large for the precision
+  CK_FAULT_ZERO_ROW,    // `row` has no direction under the cosine metric
+  CK_FAULT_ZERO_CENTRE, // nor has the given centre `row`
+  CK_FAULT_FEW_ROWS     // only `count` distinct rows have a positive weight
+} ck_fault;
+
+typedef struct {
+  ck_fault fault;
+  int64_t row; // from 0, and counted before any row is left out
+  int64_t column;
+  int64_t count;
+  char message[512];
+} ck_error;
+
+// Writes the message and returns `status`.
+ck_status ck_fail(ck_error *error, ck_status status, const char *format, ...) CK_PRINTF(3, 4);
+
+#define CK_TRY(call)                                                                               \
+  do {                                                                                             \
+    const ck_status ck_tried = (call);                                                             \
+    if (ck_tried != CK_OK)                                                                         \
+      return ck_tried;                                                                             \
+  } while (0)
+
+CK_END_C
+
+#endif

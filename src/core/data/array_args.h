@@ -1,0 +1,105 @@
+// The four jobs on strided arrays that a back end runs. None is empty, and none writes where it
+// reads, unless a map reads each cell in the step that writes it.
+#ifndef CK_STRIDED_H
+#define CK_STRIDED_H
+
+#include "core/math/operators.h"
+#include "core/data/view.h"
+
+typedef struct {
+  void *data; // NULL for the constant
+  double constant;
+  ck_cell type;
+} ck_operand;
+
+CK_SHARED ck_operand ck_operand_of(const ck_view *view) {
+  const ck_operand operand = {view->data, view->constant, view->type};
+  return operand;
+}
+
+CK_SHARED double ck_operand_read(const ck_operand *operand, int64_t at) {
+  return operand->data == NULL ? operand->constant : ck_cell_read(operand->data, operand->type, at);
+}
+
+// out = op(a, b). The loop walks them in that order.
+typedef struct {
+  ck_operator op;
+  ck_loop loop;
+  ck_operand out;
+  ck_operand a;
+  ck_operand b;
+} ck_map;
+
+// Folds `length` cells, `step` apart, from each place in `in`. The loop walks `in`, then `out`,
+// which is dense.
+typedef struct {
+  ck_operator op;
+  bool skip_na;
+  int64_t length;
+  int64_t step;
+  ck_loop loop;
+  ck_operand in;
+  ck_operand out;
+} ck_reduction;
+
+// Whether the cells of neighbouring results lie closer together than those of one result.
+CK_SHARED bool ck_folds_across(const ck_reduction *job) {
+  const int64_t apart = job->loop.stride[0][0];
+  return job->loop.count > 1 && ck_max(apart, -apart) < ck_max(job->step, -job->step);
+}
+
+// An offset that names no cell: it reads as NA, and takes no value.
+#define CK_NOWHERE INT64_MIN
+
+// Copies from `listed` to `plain`, or with `scatter` the other way. The loop walks `plain`, then
+// `listed`, where an axis with a list takes its offsets from that.
+typedef struct {
+  ck_loop loop;
+  const int64_t *lists[CK_MAX_RANK];
+  ck_operand plain;
+  ck_operand listed;
+  bool scatter;
+} ck_picking;
+
+CK_SHARED void ck_pick_cell(const ck_picking *job, int64_t step) {
+  int64_t plain = 0;
+  int64_t listed = 0;
+  bool found = true;
+  CK_ROLLED
+  for (int32_t axis = 0; axis < job->loop.rank; axis++) {
+    const int64_t i = step % job->loop.dim[axis];
+    const int64_t offset =
+        job->lists[axis] == NULL ? i * job->loop.stride[1][axis] : job->lists[axis][i];
+    found = found && offset != CK_NOWHERE;
+    listed += found ? offset : 0;
+    plain += i * job->loop.stride[0][axis];
+    step /= job->loop.dim[axis];
+  }
+  if (!job->scatter)
+    ck_cell_write(job->plain.data, job->plain.type, plain,
+                  found ? ck_operand_read(&job->listed, listed) : ck_na());
+  else if (found)
+    ck_cell_write(job->listed.data, job->listed.type, listed, ck_operand_read(&job->plain, plain));
+}
+
+// A matrix as BLAS takes it: by column, `lead` cells apart, and perhaps to be read transposed.
+typedef struct {
+  void *data;
+  int32_t lead;
+  bool transposed;
+} ck_factor;
+
+// c = alpha a b + beta c, where a is m x k and c is not transposed. With beta 0, c is not read.
+typedef struct {
+  ck_cell type;
+  int32_t m;
+  int32_t n;
+  int32_t k;
+  double alpha;
+  double beta;
+  ck_factor a;
+  ck_factor b;
+  ck_factor c;
+} ck_product;
+
+#endif

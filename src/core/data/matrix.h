@@ -1,0 +1,76 @@
+// Rows one after the other, as doubles or, to save memory, as singles or halves; or
+// compressed, which only the CPU back end makes and reads.
+#ifndef CK_MATRIX_H
+#define CK_MATRIX_H
+
+#include "core/math/dtype.h"
+
+// Only the data's own rows can be narrow. They then have `cells` and no `values`.
+typedef struct {
+  double *values;
+  int64_t rows;
+  int32_t columns;
+  ck_cell type;
+  void *cells;
+  // Unit rows would not be narrow, so under cosine each read divides by the row's length.
+  double *lengths;
+  double *spare; // CK_SPARE_ROWS rows for each of the host's threads to widen into
+  // A compressed row has the entries from starts[row] to before starts[row + 1]. Their columns are
+  // in `indices`, ascending. Their `values` are doubles, rounded to `type`, and need no `lengths`.
+  int64_t *starts;
+  int32_t *indices;
+} ck_matrix;
+
+enum { CK_SPARE_ROWS = 4 };
+
+CK_SHARED ck_matrix ck_doubles(const double *values, int64_t rows, int32_t columns) {
+  const ck_matrix matrix = {
+      (double *)values, rows, columns, CK_CELL_DOUBLE, (void *)values, NULL, NULL, NULL, NULL};
+  return matrix;
+}
+
+CK_SHARED bool ck_is_narrow(const ck_matrix *matrix) {
+  return matrix->type != CK_CELL_DOUBLE;
+}
+
+CK_SHARED bool ck_is_compressed(const ck_matrix *matrix) {
+  return matrix->starts != NULL;
+}
+
+CK_SHARED void *ck_cell_address(const ck_matrix *matrix, int64_t row, int64_t column) {
+  return (char *)matrix->cells + (row * matrix->columns + column) * ck_cell_size(matrix->type);
+}
+
+CK_SHARED double ck_narrow_at(const ck_matrix *matrix, int64_t row, int64_t column) {
+  const int64_t at = row * matrix->columns + column;
+  const double cell = matrix->type == CK_CELL_SINGLE
+                          ? ((const float *)matrix->cells)[at]
+                          : ck_half_number(((const ck_half *)matrix->cells)[at]);
+  return matrix->lengths == NULL ? cell : cell / matrix->lengths[row];
+}
+
+CK_SHARED double ck_at(const ck_matrix *matrix, int64_t row, int64_t column) {
+  return ck_is_narrow(matrix) ? ck_narrow_at(matrix, row, column)
+                              : matrix->values[row * matrix->columns + column];
+}
+
+// Sets a narrow row's length, and returns whether it has one. No narrow cell's square is out of
+// range.
+CK_SHARED bool ck_set_length(const ck_matrix *matrix, int64_t row) {
+  ck_matrix raw = *matrix;
+  raw.lengths = NULL;
+  double sum = 0;
+  for (int64_t j = 0; j < raw.columns; j++)
+    sum += ck_narrow_at(&raw, row, j) * ck_narrow_at(&raw, row, j);
+  matrix->lengths[row] = sqrt(sum);
+  return sum > 0;
+}
+
+// A value as a cell of this type holds it.
+CK_SHARED double ck_as_held(ck_cell type, double value) {
+  if (type == CK_CELL_DOUBLE)
+    return value;
+  return type == CK_CELL_SINGLE ? (float)value : ck_half_number(ck_to_half(value));
+}
+
+#endif

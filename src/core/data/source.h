@@ -1,0 +1,69 @@
+// The caller's rows, read in blocks from where they lie: a stack of parts, each of one kind.
+#ifndef CK_SOURCE_H
+#define CK_SOURCE_H
+
+#include "core/data/view.h"
+
+CK_BEGIN_C
+
+// The smallest value of either integer type stands for NA.
+typedef enum { CK_DOUBLE, CK_INT32, CK_INT64, CK_FLOAT } ck_type;
+
+typedef struct {
+  const void *values;
+  ck_type type;
+} ck_column;
+
+// A sparse matrix by column. Stored column j has the entries from starts[j] to before
+// starts[j + 1], whose rows ascend and count from the part's first.
+typedef struct {
+  const int32_t *starts;
+  const int32_t *rows;
+  const double *values;
+  const int32_t *picks; // NULL, or the stored column for each column of the source, from 0
+} ck_compressed;
+
+typedef struct ck_reader ck_reader;
+
+// Consecutive rows. Just one of the pointers is set.
+typedef struct {
+  int64_t first; // rows in the parts before this one
+  int64_t rows;
+  const ck_column *columns; // in the host's memory: one for each column of the source
+  const ck_view *view;      // in the back end's memory
+  const ck_compressed *compressed;
+  const ck_reader *reader; // anywhere else: see reader.h
+} ck_part;
+
+typedef struct {
+  int64_t rows; // in use; below 2^31
+  int32_t columns;
+  int32_t n_parts;
+  const ck_part *parts;
+  const int32_t *kept; // NULL, or the rows to use: from 0, and ascending but for repeats
+  int64_t first;       // without `kept`, the first row to use
+} ck_source;
+
+// The same source with only `rows` of its rows in use, from its row `first` on.
+ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows);
+
+// The part that holds a row in use.
+const ck_part *ck_source_part(const ck_source *source, int64_t row);
+
+// How many of the `rows` rows from `first` on lie in `part`.
+int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows);
+
+// Writes the cell (first + i, column + j) to out[i * row_step + j * column_step]. NA becomes NaN.
+// Only for parts with `columns`: resident.h reads every kind.
+void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
+                    int32_t columns, double *out, int64_t row_step, int64_t column_step);
+
+// The first position from `at` to before `end` whose value is at least `wanted`, or `end`.
+int64_t ck_lower_bound(const int32_t *ascending, int64_t at, int64_t end, int64_t wanted);
+
+// The number that `row` had before any row was left out.
+int64_t ck_source_original_row(const ck_source *source, int64_t row);
+
+CK_END_C
+
+#endif

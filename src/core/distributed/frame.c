@@ -1,0 +1,105 @@
+// Chooses the origin and the scale that give the filter's rounded rows the most precision.
+#include "core/distributed/frame.h"
+
+#include "core/math/normalise.h"
+
+// A median of this many rows adds about 2.5% to a row's squared norm, and shrugs off outliers.
+enum { SAMPLE = 63 };
+
+// A typical row's largest cell lands below 2^4, with 11 bits above it and 18 below in half's range.
+// The scale stays small enough that what underflows in a reference distance does not show.
+enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
+
+// Scaling for a huge value can take the other rows' differences below this, where their squares
+// have few bits left.
+enum { LEAST_TYPICAL_HIGH = -520 };
+
+// Hoare's selection.
+double ck_nth(double *values, int32_t count, int32_t place) {
+  for (int32_t low = 0, high = count - 1; low < high;) {
+    const double pivot = values[place];
+    int32_t i = low;
+    int32_t j = high;
+    while (i <= j) {
+      while (values[i] < pivot)
+        i++;
+      while (values[j] > pivot)
+        j--;
+      if (i <= j) {
+        const double swapped = values[i];
+        values[i++] = values[j];
+        values[j--] = swapped;
+      }
+    }
+    low = j < place ? i : low;
+    high = place < i ? j : high;
+  }
+  return values[place];
+}
+
+static double median(double *values, int32_t count) {
+  return ck_nth(values, count, count / 2);
+}
+
+// The power of two above a typical row's largest distance from the origin in any one column.
+static int32_t typical_high(const ck_data *data, const double *sample, int32_t count,
+                            const double *origin) {
+  const int64_t columns = data->matrix.columns;
+  double extents[SAMPLE] = {0};
+  int32_t off_origin = 0;
+  for (int32_t i = 0; i < count; i++) {
+    for (int64_t j = 0; j < columns; j++) {
+      const double offset = fabs(sample[i * columns + j] - origin[j]);
+      extents[off_origin] = offset > extents[off_origin] ? offset : extents[off_origin];
+    }
+    off_origin += extents[off_origin] > 0;
+  }
+  if (off_origin > 0)
+    return ck_range_of(median(extents, off_origin)).high;
+  int32_t high = -CK_NO_BITS;
+  for (int64_t j = 0; j < columns; j++)
+    high = (int32_t)ck_max(high, data->ranges[j].high);
+  return high;
+}
+
+static ck_status too_wide(const ck_data *data) {
+  return ck_fail(
+      data->backend->error, CK_ERROR_ARGUMENT,
+      "A value near 1e%+.0f, in the rows or the centres, is so far from the others that no "
+      "scaling keeps all squared distances in a double. If it stands for missing data, "
+      "replace it with NA.",
+      floor((CK_SAFE_HIGH - data->shift) * 0.30103));
+}
+
+static ck_status choose(ck_scope *scope, ck_team *team, double *medians, ck_frame *frame) {
+  const ck_data *data = &team->home;
+  const int64_t columns = data->matrix.columns;
+  const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
+  const int64_t cells = count * columns;
+  double *gathered = CK_TAKE(scope, double, cells);
+  double *sample = CK_TAKE_HOST(scope, double, cells);
+  CK_TRY(ck_scope_check(scope));
+
+  int32_t rows[SAMPLE] = {0};
+  ck_sample_rows(data->matrix.rows, count, 0, rows);
+  CK_TRY(ck_fetch_rows(team, rows, count, gathered));
+  CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, cells)));
+
+  for (int64_t j = 0; j < columns; j++) {
+    double column[SAMPLE] = {0};
+    for (int32_t i = 0; i < count; i++)
+      column[i] = sample[i * columns + j];
+    medians[j] = median(column, count);
+  }
+  const int32_t typical = typical_high(data, sample, count, medians);
+  if (data->shift != 0 && typical < LEAST_TYPICAL_HIGH && typical > -CK_NO_BITS)
+    return too_wide(data);
+  const int32_t shift = TYPICAL_HIGH - typical;
+  *frame = (ck_frame){medians, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
+  return CK_OK;
+}
+
+ck_status ck_choose_frame(ck_team *team, double *origin, ck_frame *frame) {
+  ck_scope scope = ck_scope_open(team->home.backend);
+  return ck_scope_close(&scope, choose(&scope, team, origin, frame));
+}

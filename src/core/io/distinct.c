@@ -1,0 +1,83 @@
+// Says how many distinct rows there are when more clusters than that were asked for.
+#include "core/io/distinct.h"
+
+#include "core/io/load.h"
+#include "core/math/normalise.h"
+
+ck_status ck_few_rows(ck_error *error, int64_t count) {
+  (void)ck_fail(error, CK_ERROR_ARGUMENT, "There are more clusters than the %.0f distinct rows.",
+                (double)count);
+  error->fault = CK_FAULT_FEW_ROWS;
+  error->count = count;
+  return CK_ERROR_ARGUMENT;
+}
+
+static uint64_t hash_row(const double *row, int32_t columns) {
+  uint64_t hash = 1;
+  for (int32_t j = 0; j < columns; j++)
+    if (row[j] != 0)
+      hash = ck_mix(ck_mix(hash + (uint64_t)j) + ck_bits(row[j])) + 1;
+  return hash | 1U; // 0 marks a free slot
+}
+
+// It grows with the distinct rows, which are fewer than the clusters.
+typedef struct {
+  ck_arena memory;
+  uint64_t *slots;
+  int64_t capacity;
+  int64_t count;
+} hash_set;
+
+static void insert(hash_set *set, uint64_t hash) {
+  int64_t slot = (int64_t)ck_product_high(hash, (uint64_t)set->capacity);
+  while (set->slots[slot] != 0 && set->slots[slot] != hash)
+    slot = (slot + 1) % set->capacity;
+  set->count += set->slots[slot] == 0;
+  set->slots[slot] = hash;
+}
+
+static ck_status make_room(hash_set *set, ck_error *error) {
+  if (3 * set->count < 2 * set->capacity)
+    return CK_OK;
+  hash_set larger = {.capacity = ck_max(1024, 2 * set->capacity)};
+  larger.slots = ck_arena_zeros(&larger.memory, larger.capacity, sizeof *larger.slots);
+  CK_TRY(ck_arena_check(&larger.memory, error));
+  for (int64_t slot = 0; slot < set->capacity; slot++)
+    if (set->slots[slot] != 0)
+      insert(&larger, set->slots[slot]);
+  ck_arena_release(&set->memory);
+  *set = larger;
+  return CK_OK;
+}
+
+// The count only words an error, so rows are told apart by 63-bit hashes.
+static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
+  const ck_source *source = input->source;
+  ck_matrix stage;
+  CK_TRY(ck_take_stage(scope, source, CK_CELL_DOUBLE, &stage));
+  for (int64_t first = 0; first < source->rows; first += stage.rows) {
+    const ck_source block =
+        ck_source_slice(source, first, ck_min(stage.rows, source->rows - first));
+    CK_TRY(ck_read_rows(scope->backend, &block, stage));
+    for (int64_t i = 0; i < block.rows; i++) {
+      if (input->weights != NULL && input->weights[first + i] == 0)
+        continue;
+      double *row = stage.values + i * stage.columns;
+      for (int32_t j = 0; j < stage.columns; j++)
+        row[j] = ck_as_held(input->precision, row[j]);
+      if (input->metric == CK_METRIC_COSINE)
+        (void)ck_make_unit(row, stage.columns, false);
+      CK_TRY(make_room(seen, scope->backend->error));
+      insert(seen, hash_row(row, stage.columns));
+    }
+  }
+  return ck_few_rows(scope->backend->error, seen->count);
+}
+
+ck_status ck_blame_clusters(ck_backend *backend, const ck_input *input) {
+  ck_scope scope = ck_scope_open(backend);
+  hash_set seen = {0};
+  const ck_status status = count_rows(&scope, input, &seen);
+  ck_arena_release(&seen.memory);
+  return ck_scope_close(&scope, status);
+}

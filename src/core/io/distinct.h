@@ -1,0 +1,13 @@
+// The error for more clusters than distinct rows.
+#ifndef CK_DISTINCT_H
+#define CK_DISTINCT_H
+
+#include "core/backend/backend.h"
+
+// Fails because only `count` distinct rows have a weight.
+ck_status ck_few_rows(ck_error *error, int64_t count);
+
+// Counts those rows on the host, and fails with the count.
+ck_status ck_blame_clusters(ck_backend *backend, const ck_input *input);
+
+#endif

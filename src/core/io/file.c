@@ -1,0 +1,273 @@
+// Reads rows from a file. A thread takes a tile at a time: it reads the bytes into a buffer that
+// stays in its cache, and converts them from there.
+#include "core/io/file.h"
+
+#include <string.h>
+
+enum {
+  BUFFER_BYTES = 1 << 18,
+  BUFFER_SLACK = 64, // for a prefix
+  MOST_THREADS = 128,
+  TILE_COLUMNS = 8,  // of a file by column: as doubles they fill a cache line of each row
+  BATCH = 256,       // cells converted at a time
+  NEAR_BYTES = 4096, // a shorter gap between wanted rows costs less to read than to skip
+  RAGGED = -3        // a result besides those of disk.h
+};
+
+typedef struct {
+  const ck_file *file;
+  const ck_piece *piece;
+  ck_matrix host;
+  int handle;
+  int64_t row_bytes; // from a cell to the one below it
+  int64_t room;      // the stored rows of a tile that fit into a buffer
+} file_job;
+
+// Rows of the piece, and columns of the source.
+typedef struct {
+  int64_t first;
+  int64_t end;
+  int32_t column;
+  int32_t columns;
+} file_tile;
+
+#define WIDEN(type, number)                                                                        \
+  CK_OMP(simd)                                                                                     \
+  for (int64_t i = 0; i < count; i++) {                                                            \
+    type cell;                                                                                     \
+    memcpy(&cell, raw + i * (int64_t)sizeof cell, sizeof cell);                                    \
+    out[i] = (double)(number);                                                                     \
+  }                                                                                                \
+  return
+
+#define TYPE_CODE(kind, size) ((kind)*16 + (size))
+
+static void widen(const ck_layout *layout, const unsigned char *raw, int64_t count, double *out) {
+  switch (TYPE_CODE(layout->kind, layout->size)) {
+  case TYPE_CODE('f', 2):
+    WIDEN(ck_half, ck_half_number(cell));
+  case TYPE_CODE('f', 4):
+    WIDEN(float, cell);
+  case TYPE_CODE('f', 8):
+    WIDEN(double, cell);
+  case TYPE_CODE('i', 1):
+    WIDEN(int8_t, cell);
+  case TYPE_CODE('i', 2):
+    WIDEN(int16_t, cell);
+  case TYPE_CODE('i', 4):
+    WIDEN(int32_t, cell);
+  case TYPE_CODE('i', 8):
+    WIDEN(int64_t, cell);
+  case TYPE_CODE('u', 1):
+    WIDEN(uint8_t, cell);
+  case TYPE_CODE('u', 2):
+    WIDEN(uint16_t, cell);
+  case TYPE_CODE('u', 4):
+    WIDEN(uint32_t, cell);
+  case TYPE_CODE('u', 8):
+    WIDEN(uint64_t, cell);
+  default:
+    WIDEN(uint8_t, cell != 0);
+  }
+}
+
+// Writes `count` stored cells to the host's matrix, from (row, column) on and `step` cells apart.
+static void convert(const file_job *job, const unsigned char *raw, int64_t count, int64_t row,
+                    int64_t column, int64_t step) {
+  const ck_file *file = job->file;
+  const ck_layout *layout = &file->layout;
+  const int64_t size = ck_cell_size(job->host.type);
+  const bool marks_missing = !isnan(file->missing);
+  char *to = ck_cell_address(&job->host, row, column);
+  if (step == 1 && !marks_missing && layout->kind == 'f' && layout->size == size) {
+    memcpy(to, raw, (size_t)(count * size));
+    return;
+  }
+  if (step == 1 && !marks_missing && !ck_is_narrow(&job->host)) {
+    widen(layout, raw, count, job->host.values + row * job->host.columns + column);
+    return;
+  }
+  for (int64_t done = 0; done < count; done += BATCH) {
+    const int64_t batch = ck_min(BATCH, count - done);
+    double cells[BATCH];
+    widen(layout, raw + done * layout->size, batch, cells);
+    for (int64_t i = 0; marks_missing && i < batch; i++)
+      cells[i] = cells[i] == file->missing ? (double)NAN : cells[i];
+    ck_store_cells(cells, batch, to + done * step * size, job->host.type, step);
+  }
+}
+
+static void to_host_order(const ck_layout *layout, unsigned char *raw, int64_t bytes) {
+  if (layout->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) || layout->size == 1)
+    return;
+  for (int64_t at = 0; at < bytes; at += layout->size)
+    for (int64_t low = at, high = at + layout->size - 1; low < high; low++, high--) {
+      const unsigned char byte = raw[low];
+      raw[low] = raw[high];
+      raw[high] = byte;
+    }
+}
+
+// The end of the rows from `first` on that one read brings.
+static int64_t end_of_near(const file_job *job, int64_t first, int64_t end) {
+  const int32_t *kept = job->piece->source.kept;
+  if (kept == NULL)
+    return end;
+  int64_t i = first + 1;
+  while (i < end && kept[i] - kept[first] < job->room &&
+         (kept[i] - kept[i - 1] - 1) * job->row_bytes <= NEAR_BYTES)
+    i++;
+  return i;
+}
+
+// The end of the rows from `first` on that follow one another in the file.
+static int64_t end_of_adjacent(const file_job *job, int64_t first, int64_t end) {
+  const int32_t *kept = job->piece->source.kept;
+  int64_t i = kept == NULL ? end : first + 1;
+  while (i < end && kept[i] - kept[i - 1] == 1)
+    i++;
+  return i;
+}
+
+static int read_by_row(const file_job *job, file_tile run, unsigned char *buffer) {
+  const ck_layout *layout = &job->file->layout;
+  const int64_t top = ck_piece_row(job->piece, run.first);
+  const int64_t last = (ck_piece_row(job->piece, run.end - 1) - top) * layout->step;
+  const int32_t prefix = run.column == 0 ? layout->prefix : 0;
+  const int64_t width = (int64_t)run.columns * layout->size;
+  const int64_t offset = layout->offset + top * layout->step + (int64_t)run.column * layout->size;
+  const int result = ck_disk_read(job->handle, offset - prefix, prefix + last + width, buffer);
+  if (result != 0)
+    return result;
+  for (int64_t at = 0; prefix > 0 && at <= last; at += layout->step)
+    if (ck_little_endian(buffer + at, prefix) != job->host.columns)
+      return RAGGED;
+  to_host_order(layout, buffer + prefix, last + width);
+  for (int64_t i = run.first, end = 0; i < run.end; i = end) {
+    end = width == layout->step ? end_of_adjacent(job, i, run.end) : i + 1;
+    convert(job, buffer + prefix + (ck_piece_row(job->piece, i) - top) * layout->step,
+            (end - i) * run.columns, i, run.column, 1);
+  }
+  return 0;
+}
+
+static int read_by_column(const file_job *job, file_tile run, unsigned char *buffer) {
+  const ck_layout *layout = &job->file->layout;
+  const int32_t *picks = job->file->picks;
+  const int64_t top = ck_piece_row(job->piece, run.first);
+  const int64_t bytes = (ck_piece_row(job->piece, run.end - 1) - top + 1) * layout->size;
+  for (int32_t j = 0; j < run.columns; j++) {
+    const int64_t stored = picks == NULL ? run.column + j : picks[run.column + j];
+    const int64_t offset = layout->offset + stored * layout->step + top * layout->size;
+    const int result = ck_disk_read(job->handle, offset, bytes, buffer + j * bytes);
+    if (result != 0)
+      return result;
+  }
+  to_host_order(layout, buffer, run.columns * bytes);
+  for (int64_t i = run.first, end = 0; i < run.end; i = end) {
+    const unsigned char *raw = buffer + (ck_piece_row(job->piece, i) - top) * layout->size;
+    end = end_of_adjacent(job, i, ck_min(i + BATCH, run.end));
+    for (int32_t j = 0; j < run.columns; j++)
+      convert(job, raw + j * bytes, end - i, i, run.column + j, job->host.columns);
+  }
+  return 0;
+}
+
+static int read_tile(const file_job *job, file_tile tile, unsigned char *buffer) {
+  int result = 0;
+  for (file_tile run = tile; run.first < tile.end && result == 0; run.first = run.end) {
+    run.end = end_of_near(job, run.first, tile.end);
+    result = job->file->layout.by_column ? read_by_column(job, run, buffer)
+                                         : read_by_row(job, run, buffer);
+  }
+  return result;
+}
+
+static int read_tiles(const file_job *job, int32_t threads, unsigned char *buffers) {
+  const ck_layout *layout = &job->file->layout;
+  const int64_t rows = job->piece->source.rows;
+  const int32_t columns = job->host.columns;
+  const int32_t width = layout->by_column ? TILE_COLUMNS : BUFFER_BYTES / layout->size;
+  const int64_t across = ck_ceil_div(columns, width);
+  const int64_t height = ck_min(job->room, ck_ceil_div(rows, ck_ceil_div(threads, across)));
+  const int64_t tiles = ck_ceil_div(rows, height) * across;
+  int results[MOST_THREADS] = {0};
+  CK_PARALLEL_TASKS(threads)
+  for (int64_t t = 0; t < tiles; t++) {
+    const int64_t thread = ck_thread_index();
+    const int64_t first = t / across * height;
+    const int32_t column = (int32_t)(t % across) * width;
+    const file_tile tile = {first, ck_min(first + height, rows), column,
+                            (int32_t)ck_min(width, columns - column)};
+    if (results[thread] == 0)
+      results[thread] = read_tile(job, tile, buffers + thread * (BUFFER_BYTES + BUFFER_SLACK));
+  }
+  for (int32_t thread = 0; thread < threads; thread++)
+    if (results[thread] != 0)
+      return results[thread];
+  return 0;
+}
+
+static ck_status outcome(const ck_file *file, int result, ck_stamp now, ck_error *error) {
+  if (result == RAGGED)
+    return ck_fail(error, CK_ERROR_ARGUMENT,
+                   "The file %s has rows of different lengths, or is not of the format that its "
+                   "name says.",
+                   file->label);
+  if (result != 0)
+    return ck_fail(error, CK_ERROR_ARGUMENT, "The file %s can no longer be read. %s.", file->label,
+                   ck_disk_reason(result));
+  if (now.bytes != file->stamp.bytes || (!file->is_mapped && now.modified != file->stamp.modified))
+    return ck_fail(error, CK_ERROR_ARGUMENT, "The file %s has changed while it was in use.",
+                   file->label);
+  return CK_OK;
+}
+
+static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix host) {
+  const ck_file *file = (const ck_file *)piece->part->reader;
+  const ck_layout *layout = &file->layout;
+  file_job job = {.file = file, .piece = piece, .host = host};
+  job.row_bytes = layout->by_column ? layout->size : layout->step;
+  job.room = ck_max(1, BUFFER_BYTES / (layout->by_column ? TILE_COLUMNS : 1) / job.row_bytes);
+  const int32_t threads = ck_threads_for((int32_t)ck_min(backend->threads, MOST_THREADS),
+                                         2.0 * (double)piece->source.rows * host.columns);
+  ck_arena arena = {0};
+  unsigned char *buffers = ck_arena_take(&arena, threads, BUFFER_BYTES + BUFFER_SLACK);
+  CK_TRY(ck_arena_check(&arena, backend->error));
+  ck_stamp now = {0};
+  int result = ck_disk_open(file->path, &job.handle, &now);
+  if (result == 0) {
+    result = read_tiles(&job, threads, buffers);
+    result = result != 0 ? result : ck_disk_stamp(job.handle, &now);
+    ck_disk_close(job.handle);
+  }
+  ck_arena_release(&arena);
+  return outcome(file, result, now, backend->error);
+}
+
+// A file that cannot be opened is reported by the first read.
+void ck_file_start(ck_file *file) {
+  ck_stamp now = {0};
+  int handle = 0;
+  if (ck_disk_open(file->path, &handle, &now) == 0)
+    ck_disk_close(handle);
+  file->stamp.modified = now.modified;
+  file->reader.read = read_file;
+}
+
+ck_status ck_file_layout(const char *path, const char *extension, ck_layout *layout, int64_t *bytes,
+                         ck_error *error) {
+  unsigned char head[CK_HEADER_BYTES];
+  ck_stamp stamp = {0};
+  int handle = 0;
+  int result = ck_disk_open(path, &handle, &stamp);
+  const int64_t length = ck_min(stamp.bytes, CK_HEADER_BYTES);
+  if (result == 0) {
+    result = ck_disk_read(handle, 0, length, head);
+    ck_disk_close(handle);
+  }
+  *bytes = stamp.bytes;
+  if (result != 0)
+    return ck_fail(error, CK_ERROR_ARGUMENT, "cannot be read. %s.", ck_disk_reason(result));
+  return ck_parse_header(head, length, stamp.bytes, extension, layout, error);
+}

@@ -1,0 +1,154 @@
+// Sends each part of a source its own way: the back end reads the host's columns itself, arrays are
+// copied within it, and all else passes through a stage on the host.
+#include "core/io/load.h"
+
+#include "core/array/array.h"
+#include "core/io/reader.h"
+
+enum {
+  STAGE_CELLS = 1 << 21,
+  LISTED_ROWS = 1 << 16,  // of an array at a time: their offsets take room in the back end
+  FETCHED_CELLS = 1 << 16 // from an array at a time, for the same reason
+};
+
+static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
+  matrix.cells = ck_cell_address(&matrix, first, 0);
+  matrix.values = ck_is_narrow(&matrix) ? NULL : matrix.cells;
+  matrix.rows -= first;
+  return matrix;
+}
+
+void ck_store_cells(const double *values, int64_t count, void *to, ck_cell type, int64_t step) {
+  if (type == CK_CELL_DOUBLE) {
+    for (int64_t i = 0; i < count; i++)
+      ((double *)to)[i * step] = values[i];
+  } else if (type == CK_CELL_SINGLE) {
+    for (int64_t i = 0; i < count; i++)
+      ((float *)to)[i * step] = (float)values[i];
+  } else {
+    for (int64_t i = 0; i < count; i++)
+      ((ck_half *)to)[i * step] = ck_to_half(values[i]);
+  }
+}
+
+void ck_read_columns(const ck_source *source, int32_t threads, ck_matrix host) {
+  enum { ROWS = 128 };
+  threads = ck_threads_for(threads, (double)source->rows * source->columns);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = 0; first < source->rows; first += ROWS) {
+    const int64_t rows = ck_min(ROWS, source->rows - first);
+    double cells[ROWS];
+    for (int32_t j = 0; j < source->columns; j++) {
+      ck_source_read(source, first, rows, j, 1, cells, 1, 0);
+      ck_store_cells(cells, rows, ck_cell_address(&host, first, j), host.type, host.columns);
+    }
+  }
+}
+
+// `cells` is in the back end.
+static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_cell type) {
+  const ck_view *view = piece->part->view;
+  const int64_t count = piece->source.rows;
+  const ck_view to = ck_view_matrix(cells, type, count, piece->source.columns, true);
+  if (piece->source.kept == NULL) {
+    const ck_view from = ck_view_slice(view, 0, ck_piece_row(piece, 0), count, 1);
+    return ck_array_copy(scope, &from, &to);
+  }
+  int64_t *offsets = CK_TAKE_HOST(scope, int64_t, count);
+  CK_TRY(ck_scope_check(scope));
+  for (int64_t i = 0; i < count; i++)
+    offsets[i] = ck_piece_row(piece, i) * view->stride[0];
+  ck_selection rows = {.shape = *view, .lists = {offsets}, .whole = view};
+  rows.shape.dim[0] = count;
+  return ck_array_gather(scope, &rows, &to);
+}
+
+static ck_status fetch_view(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
+  const int64_t bytes = piece->source.rows * host.columns * ck_cell_size(host.type);
+  void *cells = ck_scope_take(scope, bytes, 1);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(copy_view(scope, piece, cells, host.type));
+  return scope->backend->ops->get(scope->backend, host.cells, cells, bytes);
+}
+
+ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host) {
+  CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+  for (int64_t first = 0; first < source->rows;) {
+    const bool is_view = ck_source_part(source, first)->view != NULL;
+    const ck_piece piece = ck_piece_at(
+        source, first, is_view ? ck_ceil_div(FETCHED_CELLS, source->columns) : source->rows);
+    const ck_matrix to = rows_from(host, first);
+    if (is_view) {
+      ck_scope scope = ck_scope_open(backend);
+      CK_TRY(ck_scope_close(&scope, fetch_view(&scope, &piece, to)));
+    } else if (piece.part->reader != NULL) {
+      CK_TRY(piece.part->reader->read(backend, &piece, to));
+    } else if (piece.part->compressed != NULL) {
+      ck_read_compressed(&piece, backend->threads, to);
+    } else {
+      ck_read_columns(&piece.source, backend->threads, to);
+    }
+    first += piece.source.rows;
+  }
+  return CK_OK;
+}
+
+ck_status ck_take_stage(ck_scope *scope, const ck_source *source, ck_cell type, ck_matrix *stage) {
+  const int64_t rows = ck_max(1, ck_min(STAGE_CELLS / source->columns, source->rows));
+  void *cells = ck_arena_take(&scope->host, rows * source->columns, (size_t)ck_cell_size(type));
+  *stage = (ck_matrix){.values = type == CK_CELL_DOUBLE ? cells : NULL,
+                       .rows = rows,
+                       .columns = source->columns,
+                       .type = type,
+                       .cells = cells};
+  return ck_scope_check(scope);
+}
+
+// The rows from `first` on that lie in the host's columns, through any number of parts.
+static ck_span span_in_columns(const ck_source *source, int64_t first, int64_t most) {
+  ck_span span = {first, 0, NULL};
+  most = ck_min(most, source->rows - first);
+  while (span.count < most && ck_source_part(source, first + span.count)->columns != NULL)
+    span.count += ck_piece_at(source, first + span.count, most - span.count).source.rows;
+  return span;
+}
+
+// Loads some rows from *first on, and moves that past them. The stage is taken on its first use.
+// It has the matrix's own layout and type, so a plain copy empties it.
+static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix matrix,
+                            ck_matrix *stage, int64_t *first) {
+  ck_backend *backend = scope->backend;
+  const ck_part *part = ck_source_part(source, *first);
+  const int64_t most = backend->ops->block_rows(backend, source->columns, 0);
+  void *to = ck_cell_address(&matrix, *first, 0);
+  if (part->columns != NULL) {
+    const ck_span span = span_in_columns(source, *first, most);
+    *first += span.count;
+    return backend->ops->load(backend, source, span, matrix);
+  }
+  if (part->view != NULL) {
+    const ck_piece piece = ck_piece_at(source, *first, source->kept == NULL ? most : LISTED_ROWS);
+    ck_scope lists = ck_scope_open(backend);
+    *first += piece.source.rows;
+    return ck_scope_close(&lists, copy_view(&lists, &piece, to, matrix.type));
+  }
+  if (stage->cells == NULL)
+    CK_TRY(ck_take_stage(scope, source, matrix.type, stage));
+  const ck_source block = ck_piece_at(source, *first, stage->rows).source;
+  *first += block.rows;
+  CK_TRY(ck_read_rows(backend, &block, *stage));
+  return backend->ops->put(backend, to, stage->cells,
+                           block.rows * block.columns * ck_cell_size(matrix.type));
+}
+
+ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {
+  ck_scope scope = ck_scope_open(backend);
+  ck_matrix stage = {0};
+  ck_status status = CK_OK;
+  for (int64_t first = 0; first < source->rows && status == CK_OK;) {
+    status = ck_poll_hooks(backend->hooks, backend->error);
+    if (status == CK_OK)
+      status = load_block(&scope, source, matrix, &stage, &first);
+  }
+  return ck_scope_close(&scope, status);
+}

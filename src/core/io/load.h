@@ -1,0 +1,24 @@
+// The block reader: brings the rows of any source into a back end or to the host. Each call polls
+// the back end's hooks, and calls with different back ends may share a source.
+#ifndef CK_RESIDENT_H
+#define CK_RESIDENT_H
+
+#include "core/backend/scope.h"
+
+// Fills the first source->rows rows of a matrix in the back end.
+ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix);
+
+// The same for a matrix on the host. It polls once, so it is for a block of rows.
+ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host);
+
+// A matrix on the host for one block of the source's rows.
+ck_status ck_take_stage(ck_scope *scope, const ck_source *source, ck_cell type, ck_matrix *stage);
+
+// Fails with the first cell, in row order, that is not finite as a `type`.
+ck_status ck_blame_cell(ck_backend *backend, const ck_source *source, ck_cell type);
+
+// Lists the original rows with no NA, NaN or Inf in `kept`, which has room for all.
+ck_status ck_complete_rows(ck_backend *backend, const ck_source *source, int32_t *kept,
+                           int64_t *count);
+
+#endif

@@ -1,0 +1,45 @@
+// What the block reader asks of each kind of part, and what those kinds share.
+#ifndef CK_READER_H
+#define CK_READER_H
+
+#include "core/backend/backend.h"
+
+// Rows in use that all lie in one part.
+typedef struct {
+  const ck_part *part;
+  ck_source source;
+} ck_piece;
+
+// The longest piece of at most `most` rows that starts at the row `first`.
+static inline ck_piece ck_piece_at(const ck_source *source, int64_t first, int64_t most) {
+  const ck_part *part = ck_source_part(source, first);
+  const int64_t rows = ck_source_run(source, part, first, ck_min(most, source->rows - first));
+  return (ck_piece){part, ck_source_slice(source, first, rows)};
+}
+
+// The number of a piece's row within its part.
+static inline int64_t ck_piece_row(const ck_piece *piece, int64_t i) {
+  const ck_source *source = &piece->source;
+  return (source->kept == NULL ? source->first + i : source->kept[i]) - piece->part->first;
+}
+
+// The first member of a reader's own state, which no call changes. `read` fills a matrix on the
+// host, and may run on several threads at once.
+struct ck_reader {
+  ck_status (*read)(ck_backend *backend, const ck_piece *piece, ck_matrix host);
+};
+
+// Writes `count` values, `step` cells apart.
+void ck_store_cells(const double *values, int64_t count, void *to, ck_cell type, int64_t step);
+
+// Fills a matrix on the host from parts that have `columns`.
+void ck_read_columns(const ck_source *source, int32_t threads, ck_matrix host);
+
+// compressed.c
+
+void ck_read_compressed(const ck_piece *piece, int32_t threads, ck_matrix host);
+
+// Gives each row that has a cell which is not finite as a `type` the first such column.
+void ck_compressed_faults(const ck_piece *piece, ck_cell type, int32_t *faults);
+
+#endif

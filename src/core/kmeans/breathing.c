@@ -1,0 +1,146 @@
+// Leaves a local optimum in breaths, after Fritzke's breathing k-means. A breath splits the
+// costliest clusters, lets the centres settle, drops as many as it added from where they are least
+// useful, and lets the rest settle. It is kept only if the exact cost falls. Breaths get shallower
+// whenever one gains little.
+#include "core/kmeans/model.h"
+
+// The first breath moves one centre in CENTRES_PER_DEPTH, and at least LEAST_DEPTH of them. Trial
+// runs are short: the last passes of a run gain far less than a well-placed centre does.
+enum { LEAST_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
+
+enum { TRIAL_MODEL = 1, WIDE_MODEL };
+
+#define TRIAL_TOLERANCE 0.002
+#define LEAST_GAIN 1e-4 // of the cost
+#define SPLIT_STEP 0x1p-6
+
+typedef struct {
+  ck_model *model; // has the best centres so far, and counts the passes
+  ck_random *random;
+  ck_wide cost;
+  ck_wide *sums;      // of the latest tally
+  ck_ranked *splits;  // the best model's clusters, scored by their shares of its cost
+  ck_sample outliers; // its rows, drawn by their cost
+} refiner;
+
+// `best` has just been scored.
+static ck_status adopt(refiner *state, const ck_model *best, ck_wide cost) {
+  state->cost = cost;
+  if (cost.head == 0)
+    return CK_OK;
+  for (int32_t c = 0; c < best->k; c++)
+    state->splits[c] = (ck_ranked){ck_quotient(state->sums[c], cost), c};
+  return ck_sample_draw(best, state->random, &state->outliers);
+}
+
+// For each cluster, one of its outliers at random, or -1.
+static void pick_outliers(const refiner *state, int32_t *rows) {
+  const ck_sample *sample = &state->outliers;
+  const int64_t first =
+      (int64_t)ck_product_high(ck_random_bits(state->random), (uint64_t)sample->count);
+  memset(rows, -1, (size_t)state->model->k * sizeof *rows);
+  for (int64_t i = 0; i < sample->count; i++) {
+    const int64_t slot = (first + i) % sample->count;
+    rows[sample->nearest[slot].centre] = sample->rows[slot];
+  }
+}
+
+// A centre and its twin step apart along the line to an outlier, and so halve the cluster. The row
+// itself would be a poor twin: among many columns it is far from every other row.
+static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wide) {
+  const ck_model *model = state->model;
+  const ck_data *data = model->data;
+  const int64_t columns = data->matrix.columns;
+  const int32_t depth = wide->k - model->k;
+  const int64_t cells = model->k * columns;
+  double *centres = CK_TAKE_HOST(scope, double, cells + depth * columns);
+  int32_t *outliers = CK_TAKE_HOST(scope, int32_t, model->k);
+  int32_t *rows = CK_TAKE_HOST(scope, int32_t, depth);
+  CK_TRY(ck_scope_check(scope));
+  pick_outliers(state, outliers);
+  ck_rank(state->splits, model->k);
+  for (int32_t i = 0; i < depth; i++) {
+    const int32_t row = outliers[state->splits[i].index];
+    rows[i] = row >= 0 ? row : state->outliers.rows[i];
+    state->splits[i].score /= 2; // so that the next breath tries others too
+  }
+  CK_TRY(ck_fetch_rows(model->team, rows, depth, wide->centres));
+  CK_TRY(ck_get(data, centres + cells, wide->centres, CK_BYTES(centres, depth * columns)));
+  CK_TRY(ck_get(data, centres, model->centres, CK_BYTES(centres, cells)));
+  for (int64_t i = 0; i < depth; i++) {
+    double *centre = centres + state->splits[i].index * columns;
+    double *twin = centres + cells + i * columns;
+    for (int64_t j = 0; j < columns; j++) {
+      const double step = (twin[j] - centre[j]) * SPLIT_STEP;
+      twin[j] = centre[j] + step;
+      centre[j] -= step;
+    }
+  }
+  return ck_put(data, wide->centres, centres, CK_BYTES(centres, wide->k * columns));
+}
+
+// A short run, whose passes count towards the refined model's.
+static ck_status settle(ck_model *model, ck_model *trial, int32_t updates) {
+  trial->tolerance = TRIAL_TOLERANCE;
+  trial->max_updates = (int32_t)ck_min(updates, model->max_updates);
+  trial->earlier_passes = ck_all_passes(model);
+  CK_TRY(ck_lloyd(trial));
+  model->earlier_passes += trial->passes;
+  return CK_OK;
+}
+
+// There may be fewer distinct rows than the wide model has centres, so its clusters may be empty.
+static ck_status breathe(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
+  ck_model wide = *state->model;
+  wide.k += depth;
+  wide.number = WIDE_MODEL;
+  wide.heir = NULL;
+  wide.may_be_empty = true;
+  CK_TRY(ck_model_open(scope, &wide));
+  CK_TRY(split(scope, state, &wide));
+  CK_TRY(settle(state->model, &wide, UPDATES_IN));
+  CK_TRY(ck_most_useful(&wide, state->random, trial->k, trial->centres));
+  return settle(state->model, trial, UPDATES_OUT);
+}
+
+static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
+  ck_model *model = state->model;
+  const ck_data *data = model->data;
+  const int32_t k = model->k;
+  ck_model trial = *model;
+  trial.number = TRIAL_MODEL;
+  trial.heir = NULL;
+  trial.may_be_empty = false;
+  state->sums = CK_TAKE_HOST(scope, ck_wide, k);
+  state->splits = CK_TAKE_HOST(scope, ck_ranked, k);
+  CK_TRY(ck_model_open(scope, &trial));
+  CK_TRY(ck_sample_open(scope, data, k, &state->outliers));
+  ck_wide cost = {0};
+  CK_TRY(ck_measure_model(model));
+  CK_TRY(ck_score(model, state->sums, &cost));
+  CK_TRY(adopt(state, model, cost));
+  int32_t depth =
+      (int32_t)ck_min(ck_max(LEAST_DEPTH, k / CENTRES_PER_DEPTH), ck_min(k, CK_MAX_CLUSTERS - k));
+  while (depth > 0 && state->cost.head != 0) {
+    ck_scope inner = ck_scope_open(data->backend);
+    CK_TRY(ck_scope_close(&inner, breathe(&inner, state, depth, &trial)));
+    CK_TRY(ck_measure_model(&trial));
+    CK_TRY(ck_score(&trial, state->sums, &cost));
+    if (ck_quotient(cost, state->cost) > 1 - LEAST_GAIN)
+      depth = 2 * depth / 3;
+    if (ck_cheaper(cost, state->cost)) {
+      *moved = true;
+      CK_TRY(data->ops->gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
+                               model->centres));
+      CK_TRY(adopt(state, &trial, cost));
+    }
+  }
+  return CK_OK;
+}
+
+ck_status ck_refine(ck_model *model, ck_random *random, bool *moved) {
+  refiner state = {.model = model, .random = random};
+  ck_scope scope = ck_scope_open(model->data->backend);
+  *moved = false;
+  return ck_scope_close(&scope, refine(&scope, &state, moved));
+}

@@ -1,0 +1,170 @@
+// Greedy k-means++ in a few rounds, each of which reads the rows once.
+//
+// A round draws a pool of rows by D^2 as it stood when the round began. The first rows of the pool
+// are proposals. One is accepted with the share of its D^2 that the round's new centres have left,
+// so accepted proposals follow the current D^2 exactly. Of every few accepted, the one that removes
+// the most cost becomes a centre. The pool is a sample of the cost, so that gain is the sum, over
+// the pool, of the shares that the proposal would remove. Only pairs of a proposal and a pool row
+// that it would capture matter, and they are few: the back end lists them all at once.
+#include "core/kmeans/model.h"
+
+// Shares of a pool row's D^2 are integers, so gains do not depend on the order of the pairs.
+#define WHOLE_SHARE UINT32_MAX
+
+enum {
+  FIRST_ROUND = 8,     // centres sought while there are fewer than this; later rounds double them
+  POOL_PER_CENTRE = 8, // so that a new cluster holds several pool rows
+  LEAST_POOL = 1024,
+  PAIRS_PER_POOL_ROW = 64
+};
+
+typedef struct {
+  int32_t slot;
+  uint32_t share; // what the proposal would leave
+} capture;
+
+typedef struct {
+  const ck_model *model;
+  ck_random *random;
+  int32_t trials;
+  int32_t proposals;
+  int32_t pool;
+  int32_t *rows;    // the pool, on the host as are all below
+  uint32_t *shares; // what is left of each pool row's D^2
+  int64_t *starts;  // proposal p has the captures from starts[p] to starts[p + 1]
+  capture *captures;
+} pool_round;
+
+// 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code, but at least 8: with few
+// centres they cost next to nothing, and each misplaced centre costs much.
+static int32_t usual_trials(int32_t k) {
+  int32_t trials = 2;
+  for (int64_t power = 2718; power <= 1000 * (int64_t)k; power = power * 2718 / 1000)
+    trials++;
+  return (int32_t)ck_max(trials, 8);
+}
+
+// Both sizes are capped by the rows, so that seeding's time and memory stay in step with a pass's.
+static void size_round(pool_round *round, int32_t placed) {
+  const int64_t rows = round->model->data->matrix.rows;
+  const int64_t sought = ck_min(round->model->k - placed, ck_max(placed, FIRST_ROUND));
+  const int64_t wanted = (3 * sought + 1) / 2 * round->trials;
+  round->proposals = (int32_t)ck_min(wanted, ck_max(4 * (int64_t)round->trials, rows / 16));
+  const int64_t pool = ck_max(LEAST_POOL, POOL_PER_CENTRE * (placed + sought));
+  round->pool = (int32_t)ck_max(round->proposals, ck_min(pool, ck_max(LEAST_POOL / 8, rows / 2)));
+}
+
+static void sort_captures(pool_round *round, const ck_pair *pairs, int64_t count,
+                          const double *stale) {
+  int64_t *next = round->starts + 1;
+  for (int64_t i = 0; i < count; i++)
+    next[pairs[i].centre + 1]++;
+  for (int32_t p = 0; p < round->proposals; p++)
+    next[p + 1] += next[p];
+  for (int64_t i = 0; i < count; i++) {
+    const double share = pairs[i].distance / stale[pairs[i].slot];
+    round->captures[next[pairs[i].centre]++] =
+        (capture){pairs[i].slot, (uint32_t)(share * WHOLE_SHARE)};
+  }
+}
+
+static ck_status draw_pool(ck_scope *scope, pool_round *round) {
+  const ck_data *data = round->model->data;
+  ck_team *team = round->model->team;
+  const int64_t capacity = (int64_t)round->pool * ck_max(PAIRS_PER_POOL_ROW, round->trials);
+  double *proposed = CK_TAKE(scope, double, (int64_t)round->proposals * data->matrix.columns);
+  double *stale = CK_TAKE_HOST(scope, double, round->pool);
+  round->starts = ck_arena_zeros(&scope->host, round->proposals + 2, sizeof *round->starts);
+  round->captures = CK_TAKE_HOST(scope, capture, capacity);
+  round->rows = CK_TAKE_HOST(scope, int32_t, round->pool);
+  round->shares = CK_TAKE_HOST(scope, uint32_t, round->pool);
+  CK_TRY(ck_scope_check(scope));
+
+  double total = 0;
+  CK_TRY(ck_draw(team, 0, round->random, round->pool, round->rows, &total));
+  if (total == 0)
+    return ck_blame_clusters(team->reader, team->input);
+  CK_TRY(ck_look_up(team, round->rows, round->pool, stale));
+  CK_TRY(ck_fetch_rows(team, round->rows, round->proposals, proposed));
+
+  // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,
+  // and those of a single step always fit.
+  const ck_pair *pairs = NULL;
+  int64_t count = 0;
+  while (true) {
+    CK_TRY(ck_find_captures(team, round->rows, round->pool, proposed, round->proposals, capacity,
+                            &pairs, &count));
+    if (count <= capacity)
+      break;
+    round->proposals = (int32_t)ck_max(round->trials, round->proposals / 4);
+  }
+  for (int32_t i = 0; i < round->pool; i++)
+    round->shares[i] = WHOLE_SHARE;
+  sort_captures(round, pairs, count, stale);
+  return CK_OK;
+}
+
+// A proposal is in the pool because it was proposed, so it does not vouch for itself.
+static uint64_t gain(const pool_round *round, int32_t proposal) {
+  uint64_t sum = 0;
+  for (int64_t i = round->starts[proposal]; i < round->starts[proposal + 1]; i++) {
+    const capture taken = round->captures[i];
+    const uint32_t left = round->shares[taken.slot];
+    sum += taken.slot != proposal && taken.share < left ? left - taken.share : 0;
+  }
+  return sum;
+}
+
+// The best of the next `trials` accepted proposals, or -1 if they run out first.
+static int32_t choose(const pool_round *round, int32_t *next) {
+  int32_t best = -1;
+  uint64_t best_gain = 0;
+  for (int32_t accepted = 0; accepted < round->trials;) {
+    if (*next == round->proposals)
+      return -1;
+    const int32_t proposal = (*next)++;
+    if (ck_product_high(ck_random_bits(round->random), WHOLE_SHARE) >= round->shares[proposal])
+      continue;
+    accepted++;
+    const uint64_t its_gain = gain(round, proposal);
+    if (best < 0 || its_gain > best_gain) {
+      best = proposal;
+      best_gain = its_gain;
+    }
+  }
+  return best;
+}
+
+// Places at least one centre, since a round's first step accepts every proposal.
+static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) {
+  const ck_model *model = round->model;
+  size_round(round, *placed);
+  CK_TRY(draw_pool(scope, round));
+  int32_t added = 0;
+  for (int32_t next = 0; *placed + added < model->k;) {
+    const int32_t chosen = choose(round, &next);
+    if (chosen < 0)
+      break;
+    for (int64_t i = round->starts[chosen]; i < round->starts[chosen + 1]; i++) {
+      const capture taken = round->captures[i];
+      round->shares[taken.slot] = (uint32_t)ck_min(round->shares[taken.slot], taken.share);
+    }
+    round->rows[added++] = round->rows[chosen]; // overwrites only proposals already passed
+  }
+  double *centres = model->centres + (int64_t)*placed * model->data->matrix.columns;
+  CK_TRY(ck_fetch_rows(model->team, round->rows, added, centres));
+  *placed += added;
+  return *placed < model->k ? ck_cover(model->team, centres, added) : CK_OK;
+}
+
+ck_status ck_seed_plusplus(const ck_model *model, ck_random *random) {
+  const int32_t asked = model->options->trials;
+  pool_round round = {
+      .model = model, .random = random, .trials = asked > 0 ? asked : usual_trials(model->k)};
+  CK_TRY(ck_seed_first(model, random));
+  for (int32_t placed = 1; placed < model->k;) {
+    ck_scope scope = ck_scope_open(model->data->backend);
+    CK_TRY(ck_scope_close(&scope, run_round(&scope, &round, &placed)));
+  }
+  return CK_OK;
+}

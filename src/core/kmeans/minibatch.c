@@ -1,0 +1,140 @@
+// Mini-batch k-means (Sculley, 2010): each centre is the mean of all rows that batches have given
+// it. The sums are exact, so the result is the same everywhere.
+//
+// After every few batches a fixed sample is labelled again. The share of it that has moved stands
+// in for the share of the rows that a pass moves.
+#include "core/kmeans/model.h"
+
+enum { BATCHES_PER_CHECK = 10, CHECKED_ROWS = 4096, FIRST_BATCHES = 3, FIRST_ROWS_PER_CENTRE = 64 };
+
+int64_t ck_first_batch(const ck_options *options, int64_t rows, int32_t k) {
+  const int64_t wanted =
+      ck_max(FIRST_BATCHES * (int64_t)options->batch_size, FIRST_ROWS_PER_CENTRE * (int64_t)k);
+  return ck_min(rows, ck_max(wanted, CHECKED_ROWS));
+}
+
+typedef struct {
+  int64_t count;
+  int32_t *rows;
+  ck_pair *before;
+  ck_pair *now;
+} checked_rows;
+
+// Returns the share of the sample's weight that has moved since the last time, and the rows that
+// this stands for.
+static ck_status check(const ck_model *model, checked_rows *sample, double *share, int64_t *moved) {
+  const double *weights = model->team->input->weights;
+  const int32_t shift = -model->data->weight_range.high;
+  ck_pair *before = sample->now;
+  sample->now = sample->before;
+  sample->before = before;
+  CK_TRY(ck_label_rows(model->team, sample->rows, sample->count, model->centres, model->k,
+                       sample->now));
+  double sums[2] = {0, 0};
+  *moved = 0;
+  for (int64_t i = 0; i < sample->count; i++) {
+    const bool has_moved = sample->now[i].centre != before[i].centre;
+    sums[has_moved] += weights == NULL ? 1 : ck_scale(weights[sample->rows[i]], shift);
+    *moved += has_moved;
+  }
+  *share = sums[1] == 0 ? 0 : sums[1] / (sums[0] + sums[1]);
+  *moved = *moved * model->data->matrix.rows / sample->count;
+  return CK_OK;
+}
+
+static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int32_t *updates) {
+  const int64_t all = model->data->matrix.rows;
+  const int64_t first_batch = ck_first_batch(model->options, all, model->k);
+  checked_rows sample = {.count = ck_min(all, CHECKED_ROWS)};
+  sample.rows = CK_TAKE_HOST(scope, int32_t, sample.count);
+  sample.before = CK_TAKE_HOST(scope, ck_pair, sample.count);
+  sample.now = ck_arena_zeros(&scope->host, sample.count, sizeof *sample.now);
+  int32_t *rows = CK_TAKE_HOST(scope, int32_t, first_batch);
+  CK_TRY(ck_scope_check(scope));
+  double share = 0;
+  int64_t moved = 0;
+  ck_sample_rows(all, sample.count, ck_random_bits(random), sample.rows);
+  CK_TRY(check(model, &sample, &share, &moved));
+  // An exact sum takes fewer than 2^31 terms.
+  for (int64_t count = first_batch, seen = count;
+       !model->converged && *updates < model->max_updates && seen <= INT32_MAX; seen += count) {
+    ck_sample_rows(all, count, ck_random_bits(random), rows);
+    CK_TRY(ck_add_batch(model->team, rows, count, model->centres, model->stats));
+    CK_TRY(ck_move_centres(model));
+    count = ck_min(model->options->batch_size, all);
+    if (++*updates % BATCHES_PER_CHECK != 0)
+      continue;
+    CK_TRY(check(model, &sample, &share, &moved));
+    model->converged = share <= model->tolerance;
+    model->passes = *updates - 1;
+    CK_TRY(ck_report_pass(model, moved));
+  }
+  return CK_OK;
+}
+
+ck_status ck_minibatch(ck_model *model, ck_random *random) {
+  const double started = ck_seconds();
+  int32_t updates = 0;
+  ck_scope scope = ck_scope_open(model->data->backend);
+  model->converged = model->tolerance >= 1;
+  CK_TRY(ck_scope_close(&scope, update(&scope, model, random, &updates)));
+  model->profile->later_passes += ck_seconds() - started;
+  const bool converged = model->converged;
+  model->earlier_passes = updates;
+  model->max_updates = 0;
+  model->measuring = true;
+  CK_TRY(ck_lloyd(model));
+  model->converged = converged;
+  return CK_OK;
+}
+
+static ck_status fit_sample(ck_arena *memory, const ck_engine *engine, const ck_input *input,
+                            const ck_options *options, int64_t count, ck_fit *fit,
+                            ck_error *error) {
+  int32_t *rows = ck_arena_take(memory, count, sizeof *rows);
+  double *weights = input->weights == NULL ? NULL : ck_arena_take(memory, count, sizeof *weights);
+  CK_TRY(ck_arena_check(memory, error));
+  ck_sample_rows(input->source->rows, count, ck_mix(options->seed), rows);
+  bool weighty = weights == NULL;
+  for (int64_t i = 0; i < count; i++) {
+    if (weights != NULL)
+      weights[i] = input->weights[rows[i]];
+    weighty = weighty || weights[i] > 0;
+    rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
+  }
+  if (!weighty)
+    return ck_few_rows(error, 0);
+  ck_source source = *input->source;
+  source.rows = count;
+  source.kept = rows;
+  ck_input sample = *input;
+  sample.source = &source;
+  sample.weights = weights;
+  sample.hooks.pass = NULL;
+  ck_engine here = *engine;
+  here.workers = 0;
+  ck_options plain = *options;
+  plain.batch_size = 0;
+  plain.average_distance = false;
+  ck_fit start = *fit;
+  start.centres_out = start.labels_out = NULL;
+  ck_profile unused = {0};
+  const ck_status status = ck_fit_rows(&here, &sample, &plain, &start, 1, &unused, error);
+  fit->has_centres = start.has_centres;
+  return status;
+}
+
+// A sample with a fault, such as too few distinct rows, grows until it has none or is all rows.
+ck_status ck_fit_sample(const ck_engine *engine, const ck_input *input, const ck_options *options,
+                        ck_fit *fit, ck_error *error) {
+  enum { GROWTH = 8 };
+  const int64_t all = input->source->rows;
+  for (int64_t count = ck_first_batch(options, all, fit->k);; count = ck_min(GROWTH * count, all)) {
+    ck_arena memory = {0};
+    const ck_status status = fit_sample(&memory, engine, input, options, count, fit, error);
+    ck_arena_release(&memory);
+    if (status != CK_ERROR_ARGUMENT || count == all)
+      return status;
+    *error = (ck_error){0};
+  }
+}

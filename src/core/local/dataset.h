@@ -1,0 +1,105 @@
+// Rows that one back end holds, and the sweeps over them that tasks are made of.
+#ifndef CK_DATA_H
+#define CK_DATA_H
+
+#include "core/io/distinct.h"
+#include "core/backend/scope.h"
+
+typedef struct {
+  ck_backend *backend;
+  const ck_ops *ops;
+  ck_metric metric;
+  ck_matrix matrix; // unit rows under cosine, and otherwise the caller's times 2^shift
+  int32_t shift;
+  ck_frame frame;
+  bool weighted;
+  double *weights;
+  ck_range weight_range;
+  ck_range *ranges; // on the host, by column
+  // One for each row, for any step to use.
+  int32_t *nearest;
+  double *distances;
+} ck_data;
+
+// The same rows, each with the weight 1.
+ck_data ck_unweighted(const ck_data *data);
+
+// Lowers *zero_row to the first row that has no direction.
+ck_status ck_make_units(const ck_data *data, ck_matrix matrix, int32_t *zero_row);
+ck_status ck_no_direction(ck_error *error, ck_fault fault, int64_t row);
+
+// Copies centres from the caller's form, by column and unscaled, to the back end's.
+ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
+                         double *centres);
+
+// Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
+typedef struct {
+  ck_span span;
+  int64_t end;
+  int64_t step;
+} ck_blocks;
+
+ck_blocks ck_blocks_of(const ck_data *data, ck_span span, int32_t k);
+bool ck_next_block(ck_blocks *blocks);
+ck_status ck_poll(const ck_data *data);
+
+// Runs `call`, which names the current block `block.span`, over all blocks of a span.
+#define CK_SWEEP(data, whole, k, call)                                                             \
+  for (ck_blocks block = ck_blocks_of((data), (whole), (k)); ck_next_block(&block);) {             \
+    CK_TRY(ck_poll(data));                                                                         \
+    CK_TRY(call);                                                                                  \
+  }
+
+ck_span ck_all_rows(const ck_data *data);
+ck_status ck_put(const ck_data *data, void *to, const void *host, int64_t bytes);
+ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t bytes);
+
+// Waits for the back end, and adds the time since *mark to a phase.
+ck_status ck_end_phase(const ck_data *data, double *mark, double *phase);
+
+// The range of each column of a matrix with the data's number of rows, to the host.
+ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges);
+
+ck_range ck_joined(const ck_range *ranges, int32_t count);
+
+// Rounds the rows for the filter.
+ck_status ck_prepare(const ck_data *data);
+
+// Over all rows of moves.matrix.
+ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats);
+
+// Copies the rows that the host lists to consecutive rows at `to`.
+ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, double *to);
+
+ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
+                    int32_t *nearest);
+
+// Lists the pairs of a row and a centre whose distance is below the row's limit. A count above the
+// capacity says only that there are too many.
+ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
+                        const double *limits, ck_pairs found, int64_t *count);
+
+// Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
+void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);
+
+// Fills data->distances. `labels` is NULL for the first centre.
+ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
+                     bool keep_least);
+
+// The distance that users see, from a reference distance.
+double ck_unsquared(const ck_data *data, double distance);
+
+// Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
+// are written to the host's array.
+ck_stats ck_lay_out_stats(const ck_data *data, const ck_range *ranges, int32_t columns, int32_t k,
+                          ck_field *fields);
+
+// Empty ones in the back end.
+ck_status ck_stats_open(ck_scope *scope, const ck_data *data, const ck_range *ranges,
+                        int32_t columns, int32_t k, ck_stats *stats);
+
+// The same in the cells that *stats has already, if it has any.
+ck_status ck_stats_reopen(ck_scope *scope, const ck_data *data, const ck_range *ranges,
+                          int32_t columns, int32_t k, ck_stats *stats);
+
+#endif

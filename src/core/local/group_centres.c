@@ -1,0 +1,143 @@
+// Orders centres so that neighbours share a group: halves them across their widest direction, and
+// each half again. Groups come out equal in size, which whole tiles need. Only speed depends on it.
+//
+// The host sees a centre only by its squared distances to a few others, the landmarks. Less their
+// mean, these are the centre's projections on the lines between the landmarks.
+#include "core/local/yinyang_policy.h"
+
+#include "core/distributed/frame.h"
+
+enum { LANDMARKS = 32 };
+
+typedef struct {
+  float cells[LANDMARKS];
+} sketch;
+
+typedef struct {
+  float along;
+  int32_t centre;
+} projection;
+
+static void add_scaled(sketch *restrict to, const sketch *restrict from, float factor) {
+  for (int j = 0; j < LANDMARKS; j++)
+    to->cells[j] += factor * from->cells[j];
+}
+
+// In eight sums, which a compiler can keep in vectors.
+static float dot(const sketch *a, const sketch *b) {
+  float sums[8] = {0};
+  for (int j = 0; j < LANDMARKS; j += 8)
+    for (int i = 0; i < 8; i++)
+      sums[i] += a->cells[j + i] * b->cells[j + i];
+  return ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+}
+
+// Returns the mean.
+static double project(const sketch *sketches, const sketch *direction, projection *items,
+                      int32_t count) {
+  double sum = 0;
+  for (int32_t i = 0; i < count; i++) {
+    items[i].along = dot(&sketches[items[i].centre], direction);
+    sum += items[i].along;
+  }
+  return sum / count;
+}
+
+// Starts from the line through two centres, then takes the line through the means of its two sides.
+static void project_across(const sketch *sketches, projection *items, int32_t count) {
+  sketch direction = sketches[items[count / 3].centre];
+  add_scaled(&direction, &sketches[items[count - 1].centre], -1);
+  const double mean = project(sketches, &direction, items, count);
+  int32_t above = 0;
+  for (int32_t i = 0; i < count; i++)
+    above += items[i].along > mean;
+  direction = (sketch){{0}};
+  for (int32_t i = 0; i < count; i++)
+    add_scaled(&direction, &sketches[items[i].centre],
+               1 / (float)(items[i].along > mean ? above : above - count));
+  (void)project(sketches, &direction, items, count);
+}
+
+// Brings the `left` lowest items to the front. `room` holds a value for each item.
+static void divide(projection *items, int32_t count, int32_t left, double *room) {
+  for (int32_t i = 0; i < count; i++)
+    room[i] = items[i].along;
+  const double pivot = ck_nth(room, count, left);
+  int32_t front = 0;
+  for (int ties = 0; ties < 2; ties++) {
+    for (int32_t i = front; i < count && front < left; i++) {
+      const projection item = items[i];
+      items[i] = items[front];
+      items[front] = item;
+      front += ties ? item.along == pivot : item.along < pivot;
+    }
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the count.
+static void halve(const sketch *sketches, projection *items, int32_t count, int32_t size,
+                  double *room) {
+  if (count <= size || size < 1)
+    return;
+  project_across(sketches, items, count);
+  const int32_t left = (int32_t)(ck_ceil_div(count, size) / 2 * size);
+  divide(items, count, left, room);
+  halve(sketches, items, left, size, room);
+  halve(sketches, items + left, count - left, size, room);
+}
+
+static ck_status sketch_centres(ck_scope *scope, const ck_data *data, ck_matrix centres,
+                                sketch *sketches) {
+  const int64_t k = centres.rows;
+  const int64_t cells = LANDMARKS * k;
+  double *measured = CK_TAKE(scope, double, cells);
+  double *distances = CK_TAKE_HOST(scope, double, cells);
+  int32_t *ends = CK_TAKE(scope, int32_t, 2 * cells); // each pair's centre, then its landmark
+  int32_t *host_ends = CK_TAKE_HOST(scope, int32_t, 2 * cells);
+  CK_TRY(ck_scope_check(scope));
+  for (int64_t i = 0; i < cells; i++) {
+    host_ends[i] = (int32_t)(i / LANDMARKS);
+    host_ends[cells + i] = (int32_t)(i % LANDMARKS * k / LANDMARKS);
+  }
+  CK_TRY(ck_put(data, ends, host_ends, CK_BYTES(ends, 2 * cells)));
+  const ck_gauge gauge = {centres, centres.values, ends + cells, measured, false};
+  CK_SWEEP(data, ((ck_span){0, cells, ends}), 0,
+           data->ops->measure(data->backend, gauge, block.span))
+  CK_TRY(ck_get(data, distances, measured, CK_BYTES(measured, cells)));
+  const double scale = data->frame.scale;
+  for (int64_t c = 0; c < k; c++) {
+    double mean = 0;
+    for (int64_t j = 0; j < LANDMARKS; j++)
+      mean += distances[c * LANDMARKS + j] / LANDMARKS;
+    for (int64_t j = 0; j < LANDMARKS; j++) {
+      const double cell = (distances[c * LANDMARKS + j] - mean) * scale * scale;
+      sketches[c].cells[j] = fabs(cell) < 0x1p40 ? (float)cell : 0x1p40F;
+    }
+  }
+  return CK_OK;
+}
+
+static ck_status group(ck_scope *scope, const ck_data *data, ck_matrix centres, int32_t size,
+                       int32_t *order) {
+  const int32_t k = (int32_t)centres.rows;
+  sketch *sketches = CK_TAKE_HOST(scope, sketch, k);
+  projection *items = CK_TAKE_HOST(scope, projection, k);
+  double *room = CK_TAKE_HOST(scope, double, k);
+  int32_t *both = CK_TAKE_HOST(scope, int32_t, 2 * (int64_t)k);
+  CK_TRY(ck_scope_check(scope));
+  if (k > size)
+    CK_TRY(sketch_centres(scope, data, centres, sketches));
+  for (int32_t c = 0; c < k; c++)
+    items[c].centre = c;
+  halve(sketches, items, k, size, room);
+  for (int32_t position = 0; position < k; position++) {
+    both[position] = items[position].centre;
+    both[k + items[position].centre] = position;
+  }
+  return ck_put(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
+}
+
+ck_status ck_group_centres(const ck_data *data, ck_matrix centres, int32_t size, int32_t *order) {
+  ck_scope scope = ck_scope_open(data->backend);
+  return ck_scope_close(&scope, group(&scope, data, centres, size, order));
+}

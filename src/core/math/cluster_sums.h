@@ -1,0 +1,46 @@
+// Each cluster's exact sums and weight in one flat buffer, and the steps on it that all back ends
+// share. Two buffers of one layout merge by adding their cells.
+#ifndef CK_STATS_H
+#define CK_STATS_H
+
+#include "core/math/exact_sum.h"
+
+// The cells hold k records of sums, then k + 1 weights, then a count. The last weight and the count
+// are those of the rows that moved.
+typedef struct {
+  int64_t *cells;
+  int64_t size;
+  int64_t width; // cells in a record
+  int32_t k;
+  int32_t columns;
+  const ck_field *fields; // one for each column
+  ck_field weight;
+} ck_stats;
+
+CK_SHARED int64_t ck_weight_cell(const ck_stats *stats, int32_t cluster) {
+  return stats->k * stats->width + (int64_t)cluster * stats->weight.limbs;
+}
+
+// A row's weight, whose digits are 0 if it has none.
+CK_SHARED ck_binary ck_row_weight(const double *weights, int64_t row) {
+  const ck_binary plain = {weights == NULL ? 1U : 0U, 0, false};
+  return weights == NULL || weights[row] == 0 ? plain : ck_split(weights[row]);
+}
+
+CK_SHARED void ck_add_weight(const ck_stats *stats, int64_t *cells, int32_t cluster,
+                             ck_binary weight, int64_t sign) {
+  ck_add_digits(cells + ck_weight_cell(stats, cluster), stats->weight, weight.digits,
+                weight.exponent - stats->weight.low, sign);
+}
+
+CK_SHARED ck_wide ck_cluster_weight(const ck_stats *stats, int32_t cluster) {
+  return ck_exact_read(stats->cells + ck_weight_cell(stats, cluster), stats->weight);
+}
+
+// One cell of the mean of a cluster whose weight is positive.
+CK_SHARED double ck_mean(const ck_stats *stats, int32_t cluster, int32_t column, ck_wide weight) {
+  return ck_quotient(ck_exact_read(stats->cells + cluster * stats->width, stats->fields[column]),
+                     weight);
+}
+
+#endif

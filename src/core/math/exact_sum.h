@@ -1,0 +1,111 @@
+// Sums of doubles without rounding, which therefore do not depend on the order of their terms.
+//
+// A sum is a row of 64-bit limbs, where limb i counts units of 2^(low + 32 i). A term adds less
+// than 2^32 to any limb, so fewer than 2^31 terms need no carry, and can be added by any thread.
+#ifndef CK_EXACT_H
+#define CK_EXACT_H
+
+#include "core/math/float_bits.h"
+
+// Where a sum lies in an array of limbs: at first, first + step, and so on.
+typedef struct {
+  int32_t low;
+  int32_t limbs;
+  int32_t first;
+  int32_t step;
+} ck_field;
+
+// (head + tail) * 2^exponent, to about 105 bits.
+typedef struct {
+  double head;
+  double tail;
+  int32_t exponent;
+} ck_wide;
+
+CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
+#ifdef __CUDA_ARCH__
+  if (amount != 0)
+    atomicAdd((unsigned long long *)limb, (unsigned long long)amount);
+#else
+  *limb += amount;
+#endif
+}
+
+// Adds sign * digits * 2^place units.
+CK_SHARED void ck_add_digits(int64_t *cells, ck_field field, uint64_t digits, int32_t place,
+                             int64_t sign) {
+  const int32_t shift = place & 31;
+  const uint64_t rest = digits >> (32 - shift);
+  const uint32_t pieces[3] = {(uint32_t)(digits << shift), (uint32_t)rest, (uint32_t)(rest >> 32)};
+  for (int32_t i = 0; i < 3; i++) {
+    // A piece past the last limb is zero. Adding it to that limb saves an unpredictable branch.
+    const int32_t limb = (place >> 5) + i < field.limbs ? (place >> 5) + i : field.limbs - 1;
+    ck_limb_add(&cells[field.first + limb * field.step], sign * (int64_t)pieces[i]);
+  }
+}
+
+// Adds sign * value * weight. The product is taken in 128 bits, so that a whole weight gives the
+// sum of repeated rows.
+CK_SHARED void ck_exact_add(int64_t *cells, ck_field field, double value, ck_binary weight,
+                            int64_t sign) {
+  if (value == 0)
+    return;
+  const ck_binary term = ck_split(value);
+  const int32_t place = term.exponent + weight.exponent - field.low;
+  const int64_t direction = term.negative ? -sign : sign;
+  ck_add_digits(cells, field, term.digits * weight.digits, place, direction);
+  if (weight.digits != 1)
+    ck_add_digits(cells, field, ck_product_high(term.digits, weight.digits), place + 64, direction);
+}
+
+// a + b as a rounded sum and the error of that rounding (Knuth).
+CK_SHARED ck_wide ck_two_sum(double a, double b, int32_t exponent) {
+  const double sum = a + b;
+  const double part = sum - a;
+  const ck_wide wide = {sum, (a - (sum - part)) + (b - part), exponent};
+  return wide;
+}
+
+// Carries through the limbs twice: for the sign, then to gather digits that cannot cancel.
+CK_SHARED ck_wide ck_exact_read(const int64_t *cells, ck_field field) {
+  int64_t carry = 0;
+  for (int32_t i = 0; i < field.limbs; i++)
+    carry = (cells[field.first + i * field.step] + carry) >> 32;
+  const int64_t sign = carry < 0 ? -1 : 1;
+  ck_wide sum = {0, 0, field.low};
+  carry = 0;
+  for (int32_t i = 0; i <= field.limbs; i++) {
+    carry += i < field.limbs ? sign * cells[field.first + i * field.step] : 0;
+    const uint32_t digit = (uint32_t)carry;
+    carry >>= 32;
+    if (digit == 0)
+      continue;
+    const int32_t exponent = field.low + 32 * i;
+    const double tail = ck_scale(sum.tail, sum.exponent - exponent);
+    sum = ck_two_sum((double)digit, ck_scale(sum.head, sum.exponent - exponent), exponent);
+    sum.tail += tail;
+  }
+  return ck_two_sum((double)sign * sum.head, (double)sign * sum.tail, sum.exponent);
+}
+
+// The upper 26 bits of a value (Dekker).
+CK_SHARED double ck_upper_half(double value) {
+  const double spread = value * 134217729.0;
+  return spread - (spread - value);
+}
+
+// a / b rounded once, but for an error near 2^-100: equal rows have themselves as their mean, and
+// integers have the mean that a division of their sum gives.
+CK_SHARED double ck_quotient(ck_wide a, ck_wide b) {
+  const double q = a.head / b.head;
+  const double product = q * b.head;
+  const double q1 = ck_upper_half(q);
+  const double q2 = q - q1;
+  const double b1 = ck_upper_half(b.head);
+  const double b2 = b.head - b1;
+  const double lost = ((q1 * b1 - product) + q1 * b2 + q2 * b1) + q2 * b2;
+  const double remainder = (((a.head - product) - lost) + a.tail) - q * b.tail;
+  return ck_scale(q + remainder / b.head, a.exponent - b.exponent);
+}
+
+#endif

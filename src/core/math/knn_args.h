@@ -1,0 +1,101 @@
+// A search for neighbours as back ends see it, and the steps that they share: the test that skips a
+// cluster, and the heap of a query's nearest.
+#ifndef CK_QUEST_H
+#define CK_QUEST_H
+
+#include "core/math/float_bits.h"
+
+#include <math.h>
+
+// A row or a slot, a centre or a sample, and the reference distance between them.
+typedef struct {
+  int32_t slot;
+  int32_t centre;
+  double distance;
+} ck_pair;
+
+// The filter is aimed at the samples, in the order of their clusters. A span lists queries in that
+// order too, by their rows in the matrix.
+typedef struct {
+  int32_t k;
+  int64_t first_query; // 0 if the queries are the samples
+  int64_t queries;
+
+  int32_t clusters;
+  const double *centres;
+  const int32_t *starts;   // cluster c has the positions from starts[c] to starts[c + 1]
+  const ck_pair *farthest; // each cluster's farthest sample
+  const int32_t *labels;   // of every row
+  const double *offsets;   // its reference distance to its centre
+
+  int32_t *index;    // queries x k, by column, from 1
+  double *distances; // NULL, or likewise: unsquared, times 2^shift
+  int32_t shift;
+  bool squared;      // leaves the distances as reference distances instead
+  int64_t *examined; // counts pairs of a query and a sample
+} ck_quest;
+
+// The triangle inequality: whether a reference distance is beyond `reach`, a sum of unsquared ones.
+// The margins cover their rounding, and what underflows in their squares.
+CK_SHARED bool ck_beyond(double distance, double reach) {
+  const double safe = reach * (1 + 0x1p-28) + 0x1p-500;
+  return distance > safe * safe;
+}
+
+CK_SHARED double ck_radius(const ck_quest *quest, int32_t cluster) {
+  return sqrt(quest->farthest[cluster].distance);
+}
+
+// The clusters in the order home, home + 1, home - 1, and so on, around the ends. Clusters with
+// near numbers mostly lie near each other.
+CK_SHARED int32_t ck_nth_from(const ck_quest *quest, int32_t home, int32_t n) {
+  const int32_t cluster = n % 2 == 1 ? home + (n + 1) / 2 : home - n / 2;
+  return cluster < 0 ? cluster + quest->clusters
+                     : (cluster < quest->clusters ? cluster : cluster - quest->clusters);
+}
+
+CK_SHARED bool ck_precedes(ck_pair a, ck_pair b) {
+  return a.distance < b.distance || (a.distance == b.distance && a.centre < b.centre);
+}
+
+CK_SHARED ck_pair ck_no_pair(void) {
+  const ck_pair none = {0, INT32_MAX, INFINITY};
+  return none;
+}
+
+// Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
+CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
+  return last.distance == 0 && last.centre < sample;
+}
+
+// A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
+CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
+  int64_t at = 0;
+  for (int64_t child = 1; child < size; child = 2 * at + 1) {
+    child += child + 1 < size && ck_precedes(heap[child], heap[child + 1]);
+    if (!ck_precedes(pair, heap[child]))
+      break;
+    heap[at] = heap[child];
+    at = child;
+  }
+  heap[at] = pair;
+}
+
+// Sets the neighbour of one rank for the query in `row`.
+CK_SHARED void ck_put_neighbour(const ck_quest *quest, int64_t row, int64_t rank, ck_pair pair) {
+  const int64_t cell = rank * quest->queries + row - quest->first_query;
+  quest->index[cell] = pair.centre + 1;
+  if (quest->distances != NULL)
+    quest->distances[cell] =
+        quest->squared ? pair.distance : ck_scale(sqrt(pair.distance), quest->shift);
+}
+
+// Empties a heap into the result, last first.
+CK_SHARED void ck_put_heap(const ck_quest *quest, int64_t row, ck_pair *heap) {
+  for (int32_t rank = quest->k - 1; rank >= 0; rank--) {
+    ck_put_neighbour(quest, row, rank, heap[0]);
+    ck_heap_replace(heap, rank, heap[rank]);
+  }
+}
+
+#endif

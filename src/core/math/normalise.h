@@ -1,0 +1,63 @@
+// Turns rows and means into the unit vectors of the cosine metric.
+#ifndef CK_UNIT_H
+#define CK_UNIT_H
+
+#include "core/math/float_bits.h"
+
+#include <math.h>
+
+// Squares and their sums stay well inside double's range for sizes between these powers of two.
+enum { CK_SAFE_LOW = -400, CK_SAFE_HIGH = 480 };
+
+// A unit vector's cell is value * 2^shift / length. The length of a zero vector is 0.
+typedef struct {
+  double length;
+  int32_t shift;
+} ck_norm;
+
+// A mean that is a unit vector but for rounding is left as it is, so that the centre of equal rows
+// is that row.
+CK_SHARED ck_norm ck_norm_of(const double *values, int32_t columns, bool is_mean) {
+  double sum = 0;
+  double largest = 0;
+  for (int32_t j = 0; j < columns; j++) {
+    const double size = fabs(values[j]);
+    sum += size * size;
+    largest = size > largest ? size : largest;
+  }
+  const int32_t high = ck_range_of(largest).high;
+  ck_norm norm = {0, 0};
+  if (largest > 0 && (high < CK_SAFE_LOW || high > CK_SAFE_HIGH)) {
+    norm.shift = -high;
+    sum = 0;
+    for (int32_t j = 0; j < columns; j++) {
+      const double value = ck_scale(values[j], norm.shift);
+      sum += value * value;
+    }
+  }
+  norm.length = is_mean && norm.shift == 0 && fabs(sum - 1) <= 0x1p-46 ? 1 : sqrt(sum);
+  return norm;
+}
+
+// Rows whose mean is zero cost the same from every unit centre, so the first axis serves.
+CK_SHARED double ck_unit_cell(double value, int32_t column, ck_norm norm) {
+  if (norm.length == 0)
+    return column == 0 ? 1 : 0;
+  return ck_scale(value, norm.shift) / norm.length;
+}
+
+// Normalises one vector in place. Returns false if it was zero.
+CK_SHARED bool ck_make_unit(double *values, int32_t columns, bool is_mean) {
+  const ck_norm norm = ck_norm_of(values, columns, is_mean);
+  for (int32_t j = 0; j < columns; j++)
+    values[j] = ck_unit_cell(values[j], j, norm);
+  return norm.length != 0;
+}
+
+// The angle between unit vectors, accurate when it is small. Only the host takes it, since a GPU's
+// arcsine may round differently.
+static inline double ck_angle(double chord) {
+  return 2 * asin(fmin(chord / 2, 1));
+}
+
+#endif

@@ -1,0 +1,98 @@
+// Random numbers from a counter, and the whole-number tickets by which rows are drawn.
+#ifndef CK_RANDOM_H
+#define CK_RANDOM_H
+
+#include "core/math/float_bits.h"
+
+typedef struct {
+  uint64_t counter;
+} ck_random;
+
+// The finaliser of SplitMix64 (Steele, Lea and Flood, with Stafford's constants).
+CK_SHARED uint64_t ck_mix(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+  return bits ^ (bits >> 31);
+}
+
+CK_SHARED ck_random ck_random_stream(uint64_t seed, int32_t stream) {
+  const ck_random random = {ck_mix(ck_mix(seed) + (uint64_t)stream)};
+  return random;
+}
+
+CK_SHARED uint64_t ck_random_bits(ck_random *random) {
+  random->counter += 0x9e3779b97f4a7c15U;
+  return ck_mix(random->counter);
+}
+
+// In [0, 1).
+CK_SHARED double ck_random_uniform(ck_random *random) {
+  return (double)(ck_random_bits(random) >> 11) * 0x1p-53;
+}
+
+// A row's mass is its weight times its distance, and 0 at distance 0. It holds tickets in
+// proportion; they are integers, so their running sums are the same in any order.
+typedef struct {
+  int64_t rows;
+  const double *distances; // NULL counts as all 1
+  const double *weights;   // likewise
+  int32_t weight_shift;    // brings the largest weight below 1
+  bool flat;               // a positive distance counts as 1
+} ck_urn;
+
+// Back ends sum the tickets of this many rows at a time.
+enum { CK_URN_BLOCK = 64 };
+
+CK_SHARED double ck_mass(const ck_urn *urn, int64_t row) {
+  const double distance = urn->distances == NULL ? 1 : urn->distances[row];
+  const double size = urn->flat && distance > 0 ? 1 : distance;
+  if (urn->weights == NULL)
+    return size;
+  const double mass = size * ck_scale(urn->weights[row], urn->weight_shift);
+  return mass == 0 && size > 0 && urn->weights[row] > 0 ? 0x1p-1074 : mass;
+}
+
+// The power of two that makes tickets of masses: as fine as keeps their total below 2^63.
+CK_SHARED int32_t ck_ticket_shift(const ck_urn *urn, double largest_mass) {
+  if (largest_mass == 0)
+    return 0;
+  return ck_leading_zeros((uint64_t)urn->rows) - 1 - ck_range_of(largest_mass).high;
+}
+
+CK_SHARED int64_t ck_tickets(const ck_urn *urn, int32_t shift, int64_t row) {
+  return (int64_t)ck_scale(ck_mass(urn, row), shift);
+}
+
+// The row that holds a ticket. `running` has the tickets up to and with each block.
+CK_SHARED int32_t ck_holder_of(const ck_urn *urn, int32_t shift, const int64_t *running,
+                               int64_t ticket) {
+  int64_t low = 0;
+  int64_t high = ck_ceil_div(urn->rows, CK_URN_BLOCK) - 1;
+  while (low < high) {
+    const int64_t middle = (low + high) / 2;
+    if (running[middle] > ticket)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  ticket -= low > 0 ? running[low - 1] : 0;
+  int64_t row = low * CK_URN_BLOCK;
+  while ((ticket -= ck_tickets(urn, shift, row)) >= 0)
+    row++;
+  return (int32_t)row;
+}
+
+// The row that holds the ticket picked by 64 random bits, of which there are some.
+CK_SHARED int32_t ck_ticket_holder(const ck_urn *urn, int32_t shift, const int64_t *running,
+                                   uint64_t bits) {
+  const int64_t total = running[ck_ceil_div(urn->rows, CK_URN_BLOCK) - 1];
+  return ck_holder_of(urn, shift, running, (int64_t)ck_product_high(bits, (uint64_t)total));
+}
+
+// The bits of the draw at `index`, after `random`.
+CK_SHARED uint64_t ck_random_at(ck_random random, int64_t index) {
+  random.counter += (uint64_t)index * 0x9e3779b97f4a7c15U;
+  return ck_random_bits(&random);
+}
+
+#endif

@@ -1,0 +1,141 @@
+// The jobs on strided arrays. Cells are widened to doubles a run at a time, so that the choice of
+// type and operator is made outside the inner loops.
+#include "cpu/cpu.h"
+#include "cpu/state.h"
+
+// Two runs of doubles fit well inside the first-level cache.
+enum { RUN = 512 };
+
+static ck_blas blas;
+
+void ck_cpu_use_blas(ck_blas multiply) {
+  blas = multiply;
+}
+
+static void read_run(const ck_operand *operand, int64_t at, int64_t stride, int64_t count,
+                     double *run) {
+  if (operand->data != NULL && operand->type == CK_CELL_DOUBLE && stride == 1) {
+    memcpy(run, (const double *)operand->data + at, (size_t)count * sizeof *run);
+    return;
+  }
+  const ck_operand own = *operand;
+  for (int64_t i = 0; i < count; i++)
+    run[i] = ck_operand_read(&own, at + i * stride);
+}
+
+static inline void apply_plain(ck_operator op, double *a, const double *b, int64_t count) {
+  for (int64_t i = 0; i < count; i++)
+    a[i] = ck_plain(op, a[i], b[i]);
+}
+
+static void apply(ck_operator op, double *a, const double *b, int64_t count) {
+  if (op == CK_OP_ADD)
+    apply_plain(CK_OP_ADD, a, b, count);
+  else if (op == CK_OP_SUBTRACT)
+    apply_plain(CK_OP_SUBTRACT, a, b, count);
+  else if (op == CK_OP_MULTIPLY)
+    apply_plain(CK_OP_MULTIPLY, a, b, count);
+  else if (ck_is_maths(op))
+    for (int64_t i = 0; i < count; i++)
+      a[i] = ck_maths(op, a[i], b[i]);
+  else if (op != CK_OP_COPY)
+    apply_plain(op, a, b, count);
+}
+
+// A piece of a loop's first axis.
+typedef struct {
+  int64_t count;
+  int64_t offsets[CK_LOOP_VIEWS];
+} loop_run;
+
+static int64_t count_runs(const ck_loop *loop, int64_t most) {
+  return loop->count / loop->dim[0] * ck_ceil_div(loop->dim[0], most);
+}
+
+static loop_run find_run(const ck_loop *loop, int64_t most, int64_t index) {
+  const int64_t along = ck_ceil_div(loop->dim[0], most);
+  const int64_t first = index % along * most;
+  loop_run run = {.count = ck_min(most, loop->dim[0] - first)};
+  ck_loop_offsets(loop, index / along * loop->dim[0] + first, run.offsets);
+  return run;
+}
+
+ck_status ck_cpu_map(ck_backend *backend, const ck_map *job) {
+  const ck_loop *loop = &job->loop;
+  const int64_t runs = count_runs(loop, RUN);
+  const int32_t threads = ck_cpu_threads(backend, loop->count, ck_is_maths(job->op) ? 16 : 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t index = 0; index < runs; index++) {
+    const loop_run run = find_run(loop, RUN, index);
+    const ck_operand out = job->out;
+    double a[RUN];
+    double b[RUN];
+    read_run(&job->a, run.offsets[1], loop->stride[1][0], run.count, a);
+    read_run(&job->b, run.offsets[2], loop->stride[2][0], run.count, b);
+    apply(job->op, a, b, run.count);
+    for (int64_t i = 0; i < run.count; i++)
+      if (ck_writes(job->op, b[i]))
+        ck_cell_write(out.data, out.type, run.offsets[0] + i * loop->stride[0][0], a[i]);
+  }
+  return CK_OK;
+}
+
+// Folds by halves, which keeps the error of a long sum small.
+static double fold_along(const ck_reduction *job, int64_t at, int64_t length) {
+  if (length > RUN) {
+    const int64_t half = length / 2;
+    return ck_fold(job->op, fold_along(job, at, half),
+                   fold_along(job, at + half * job->step, length - half), false);
+  }
+  double cells[RUN];
+  double result = ck_fold_start(job->op);
+  read_run(&job->in, at, job->step, length, cells);
+  for (int64_t i = 0; i < length; i++)
+    result = ck_fold(job->op, result, cells[i], job->skip_na);
+  return result;
+}
+
+// Folds a run of results at once, where their cells lie closer than those of one result.
+static void fold_across(const ck_reduction *job, loop_run run, double *results) {
+  double cells[RUN];
+  for (int64_t i = 0; i < run.count; i++)
+    results[i] = ck_fold_start(job->op);
+  for (int64_t j = 0; j < job->length; j++) {
+    read_run(&job->in, run.offsets[0] + j * job->step, job->loop.stride[0][0], run.count, cells);
+    for (int64_t i = 0; i < run.count; i++)
+      results[i] = ck_fold(job->op, results[i], cells[i], job->skip_na);
+  }
+}
+
+ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job) {
+  const ck_loop *loop = &job->loop;
+  const bool across = ck_folds_across(job);
+  const int64_t runs = count_runs(loop, across ? RUN : 1);
+  const int32_t threads = ck_cpu_threads(backend, loop->count * job->length, 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t index = 0; index < runs; index++) {
+    const loop_run run = find_run(loop, across ? RUN : 1, index);
+    double results[RUN];
+    if (across)
+      fold_across(job, run, results);
+    for (int64_t i = 0; i < run.count; i++)
+      ck_cell_write(job->out.data, job->out.type, run.offsets[1] + i * loop->stride[1][0],
+                    across ? results[i] : fold_along(job, run.offsets[0], job->length));
+  }
+  return CK_OK;
+}
+
+ck_status ck_cpu_pick(ck_backend *backend, const ck_picking *job) {
+  const int32_t threads = ck_cpu_threads(backend, job->loop.count, 16);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t step = 0; step < job->loop.count; step++)
+    ck_pick_cell(job, step);
+  return CK_OK;
+}
+
+ck_status ck_cpu_product(ck_backend *backend, const ck_product *job) {
+  if (blas == NULL)
+    return ck_fail(backend->error, CK_ERROR_MISSING_FUNCTION, "No BLAS was given for products.");
+  blas(job);
+  return CK_OK;
+}

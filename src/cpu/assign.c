@@ -1,0 +1,213 @@
+// Screens rows against the centres in single precision, and hands the doubtful to the recheck.
+#include "cpu/sparse/sparse.h"
+
+static void reset(ck_leaders *leaders) {
+  for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
+    leaders->best[lane] = leaders->second[lane] = CK_PADDING_SCORE;
+    leaders->centre[lane] = 0;
+  }
+}
+
+static const float *batch_panels(const ck_searcher *searcher, const ck_batch *batch) {
+  const ck_cpu *cpu = searcher->cpu;
+  const int64_t columns = cpu->matrix.columns;
+  const int32_t width = cpu->kernel->panel_rows;
+  if (batch->in_place)
+    return cpu->panels + batch->slots[0] * columns;
+  for (int32_t done = 0; done < batch->count; done += width)
+    ck_cpu_pack(cpu, searcher->span, batch->slots + done,
+                (int32_t)ck_min(width, batch->count - done), searcher->gathered + done * columns);
+  return searcher->gathered;
+}
+
+// Screens the panels that have the group's bit against its tiles.
+static void screen_group(const ck_searcher *searcher, const ck_batch *batch, const float *panels,
+                         int32_t group, ck_leaders *leaders) {
+  const ck_cpu *cpu = searcher->cpu;
+  const int32_t width = cpu->kernel->panel_rows;
+  const int64_t size = searcher->bounds == NULL ? cpu->k : searcher->bounds->group_size;
+  const int32_t end =
+      (int32_t)ck_ceil_div(ck_min(cpu->k, (group + 1) * size), cpu->kernel->tile_centres);
+  const int32_t first = (int32_t)(group * size / cpu->kernel->tile_centres);
+  for (int32_t tile = first; tile < end;) {
+    const ck_tiles slice = ck_tile_slice(cpu, tile, end);
+    for (int64_t p = 0; p * width < batch->count; p++) {
+      if ((batch->groups[p] >> group & 1) == 0)
+        continue;
+      if (tile == first)
+        reset(&leaders[p]);
+      cpu->kernel->screen(panels + p * width * cpu->matrix.columns, slice, &leaders[p]);
+    }
+    tile += slice.count;
+  }
+}
+
+// Records a group's lower bounds for one panel, and folds its leaders into those of all groups.
+static void close_group(const ck_searcher *searcher, const int32_t *rows,
+                        const ck_lower_rule *rules, int32_t count, int32_t group,
+                        const ck_leaders *own, ck_leaders *all) {
+  for (int32_t lane = 0; lane < count; lane++) {
+    const float best = own->best[lane];
+    const bool leads = best < all->best[lane];
+    ck_set_lower(searcher->bounds, rows[lane], rules[lane], group, best);
+    all->second[lane] =
+        ck_least(ck_least(all->second[lane], own->second[lane]), leads ? all->best[lane] : best);
+    all->centre[lane] = leads ? own->centre[lane] : all->centre[lane];
+    all->best[lane] = ck_least(best, all->best[lane]);
+  }
+}
+
+// `rule` is NULL without bounds.
+static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
+                   const ck_leaders *leaders, int32_t lane) {
+  const ck_cpu *cpu = searcher->cpu;
+  const ck_bounds *bounds = searcher->bounds;
+  const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
+  const int32_t position = (int32_t)leaders->centre[lane];
+  const float upper =
+      ck_upper_bound(&cpu->filter, row, cpu->rounded_centres[position], leaders->best[lane]);
+  const float limit = ck_score_limit(&cpu->filter, row, upper);
+  if (rule != NULL)
+    bounds->upper[slot] = upper;
+  if (!(leaders->second[lane] > limit)) {
+    ck_recheck(searcher, slot, limit);
+    return;
+  }
+  searcher->nearest[slot] = ck_centre_at(cpu->order, position);
+  if (rule != NULL)
+    ck_set_lower(bounds, slot, *rule, position / bounds->group_size, leaders->second[lane]);
+}
+
+// A lead over the second score that is enough for any row of the batch. What `decide` asks for, the
+// limit less the best score, grows with both norms, both residuals and the score, so it is largest
+// for the worst of each. It is then over 2^-20 (|x| + |c|)^2, and doubling covers its rounding.
+static float safe_lead(const ck_searcher *searcher, const ck_batch *batch) {
+  const ck_filter *filter = &searcher->cpu->filter;
+  ck_rounded worst = {0, 0};
+  for (int32_t i = 0; i < batch->count; i++) {
+    const ck_rounded row =
+        searcher->cpu->rounded_rows[ck_span_row(searcher->span, batch->slots[i])];
+    worst.square = row.square > worst.square ? row.square : worst.square;
+    worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
+  }
+  const float score =
+      filter->worst.square / 2 + ck_root(worst.square) * ck_root(filter->worst.square);
+  const float upper = ck_upper_bound(filter, worst, filter->worst, score);
+  return 2 * (ck_score_limit(filter, worst, upper) - score);
+}
+
+// Most rows need no bound of their own. A clamped centre, whose residual is infinite, gives none.
+static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
+                             const ck_leaders *leaders) {
+  const ck_cpu *cpu = searcher->cpu;
+  const ck_rounded *centres = cpu->rounded_centres;
+  const int32_t width = cpu->kernel->panel_rows;
+  const float lead = safe_lead(searcher, batch);
+  int32_t *nearest = searcher->nearest;
+  for (int32_t done = 0; done < batch->count; done += width, leaders++) {
+    const int32_t count = (int32_t)ck_min(width, batch->count - done);
+    for (int32_t lane = 0; lane < count; lane++) {
+      const int32_t slot = batch->slots[done + lane];
+      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to screen.
+      const int32_t position = (int32_t)leaders->centre[lane];
+      if (leaders->second[lane] - leaders->best[lane] > lead &&
+          centres[position].residual < INFINITY)
+        nearest[slot] = ck_centre_at(cpu->order, position);
+      else
+        decide(searcher, slot, NULL, leaders, lane);
+    }
+  }
+}
+
+static void screen_bounded(ck_searcher *searcher, const ck_batch *batch, const float *panels,
+                           ck_leaders *leaders) {
+  const ck_cpu *cpu = searcher->cpu;
+  const int32_t width = cpu->kernel->panel_rows;
+  ck_lower_rule rules[CK_BATCH_ROWS];
+  ck_leaders in_group[CK_BATCH_PANELS];
+  for (int32_t i = 0; i < batch->count; i++)
+    rules[i] = ck_lower_rule_of(&cpu->filter, cpu->rounded_rows[batch->slots[i]]);
+  for (int32_t p = 0; p * width < batch->count; p++)
+    reset(&leaders[p]);
+  for (int32_t group = 0; group < searcher->bounds->groups; group++) {
+    screen_group(searcher, batch, panels, group, in_group);
+    for (int32_t p = 0, done = 0; done < batch->count; p++, done += width) {
+      if ((batch->groups[p] >> group & 1) == 0)
+        continue;
+      const int32_t count = (int32_t)ck_min(width, batch->count - done);
+      close_group(searcher, batch->slots + done, rules + done, count, group, &in_group[p],
+                  &leaders[p]);
+      searcher->examined += count;
+    }
+  }
+  for (int32_t p = 0, done = 0; done < batch->count; p++, done += width)
+    for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
+      decide(searcher, batch->slots[done + lane], &rules[done + lane], &leaders[p], lane);
+}
+
+void ck_screen(ck_searcher *searcher, const ck_batch *batch) {
+  const float *panels = batch_panels(searcher, batch);
+  ck_leaders leaders[CK_BATCH_PANELS];
+  if (searcher->bounds != NULL) {
+    screen_bounded(searcher, batch, panels, leaders);
+    return;
+  }
+  screen_group(searcher, batch, panels, 0, leaders);
+  decide_unbounded(searcher, batch, leaders);
+}
+
+void ck_screen_all(ck_searcher *searcher, int64_t first, int64_t count) {
+  ck_batch batch = {.count = (int32_t)count, .in_place = searcher->span.list == NULL};
+  for (int32_t i = 0; i < batch.count; i++)
+    batch.slots[i] = (int32_t)first + i;
+  memset(batch.groups, -1, sizeof batch.groups);
+  ck_screen(searcher, &batch);
+}
+
+static void below_task(ck_searcher *searcher, int64_t first, int64_t count) {
+  const ck_cpu *cpu = searcher->cpu;
+  if (ck_pairs_overflow(searcher->found))
+    return;
+  for (int64_t slot = first; slot < first + count; slot++) {
+    const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
+    const float distance = ck_framed_distance(searcher->distances[slot], cpu->frame.scale);
+    ck_recheck(searcher, slot, ck_score_limit(&cpu->filter, row, distance));
+  }
+}
+
+ck_status ck_search(ck_searcher like, ck_task *task, int64_t most_rows) {
+  const ck_cpu *cpu = like.cpu;
+  const ck_span span = like.span;
+  if (ck_is_compressed(&cpu->matrix))
+    return ck_sparse_search(&like);
+  const int32_t threads =
+      ck_cpu_threads(&cpu->base, span.count * (cpu->matrix.columns + 8), 2 + cpu->k / 8.0);
+  // Whole panels, in tasks small enough that threads finish together.
+  const int64_t rows = ck_min(
+      most_rows, ck_round_up(ck_ceil_div(span.count, 4 * (int64_t)threads), CK_WIDEST_PANEL));
+  ck_arena arena = {0};
+  ck_searcher *searchers = NULL;
+  const ck_status status = ck_searchers_open(&arena, like, threads, rows, &searchers);
+  if (status == CK_OK) {
+    CK_PARALLEL_TASKS(threads)
+    for (int64_t done = 0; done < span.count; done += rows)
+      task(&searchers[ck_thread_index()], span.first + done, ck_min(rows, span.count - done));
+    ck_searchers_finish(searchers, threads);
+    for (int32_t t = 0; like.bounds != NULL && t < threads; t++)
+      *like.bounds->examined += searchers[t].examined;
+  }
+  ck_arena_release(&arena);
+  return status;
+}
+
+ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest) {
+  ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span};
+  like.nearest = nearest;
+  return ck_search(like, ck_screen_all, CK_BATCH_ROWS);
+}
+
+ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found) {
+  const ck_searcher like = {
+      .cpu = (const ck_cpu *)backend, .span = span, .distances = limits, .found = found};
+  return ck_search(like, below_task, CK_BATCH_ROWS);
+}

@@ -1,0 +1,122 @@
+// Asks the system how much more memory this process can use. On Linux that takes up to a dozen
+// small reads of /proc and /sys, so it is not for the smallest jobs.
+#include "cpu/state.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+
+static int64_t system_room(int32_t threads) {
+  MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
+  (void)threads;
+  if (!GlobalMemoryStatusEx(&memory))
+    return INT64_MAX;
+  return ck_min((int64_t)memory.ullAvailPhys, (int64_t)memory.ullAvailVirtual);
+}
+#else
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LONGEST_PATH = 1024, KILOBYTE = 1024, THREAD_STACK = 8 << 20 };
+
+// What follows `key` on the first line of a file where it starts a word. Returns whether one does.
+static bool text_after(const char *path, const char *key, char text[LONGEST_PATH]) {
+  FILE *file = fopen(path, "r");
+  if (file == NULL)
+    return false;
+  const char *found = NULL;
+  while (found == NULL && fgets(text, LONGEST_PATH, file) != NULL) {
+    found = strstr(text, key);
+    found = found == NULL || (found > text && isalpha((unsigned char)found[-1])) ? NULL : found;
+  }
+  (void)fclose(file);
+  if (found != NULL)
+    memmove(text, found + strlen(key), strlen(found) - strlen(key) + 1);
+  return found != NULL;
+}
+
+static int64_t number_after(const char *folder, const char *name, const char *key,
+                            int64_t otherwise) {
+  char path[2 * LONGEST_PATH];
+  char text[LONGEST_PATH];
+  char *end = text;
+  (void)snprintf(path, sizeof path, "%s/%s", folder, name);
+  const int64_t number = text_after(path, key, text) ? strtoll(text, &end, 10) : 0;
+  return end == text ? otherwise : number;
+}
+
+// Other systems count their caches as used, so half of all their memory is taken to be available.
+static int64_t available(void) {
+  const int64_t kilobytes = number_after("/proc", "meminfo", "MemAvailable:", -1);
+  if (kilobytes >= 0)
+    return kilobytes * KILOBYTE;
+  const int64_t pages = sysconf(_SC_PHYS_PAGES);
+  return pages > 0 ? pages / 2 * sysconf(_SC_PAGESIZE) : INT64_MAX;
+}
+
+// The names that one version of Linux's control groups uses.
+typedef struct {
+  const char *entry;
+  const char *root;
+  const char *limit;
+  const char *used;
+  const char *inactive_cache;
+  const char *active_cache;
+} group_names;
+
+// Lowers `room` to what the process's group and those above it leave. Cached files give way.
+static int64_t within_groups(group_names names, int64_t room) {
+  char own[LONGEST_PATH];
+  char folder[LONGEST_PATH + 32];
+  if (!text_after("/proc/self/cgroup", names.entry, own))
+    return room;
+  own[strcspn(own, "\n")] = '\0';
+  for (char *end = own + strlen(own); end != NULL; end = strrchr(own, '/')) {
+    *end = '\0';
+    (void)snprintf(folder, sizeof folder, "%s%s", names.root, own);
+    const int64_t limit = number_after(folder, names.limit, "", INT64_MAX);
+    if (limit > INT64_MAX / 2)
+      continue;
+    const int64_t used = number_after(folder, names.used, "", 0) -
+                         number_after(folder, "memory.stat", names.inactive_cache, 0) -
+                         number_after(folder, "memory.stat", names.active_cache, 0);
+    room = ck_min(room, limit - ck_max(used, 0));
+  }
+  return room;
+}
+
+// Such a limit counts the stacks of threads that may not have started yet.
+static int64_t within_limit(int resource, const char *used, int32_t threads, int64_t room) {
+  struct rlimit limit;
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > (rlim_t)(INT64_MAX / 2) ||
+      limit.rlim_cur == RLIM_INFINITY)
+    return room;
+  const int64_t taken = number_after("/proc/self", "status", used, 0) * KILOBYTE;
+  return ck_min(room, (int64_t)limit.rlim_cur - taken - (int64_t)(threads - 1) * THREAD_STACK);
+}
+
+static int64_t system_room(int32_t threads) {
+  const group_names first = {":memory:",
+                             "/sys/fs/cgroup/memory",
+                             "memory.limit_in_bytes",
+                             "memory.usage_in_bytes",
+                             "total_inactive_file ",
+                             "total_active_file "};
+  const group_names second = {
+      "0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ", "active_file "};
+  int64_t room = within_groups(second, within_groups(first, available()));
+#ifdef RLIMIT_AS
+  room = within_limit(RLIMIT_AS, "VmSize:", threads, room);
+#endif
+  return within_limit(RLIMIT_DATA, "VmData:", threads, room);
+}
+#endif
+
+ck_status ck_cpu_room(ck_backend *backend, int64_t *bytes) {
+  *bytes = ck_max(system_room(backend->threads), 0);
+  return CK_OK;
+}

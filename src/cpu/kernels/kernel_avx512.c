@@ -1,0 +1,35 @@
+// The AVX-512 kernel. Thirty-two rows by 12 centres fill 24 of the 32 registers with sums, for 14
+// loads to every 24 fused multiply-adds.
+#include "cpu/kernels/kernel.h"
+
+#ifdef CK_HAS_X86_KERNELS
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx512f")))
+enum { LANES = 16, VECTORS = 2, CENTRES = 12 };
+typedef __m512 floats;
+typedef __m512d doubles;
+
+#define spread _mm512_set1_ps
+#define multiply_add _mm512_fmadd_ps
+#define least _mm512_min_ps
+#define greatest _mm512_max_ps
+
+static inline TARGET floats where_less(floats a, floats b, floats yes, floats no) {
+  return _mm512_mask_mov_ps(no, _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), yes);
+}
+
+static inline TARGET uint32_t at_most(floats a, floats b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+}
+
+#include "cpu/kernels/kernel_loops.h"
+
+static bool usable(void) {
+  return __builtin_cpu_supports("avx512f");
+}
+
+const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,         CENTRES,      usable,
+                                    screen,   collect,       distances,    round_row,
+                                    transfer, add_distances, sparse_scores};
+#endif

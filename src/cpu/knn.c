@@ -1,0 +1,219 @@
+// Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
+// The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
+// their reference distance, which lowers the filter's limit in turn.
+#include "cpu/fetch.h"
+#include "cpu/assign.h"
+
+// Heaps of a batch stay within this many pairs, unless one panel needs more.
+enum { HEAP_PAIRS = 1 << 20 };
+
+typedef struct {
+  int32_t count;
+  int32_t rows[CK_WIDEST_PANEL];
+  float limits[CK_WIDEST_PANEL];
+  double reaches[CK_WIDEST_PANEL];  // the unsquared distance of the k-th so far
+  double to_pivot[CK_WIDEST_PANEL]; // unsquared
+  double pivot_reach;               // the most that the two add up to
+  float *rounded;
+  double *exact;
+  ck_pair *heaps;
+} query_panel;
+
+typedef struct {
+  const ck_cpu *cpu;
+  const ck_quest *quest;
+  int64_t examined;
+  uint32_t *survivors;
+  query_panel *panels;
+} finder;
+
+static void tighten(const finder *self, query_panel *panel, uint32_t lanes) {
+  const ck_cpu *cpu = self->cpu;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int64_t lane = ck_trailing_zeros(lanes);
+    const double last = panel->heaps[lane * self->quest->k].distance;
+    panel->reaches[lane] = sqrt(last);
+    panel->limits[lane] = ck_score_limit(&cpu->filter, cpu->rounded_rows[panel->rows[lane]],
+                                         ck_framed_distance(last, cpu->frame.scale));
+  }
+  panel->pivot_reach = 0;
+  for (int32_t lane = 0; lane < panel->count; lane++) {
+    const double reach = panel->to_pivot[lane] + panel->reaches[lane];
+    panel->pivot_reach = reach > panel->pivot_reach ? reach : panel->pivot_reach;
+  }
+}
+
+static void open_panel(const finder *self, query_panel *panel, ck_span span, const double *pivot) {
+  const ck_cpu *cpu = self->cpu;
+  int32_t slots[CK_WIDEST_PANEL];
+  panel->count = (int32_t)span.count;
+  for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
+    slots[lane] = (int32_t)(span.first + ck_min(lane, span.count - 1));
+    panel->rows[lane] = span.list[slots[lane]];
+    panel->limits[lane] = lane < span.count ? INFINITY : -INFINITY;
+    panel->reaches[lane] = INFINITY;
+  }
+  panel->pivot_reach = INFINITY;
+  ck_cpu_pack(cpu, span, slots, panel->count, panel->rounded);
+  ck_pack_exact(cpu, span, slots, panel->count, panel->exact);
+  cpu->kernel->distances(panel->exact, pivot, cpu->matrix.columns, panel->to_pivot);
+  for (int32_t lane = 0; lane < panel->count; lane++)
+    panel->to_pivot[lane] = sqrt(panel->to_pivot[lane]);
+  for (int64_t i = 0; i < span.count * self->quest->k; i++)
+    panel->heaps[i] = ck_no_pair();
+}
+
+static bool reaches_cluster(const finder *self, const query_panel *panel, const double *centre,
+                            double radius) {
+  double distances[CK_WIDEST_PANEL];
+  self->cpu->kernel->distances(panel->exact, centre, self->cpu->matrix.columns, distances);
+  for (int32_t lane = 0; lane < panel->count; lane++)
+    if (!ck_beyond(distances[lane], panel->reaches[lane] + radius))
+      return true;
+  return false;
+}
+
+// Offers a sample to the heaps of `lanes`, and returns those that took it.
+static uint32_t offer(const finder *self, const query_panel *panel, int32_t sample,
+                      uint32_t lanes) {
+  const ck_matrix *matrix = &self->cpu->matrix;
+  double distances[CK_WIDEST_PANEL];
+  self->cpu->kernel->distances(panel->exact, ck_row(matrix, sample, 0), matrix->columns, distances);
+  uint32_t taken = 0;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int64_t lane = ck_trailing_zeros(lanes);
+    const ck_pair pair = {0, sample, distances[lane]};
+    ck_pair *heap = panel->heaps + lane * self->quest->k;
+    if (ck_precedes(pair, heap[0]) && sample != panel->rows[lane]) {
+      ck_heap_replace(heap, self->quest->k, pair);
+      taken |= 1U << lane;
+    }
+  }
+  return taken;
+}
+
+static bool all_final(const finder *self, const query_panel *panel, int32_t sample) {
+  int64_t lane = 0;
+  while (lane < panel->count && ck_is_final(panel->heaps[lane * self->quest->k], sample))
+    lane++;
+  return lane == panel->count;
+}
+
+// A tile may straddle two clusters, so only the positions from `first` to `end` count.
+static void sift(const finder *self, query_panel *panel, ck_tiles slice, int32_t first,
+                 int32_t end) {
+  const ck_cpu *cpu = self->cpu;
+  cpu->kernel->collect(panel->rounded, slice, panel->limits, self->survivors);
+  const int64_t stop =
+      ck_min(end - slice.first_centre, (int64_t)slice.count * cpu->kernel->tile_centres);
+  uint32_t taken = 0;
+  for (int64_t i = ck_max(0, first - slice.first_centre); i < stop; i++)
+    if (self->survivors[i] != 0)
+      taken |= offer(self, panel, cpu->order[slice.first_centre + i], self->survivors[i]);
+  if (taken != 0)
+    tighten(self, panel, taken);
+}
+
+// The distance from the batch's pivot rules a cluster out cheaply, and then those from the queries.
+static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t cluster) {
+  const ck_cpu *cpu = self->cpu;
+  const int64_t columns = cpu->matrix.columns;
+  const int32_t first = self->quest->starts[cluster];
+  const int32_t end = self->quest->starts[cluster + 1];
+  const double *centre = self->quest->centres + cluster * columns;
+  const double radius = ck_radius(self->quest, cluster);
+  double apart = 0;
+  for (int64_t j = 0; j < columns; j++)
+    apart += (centre[j] - pivot[j]) * (centre[j] - pivot[j]);
+  query_panel *near[CK_BATCH_PANELS];
+  int32_t n_near = 0;
+  for (query_panel *panel = self->panels; panel < self->panels + n_panels; panel++) {
+    if (first == end || ck_beyond(apart, panel->pivot_reach + radius) ||
+        !reaches_cluster(self, panel, centre, radius))
+      continue;
+    near[n_near++] = panel;
+    self->examined += (int64_t)panel->count * (end - first);
+  }
+  const int32_t last_tile = (int32_t)ck_ceil_div(end, cpu->kernel->tile_centres);
+  for (int32_t tile = first / cpu->kernel->tile_centres; n_near > 0 && tile < last_tile;) {
+    const ck_tiles slice = ck_tile_slice(cpu, tile, last_tile);
+    const int32_t sample = cpu->order[ck_max(first, slice.first_centre)];
+    for (int32_t p = n_near - 1; p >= 0; p--) {
+      if (all_final(self, near[p], sample))
+        near[p] = near[--n_near];
+      else
+        sift(self, near[p], slice, first, end);
+    }
+    tile += slice.count;
+  }
+}
+
+static void find_batch(finder *self, ck_span span) {
+  const ck_quest *quest = self->quest;
+  const int64_t width = self->cpu->kernel->panel_rows;
+  const int32_t n_panels = (int32_t)ck_ceil_div(span.count, width);
+  const int32_t home = quest->labels[span.list[span.first + span.count / 2]];
+  const double *pivot = quest->centres + (int64_t)home * self->cpu->matrix.columns;
+  for (int32_t p = 0; p < n_panels; p++) {
+    const ck_span part = {span.first + p * width, ck_min(width, span.count - p * width), span.list};
+    open_panel(self, &self->panels[p], part, pivot);
+  }
+  for (int32_t n = 0; n < quest->clusters; n++)
+    visit(self, n_panels, pivot, ck_nth_from(quest, home, n));
+  for (const query_panel *panel = self->panels; panel < self->panels + n_panels; panel++)
+    for (int64_t lane = 0; lane < panel->count; lane++)
+      ck_put_heap(quest, panel->rows[lane], panel->heaps + lane * quest->k);
+}
+
+static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_quest *quest, int64_t rows) {
+  const int64_t width = cpu->kernel->panel_rows;
+  const int64_t n_panels = ck_ceil_div(rows, width);
+  finder self = {.cpu = cpu, .quest = quest};
+  self.survivors =
+      ck_arena_take(arena, cpu->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
+  self.panels = ck_arena_take(arena, n_panels, sizeof *self.panels);
+  for (int64_t p = 0; self.panels != NULL && p < n_panels; p++) {
+    self.panels[p].rounded = ck_arena_take(arena, width * cpu->matrix.columns, sizeof(float));
+    self.panels[p].exact = ck_arena_take(arena, width * cpu->matrix.columns, sizeof(double));
+    self.panels[p].heaps = ck_arena_take(arena, ck_min(width, rows) * quest->k, sizeof(ck_pair));
+  }
+  return self;
+}
+
+// Ties and pruning change a query's cost a hundredfold either way. So a block starts with a panel
+// for each thread, and then follows the last block's pace. It never exceeds a fifth of a second of
+// unpruned filtering, where a step down a heap costs as much as 200 multiply-adds.
+int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const double work = (double)cpu->k * (cpu->matrix.columns + 8) + (double)k * 200 * 64;
+  const int64_t least = (int64_t)CK_WIDEST_PANEL * backend->threads;
+  const double paced = fmin(0x1p33 / work * backend->threads, cpu->queries_per_second / 5);
+  return ck_max((int64_t)paced / least, 1) * least;
+}
+
+ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
+  ck_cpu *cpu = (ck_cpu *)backend;
+  const double started = ck_seconds();
+  const int32_t threads =
+      ck_cpu_threads(backend, span.count * (cpu->matrix.columns + 8), cpu->k / 8.0);
+  const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / quest.k + 1);
+  const int64_t rows =
+      ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_WIDEST_PANEL));
+  ck_arena arena = {0};
+  finder *finders = ck_arena_take(&arena, threads, sizeof *finders);
+  for (int32_t t = 0; finders != NULL && t < threads; t++)
+    finders[t] = open_finder(&arena, cpu, &quest, rows);
+  const ck_status status = ck_arena_check(&arena, backend->error);
+  if (status == CK_OK && finders != NULL) {
+    CK_PARALLEL_TASKS(threads)
+    for (int64_t done = 0; done < span.count; done += rows) {
+      finder self = finders[ck_thread_index()];
+      find_batch(&self, (ck_span){span.first + done, ck_min(rows, span.count - done), span.list});
+      CK_OMP(atomic)
+      *quest.examined += self.examined;
+    }
+  }
+  ck_arena_release(&arena);
+  cpu->queries_per_second = (double)span.count / (ck_seconds() - started + 1e-9);
+  return status;
+}

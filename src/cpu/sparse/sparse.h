@@ -1,0 +1,18 @@
+// The operations on compressed rows that share no loop with those on dense rows.
+#ifndef CK_CPU_SPARSE_H
+#define CK_CPU_SPARSE_H
+
+#include "cpu/assign.h"
+
+int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *source, int32_t k);
+ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source *source,
+                          ck_cell precision, ck_matrix *matrix);
+
+ck_status ck_sparse_aim(ck_cpu *cpu, ck_matrix centres);
+
+// Does the `assign` or the `below` that `job` describes, whose buffers are not used.
+ck_status ck_sparse_search(const ck_searcher *job);
+
+ck_status ck_sparse_measure(const ck_cpu *cpu, ck_gauge gauge, ck_span span);
+
+#endif

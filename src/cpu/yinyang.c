@@ -1,0 +1,93 @@
+// Ages the bounds, and screens only the rows and groups that they leave in doubt.
+#include "cpu/assign.h"
+
+// A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
+// same groups, so a panel examines few more groups than each of its rows needs.
+enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
+
+// Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
+// whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
+// Compressed rows keep no bounds: where those are forced, every row examines every group.
+ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const int64_t columns = cpu->matrix.columns;
+  const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), cpu->kernel->tile_centres);
+  return (ck_bounds_offer){.tile = cpu->kernel->tile_centres,
+                           .least_group = (int32_t)tile,
+                           .stretch = 8,
+                           .bytes = ck_max(36, 2 * columns),
+                           .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
+                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6 &&
+                                        !ck_is_compressed(&cpu->matrix)};
+}
+
+ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const int64_t columns = cpu->matrix.columns;
+  memset(bounds.group_drifts, 0, (size_t)bounds.groups * sizeof *bounds.group_drifts);
+  for (int64_t c = 0; c < cpu->k; c++) {
+    double square = 0;
+    bool moved = false;
+    for (int64_t i = c * columns; i < (c + 1) * columns; i++) {
+      const double gap = cpu->centres[i] - bounds.previous[i];
+      bounds.previous[i] = cpu->centres[i];
+      square += gap * gap;
+      moved |= gap != 0;
+    }
+    bounds.drifts[c] = moved ? ck_framed_distance(square, cpu->frame.scale) : 0;
+    float *most = &bounds.group_drifts[bounds.positions[c] / bounds.group_size];
+    *most = fmaxf(*most, bounds.drifts[c]);
+  }
+  for (int32_t g = 0; g < bounds.groups; g++)
+    bounds.travelled[g] = ck_farther(bounds.travelled[g], bounds.group_drifts[g]);
+  return CK_OK;
+}
+
+static void screen_queue(ck_searcher *searcher, const ck_doubt *queue, int32_t count) {
+  const int32_t width = searcher->cpu->kernel->panel_rows;
+  for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
+    ck_batch batch = {.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done)};
+    for (int32_t p = 0, i = 0; i < batch.count; p++)
+      for (const int64_t end = ck_min(i + width, batch.count); i < end; i++) {
+        batch.slots[i] = queue[done + i].row;
+        batch.groups[p] |= queue[done + i].groups;
+      }
+    ck_screen(searcher, &batch);
+  }
+}
+
+static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
+  const ck_bounds bounds = *searcher->bounds;
+  const int32_t *labels = searcher->nearest;
+  ck_doubt *doubts = searcher->doubts;
+  int32_t found = 0;
+  for (int64_t row = first; row < first + count; row++) {
+    doubts[found] = (ck_doubt){(int32_t)row, ck_groups_in_doubt(&bounds, row, labels[row])};
+    found += doubts[found].groups != 0;
+  }
+  if (bounds.groups == 1) {
+    screen_queue(searcher, doubts, found);
+    return;
+  }
+  int32_t shift = 0;
+  while ((searcher->cpu->k - 1) >> shift >= RUNS)
+    shift++;
+  int32_t starts[RUNS + 1] = {0};
+  for (int32_t i = 0; i < found; i++)
+    starts[(bounds.positions[labels[doubts[i].row]] >> shift) + 1]++;
+  for (int32_t run = 0; run < RUNS; run++)
+    starts[run + 1] += starts[run];
+  ck_doubt *queue = doubts + count;
+  for (int32_t i = 0; i < found; i++)
+    queue[starts[bounds.positions[labels[doubts[i].row]] >> shift]++] = doubts[i];
+  screen_queue(searcher, queue, found);
+}
+
+ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
+  ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span, .bounds = &bounds};
+  like.nearest = nearest;
+  if (ck_is_compressed(&like.cpu->matrix))
+    *bounds.examined += span.count * bounds.groups;
+  return bounds.primed ? ck_search(like, primed_task, TASK_ROWS)
+                       : ck_search(like, ck_screen_all, CK_BATCH_ROWS);
+}

@@ -1,0 +1,119 @@
+// Products through cuBLAS. The library is opened on first use: linked, it would slow every loading
+// of the package, and its absence would prevent one.
+#include "cuda/common/state.cuh"
+
+#include <cstdio>
+#include <cstdlib>
+#include <dlfcn.h>
+
+namespace ck {
+namespace {
+
+// The part of cublas_api.h that is used, so that a build needs no more than the runtime's headers.
+enum { blas_ok = 0, blas_no_memory = 3, blas_wrong_card = 8, blas_not_supported = 15 };
+enum { compute_32f = 68, compute_64f = 70, default_algorithm = -1, full_precision_sums = 16 };
+
+struct Blas {
+  int (*create)(void **);
+  int (*destroy)(void *);
+  int (*set_stream)(void *, cudaStream_t);
+  int (*set_math_mode)(void *, int);
+  int (*gemm)(void *, int, int, int, int, int, const void *, const void *, cudaDataType, int,
+              const void *, cudaDataType, int, const void *, void *, cudaDataType, int, int, int);
+};
+
+Blas blas;
+
+// CUDAKMEANS_CUBLAS names the file. Otherwise the loader's paths come first, then the toolkit's.
+void *open_library() {
+  const char *named = std::getenv("CUDAKMEANS_CUBLAS");
+  if (named != nullptr && named[0] != '\0')
+    return dlopen(named, RTLD_LAZY);
+  void *library = nullptr;
+  for (const char *folder : {"", CK_TOOLKIT_LIBRARIES "/", "/usr/local/cuda/lib64/"}) {
+    char path[4096];
+    std::snprintf(path, sizeof path, "%slibcublas.so.%d", folder, CUDART_VERSION / 1000);
+    library = library != nullptr ? library : dlopen(path, RTLD_LAZY);
+  }
+  return library;
+}
+
+template <class Function> bool find(void *library, const char *name, Function &function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  return function != nullptr;
+}
+
+ck_status load_library(ck_error *error) {
+  static Mutex mutex;
+  const Lock lock(mutex);
+  if (blas.gemm != nullptr)
+    return CK_OK;
+  void *library = open_library();
+  if (library != nullptr && find(library, "cublasCreate_v2", blas.create) &&
+      find(library, "cublasDestroy_v2", blas.destroy) &&
+      find(library, "cublasSetStream_v2", blas.set_stream) &&
+      find(library, "cublasSetMathMode", blas.set_math_mode) &&
+      find(library, "cublasGemmEx", blas.gemm))
+    return CK_OK;
+  return ck_fail(error, CK_ERROR_MISSING_FUNCTION,
+                 "Products on the GPU need cuBLAS %d, which did not load: %.300s. Install it, or "
+                 "name its file in the variable CUDAKMEANS_CUBLAS.",
+                 CUDART_VERSION / 1000, dlerror());
+}
+
+ck_status checked(ck_error *error, int code) {
+  if (code == blas_ok)
+    return CK_OK;
+  (void)check(error, cudaDeviceSynchronize(), CK_ERROR_RUNTIME, "multiplying");
+  CK_TRY(check_not_lost(error));
+  (void)cudaGetLastError();
+  if (code == blas_no_memory)
+    return ck_fail(error, CK_ERROR_MEMORY, "cuBLAS has no room on the GPU. Free some arrays.");
+  if (code == blas_wrong_card || code == blas_not_supported)
+    return ck_fail(error, CK_ERROR_UNSUPPORTED,
+                   "cuBLAS cannot multiply this type on this GPU. Try type = \"double\".");
+  return ck_fail(error, CK_ERROR_RUNTIME, "cuBLAS failed with status %d. See gpu_diagnose().",
+                 code);
+}
+
+ck_status start_blas(Lane &lane, ck_error *error) {
+  CK_TRY(load_library(error));
+  void *handle = nullptr;
+  CK_TRY(checked(error, blas.create(&handle)));
+  int code = blas.set_stream(handle, lane.stream);
+  if (code == blas_ok)
+    code = blas.set_math_mode(handle, full_precision_sums);
+  if (code == blas_ok)
+    lane.blas = handle;
+  else
+    (void)blas.destroy(handle);
+  return checked(error, code);
+}
+
+} // namespace
+
+void stop_blas(const Lane &lane) {
+  if (lane.blas != nullptr)
+    (void)blas.destroy(lane.blas);
+}
+
+// Halves are summed in single precision.
+ck_status product(ck_backend *backend, const ck_product *job) {
+  Lane &lane = *gpu_of(backend).visit.lane;
+  if (lane.blas == nullptr)
+    CK_TRY(start_blas(lane, backend->error));
+  const bool wide = job->type == CK_CELL_DOUBLE;
+  const cudaDataType type = wide                          ? CUDA_R_64F
+                            : job->type == CK_CELL_SINGLE ? CUDA_R_32F
+                                                          : CUDA_R_16F;
+  const float narrow[] = {static_cast<float>(job->alpha), static_cast<float>(job->beta)};
+  const void *alpha = wide ? static_cast<const void *>(&job->alpha) : narrow;
+  const void *beta = wide ? static_cast<const void *>(&job->beta) : narrow + 1;
+  return checked(backend->error,
+                 blas.gemm(lane.blas, job->a.transposed, job->b.transposed, job->m, job->n, job->k,
+                           alpha, job->a.data, type, job->a.lead, job->b.data, type, job->b.lead,
+                           beta, job->c.data, type, job->c.lead, wide ? compute_64f : compute_32f,
+                           default_algorithm));
+}
+
+} // namespace ck

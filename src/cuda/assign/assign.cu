@@ -1,0 +1,146 @@
+// Sizes a search's spans and lists, and runs its stages.
+#include "cuda/filter/layout.cuh"
+#include "cuda/assign/assign.cuh"
+
+namespace ck {
+namespace {
+
+// `least`, `doubts` and `crowded` lie in one piece of so many words a row. Among few centres, all
+// of it lists crowded rows.
+constexpr int64_t row_words = (sizeof(uint64_t) + sizeof(Doubt)) / sizeof(int32_t) + 1;
+
+// Wider rows have more survivors, and more memory to list them in.
+struct ListSizes {
+  int64_t rows;
+  int64_t pairs;
+  int64_t partials;
+
+  ListSizes(const Gpu &gpu, int64_t matrix_rows, int32_t columns)
+      : rows(ck_clamp(matrix_rows, 1 << 10, most_span_rows)),
+        pairs(ck_clamp(rows * columns / 128, ck_min(8 * rows, 1 << 19), 1 << 24)),
+        partials(dense_blocks * dense_rows * gpu.multiprocessors()) {}
+};
+
+// The limits of `below` put every row in doubt.
+__global__ void doubt_kernel(Operands in, Search search, double scale) {
+  follow();
+  const ck_filter filter = filter_of(in);
+  for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
+    const auto slot = static_cast<int32_t>(search.span.first + i);
+    const float limit = ck_score_limit(&filter, in.rounded_rows[ck_span_row(search.span, slot)],
+                                       ck_framed_distance(search.limits[slot], scale));
+    const bool filtered = limit < CK_PADDING_SCORE / 2;
+    least_of(search, slot) = unsettled;
+    search.lists.doubts[i] = Doubt{slot, filtered ? limit : -INFINITY};
+    if (!filtered)
+      crowd(search, slot);
+  }
+  if (thread_index() == 0)
+    search.lists.counts->doubts = static_cast<int32_t>(search.span.count);
+}
+
+// The host never runs more than about a span ahead, so that it notices an interrupt in time.
+ck_status begin(Gpu &gpu, ck_span span, int32_t *nearest, Search *search) {
+  if (gpu.unawaited_work > double_work(gpu) / 2)
+    CK_TRY(wait(gpu));
+  gpu.unawaited_work += 1.0 * span.count * gpu.operands.k * gpu.operands.steps * step_columns;
+  *search = Search{gpu.matrix, gpu.centres, gpu.operands.k, span, gpu.lists, nearest, nullptr, {}};
+  return CK_OK;
+}
+
+// `start` runs the first stage.
+template <class Start> ck_status run_stages(Gpu &gpu, ck_span span, int32_t *nearest, Start start) {
+  return in_parts(span, gpu.span_rows, [&](ck_span part) {
+    Search search;
+    CK_TRY(begin(gpu, part, nearest, &search));
+    CK_TRY(start(search));
+    CK_TRY(collect(gpu, search));
+    return settle(gpu, search);
+  });
+}
+
+} // namespace
+
+ck_status open_lists(Gpu &gpu) {
+  ck_scope *memory = &gpu.row_memory;
+  Lists &lists = gpu.lists;
+  const ListSizes sizes(gpu, gpu.matrix.rows, gpu.matrix.columns);
+  gpu.span_rows = 0;
+  lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
+  lists.counts = CK_TAKE(memory, Counts, 2);
+  lists.pairs = CK_TAKE(memory, ck_pair, sizes.pairs);
+  lists.least = reinterpret_cast<uint64_t *>(CK_TAKE(memory, int32_t, row_words * sizes.rows));
+  lists.partials = CK_TAKE(memory, ck_pair, sizes.partials);
+  gpu.queue = Queue{};
+  CK_TRY(ck_scope_check(memory));
+  gpu.span_rows = sizes.rows;
+  lists.doubts = reinterpret_cast<Doubt *>(lists.least + sizes.rows);
+  lists.crowded = reinterpret_cast<int32_t *>(lists.doubts + sizes.rows);
+  lists.next_counts = lists.counts + 1;
+  return fill(&gpu.base, lists.counts, 0, sizeof(Counts));
+}
+
+int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
+  constexpr int64_t widest_tile = 128;
+  const Gpu &gpu = gpu_of(backend);
+  const ListSizes sizes(gpu, rows, columns);
+  const size_t rounded =
+      sizeof(__half) * step_columns * steps_for(columns, gpu.force_streamed) + sizeof(ck_rounded);
+  const size_t prepared = rounded * ck_round_up(rows + 2, 8);
+  const size_t aimed = (rounded + 2 * sizeof(float)) * ck_round_up(k, widest_tile);
+  const size_t lists = 2 * sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) +
+                       row_words * sizeof(int32_t) * sizes.rows;
+  const size_t queue = 2 * sizeof(Queue::Entry) * sizes.rows + sizeof(Bin) * (k + 1);
+  const size_t copies = rows < copy_cells ? 0 : sizeof(int64_t) * copy_cells;
+  return static_cast<int64_t>(prepared + aimed + lists + queue + copies);
+}
+
+// A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
+// a whole number of waves of the streamed kernel, or less than one only if that would take seconds.
+// Spans that are only read take about 25 ms to upload.
+int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
+  const Gpu &gpu = gpu_of(backend);
+  if (k == 0)
+    return ck_round_up((int64_t{1} << 27) / columns, 256);
+  const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
+  const int32_t steps = steps_for(columns, gpu.force_streamed);
+  const auto rows = static_cast<int64_t>(double_work(gpu) / k / (steps * step_columns));
+  return ck_clamp(rows > wave ? rows / wave * wave : ck_min(wave, 4 * rows), 1,
+                  row_words * most_span_rows);
+}
+
+ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest) {
+  Gpu &gpu = gpu_of(backend);
+  if (!are_few(gpu, span))
+    return run_stages(gpu, span, nearest,
+                      [&](const Search &search) { return screen(gpu, search, nullptr); });
+  return in_parts(span, row_words * gpu.span_rows, [&](ck_span part) {
+    Search search;
+    CK_TRY(begin(gpu, part, nearest, &search));
+    search.lists.crowded = reinterpret_cast<int32_t *>(search.lists.least);
+    search.lists.partials = nullptr;
+    CK_TRY(label_among_few(gpu, search));
+    return settle_crowded(gpu, search);
+  });
+}
+
+ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
+  Gpu &gpu = gpu_of(backend);
+  return run_stages(gpu, span, nearest, [&](const Search &search) {
+    if (bounds.primed)
+      CK_TRY(fill_queue(gpu, search, bounds));
+    return screen(gpu, search, &bounds);
+  });
+}
+
+ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found) {
+  Gpu &gpu = gpu_of(backend);
+  return run_stages(gpu, span, nullptr, [&](Search &search) {
+    search.limits = limits;
+    search.found = found;
+    return chain(gpu, doubt_kernel, grid_for(gpu, search.span.count), gpu.operands, search,
+                 gpu.frame.scale);
+  });
+}
+
+} // namespace ck

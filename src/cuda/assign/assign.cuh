@@ -1,0 +1,86 @@
+// The stages of a search over one span, which hand rows to each other through `Lists`.
+//
+//   screen    finds each row's best scores. One survivor is the label, and up to four known ones
+//             become pairs. A row that may have more is in doubt.
+//   collect   runs the product again for the rows in doubt, and makes a pair of every survivor.
+//   recheck   takes the reference distance of each pair.
+//   dense     takes all reference distances of the crowded rows: those outside half's range, those
+//             with so many survivors that this is cheaper, and those whose pairs found no room.
+//   pick      gives each row the lowest centre at its least distance.
+//
+// Among few centres, one kernel (few.cu) does the work of all but the dense one.
+#ifndef CK_SEARCH_CUH
+#define CK_SEARCH_CUH
+
+#include "cuda/filter/layout.cuh"
+
+namespace ck {
+
+struct Search {
+  ck_matrix matrix;
+  const double *centres;
+  int32_t k;
+  ck_span span;
+  Lists lists;
+  int32_t *nearest;     // the result of `assign`, or null
+  const double *limits; // those of `below`
+  ck_pairs found;
+};
+
+// Values of `least` above every distance.
+constexpr uint64_t unsettled = ~uint64_t{1};
+constexpr uint64_t crowded = ~uint64_t{0};
+
+// The dense kernel's tile, and its blocks for each multiprocessor.
+constexpr int dense_rows = 64;
+constexpr int dense_blocks = 2;
+
+__device__ inline uint64_t &least_of(const Search &search, int32_t slot) {
+  return search.lists.least[slot - search.span.first];
+}
+
+// Sends a row to the dense kernel, once however many threads ask.
+__device__ inline void crowd(const Search &search, int32_t slot) {
+  if (atomicExch(as_atomic(&least_of(search, slot)), crowded) != crowded)
+    search.lists.crowded[atomicAdd(&search.lists.counts->crowded, 1)] = slot;
+}
+
+// Returns whether there was room.
+__device__ inline bool put_pair(const Search &search, int32_t place, int32_t slot, int32_t centre) {
+  if (place < search.lists.pair_capacity)
+    search.lists.pairs[place] = ck_pair{slot, centre, 0};
+  return place < search.lists.pair_capacity;
+}
+
+__device__ inline ck_filter filter_of(const Operands &operands) {
+  ck_filter filter = operands.filter;
+  filter.worst = *operands.worst;
+  return filter;
+}
+
+// What is known of a centre from its score alone. By step 1 of filter.h its norm is at most
+// |x| + sqrt(|x|^2 + 2 score + noise), where the noise adds less than an eighth as long as gamma is
+// under 2^-9, as it is for held rows. A centre that was clamped is at least as long as the box.
+__device__ inline ck_rounded any_centre(const ck_filter &filter, ck_rounded row, float score) {
+  const float norm =
+      ck_most_norm(&filter, 1.125F * (ck_root(row.square) + ck_root(row.square + 2 * score)));
+  return ck_rounded{norm * norm, norm < box ? ck_most_residual(&filter, norm) : INFINITY};
+}
+
+void choose_variant(Gpu &gpu);
+ck_status open_lists(Gpu &gpu);
+
+// With bounds, only the rows of gpu.queue, against only their groups.
+ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds);
+ck_status collect(const Gpu &gpu, const Search &search);
+ck_status settle(Gpu &gpu, const Search &search);         // recheck, dense and pick
+ck_status settle_crowded(Gpu &gpu, const Search &search); // dense alone
+ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds);
+
+// Whether the aimed centres are few enough, and the rows consecutive.
+bool are_few(const Gpu &gpu, ck_span span);
+ck_status label_among_few(const Gpu &gpu, const Search &search);
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,109 @@
+// Ages the bounds, and queues the rows that they leave in doubt.
+#include "cuda/filter/layout.cuh"
+#include "cuda/assign/assign.cuh"
+#include "cuda/common/counting_sort.cuh"
+
+namespace ck {
+namespace {
+
+// A warp owns a centre.
+__global__ void drift_kernel(ck_matrix centres, double scale, ck_bounds bounds) {
+  follow();
+  const int64_t c = thread_index() / warp_size;
+  if (c >= centres.rows)
+    return;
+  double square = 0;
+  bool moved = false;
+  for (int64_t i = c * centres.columns + lane_index(); i < (c + 1) * centres.columns;
+       i += warp_size) {
+    const double gap = centres.values[i] - bounds.previous[i];
+    bounds.previous[i] = centres.values[i];
+    square += gap * gap;
+    moved |= gap != 0;
+  }
+  square = sum_lanes(square);
+  moved = __any_sync(all_lanes, moved);
+  if (lane_index() == 0)
+    bounds.drifts[c] = moved ? ck_framed_distance(square, scale) : 0;
+}
+
+// A warp owns a group.
+__global__ void travel_kernel(int32_t k, ck_bounds bounds) {
+  follow();
+  const int32_t group = threadIdx.x / warp_size;
+  const int32_t end = min(k, (group + 1) * bounds.group_size);
+  float most = 0;
+  for (int32_t p = group * bounds.group_size + lane_index(); p < end; p += warp_size)
+    most = fmaxf(most, bounds.drifts[bounds.order[p]]);
+  most = max_lanes(most);
+  if (lane_index() == 0) {
+    bounds.group_drifts[group] = most;
+    bounds.travelled[group] = ck_farther(bounds.travelled[group], most);
+  }
+}
+
+// The next two kernels sort the rows in doubt. Rows of one centre need much the same groups, so a
+// block of the screen examines few more groups than each of its rows needs.
+__global__ void count_kernel(Search search, ck_bounds bounds, Queue queue, Bin *bins) {
+  follow();
+  for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
+    const int32_t label = search.nearest[search.span.first + i];
+    Queue::Entry entry = {0, ck_groups_in_doubt(&bounds, search.span.first + i, label)};
+    if (entry.groups != 0)
+      entry.number = atomicAdd(&bins[bounds.positions[label]].count, 1);
+    queue.ranked[i] = entry;
+  }
+}
+
+__global__ void queue_kernel(Search search, ck_bounds bounds, Queue queue, const Bin *bins) {
+  follow();
+  for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
+    const auto slot = static_cast<int32_t>(search.span.first + i);
+    const Queue::Entry entry = queue.ranked[i];
+    if (entry.groups != 0)
+      queue.sorted[bins[bounds.positions[search.nearest[slot]]].start + entry.number] = {
+          slot, entry.groups};
+  }
+}
+
+} // namespace
+
+// With under four tiles, or under about 0.15 ms of products, a pass goes on memory and launches.
+// A tenth of the rows' bytes keeps the back end's whole memory under one and a half times them.
+ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
+  const Gpu &gpu = gpu_of(backend);
+  const int32_t tile = gpu.operands.tile_centres;
+  const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
+  ck_bounds_offer offer = {};
+  offer.tile = offer.least_group = tile;
+  offer.bytes = ck_max(36, gpu.matrix.columns * 8 / 10);
+  offer.stretch = 2;
+  offer.promising = k >= 4 * tile && work > 0x1p35;
+  return offer;
+}
+
+ck_status drift(ck_backend *backend, ck_bounds bounds) {
+  const Gpu &gpu = gpu_of(backend);
+  const int32_t k = gpu.operands.k;
+  const ck_matrix centres = ck_doubles(gpu.centres, k, gpu.matrix.columns);
+  CK_TRY(chain(gpu, drift_kernel, Grid{ck_ceil_div(k, 4), 4 * warp_size}, centres, gpu.frame.scale,
+               bounds));
+  return chain(gpu, travel_kernel, Grid{1, bounds.groups * warp_size}, k, bounds);
+}
+
+ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds) {
+  Queue &queue = gpu.queue;
+  if (queue.ranked == nullptr) {
+    ck_scope *memory = &gpu.row_memory;
+    queue.ranked = CK_TAKE(memory, Queue::Entry, 2 * gpu.span_rows);
+    CK_TRY(ck_scope_check(memory));
+    queue.sorted = queue.ranked + gpu.span_rows;
+  }
+  CK_TRY(open_bins(gpu, search.k));
+  const Grid rows = grid_for(gpu, search.span.count);
+  CK_TRY(chain(gpu, count_kernel, rows, search, bounds, queue, gpu.bins));
+  CK_TRY(find_starts(gpu, search.k, &search.lists.counts->queued));
+  return chain(gpu, queue_kernel, rows, search, bounds, queue, gpu.bins);
+}
+
+} // namespace ck

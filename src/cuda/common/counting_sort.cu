@@ -1,0 +1,51 @@
+// The bins of a counting sort, and their running sums.
+#include "cuda/common/counting_sort.cuh"
+
+#include <cub/block/block_scan.cuh>
+
+namespace ck {
+namespace {
+
+constexpr int scan_threads = 1024;
+
+__global__ void __launch_bounds__(scan_threads)
+    starts_kernel(Bin *bins, int32_t keys, int32_t *total) {
+  using Scan = cub::BlockScan<int32_t, scan_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ Scan::TempStorage storage;
+  follow();
+  int32_t before = 0;
+  for (int32_t first = 0; first < keys; first += scan_threads) {
+    const int32_t key = first + threadIdx.x;
+    int32_t start = 0;
+    int32_t sum = 0;
+    Scan(storage).ExclusiveSum(key < keys ? bins[key].count : 0, start, sum);
+    if (key < keys) {
+      bins[key].count = 0;
+      bins[key].start = before + start;
+    }
+    before += sum;
+    __syncthreads();
+  }
+  if (threadIdx.x == 0)
+    *total = before;
+}
+
+} // namespace
+
+ck_status open_bins(Gpu &gpu, int32_t keys) {
+  if (keys < gpu.bin_count)
+    return CK_OK;
+  ck_scope *memory = &gpu.queue_memory;
+  (void)ck_scope_close(memory, CK_OK);
+  gpu.bin_count = 0;
+  gpu.bins = CK_TAKE(memory, Bin, keys + 1);
+  CK_TRY(ck_scope_check(memory));
+  gpu.bin_count = keys + 1;
+  return fill(&gpu.base, gpu.bins, 0, CK_BYTES(gpu.bins, gpu.bin_count));
+}
+
+ck_status find_starts(const Gpu &gpu, int32_t keys, int32_t *total) {
+  return chain(gpu, starts_kernel, Grid{1, scan_threads}, gpu.bins, keys, total);
+}
+
+} // namespace ck

@@ -1,0 +1,18 @@
+// The middle of a counting sort. One kernel counts the items of each key in gpu.bins, and after
+// `find_starts` another puts them in their places.
+#ifndef CK_SORTING_CUH
+#define CK_SORTING_CUH
+
+#include "cuda/common/state.cuh"
+
+namespace ck {
+
+// Makes room for `keys` bins and one more.
+ck_status open_bins(Gpu &gpu, int32_t keys);
+
+// Gives each bin the sum of the counts before it, and clears them. The sum of all goes to `total`.
+ck_status find_starts(const Gpu &gpu, int32_t keys, int32_t *total);
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,76 @@
+// Reference distances of arbitrary pairs of rows, a warp's worth at a time.
+#ifndef CK_PAIRS_CUH
+#define CK_PAIRS_CUH
+
+#include "cuda/common/state.cuh"
+
+namespace ck {
+
+constexpr int chunk = 16; // columns
+constexpr int pair_warps = 4;
+constexpr int pair_threads = pair_warps * warp_size;
+
+// By one thread. `b` is narrow only if `a` is.
+__device__ inline double distance_between(const ck_matrix &a, int64_t row, const ck_matrix &b,
+                                          int64_t other) {
+  double sum = 0;
+  const auto add = [&](double gap) { sum += gap * gap; };
+  if (ck_is_narrow(&a)) {
+#pragma unroll 1
+    for (int64_t j = 0; j < a.columns; j++)
+      add(read<true>(a, row, j) - read<true>(b, other, j));
+  } else {
+#pragma unroll 4
+    for (int64_t j = 0; j < a.columns; j++)
+      add(read<false>(a, row, j) - read<false>(b, other, j));
+  }
+  return sum;
+}
+
+// A warp's room for the squares of 32 pairs' chunks, or of fewer and longer ones.
+__device__ inline double *warp_squares() {
+  __shared__ double squares[pair_warps][warp_size * (chunk + 1)];
+  return squares[threadIdx.x / warp_size];
+}
+
+// The distance of the pair that each of the first `Pairs` lanes names, where a lane without one
+// names any. A distance is summed in order by its own lane, but the warp reads each pair's cells
+// together, so that reads are at least 128 bytes wide. Fewer pairs take fewer reads one after the
+// other. With `OneRow` all lanes name the same row, which is then read once.
+template <bool OneRow = false, int Pairs = warp_size>
+__device__ inline double warp_distances(const ck_matrix &matrix, const ck_matrix &centres,
+                                        int32_t row, int32_t centre) {
+  constexpr int width = chunk * warp_size / Pairs;
+  auto *squares = reinterpret_cast<double(*)[width + 1]>(warp_squares());
+  const int32_t columns = matrix.columns;
+  const int lane = lane_index();
+  if (columns <= chunk / 2 || ck_is_narrow(&matrix))
+    return distance_between(matrix, row, centres, centre);
+  // Where a lane's read number i belongs.
+  const auto owner = [&](int i) { return i * warp_size / width + lane / width; };
+  const auto place = [&](int i) { return i * warp_size % width + lane % width; };
+  double sum = 0;
+  for (int32_t first = 0; first < columns; first += width) {
+    double gaps[chunk];
+#pragma unroll
+    for (int i = 0; i < chunk; i++) {
+      const int32_t j = min(first + place(i), columns - 1);
+      const int32_t own_row = OneRow ? row : __shfl_sync(all_lanes, row, owner(i));
+      gaps[i] = read_below(matrix.values + j, own_row, columns) -
+                read_below(centres.values + j, __shfl_sync(all_lanes, centre, owner(i)), columns);
+    }
+#pragma unroll
+    for (int i = 0; i < chunk; i++)
+      squares[owner(i)][place(i)] = first + place(i) < columns ? gaps[i] * gaps[i] : 0;
+    __syncwarp();
+#pragma unroll 16
+    for (int i = 0; i < width; i++)
+      sum += squares[lane % Pairs][i];
+    __syncwarp();
+  }
+  return sum;
+}
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,310 @@
+// The CUDA back end's state, and its operations as backend.h describes them.
+#ifndef CK_STATE_CUH
+#define CK_STATE_CUH
+
+#include "core/backend/scope.h"
+#include "cuda/runtime/runtime.cuh"
+
+#include <cuda_fp16.h>
+
+namespace ck {
+
+constexpr int warp_size = 32;
+constexpr unsigned all_lanes = 0xffffffffU;
+
+// The filter's kernels, by how many steps of 16 columns a warp holds in registers.
+enum class Variant { held_1, held_4, held_8, held_16, streamed };
+
+// Rounded rows and centres, in the order in which the filter's threads read them (layout.cuh).
+struct Operands {
+  __half *rows;
+  ck_rounded *rounded_rows;
+  __half *tiles;
+  float *biases;
+  ck_rounded *rounded_centres; // by position
+  ck_rounded *worst;
+  ck_rounded *next_worst; // cleared for the next centres, when the two change places
+  const int32_t *order;
+  int32_t steps;
+  int32_t tile_centres;
+  int32_t k;
+  ck_filter filter; // but for `worst`
+};
+
+struct Doubt {
+  int32_t slot;
+  float limit;
+};
+
+struct Counts {
+  int32_t doubts;
+  int32_t pairs;
+  int32_t crowded;
+  int32_t queued;
+};
+
+// The lists that one span's search passes from kernel to kernel (search.cu).
+struct Lists {
+  Counts *counts;
+  Counts *next_counts; // cleared for the next search, when the two change places
+  Doubt *doubts;
+  ck_pair *pairs;
+  int32_t pair_capacity;
+  int32_t *crowded;
+  uint64_t *least; // the bits of a row's least distance so far, by its place in the span
+  ck_pair *partials;
+};
+
+// The rows of a span that their bounds leave in doubt, sorted by the position of their centre.
+struct Queue {
+  struct alignas(8) Entry {
+    int32_t number; // a rank among the rows of one centre, or once sorted the slot
+    uint32_t groups;
+  };
+  Entry *ranked; // by place in the span
+  Entry *sorted;
+};
+
+// One key of a counting sort (sorting.cuh). It has a sector to itself, since atomic additions to
+// one sector take turns.
+struct alignas(32) Bin {
+  int32_t count; // zero between sorts
+  int32_t start;
+};
+
+// The most rows that `Lists` are made for, which caps their memory.
+constexpr int64_t most_span_rows = 1 << 21;
+
+// The size of Gpu::copies.
+constexpr int64_t copy_cells = 1 << 16;
+
+struct Gpu {
+  ck_backend base;
+  ck_arena self;
+  Visit visit;
+  bool wgmma;
+  bool force_streamed;
+  int64_t shared_bytes; // the most for a block
+  double unawaited_work;
+
+  // Set by `prepare` and `aim`.
+  ck_scope row_memory;
+  ck_scope centre_memory;
+  ck_matrix matrix;
+  ck_frame frame;
+  Variant variant;
+  Operands operands;
+  const double *centres;
+  int32_t capacity;
+  int64_t span_rows;
+  Lists lists;
+  Queue queue;
+
+  ck_scope queue_memory;
+  Bin *bins;
+  int32_t bin_count;
+
+  ck_scope sum_memory;
+  int64_t *copies;
+
+  cudaStream_t stream() const {
+    return visit.lane->stream;
+  }
+  int multiprocessors() const {
+    return visit.card->description.multiprocessors;
+  }
+};
+
+inline Gpu &gpu_of(ck_backend *backend) {
+  return *reinterpret_cast<Gpu *>(backend);
+}
+
+inline const Gpu &gpu_of(const ck_backend *backend) {
+  return *reinterpret_cast<const Gpu *>(backend);
+}
+
+// The terms of reference distances that the card takes in about half a second. That is 2^41 on an
+// H100, and a hundredth of it on a small card with few double-precision units.
+inline double double_work(const Gpu &gpu) {
+  return 0x1p35 * gpu.multiprocessors() / gpu.visit.card->double_slowdown;
+}
+
+// Calls `use` on each part of a span that has `rows` rows or is the last.
+template <class Use> ck_status in_parts(ck_span span, int64_t rows, Use use) {
+  for (int64_t done = 0; done < span.count; done += rows)
+    CK_TRY(use(ck_span{span.first + done, ck_min(rows, span.count - done), span.list}));
+  return CK_OK;
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  size_t shared_bytes = 0;
+};
+
+// For kernels that stride over their items: a thread for each, up to a few waves of blocks.
+inline Grid grid_for(const Gpu &gpu, int64_t items, int threads = 256) {
+  return Grid{ck_clamp(ck_ceil_div(items, threads), 1, 32 * gpu.multiprocessors()), threads};
+}
+
+template <class... Parameters, class... Arguments>
+ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+  kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, gpu.stream()>>>(
+      arguments...);
+  return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
+}
+
+// For a kernel that takes more than 48 KB of shared memory in all.
+template <class Kernel>
+ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
+  return check(gpu.base.error,
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(dynamic_bytes)),
+               CK_ERROR_UNSUPPORTED, "asking for shared memory");
+}
+
+// A pass is a chain of short kernels. On Hopper, one that begins with `follow` can be set up while
+// the one before it still runs.
+template <class... Parameters, class... Arguments>
+ck_status chain(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(grid.blocks)),
+                                     dim3(grid.threads),
+                                     grid.shared_bytes,
+                                     gpu.stream(),
+                                     &early,
+                                     gpu.wgmma ? 1U : 0U};
+  return check(gpu.base.error, cudaLaunchKernelEx(&config, kernel, arguments...), CK_ERROR_RUNTIME,
+               "starting a kernel");
+}
+
+// Waits until all earlier kernels have ended, and lets the next be set up.
+__device__ inline void follow() {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ inline void prefetch(const void *address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+__device__ inline int64_t thread_index() {
+  return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t thread_count() {
+  return static_cast<int64_t>(gridDim.x) * blockDim.x;
+}
+
+__device__ inline int lane_index() {
+  return static_cast<int>(threadIdx.x) % warp_size;
+}
+
+// A cell, in kernels that are compiled apart for narrow rows so that doubles pay nothing for them.
+template <bool Narrow>
+__device__ inline double read(const ck_matrix &matrix, int64_t row, int64_t column) {
+  return Narrow ? ck_at(&matrix, row, column)
+                : __ldg(matrix.values + row * matrix.columns + column);
+}
+
+// The double that lies `rows` rows below `top`. With unsigned 32-bit factors, its address takes one
+// instruction.
+__device__ inline double read_below(const double *top, uint32_t rows, int32_t columns) {
+  const auto row_bytes = static_cast<uint32_t>(columns * sizeof(double));
+  return __ldg(reinterpret_cast<const double *>(reinterpret_cast<const char *>(top) +
+                                                uint64_t{rows} * row_bytes));
+}
+
+// The fewest lanes, a power of two up to a warp, that give each of `items` its own.
+inline int lanes_for(int64_t items) {
+  int lanes = 1;
+  while (lanes < items && lanes < warp_size)
+    lanes *= 2;
+  return lanes;
+}
+
+// The sum over each aligned run of `lanes` lanes, in all of them.
+template <class Value> __device__ inline Value sum_lanes(Value value, int lanes = warp_size) {
+  for (int gap = lanes / 2; gap > 0; gap /= 2)
+    value += __shfl_xor_sync(all_lanes, value, gap);
+  return value;
+}
+
+// The largest over the warp, in all lanes.
+template <class Value> __device__ inline Value max_lanes(Value value) {
+  for (int gap = warp_size / 2; gap > 0; gap /= 2)
+    value = max(value, __shfl_xor_sync(all_lanes, value, gap));
+  return value;
+}
+
+// The sum over the lanes up to and with this one.
+__device__ inline int running_sum(int value) {
+  for (int gap = 1; gap < warp_size; gap *= 2) {
+    const int before = __shfl_up_sync(all_lanes, value, gap);
+    value += lane_index() >= gap ? before : 0;
+  }
+  return value;
+}
+
+// Gives each lane of a whole warp room for `count` items of a list, with one atomic addition.
+template <class Counter> __device__ inline Counter reserve(Counter *counter, int count) {
+  if (!__any_sync(all_lanes, count > 0))
+    return 0;
+  const int end = running_sum(count);
+  const Counter first = lane_index() == warp_size - 1 ? atomicAdd(counter, Counter(end)) : 0;
+  return __shfl_sync(all_lanes, first, warp_size - 1) + end - count;
+}
+
+__device__ inline unsigned long long *as_atomic(void *word) {
+  return static_cast<unsigned long long *>(word);
+}
+
+ck_status wait(Gpu &gpu);
+ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
+ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes);
+ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
+
+ck_status map(ck_backend *backend, const ck_map *job);
+ck_status reduce(ck_backend *backend, const ck_reduction *job);
+ck_status pick(ck_backend *backend, const ck_picking *job);
+ck_status product(ck_backend *backend, const ck_product *job);
+
+ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
+ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
+ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
+ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+
+ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
+ck_status farthest(ck_backend *backend, ck_outliers outliers);
+
+ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
+ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
+
+int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
+int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
+ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);
+ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
+ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span);
+
+ck_bounds_offer offer(const ck_backend *backend, int32_t k);
+ck_status drift(ck_backend *backend, ck_bounds bounds);
+ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+
+int64_t block_queries(const ck_backend *backend, int32_t k);
+ck_status neighbours(ck_backend *backend, ck_span span, ck_quest quest);
+
+ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
+                int64_t *to);
+ck_status means(ck_backend *backend, ck_stats stats, double *centres);
+
+ck_status draw(ck_backend *backend, ck_urn urn, ck_random random, int64_t count, int32_t *rows,
+               double *total);
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,168 @@
+// Moves data between the host and the card through the ring of pinned slots. The host's threads
+// fill or empty one slot while the card works on another.
+#include "cuda/common/state.cuh"
+
+namespace ck {
+namespace {
+
+constexpr int64_t slot_bytes = slot_cells * sizeof(double);
+
+// A thread copies this many rows of one column at a time, which is also the least in a patch.
+constexpr int64_t run_rows = 4096;
+constexpr int64_t run_bytes = run_rows * sizeof(double);
+
+constexpr int tile = 32;
+constexpr int tile_warps = 8;
+
+// to[j * to_step + i] = from[i * from_step + j] * 2^shift, for i below `lines` and j below
+// `length`.
+struct Transposition {
+  const double *from;
+  int64_t from_step;
+  void *to;
+  ck_cell type; // of `to`
+  int64_t to_step;
+  int64_t lines;
+  int64_t length;
+  int32_t shift;
+};
+
+// A block owns 32 by 32 cells, so that a warp reads 256 bytes in a row and writes as many.
+__global__ void transpose_kernel(Transposition job) {
+  __shared__ double cells[tile][tile + 1];
+  const int64_t tiles_along = ck_ceil_div(job.length, tile);
+  const int64_t line = blockIdx.x / tiles_along * tile;
+  const int64_t start = blockIdx.x % tiles_along * tile;
+  const int lane = lane_index();
+  const int warp = threadIdx.x / warp_size;
+#pragma unroll
+  for (int i = warp; i < tile; i += tile_warps)
+    if (line + i < job.lines && start + lane < job.length)
+      cells[i][lane] = job.from[(line + i) * job.from_step + start + lane];
+  __syncthreads();
+  for (int j = warp; j < tile; j += tile_warps)
+    if (line + lane < job.lines && start + j < job.length)
+      ck_cell_write(job.to, job.type, (start + j) * job.to_step + line + lane,
+                    ck_scale(cells[lane][j], job.shift));
+}
+
+ck_status launch_transposition(const Gpu &gpu, Transposition job) {
+  const int64_t blocks = ck_ceil_div(job.lines, tile) * ck_ceil_div(job.length, tile);
+  return launch(gpu, transpose_kernel, Grid{blocks, tile_warps * warp_size}, job);
+}
+
+struct Slot {
+  char *memory;
+  cudaEvent_t done;
+};
+
+Slot next_slot(const Gpu &gpu) {
+  Lane &lane = *gpu.visit.lane;
+  const int index = lane.next_slot;
+  lane.next_slot = (index + 1) % ring_slots;
+  return Slot{reinterpret_cast<char *>(lane.ring) + index * slot_bytes, lane.slot_done[index]};
+}
+
+ck_status copied(const Gpu &gpu, cudaError_t code) {
+  return check(gpu.base.error, code, CK_ERROR_COPY, "copying between the host and the GPU");
+}
+
+// The first touch of a new R vector costs more than the copy, and threads share that too.
+void copy_on_threads(const Gpu &gpu, char *to, const char *from, int64_t bytes) {
+  const int32_t threads = ck_threads_for(gpu.base.threads, static_cast<double>(bytes) / 2);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t done = 0; done < bytes; done += run_bytes)
+    memcpy(to + done, from + done, ck_min(run_bytes, bytes - done));
+}
+
+struct Patch {
+  int64_t first;
+  int64_t rows;
+  int64_t stride; // between columns in the slot
+  int32_t column;
+  int32_t columns;
+};
+
+// The kernel reads the slot across the bus, so the card needs no staging memory of its own.
+ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix matrix) {
+  const Slot slot = next_slot(gpu);
+  auto *cells = reinterpret_cast<double *>(slot.memory);
+  CK_TRY(copied(gpu, cudaEventSynchronize(slot.done)));
+  const int64_t runs = ck_ceil_div(patch.rows, run_rows);
+  const int32_t threads = ck_threads_for(gpu.base.threads, 1.0 * patch.rows * patch.columns);
+  CK_PARALLEL_TASKS(threads)
+  for (int64_t run = 0; run < runs * patch.columns; run++) {
+    const auto j = static_cast<int32_t>(run / runs);
+    const int64_t i = run % runs * run_rows;
+    ck_source_read(source, patch.first + i, ck_min(run_rows, patch.rows - i), patch.column + j, 1,
+                   cells + j * patch.stride + i, 1, 0);
+  }
+  void *corner = ck_cell_address(&matrix, patch.first, patch.column);
+  CK_TRY(launch_transposition(gpu, {cells, patch.stride, corner, matrix.type, matrix.columns,
+                                    patch.columns, patch.rows, 0}));
+  return copied(gpu, cudaEventRecord(slot.done, gpu.stream()));
+}
+
+} // namespace
+
+// The host's array is free when this returns, which CUDA does not promise of a direct copy.
+ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
+  const Gpu &gpu = gpu_of(backend);
+  for (int64_t done = 0; done < bytes; done += slot_bytes) {
+    const int64_t count = ck_min(slot_bytes, bytes - done);
+    const Slot slot = next_slot(gpu);
+    CK_TRY(copied(gpu, cudaEventSynchronize(slot.done)));
+    copy_on_threads(gpu, slot.memory, static_cast<const char *>(host) + done, count);
+    CK_TRY(copied(gpu, cudaMemcpyAsync(static_cast<char *>(to) + done, slot.memory, count,
+                                       cudaMemcpyHostToDevice, gpu.stream())));
+    CK_TRY(copied(gpu, cudaEventRecord(slot.done, gpu.stream())));
+  }
+  return CK_OK;
+}
+
+// The card fills one slot ahead of the one that the host empties.
+ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes) {
+  Gpu &gpu = gpu_of(backend);
+  Slot filled = {};
+  for (int64_t asked = 0; asked < bytes + slot_bytes; asked += slot_bytes) {
+    const Slot previous = filled;
+    if (asked < bytes) {
+      filled = next_slot(gpu);
+      CK_TRY(copied(gpu, cudaMemcpyAsync(filled.memory, static_cast<const char *>(from) + asked,
+                                         ck_min(slot_bytes, bytes - asked), cudaMemcpyDeviceToHost,
+                                         gpu.stream())));
+      CK_TRY(copied(gpu, cudaEventRecord(filled.done, gpu.stream())));
+    }
+    if (asked > 0) {
+      const int64_t done = asked - slot_bytes;
+      CK_TRY(check(backend->error, cudaEventSynchronize(previous.done), CK_ERROR_RUNTIME,
+                   "running a kernel"));
+      copy_on_threads(gpu, static_cast<char *>(host) + done, previous.memory,
+                      ck_min(slot_bytes, bytes - done));
+    }
+  }
+  gpu.unawaited_work = 0;
+  return CK_OK;
+}
+
+ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix) {
+  const int64_t most_rows = ck_max(run_rows, slot_cells / matrix.columns / tile * tile);
+  const int64_t end = span.first + span.count;
+  for (int64_t first = span.first; first < end; first += most_rows) {
+    Patch patch = {first, ck_min(most_rows, end - first), 0, 0, 0};
+    patch.stride = ck_round_up(patch.rows, tile);
+    for (; patch.column < matrix.columns; patch.column += patch.columns) {
+      patch.columns =
+          static_cast<int32_t>(ck_min(slot_cells / patch.stride, matrix.columns - patch.column));
+      CK_TRY(send(gpu_of(backend), source, patch, matrix));
+    }
+  }
+  return CK_OK;
+}
+
+ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to) {
+  return launch_transposition(gpu_of(backend), {matrix.values, matrix.columns, to, CK_CELL_DOUBLE,
+                                                matrix.rows, matrix.rows, matrix.columns, shift});
+}
+
+} // namespace ck

@@ -1,0 +1,172 @@
+// The tensor-core and copy instructions, one function each.
+#ifndef CK_TENSOR_CUH
+#define CK_TENSOR_CUH
+
+#include "cuda/common/state.cuh"
+
+namespace ck {
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool compiles_wgmma = true;
+#else
+constexpr bool compiles_wgmma = false;
+#endif
+
+__device__ inline uint32_t shared_address(const void *pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Turing has no asynchronous copy; there the barrier alone orders a plain one.
+__device__ inline void copy_piece(uint4 *shared, const uint4 *global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
+               "l"(global)
+               : "memory");
+#else
+  *shared = *global;
+#endif
+}
+
+__device__ inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int Pending> __device__ inline void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// A read that stays in its place among the instructions here.
+__device__ inline uint4 read_here(const uint4 *global) {
+  uint4 piece;
+  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(piece.x), "=r"(piece.y), "=r"(piece.z), "=r"(piece.w)
+               : "l"(global));
+  return piece;
+}
+
+// A lane's share of four 8 x 8 matrices, of which each lane names one row.
+__device__ inline uint4 load_matrices(const uint4 *row) {
+  uint4 four;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
+               : "r"(shared_address(row))
+               : "memory");
+  return four;
+}
+
+// A warp's 16 rows by 8 centres by 16 columns.
+__device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
+#if __CUDA_ARCH__ >= 800
+  float4 out;
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%10, %11, %12, %13};"
+      : "=f"(out.x), "=f"(out.y), "=f"(out.z), "=f"(out.w)
+      : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(centres.x), "r"(centres.y),
+        "f"(sum.x), "f"(sum.y), "f"(sum.z), "f"(sum.w));
+  return out;
+#else
+#pragma unroll
+  for (int half = 0; half < 2; half++)
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+        "{%0, %1, %2, %3};"
+        : "+f"(sum.x), "+f"(sum.y), "+f"(sum.z), "+f"(sum.w)
+        : "r"(half == 0 ? rows.x : rows.z), "r"(half == 0 ? rows.y : rows.w),
+          "r"(half == 0 ? centres.x : centres.y));
+  return sum;
+#endif
+}
+
+// Hopper's copy engine. One thread starts a copy, and a barrier in shared memory counts its bytes.
+namespace bulk {
+
+__device__ inline void open(uint64_t *barrier) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(barrier)) : "memory");
+}
+
+// Makes opened barriers known to the engine.
+__device__ inline void publish() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+__device__ inline void close(uint64_t *barrier) {
+  asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(barrier)) : "memory");
+}
+
+__device__ inline void expect(uint64_t *barrier, int32_t pieces) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+      "r"(16 * pieces)
+      : "memory");
+}
+
+__device__ inline void copy(uint4 *shared, const uint4 *global, int32_t pieces, uint64_t *barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+               "[%0], [%1], %2, [%3];" ::"r"(shared_address(shared)),
+               "l"(global), "r"(16 * pieces), "r"(shared_address(barrier))
+               : "memory");
+}
+
+// `parity` is that of the number of times that the barrier has completed before.
+__device__ inline void await(uint64_t *barrier, uint32_t parity) {
+  asm volatile("{\n.reg .pred done;\nagain:\n"
+               "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+               "@!done bra again;\n}" ::"r"(shared_address(barrier)),
+               "r"(parity)
+               : "memory");
+}
+
+} // namespace bulk
+
+// Hopper's product, which four warps issue together and which runs on behind them.
+namespace wgmma {
+
+// Lets it see what this warp has written to registers.
+__device__ inline void begin() {
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+__device__ inline void commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int Pending> __device__ inline void await() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// Keeps the compiler from moving a use of these registers across the instructions above.
+__device__ inline void pin(float4 &sums) {
+  asm volatile("" : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)::"memory");
+}
+
+__device__ inline void pin(uint4 &rows) {
+  asm volatile("" : "+r"(rows.x), "+r"(rows.y), "+r"(rows.z), "+r"(rows.w)::"memory");
+}
+
+// Unswizzled 8 x 8 matrices: the next along the columns is 8 pieces on, and along the centres 16.
+__device__ inline uint64_t describe(const uint4 *centres) {
+  return (shared_address(centres) >> 4 & 0x3fff) | uint64_t{8} << 16 | uint64_t{16} << 32;
+}
+
+#define CK_SUMS(i) "+f"(sums[i].x), "+f"(sums[i].y), "+f"(sums[i].z), "+f"(sums[i].w)
+
+// Each warp's 16 rows by 64 centres by 16 columns, with registers laid out as for mma.sync.
+__device__ inline void multiply_add(uint4 rows, uint64_t centres, float4 *sums) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
+               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+               "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+               : CK_SUMS(0), CK_SUMS(1), CK_SUMS(2), CK_SUMS(3), CK_SUMS(4), CK_SUMS(5), CK_SUMS(6),
+                 CK_SUMS(7)
+               : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(centres));
+}
+
+#undef CK_SUMS
+
+} // namespace wgmma
+} // namespace ck
+
+#endif

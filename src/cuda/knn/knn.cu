@@ -1,0 +1,88 @@
+// Runs the stages of a search for neighbours, and ranks the survivors of the sift.
+#include "cuda/knn/knn.cuh"
+#include "cuda/common/exact_distance.cuh"
+
+namespace ck {
+namespace {
+
+// Ranking takes time in the square of a list's length, so a larger k goes to the scan.
+constexpr int32_t most_sifted = 1024;
+
+// Room for k, as many again between thinnings, near-ties, and a tile.
+int32_t list_capacity(int32_t k) {
+  return 3 * k + 384;
+}
+
+// A warp owns a query. A survivor's rank is the number of those that precede it.
+__global__ void __launch_bounds__(pair_threads, 4)
+    rank_kernel(Hunt hunt, Shortlists lists, ck_pair *all_pairs) {
+  const int64_t warp = thread_index() / warp_size;
+  ck_pair *pairs = all_pairs + warp * lists.capacity;
+  for (int64_t item = warp; item < hunt.count; item += thread_count() / warp_size) {
+    const Candidate *list = lists.candidates + item * lists.capacity;
+    const int32_t length = lists.lengths[item];
+    const int32_t row = hunt.rows[item];
+    for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
+      const int32_t sample = i < length ? hunt.order[list[i].position] : row;
+      const double distance = warp_distances<true>(hunt.matrix, hunt.matrix, row, sample);
+      if (i < length)
+        pairs[i] = sample == row ? ck_no_pair() : ck_pair{0, sample, distance};
+    }
+    __syncwarp();
+    for (int32_t i = lane_index(); i < length; i += warp_size) {
+      const ck_pair pair = pairs[i];
+      int32_t rank = 0;
+#pragma unroll 4
+      for (int32_t other = 0; other < length; other++)
+        rank += ck_precedes(pairs[other], pair);
+      if (rank < hunt.quest.k)
+        ck_put_neighbour(&hunt.quest, row, rank, pair);
+    }
+    __syncwarp();
+  }
+}
+
+// Leaves in `hunt` the queries that the scan must take.
+ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
+  ck_backend *backend = scope->backend;
+  const Gpu &gpu = gpu_of(backend);
+  const Grid grid = {ck_min(ck_ceil_div(hunt->count, pair_warps), 4 * gpu.multiprocessors()),
+                     pair_threads};
+  Shortlists lists = {};
+  lists.capacity = list_capacity(hunt->quest.k);
+  lists.candidates = CK_TAKE(scope, Candidate, int64_t{hunt->count} * lists.capacity);
+  lists.lengths = CK_TAKE(scope, int32_t, hunt->count);
+  lists.left = CK_TAKE(scope, int32_t, hunt->count);
+  lists.n_left = CK_TAKE(scope, int32_t, 1);
+  ck_pair *pairs = CK_TAKE(scope, ck_pair, grid.blocks * pair_warps * lists.capacity);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(fill(backend, lists.n_left, 0, sizeof(int32_t)));
+  CK_TRY(sift(gpu, *hunt, lists));
+  CK_TRY(launch(gpu, rank_kernel, grid, *hunt, lists, pairs));
+  hunt->rows = lists.left;
+  return get(backend, &hunt->count, lists.n_left, sizeof(int32_t));
+}
+
+ck_status find(ck_scope *scope, Hunt hunt) {
+  if (hunt.quest.k <= most_sifted)
+    CK_TRY(sift_and_rank(scope, &hunt));
+  return hunt.count == 0 ? CK_OK : scan(scope, hunt);
+}
+
+} // namespace
+
+// One wave of the sift, whose lists then take the same memory for any number of queries.
+int64_t block_queries(const ck_backend *backend, int32_t k) {
+  const int64_t wave = sift_wave(gpu_of(backend));
+  return k <= most_sifted ? wave : ck_clamp((1 << 26) / k, warp_size, wave);
+}
+
+ck_status neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
+  const Gpu &gpu = gpu_of(backend);
+  const Hunt hunt = {quest, gpu.matrix, gpu.operands.order, span.list + span.first,
+                     static_cast<int32_t>(span.count)};
+  ck_scope scope = ck_scope_open(backend);
+  return ck_scope_close(&scope, find(&scope, hunt));
+}
+
+} // namespace ck

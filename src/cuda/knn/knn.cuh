@@ -1,0 +1,48 @@
+// The stages of a search for neighbours over one span of queries.
+//
+//   sift   runs the product with a running limit, and keeps each query's survivors in a short list.
+//   rank   takes their reference distances, and writes the nearest k.
+//   scan   finds the neighbours of the other queries in double: those whose survivors overflow the
+//          list or that lie outside half's range, and all of them if k is very large.
+#ifndef CK_NEIGHBOURS_CUH
+#define CK_NEIGHBOURS_CUH
+
+#include "cuda/common/state.cuh"
+
+namespace ck {
+
+struct alignas(8) Candidate {
+  float score;
+  int32_t position;
+};
+
+// Arrays go by place in the span.
+struct Shortlists {
+  Candidate *candidates;
+  int32_t capacity; // for each query
+  int32_t *lengths; // -1 for a query that is left to the scan
+  int32_t *left;    // the rows of those queries
+  int32_t *n_left;
+};
+
+struct Hunt {
+  ck_quest quest;
+  ck_matrix matrix;
+  const int32_t *order; // of the samples
+  const int32_t *rows;  // of the queries
+  int32_t count;
+};
+
+__device__ inline ck_matrix centres_of(const Hunt &hunt) {
+  return ck_doubles(hunt.quest.centres, hunt.quest.clusters, hunt.matrix.columns);
+}
+
+// The queries that fill the card with one wave of the sift.
+int64_t sift_wave(const Gpu &gpu);
+
+ck_status sift(const Gpu &gpu, const Hunt &hunt, const Shortlists &lists);
+ck_status scan(ck_scope *scope, const Hunt &hunt);
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,35 @@
+// The smallest use of a card: a vector goes there, is multiplied, and comes back.
+#include "cuda/common/state.cuh"
+
+namespace ck {
+namespace {
+
+// NA is a NaN with a payload, which the card's arithmetic need not keep.
+__global__ void multiply_kernel(double *values, int64_t count, double scalar) {
+  for (int64_t i = thread_index(); i < count; i += thread_count())
+    if (!isnan(values[i]))
+      values[i] = isnan(scalar) ? scalar : values[i] * scalar;
+}
+
+ck_status multiply(ck_scope *scope, const double *x, int64_t count, double scalar, double *out) {
+  ck_backend *backend = scope->backend;
+  const Gpu &gpu = gpu_of(backend);
+  double *values = CK_TAKE(scope, double, count);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(backend->ops->put(backend, values, x, CK_BYTES(x, count)));
+  CK_TRY(launch(gpu, multiply_kernel, grid_for(gpu, count), values, count, scalar));
+  return get(backend, out, values, CK_BYTES(x, count));
+}
+
+} // namespace
+} // namespace ck
+
+ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
+                          ck_error *error) {
+  ck_backend *backend = nullptr;
+  CK_TRY(ck_gpu_open(card, 0, 1, nullptr, &backend, error));
+  ck_scope scope = ck_scope_open(backend);
+  const ck_status status = ck_scope_close(&scope, ck::multiply(&scope, x, count, scalar, out));
+  ck_backend_close(backend);
+  return status;
+}

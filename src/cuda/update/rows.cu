@@ -1,0 +1,140 @@
+// The operations that read or rewrite each row once.
+#include "cuda/common/state.cuh"
+
+#include "core/math/normalise.h"
+
+namespace ck {
+namespace {
+
+// A thread stays in one column, and warps read in a row.
+__global__ void survey_kernel(ck_matrix matrix, ck_span span, int64_t row_step, ck_range *ranges) {
+  const int64_t column = thread_index() % matrix.columns;
+  const int64_t first = thread_index() / matrix.columns;
+  if (first >= row_step)
+    return;
+  ck_range range = ck_range_empty();
+  if (ck_is_narrow(&matrix)) {
+    for (int64_t i = first; i < span.count; i += row_step)
+      range = ck_range_join(range, ck_range_of(ck_narrow_at(&matrix, span.first + i, column)));
+  } else {
+#pragma unroll 4
+    for (int64_t i = first; i < span.count; i += row_step)
+      range = ck_range_join(range,
+                            ck_range_of(matrix.values[(span.first + i) * matrix.columns + column]));
+  }
+  // Few threads widen the range, and a look first spares the others an atomic operation.
+  ck_range *known = ranges + column;
+  if (range.low < __ldcg(&known->low))
+    atomicMin(&known->low, range.low);
+  if (range.high > __ldcg(&known->high))
+    atomicMax(&known->high, range.high);
+}
+
+__global__ void rescale_kernel(double *values, int64_t cells, int32_t shift) {
+  for (int64_t i = thread_index(); i < cells; i += thread_count())
+    values[i] = ck_scale(values[i], shift);
+}
+
+// A warp owns up to 32 rows. A lane sums each of them in order, then all lanes divide each in turn.
+__global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, int32_t *zero_row) {
+  follow();
+  const int lane = lane_index();
+  for (int64_t done = thread_index() / warp_size * warp_rows; done < span.count;
+       done += thread_count() / warp_size * warp_rows) {
+    const int64_t first = span.first + done;
+    const int64_t end = span.first + ck_min(done + warp_rows, span.count);
+    double *rows = matrix.values + first * matrix.columns;
+    ck_norm own = {1, 0};
+    if (first + lane < end)
+      own = ck_norm_of(rows + int64_t{lane} * matrix.columns, matrix.columns, zero_row == nullptr);
+    if (own.length == 0 && zero_row != nullptr)
+      atomicMin(zero_row, static_cast<int32_t>(first + lane));
+    __syncwarp();
+    for (int i = 0; first + i < end; i++, rows += matrix.columns) {
+      const ck_norm norm = {__shfl_sync(all_lanes, own.length, i),
+                            __shfl_sync(all_lanes, own.shift, i)};
+      for (int32_t j = lane; j < matrix.columns; j += warp_size)
+        rows[j] = ck_unit_cell(rows[j], j, norm);
+    }
+  }
+}
+
+__global__ void lengths_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  for (int64_t row = span.first + thread_index(); row < span.first + span.count;
+       row += thread_count())
+    if (!ck_set_length(&matrix, row))
+      atomicMin(zero_row, static_cast<int32_t>(row));
+}
+
+__global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
+  for (int64_t i = thread_index(); i < span.count * matrix.columns; i += thread_count()) {
+    const int64_t row = ck_span_row(span, span.first + i / matrix.columns);
+    to[span.first * matrix.columns + i] = ck_at(&matrix, row, i % matrix.columns);
+  }
+}
+
+__device__ inline bool counts(const ck_outliers &outliers, int64_t row) {
+  return outliers.weights == nullptr || outliers.weights[row] > 0;
+}
+
+// Distances are not negative, so they order as their bits do.
+__global__ void reach_kernel(ck_outliers outliers) {
+  for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
+    ck_pair &farthest = outliers.farthest[outliers.labels[row]];
+    if (outliers.distances[row] > __ldcg(&farthest.distance) && counts(outliers, row)) {
+      atomicMax(as_atomic(&farthest.distance), ck_bits(outliers.distances[row]));
+      atomicMax(&farthest.slot, INT32_MAX);
+    }
+  }
+}
+
+__global__ void outlier_kernel(ck_outliers outliers) {
+  for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
+    ck_pair &farthest = outliers.farthest[outliers.labels[row]];
+    if (outliers.distances[row] == farthest.distance && farthest.distance > 0 &&
+        counts(outliers, row))
+      atomicMin(&farthest.slot, static_cast<int32_t>(row));
+  }
+}
+
+} // namespace
+
+ck_status farthest(ck_backend *backend, ck_outliers outliers) {
+  const Gpu &gpu = gpu_of(backend);
+  const Grid grid = grid_for(gpu, outliers.rows / 16); // most threads then find the maximum known
+  CK_TRY(fill(backend, outliers.farthest, 0, CK_BYTES(outliers.farthest, outliers.k)));
+  CK_TRY(launch(gpu, reach_kernel, grid, outliers));
+  return launch(gpu, outlier_kernel, grid, outliers);
+}
+
+ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+  const Gpu &gpu = gpu_of(backend);
+  const int64_t threads = 2048 * int64_t{gpu.multiprocessors()};
+  const int64_t row_step = ck_clamp(threads / matrix.columns, 1, span.count);
+  return launch(gpu, survey_kernel, Grid{ck_ceil_div(row_step * matrix.columns, 256), 256}, matrix,
+                span, row_step, ranges);
+}
+
+ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
+  const Gpu &gpu = gpu_of(backend);
+  const int64_t cells = span.count * matrix.columns;
+  return launch(gpu, rescale_kernel, grid_for(gpu, cells),
+                matrix.values + span.first * matrix.columns, cells, shift);
+}
+
+ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
+  const Gpu &gpu = gpu_of(backend);
+  if (ck_is_narrow(&matrix))
+    return launch(gpu, lengths_kernel, grid_for(gpu, span.count, 64), matrix, span, zero_row);
+  const int warp_rows = lanes_for(span.count / (32 * gpu.multiprocessors()));
+  return chain(gpu, normalise_kernel,
+               grid_for(gpu, ck_ceil_div(span.count, warp_rows) * warp_size, 64), matrix, span,
+               warp_rows, zero_row);
+}
+
+ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {
+  const Gpu &gpu = gpu_of(backend);
+  return launch(gpu, gather_kernel, grid_for(gpu, span.count * matrix.columns), matrix, span, to);
+}
+
+} // namespace ck

@@ -1,0 +1,302 @@
+// Keeps the clusters' exact sums, and takes their means. The rows that moved are sorted by cluster:
+// within a block where clusters are few, and otherwise over the whole span.
+#include "cuda/common/counting_sort.cuh"
+#include "cuda/update/exact_add.cuh"
+
+namespace ck {
+namespace {
+
+struct Move {
+  int32_t from;
+  int32_t to;
+};
+
+// Rows from `end` on stay where they are.
+__device__ inline Move move_of(const ck_moves &moves, int64_t row, int64_t end) {
+  if (row >= end)
+    return Move{0, 0};
+  return Move{moves.from ? moves.from[row] : -1, moves.to ? moves.to[row] : 0};
+}
+
+// Without weights, the rows that moved weigh as much as they number.
+__device__ inline void count_moved(const ck_moves &moves, const ck_stats &stats, int32_t count) {
+  ck_limb_add(&stats.cells[stats.size - 1], count);
+  if (moves.weights == nullptr)
+    ck_limb_add(&stats.cells[ck_weight_cell(&stats, stats.k)], count);
+}
+
+// A block of the next kernel looks at a batch of rows at a time, and lists those that moved until
+// another batch might not fit. A cluster's number takes a byte there, with 255 for none.
+constexpr int block_clusters = 255;
+constexpr int block_threads = 1024;
+constexpr int thread_rows = 4;
+constexpr int batch_rows = thread_rows * block_threads;
+constexpr int most_listed = 5632;
+
+struct alignas(4) Listed {
+  uint16_t offset;
+  uint8_t from;
+  uint8_t to;
+};
+
+struct BlockSort {
+  union {
+    Listed listed[most_listed];
+    uint32_t sorted[2 * most_listed]; // a term's key, above 16 bits of its row's offset
+  };
+  int32_t bins[block_clusters + 1];
+  int32_t count;
+};
+
+// Turns the listed rows into sorted terms, and returns their number.
+__device__ inline int32_t sort_listed(BlockSort &sort, int32_t count) {
+  constexpr int most_own = (most_listed + block_threads - 1) / block_threads;
+  Listed own[most_own];
+#pragma unroll
+  for (int i = 0; i < most_own; i++) {
+    const int32_t place = i * block_threads + threadIdx.x;
+    if (place >= count)
+      break;
+    own[i] = sort.listed[place];
+    atomicAdd(&sort.bins[own[i].to], 1);
+    if (own[i].from != block_clusters)
+      atomicAdd(&sort.bins[own[i].from], 1);
+  }
+  __syncthreads();
+  if (threadIdx.x < warp_size) {
+    int32_t before = 0;
+    for (int bin = threadIdx.x; bin <= block_clusters; bin += warp_size) {
+      const int32_t end = before + running_sum(sort.bins[bin]);
+      sort.bins[bin] = end - sort.bins[bin];
+      before = __shfl_sync(all_lanes, end, warp_size - 1);
+    }
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < most_own && i * block_threads + static_cast<int>(threadIdx.x) < count; i++) {
+    const Listed move = own[i];
+    sort.sorted[atomicAdd(&sort.bins[move.to], 1)] = 2 * move.to << 16 | move.offset;
+    if (move.from != block_clusters)
+      sort.sorted[atomicAdd(&sort.bins[move.from], 1)] = (2 * move.from + 1) << 16 | move.offset;
+  }
+  __syncthreads();
+  return sort.bins[block_clusters];
+}
+
+// A block owns `block_rows` rows, and a warp adds to one of `n_copies` copies of the stats.
+template <bool Narrow, bool Weighted>
+__global__ void __launch_bounds__(block_threads)
+    block_sums_kernel(ck_moves moves, ck_span span, ck_stats stats, int64_t block_rows,
+                      int64_t *copies, int32_t n_copies) {
+  __shared__ BlockSort sort;
+  follow();
+  int64_t next = span.first + blockIdx.x * block_rows;
+  const int64_t end = ck_min(next + block_rows, span.first + span.count);
+  while (next < end) {
+    __syncthreads();
+    if (threadIdx.x <= block_clusters)
+      sort.bins[threadIdx.x] = 0;
+    if (threadIdx.x == 0)
+      sort.count = 0;
+    const auto first = static_cast<int32_t>(next);
+    Move coming[thread_rows];
+    const auto read_batch = [&] {
+#pragma unroll
+      for (int i = 0; i < thread_rows; i++)
+        coming[i] = move_of(moves, next + i * block_threads + threadIdx.x, end);
+    };
+    read_batch();
+    __syncthreads();
+    for (bool full = false; !full && next < end && next - first + batch_rows <= 1 << 16;) {
+      Move batch[thread_rows];
+#pragma unroll
+      for (int i = 0; i < thread_rows; i++)
+        batch[i] = coming[i];
+      const auto offset = static_cast<int32_t>(next - first + threadIdx.x);
+      next += batch_rows;
+      read_batch();
+#pragma unroll
+      for (int i = 0; i < thread_rows; i++) {
+        if (batch[i].from == batch[i].to)
+          continue;
+        const Listed move = {static_cast<uint16_t>(offset + i * block_threads),
+                             static_cast<uint8_t>(batch[i].from),
+                             static_cast<uint8_t>(batch[i].to)};
+        const int32_t place = atomicAdd(&sort.count, 1);
+        sort.listed[place] = move;
+        full |= place >= most_listed - batch_rows;
+        if (moves.from != nullptr)
+          moves.from[first + move.offset] = move.to;
+      }
+      full = __syncthreads_or(full);
+    }
+    const int32_t count = sort.count;
+    if (threadIdx.x == 0)
+      count_moved(moves, stats, count);
+    const auto term_at = [&](int32_t index) {
+      return Term{first + (sort.sorted[index] & 0xffff), sort.sorted[index] >> 16};
+    };
+    add_terms<Narrow, Weighted>(moves, stats,
+                                copies + thread_index() / warp_size % n_copies * stats.size,
+                                term_at, sort_listed(sort, count), threadIdx.x, block_threads);
+  }
+}
+
+// Counts the span's terms in their clusters' bins, or once the bins have their starts, lists them.
+template <bool Lists>
+__global__ void terms_kernel(ck_moves moves, ck_span span, ck_stats stats, Bin *bins, Term *terms) {
+  __shared__ int32_t total;
+  follow();
+  const int64_t end = span.first + span.count;
+  int32_t moved = 0;
+  for (int64_t first = span.first + thread_index(); first < end;
+       first += thread_rows * thread_count()) {
+    Move batch[thread_rows];
+#pragma unroll
+    for (int i = 0; i < thread_rows; i++)
+      batch[i] = move_of(moves, first + i * thread_count(), end);
+#pragma unroll
+    for (int i = 0; i < thread_rows; i++) {
+      const Move move = batch[i];
+      const auto row = static_cast<uint32_t>(first + i * thread_count());
+      if (move.from == move.to)
+        continue;
+      moved++;
+      const int32_t joining = atomicAdd(Lists ? &bins[move.to].start : &bins[move.to].count, 1);
+      const int32_t leaving =
+          move.from < 0 ? 0 : atomicAdd(Lists ? &bins[move.from].start : &bins[move.from].count, 1);
+      if (Lists)
+        terms[joining] = Term{row, 2U * move.to};
+      if (Lists && move.from >= 0)
+        terms[leaving] = Term{row, 2U * move.from + 1};
+      if (Lists && moves.from != nullptr)
+        moves.from[row] = move.to;
+    }
+  }
+  if (Lists)
+    return;
+  if (threadIdx.x == 0)
+    total = 0;
+  __syncthreads();
+  atomicAdd(&total, moved);
+  __syncthreads();
+  if (threadIdx.x == 0)
+    count_moved(moves, stats, total);
+}
+
+constexpr int span_threads = 256;
+constexpr int span_blocks = 4; // for each multiprocessor
+
+template <bool Narrow, bool Weighted>
+__global__ void __launch_bounds__(span_threads, span_blocks)
+    span_sums_kernel(ck_moves moves, ck_stats stats, const Term *terms, const int32_t *count) {
+  follow();
+  add_terms<Narrow, Weighted>(
+      moves, stats, stats.cells, [&](int32_t index) { return terms[index]; }, *count,
+      static_cast<int32_t>(thread_index()), static_cast<int32_t>(thread_count()));
+}
+
+constexpr int64_t merged_at_once = 16;
+
+// A thread owns one cell of a few records.
+__global__ void merge_kernel(int64_t *from, int64_t records, int64_t width, int64_t *to,
+                             bool clear) {
+  follow();
+  const int64_t items = ck_ceil_div(records, merged_at_once) * width;
+  for (int64_t i = thread_index(); i < items; i += thread_count()) {
+    const int64_t first = i / width * merged_at_once;
+    const int64_t count = ck_min(merged_at_once, records - first);
+    int64_t *cells = from + first * width + i % width;
+    int64_t sum = 0;
+#pragma unroll
+    for (int64_t r = 0; r < merged_at_once; r++)
+      sum += r < count ? cells[r * width] : 0;
+    for (int64_t r = 0; clear && r < count; r++)
+      cells[r * width] = 0;
+    ck_limb_add(to + i % width, sum);
+  }
+}
+
+ck_status merge_records(const Gpu &gpu, int64_t *from, int64_t records, int64_t width, int64_t *to,
+                        bool clear) {
+  return chain(gpu, merge_kernel, grid_for(gpu, ck_ceil_div(records, merged_at_once) * width), from,
+               records, width, to, clear);
+}
+
+__global__ void means_kernel(ck_stats stats, double *centres) {
+  follow();
+  for (int64_t i = thread_index(); i < int64_t{stats.k} * stats.columns; i += thread_count()) {
+    const auto cluster = static_cast<int32_t>(i / stats.columns);
+    const ck_wide weight = ck_cluster_weight(&stats, cluster);
+    if (weight.head != 0)
+      centres[i] = ck_mean(&stats, cluster, static_cast<int32_t>(i % stats.columns), weight);
+  }
+}
+
+// Atomic additions to one address take turns, so the smallest stats are added up in several copies.
+// These are zero between operations.
+template <bool Narrow, bool Weighted>
+ck_status sum_by_block(Gpu &gpu, ck_moves moves, ck_span span, ck_stats stats) {
+  constexpr int64_t most_copies = 64;
+  const int64_t block_rows = ck_round_up(ck_ceil_div(span.count, gpu.multiprocessors()), 64);
+  const Grid grid = {ck_ceil_div(span.count, block_rows), block_threads};
+  const auto kernel = block_sums_kernel<Narrow, Weighted>;
+  if (stats.size > copy_cells / most_copies || span.count < copy_cells)
+    return chain(gpu, kernel, grid, moves, span, stats, block_rows, stats.cells, 1);
+  if (gpu.copies == nullptr) {
+    gpu.copies = CK_TAKE(&gpu.sum_memory, int64_t, copy_cells);
+    CK_TRY(ck_scope_check(&gpu.sum_memory));
+    CK_TRY(fill(&gpu.base, gpu.copies, 0, CK_BYTES(gpu.copies, copy_cells)));
+  }
+  CK_TRY(chain(gpu, kernel, grid, moves, span, stats, block_rows, gpu.copies, most_copies));
+  return merge_records(gpu, gpu.copies, most_copies, stats.size, stats.cells, true);
+}
+
+// No search is under way, so its lists have room for two terms a row, if they are long enough.
+template <bool Narrow, bool Weighted>
+ck_status sum_by_span(ck_scope *scope, ck_moves moves, ck_span span, ck_stats stats) {
+  Gpu &gpu = gpu_of(scope->backend);
+  const int64_t part_rows = ck_min(span.count, most_span_rows);
+  Term *terms = part_rows <= gpu.span_rows ? reinterpret_cast<Term *>(gpu.lists.least)
+                                           : CK_TAKE(scope, Term, 2 * part_rows);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(open_bins(gpu, stats.k));
+  int32_t *count = &gpu.bins[stats.k].start;
+  const Grid sums = {span_blocks * gpu.multiprocessors(), span_threads};
+  return in_parts(span, part_rows, [&](ck_span part) {
+    const Grid rows = grid_for(gpu, ck_ceil_div(part.count, thread_rows), 512);
+    CK_TRY(chain(gpu, terms_kernel<false>, rows, moves, part, stats, gpu.bins, terms));
+    CK_TRY(find_starts(gpu, stats.k, count));
+    CK_TRY(chain(gpu, terms_kernel<true>, rows, moves, part, stats, gpu.bins, terms));
+    return chain(gpu, span_sums_kernel<Narrow, Weighted>, sums, moves, stats, terms, count);
+  });
+}
+
+template <bool Narrow, bool Weighted>
+ck_status sum(Gpu &gpu, ck_moves moves, ck_span span, ck_stats stats) {
+  if (stats.k <= block_clusters)
+    return sum_by_block<Narrow, Weighted>(gpu, moves, span, stats);
+  ck_scope scope = ck_scope_open(&gpu.base);
+  return ck_scope_close(&scope, sum_by_span<Narrow, Weighted>(&scope, moves, span, stats));
+}
+
+} // namespace
+
+ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
+  const bool narrow = ck_is_narrow(&moves.matrix);
+  const auto plain = narrow ? sum<true, false> : sum<false, false>;
+  const auto weighted = narrow ? sum<true, true> : sum<false, true>;
+  return (moves.weights == nullptr ? plain : weighted)(gpu_of(backend), moves, span, stats);
+}
+
+ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
+                int64_t *to) {
+  return merge_records(gpu_of(backend), const_cast<int64_t *>(from), records, width, to, false);
+}
+
+ck_status means(ck_backend *backend, ck_stats stats, double *centres) {
+  const Gpu &gpu = gpu_of(backend);
+  return chain(gpu, means_kernel, grid_for(gpu, int64_t{stats.k} * stats.columns), stats, centres);
+}
+
+} // namespace ck

@@ -1,0 +1,70 @@
+// The entry points for a place's memory and work as a whole. GPU 0 stands for the host.
+#include "r/array/arrays.h"
+
+#include "cuda/gpu.h"
+
+static int64_t read_bytes(SEXP bytes) {
+  return Rf_asReal(bytes) < 0x1p60 ? (int64_t)Rf_asReal(bytes) : INT64_MAX;
+}
+
+SEXP ckr_pool_counts(SEXP gpu) {
+  const bool on_gpu = Rf_asInteger(gpu) > 0;
+  ck_pool pool = *ckr_host_pool();
+  ck_error error = {0};
+  if (on_gpu)
+    ckr_check(ck_gpu_pool(Rf_asInteger(gpu) - 1, &pool, &error), &error);
+  const char *names[] = {"free", "total", "used", "cached", "allocations", "reserve", "limit", ""};
+  SEXP counts = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(counts, "free", Rf_ScalarReal(on_gpu ? (double)pool.free : NA_REAL));
+  ckr_set(counts, "total", Rf_ScalarReal(on_gpu ? (double)pool.total : NA_REAL));
+  ckr_set(counts, "used", Rf_ScalarReal((double)pool.used));
+  ckr_set(counts, "cached", Rf_ScalarReal((double)pool.cached));
+  ckr_set(counts, "allocations", Rf_ScalarReal((double)pool.allocations));
+  ckr_set(counts, "reserve", Rf_ScalarReal((double)pool.reserve));
+  ckr_set(counts, "limit", Rf_ScalarReal(pool.limit == INT64_MAX ? R_PosInf : (double)pool.limit));
+  UNPROTECT(1);
+  return counts;
+}
+
+SEXP ckr_pool_set(SEXP gpu, SEXP reserve, SEXP limit) {
+  ck_error error = {0};
+  if (Rf_asInteger(gpu) > 0) {
+    ckr_check(
+        ck_gpu_set_pool(Rf_asInteger(gpu) - 1, read_bytes(reserve), read_bytes(limit), &error),
+        &error);
+  } else {
+    ckr_host_pool()->reserve = read_bytes(reserve);
+    ckr_host_pool()->limit = read_bytes(limit);
+  }
+  return R_NilValue;
+}
+
+static SEXP on_card(SEXP gpu, ck_status (*action)(int32_t, ck_error *)) {
+  ck_error error = {0};
+  if (Rf_asInteger(gpu) > 0)
+    ckr_check(action(Rf_asInteger(gpu) - 1, &error), &error);
+  return R_NilValue;
+}
+
+SEXP ckr_pool_reclaim(void) {
+  return Rf_ScalarLogical(ckr_reclaim());
+}
+
+SEXP ckr_pool_trim(SEXP gpu) {
+  (void)ckr_reclaim();
+  return on_card(gpu, ck_gpu_trim);
+}
+
+SEXP ckr_gpu_synchronize(SEXP gpu) {
+  ckr_collect_early(Rf_asInteger(gpu));
+  return on_card(gpu, ck_gpu_synchronize);
+}
+
+// Returns whether R still holds arrays, whose finalisers are in this library.
+SEXP ckr_gpu_stop(void) {
+  const int64_t buffers = ckr_release_buffers();
+  ck_gpu_stop();
+  ckr_host_pool()->reserve = 0;
+  ckr_host_pool()->limit = INT64_MAX;
+  return Rf_ScalarLogical(buffers > 0);
+}

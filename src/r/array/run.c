@@ -1,0 +1,104 @@
+// Runs a job on arrays in the back end that holds them, and raises its failure in R.
+#include "r/array/arrays.h"
+
+#include "cuda/gpu.h"
+
+SEXP ckr_call(const char *function, SEXP argument) {
+  PROTECT(argument == NULL ? R_NilValue : argument);
+  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));
+  SEXP call = PROTECT(Rf_lang1(Rf_install(function)));
+  if (argument != NULL)
+    SETCDR(call, Rf_list1(Rf_lang2(R_QuoteSymbol, argument)));
+  SEXP result = Rf_eval(call, package);
+  UNPROTECT(4);
+  return result;
+}
+
+void ckr_raise(ck_status status, const ck_error *error) {
+  (void)ckr_call("abort_failure", ckr_failure(status, error));
+  Rf_error("%s", error->message);
+}
+
+void ckr_check(ck_status status, const ck_error *error) {
+  if (status != CK_OK)
+    ckr_raise(status, error);
+}
+
+static ck_status open_place(int32_t gpu, ck_backend **backend, ck_error *error) {
+  SEXP option = Rf_GetOption1(Rf_install("cudakmeans.threads"));
+  const double wanted = Rf_isNumeric(option) ? Rf_asReal(option) : 0;
+  const int32_t threads = wanted >= 1 ? (int32_t)fmin(wanted, INT32_MAX) : 0;
+  return ckr_open_backend((ckr_engine){.gpu = gpu, .threads = threads}, backend, error);
+}
+
+const ck_view *ckr_add(ckr_job *job, SEXP x) {
+  const int32_t at = job->count++;
+  if (TYPEOF(x) != S4SXP) {
+    job->views[at] = ck_view_constant(Rf_asReal(x));
+    return &job->views[at];
+  }
+  job->arrays[at] = ckr_array_of(x);
+  return &job->arrays[at].layout->view;
+}
+
+int32_t ckr_place(const ckr_job *job) {
+  int32_t places[2] = {-1, -1};
+  for (int32_t i = 0; i < job->count; i++) {
+    const ckr_buffer *buffer = job->arrays[i].buffer;
+    if (buffer != NULL && buffer->gpu != places[0])
+      places[places[0] >= 0] = buffer->gpu;
+  }
+  if (places[1] >= 0)
+    (void)ckr_call("abort_places", ckr_numbers((int64_t[]){places[0], places[1]}, 2));
+  return (int32_t)ck_max(places[0], 0);
+}
+
+const ck_view *ckr_ready_view(SEXP x) {
+  if (Rf_isNull(x))
+    return NULL;
+  const ckr_array array = ckr_array_of(x);
+  ck_error error = {0};
+  if (array.buffer->shared && array.buffer->gpu > 0)
+    ckr_check(ck_gpu_synchronize(array.buffer->gpu - 1, &error), &error);
+  return &array.layout->view;
+}
+
+static ck_status run_in(ck_scope *scope, ckr_job *job, int32_t gpu) {
+  bool waits = false;
+  for (int32_t i = 0; i < job->count; i++) {
+    const ckr_array array = job->arrays[i];
+    if (array.buffer == NULL)
+      continue;
+    if (array.layout->view.data == NULL) {
+      CK_TRY(ckr_buffer_allocate(array.buffer, scope->backend));
+      array.layout->view.data = array.buffer->data;
+    }
+    job->views[i] = array.layout->view;
+    waits = waits || (array.buffer->shared && gpu > 0);
+  }
+  if (waits)
+    CK_TRY(ck_gpu_synchronize(gpu - 1, scope->backend->error));
+  CK_TRY(job->run(scope, job));
+  return waits ? ck_gpu_synchronize(gpu - 1, scope->backend->error) : CK_OK;
+}
+
+static ck_status attempt(ckr_job *job, int32_t gpu, ck_error *error) {
+  ck_backend *backend = NULL;
+  CK_TRY(open_place(gpu, &backend, error));
+  ck_scope scope = ck_scope_open(backend);
+  const ck_status status = ck_scope_close(&scope, run_in(&scope, job, gpu));
+  ck_backend_close(backend);
+  return status;
+}
+
+void ckr_run(ckr_job *job) {
+  const int32_t gpu = ckr_place(job);
+  ck_error error = {0};
+  ck_status status = attempt(job, gpu, &error);
+  if (status == CK_ERROR_MEMORY && ckr_reclaim()) {
+    // cuBLAS and newly loaded kernels take their memory outside the pool.
+    status = gpu > 0 ? ck_gpu_trim(gpu - 1, &error) : CK_OK;
+    status = status == CK_OK ? attempt(job, gpu, &error) : status;
+  }
+  ckr_check(status, &error);
+}

@@ -1,0 +1,28 @@
+# Rscript differential.R ROOT BACKEND all|turns FIRST LAST STEM: one process of tools/differential.
+# It prints each mismatch, and writes the seed in hand to STEM.seed and the traits to STEM.traits.
+
+arguments <- as.list(commandArgs(TRUE))
+names(arguments) <- c("root", "backend", "kernels", "first", "last", "stem")
+source(file.path(arguments$root, "tools", "lib", "test-helpers.R"))
+load_test_helpers(arguments$root)
+if (arguments$backend == "cuda" && !gpu_available()) {
+  stop("no GPU is usable", call. = FALSE)
+}
+
+seconds <- as.double(Sys.getenv("CUDAKMEANS_SECONDS", "Inf"))
+traits <- file(paste0(arguments$stem, ".traits"), "w")
+in_hand <- file(paste0(arguments$stem, ".seed"), "w")
+for (seed in as.integer(arguments$first):as.integer(arguments$last)) {
+  # Seeds only grow, so each covers the last.
+  seek(in_hand, 0)
+  cat(seed, file = in_hand)
+  flush(in_hand)
+  outcome <- run_cases(seed, arguments$backend, arguments$kernels == "all")
+  writeLines(outcome$mismatches)
+  writeLines(c(outcome$traits, rep("mismatch", length(outcome$mismatches))), traits)
+  if (proc.time()[["elapsed"]] > seconds) {
+    break
+  }
+}
+close(traits)
+close(in_hand)

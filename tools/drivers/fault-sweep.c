@@ -1,0 +1,341 @@
+// Runs fits, predictions, searches and array jobs without R, for the sanitizers to watch.
+//
+//   fault-sweep kernels        each job on each kernel and in each layout, on rows that fill
+//   threads fault-sweep LAYOUT STEP    each job on a few rows, failing every STEPth event of each
+//   kind
+#include "core/array/array.h"
+#include "core/distributed/resources.h"
+#include "core/neighbours/neighbours.h"
+#include "core/io/reader.h"
+#include "core/base/failpoint.h"
+#include "cpu/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { FEW_ROWS = 131, MANY_ROWS = 2203, QUERIES = 9 };
+
+typedef enum { FIT, PREDICT, SEARCH, QUERY, ARRAYS } job_kind;
+typedef enum { COLUMNS, SPARSE, VIEW, READER } storage;
+
+typedef struct {
+  const char *name;
+  job_kind kind;
+  int32_t columns;
+  int32_t k;
+  storage storage;
+  bool weighted;
+  bool omits; // every seventh row
+  bool huge;  // so that the rows are scaled
+  ck_metric metric;
+  ck_cell precision;
+  ck_options options;
+} job;
+
+static const job jobs[] = {
+    {"k-means++", FIT, 37, 4, .options = {.starts = 2, .average_distance = true}},
+    {"random", FIT, 3, 3, VIEW, .omits = true, .huge = true, .options = {CK_INIT_RANDOM}},
+    {"afkmc2", FIT, 5, 3, READER, .weighted = true, .options = {CK_INIT_AFKMC2, .chain = 10}},
+    {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_CELL_HALF,
+     .options = {CK_INIT_GIVEN}},
+    {"refine", FIT, 2, 2, .options = {.refine = true}},
+    {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5, .force_bounds = true}},
+    {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
+    {"sparse", FIT, 37, 3, SPARSE, .omits = true},
+    {"predict", PREDICT, 17, 50, .precision = CK_CELL_SINGLE},
+    {"neighbours", SEARCH, 6, 3, .omits = true},
+    {"queries", QUERY, 9, 5, .metric = CK_METRIC_COSINE},
+    {"arrays", ARRAYS, .columns = 5}};
+
+// The CPU stands in for each card, so that their share of the planning runs too.
+static const struct {
+  const char *name;
+  ck_engine engine;
+} layouts[] = {{"resident", {0}},
+               {"shards", {.shards = 2}},
+               {"streamed", {.limit = 1}},
+               {"cards", {.cards = 2, .limit = 1}}};
+
+static const struct {
+  ck_event event;
+  ck_status status;
+} failures[] = {{CK_EVENT_HOST, CK_ERROR_MEMORY},
+                {CK_EVENT_TAKE, CK_ERROR_MEMORY},
+                {CK_EVENT_COPY, CK_ERROR_COPY},
+                {CK_EVENT_LAUNCH, CK_ERROR_RUNTIME},
+                {CK_EVENT_POLL, CK_INTERRUPTED}};
+
+// A job's arrays have their exact sizes, so that a step past the end of any is caught.
+typedef struct {
+  const job *job;
+  ck_arena memory;
+  ck_view view;
+  ck_compressed compressed;
+  ck_part part;
+  ck_source source;
+  ck_input input;
+  const double *centres;
+} workload;
+
+typedef struct {
+  double *reals;
+  int32_t *wholes;
+  int64_t n_reals;
+  int64_t n_wholes;
+} result;
+
+static void *take(workload *work, int64_t count, size_t size) {
+  void *memory = ck_arena_zeros(&work->memory, count, size);
+  if (memory == NULL)
+    abort();
+  return memory;
+}
+
+static int poll_trap(void *unused) {
+  (void)unused;
+  return ck_trap_springs(CK_EVENT_POLL);
+}
+
+// Counts on the calling thread alone, so the thread sanitizer sees an errand that runs elsewhere.
+static int64_t errands;
+
+static void count_errand(void *unused) {
+  (void)unused;
+  errands++;
+}
+
+static ck_status read_on_caller(ck_backend *backend, const ck_piece *piece, ck_matrix host) {
+  if (backend->hooks->on_caller != NULL)
+    backend->hooks->on_caller(backend->hooks->context, count_errand, NULL);
+  for (int64_t i = 0; i < piece->source.rows; i++)
+    for (int32_t j = 0; j < host.columns; j++) {
+      const double value = (double)(ck_mix((uint64_t)(ck_piece_row(piece, i) * 64 + j)) % 100);
+      ck_store_cells(&value, 1, ck_cell_address(&host, i, j), host.type, 1);
+    }
+  return CK_OK;
+}
+
+static void store(workload *work, const double *cells, int32_t rows) {
+  static const ck_reader reader = {read_on_caller};
+  const int32_t width = work->job->columns;
+  ck_column *columns = take(work, width, sizeof *columns);
+  int32_t *starts = take(work, width + 1, sizeof *starts);
+  int32_t *places = take(work, (int64_t)rows * width, sizeof *places);
+  for (int32_t j = 0; j < width; j++) {
+    columns[j] = (ck_column){cells + (int64_t)j * rows, CK_DOUBLE};
+    starts[j + 1] = starts[j];
+    for (int32_t i = j % 23; i < rows; i += 23)
+      places[starts[j + 1]++] = i;
+  }
+  const storage kind = work->job->storage;
+  work->compressed = (ck_compressed){starts, places, cells, NULL};
+  work->view = ck_view_matrix((void *)cells, CK_CELL_DOUBLE, rows, width, false);
+  work->part = (ck_part){.rows = rows,
+                         .columns = kind == COLUMNS ? columns : NULL,
+                         .view = kind == VIEW ? &work->view : NULL,
+                         .compressed = kind == SPARSE ? &work->compressed : NULL,
+                         .reader = kind == READER ? &reader : NULL};
+}
+
+// The given centres are all equal but the first, so clusters empty and distances tie.
+static void make_workload(workload *work, const job *given, int32_t rows) {
+  *work = (workload){.job = given};
+  const int64_t n_cells = (int64_t)rows * given->columns;
+  double *cells = take(work, n_cells, sizeof *cells);
+  double *weights = take(work, rows, sizeof *weights);
+  double *centres = take(work, (int64_t)given->k * given->columns, sizeof *centres);
+  int32_t *kept = take(work, rows - rows / 7, sizeof *kept);
+  ck_random random = ck_random_stream(1, given->columns);
+  for (int64_t at = 0; at < n_cells; at++)
+    cells[at] = (ck_random_uniform(&random) + (double)(at % rows % 3)) * (given->huge ? 1e170 : 1);
+  for (int32_t at = 0; at < given->k * given->columns; at++)
+    centres[at] = at == 0 ? 2 : 1;
+  for (int32_t i = 0; i < rows; i++) {
+    weights[i] = i % 4 * 0.75;
+    if (i % 7 != 6)
+      kept[i - i / 7] = i;
+  }
+  store(work, cells, rows);
+  work->centres = centres;
+  work->source = (ck_source){.rows = given->omits ? rows - rows / 7 : rows,
+                             .columns = given->columns,
+                             .n_parts = 1,
+                             .parts = &work->part,
+                             .kept = given->omits ? kept : NULL};
+  work->input = (ck_input){.source = &work->source,
+                           .weights = given->weighted ? weights : NULL,
+                           .metric = given->metric,
+                           .precision = given->precision,
+                           .hooks.poll = poll_trap};
+}
+
+static result make_result(workload *work) {
+  const job *given = work->job;
+  const int64_t rows = work->source.rows;
+  const int64_t lists = (given->kind == QUERY ? QUERIES : rows) * given->k;
+  const int64_t sizes[][2] = {[FIT] = {3 + given->k * (given->columns + 1), given->k + rows},
+                              [PREDICT] = {rows, rows},
+                              [SEARCH] = {lists, lists},
+                              [QUERY] = {lists, lists},
+                              [ARRAYS] = {given->columns, 0}};
+  const int64_t *size = sizes[given->kind];
+  return (result){take(work, size[0], sizeof(double)), take(work, size[1], sizeof(int32_t)),
+                  size[0], size[1]};
+}
+
+static bool same(result a, result b) {
+  return memcmp(a.reals, b.reals, (size_t)CK_BYTES(a.reals, a.n_reals)) == 0 &&
+         memcmp(a.wholes, b.wholes, (size_t)CK_BYTES(a.wholes, a.n_wholes)) == 0;
+}
+
+static ck_status fit(const ck_engine *engine, const workload *work, result out, ck_error *error) {
+  const int32_t k = work->job->k;
+  ck_options options = work->job->options;
+  options.start = work->centres;
+  options.starts = (int32_t)ck_max(options.starts, 1);
+  options.max_updates = 2;
+  ck_fit found = {.k = k,
+                  .withinss = out.reals + 3,
+                  .centres = out.reals + 3 + k,
+                  .sizes = out.wholes,
+                  .labels = out.wholes + k};
+  ck_profile profile;
+  CK_TRY(ck_kmeans(engine, &work->input, &options, &found, 1, &profile, error));
+  memcpy(out.reals, (double[]){found.totss, found.passes, found.average_distance},
+         3 * sizeof(double));
+  return CK_OK;
+}
+
+// Adds an array's reversed rows to it, swaps two of them, and sums the columns.
+static ck_status work_on_arrays(ck_scope *scope, const workload *work, result out) {
+  ck_view x;
+  ck_view two;
+  ck_view sums = ck_view_matrix(NULL, CK_CELL_DOUBLE, 1, work->job->columns, false);
+  const int64_t rows = work->source.rows;
+  CK_TRY(ck_array_scratch(scope, &work->view, CK_CELL_HALF, &x));
+  CK_TRY(ck_array_put(scope, work->view.data, CK_CELL_DOUBLE, &x));
+  const ck_view reversed = ck_view_slice(&x, 0, rows - 1, rows, -1);
+  CK_TRY(ck_array_map(scope, CK_OP_ADD, &x, &reversed, &x));
+  ck_selection from = {ck_view_slice(&x, 0, 0, 2, 1), {(const int64_t[]){0, rows - 1}}, &x};
+  CK_TRY(ck_array_scratch(scope, &from.shape, CK_CELL_HALF, &two));
+  CK_TRY(ck_array_gather(scope, &from, &two));
+  from.lists[0] = (const int64_t[]){rows - 1, 0};
+  CK_TRY(ck_array_scatter(scope, &two, &from));
+  CK_TRY(ck_array_scratch(scope, &sums, CK_CELL_DOUBLE, &sums));
+  CK_TRY(ck_array_reduce(scope, CK_OP_ADD, false, &x, &sums));
+  return ck_array_get(scope, &sums, CK_CELL_DOUBLE, out.reals);
+}
+
+static ck_status open_cpu(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+                          ck_backend **backend, ck_error *error) {
+  (void)card;
+  (void)lane;
+  CK_TRY(ck_cpu_open(threads, engine->context, backend, error));
+  return ck_trap_wrap(backend);
+}
+
+static ck_status run(ck_engine engine, const workload *work, result out, ck_error *error) {
+  const job *given = work->job;
+  engine.open = open_cpu;
+  *error = (ck_error){0};
+  memset(out.reals, -1, (size_t)CK_BYTES(out.reals, out.n_reals));
+  memset(out.wholes, -1, (size_t)CK_BYTES(out.wholes, out.n_wholes));
+  if (given->kind == FIT)
+    return fit(&engine, work, out, error);
+  if (given->kind == PREDICT)
+    return ck_predict(&engine, &work->input, work->centres, given->k, out.wholes, out.reals, error);
+  if (given->kind == ARRAYS) {
+    ck_backend *backend = NULL;
+    CK_TRY(open_cpu(&engine, CK_HOST, 0, engine.threads, &backend, error));
+    ck_scope scope = ck_scope_open(backend);
+    const ck_status status = ck_scope_close(&scope, work_on_arrays(&scope, work, out));
+    ck_backend_close(backend);
+    return status;
+  }
+  const ck_neighbours request = {.samples = work->source.rows - (given->kind == QUERY) * QUERIES,
+                                 .k = given->k,
+                                 .index = out.wholes,
+                                 .distances = out.reals};
+  ck_search_profile profile;
+  return ck_find_neighbours(&engine, &work->input, &request, &profile, error);
+}
+
+static void require(bool holds, const workload *work, const char *fault, const ck_error *error) {
+  if (holds)
+    return;
+  (void)fprintf(stderr, "%s: %s. %s\n", work->job->name, fault, error->message);
+  _Exit(1);
+}
+
+static void expect(ck_engine engine, const workload *work, result found, result expected) {
+  ck_error error;
+  require(run(engine, work, found, &error) == CK_OK, work, "it failed", &error);
+  require(same(found, expected), work, "the result differs", &error);
+}
+
+// Windows as small as a limit of one byte makes them would take long over many rows.
+static int64_t try_kernels(const workload *work, result found, result expected) {
+  int64_t runs = 0;
+  for (int32_t kernel = 0; ck_cpu_kernel_name(kernel) != NULL; kernel++)
+    for (size_t i = 0; i < COUNT(layouts); i++, runs++) {
+      ck_engine engine = layouts[i].engine;
+      engine.context = (void *)ck_cpu_kernel_name(kernel);
+      engine.threads = 2;
+      engine.limit *= 1400000;
+      expect(engine, work, found, expected);
+    }
+  return runs;
+}
+
+// A job may overcome a want of memory, but nothing else. Polls on threads vary in number.
+static int64_t try_failures(ck_engine engine, int64_t step, const workload *work, result found,
+                            result expected) {
+  const int64_t blocks = ck_host_live_blocks();
+  int64_t runs = 0;
+  engine.threads = 1;
+  for (size_t i = 0; i < COUNT(failures); i++) {
+    for (int64_t n = 1;; n += step, runs++) {
+      ck_error error;
+      (void)ck_trap_set(failures[i].event, n, n);
+      const ck_status status = run(engine, work, found, &error);
+      if (ck_trap_set(0, 0, 0) < n)
+        break;
+      const bool overcome = status == CK_OK && failures[i].status == CK_ERROR_MEMORY;
+      require(overcome || status == failures[i].status, work, "the status is wrong", &error);
+      require(overcome ? same(found, expected) : error.message[0] != '\0', work,
+              "the result or the message is wrong", &error);
+      require(ck_host_live_blocks() == blocks, work, "memory leaked", &error);
+    }
+    expect(engine, work, found, expected);
+  }
+  return runs;
+}
+
+int main(int count, char **arguments) {
+  const ck_engine *layout = NULL;
+  const int64_t step = count == 3 ? strtol(arguments[2], NULL, 10) : 0;
+  for (size_t i = 0; step > 0 && i < COUNT(layouts); i++)
+    layout = strcmp(arguments[1], layouts[i].name) == 0 ? &layouts[i].engine : layout;
+  if (layout == NULL && (count != 2 || strcmp(arguments[1], "kernels") != 0)) {
+    (void)fprintf(stderr, "usage: fault-sweep kernels | LAYOUT STEP\n");
+    return 2;
+  }
+  ck_host_start();
+  int64_t runs = 0;
+  for (size_t i = 0; i < COUNT(jobs); i++) {
+    workload work;
+    ck_error error;
+    make_workload(&work, &jobs[i], layout == NULL ? MANY_ROWS : FEW_ROWS);
+    const result expected = make_result(&work);
+    const result found = make_result(&work);
+    require(run((ck_engine){.threads = 1}, &work, expected, &error) == CK_OK, &work, "it failed",
+            &error);
+    runs += layout == NULL ? try_kernels(&work, found, expected)
+                           : try_failures(*layout, step, &work, found, expected);
+    ck_arena_release(&work.memory);
+  }
+  printf("%s: %.0f %s\n", arguments[1], (double)runs, layout == NULL ? "runs" : "failures");
+  return runs == 0;
+}
