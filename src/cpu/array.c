@@ -14,7 +14,7 @@ void ck_cpu_use_blas(ck_blas multiply) {
 
 static void read_run(const ck_operand *operand, int64_t at, int64_t stride, int64_t count,
                      double *run) {
-  if (operand->data != NULL && operand->type == CK_CELL_DOUBLE && stride == 1) {
+  if (operand->data != NULL && operand->type == CK_DTYPE_DOUBLE && stride == 1) {
     memcpy(run, (const double *)operand->data + at, (size_t)count * sizeof *run);
     return;
   }
@@ -125,15 +125,15 @@ ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job) {
   return CK_OK;
 }
 
-ck_status ck_cpu_pick(ck_backend *backend, const ck_picking *job) {
+ck_status ck_cpu_gather_scatter(ck_backend *backend, const ck_gather_args *job) {
   const int32_t threads = ck_cpu_threads(backend, job->loop.count, 16);
   CK_PARALLEL_FOR(threads)
   for (int64_t step = 0; step < job->loop.count; step++)
-    ck_pick_cell(job, step);
+    ck_gather_scatter_cell(job, step);
   return CK_OK;
 }
 
-ck_status ck_cpu_product(ck_backend *backend, const ck_product *job) {
+ck_status ck_cpu_gemm(ck_backend *backend, const ck_gemm_args *job) {
   if (blas == NULL)
     return ck_fail(backend->error, CK_ERROR_MISSING_FUNCTION, "No BLAS was given for products.");
   blas(job);

@@ -61,7 +61,7 @@ static void close_group(const ck_searcher *searcher, const int32_t *rows,
 static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
                    const ck_leaders *leaders, int32_t lane) {
   const ck_cpu *cpu = searcher->cpu;
-  const ck_bounds *bounds = searcher->bounds;
+  const ck_yinyang_bounds *bounds = searcher->bounds;
   const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
   const int32_t position = (int32_t)leaders->centre[lane];
   const float upper =
@@ -175,7 +175,7 @@ static void below_task(ck_searcher *searcher, int64_t first, int64_t count) {
   }
 }
 
-ck_status ck_search(ck_searcher like, ck_task *task, int64_t most_rows) {
+ck_status ck_search(ck_searcher like, ck_cpu_block_fn *task, int64_t most_rows) {
   const ck_cpu *cpu = like.cpu;
   const ck_span span = like.span;
   if (ck_is_compressed(&cpu->matrix))
@@ -206,7 +206,8 @@ ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest) {
   return ck_search(like, ck_screen_all, CK_BATCH_ROWS);
 }
 
-ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found) {
+ck_status ck_cpu_range_search(ck_backend *backend, ck_span span, const double *limits,
+                              ck_pairs found) {
   const ck_searcher like = {
       .cpu = (const ck_cpu *)backend, .span = span, .distances = limits, .found = found};
   return ck_search(like, below_task, CK_BATCH_ROWS);

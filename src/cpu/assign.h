@@ -27,7 +27,7 @@ typedef struct {
   int32_t *nearest;        // the result of `assign`, or NULL
   const double *distances; // the limits of `below`
   ck_pairs found;
-  const ck_bounds *bounds; // or NULL
+  const ck_yinyang_bounds *bounds; // or NULL
   int64_t examined;
 
   ck_doubt *doubts; // twice a task's rows, for primed bounds
@@ -41,12 +41,12 @@ typedef struct {
 } ck_searcher;
 
 // Shares the span among threads in tasks of at most `most_rows` slots.
-typedef void ck_task(ck_searcher *searcher, int64_t first, int64_t count);
-ck_status ck_search(ck_searcher like, ck_task *task, int64_t most_rows);
+typedef void ck_cpu_block_fn(ck_searcher *searcher, int64_t first, int64_t count);
+ck_status ck_search(ck_searcher like, ck_cpu_block_fn *task, int64_t most_rows);
 
 // Label a batch, or up to a batch's worth of slots against all centres.
 void ck_screen(ck_searcher *searcher, const ck_batch *batch);
-ck_task ck_screen_all;
+ck_cpu_block_fn ck_screen_all;
 
 // One copy of `like` for each thread, with buffers for tasks of `rows` rows.
 ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,

@@ -29,7 +29,7 @@ enum { HEADER = 64 };
 
 static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
   ck_arena arena = {0};
-  char *block = ck_arena_take(&arena, bytes + HEADER, 1);
+  char *block = ck_arena_alloc(&arena, bytes + HEADER, 1);
   CK_TRY(ck_arena_check(&arena, backend->error));
   memcpy(block, &arena, sizeof arena);
   *memory = block + HEADER;
@@ -93,36 +93,36 @@ static const ck_ops ops = {.close = close_cpu,
                            .put = copy,
                            .get = copy,
                            .fill = fill,
-                           .room = ck_cpu_room,
+                           .room = ck_cpu_free_bytes,
                            .footprint = footprint,
                            .map = ck_cpu_map,
                            .reduce = ck_cpu_reduce,
-                           .pick = ck_cpu_pick,
-                           .product = ck_cpu_product,
+                           .pick = ck_cpu_gather_scatter,
+                           .product = ck_cpu_gemm,
                            .block_rows = block_rows,
                            .load = ck_cpu_load,
                            .compressed_bytes = ck_cpu_compressed_bytes,
                            .compress = ck_cpu_compress,
-                           .survey = ck_cpu_survey,
+                           .survey = ck_cpu_column_ranges,
                            .rescale = ck_cpu_rescale,
                            .normalise = ck_cpu_normalise,
                            .gather = ck_cpu_gather,
                            .transpose = ck_cpu_transpose,
-                           .prepare = ck_cpu_prepare,
-                           .aim = ck_cpu_aim,
+                           .prepare = ck_cpu_set_rows,
+                           .aim = ck_cpu_set_centres,
                            .assign = ck_cpu_assign,
-                           .below = ck_cpu_below,
-                           .offer = ck_cpu_offer,
-                           .drift = ck_cpu_drift,
-                           .reassign = ck_cpu_reassign,
+                           .below = ck_cpu_range_search,
+                           .offer = ck_cpu_yinyang_config,
+                           .drift = ck_cpu_yinyang_drift,
+                           .reassign = ck_cpu_assign_yinyang,
                            .block_queries = ck_cpu_block_queries,
-                           .neighbours = ck_cpu_neighbours,
-                           .measure = ck_cpu_measure,
+                           .neighbours = ck_cpu_knn,
+                           .measure = ck_cpu_paired_distances,
                            .accumulate = ck_cpu_accumulate,
                            .merge = ck_cpu_merge,
                            .means = ck_cpu_means,
                            .farthest = ck_cpu_farthest,
-                           .draw = ck_cpu_draw};
+                           .draw = ck_cpu_sample};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
   const ck_kernel *chosen = usable_kernel(0);
@@ -133,7 +133,7 @@ ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend,
                    "This processor has no kernel \"%.64s\". Unset the option cudakmeans.kernel.",
                    kernel);
   ck_arena self = {0};
-  ck_cpu *cpu = ck_arena_take(&self, 1, sizeof *cpu);
+  ck_cpu *cpu = ck_arena_alloc(&self, 1, sizeof *cpu);
   CK_TRY(ck_arena_check(&self, error));
   *cpu = (ck_cpu){.base = {.ops = &ops, .error = error, .threads = ck_threads_allowed(threads)},
                   .self = self,

@@ -2,8 +2,8 @@
 #ifndef CK_CPU_H
 #define CK_CPU_H
 
-#include "core/kmeans/kmeans.h"
 #include "core/data/array_args.h"
+#include "core/kmeans/kmeans.h"
 
 // `threads` is 0 for the default. `kernel` is NULL for the best one, or a name to force.
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error);
@@ -12,7 +12,7 @@ ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend,
 const char *ck_cpu_kernel_name(int32_t index);
 
 // Names the BLAS that multiplies arrays of doubles.
-typedef void (*ck_blas)(const ck_product *job);
+typedef void (*ck_blas)(const ck_gemm_args *job);
 void ck_cpu_use_blas(ck_blas multiply);
 
 #endif

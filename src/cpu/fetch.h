@@ -28,7 +28,7 @@ static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t
 static inline __attribute__((always_inline)) void ck_fetch_row(ck_matrix matrix, int64_t row) {
   enum { LINE = 64, MOST = 1024 }; // bytes; the processor follows a longer row by itself
   const char *cells = ck_cell_address(&matrix, row, 0);
-  const int64_t count = ck_min(matrix.columns * ck_cell_size(matrix.type), MOST);
+  const int64_t count = ck_min(matrix.columns * ck_dtype_size(matrix.type), MOST);
   for (int64_t j = 0; j < count; j += LINE)
     __builtin_prefetch(cells + j);
   __builtin_prefetch(cells + count - 1);

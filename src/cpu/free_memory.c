@@ -116,7 +116,7 @@ static int64_t system_room(int32_t threads) {
 }
 #endif
 
-ck_status ck_cpu_room(ck_backend *backend, int64_t *bytes) {
+ck_status ck_cpu_free_bytes(ck_backend *backend, int64_t *bytes) {
   *bytes = ck_max(system_room(backend->threads), 0);
   return CK_OK;
 }

@@ -1,8 +1,8 @@
 // Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
 // The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
 // their reference distance, which lowers the filter's limit in turn.
-#include "cpu/fetch.h"
 #include "cpu/assign.h"
+#include "cpu/fetch.h"
 
 // Heaps of a batch stay within this many pairs, unless one panel needs more.
 enum { HEAP_PAIRS = 1 << 20 };
@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
   const ck_cpu *cpu;
-  const ck_quest *quest;
+  const ck_knn_args *knn;
   int64_t examined;
   uint32_t *survivors;
   query_panel *panels;
@@ -31,7 +31,7 @@ static void tighten(const finder *self, query_panel *panel, uint32_t lanes) {
   const ck_cpu *cpu = self->cpu;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
-    const double last = panel->heaps[lane * self->quest->k].distance;
+    const double last = panel->heaps[lane * self->knn->k].distance;
     panel->reaches[lane] = sqrt(last);
     panel->limits[lane] = ck_score_limit(&cpu->filter, cpu->rounded_rows[panel->rows[lane]],
                                          ck_framed_distance(last, cpu->frame.scale));
@@ -59,7 +59,7 @@ static void open_panel(const finder *self, query_panel *panel, ck_span span, con
   cpu->kernel->distances(panel->exact, pivot, cpu->matrix.columns, panel->to_pivot);
   for (int32_t lane = 0; lane < panel->count; lane++)
     panel->to_pivot[lane] = sqrt(panel->to_pivot[lane]);
-  for (int64_t i = 0; i < span.count * self->quest->k; i++)
+  for (int64_t i = 0; i < span.count * self->knn->k; i++)
     panel->heaps[i] = ck_no_pair();
 }
 
@@ -83,9 +83,9 @@ static uint32_t offer(const finder *self, const query_panel *panel, int32_t samp
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
     const ck_pair pair = {0, sample, distances[lane]};
-    ck_pair *heap = panel->heaps + lane * self->quest->k;
+    ck_pair *heap = panel->heaps + lane * self->knn->k;
     if (ck_precedes(pair, heap[0]) && sample != panel->rows[lane]) {
-      ck_heap_replace(heap, self->quest->k, pair);
+      ck_heap_replace(heap, self->knn->k, pair);
       taken |= 1U << lane;
     }
   }
@@ -94,7 +94,7 @@ static uint32_t offer(const finder *self, const query_panel *panel, int32_t samp
 
 static bool all_final(const finder *self, const query_panel *panel, int32_t sample) {
   int64_t lane = 0;
-  while (lane < panel->count && ck_is_final(panel->heaps[lane * self->quest->k], sample))
+  while (lane < panel->count && ck_is_final(panel->heaps[lane * self->knn->k], sample))
     lane++;
   return lane == panel->count;
 }
@@ -118,10 +118,10 @@ static void sift(const finder *self, query_panel *panel, ck_tiles slice, int32_t
 static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t cluster) {
   const ck_cpu *cpu = self->cpu;
   const int64_t columns = cpu->matrix.columns;
-  const int32_t first = self->quest->starts[cluster];
-  const int32_t end = self->quest->starts[cluster + 1];
-  const double *centre = self->quest->centres + cluster * columns;
-  const double radius = ck_radius(self->quest, cluster);
+  const int32_t first = self->knn->starts[cluster];
+  const int32_t end = self->knn->starts[cluster + 1];
+  const double *centre = self->knn->centres + cluster * columns;
+  const double radius = ck_radius(self->knn, cluster);
   double apart = 0;
   for (int64_t j = 0; j < columns; j++)
     apart += (centre[j] - pivot[j]) * (centre[j] - pivot[j]);
@@ -149,33 +149,34 @@ static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t c
 }
 
 static void find_batch(finder *self, ck_span span) {
-  const ck_quest *quest = self->quest;
+  const ck_knn_args *knn = self->knn;
   const int64_t width = self->cpu->kernel->panel_rows;
   const int32_t n_panels = (int32_t)ck_ceil_div(span.count, width);
-  const int32_t home = quest->labels[span.list[span.first + span.count / 2]];
-  const double *pivot = quest->centres + (int64_t)home * self->cpu->matrix.columns;
+  const int32_t home = knn->labels[span.list[span.first + span.count / 2]];
+  const double *pivot = knn->centres + (int64_t)home * self->cpu->matrix.columns;
   for (int32_t p = 0; p < n_panels; p++) {
     const ck_span part = {span.first + p * width, ck_min(width, span.count - p * width), span.list};
     open_panel(self, &self->panels[p], part, pivot);
   }
-  for (int32_t n = 0; n < quest->clusters; n++)
-    visit(self, n_panels, pivot, ck_nth_from(quest, home, n));
+  for (int32_t n = 0; n < knn->clusters; n++)
+    visit(self, n_panels, pivot, ck_nth_from(knn, home, n));
   for (const query_panel *panel = self->panels; panel < self->panels + n_panels; panel++)
     for (int64_t lane = 0; lane < panel->count; lane++)
-      ck_put_heap(quest, panel->rows[lane], panel->heaps + lane * quest->k);
+      ck_write_heap(knn, panel->rows[lane], panel->heaps + lane * knn->k);
 }
 
-static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_quest *quest, int64_t rows) {
+static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_knn_args *knn,
+                          int64_t rows) {
   const int64_t width = cpu->kernel->panel_rows;
   const int64_t n_panels = ck_ceil_div(rows, width);
-  finder self = {.cpu = cpu, .quest = quest};
+  finder self = {.cpu = cpu, .knn = knn};
   self.survivors =
-      ck_arena_take(arena, cpu->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
-  self.panels = ck_arena_take(arena, n_panels, sizeof *self.panels);
+      ck_arena_alloc(arena, cpu->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
+  self.panels = ck_arena_alloc(arena, n_panels, sizeof *self.panels);
   for (int64_t p = 0; self.panels != NULL && p < n_panels; p++) {
-    self.panels[p].rounded = ck_arena_take(arena, width * cpu->matrix.columns, sizeof(float));
-    self.panels[p].exact = ck_arena_take(arena, width * cpu->matrix.columns, sizeof(double));
-    self.panels[p].heaps = ck_arena_take(arena, ck_min(width, rows) * quest->k, sizeof(ck_pair));
+    self.panels[p].rounded = ck_arena_alloc(arena, width * cpu->matrix.columns, sizeof(float));
+    self.panels[p].exact = ck_arena_alloc(arena, width * cpu->matrix.columns, sizeof(double));
+    self.panels[p].heaps = ck_arena_alloc(arena, ck_min(width, rows) * knn->k, sizeof(ck_pair));
   }
   return self;
 }
@@ -191,18 +192,18 @@ int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k) {
   return ck_max((int64_t)paced / least, 1) * least;
 }
 
-ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
+ck_status ck_cpu_knn(ck_backend *backend, ck_span span, ck_knn_args knn) {
   ck_cpu *cpu = (ck_cpu *)backend;
   const double started = ck_seconds();
   const int32_t threads =
       ck_cpu_threads(backend, span.count * (cpu->matrix.columns + 8), cpu->k / 8.0);
-  const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / quest.k + 1);
+  const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / knn.k + 1);
   const int64_t rows =
       ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_WIDEST_PANEL));
   ck_arena arena = {0};
-  finder *finders = ck_arena_take(&arena, threads, sizeof *finders);
+  finder *finders = ck_arena_alloc(&arena, threads, sizeof *finders);
   for (int32_t t = 0; finders != NULL && t < threads; t++)
-    finders[t] = open_finder(&arena, cpu, &quest, rows);
+    finders[t] = open_finder(&arena, cpu, &knn, rows);
   const ck_status status = ck_arena_check(&arena, backend->error);
   if (status == CK_OK && finders != NULL) {
     CK_PARALLEL_TASKS(threads)
@@ -210,7 +211,7 @@ ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
       finder self = finders[ck_thread_index()];
       find_batch(&self, (ck_span){span.first + done, ck_min(rows, span.count - done), span.list});
       CK_OMP(atomic)
-      *quest.examined += self.examined;
+      *knn.examined += self.examined;
     }
   }
   ck_arena_release(&arena);

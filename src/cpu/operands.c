@@ -35,7 +35,7 @@ static void zero_lane(const ck_cpu *cpu, float *to, int64_t step) {
     to[j * step] = 0;
 }
 
-ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span) {
+ck_status ck_cpu_set_rows(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span) {
   ck_cpu *cpu = (ck_cpu *)backend;
   const int64_t width = cpu->kernel->panel_rows;
   ck_scope *memory = &cpu->row_memory;
@@ -49,8 +49,8 @@ ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, 
   if (ck_is_compressed(&matrix))
     return CK_OK;
   if (span.first == 0) {
-    cpu->panels = CK_TAKE(memory, float, ck_round_up(matrix.rows, width) * matrix.columns);
-    cpu->rounded_rows = CK_TAKE(memory, ck_rounded, matrix.rows);
+    cpu->panels = CK_ALLOC(memory, float, ck_round_up(matrix.rows, width) * matrix.columns);
+    cpu->rounded_rows = CK_ALLOC(memory, ck_rounded, matrix.rows);
     CK_TRY(ck_scope_check(memory));
   }
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 6);
@@ -97,14 +97,14 @@ void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t 
 static ck_filter float_filter(int32_t columns) {
   return (ck_filter){.gamma = ((float)columns + 2) * 1.1F * 0x1p-24F,
                      .unit = 0x1p-23F,
-                     .floor = sqrtf((float)columns) * (float)CK_FLOOR * CK_MARGIN};
+                     .floor = sqrtf((float)columns) * (float)CK_FLOOR * CK_REL_MARGIN};
 }
 
-ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
+ck_status ck_cpu_set_centres(ck_backend *backend, ck_matrix centres, const int32_t *order) {
   const int32_t k = (int32_t)centres.rows;
   ck_cpu *cpu = (ck_cpu *)backend;
   if (ck_is_compressed(&cpu->matrix))
-    return ck_sparse_aim(cpu, centres);
+    return ck_sparse_set_centres(cpu, centres);
   const int64_t columns = cpu->matrix.columns;
   const int64_t width = cpu->kernel->tile_centres;
   const int64_t padded = ck_round_up(k, width);
@@ -112,8 +112,8 @@ ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *orde
     ck_scope *memory = &cpu->centre_memory;
     (void)ck_scope_close(memory, CK_OK);
     cpu->capacity = 0;
-    cpu->tiles = CK_TAKE(memory, float, (columns + 1) * padded);
-    cpu->rounded_centres = CK_TAKE(memory, ck_rounded, padded);
+    cpu->tiles = CK_ALLOC(memory, float, (columns + 1) * padded);
+    cpu->rounded_centres = CK_ALLOC(memory, ck_rounded, padded);
     CK_TRY(ck_scope_check(memory));
     cpu->capacity = k;
   }

@@ -1,8 +1,8 @@
 // Settles rows in double. The filter runs again on a panel of them to list the centres that
 // survive for any, and each such centre is measured against the whole panel at once. That costs
 // little with two survivors, and is a plain vector kernel when every centre survives.
-#include "cpu/fetch.h"
 #include "cpu/assign.h"
+#include "cpu/fetch.h"
 
 enum { SLICE_BYTES = 128 << 10 };
 
@@ -11,15 +11,15 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
   const ck_kernel *kernel = like.cpu->kernel;
   const int64_t columns = like.cpu->matrix.columns;
   const bool primed = like.bounds != NULL && like.bounds->primed;
-  *searchers = ck_arena_take(arena, threads, sizeof like);
+  *searchers = ck_arena_alloc(arena, threads, sizeof like);
   for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
     if (primed)
-      like.doubts = ck_arena_take(arena, 2 * rows, sizeof(ck_doubt));
+      like.doubts = ck_arena_alloc(arena, 2 * rows, sizeof(ck_doubt));
     if (primed || (like.span.list != NULL && like.nearest != NULL))
-      like.gathered = ck_arena_take(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
-    like.panel = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(float));
-    like.exact = ck_arena_take(arena, kernel->panel_rows * columns, sizeof(double));
-    like.survivors = ck_arena_take(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
+      like.gathered = ck_arena_alloc(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
+    like.panel = ck_arena_alloc(arena, kernel->panel_rows * columns, sizeof(float));
+    like.exact = ck_arena_alloc(arena, kernel->panel_rows * columns, sizeof(double));
+    like.survivors = ck_arena_alloc(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
     (*searchers)[t] = like;
   }
   return ck_arena_check(arena, like.cpu->base.error);
@@ -115,7 +115,7 @@ static void settle(ck_searcher *searcher) {
     }
   }
   for (int32_t lane = 0; searcher->nearest != NULL && lane < searcher->waiting; lane++)
-    searcher->nearest[searcher->slots[lane]] = winners[lane].centre;
+    searcher->nearest[searcher->slots[lane]] = winners[lane].id;
   searcher->waiting = 0;
 }
 

@@ -46,7 +46,8 @@ static void survey_entries(const ck_matrix *matrix, ck_span span, ck_range *rang
   }
 }
 
-ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+ck_status ck_cpu_column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span,
+                               ck_range *ranges) {
   if (ck_is_compressed(&matrix)) {
     survey_entries(&matrix, span, ranges);
     return CK_OK;
@@ -54,7 +55,7 @@ ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 4);
   const int64_t stride = ck_round_up(matrix.columns, 16); // threads share no cache line
   ck_arena arena = {0};
-  ck_range *all = ck_arena_take(&arena, threads * stride, sizeof *all);
+  ck_range *all = ck_arena_alloc(&arena, threads * stride, sizeof *all);
   CK_TRY(ck_arena_check(&arena, backend->error));
   CK_PARALLEL_FOR(threads)
   for (int32_t part = 0; part < threads; part++) {
@@ -127,24 +128,24 @@ ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift,
   return CK_OK;
 }
 
-ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers) {
+ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args outliers) {
   (void)backend;
   memset(outliers.farthest, 0, (size_t)outliers.k * sizeof *outliers.farthest);
   for (int32_t row = 0; row < outliers.rows; row++) {
     const ck_pair pair = {row, outliers.labels[row], outliers.distances[row]};
-    if (pair.distance > outliers.farthest[pair.centre].distance &&
+    if (pair.distance > outliers.farthest[pair.id].distance &&
         (outliers.weights == NULL || outliers.weights[row] > 0))
-      outliers.farthest[pair.centre] = pair;
+      outliers.farthest[pair.id] = pair;
   }
   return CK_OK;
 }
 
 // A reference distance is one chain of additions, so four rows go side by side to hide its latency.
-ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
+ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {
   enum { CHAINS = CK_SPARE_ROWS };
-  if (ck_is_compressed(&gauge.matrix))
-    return ck_sparse_measure((const ck_cpu *)backend, gauge, span);
-  const int64_t columns = gauge.matrix.columns;
+  if (ck_is_compressed(&paired.matrix))
+    return ck_sparse_paired_distances((const ck_cpu *)backend, paired, span);
+  const int64_t columns = paired.matrix.columns;
   const int64_t end = span.first + span.count;
   const int32_t threads = ck_cpu_threads(backend, span.count * columns, 2);
   CK_PARALLEL_FOR(threads)
@@ -154,8 +155,8 @@ ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
     double sums[CHAINS] = {0};
     for (int i = 0; i < CHAINS; i++) {
       const int64_t slot = ck_min(first + i, end - 1);
-      rows[i] = ck_row(&gauge.matrix, ck_span_row(span, slot), i);
-      centres[i] = gauge.centres + (gauge.labels == NULL ? 0 : gauge.labels[slot] * columns);
+      rows[i] = ck_row(&paired.matrix, ck_span_row(span, slot), i);
+      centres[i] = paired.centres + (paired.labels == NULL ? 0 : paired.labels[slot] * columns);
     }
     for (int64_t j = 0; j < columns; j++) {
       UNROLLED
@@ -165,7 +166,7 @@ ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
       }
     }
     for (int i = 0; i < CHAINS && first + i < end; i++)
-      ck_record_distance(&gauge, first + i, sums[i]);
+      ck_record_distance(&paired, first + i, sums[i]);
   }
   return CK_OK;
 }

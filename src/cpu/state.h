@@ -47,50 +47,54 @@ static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
   return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
 }
 
-static inline void ck_record_distance(const ck_gauge *gauge, int64_t slot, double distance) {
-  double *out = gauge->distances + slot;
-  *out = gauge->keep_least && *out < distance ? *out : distance;
+static inline void ck_record_distance(const ck_paired_args *paired, int64_t slot, double distance) {
+  double *out = paired->distances + slot;
+  *out = paired->keep_minimum && *out < distance ? *out : distance;
 }
 
-ck_status ck_cpu_room(ck_backend *backend, int64_t *bytes);
+ck_status ck_cpu_free_bytes(ck_backend *backend, int64_t *bytes);
 
 ck_status ck_cpu_map(ck_backend *backend, const ck_map *job);
 ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job);
-ck_status ck_cpu_pick(ck_backend *backend, const ck_picking *job);
-ck_status ck_cpu_product(ck_backend *backend, const ck_product *job);
+ck_status ck_cpu_gather_scatter(ck_backend *backend, const ck_gather_args *job);
+ck_status ck_cpu_gemm(ck_backend *backend, const ck_gemm_args *job);
 
 ck_status ck_cpu_load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
-ck_status ck_cpu_survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+ck_status ck_cpu_column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span,
+                               ck_range *ranges);
 ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
 ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
 ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
 ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
-ck_status ck_cpu_farthest(ck_backend *backend, ck_outliers outliers);
-ck_status ck_cpu_measure(ck_backend *backend, ck_gauge gauge, ck_span span);
+ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args outliers);
+ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span);
 
-ck_status ck_cpu_prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-ck_status ck_cpu_aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
+ck_status ck_cpu_set_rows(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
+ck_status ck_cpu_set_centres(ck_backend *backend, ck_matrix centres, const int32_t *order);
 
 // Rounds the rows in up to a panel's worth of slots into `panel`, and zeros its other lanes.
 void ck_cpu_pack(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
                  float *panel);
 
 ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest);
-ck_status ck_cpu_below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
+ck_status ck_cpu_range_search(ck_backend *backend, ck_span span, const double *limits,
+                              ck_pairs found);
 
-ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k);
-ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds);
-ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, int32_t k);
+ck_status ck_cpu_yinyang_drift(ck_backend *backend, ck_yinyang_bounds bounds);
+ck_status ck_cpu_assign_yinyang(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds,
+                                int32_t *nearest);
 
 int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k);
-ck_status ck_cpu_neighbours(ck_backend *backend, ck_span span, ck_quest quest);
+ck_status ck_cpu_knn(ck_backend *backend, ck_span span, ck_knn_args knn);
 
-ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span span,
+                            ck_cluster_sums sums);
 ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                        int64_t *to);
-ck_status ck_cpu_means(ck_backend *backend, ck_stats stats, double *centres);
+ck_status ck_cpu_means(ck_backend *backend, ck_cluster_sums sums, double *centres);
 
-ck_status ck_cpu_draw(ck_backend *backend, ck_urn urn, ck_random random, int64_t count,
-                      int32_t *rows, double *total);
+ck_status ck_cpu_sample(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+                        int32_t *rows, double *total);
 
 #endif

@@ -10,8 +10,8 @@ enum { PRIVATE_CELLS = 16384 };
 enum { STRETCH = 1024, AHEAD = 4 };
 
 typedef struct {
-  ck_moves moves;
-  ck_stats stats;
+  ck_update_args update;
+  ck_cluster_sums sums;
   const ck_kernel *kernel;
   ck_cuts cuts; // without cutters for weighted or compressed rows, and for values too large to have
                 // them
@@ -25,17 +25,17 @@ typedef struct {
 } step;
 
 // A column with fewer limbs than its group has cutters so large there that nothing is cut off.
-static ck_cuts make_cuts(const ck_stats *stats, double *cutters, int32_t *limbs) {
+static ck_cuts make_cuts(const ck_cluster_sums *sums, double *cutters, int32_t *limbs) {
   const ck_cuts none = {0};
-  for (int32_t first = 0; first < stats->columns; first += CK_CUT_COLUMNS) {
-    const ck_field *fields = stats->fields + first;
-    const int32_t count = (int32_t)ck_min(CK_CUT_COLUMNS, stats->columns - first);
+  for (int32_t first = 0; first < sums->columns; first += CK_CUT_COLUMNS) {
+    const ck_limb_layout *fields = sums->fields + first;
+    const int32_t count = (int32_t)ck_min(CK_CUT_COLUMNS, sums->columns - first);
     int32_t most = 0;
     for (int32_t j = 0; j < count; j++)
       most = (int32_t)ck_max(most, fields[j].limbs);
     limbs[first / CK_CUT_COLUMNS] = most;
     for (int32_t j = 0; j < count; j++) {
-      const ck_field field = fields[j];
+      const ck_limb_layout field = fields[j];
       if (field.step != count || field.low + 32 * field.limbs > 900)
         return none;
       for (int32_t i = 0; i < most; i++)
@@ -43,51 +43,51 @@ static ck_cuts make_cuts(const ck_stats *stats, double *cutters, int32_t *limbs)
             ck_scale(1.5, 52 + field.low + 32 * (i < field.limbs ? i : field.limbs + 1));
     }
   }
-  return (ck_cuts){cutters, limbs, stats->columns};
+  return (ck_cuts){cutters, limbs, sums->columns};
 }
 
 // A dense row has an entry for each column, and no list of them.
-static void add_row(const ck_stats *stats, int64_t *cells, ck_entries row, int32_t cluster,
+static void add_row(const ck_cluster_sums *sums, int64_t *cells, ck_entries row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
-  int64_t *record = cells + cluster * stats->width;
-  const ck_field *fields = stats->fields;
+  int64_t *record = cells + cluster * sums->width;
+  const ck_limb_layout *fields = sums->fields;
   for (int32_t i = 0; i < row.count; i++)
     ck_exact_add(record, fields[row.columns == NULL ? i : row.columns[i]], row.values[i], weight,
                  sign);
-  ck_add_weight(stats, cells, cluster, weight, sign);
+  ck_add_weight(sums, cells, cluster, weight, sign);
 }
 
 // A row without weights weighs one unit of one limb.
 static void move_row(const summation *job, int64_t *cells, step move) {
   const int32_t from = move.from;
   const int32_t to = move.to;
-  const ck_stats *stats = &job->stats;
-  const ck_matrix *matrix = &job->moves.matrix;
+  const ck_cluster_sums *sums = &job->sums;
+  const ck_matrix *matrix = &job->update.matrix;
   const ck_entries row =
       ck_is_compressed(matrix)
           ? ck_entries_of(matrix, move.row)
-          : (ck_entries){stats->columns, NULL, (double *)ck_row(matrix, move.row, 0)};
+          : (ck_entries){sums->columns, NULL, (double *)ck_row(matrix, move.row, 0)};
   if (job->cuts.cutters != NULL) {
-    job->kernel->transfer(&job->cuts, row.values, from < 0 ? NULL : cells + from * stats->width,
-                          to < 0 ? NULL : cells + to * stats->width);
+    job->kernel->transfer(&job->cuts, row.values, from < 0 ? NULL : cells + from * sums->width,
+                          to < 0 ? NULL : cells + to * sums->width);
     if (from >= 0)
-      cells[ck_weight_cell(stats, from)]--;
+      cells[ck_weight_cell(sums, from)]--;
     if (to >= 0)
-      cells[ck_weight_cell(stats, to)]++;
+      cells[ck_weight_cell(sums, to)]++;
     return;
   }
-  const ck_binary weight = ck_row_weight(job->moves.weights, move.row);
+  const ck_binary weight = ck_row_weight(job->update.weights, move.row);
   if (from >= 0 && weight.digits != 0)
-    add_row(stats, cells, row, from, weight, -1);
+    add_row(sums, cells, row, from, weight, -1);
   if (to >= 0 && weight.digits != 0)
-    add_row(stats, cells, row, to, weight, 1);
+    add_row(sums, cells, row, to, weight, 1);
 }
 
-static int32_t list_moved(const ck_moves *moves, int64_t first, int64_t end, int32_t *rows) {
+static int32_t list_moved(const ck_update_args *update, int64_t first, int64_t end, int32_t *rows) {
   int32_t count = 0;
   for (int64_t i = first; i < end; i++) {
     rows[count] = (int32_t)i;
-    count += moves->from == NULL || moves->from[i] != moves->to[i];
+    count += update->from == NULL || update->from[i] != update->to[i];
   }
   return count;
 }
@@ -97,89 +97,90 @@ static int32_t if_owned(int32_t cluster, ck_span owned) {
 }
 
 static void count_moves(const summation *job, int64_t *cells, const int32_t *rows, int32_t count) {
-  const ck_stats *stats = &job->stats;
-  const double *weights = job->moves.weights;
-  cells[stats->size - 1] += count;
+  const ck_cluster_sums *sums = &job->sums;
+  const double *weights = job->update.weights;
+  cells[sums->size - 1] += count;
   if (weights == NULL)
-    cells[ck_weight_cell(stats, stats->k)] += count;
+    cells[ck_weight_cell(sums, sums->k)] += count;
   for (int32_t i = 0; weights != NULL && i < count; i++)
     if (weights[rows[i]] > 0)
-      ck_add_weight(stats, cells, stats->k, ck_split(weights[rows[i]]), 1);
+      ck_add_weight(sums, cells, sums->k, ck_split(weights[rows[i]]), 1);
 }
 
 // Handles the clusters in `owned`. Of the threads that see a row, only one counts its move.
 static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_span owned,
                       bool counts) {
-  const ck_moves *moves = &job->moves;
+  const ck_update_args *update = &job->update;
   const int64_t end = span.first + span.count;
   int32_t rows[STRETCH] = {0};
   for (int64_t first = span.first; first < end; first += STRETCH) {
-    const int32_t moved = list_moved(moves, first, ck_min(first + STRETCH, end), rows);
+    const int32_t moved = list_moved(update, first, ck_min(first + STRETCH, end), rows);
     if (counts)
       count_moves(job, cells, rows, moved);
     step steps[STRETCH];
     int32_t count = 0;
     for (int32_t i = 0; i < moved; i++) {
       steps[count] =
-          (step){rows[i], moves->from == NULL ? -1 : if_owned(moves->from[rows[i]], owned),
-                 if_owned(moves->to == NULL ? 0 : moves->to[rows[i]], owned)};
+          (step){rows[i], update->from == NULL ? -1 : if_owned(update->from[rows[i]], owned),
+                 if_owned(update->to == NULL ? 0 : update->to[rows[i]], owned)};
       count += steps[count].from >= 0 || steps[count].to >= 0;
     }
     for (int32_t i = 0; i < count; i++) {
-      if (i + AHEAD < count && !ck_is_compressed(&moves->matrix))
-        ck_fetch_row(moves->matrix, steps[i + AHEAD].row);
+      if (i + AHEAD < count && !ck_is_compressed(&update->matrix))
+        ck_fetch_row(update->matrix, steps[i + AHEAD].row);
       move_row(job, cells, steps[i]);
     }
   }
 }
 
-static void record_moves(const ck_moves *moves, ck_span span) {
-  if (moves->from != NULL)
-    memcpy(moves->from + span.first, moves->to + span.first,
-           (size_t)span.count * sizeof *moves->to);
+static void record_moves(const ck_update_args *update, ck_span span) {
+  if (update->from != NULL)
+    memcpy(update->from + span.first, update->to + span.first,
+           (size_t)span.count * sizeof *update->to);
 }
 
 static void share_clusters(const summation *job, ck_span span, int32_t threads) {
-  const ck_span clusters = {0, job->stats.k, NULL};
+  const ck_span clusters = {0, job->sums.k, NULL};
   CK_OMP(parallel num_threads(threads))
   {
     CK_OMP(for schedule(static))
     for (int32_t part = 0; part < threads; part++)
-      move_rows(job, span, job->stats.cells, ck_cpu_share(clusters, part, threads), part == 0);
+      move_rows(job, span, job->sums.cells, ck_cpu_share(clusters, part, threads), part == 0);
     CK_OMP(for schedule(static) nowait)
     for (int32_t part = 0; part < threads; part++)
-      record_moves(&job->moves, ck_cpu_share(span, part, threads));
+      record_moves(&job->update, ck_cpu_share(span, part, threads));
   }
 }
 
 static void share_rows(const summation *job, ck_span span, int32_t threads, int64_t *copies,
                        int64_t stride) {
-  const ck_stats *stats = &job->stats;
+  const ck_cluster_sums *sums = &job->sums;
   CK_PARALLEL_FOR(threads)
   for (int32_t part = 0; part < threads; part++) {
     const ck_span share = ck_cpu_share(span, part, threads);
     memset(copies + part * stride, 0, (size_t)stride * sizeof *copies);
-    move_rows(job, share, copies + part * stride, (ck_span){0, stats->k, NULL}, true);
-    record_moves(&job->moves, share);
+    move_rows(job, share, copies + part * stride, (ck_span){0, sums->k, NULL}, true);
+    record_moves(&job->update, share);
   }
   for (int32_t part = 0; part < threads; part++)
-    (void)ck_cpu_merge(NULL, copies + part * stride, 1, stats->size, stats->cells);
+    (void)ck_cpu_merge(NULL, copies + part * stride, 1, sums->size, sums->cells);
 }
 
-ck_status ck_cpu_accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
+ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span span,
+                            ck_cluster_sums sums) {
   const int32_t threads =
-      ck_cpu_threads(backend, span.count * (ck_row_cells(&moves.matrix) + 2), 1);
-  const bool copied = threads > 1 && stats.size <= PRIVATE_CELLS;
-  const int64_t stride = ck_round_up(stats.size, 16);
-  const bool has_cuts = moves.weights == NULL && !ck_is_compressed(&moves.matrix);
+      ck_cpu_threads(backend, span.count * (ck_row_cells(&update.matrix) + 2), 1);
+  const bool copied = threads > 1 && sums.size <= PRIVATE_CELLS;
+  const int64_t stride = ck_round_up(sums.size, 16);
+  const bool has_cuts = update.weights == NULL && !ck_is_compressed(&update.matrix);
   ck_arena arena = {0};
-  int64_t *copies = ck_arena_take(&arena, copied ? threads * stride : 0, sizeof *copies);
-  double *cutters = ck_arena_take(&arena, has_cuts ? stats.width : 0, sizeof *cutters);
-  int32_t *limbs = ck_arena_take(&arena, ck_ceil_div(stats.columns, CK_CUT_COLUMNS), sizeof *limbs);
+  int64_t *copies = ck_arena_alloc(&arena, copied ? threads * stride : 0, sizeof *copies);
+  double *cutters = ck_arena_alloc(&arena, has_cuts ? sums.width : 0, sizeof *cutters);
+  int32_t *limbs = ck_arena_alloc(&arena, ck_ceil_div(sums.columns, CK_CUT_COLUMNS), sizeof *limbs);
   const ck_status status = ck_arena_check(&arena, backend->error);
-  summation job = {.moves = moves, .stats = stats, .kernel = ((const ck_cpu *)backend)->kernel};
+  summation job = {.update = update, .sums = sums, .kernel = ((const ck_cpu *)backend)->kernel};
   if (status == CK_OK && has_cuts)
-    job.cuts = make_cuts(&stats, cutters, limbs);
+    job.cuts = make_cuts(&sums, cutters, limbs);
   if (status == CK_OK && copied)
     share_rows(&job, span, threads, copies, stride);
   else if (status == CK_OK)
@@ -197,13 +198,13 @@ ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records
   return CK_OK;
 }
 
-ck_status ck_cpu_means(ck_backend *backend, ck_stats stats, double *centres) {
-  const int32_t threads = ck_cpu_threads(backend, (int64_t)stats.k * stats.columns, 60);
+ck_status ck_cpu_means(ck_backend *backend, ck_cluster_sums sums, double *centres) {
+  const int32_t threads = ck_cpu_threads(backend, (int64_t)sums.k * sums.columns, 60);
   CK_PARALLEL_FOR(threads)
-  for (int32_t c = 0; c < stats.k; c++) {
-    const ck_wide weight = ck_cluster_weight(&stats, c);
-    for (int32_t j = 0; weight.head != 0 && j < stats.columns; j++)
-      centres[(int64_t)c * stats.columns + j] = ck_mean(&stats, c, j, weight);
+  for (int32_t c = 0; c < sums.k; c++) {
+    const ck_double_double weight = ck_cluster_weight(&sums, c);
+    for (int32_t j = 0; weight.head != 0 && j < sums.columns; j++)
+      centres[(int64_t)c * sums.columns + j] = ck_mean(&sums, c, j, weight);
   }
   return CK_OK;
 }

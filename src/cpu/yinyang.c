@@ -8,20 +8,20 @@ enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
 // Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
 // whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
 // Compressed rows keep no bounds: where those are forced, every row examines every group.
-ck_bounds_offer ck_cpu_offer(const ck_backend *backend, int32_t k) {
+ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
   const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), cpu->kernel->tile_centres);
-  return (ck_bounds_offer){.tile = cpu->kernel->tile_centres,
-                           .least_group = (int32_t)tile,
-                           .stretch = 8,
-                           .bytes = ck_max(36, 2 * columns),
-                           .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
-                           .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6 &&
-                                        !ck_is_compressed(&cpu->matrix)};
+  return (ck_yinyang_config){.tile = cpu->kernel->tile_centres,
+                             .least_group = (int32_t)tile,
+                             .stretch = 8,
+                             .bytes = ck_max(36, 2 * columns),
+                             .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
+                             .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6 &&
+                                          !ck_is_compressed(&cpu->matrix)};
 }
 
-ck_status ck_cpu_drift(ck_backend *backend, ck_bounds bounds) {
+ck_status ck_cpu_yinyang_drift(ck_backend *backend, ck_yinyang_bounds bounds) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const int64_t columns = cpu->matrix.columns;
   memset(bounds.group_drifts, 0, (size_t)bounds.groups * sizeof *bounds.group_drifts);
@@ -57,12 +57,12 @@ static void screen_queue(ck_searcher *searcher, const ck_doubt *queue, int32_t c
 }
 
 static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
-  const ck_bounds bounds = *searcher->bounds;
+  const ck_yinyang_bounds bounds = *searcher->bounds;
   const int32_t *labels = searcher->nearest;
   ck_doubt *doubts = searcher->doubts;
   int32_t found = 0;
   for (int64_t row = first; row < first + count; row++) {
-    doubts[found] = (ck_doubt){(int32_t)row, ck_groups_in_doubt(&bounds, row, labels[row])};
+    doubts[found] = (ck_doubt){(int32_t)row, ck_groups_to_examine(&bounds, row, labels[row])};
     found += doubts[found].groups != 0;
   }
   if (bounds.groups == 1) {
@@ -83,7 +83,8 @@ static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
   screen_queue(searcher, queue, found);
 }
 
-ck_status ck_cpu_reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
+ck_status ck_cpu_assign_yinyang(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds,
+                                int32_t *nearest) {
   ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span, .bounds = &bounds};
   like.nearest = nearest;
   if (ck_is_compressed(&like.cpu->matrix))

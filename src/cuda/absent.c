@@ -6,11 +6,11 @@ static ck_status not_built(ck_error *error) {
                  "This build has no CUDA. Install the CUDA toolkit, then the package again.");
 }
 
-ck_gpu_survey ck_gpu_look(void) {
-  return (ck_gpu_survey){.state = CK_GPU_NOT_BUILT, .architectures = "", .detail = ""};
+ck_gpu_discovery ck_gpu_discover(void) {
+  return (ck_gpu_discovery){.state = CK_GPU_NOT_BUILT, .architectures = "", .detail = ""};
 }
 
-ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error) {
+ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error) {
   (void)card;
   (void)description;
   return not_built(error);

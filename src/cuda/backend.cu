@@ -56,7 +56,7 @@ constexpr ck_ops table() {
   ops.reduce = reduce;
   ops.pick = pick;
   ops.product = product;
-  ops.multiplies_narrow = true;
+  ops.gemm_takes_narrow = true;
   ops.block_rows = block_rows;
   ops.load = load;
   ops.survey = survey;
@@ -99,7 +99,7 @@ constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"mma-64k", false, false, 64 << 10}};
 
 // Best first, and null past the last.
-const Kernel *usable_kernel(const ck_gpu_card &card, int32_t index) {
+const Kernel *usable_kernel(const ck_gpu_device &card, int32_t index) {
   // This variable has the driver ignore machine code, and the portable PTX lacks wgmma.
   static const char *const forced = getenv("CUDA_FORCE_PTX_JIT");
   const bool has_wgmma = card.major == 9 && card.minor == 0 &&
@@ -141,7 +141,7 @@ ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backe
 } // namespace ck
 
 const char *ck_gpu_kernel_name(int32_t index) {
-  ck_gpu_card card = {};
+  ck_gpu_device card = {};
   ck_error ignored;
   (void)ck_gpu_describe(0, &card, &ignored);
   const ck::Kernel *kernel = ck::usable_kernel(card, index);

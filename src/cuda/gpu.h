@@ -2,9 +2,9 @@
 #ifndef CK_GPU_H
 #define CK_GPU_H
 
-#include "core/kmeans/kmeans.h"
 #include "core/base/memory_pool.h"
 #include "core/data/view.h"
+#include "core/kmeans/kmeans.h"
 
 CK_BEGIN_C
 
@@ -13,7 +13,7 @@ typedef enum {
   CK_GPU_NOT_BUILT,  // this build has no CUDA
   CK_GPU_NO_DRIVER,  // no NVIDIA driver is loaded
   CK_GPU_OLD_DRIVER, // the driver is older than the runtime that this build carries
-  CK_GPU_NO_CARD,    // the driver shows no card
+  CK_GPU_NO_DEVICE,  // the driver shows no card
   CK_GPU_FORKED,     // the parent of this process had started CUDA
   CK_GPU_LOST,       // CUDA has failed for good in this process, for the reason in `detail`
   CK_GPU_FAILED      // CUDA did not start, for the reason in `detail`
@@ -26,7 +26,7 @@ typedef struct {
   int32_t driver_version;    // the newest CUDA that the driver runs; 0 without a driver
   const char *architectures; // as configure chose them, such as "sm_80 sm_90 compute_90"
   const char *detail;
-} ck_gpu_survey;
+} ck_gpu_discovery;
 
 typedef struct {
   char name[256];
@@ -36,20 +36,20 @@ typedef struct {
   int64_t memory;
   int64_t shared_memory; // the most that a block can have
   bool has_code;         // this build holds code that the card can run
-} ck_gpu_card;
+} ck_gpu_device;
 
 // Neither of these creates a context. Cards count from 0.
-ck_gpu_survey ck_gpu_look(void);
-ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error);
+ck_gpu_discovery ck_gpu_discover(void);
+ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error);
 
-// Lets ck_gpu_look() know of a fault that no call has met yet, such as one in another library's
+// Lets ck_gpu_discover() know of a fault that no call has met yet, such as one in another library's
 // kernel. It does not wait, and starts no card.
 void ck_gpu_probe(void);
 
 // Whether this process has paid for a context already.
 bool ck_gpu_started(void);
 
-enum { CK_GPU_LANES = 64 };
+enum { CK_GPU_STREAM_SLOTS = 64 };
 
 // A back end is opened, used and closed on one thread. Those on different lanes or cards run at
 // once. Arrays use lane 0; another lane sees all that was done to them before it was opened, and

@@ -1,6 +1,6 @@
 // Rounds rows and centres to half precision, and measures what the rounding lost.
-#include "cuda/filter/layout.cuh"
 #include "cuda/assign/assign.cuh"
+#include "cuda/filter/layout.cuh"
 
 #include <utility>
 
@@ -101,13 +101,13 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
 // sum with two spare bits and truncates, which loses at most 21 * 2^-25 of the sum of their sizes
 // (arXiv 2512.07004); 32 are allowed. Other cards add in smaller blocks with fewer spare bits, and
 // are allowed 128. The screen then overwrites a score's last five bits, and the bias is rounded.
-ck_filter half_filter(const ck_gpu_card &card, int32_t steps) {
+ck_filter half_filter(const ck_gpu_device &card, int32_t steps) {
   const float per_step = card.major == 9 ? 0x1p-20F : 0x1p-18F;
   const float adding = per_step * static_cast<float>(steps);
   ck_filter filter = {};
   filter.gamma = (adding + 0x1.2p-18F) * (1 + 2 * adding);
   filter.unit = 0x1p-11F;
-  filter.floor = sqrtf(static_cast<float>(steps * step_columns)) * floor_cell * CK_MARGIN;
+  filter.floor = sqrtf(static_cast<float>(steps * step_columns)) * floor_cell * CK_REL_MARGIN;
   return filter;
 }
 
@@ -125,9 +125,9 @@ ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span
     operands.steps = steps_for(matrix.columns, gpu.force_streamed);
     operands.filter = half_filter(gpu.visit.card->description, operands.steps);
     const int64_t cells = ck_round_up(matrix.rows, 8) * operands.steps * step_columns;
-    operands.rows = CK_TAKE(memory, __half, cells);
-    operands.rounded_rows = CK_TAKE(memory, ck_rounded, matrix.rows);
-    operands.worst = CK_TAKE(memory, ck_rounded, 2);
+    operands.rows = CK_ALLOC(memory, __half, cells);
+    operands.rounded_rows = CK_ALLOC(memory, ck_rounded, matrix.rows);
+    operands.worst = CK_ALLOC(memory, ck_rounded, 2);
     choose_variant(gpu);
     CK_TRY(open_lists(gpu));
     operands.next_worst = operands.worst + 1;
@@ -149,9 +149,9 @@ ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
     (void)ck_scope_close(memory, CK_OK);
     gpu.capacity = 0;
     const int64_t cells = positions * operands.steps * step_columns;
-    operands.tiles = CK_TAKE(memory, __half, cells);
-    operands.biases = CK_TAKE(memory, float, 2 * positions);
-    operands.rounded_centres = CK_TAKE(memory, ck_rounded, positions);
+    operands.tiles = CK_ALLOC(memory, __half, cells);
+    operands.biases = CK_ALLOC(memory, float, 2 * positions);
+    operands.rounded_centres = CK_ALLOC(memory, ck_rounded, positions);
 
     CK_TRY(ck_scope_check(memory));
     gpu.capacity = k;

@@ -14,7 +14,7 @@ __global__ void multiply_kernel(double *values, int64_t count, double scalar) {
 ck_status multiply(ck_scope *scope, const double *x, int64_t count, double scalar, double *out) {
   ck_backend *backend = scope->backend;
   const Gpu &gpu = gpu_of(backend);
-  double *values = CK_TAKE(scope, double, count);
+  double *values = CK_ALLOC(scope, double, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(backend->ops->put(backend, values, x, CK_BYTES(x, count)));
   CK_TRY(launch(gpu, multiply_kernel, grid_for(gpu, count), values, count, scalar));

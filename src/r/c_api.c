@@ -5,7 +5,7 @@
 #include "../../inst/include/cudakmeans.h"
 
 _Static_assert((int)CUDAKMEANS_INTERRUPTED == (int)CK_INTERRUPTED, "the statuses must agree");
-_Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_CELL_LOGICAL, "the types must agree");
+_Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_DTYPE_LOGICAL, "the types must agree");
 
 static void require(bool holds, const char *name, const char *fault) {
   ck_error error = {0};
@@ -13,9 +13,9 @@ static void require(bool holds, const char *name, const char *fault) {
     ckr_raise(ck_fail(&error, CK_ERROR_ARGUMENT, "`%s` %s.", name, fault), &error);
 }
 
-static ck_cell read_type(cudakmeans_type type, const char *name) {
+static ck_dtype read_type(cudakmeans_type type, const char *name) {
   require((unsigned)type <= CUDAKMEANS_LOGICAL, name, "has an unknown type");
-  return (ck_cell)type;
+  return (ck_dtype)type;
 }
 
 static void set_buffer(SEXP list, const char *name, const cudakmeans_buffer *buffer, bool written) {
@@ -26,7 +26,7 @@ static void set_buffer(SEXP list, const char *name, const cudakmeans_buffer *buf
   ck_error error = {0};
   ckr_check(ck_view_check(&view, &error), &error);
   require(ck_max(buffer->rows, buffer->columns) <= INT32_MAX, name, "has an extent above 2^31 - 1");
-  require(ck_view_count(&view) * ck_cell_size(view.type) <= buffer->bytes, name,
+  require(ck_view_count(&view) * ck_dtype_size(view.type) <= buffer->bytes, name,
           "has fewer bytes than its rows and columns need");
   ckr_set(list, name, ckr_borrow(&view, buffer->on_device, R_NilValue));
 }

@@ -64,13 +64,13 @@ typedef struct {
   int32_t gpu; // from 1, or 0 for the CPU
   int32_t threads;
   const char *kernel;
-} ckr_engine;
+} ckr_device;
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
 
 // What choose_engine() chose. The engine points back here, so this stays where it is.
 typedef struct {
-  ck_engine engine;
+  ck_resources engine;
   const int *gpus;
   const char *kernel;
   SEXP exchange;
@@ -80,10 +80,10 @@ typedef struct {
 void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places);
 
 // Stores how the rows were held in a profile that has the names for it.
-void ckr_set_holding(SEXP profile, const ck_holding *holding);
+void ckr_set_holding(SEXP profile, const ck_placement_stats *holding);
 
 // Does not call R.
-ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error);
+ck_status ckr_open_backend(ckr_device engine, ck_backend **backend, ck_error *error);
 
 SEXP ckr_trap(SEXP events, SEXP first, SEXP last);
 
@@ -99,7 +99,7 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
 
 // workers.c
 
-ck_status ckr_exchange(const ck_engine *engine, const int64_t *starts, ck_task *tasks,
+ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, ck_task *tasks,
                        int32_t count, ck_error *error);
 SEXP ckr_shard_new(SEXP input, SEXP engine);
 SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres);

@@ -67,7 +67,7 @@ static void draw_bar(double now) {
 
 static SEXP attend(void *unused) {
   (void)unused;
-  if (ck_trap_springs(CK_EVENT_POLL))
+  if (ck_failpoint_fires(CK_EVENT_POLL))
     (void)raise(SIGINT);
   R_CheckUserInterrupt();
   if (bar.state == BAR_UNASKED) {

@@ -4,26 +4,26 @@
 
 #include "core/base/host.h"
 
-static ck_options read_options(SEXP options) {
+static ck_kmeans_params read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",
                                       [CK_INIT_AFKMC2] = "afkmc2",
                                       [CK_INIT_RANDOM] = "random",
                                       [CK_INIT_GIVEN] = "given",
                                       NULL};
   const double *halves = ckr_doubles_field(options, "seed");
-  return (ck_options){.init = (ck_init)ckr_choice_field(options, "init", inits),
-                      .start = ckr_doubles_field(options, "start"),
-                      .chain = ckr_int_field(options, "chain"),
-                      .trials = ckr_int_field(options, "trials"),
-                      .seed = (uint64_t)halves[0] << 32 | (uint64_t)halves[1],
-                      .tolerance = ckr_double_field(options, "tolerance"),
-                      .yinyang_t = ckr_double_field(options, "yinyang_t"),
-                      .max_updates = ckr_int_field(options, "max_updates"),
-                      .starts = ckr_int_field(options, "starts"),
-                      .batch_size = ckr_int_field(options, "batch_size"),
-                      .force_bounds = ckr_flag_field(options, "force_bounds"),
-                      .refine = ckr_flag_field(options, "refine"),
-                      .average_distance = ckr_flag_field(options, "average_distance")};
+  return (ck_kmeans_params){.init = (ck_init)ckr_choice_field(options, "init", inits),
+                            .start = ckr_doubles_field(options, "start"),
+                            .chain = ckr_int_field(options, "chain"),
+                            .n_local_trials = ckr_int_field(options, "trials"),
+                            .seed = (uint64_t)halves[0] << 32 | (uint64_t)halves[1],
+                            .tolerance = ckr_double_field(options, "tolerance"),
+                            .yinyang_t = ckr_double_field(options, "yinyang_t"),
+                            .max_updates = ckr_int_field(options, "max_updates"),
+                            .n_init = ckr_int_field(options, "starts"),
+                            .batch_size = ckr_int_field(options, "batch_size"),
+                            .force_bounds = ckr_flag_field(options, "force_bounds"),
+                            .refine = ckr_flag_field(options, "refine"),
+                            .average_distance = ckr_flag_field(options, "average_distance")};
 }
 
 // Puts a list with the arrays of a fit into `results`. Core refuses more clusters than rows before
@@ -69,7 +69,7 @@ static SEXP profile_list(const ck_profile *profile) {
   ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
   ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
   ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
-  ckr_set_holding(list, &profile->holding);
+  ckr_set_holding(list, &profile->placement);
   UNPROTECT(1);
   return list;
 }
@@ -81,7 +81,7 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
-  const ck_options settings = read_options(options);
+  const ck_kmeans_params settings = read_options(options);
   ckr_places places;
   ckr_read_places(engine, &guard, &places);
   const double *k = ckr_doubles_field(options, "k");

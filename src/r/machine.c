@@ -9,7 +9,7 @@ static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);
 }
 
-static SEXP card_list(const ck_gpu_card *card) {
+static SEXP card_list(const ck_gpu_device *card) {
   const char *names[] = {"name",   "major",         "minor",    "multiprocessors",
                          "memory", "shared_memory", "has_code", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -29,17 +29,17 @@ SEXP ckr_gpu_survey(void) {
   static const char *const states[] = {
       [CK_GPU_READY] = "ready",         [CK_GPU_NOT_BUILT] = "not_built",
       [CK_GPU_NO_DRIVER] = "no_driver", [CK_GPU_OLD_DRIVER] = "old_driver",
-      [CK_GPU_NO_CARD] = "no_card",     [CK_GPU_FORKED] = "forked",
+      [CK_GPU_NO_DEVICE] = "no_card",   [CK_GPU_FORKED] = "forked",
       [CK_GPU_LOST] = "lost",           [CK_GPU_FAILED] = "failed"};
   const char *names[] = {"state", "runtime", "driver", "architectures", "detail", "cards", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ck_gpu_probe();
-  ck_gpu_survey survey = ck_gpu_look();
+  ck_gpu_discovery survey = ck_gpu_discover();
   ck_error error = {0};
   const int32_t count = survey.state == CK_GPU_READY ? survey.count : 0;
   SEXP cards = ckr_set(list, "cards", Rf_allocVector(VECSXP, count));
   for (int32_t i = 0; i < count; i++) {
-    ck_gpu_card card;
+    ck_gpu_device card;
     if (ck_gpu_describe(i, &card, &error) != CK_OK) {
       survey.state = CK_GPU_FAILED;
       survey.detail = error.message;

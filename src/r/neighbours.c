@@ -38,12 +38,12 @@ static SEXP refuse_size(SEXP condition, void *data) {
   return ckr_failure(status, &error);
 }
 
-static ck_neighbours read_request(SEXP options, const result_shape *shape) {
+static ck_knn_params read_request(SEXP options, const result_shape *shape) {
   SEXP assignments = ckr_field(options, "assignments");
   SEXP out = ckr_field(options, "out");
   SEXP index = ckr_field(shape->result, "index");
   SEXP distance = ckr_field(shape->result, "distance");
-  return (ck_neighbours){.samples = ckr_int_field(options, "samples"),
+  return (ck_knn_params){.samples = ckr_int_field(options, "samples"),
                          .k = shape->k,
                          .clusters = ckr_int_field(options, "clusters"),
                          .centroids = ckr_doubles_field(options, "centroids"),
@@ -54,7 +54,7 @@ static ck_neighbours read_request(SEXP options, const result_shape *shape) {
                          .distances_out = ckr_ready_view(ckr_field(out, "distance"))};
 }
 
-static SEXP profile_list(const ck_search_profile *profile) {
+static SEXP profile_list(const ck_knn_profile *profile) {
   const char *names[] = {"upload", "clustering", "search",  "download",      "examined",
                          "shards", "streamed",   "skipped", "backend_bytes", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -63,7 +63,7 @@ static SEXP profile_list(const ck_search_profile *profile) {
   ckr_set(list, "search", Rf_ScalarReal(profile->search));
   ckr_set(list, "download", Rf_ScalarReal(profile->download));
   ckr_set(list, "examined", Rf_ScalarReal(profile->examined));
-  ckr_set_holding(list, &profile->holding);
+  ckr_set_holding(list, &profile->placement);
   UNPROTECT(1);
   return list;
 }
@@ -86,11 +86,11 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine) {
   }
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
-  const ck_neighbours request = read_request(options, &shape);
+  const ck_knn_params request = read_request(options, &shape);
   ckr_places places;
   ckr_read_places(engine, &guard, &places);
 
-  ck_search_profile profile = {0};
+  ck_knn_profile profile = {0};
   ck_error error = {0};
   // Core would take an empty query for none, and search for every sample.
   const ck_status status =

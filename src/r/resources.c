@@ -8,26 +8,26 @@
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
   static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};
   static const char *const types[] = {
-      [CK_CELL_DOUBLE] = "double", [CK_CELL_SINGLE] = "single", [CK_CELL_HALF] = "half", NULL};
+      [CK_DTYPE_DOUBLE] = "double", [CK_DTYPE_SINGLE] = "single", [CK_DTYPE_HALF] = "half", NULL};
   return (ck_input){.source = source,
                     .weights = ckr_doubles_field(input, "weights"),
                     .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
-                    .precision = (ck_cell)ckr_choice_field(input, "precision", types),
+                    .precision = (ck_dtype)ckr_choice_field(input, "precision", types),
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 
-static ck_status open_lane(ckr_engine engine, int32_t lane, ck_backend **backend, ck_error *error) {
+static ck_status open_lane(ckr_device engine, int32_t lane, ck_backend **backend, ck_error *error) {
   CK_TRY(engine.gpu == 0
              ? ck_cpu_open(engine.threads, engine.kernel, backend, error)
              : ck_gpu_open(engine.gpu - 1, lane, engine.threads, engine.kernel, backend, error));
-  return ck_trap_wrap(backend);
+  return ck_inject_faults(backend);
 }
 
-static ck_status open_place(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+static ck_status open_place(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
                             ck_backend **backend, ck_error *error) {
   const ckr_places *places = engine->context;
-  const bool has_rows = card != CK_HOST || (engine->cards == 0 && engine->workers == 0);
-  const ckr_engine place = {.gpu = card == CK_HOST ? 0 : places->gpus[card],
+  const bool has_rows = card != CK_HOST || (engine->devices == 0 && engine->workers == 0);
+  const ckr_device place = {.gpu = card == CK_HOST ? 0 : places->gpus[card],
                             .threads = threads,
                             .kernel = has_rows ? places->kernel : NULL};
   return open_lane(place, lane, backend, error);
@@ -42,7 +42,7 @@ static int64_t host_limit(void) {
 void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places) {
   SEXP gpus = ckr_field(engine, "gpus");
   *places = (ckr_places){.engine = {.open = open_place,
-                                    .cards = Rf_length(gpus),
+                                    .devices = Rf_length(gpus),
                                     .threads = ckr_int_field(engine, "threads"),
                                     .shards = ckr_int_field(engine, "shards"),
                                     .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
@@ -56,18 +56,18 @@ void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places) {
                          .guard = guard};
 }
 
-void ckr_set_holding(SEXP profile, const ck_holding *holding) {
+void ckr_set_holding(SEXP profile, const ck_placement_stats *holding) {
   ckr_set(profile, "shards", Rf_ScalarInteger(holding->shards));
   ckr_set(profile, "streamed", Rf_ScalarReal(holding->streamed));
   ckr_set(profile, "skipped", Rf_ScalarReal(holding->skipped));
   ckr_set(profile, "backend_bytes", Rf_ScalarReal((double)holding->backend_bytes));
 }
 
-ck_status ckr_open_backend(ckr_engine engine, ck_backend **backend, ck_error *error) {
+ck_status ckr_open_backend(ckr_device engine, ck_backend **backend, ck_error *error) {
   return open_lane(engine, 0, backend, error);
 }
 
 SEXP ckr_trap(SEXP events, SEXP first, SEXP last) {
-  return Rf_ScalarReal(
-      (double)ck_trap_set((uint32_t)Rf_asInteger(events), Rf_asInteger(first), Rf_asInteger(last)));
+  return Rf_ScalarReal((double)ck_failpoint_set((uint32_t)Rf_asInteger(events), Rf_asInteger(first),
+                                                Rf_asInteger(last)));
 }

@@ -7,7 +7,7 @@ SEXP ckr_host_room(void) {
   ck_backend *backend = NULL;
   ck_error error = {0};
   int64_t bytes = 0;
-  ckr_check(ckr_open_backend((ckr_engine){.gpu = 0}, &backend, &error), &error);
+  ckr_check(ckr_open_backend((ckr_device){.gpu = 0}, &backend, &error), &error);
   const ck_status status = backend->ops->room(backend, &bytes);
   ck_backend_close(backend);
   ckr_check(status, &error);

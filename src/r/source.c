@@ -11,11 +11,11 @@ ck_column ckr_column(SEXP block, int64_t within, int64_t rows) {
   switch (TYPEOF(block)) {
   case REALSXP:
     return (ck_column){REAL_RO(block) + first,
-                       Rf_inherits(block, "integer64") ? CK_INT64 : CK_DOUBLE};
+                       Rf_inherits(block, "integer64") ? CK_COLUMN_INT64 : CK_COLUMN_DOUBLE};
   case INTSXP:
-    return (ck_column){INTEGER_RO(block) + first, CK_INT32};
+    return (ck_column){INTEGER_RO(block) + first, CK_COLUMN_INT32};
   case LGLSXP:
-    return (ck_column){LOGICAL_RO(block) + first, CK_INT32};
+    return (ck_column){LOGICAL_RO(block) + first, CK_COLUMN_INT32};
   default:
     Rf_error("a column is not stored as numbers, though its class claims so");
   }
@@ -30,8 +30,8 @@ static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   for (int32_t j = 0; j < count; j++) {
     columns[j] =
         ckr_column(VECTOR_ELT(blocks, INTEGER_ELT(block, j) - 1), INTEGER_ELT(within, j) - 1, rows);
-    if (single && columns[j].type == CK_INT32)
-      columns[j].type = CK_FLOAT;
+    if (single && columns[j].type == CK_COLUMN_INT32)
+      columns[j].type = CK_COLUMN_FLOAT;
   }
   return columns;
 }
@@ -48,8 +48,8 @@ static const int32_t *picks_of(SEXP part, int32_t count) {
   return in_order ? NULL : picks;
 }
 
-static const ck_compressed *compressed_of(SEXP matrix, const int32_t *picks) {
-  ck_compressed *compressed = (ck_compressed *)R_alloc(1, sizeof *compressed);
+static const ck_csc *compressed_of(SEXP matrix, const int32_t *picks) {
+  ck_csc *compressed = (ck_csc *)R_alloc(1, sizeof *compressed);
   compressed->starts = INTEGER_RO(R_do_slot(matrix, Rf_install("p")));
   compressed->rows = INTEGER_RO(R_do_slot(matrix, Rf_install("i")));
   compressed->values = REAL_RO(R_do_slot(matrix, Rf_install("x")));
@@ -103,7 +103,7 @@ typedef struct {
 
 static ck_status begin_pass(host_pass *pass) {
   pass->hooks = ckr_hooks(&pass->guard, false);
-  const ckr_engine engine = {.threads = 1};
+  const ckr_device engine = {.threads = 1};
   CK_TRY(ckr_open_backend(engine, &pass->backend, &pass->error));
   pass->backend->hooks = &pass->hooks;
   return CK_OK;

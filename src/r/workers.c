@@ -6,15 +6,15 @@
 
 // A request is the order, then `in`, then the rows. All shards share the centres.
 static SEXP request_of(const ck_task *task) {
-  const ck_order *order = &task->order;
-  const int64_t list_bytes = CK_BYTES(task->rows, order->count);
-  SEXP request = Rf_allocVector(RAWSXP, (R_xlen_t)sizeof *order + order->in_bytes + list_bytes);
-  Rbyte *after = RAW(request) + sizeof *order;
-  memcpy(RAW(request), order, sizeof *order);
-  if (order->in_bytes > 0)
-    memcpy(after, task->in, (size_t)order->in_bytes);
+  const ck_task_header *header = &task->header;
+  const int64_t list_bytes = CK_BYTES(task->rows, header->count);
+  SEXP request = Rf_allocVector(RAWSXP, (R_xlen_t)sizeof *header + header->in_bytes + list_bytes);
+  Rbyte *after = RAW(request) + sizeof *header;
+  memcpy(RAW(request), header, sizeof *header);
+  if (header->in_bytes > 0)
+    memcpy(after, task->in, (size_t)header->in_bytes);
   if (list_bytes > 0)
-    memcpy(after + order->in_bytes, task->rows, (size_t)list_bytes);
+    memcpy(after + header->in_bytes, task->rows, (size_t)list_bytes);
   return request;
 }
 
@@ -28,26 +28,26 @@ typedef struct {
 // The R function returns a reply for each request, or raises an error.
 static SEXP call_workers(void *data) {
   const errand *call = data;
-  const ck_order *order = &call->tasks->order;
+  const ck_task_header *header = &call->tasks->header;
   const char *names[] = {"starts", "requests", "centres", "topic", "replaces", ""};
   SEXP work = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP starts = ckr_set(work, "starts", Rf_allocVector(REALSXP, call->count + 1));
   SEXP requests = ckr_set(work, "requests", Rf_allocVector(VECSXP, call->count));
-  SEXP centres = ckr_set(work, "centres", Rf_allocVector(REALSXP, order->cells));
+  SEXP centres = ckr_set(work, "centres", Rf_allocVector(REALSXP, header->cells));
   for (int32_t i = 0; i <= call->count; i++)
     REAL(starts)[i] = (double)call->starts[i];
   for (int32_t i = 0; i < call->count; i++)
     SET_VECTOR_ELT(requests, i, request_of(&call->tasks[i]));
-  if (order->cells > 0)
-    memcpy(REAL(centres), call->tasks->centres, (size_t)order->cells * sizeof(double));
+  if (header->cells > 0)
+    memcpy(REAL(centres), call->tasks->centres, (size_t)header->cells * sizeof(double));
   bool replaces = false;
-  ckr_set(work, "topic", Rf_ScalarInteger(ck_topic_of(order, &replaces)));
+  ckr_set(work, "topic", Rf_ScalarInteger(ck_topic_of(header, &replaces)));
   ckr_set(work, "replaces", Rf_ScalarLogical(replaces));
   SEXP replies = PROTECT(Rf_eval(PROTECT(Rf_lang2(call->function, work)), R_BaseEnv));
   for (int32_t i = 0; i < call->count; i++) {
     SEXP reply = VECTOR_ELT(replies, i);
     ck_task *task = &call->tasks[i];
-    if (TYPEOF(reply) != RAWSXP || Rf_xlength(reply) > task->order.out_bytes)
+    if (TYPEOF(reply) != RAWSXP || Rf_xlength(reply) > task->header.out_bytes)
       Rf_error("internal error in cudakmeans: a worker's reply does not fit its task");
     if (Rf_xlength(reply) > 0)
       memcpy(task->out, RAW(reply), (size_t)Rf_xlength(reply));
@@ -56,7 +56,7 @@ static SEXP call_workers(void *data) {
   return R_NilValue;
 }
 
-ck_status ckr_exchange(const ck_engine *engine, const int64_t *starts, ck_task *tasks,
+ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, ck_task *tasks,
                        int32_t count, ck_error *error) {
   const ckr_places *places = engine->context;
   errand call = {places->exchange, starts, tasks, count};
@@ -96,11 +96,11 @@ SEXP ckr_shard_new(SEXP input, SEXP engine) {
   return handle;
 }
 
-static ck_status serve(kept_shard *kept, const ck_engine *engine, const ck_input *input,
+static ck_status serve(kept_shard *kept, const ck_resources *engine, const ck_input *input,
                        ck_task *task) {
   if (kept->backend == NULL) {
-    CK_TRY(engine->open(engine, engine->cards > 0 ? 0 : CK_HOST, 0, engine->threads, &kept->backend,
-                        &kept->error));
+    CK_TRY(engine->open(engine, engine->devices > 0 ? 0 : CK_HOST, 0, engine->threads,
+                        &kept->backend, &kept->error));
     ck_shard_open(&kept->shard, kept->backend, input, 0, input->source->rows, 0);
     kept->shard.streams = engine->streams;
     CK_TRY(ck_budget(kept->backend, engine->limit, &kept->shard.budget));
@@ -108,7 +108,7 @@ static ck_status serve(kept_shard *kept, const ck_engine *engine, const ck_input
   // These two last only for one entry point.
   kept->shard.source = *input->source;
   kept->backend->hooks = &input->hooks;
-  return ck_serve(&kept->shard, task);
+  return ck_shard_execute(&kept->shard, task);
 }
 
 SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres) {
@@ -118,17 +118,17 @@ SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres) {
   const ck_input input = ckr_read_input(R_ExternalPtrProtected(handle), &source, &guard);
   ckr_places places;
   ckr_read_places(R_ExternalPtrTag(handle), &guard, &places);
-  ck_task task = {.centres = REAL_RO(centres), .in = RAW(request) + sizeof task.order};
-  memcpy(&task.order, RAW(request), sizeof task.order);
-  task.rows = (const int32_t *)(const void *)((const char *)task.in + task.order.in_bytes);
-  SEXP reply = PROTECT(Rf_allocVector(RAWSXP, (R_xlen_t)task.order.out_bytes));
+  ck_task task = {.centres = REAL_RO(centres), .in = RAW(request) + sizeof task.header};
+  memcpy(&task.header, RAW(request), sizeof task.header);
+  task.rows = (const int32_t *)(const void *)((const char *)task.in + task.header.in_bytes);
+  SEXP reply = PROTECT(Rf_allocVector(RAWSXP, (R_xlen_t)task.header.out_bytes));
   task.out = RAW(reply);
   const ck_status status = serve(kept, &places.engine, &input, &task);
   ckr_resume(&guard);
   if (status != CK_OK)
     reply = ckr_failure(status, &kept->error);
-  else if (task.order.out_bytes < Rf_xlength(reply))
-    reply = Rf_xlengthgets(reply, (R_xlen_t)task.order.out_bytes);
+  else if (task.header.out_bytes < Rf_xlength(reply))
+    reply = Rf_xlengthgets(reply, (R_xlen_t)task.header.out_bytes);
   UNPROTECT(2);
   return reply;
 }

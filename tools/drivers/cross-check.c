@@ -1,7 +1,7 @@
 // Fits a few cases with each CPU kernel, holds them to a plain loop, and prints a digest of all the
 // results' bits for each kernel.
-#include "core/distributed/resources.h"
 #include "core/base/host.h"
+#include "core/distributed/resources.h"
 #include "core/math/rng.h"
 #include "cpu/cpu.h"
 
@@ -17,7 +17,7 @@ typedef struct {
   bool whole;    // whole numbers, which tie
   bool weighted;
   ck_metric metric;
-  ck_options options;
+  ck_kmeans_params options;
 } example;
 
 static const example examples[] = {
@@ -89,7 +89,7 @@ static void absorb(uint64_t *digest, const double *values, int32_t count) {
     *digest = ck_mix(*digest + ck_bits(values[i]));
 }
 
-static ck_status open_cpu(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
                           ck_backend **backend, ck_error *error) {
   (void)card;
   (void)lane;
@@ -102,18 +102,18 @@ static ck_status check(const example *given, const char *kernel, uint64_t *diges
   static int32_t labels[ROWS], predicted[ROWS], sizes[MOST_CLUSTERS];
   ck_column columns[MOST_COLUMNS];
   for (int32_t j = 0; j < given->columns; j++)
-    columns[j] = (ck_column){cells[j], CK_DOUBLE};
+    columns[j] = (ck_column){cells[j], CK_COLUMN_DOUBLE};
   const ck_part part = {0, ROWS, columns};
   const ck_source source = {.rows = ROWS, .columns = given->columns, .n_parts = 1, .parts = &part};
   const ck_input input = {
       .source = &source, .weights = given->weighted ? weights : NULL, .metric = given->metric};
-  ck_options options = given->options;
+  ck_kmeans_params options = given->options;
   options.max_updates = 1000;
-  options.starts = 1;
+  options.n_init = 1;
   ck_fit fit = {
       .k = given->k, .centres = centres, .labels = labels, .sizes = sizes, .withinss = withinss};
   ck_profile profile;
-  const ck_engine engine = {.open = open_cpu, .threads = 2, .context = (void *)kernel};
+  const ck_resources engine = {.open = open_cpu, .threads = 2, .context = (void *)kernel};
   make_rows(given);
   CK_TRY(ck_kmeans(&engine, &input, &options, &fit, 1, &profile, error));
   CK_TRY(ck_predict(&engine, &input, centres, fit.k, predicted, distances, error));

@@ -4,10 +4,10 @@
 //   threads fault-sweep LAYOUT STEP    each job on a few rows, failing every STEPth event of each
 //   kind
 #include "core/array/array.h"
-#include "core/distributed/resources.h"
-#include "core/neighbours/neighbours.h"
-#include "core/io/reader.h"
 #include "core/base/failpoint.h"
+#include "core/distributed/resources.h"
+#include "core/io/reader.h"
+#include "core/neighbours/neighbours.h"
 #include "cpu/cpu.h"
 
 #include <stdio.h>
@@ -30,21 +30,21 @@ typedef struct {
   bool omits; // every seventh row
   bool huge;  // so that the rows are scaled
   ck_metric metric;
-  ck_cell precision;
-  ck_options options;
+  ck_dtype precision;
+  ck_kmeans_params options;
 } job;
 
 static const job jobs[] = {
-    {"k-means++", FIT, 37, 4, .options = {.starts = 2, .average_distance = true}},
+    {"k-means++", FIT, 37, 4, .options = {.n_init = 2, .average_distance = true}},
     {"random", FIT, 3, 3, VIEW, .omits = true, .huge = true, .options = {CK_INIT_RANDOM}},
     {"afkmc2", FIT, 5, 3, READER, .weighted = true, .options = {CK_INIT_AFKMC2, .chain = 10}},
-    {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_CELL_HALF,
+    {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_DTYPE_HALF,
      .options = {CK_INIT_GIVEN}},
     {"refine", FIT, 2, 2, .options = {.refine = true}},
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5, .force_bounds = true}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, SPARSE, .omits = true},
-    {"predict", PREDICT, 17, 50, .precision = CK_CELL_SINGLE},
+    {"predict", PREDICT, 17, 50, .precision = CK_DTYPE_SINGLE},
     {"neighbours", SEARCH, 6, 3, .omits = true},
     {"queries", QUERY, 9, 5, .metric = CK_METRIC_COSINE},
     {"arrays", ARRAYS, .columns = 5}};
@@ -52,17 +52,17 @@ static const job jobs[] = {
 // The CPU stands in for each card, so that their share of the planning runs too.
 static const struct {
   const char *name;
-  ck_engine engine;
+  ck_resources engine;
 } layouts[] = {{"resident", {0}},
                {"shards", {.shards = 2}},
                {"streamed", {.limit = 1}},
-               {"cards", {.cards = 2, .limit = 1}}};
+               {"cards", {.devices = 2, .limit = 1}}};
 
 static const struct {
   ck_event event;
   ck_status status;
 } failures[] = {{CK_EVENT_HOST, CK_ERROR_MEMORY},
-                {CK_EVENT_TAKE, CK_ERROR_MEMORY},
+                {CK_EVENT_ALLOC, CK_ERROR_MEMORY},
                 {CK_EVENT_COPY, CK_ERROR_COPY},
                 {CK_EVENT_LAUNCH, CK_ERROR_RUNTIME},
                 {CK_EVENT_POLL, CK_INTERRUPTED}};
@@ -72,7 +72,7 @@ typedef struct {
   const job *job;
   ck_arena memory;
   ck_view view;
-  ck_compressed compressed;
+  ck_csc compressed;
   ck_part part;
   ck_source source;
   ck_input input;
@@ -95,7 +95,7 @@ static void *take(workload *work, int64_t count, size_t size) {
 
 static int poll_trap(void *unused) {
   (void)unused;
-  return ck_trap_springs(CK_EVENT_POLL);
+  return ck_failpoint_fires(CK_EVENT_POLL);
 }
 
 // Counts on the calling thread alone, so the thread sanitizer sees an errand that runs elsewhere.
@@ -124,14 +124,14 @@ static void store(workload *work, const double *cells, int32_t rows) {
   int32_t *starts = take(work, width + 1, sizeof *starts);
   int32_t *places = take(work, (int64_t)rows * width, sizeof *places);
   for (int32_t j = 0; j < width; j++) {
-    columns[j] = (ck_column){cells + (int64_t)j * rows, CK_DOUBLE};
+    columns[j] = (ck_column){cells + (int64_t)j * rows, CK_COLUMN_DOUBLE};
     starts[j + 1] = starts[j];
     for (int32_t i = j % 23; i < rows; i += 23)
       places[starts[j + 1]++] = i;
   }
   const storage kind = work->job->storage;
-  work->compressed = (ck_compressed){starts, places, cells, NULL};
-  work->view = ck_view_matrix((void *)cells, CK_CELL_DOUBLE, rows, width, false);
+  work->compressed = (ck_csc){starts, places, cells, NULL};
+  work->view = ck_view_matrix((void *)cells, CK_DTYPE_DOUBLE, rows, width, false);
   work->part = (ck_part){.rows = rows,
                          .columns = kind == COLUMNS ? columns : NULL,
                          .view = kind == VIEW ? &work->view : NULL,
@@ -190,11 +190,12 @@ static bool same(result a, result b) {
          memcmp(a.wholes, b.wholes, (size_t)CK_BYTES(a.wholes, a.n_wholes)) == 0;
 }
 
-static ck_status fit(const ck_engine *engine, const workload *work, result out, ck_error *error) {
+static ck_status fit(const ck_resources *engine, const workload *work, result out,
+                     ck_error *error) {
   const int32_t k = work->job->k;
-  ck_options options = work->job->options;
+  ck_kmeans_params options = work->job->options;
   options.start = work->centres;
-  options.starts = (int32_t)ck_max(options.starts, 1);
+  options.n_init = (int32_t)ck_max(options.n_init, 1);
   options.max_updates = 2;
   ck_fit found = {.k = k,
                   .withinss = out.reals + 3,
@@ -212,31 +213,31 @@ static ck_status fit(const ck_engine *engine, const workload *work, result out, 
 static ck_status work_on_arrays(ck_scope *scope, const workload *work, result out) {
   ck_view x;
   ck_view two;
-  ck_view sums = ck_view_matrix(NULL, CK_CELL_DOUBLE, 1, work->job->columns, false);
+  ck_view sums = ck_view_matrix(NULL, CK_DTYPE_DOUBLE, 1, work->job->columns, false);
   const int64_t rows = work->source.rows;
-  CK_TRY(ck_array_scratch(scope, &work->view, CK_CELL_HALF, &x));
-  CK_TRY(ck_array_put(scope, work->view.data, CK_CELL_DOUBLE, &x));
+  CK_TRY(ck_array_scratch(scope, &work->view, CK_DTYPE_HALF, &x));
+  CK_TRY(ck_array_upload(scope, work->view.data, CK_DTYPE_DOUBLE, &x));
   const ck_view reversed = ck_view_slice(&x, 0, rows - 1, rows, -1);
   CK_TRY(ck_array_map(scope, CK_OP_ADD, &x, &reversed, &x));
   ck_selection from = {ck_view_slice(&x, 0, 0, 2, 1), {(const int64_t[]){0, rows - 1}}, &x};
-  CK_TRY(ck_array_scratch(scope, &from.shape, CK_CELL_HALF, &two));
+  CK_TRY(ck_array_scratch(scope, &from.shape, CK_DTYPE_HALF, &two));
   CK_TRY(ck_array_gather(scope, &from, &two));
   from.lists[0] = (const int64_t[]){rows - 1, 0};
   CK_TRY(ck_array_scatter(scope, &two, &from));
-  CK_TRY(ck_array_scratch(scope, &sums, CK_CELL_DOUBLE, &sums));
+  CK_TRY(ck_array_scratch(scope, &sums, CK_DTYPE_DOUBLE, &sums));
   CK_TRY(ck_array_reduce(scope, CK_OP_ADD, false, &x, &sums));
-  return ck_array_get(scope, &sums, CK_CELL_DOUBLE, out.reals);
+  return ck_array_download(scope, &sums, CK_DTYPE_DOUBLE, out.reals);
 }
 
-static ck_status open_cpu(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
+static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
                           ck_backend **backend, ck_error *error) {
   (void)card;
   (void)lane;
   CK_TRY(ck_cpu_open(threads, engine->context, backend, error));
-  return ck_trap_wrap(backend);
+  return ck_inject_faults(backend);
 }
 
-static ck_status run(ck_engine engine, const workload *work, result out, ck_error *error) {
+static ck_status run(ck_resources engine, const workload *work, result out, ck_error *error) {
   const job *given = work->job;
   engine.open = open_cpu;
   *error = (ck_error){0};
@@ -254,11 +255,11 @@ static ck_status run(ck_engine engine, const workload *work, result out, ck_erro
     ck_backend_close(backend);
     return status;
   }
-  const ck_neighbours request = {.samples = work->source.rows - (given->kind == QUERY) * QUERIES,
+  const ck_knn_params request = {.samples = work->source.rows - (given->kind == QUERY) * QUERIES,
                                  .k = given->k,
                                  .index = out.wholes,
                                  .distances = out.reals};
-  ck_search_profile profile;
+  ck_knn_profile profile;
   return ck_find_neighbours(&engine, &work->input, &request, &profile, error);
 }
 
@@ -269,7 +270,7 @@ static void require(bool holds, const workload *work, const char *fault, const c
   _Exit(1);
 }
 
-static void expect(ck_engine engine, const workload *work, result found, result expected) {
+static void expect(ck_resources engine, const workload *work, result found, result expected) {
   ck_error error;
   require(run(engine, work, found, &error) == CK_OK, work, "it failed", &error);
   require(same(found, expected), work, "the result differs", &error);
@@ -280,7 +281,7 @@ static int64_t try_kernels(const workload *work, result found, result expected) 
   int64_t runs = 0;
   for (int32_t kernel = 0; ck_cpu_kernel_name(kernel) != NULL; kernel++)
     for (size_t i = 0; i < COUNT(layouts); i++, runs++) {
-      ck_engine engine = layouts[i].engine;
+      ck_resources engine = layouts[i].engine;
       engine.context = (void *)ck_cpu_kernel_name(kernel);
       engine.threads = 2;
       engine.limit *= 1400000;
@@ -290,7 +291,7 @@ static int64_t try_kernels(const workload *work, result found, result expected) 
 }
 
 // A job may overcome a want of memory, but nothing else. Polls on threads vary in number.
-static int64_t try_failures(ck_engine engine, int64_t step, const workload *work, result found,
+static int64_t try_failures(ck_resources engine, int64_t step, const workload *work, result found,
                             result expected) {
   const int64_t blocks = ck_host_live_blocks();
   int64_t runs = 0;
@@ -298,9 +299,9 @@ static int64_t try_failures(ck_engine engine, int64_t step, const workload *work
   for (size_t i = 0; i < COUNT(failures); i++) {
     for (int64_t n = 1;; n += step, runs++) {
       ck_error error;
-      (void)ck_trap_set(failures[i].event, n, n);
+      (void)ck_failpoint_set(failures[i].event, n, n);
       const ck_status status = run(engine, work, found, &error);
-      if (ck_trap_set(0, 0, 0) < n)
+      if (ck_failpoint_set(0, 0, 0) < n)
         break;
       const bool overcome = status == CK_OK && failures[i].status == CK_ERROR_MEMORY;
       require(overcome || status == failures[i].status, work, "the status is wrong", &error);
@@ -314,7 +315,7 @@ static int64_t try_failures(ck_engine engine, int64_t step, const workload *work
 }
 
 int main(int count, char **arguments) {
-  const ck_engine *layout = NULL;
+  const ck_resources *layout = NULL;
   const int64_t step = count == 3 ? strtol(arguments[2], NULL, 10) : 0;
   for (size_t i = 0; step > 0 && i < COUNT(layouts); i++)
     layout = strcmp(arguments[1], layouts[i].name) == 0 ? &layouts[i].engine : layout;
@@ -330,7 +331,7 @@ int main(int count, char **arguments) {
     make_workload(&work, &jobs[i], layout == NULL ? MANY_ROWS : FEW_ROWS);
     const result expected = make_result(&work);
     const result found = make_result(&work);
-    require(run((ck_engine){.threads = 1}, &work, expected, &error) == CK_OK, &work, "it failed",
+    require(run((ck_resources){.threads = 1}, &work, expected, &error) == CK_OK, &work, "it failed",
             &error);
     runs += layout == NULL ? try_kernels(&work, found, expected)
                            : try_failures(*layout, step, &work, found, expected);

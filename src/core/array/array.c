@@ -4,8 +4,8 @@
 // An upload that changes the type passes through this many cells at a time.
 enum { STAGED_CELLS = 1 << 24 };
 
-ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_cell type, ck_view *scratch) {
-  void *data = ck_scope_take(scope, ck_view_count(like), (size_t)ck_cell_size(type));
+ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_dtype type, ck_view *scratch) {
+  void *data = ck_scope_alloc(scope, ck_view_count(like), (size_t)ck_dtype_size(type));
   *scratch = ck_view_dense(data, type, like->rank, like->dim);
   return ck_scope_check(scope);
 }
@@ -17,7 +17,7 @@ static ck_status run_map(ck_backend *backend, ck_operator op, const ck_view *vie
   return job.loop.count == 0 ? CK_OK : backend->ops->map(backend, &job);
 }
 
-ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_cell type, ck_view *copy) {
+ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype type, ck_view *copy) {
   ck_view views[] = {*view, *view, ck_view_constant(0)};
   CK_TRY(ck_array_scratch(scope, view, type, views));
   *copy = views[0];
@@ -56,10 +56,11 @@ ck_status ck_array_copy(ck_scope *scope, const ck_view *from, const ck_view *to)
   return ck_array_map(scope, CK_OP_COPY, from, &unused, to);
 }
 
-ck_status ck_array_put(ck_scope *scope, const void *host, ck_cell host_type, const ck_view *to) {
+ck_status ck_array_upload(ck_scope *scope, const void *host, ck_dtype host_type,
+                          const ck_view *to) {
   ck_backend *backend = scope->backend;
   const int64_t count = ck_view_count(to);
-  const int64_t size = ck_cell_size(host_type);
+  const int64_t size = ck_dtype_size(host_type);
   if (count == 0)
     return CK_OK;
   ck_view staged;
@@ -83,8 +84,8 @@ ck_status ck_array_put(ck_scope *scope, const void *host, ck_cell host_type, con
   return CK_OK;
 }
 
-ck_status ck_array_get(ck_scope *scope, const ck_view *from, ck_cell host_type, void *host) {
-  const int64_t bytes = ck_view_count(from) * ck_cell_size(host_type);
+ck_status ck_array_download(ck_scope *scope, const ck_view *from, ck_dtype host_type, void *host) {
+  const int64_t bytes = ck_view_count(from) * ck_dtype_size(host_type);
   ck_view dense = *from;
   if (from->type != host_type || !ck_view_is_dense(from))
     CK_TRY(ck_array_dense_copy(scope, from, host_type, &dense));
@@ -114,7 +115,7 @@ ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const c
     job.length = in->dim[longest];
     job.step = in->stride[longest];
     views[0] = ck_view_slice(in, longest, 0, 1, 1);
-    CK_TRY(ck_array_scratch(scope, views, CK_CELL_DOUBLE, views + 1));
+    CK_TRY(ck_array_scratch(scope, views, CK_DTYPE_DOUBLE, views + 1));
   }
   job.loop = ck_loop_over(views, 2);
   job.in = ck_operand_of(views);
@@ -127,10 +128,10 @@ static ck_status run_picking(ck_scope *scope, const ck_selection *selection, con
                              bool scatter) {
   ck_backend *backend = scope->backend;
   const ck_view *shape = &selection->shape;
-  ck_picking job = {.loop = {.count = ck_view_count(shape), .rank = shape->rank},
-                    .plain = ck_operand_of(plain),
-                    .listed = ck_operand_of(shape),
-                    .scatter = scatter};
+  ck_gather_args job = {.loop = {.count = ck_view_count(shape), .rank = shape->rank},
+                        .plain = ck_operand_of(plain),
+                        .listed = ck_operand_of(shape),
+                        .scatter = scatter};
   if (job.loop.count == 0)
     return CK_OK;
   for (int32_t axis = 0; axis < shape->rank; axis++) {
@@ -139,7 +140,7 @@ static ck_status run_picking(ck_scope *scope, const ck_selection *selection, con
     job.loop.stride[1][axis] = shape->stride[axis];
     if (selection->lists[axis] == NULL)
       continue;
-    int64_t *list = CK_TAKE(scope, int64_t, shape->dim[axis]);
+    int64_t *list = CK_ALLOC(scope, int64_t, shape->dim[axis]);
     CK_TRY(ck_scope_check(scope));
     CK_TRY(
         backend->ops->put(backend, list, selection->lists[axis], CK_BYTES(list, shape->dim[axis])));

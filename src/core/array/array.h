@@ -9,8 +9,8 @@
 CK_BEGIN_C
 
 // A dense array with the shape of `like`.
-ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_cell type, ck_view *scratch);
-ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_cell type, ck_view *copy);
+ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_dtype type, ck_view *scratch);
+ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype type, ck_view *copy);
 
 // The operands are broadcast to the shape of `out`.
 ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const ck_view *b,
@@ -18,8 +18,8 @@ ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const 
 ck_status ck_array_copy(ck_scope *scope, const ck_view *from, const ck_view *to);
 
 // Between a view and the host's dense array of the same shape.
-ck_status ck_array_put(ck_scope *scope, const void *host, ck_cell host_type, const ck_view *to);
-ck_status ck_array_get(ck_scope *scope, const ck_view *from, ck_cell host_type, void *host);
+ck_status ck_array_upload(ck_scope *scope, const void *host, ck_dtype host_type, const ck_view *to);
+ck_status ck_array_download(ck_scope *scope, const ck_view *from, ck_dtype host_type, void *host);
 
 // Folds the axes in which the dense `out` has extent 1.
 ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const ck_view *in,
@@ -40,8 +40,8 @@ ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_vi
 ck_status ck_array_scatter(ck_scope *scope, const ck_view *value, const ck_selection *to);
 
 // out = alpha a b + beta out, for matrices. It is computed in the type of `out`, a floating one.
-ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
-                           double beta, const ck_view *out);
+ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
+                        double beta, const ck_view *out);
 
 CK_END_C
 

@@ -9,20 +9,20 @@ static bool lies_by_column(const ck_view *matrix, int32_t *lead) {
 }
 
 // Whether BLAS can use the matrix where it lies.
-static bool as_factor(const ck_view *matrix, ck_cell type, ck_factor *factor) {
+static bool as_factor(const ck_view *matrix, ck_dtype type, ck_gemm_operand *factor) {
   const ck_view turned = ck_view_transpose(matrix);
   factor->data = matrix->data;
   factor->transposed = !lies_by_column(matrix, &factor->lead);
   return matrix->type == type && (!factor->transposed || lies_by_column(&turned, &factor->lead));
 }
 
-static ck_status to_factor(ck_scope *scope, const ck_view *matrix, ck_cell type,
-                           ck_factor *factor) {
+static ck_status to_factor(ck_scope *scope, const ck_view *matrix, ck_dtype type,
+                           ck_gemm_operand *factor) {
   if (as_factor(matrix, type, factor))
     return CK_OK;
   ck_view copy;
   CK_TRY(ck_array_dense_copy(scope, matrix, type, &copy));
-  *factor = (ck_factor){copy.data, (int32_t)copy.dim[0], false};
+  *factor = (ck_gemm_operand){copy.data, (int32_t)copy.dim[0], false};
   return CK_OK;
 }
 
@@ -43,32 +43,32 @@ static ck_status check_shapes(const ck_view *a, const ck_view *b, const ck_view 
 
 // No factor is narrowed to suit `out`. The floating types are numbered widest first, and halves
 // hold too few integers.
-static ck_cell widest_type(const ck_view *a, const ck_view *b, const ck_view *out) {
-  const bool has_integers = a->type == CK_CELL_INTEGER || b->type == CK_CELL_INTEGER;
-  return (ck_cell)ck_min(ck_min(a->type, b->type),
-                         ck_min(out->type, has_integers ? CK_CELL_SINGLE : CK_CELL_HALF));
+static ck_dtype widest_type(const ck_view *a, const ck_view *b, const ck_view *out) {
+  const bool has_integers = a->type == CK_DTYPE_INTEGER || b->type == CK_DTYPE_INTEGER;
+  return (ck_dtype)ck_min(ck_min(a->type, b->type),
+                          ck_min(out->type, has_integers ? CK_DTYPE_SINGLE : CK_DTYPE_HALF));
 }
 
-ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
-                           double beta, const ck_view *out) {
+ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
+                        double beta, const ck_view *out) {
   ck_backend *backend = scope->backend;
   CK_TRY(check_shapes(a, b, out, backend->error));
   if (ck_view_count(a) == 0 || ck_view_count(b) == 0) {
     const ck_view factor = ck_view_constant(beta);
     return ck_array_map(scope, beta == 0 ? CK_OP_COPY : CK_OP_MULTIPLY, &factor, out, out);
   }
-  ck_product job = {.type =
-                        backend->ops->multiplies_narrow ? widest_type(a, b, out) : CK_CELL_DOUBLE,
-                    .m = (int32_t)a->dim[0],
-                    .n = (int32_t)b->dim[1],
-                    .k = (int32_t)a->dim[1],
-                    .alpha = alpha,
-                    .beta = beta};
+  ck_gemm_args job = {.type = backend->ops->gemm_takes_narrow ? widest_type(a, b, out)
+                                                              : CK_DTYPE_DOUBLE,
+                      .m = (int32_t)a->dim[0],
+                      .n = (int32_t)b->dim[1],
+                      .k = (int32_t)a->dim[1],
+                      .alpha = alpha,
+                      .beta = beta};
   const bool direct =
       as_factor(out, job.type, &job.c) && !ck_views_overlap(out, a) && !ck_views_overlap(out, b);
   if (direct && job.c.transposed) {
     const ck_view turned[] = {ck_view_transpose(b), ck_view_transpose(a), ck_view_transpose(out)};
-    return ck_array_product(scope, alpha, turned, turned + 1, beta, turned + 2);
+    return ck_array_gemm(scope, alpha, turned, turned + 1, beta, turned + 2);
   }
   CK_TRY(to_factor(scope, a, job.type, &job.a));
   CK_TRY(to_factor(scope, b, job.type, &job.b));
@@ -76,7 +76,7 @@ ck_status ck_array_product(ck_scope *scope, double alpha, const ck_view *a, cons
     return backend->ops->product(backend, &job);
   ck_view result;
   CK_TRY((beta == 0 ? ck_array_scratch : ck_array_dense_copy)(scope, out, job.type, &result));
-  job.c = (ck_factor){result.data, job.m, false};
+  job.c = (ck_gemm_operand){result.data, job.m, false};
   CK_TRY(backend->ops->product(backend, &job));
   return ck_array_copy(scope, &result, out);
 }

@@ -3,14 +3,14 @@
 #ifndef CK_BACKEND_H
 #define CK_BACKEND_H
 
-#include "core/math/yinyang.h"
 #include "core/base/host.h"
-#include "core/kmeans/kmeans.h"
+#include "core/data/array_args.h"
 #include "core/data/matrix.h"
+#include "core/kmeans/kmeans.h"
+#include "core/math/cluster_sums.h"
 #include "core/math/knn_args.h"
 #include "core/math/rng.h"
-#include "core/math/cluster_sums.h"
-#include "core/data/array_args.h"
+#include "core/math/yinyang.h"
 
 CK_BEGIN_C
 
@@ -39,7 +39,7 @@ typedef struct {
   const double *weights;
   int32_t *from;     // -1 for no cluster, and set to `to`; NULL if no row has a cluster
   const int32_t *to; // NULL for cluster 0
-} ck_moves;
+} ck_update_args;
 
 // Reference distances from rows to one centre each.
 typedef struct {
@@ -47,8 +47,8 @@ typedef struct {
   const double *centres;
   const int32_t *labels; // NULL for the first centre
   double *distances;
-  bool keep_least; // leaves a smaller distance in place
-} ck_gauge;
+  bool keep_minimum; // leaves a smaller distance in place
+} ck_paired_args;
 
 // Each cluster's farthest row: the lowest among equals, and only of those with a weight.
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct {
   const double *weights;
   int32_t k;
   ck_pair *farthest; // with the row as its slot, and a distance of 0 if there is none
-} ck_outliers;
+} ck_farthest_args;
 
 struct ck_scope;
 
@@ -77,9 +77,9 @@ typedef struct {
 
   ck_status (*map)(ck_backend *backend, const ck_map *job);
   ck_status (*reduce)(ck_backend *backend, const ck_reduction *job);
-  ck_status (*pick)(ck_backend *backend, const ck_picking *job);
-  ck_status (*product)(ck_backend *backend, const ck_product *job);
-  bool multiplies_narrow; // whether `product` takes singles and halves as well as doubles
+  ck_status (*pick)(ck_backend *backend, const ck_gather_args *job);
+  ck_status (*product)(ck_backend *backend, const ck_gemm_args *job);
+  bool gemm_takes_narrow; // whether `product` takes singles and halves as well as doubles
 
   // The longest span for one operation against k centres; k is 0 where rows are only read.
   int64_t (*block_rows)(const ck_backend *backend, int32_t columns, int32_t k);
@@ -90,7 +90,7 @@ typedef struct {
   int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
   // Makes and loads a matrix of such rows, which only this back end's operations can read.
   ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
-                        ck_cell precision, ck_matrix *matrix);
+                        ck_dtype precision, ck_matrix *matrix);
   // Widens each column's range to hold the span's values.
   ck_status (*survey)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
   ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
@@ -114,27 +114,29 @@ typedef struct {
 
   // Bounds. `drift` compares the aimed centres with the previous ones. `reassign` is `assign` for
   // a span without a list, where `nearest` holds the last pass's labels if the bounds are primed.
-  ck_bounds_offer (*offer)(const ck_backend *backend, int32_t k);
-  ck_status (*drift)(ck_backend *backend, ck_bounds bounds);
-  ck_status (*reassign)(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+  ck_yinyang_config (*offer)(const ck_backend *backend, int32_t k);
+  ck_status (*drift)(ck_backend *backend, ck_yinyang_bounds bounds);
+  ck_status (*reassign)(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds,
+                        int32_t *nearest);
 
   // Neighbours among the aimed samples, for a span of at most the latest `block_queries`.
   int64_t (*block_queries)(const ck_backend *backend, int32_t k);
-  ck_status (*neighbours)(ck_backend *backend, ck_span span, ck_quest quest);
+  ck_status (*neighbours)(ck_backend *backend, ck_span span, ck_knn_args knn);
 
-  ck_status (*measure)(ck_backend *backend, ck_gauge gauge, ck_span span);
-  ck_status (*accumulate)(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+  ck_status (*measure)(ck_backend *backend, ck_paired_args paired, ck_span span);
+  ck_status (*accumulate)(ck_backend *backend, ck_update_args update, ck_span span,
+                          ck_cluster_sums sums);
   // Adds `records` consecutive records of `width` cells to the one at `to`.
   ck_status (*merge)(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                      int64_t *to);
-  ck_status (*means)(ck_backend *backend, ck_stats stats, double *centres);
+  ck_status (*means)(ck_backend *backend, ck_cluster_sums sums, double *centres);
 
-  ck_status (*farthest)(ck_backend *backend, ck_outliers outliers);
+  ck_status (*farthest)(ck_backend *backend, ck_farthest_args outliers);
 
   // Draws rows by ck_random_at(random, i). The total mass goes to the host; if it is 0, no row
   // does.
-  ck_status (*draw)(ck_backend *backend, ck_urn urn, ck_random random, int64_t count, int32_t *rows,
-                    double *host_total);
+  ck_status (*draw)(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+                    int32_t *rows, double *host_total);
 } ck_ops;
 
 // The first member of every back end's own state.

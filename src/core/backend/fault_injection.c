@@ -7,7 +7,7 @@ static int64_t first_failing;
 static int64_t last_failing;
 static _Atomic int64_t seen;
 
-int64_t ck_trap_set(uint32_t events, int64_t first, int64_t last) {
+int64_t ck_failpoint_set(uint32_t events, int64_t first, int64_t last) {
   const int64_t before = seen;
   watched = events;
   first_failing = first;
@@ -16,7 +16,7 @@ int64_t ck_trap_set(uint32_t events, int64_t first, int64_t last) {
   return before;
 }
 
-bool ck_trap_springs(ck_event event) {
+bool ck_failpoint_fires(ck_event event) {
   if ((watched & event) == 0)
     return false;
   const int64_t number = ++seen;
@@ -34,9 +34,9 @@ static const wrapper *wrapper_of(const ck_backend *backend) {
 }
 
 static ck_status pass_trap(const ck_backend *backend, ck_event event, const char *name) {
-  if (!ck_trap_springs(event))
+  if (!ck_failpoint_fires(event))
     return CK_OK;
-  const ck_status status = event == CK_EVENT_TAKE   ? CK_ERROR_MEMORY
+  const ck_status status = event == CK_EVENT_ALLOC  ? CK_ERROR_MEMORY
                            : event == CK_EVENT_COPY ? CK_ERROR_COPY
                                                     : CK_ERROR_RUNTIME;
   return ck_fail(backend->error, status, "A trap made `%s` fail.", name);
@@ -44,17 +44,17 @@ static ck_status pass_trap(const ck_backend *backend, ck_event event, const char
 
 // Each operation that can fail: its event, its parameters' types, and the macro for that many.
 #define OPERATIONS(ONE, TWO, THREE, FOUR, FIVE)                                                    \
-  TWO(take, TAKE, int64_t, void **)                                                                \
+  TWO(take, ALLOC, int64_t, void **)                                                               \
   THREE(put, COPY, void *, const void *, int64_t)                                                  \
   THREE(get, COPY, void *, const void *, int64_t)                                                  \
   THREE(load, COPY, const ck_source *, ck_span, ck_matrix)                                         \
-  FOUR(compress, COPY, struct ck_scope *, const ck_source *, ck_cell, ck_matrix *)                 \
+  FOUR(compress, COPY, struct ck_scope *, const ck_source *, ck_dtype, ck_matrix *)                \
   THREE(fill, LAUNCH, void *, int, int64_t)                                                        \
   ONE(room, LAUNCH, int64_t *)                                                                     \
   ONE(map, LAUNCH, const ck_map *)                                                                 \
   ONE(reduce, LAUNCH, const ck_reduction *)                                                        \
-  ONE(pick, LAUNCH, const ck_picking *)                                                            \
-  ONE(product, LAUNCH, const ck_product *)                                                         \
+  ONE(pick, LAUNCH, const ck_gather_args *)                                                        \
+  ONE(product, LAUNCH, const ck_gemm_args *)                                                       \
   THREE(survey, LAUNCH, ck_matrix, ck_span, ck_range *)                                            \
   THREE(rescale, LAUNCH, ck_matrix, ck_span, int32_t)                                              \
   THREE(normalise, LAUNCH, ck_matrix, ck_span, int32_t *)                                          \
@@ -64,15 +64,15 @@ static ck_status pass_trap(const ck_backend *backend, ck_event event, const char
   TWO(aim, LAUNCH, ck_matrix, const int32_t *)                                                     \
   TWO(assign, LAUNCH, ck_span, int32_t *)                                                          \
   THREE(below, LAUNCH, ck_span, const double *, ck_pairs)                                          \
-  ONE(drift, LAUNCH, ck_bounds)                                                                    \
-  THREE(reassign, LAUNCH, ck_span, ck_bounds, int32_t *)                                           \
-  TWO(neighbours, LAUNCH, ck_span, ck_quest)                                                       \
-  TWO(measure, LAUNCH, ck_gauge, ck_span)                                                          \
-  THREE(accumulate, LAUNCH, ck_moves, ck_span, ck_stats)                                           \
+  ONE(drift, LAUNCH, ck_yinyang_bounds)                                                            \
+  THREE(reassign, LAUNCH, ck_span, ck_yinyang_bounds, int32_t *)                                   \
+  TWO(neighbours, LAUNCH, ck_span, ck_knn_args)                                                    \
+  TWO(measure, LAUNCH, ck_paired_args, ck_span)                                                    \
+  THREE(accumulate, LAUNCH, ck_update_args, ck_span, ck_cluster_sums)                              \
   FOUR(merge, LAUNCH, const int64_t *, int64_t, int64_t, int64_t *)                                \
-  TWO(means, LAUNCH, ck_stats, double *)                                                           \
-  ONE(farthest, LAUNCH, ck_outliers)                                                               \
-  FIVE(draw, LAUNCH, ck_urn, ck_random, int64_t, int32_t *, double *)
+  TWO(means, LAUNCH, ck_cluster_sums, double *)                                                    \
+  ONE(farthest, LAUNCH, ck_farthest_args)                                                          \
+  FIVE(draw, LAUNCH, ck_sampler, ck_random, int64_t, int32_t *, double *)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists
 #define DEFINE(name, event, arguments, ...)                                                        \
@@ -97,11 +97,11 @@ static void close_wrapped(ck_backend *backend) {
   ck_arena_release(&self);
 }
 
-ck_status ck_trap_wrap(ck_backend **backend) {
-  if ((watched & (CK_EVENT_TAKE | CK_EVENT_COPY | CK_EVENT_LAUNCH)) == 0)
+ck_status ck_inject_faults(ck_backend **backend) {
+  if ((watched & (CK_EVENT_ALLOC | CK_EVENT_COPY | CK_EVENT_LAUNCH)) == 0)
     return CK_OK;
   ck_arena self = {0};
-  wrapper *made = ck_arena_take(&self, 1, sizeof *made);
+  wrapper *made = ck_arena_alloc(&self, 1, sizeof *made);
   if (made == NULL) {
     const ck_status status = ck_arena_check(&self, (*backend)->error);
     ck_backend_close(*backend);

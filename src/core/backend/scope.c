@@ -11,8 +11,8 @@ ck_scope ck_scope_open(ck_backend *backend) {
   return (ck_scope){.backend = backend};
 }
 
-void *ck_scope_take(ck_scope *scope, int64_t count, size_t size) {
-  struct ck_held *held = CK_TAKE_HOST(scope, struct ck_held, 1);
+void *ck_scope_alloc(ck_scope *scope, int64_t count, size_t size) {
+  struct ck_held *held = CK_ALLOC_HOST(scope, struct ck_held, 1);
   if (held == NULL || scope->status != CK_OK)
     return NULL;
   const int64_t bytes = ck_max(count, 1) * (int64_t)size;

@@ -16,15 +16,15 @@ typedef struct ck_scope {
 ck_scope ck_scope_open(ck_backend *backend);
 
 // Room in the back end, or NULL. Several requests of either kind share one ck_scope_check.
-void *ck_scope_take(ck_scope *scope, int64_t count, size_t size);
+void *ck_scope_alloc(ck_scope *scope, int64_t count, size_t size);
 ck_status ck_scope_check(const ck_scope *scope);
 
 // Releases everything and passes `status` on. The scope can be used again.
 ck_status ck_scope_close(ck_scope *scope, ck_status status);
 
-#define CK_TAKE(scope, type, count) ((type *)ck_scope_take((scope), (count), sizeof(type)))
-#define CK_TAKE_HOST(scope, type, count)                                                           \
-  ((type *)ck_arena_take(&(scope)->host, (count), sizeof(type)))
+#define CK_ALLOC(scope, type, count) ((type *)ck_scope_alloc((scope), (count), sizeof(type)))
+#define CK_ALLOC_HOST(scope, type, count)                                                          \
+  ((type *)ck_arena_alloc(&(scope)->host, (count), sizeof(type)))
 #define CK_BYTES(pointer, count) ((int64_t)sizeof *(pointer) * (count))
 
 CK_END_C

@@ -41,12 +41,12 @@ static void advise_huge_pages(char *start, size_t bytes) {
 #endif
 }
 
-void *ck_arena_take(ck_arena *arena, int64_t count, size_t size) {
+void *ck_arena_alloc(ck_arena *arena, int64_t count, size_t size) {
   if (arena->refused > 0)
     return NULL;
   const bool absurd = (double)count * (double)size > (double)(SIZE_MAX / 4);
   const size_t bytes = (size_t)count * size;
-  const bool refused = absurd || ck_trap_springs(CK_EVENT_HOST);
+  const bool refused = absurd || ck_failpoint_fires(CK_EVENT_HOST);
   struct ck_block *block = refused ? NULL : malloc(sizeof *block + ALIGNMENT + bytes);
   if (block == NULL) {
     arena->refused = absurd ? INT64_MAX : (int64_t)bytes + 1;
@@ -63,7 +63,7 @@ void *ck_arena_take(ck_arena *arena, int64_t count, size_t size) {
 }
 
 void *ck_arena_zeros(ck_arena *arena, int64_t count, size_t size) {
-  void *start = ck_arena_take(arena, count, size);
+  void *start = ck_arena_alloc(arena, count, size);
   if (start != NULL)
     memset(start, 0, (size_t)count * size);
   return start;

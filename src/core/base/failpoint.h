@@ -6,8 +6,8 @@
 #include "core/backend/backend.h"
 
 typedef enum {
-  CK_EVENT_HOST = 1, // a block of an arena, or a thread
-  CK_EVENT_TAKE = 2, // memory in a back end
+  CK_EVENT_HOST = 1,  // a block of an arena, or a thread
+  CK_EVENT_ALLOC = 2, // memory in a back end
   CK_EVENT_COPY = 4,
   CK_EVENT_LAUNCH = 8, // any other operation of a back end's
   CK_EVENT_POLL = 16   // the caller's hooks have to ask about this one
@@ -15,13 +15,13 @@ typedef enum {
 
 // Of the events in the mask, those numbered `first` to `last` fail, counting from 1. An empty mask
 // clears the trap. Returns how many events the previous trap saw. No job may be running.
-int64_t ck_trap_set(uint32_t events, int64_t first, int64_t last);
+int64_t ck_failpoint_set(uint32_t events, int64_t first, int64_t last);
 
 // Counts an event, on any thread, and returns whether it is to fail.
-bool ck_trap_springs(ck_event event);
+bool ck_failpoint_fires(ck_event event);
 
 // Puts a back end that has just been opened behind the trap, if one is set. If this fails, the back
 // end is closed and *backend is NULL.
-ck_status ck_trap_wrap(ck_backend **backend);
+ck_status ck_inject_faults(ck_backend **backend);
 
 #endif

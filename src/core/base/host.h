@@ -13,7 +13,7 @@ typedef struct {
 } ck_arena;
 
 // Room for `count` items, aligned to 64 bytes, or NULL. Several requests share one ck_arena_check.
-void *ck_arena_take(ck_arena *arena, int64_t count, size_t size);
+void *ck_arena_alloc(ck_arena *arena, int64_t count, size_t size);
 void *ck_arena_zeros(ck_arena *arena, int64_t count, size_t size);
 ck_status ck_arena_check(const ck_arena *arena, ck_error *error);
 void ck_arena_release(ck_arena *arena);

@@ -7,7 +7,7 @@
 ck_status ck_fail(ck_error *error, ck_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  error->fault = CK_FAULT_NONE;
+  error->data_error = CK_DATA_OK;
   (void)vsnprintf(error->message, sizeof error->message, format, arguments);
   va_end(arguments);
   return status;

@@ -20,16 +20,16 @@ typedef enum {
 
 // Faults in the data, which the caller can word with its own names for rows and columns.
 typedef enum {
-  CK_FAULT_NONE = 0,
-  CK_FAULT_NOT_FINITE,  // `row` and `column` hold NA, NaN or Inf
-  CK_FAULT_OVERFLOW,    // `row` and `column` are too large for the precision
-  CK_FAULT_ZERO_ROW,    // `row` has no direction under the cosine metric
-  CK_FAULT_ZERO_CENTRE, // nor has the given centre `row`
-  CK_FAULT_FEW_ROWS     // only `count` distinct rows have a positive weight
-} ck_fault;
+  CK_DATA_OK = 0,
+  CK_DATA_NOT_FINITE,  // `row` and `column` hold NA, NaN or Inf
+  CK_DATA_OVERFLOW,    // `row` and `column` are too large for the precision
+  CK_DATA_ZERO_ROW,    // `row` has no direction under the cosine metric
+  CK_DATA_ZERO_CENTRE, // nor has the given centre `row`
+  CK_DATA_FEW_ROWS     // only `count` distinct rows have a positive weight
+} ck_data_error;
 
 typedef struct {
-  ck_fault fault;
+  ck_data_error data_error;
   int64_t row; // from 0, and counted before any row is left out
   int64_t column;
   int64_t count;

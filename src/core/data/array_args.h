@@ -3,13 +3,13 @@
 #ifndef CK_STRIDED_H
 #define CK_STRIDED_H
 
-#include "core/math/operators.h"
 #include "core/data/view.h"
+#include "core/math/operators.h"
 
 typedef struct {
   void *data; // NULL for the constant
   double constant;
-  ck_cell type;
+  ck_dtype type;
 } ck_operand;
 
 CK_SHARED ck_operand ck_operand_of(const ck_view *view) {
@@ -59,9 +59,9 @@ typedef struct {
   ck_operand plain;
   ck_operand listed;
   bool scatter;
-} ck_picking;
+} ck_gather_args;
 
-CK_SHARED void ck_pick_cell(const ck_picking *job, int64_t step) {
+CK_SHARED void ck_gather_scatter_cell(const ck_gather_args *job, int64_t step) {
   int64_t plain = 0;
   int64_t listed = 0;
   bool found = true;
@@ -87,19 +87,19 @@ typedef struct {
   void *data;
   int32_t lead;
   bool transposed;
-} ck_factor;
+} ck_gemm_operand;
 
 // c = alpha a b + beta c, where a is m x k and c is not transposed. With beta 0, c is not read.
 typedef struct {
-  ck_cell type;
+  ck_dtype type;
   int32_t m;
   int32_t n;
   int32_t k;
   double alpha;
   double beta;
-  ck_factor a;
-  ck_factor b;
-  ck_factor c;
-} ck_product;
+  ck_gemm_operand a;
+  ck_gemm_operand b;
+  ck_gemm_operand c;
+} ck_gemm_args;
 
 #endif

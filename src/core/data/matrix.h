@@ -10,7 +10,7 @@ typedef struct {
   double *values;
   int64_t rows;
   int32_t columns;
-  ck_cell type;
+  ck_dtype type;
   void *cells;
   // Unit rows would not be narrow, so under cosine each read divides by the row's length.
   double *lengths;
@@ -25,12 +25,12 @@ enum { CK_SPARE_ROWS = 4 };
 
 CK_SHARED ck_matrix ck_doubles(const double *values, int64_t rows, int32_t columns) {
   const ck_matrix matrix = {
-      (double *)values, rows, columns, CK_CELL_DOUBLE, (void *)values, NULL, NULL, NULL, NULL};
+      (double *)values, rows, columns, CK_DTYPE_DOUBLE, (void *)values, NULL, NULL, NULL, NULL};
   return matrix;
 }
 
 CK_SHARED bool ck_is_narrow(const ck_matrix *matrix) {
-  return matrix->type != CK_CELL_DOUBLE;
+  return matrix->type != CK_DTYPE_DOUBLE;
 }
 
 CK_SHARED bool ck_is_compressed(const ck_matrix *matrix) {
@@ -38,12 +38,12 @@ CK_SHARED bool ck_is_compressed(const ck_matrix *matrix) {
 }
 
 CK_SHARED void *ck_cell_address(const ck_matrix *matrix, int64_t row, int64_t column) {
-  return (char *)matrix->cells + (row * matrix->columns + column) * ck_cell_size(matrix->type);
+  return (char *)matrix->cells + (row * matrix->columns + column) * ck_dtype_size(matrix->type);
 }
 
 CK_SHARED double ck_narrow_at(const ck_matrix *matrix, int64_t row, int64_t column) {
   const int64_t at = row * matrix->columns + column;
-  const double cell = matrix->type == CK_CELL_SINGLE
+  const double cell = matrix->type == CK_DTYPE_SINGLE
                           ? ((const float *)matrix->cells)[at]
                           : ck_half_number(((const ck_half *)matrix->cells)[at]);
   return matrix->lengths == NULL ? cell : cell / matrix->lengths[row];
@@ -67,10 +67,10 @@ CK_SHARED bool ck_set_length(const ck_matrix *matrix, int64_t row) {
 }
 
 // A value as a cell of this type holds it.
-CK_SHARED double ck_as_held(ck_cell type, double value) {
-  if (type == CK_CELL_DOUBLE)
+CK_SHARED double ck_as_held(ck_dtype type, double value) {
+  if (type == CK_DTYPE_DOUBLE)
     return value;
-  return type == CK_CELL_SINGLE ? (float)value : ck_half_number(ck_to_half(value));
+  return type == CK_DTYPE_SINGLE ? (float)value : ck_half_number(ck_to_half(value));
 }
 
 #endif

@@ -5,14 +5,14 @@
 #include <string.h>
 
 static inline double read_cell(const ck_column *column, int64_t row) {
-  if (column->type == CK_DOUBLE)
+  if (column->type == CK_COLUMN_DOUBLE)
     return ((const double *)column->values)[row];
-  if (column->type == CK_FLOAT) {
+  if (column->type == CK_COLUMN_FLOAT) {
     float value = 0; // stored in a vector of integers
     memcpy(&value, (const int32_t *)column->values + row, sizeof value);
     return value;
   }
-  if (column->type == CK_INT32) {
+  if (column->type == CK_COLUMN_INT32) {
     const int32_t value = ((const int32_t *)column->values)[row];
     return value == INT32_MIN ? (double)NAN : (double)value;
   }
@@ -77,7 +77,7 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
     for (int32_t j = 0; j < columns; j++) {
       const ck_column from = part->columns[column + j];
       double *to = out + j * column_step;
-      if (from.type == CK_DOUBLE && source->kept == NULL && row_step == 1) {
+      if (from.type == CK_COLUMN_DOUBLE && source->kept == NULL && row_step == 1) {
         memcpy(to, (const double *)from.values + (source->first + first - part->first),
                (size_t)run * sizeof *to);
         continue;

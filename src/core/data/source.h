@@ -7,11 +7,11 @@
 CK_BEGIN_C
 
 // The smallest value of either integer type stands for NA.
-typedef enum { CK_DOUBLE, CK_INT32, CK_INT64, CK_FLOAT } ck_type;
+typedef enum { CK_COLUMN_DOUBLE, CK_COLUMN_INT32, CK_COLUMN_INT64, CK_COLUMN_FLOAT } ck_column_type;
 
 typedef struct {
   const void *values;
-  ck_type type;
+  ck_column_type type;
 } ck_column;
 
 // A sparse matrix by column. Stored column j has the entries from starts[j] to before
@@ -21,7 +21,7 @@ typedef struct {
   const int32_t *rows;
   const double *values;
   const int32_t *picks; // NULL, or the stored column for each column of the source, from 0
-} ck_compressed;
+} ck_csc;
 
 typedef struct ck_reader ck_reader;
 
@@ -31,7 +31,7 @@ typedef struct {
   int64_t rows;
   const ck_column *columns; // in the host's memory: one for each column of the source
   const ck_view *view;      // in the back end's memory
-  const ck_compressed *compressed;
+  const ck_csc *compressed;
   const ck_reader *reader; // anywhere else: see reader.h
 } ck_part;
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-ck_view ck_view_dense(void *data, ck_cell type, int32_t rank, const int64_t *dim) {
+ck_view ck_view_dense(void *data, ck_dtype type, int32_t rank, const int64_t *dim) {
   ck_view view = {.data = data, .type = type, .rank = rank};
   uint64_t stride = 1; // wraps for a shape that ck_view_check refuses
   for (int32_t axis = 0; axis < rank; axis++) {
@@ -14,7 +14,7 @@ ck_view ck_view_dense(void *data, ck_cell type, int32_t rank, const int64_t *dim
   return view;
 }
 
-ck_view ck_view_matrix(void *data, ck_cell type, int64_t rows, int64_t columns, bool by_row) {
+ck_view ck_view_matrix(void *data, ck_dtype type, int64_t rows, int64_t columns, bool by_row) {
   return (ck_view){.data = data,
                    .type = type,
                    .rank = 2,
@@ -47,7 +47,7 @@ ck_extent ck_view_extent(const ck_view *view) {
   const uintptr_t start = (uintptr_t)view->data;
   if (view->data == NULL || ck_view_count(view) == 0)
     return (ck_extent){start, start};
-  const int64_t size = ck_cell_size(view->type);
+  const int64_t size = ck_dtype_size(view->type);
   ck_extent extent = {start, start + (uintptr_t)size};
   for (int32_t axis = 0; axis < view->rank; axis++) {
     const int64_t reach = (view->dim[axis] - 1) * view->stride[axis] * size;
@@ -60,7 +60,7 @@ ck_extent ck_view_extent(const ck_view *view) {
 static ck_extent extent_within(const ck_view *view, int64_t period) {
   ck_view folded = *view;
   for (int32_t axis = 0; axis < view->rank; axis++)
-    if (view->dim[axis] > 1 && view->stride[axis] * ck_cell_size(view->type) % period == 0)
+    if (view->dim[axis] > 1 && view->stride[axis] * ck_dtype_size(view->type) % period == 0)
       folded.dim[axis] = 1;
   return ck_view_extent(&folded);
 }
@@ -70,7 +70,7 @@ static bool interleaves(const ck_view *a, const ck_view *b) {
   for (int32_t axis = 0; axis < a->rank; axis++) {
     if (a->dim[axis] < 2 || a->stride[axis] == 0)
       continue;
-    const uintptr_t period = (uintptr_t)(llabs(a->stride[axis]) * ck_cell_size(a->type));
+    const uintptr_t period = (uintptr_t)(llabs(a->stride[axis]) * ck_dtype_size(a->type));
     const ck_extent first = extent_within(a, (int64_t)period);
     const ck_extent second = extent_within(b, (int64_t)period);
     const uintptr_t gap = (second.begin % period + period - first.begin % period) % period;
@@ -99,9 +99,9 @@ ck_status ck_view_check(const ck_view *view, ck_error *error) {
   if (cells > CK_MAX_CELLS || reach > CK_MAX_CELLS)
     return ck_fail(error, CK_ERROR_ARGUMENT, "An array cannot span %.3g cells: the limit is 2^48.",
                    cells > CK_MAX_CELLS ? cells : reach);
-  if ((uintptr_t)view->data % (uintptr_t)ck_cell_size(view->type) != 0)
+  if ((uintptr_t)view->data % (uintptr_t)ck_dtype_size(view->type) != 0)
     return ck_fail(error, CK_ERROR_ARGUMENT, "The address is not a multiple of a cell's %d bytes.",
-                   (int)ck_cell_size(view->type));
+                   (int)ck_dtype_size(view->type));
   return CK_OK;
 }
 
@@ -137,7 +137,7 @@ ck_view ck_view_slice(const ck_view *view, int32_t axis, int64_t first, int64_t 
   slice.dim[axis] = count;
   slice.stride[axis] *= count > 1 ? step : 1;
   if (ck_view_count(&slice) > 0)
-    slice.data = (char *)view->data + first * view->stride[axis] * ck_cell_size(view->type);
+    slice.data = (char *)view->data + first * view->stride[axis] * ck_dtype_size(view->type);
   return slice;
 }
 

@@ -3,8 +3,8 @@
 #ifndef CK_VIEW_H
 #define CK_VIEW_H
 
-#include "core/math/dtype.h"
 #include "core/base/status.h"
+#include "core/math/dtype.h"
 
 CK_BEGIN_C
 
@@ -18,15 +18,15 @@ enum { CK_MAX_RANK = 8 };
 typedef struct {
   void *data;
   double constant;
-  ck_cell type;
+  ck_dtype type;
   int32_t rank;
   int64_t dim[CK_MAX_RANK];
   int64_t stride[CK_MAX_RANK];
 } ck_view;
 
 // In R's order, with the first index fastest.
-ck_view ck_view_dense(void *data, ck_cell type, int32_t rank, const int64_t *dim);
-ck_view ck_view_matrix(void *data, ck_cell type, int64_t rows, int64_t columns, bool by_row);
+ck_view ck_view_dense(void *data, ck_dtype type, int32_t rank, const int64_t *dim);
+ck_view ck_view_matrix(void *data, ck_dtype type, int64_t rows, int64_t columns, bool by_row);
 ck_view ck_view_constant(double value);
 
 int64_t ck_view_count(const ck_view *view);

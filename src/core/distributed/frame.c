@@ -42,7 +42,7 @@ static double median(double *values, int32_t count) {
 }
 
 // The power of two above a typical row's largest distance from the origin in any one column.
-static int32_t typical_high(const ck_data *data, const double *sample, int32_t count,
+static int32_t typical_high(const ck_dataset *data, const double *sample, int32_t count,
                             const double *origin) {
   const int64_t columns = data->matrix.columns;
   double extents[SAMPLE] = {0};
@@ -62,7 +62,7 @@ static int32_t typical_high(const ck_data *data, const double *sample, int32_t c
   return high;
 }
 
-static ck_status too_wide(const ck_data *data) {
+static ck_status too_wide(const ck_dataset *data) {
   return ck_fail(
       data->backend->error, CK_ERROR_ARGUMENT,
       "A value near 1e%+.0f, in the rows or the centres, is so far from the others that no "
@@ -71,19 +71,19 @@ static ck_status too_wide(const ck_data *data) {
       floor((CK_SAFE_HIGH - data->shift) * 0.30103));
 }
 
-static ck_status choose(ck_scope *scope, ck_team *team, double *medians, ck_frame *frame) {
-  const ck_data *data = &team->home;
+static ck_status choose(ck_scope *scope, ck_shard_set *shards, double *medians, ck_frame *frame) {
+  const ck_dataset *data = &shards->root;
   const int64_t columns = data->matrix.columns;
   const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
   const int64_t cells = count * columns;
-  double *gathered = CK_TAKE(scope, double, cells);
-  double *sample = CK_TAKE_HOST(scope, double, cells);
+  double *gathered = CK_ALLOC(scope, double, cells);
+  double *sample = CK_ALLOC_HOST(scope, double, cells);
   CK_TRY(ck_scope_check(scope));
 
   int32_t rows[SAMPLE] = {0};
   ck_sample_rows(data->matrix.rows, count, 0, rows);
-  CK_TRY(ck_fetch_rows(team, rows, count, gathered));
-  CK_TRY(ck_get(data, sample, gathered, CK_BYTES(sample, cells)));
+  CK_TRY(ck_gather_rows(shards, rows, count, gathered));
+  CK_TRY(ck_download(data, sample, gathered, CK_BYTES(sample, cells)));
 
   for (int64_t j = 0; j < columns; j++) {
     double column[SAMPLE] = {0};
@@ -99,7 +99,7 @@ static ck_status choose(ck_scope *scope, ck_team *team, double *medians, ck_fram
   return CK_OK;
 }
 
-ck_status ck_choose_frame(ck_team *team, double *origin, ck_frame *frame) {
-  ck_scope scope = ck_scope_open(team->home.backend);
-  return ck_scope_close(&scope, choose(&scope, team, origin, frame));
+ck_status ck_choose_frame(ck_shard_set *shards, double *origin, ck_frame *frame) {
+  ck_scope scope = ck_scope_open(shards->root.backend);
+  return ck_scope_close(&scope, choose(&scope, shards, origin, frame));
 }

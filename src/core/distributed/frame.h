@@ -8,6 +8,6 @@
 double ck_nth(double *values, int32_t count, int32_t place);
 
 // From a sample of the rows. The frame's origin is `origin`, on the host.
-ck_status ck_choose_frame(ck_team *team, double *origin, ck_frame *frame);
+ck_status ck_choose_frame(ck_shard_set *shards, double *origin, ck_frame *frame);
 
 #endif

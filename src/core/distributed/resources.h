@@ -7,23 +7,23 @@
 
 CK_BEGIN_C
 
-enum { CK_HOST = -1, CK_MOST_SHARDS = 32, CK_SHARD_LANES = 63 };
+enum { CK_HOST = -1, CK_MAX_SHARDS = 32, CK_SHARD_STREAM_SLOTS = 63 };
 
-struct ck_engine {
+struct ck_resources {
   // Opens the host, or one of the cards. Back ends on different lanes of a card can run at once.
   // Any thread may call it.
-  ck_status (*open)(const ck_engine *engine, int32_t card, int32_t lane, int32_t threads,
-                    ck_backend **backend, ck_error *error);
-  int32_t cards;   // 0 to work on the host
+  ck_status (*open)(const ck_resources *resources, int32_t device, int32_t stream_slot,
+                    int32_t threads, ck_backend **backend, ck_error *error);
+  int32_t devices; // 0 to work on the host
   int32_t threads; // in all, or 0 for the default
-  int32_t shards;  // for each card or the host, up to CK_MOST_SHARDS; 0 for as few as will do
+  int32_t shards;  // for each card or the host, up to CK_MAX_SHARDS; 0 for as few as will do
   int64_t limit;   // on the bytes that the shards on each hold, or 0
   bool streams;    // keeps no rows in a back end, even if they seem to fit
 
   // With workers, each has one shard. `exchange` has task i done by the shard of the rows from
   // starts[i] on. Core calls it on the calling thread.
   int32_t workers;
-  ck_status (*exchange)(const ck_engine *engine, const int64_t *starts, ck_task *tasks,
+  ck_status (*exchange)(const ck_resources *resources, const int64_t *starts, ck_task *tasks,
                         int32_t count, ck_error *error);
   void *context;
 };

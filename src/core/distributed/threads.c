@@ -10,8 +10,8 @@
 enum { POLL_NANOSECONDS = 20000000, SECOND = 1000000000 };
 
 typedef struct {
-  ck_crew *crew;
-  ck_post post;
+  ck_shard_threads *group;
+  ck_shard_spec spec;
   pthread_t thread;
   ck_hooks hooks;
   ck_backend *backend;
@@ -20,15 +20,15 @@ typedef struct {
   ck_status status;
 
   // Guarded by the crew's lock.
-  ck_task *task;              // until it is done
-  void (*errand)(void *data); // that waits for the calling thread
-  void *errand_data;
-} hand;
+  ck_task *task;                        // until it is done
+  void (*main_thread_call)(void *data); // that waits for the calling thread
+  void *call_data;
+} shard_thread;
 
-struct ck_crew {
-  const ck_engine *engine;
+struct ck_shard_threads {
+  const ck_resources *resources;
   const ck_input *input;
-  hand *hands;
+  shard_thread *threads;
   int32_t started;
   pthread_mutex_t lock;
   pthread_cond_t changed;
@@ -37,126 +37,127 @@ struct ck_crew {
 };
 
 static int hand_poll(void *context) {
-  ck_crew *crew = ((hand *)context)->crew;
-  (void)pthread_mutex_lock(&crew->lock);
-  const bool stopping = crew->stopping;
-  (void)pthread_mutex_unlock(&crew->lock);
+  ck_shard_threads *group = ((shard_thread *)context)->group;
+  (void)pthread_mutex_lock(&group->lock);
+  const bool stopping = group->stopping;
+  (void)pthread_mutex_unlock(&group->lock);
   return stopping;
 }
 
 static void send_errand(void *context, void (*action)(void *data), void *data) {
-  hand *self = context;
-  ck_crew *crew = self->crew;
-  (void)pthread_mutex_lock(&crew->lock);
-  self->errand = action;
-  self->errand_data = data;
-  (void)pthread_cond_broadcast(&crew->changed);
-  while (self->errand != NULL)
-    (void)pthread_cond_wait(&crew->changed, &crew->lock);
-  (void)pthread_mutex_unlock(&crew->lock);
+  shard_thread *self = context;
+  ck_shard_threads *group = self->group;
+  (void)pthread_mutex_lock(&group->lock);
+  self->main_thread_call = action;
+  self->call_data = data;
+  (void)pthread_cond_broadcast(&group->changed);
+  while (self->main_thread_call != NULL)
+    (void)pthread_cond_wait(&group->changed, &group->lock);
+  (void)pthread_mutex_unlock(&group->lock);
 }
 
-static ck_status do_task(hand *self, ck_task *task) {
-  const ck_crew *crew = self->crew;
-  const ck_post post = self->post;
+static ck_status do_task(shard_thread *self, ck_task *task) {
+  const ck_shard_threads *group = self->group;
+  const ck_shard_spec spec = self->spec;
   if (self->backend == NULL) {
-    CK_TRY(crew->engine->open(crew->engine, post.card, post.lane, post.threads, &self->backend,
-                              &self->error));
+    CK_TRY(group->resources->open(group->resources, spec.device, spec.stream_slot, spec.threads,
+                                  &self->backend, &self->error));
     self->backend->hooks = &self->hooks;
-    ck_shard_open(&self->shard, self->backend, crew->input, post.first, post.rows, post.budget);
-    self->shard.streams = post.streams;
+    ck_shard_open(&self->shard, self->backend, group->input, spec.first, spec.rows, spec.budget);
+    self->shard.streams = spec.streams;
   }
-  return ck_serve(&self->shard, task);
+  return ck_shard_execute(&self->shard, task);
 }
 
 static void *work(void *context) {
-  hand *self = context;
-  ck_crew *crew = self->crew;
-  (void)pthread_mutex_lock(&crew->lock);
-  while (!crew->closing) {
+  shard_thread *self = context;
+  ck_shard_threads *group = self->group;
+  (void)pthread_mutex_lock(&group->lock);
+  while (!group->closing) {
     ck_task *task = self->task;
     if (task == NULL) {
-      (void)pthread_cond_wait(&crew->changed, &crew->lock);
+      (void)pthread_cond_wait(&group->changed, &group->lock);
       continue;
     }
-    (void)pthread_mutex_unlock(&crew->lock);
+    (void)pthread_mutex_unlock(&group->lock);
     self->status = do_task(self, task);
-    (void)pthread_mutex_lock(&crew->lock);
+    (void)pthread_mutex_lock(&group->lock);
     self->task = NULL;
-    crew->stopping = crew->stopping || self->status != CK_OK;
-    (void)pthread_cond_broadcast(&crew->changed);
+    group->stopping = group->stopping || self->status != CK_OK;
+    (void)pthread_cond_broadcast(&group->changed);
   }
-  (void)pthread_mutex_unlock(&crew->lock);
+  (void)pthread_mutex_unlock(&group->lock);
   if (self->backend != NULL)
     ck_shard_close(&self->shard);
   ck_backend_close(self->backend);
   return NULL;
 }
 
-ck_status ck_crew_open(ck_scope *scope, const ck_engine *engine, const ck_input *input,
-                       const ck_post *posts, int32_t count, ck_crew **crew) {
-  ck_crew *made = CK_TAKE_HOST(scope, ck_crew, 1);
-  hand *hands = CK_TAKE_HOST(scope, hand, count);
+ck_status ck_shard_threads_open(ck_scope *scope, const ck_resources *resources,
+                                const ck_input *input, const ck_shard_spec *specs, int32_t count,
+                                ck_shard_threads **group) {
+  ck_shard_threads *made = CK_ALLOC_HOST(scope, ck_shard_threads, 1);
+  shard_thread *threads = CK_ALLOC_HOST(scope, shard_thread, count);
   CK_TRY(ck_scope_check(scope));
-  *made = (ck_crew){.engine = engine,
-                    .input = input,
-                    .hands = hands,
-                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .changed = PTHREAD_COND_INITIALIZER};
-  *crew = made;
+  *made = (ck_shard_threads){.resources = resources,
+                             .input = input,
+                             .threads = threads,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .changed = PTHREAD_COND_INITIALIZER};
+  *group = made;
   for (; made->started < count; made->started++) {
-    hand *self = &hands[made->started];
-    *self = (hand){.crew = made,
-                   .post = posts[made->started],
-                   .hooks = {.poll = hand_poll, .context = self, .on_caller = send_errand}};
-    if (ck_trap_springs(CK_EVENT_HOST) || pthread_create(&self->thread, NULL, work, self) != 0)
+    shard_thread *self = &threads[made->started];
+    *self = (shard_thread){.group = made,
+                           .spec = specs[made->started],
+                           .hooks = {.poll = hand_poll, .context = self, .on_caller = send_errand}};
+    if (ck_failpoint_fires(CK_EVENT_HOST) || pthread_create(&self->thread, NULL, work, self) != 0)
       return ck_fail(scope->backend->error, CK_ERROR_MEMORY,
                      "The system refused another thread. Use fewer GPUs, or free some memory.");
   }
   return CK_OK;
 }
 
-void ck_crew_close(ck_crew *crew) {
-  (void)pthread_mutex_lock(&crew->lock);
-  crew->closing = true;
-  (void)pthread_cond_broadcast(&crew->changed);
-  (void)pthread_mutex_unlock(&crew->lock);
-  for (int32_t i = 0; i < crew->started; i++)
-    (void)pthread_join(crew->hands[i].thread, NULL);
-  (void)pthread_cond_destroy(&crew->changed);
-  (void)pthread_mutex_destroy(&crew->lock);
+void ck_shard_threads_close(ck_shard_threads *group) {
+  (void)pthread_mutex_lock(&group->lock);
+  group->closing = true;
+  (void)pthread_cond_broadcast(&group->changed);
+  (void)pthread_mutex_unlock(&group->lock);
+  for (int32_t i = 0; i < group->started; i++)
+    (void)pthread_join(group->threads[i].thread, NULL);
+  (void)pthread_cond_destroy(&group->changed);
+  (void)pthread_mutex_destroy(&group->lock);
 }
 
 // With the lock held. Runs the waiting errands, and returns whether any hand still has its task.
-static bool attend(ck_crew *crew, bool *ran) {
+static bool attend(ck_shard_threads *group, bool *ran) {
   bool busy = false;
-  for (hand *other = crew->hands; other < crew->hands + crew->started; other++) {
-    if (other->errand != NULL) {
-      (void)pthread_mutex_unlock(&crew->lock);
-      other->errand(other->errand_data);
-      (void)pthread_mutex_lock(&crew->lock);
-      other->errand = NULL;
+  for (shard_thread *other = group->threads; other < group->threads + group->started; other++) {
+    if (other->main_thread_call != NULL) {
+      (void)pthread_mutex_unlock(&group->lock);
+      other->main_thread_call(other->call_data);
+      (void)pthread_mutex_lock(&group->lock);
+      other->main_thread_call = NULL;
       *ran = true;
-      (void)pthread_cond_broadcast(&crew->changed);
+      (void)pthread_cond_broadcast(&group->changed);
     }
     busy = busy || other->task != NULL;
   }
   return busy;
 }
 
-static void wait_briefly(ck_crew *crew) {
+static void wait_briefly(ck_shard_threads *group) {
   struct timespec until = {0, 0};
   (void)clock_gettime(CLOCK_REALTIME, &until);
   until.tv_nsec += POLL_NANOSECONDS;
   until.tv_sec += until.tv_nsec / SECOND;
   until.tv_nsec %= SECOND;
-  (void)pthread_cond_timedwait(&crew->changed, &crew->lock, &until);
+  (void)pthread_cond_timedwait(&group->changed, &group->lock, &until);
 }
 
 // One hand's failure interrupts the others, so an interrupt is the cause only if nothing else is.
-static ck_status first_failure(const ck_crew *crew, ck_error *error) {
+static ck_status first_failure(const ck_shard_threads *group, ck_error *error) {
   ck_status status = CK_OK;
-  for (const hand *other = crew->hands; other < crew->hands + crew->started; other++)
+  for (const shard_thread *other = group->threads; other < group->threads + group->started; other++)
     if (other->status != CK_OK && (status == CK_OK || status == CK_INTERRUPTED)) {
       status = other->status;
       *error = other->error;
@@ -164,28 +165,28 @@ static ck_status first_failure(const ck_crew *crew, ck_error *error) {
   return status;
 }
 
-ck_status ck_crew_run(ck_crew *crew, ck_task *tasks, ck_error *error) {
+ck_status ck_shard_threads_run(ck_shard_threads *group, ck_task *tasks, ck_error *error) {
   ck_status polled = CK_OK;
-  (void)pthread_mutex_lock(&crew->lock);
-  crew->stopping = false;
-  for (int32_t i = 0; i < crew->started; i++)
-    crew->hands[i].task = &tasks[i];
-  (void)pthread_cond_broadcast(&crew->changed);
+  (void)pthread_mutex_lock(&group->lock);
+  group->stopping = false;
+  for (int32_t i = 0; i < group->started; i++)
+    group->threads[i].task = &tasks[i];
+  (void)pthread_cond_broadcast(&group->changed);
   while (true) {
-    (void)pthread_mutex_unlock(&crew->lock);
-    polled = polled == CK_OK ? ck_poll_hooks(&crew->input->hooks, error) : polled;
-    (void)pthread_mutex_lock(&crew->lock);
-    crew->stopping = crew->stopping || polled != CK_OK;
+    (void)pthread_mutex_unlock(&group->lock);
+    polled = polled == CK_OK ? ck_poll_hooks(&group->input->hooks, error) : polled;
+    (void)pthread_mutex_lock(&group->lock);
+    group->stopping = group->stopping || polled != CK_OK;
     bool ran = false;
-    if (!attend(crew, &ran))
+    if (!attend(group, &ran))
       break;
     if (!ran)
-      wait_briefly(crew);
+      wait_briefly(group);
   }
-  (void)pthread_mutex_unlock(&crew->lock);
-  return polled == CK_OK ? first_failure(crew, error) : polled;
+  (void)pthread_mutex_unlock(&group->lock);
+  return polled == CK_OK ? first_failure(group, error) : polled;
 }
 
-const ck_shard *ck_crew_shard(const ck_crew *crew, int32_t index) {
-  return crew->hands[index].backend == NULL ? NULL : &crew->hands[index].shard;
+const ck_shard *ck_shard_of_thread(const ck_shard_threads *group, int32_t index) {
+  return group->threads[index].backend == NULL ? NULL : &group->threads[index].shard;
 }

@@ -9,24 +9,25 @@
 typedef struct {
   int64_t first;
   int64_t rows;
-  int32_t card;
-  int32_t lane;
+  int32_t device;
+  int32_t stream_slot;
   int32_t threads;
   int64_t budget;
   bool streams;
-} ck_post;
+} ck_shard_spec;
 
-typedef struct ck_crew ck_crew;
+typedef struct ck_shard_threads ck_shard_threads;
 
 // The crew lives in the scope, and must be closed before it if *crew is not NULL.
-ck_status ck_crew_open(ck_scope *scope, const ck_engine *engine, const ck_input *input,
-                       const ck_post *posts, int32_t count, ck_crew **crew);
-void ck_crew_close(ck_crew *crew);
+ck_status ck_shard_threads_open(ck_scope *scope, const ck_resources *resources,
+                                const ck_input *input, const ck_shard_spec *specs, int32_t count,
+                                ck_shard_threads **group);
+void ck_shard_threads_close(ck_shard_threads *group);
 
 // Gives each shard its task, and polls the input's hooks until all are done.
-ck_status ck_crew_run(ck_crew *crew, ck_task *tasks, ck_error *error);
+ck_status ck_shard_threads_run(ck_shard_threads *group, ck_task *tasks, ck_error *error);
 
 // For reading between tasks. NULL if its back end did not open.
-const ck_shard *ck_crew_shard(const ck_crew *crew, int32_t index);
+const ck_shard *ck_shard_of_thread(const ck_shard_threads *group, int32_t index);
 
 #endif

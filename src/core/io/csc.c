@@ -10,7 +10,7 @@ typedef struct {
 } column_walk;
 
 static column_walk walk_of(const ck_piece *piece, int32_t column) {
-  const ck_compressed *matrix = piece->part->compressed;
+  const ck_csc *matrix = piece->part->compressed;
   const int32_t stored = matrix->picks == NULL ? column : matrix->picks[column];
   return (column_walk){piece, matrix->starts[stored], matrix->starts[stored + 1], -1};
 }
@@ -37,20 +37,20 @@ static inline bool next_entry(column_walk *walk) {
   return false;
 }
 
-void ck_read_compressed(const ck_piece *piece, int32_t threads, ck_matrix host) {
+void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host) {
   const int64_t rows = piece->source.rows;
   const double *values = piece->part->compressed->values;
   threads = ck_threads_for(threads, (double)(rows + 64) * host.columns);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = 0; i < rows; i++)
-    memset(ck_cell_address(&host, i, 0), 0, (size_t)(host.columns * ck_cell_size(host.type)));
+    memset(ck_cell_address(&host, i, 0), 0, (size_t)(host.columns * ck_dtype_size(host.type)));
   CK_PARALLEL_FOR(threads)
   for (int32_t j = 0; j < host.columns; j++)
     for (column_walk walk = walk_of(piece, j); next_entry(&walk);)
       ck_cell_write(host.cells, host.type, walk.slot * host.columns + j, values[walk.at]);
 }
 
-void ck_compressed_faults(const ck_piece *piece, ck_cell type, int32_t *faults) {
+void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *faults) {
   const double *values = piece->part->compressed->values;
   for (int32_t j = piece->source.columns - 1; j >= 0; j--)
     for (column_walk walk = walk_of(piece, j); next_entry(&walk);)

@@ -4,10 +4,10 @@
 #include "core/io/load.h"
 #include "core/math/normalise.h"
 
-ck_status ck_few_rows(ck_error *error, int64_t count) {
+ck_status ck_fail_few_rows(ck_error *error, int64_t count) {
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "There are more clusters than the %.0f distinct rows.",
                 (double)count);
-  error->fault = CK_FAULT_FEW_ROWS;
+  error->data_error = CK_DATA_FEW_ROWS;
   error->count = count;
   return CK_ERROR_ARGUMENT;
 }
@@ -29,7 +29,7 @@ typedef struct {
 } hash_set;
 
 static void insert(hash_set *set, uint64_t hash) {
-  int64_t slot = (int64_t)ck_product_high(hash, (uint64_t)set->capacity);
+  int64_t slot = (int64_t)ck_mulhi(hash, (uint64_t)set->capacity);
   while (set->slots[slot] != 0 && set->slots[slot] != hash)
     slot = (slot + 1) % set->capacity;
   set->count += set->slots[slot] == 0;
@@ -54,7 +54,7 @@ static ck_status make_room(hash_set *set, ck_error *error) {
 static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
   const ck_source *source = input->source;
   ck_matrix stage;
-  CK_TRY(ck_take_stage(scope, source, CK_CELL_DOUBLE, &stage));
+  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &stage));
   for (int64_t first = 0; first < source->rows; first += stage.rows) {
     const ck_source block =
         ck_source_slice(source, first, ck_min(stage.rows, source->rows - first));
@@ -71,10 +71,10 @@ static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *se
       insert(seen, hash_row(row, stage.columns));
     }
   }
-  return ck_few_rows(scope->backend->error, seen->count);
+  return ck_fail_few_rows(scope->backend->error, seen->count);
 }
 
-ck_status ck_blame_clusters(ck_backend *backend, const ck_input *input) {
+ck_status ck_fail_few_distinct(ck_backend *backend, const ck_input *input) {
   ck_scope scope = ck_scope_open(backend);
   hash_set seen = {0};
   const ck_status status = count_rows(&scope, input, &seen);

@@ -5,9 +5,9 @@
 #include "core/backend/backend.h"
 
 // Fails because only `count` distinct rows have a weight.
-ck_status ck_few_rows(ck_error *error, int64_t count);
+ck_status ck_fail_few_rows(ck_error *error, int64_t count);
 
 // Counts those rows on the host, and fails with the count.
-ck_status ck_blame_clusters(ck_backend *backend, const ck_input *input);
+ck_status ck_fail_few_distinct(ck_backend *backend, const ck_input *input);
 
 #endif

@@ -76,7 +76,7 @@ static void convert(const file_job *job, const unsigned char *raw, int64_t count
                     int64_t column, int64_t step) {
   const ck_file *file = job->file;
   const ck_layout *layout = &file->layout;
-  const int64_t size = ck_cell_size(job->host.type);
+  const int64_t size = ck_dtype_size(job->host.type);
   const bool marks_missing = !isnan(file->missing);
   char *to = ck_cell_address(&job->host, row, column);
   if (step == 1 && !marks_missing && layout->kind == 'f' && layout->size == size) {
@@ -232,7 +232,7 @@ static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix
   const int32_t threads = ck_threads_for((int32_t)ck_min(backend->threads, MOST_THREADS),
                                          2.0 * (double)piece->source.rows * host.columns);
   ck_arena arena = {0};
-  unsigned char *buffers = ck_arena_take(&arena, threads, BUFFER_BYTES + BUFFER_SLACK);
+  unsigned char *buffers = ck_arena_alloc(&arena, threads, BUFFER_BYTES + BUFFER_SLACK);
   CK_TRY(ck_arena_check(&arena, backend->error));
   ck_stamp now = {0};
   int result = ck_disk_open(file->path, &job.handle, &now);

@@ -18,11 +18,11 @@ static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
   return matrix;
 }
 
-void ck_store_cells(const double *values, int64_t count, void *to, ck_cell type, int64_t step) {
-  if (type == CK_CELL_DOUBLE) {
+void ck_store_cells(const double *values, int64_t count, void *to, ck_dtype type, int64_t step) {
+  if (type == CK_DTYPE_DOUBLE) {
     for (int64_t i = 0; i < count; i++)
       ((double *)to)[i * step] = values[i];
-  } else if (type == CK_CELL_SINGLE) {
+  } else if (type == CK_DTYPE_SINGLE) {
     for (int64_t i = 0; i < count; i++)
       ((float *)to)[i * step] = (float)values[i];
   } else {
@@ -46,7 +46,7 @@ void ck_read_columns(const ck_source *source, int32_t threads, ck_matrix host) {
 }
 
 // `cells` is in the back end.
-static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_cell type) {
+static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_dtype type) {
   const ck_view *view = piece->part->view;
   const int64_t count = piece->source.rows;
   const ck_view to = ck_view_matrix(cells, type, count, piece->source.columns, true);
@@ -54,7 +54,7 @@ static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, 
     const ck_view from = ck_view_slice(view, 0, ck_piece_row(piece, 0), count, 1);
     return ck_array_copy(scope, &from, &to);
   }
-  int64_t *offsets = CK_TAKE_HOST(scope, int64_t, count);
+  int64_t *offsets = CK_ALLOC_HOST(scope, int64_t, count);
   CK_TRY(ck_scope_check(scope));
   for (int64_t i = 0; i < count; i++)
     offsets[i] = ck_piece_row(piece, i) * view->stride[0];
@@ -64,8 +64,8 @@ static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, 
 }
 
 static ck_status fetch_view(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
-  const int64_t bytes = piece->source.rows * host.columns * ck_cell_size(host.type);
-  void *cells = ck_scope_take(scope, bytes, 1);
+  const int64_t bytes = piece->source.rows * host.columns * ck_dtype_size(host.type);
+  void *cells = ck_scope_alloc(scope, bytes, 1);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(copy_view(scope, piece, cells, host.type));
   return scope->backend->ops->get(scope->backend, host.cells, cells, bytes);
@@ -84,7 +84,7 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
     } else if (piece.part->reader != NULL) {
       CK_TRY(piece.part->reader->read(backend, &piece, to));
     } else if (piece.part->compressed != NULL) {
-      ck_read_compressed(&piece, backend->threads, to);
+      ck_read_csc(&piece, backend->threads, to);
     } else {
       ck_read_columns(&piece.source, backend->threads, to);
     }
@@ -93,10 +93,11 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
   return CK_OK;
 }
 
-ck_status ck_take_stage(ck_scope *scope, const ck_source *source, ck_cell type, ck_matrix *stage) {
+ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
+                           ck_matrix *stage) {
   const int64_t rows = ck_max(1, ck_min(STAGE_CELLS / source->columns, source->rows));
-  void *cells = ck_arena_take(&scope->host, rows * source->columns, (size_t)ck_cell_size(type));
-  *stage = (ck_matrix){.values = type == CK_CELL_DOUBLE ? cells : NULL,
+  void *cells = ck_arena_alloc(&scope->host, rows * source->columns, (size_t)ck_dtype_size(type));
+  *stage = (ck_matrix){.values = type == CK_DTYPE_DOUBLE ? cells : NULL,
                        .rows = rows,
                        .columns = source->columns,
                        .type = type,
@@ -133,12 +134,12 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
     return ck_scope_close(&lists, copy_view(&lists, &piece, to, matrix.type));
   }
   if (stage->cells == NULL)
-    CK_TRY(ck_take_stage(scope, source, matrix.type, stage));
+    CK_TRY(ck_alloc_staging(scope, source, matrix.type, stage));
   const ck_source block = ck_piece_at(source, *first, stage->rows).source;
   *first += block.rows;
   CK_TRY(ck_read_rows(backend, &block, *stage));
   return backend->ops->put(backend, to, stage->cells,
-                           block.rows * block.columns * ck_cell_size(matrix.type));
+                           block.rows * block.columns * ck_dtype_size(matrix.type));
 }
 
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {

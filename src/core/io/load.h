@@ -12,10 +12,11 @@ ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix m
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host);
 
 // A matrix on the host for one block of the source's rows.
-ck_status ck_take_stage(ck_scope *scope, const ck_source *source, ck_cell type, ck_matrix *stage);
+ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
+                           ck_matrix *stage);
 
 // Fails with the first cell, in row order, that is not finite as a `type`.
-ck_status ck_blame_cell(ck_backend *backend, const ck_source *source, ck_cell type);
+ck_status ck_fail_nonfinite(ck_backend *backend, const ck_source *source, ck_dtype type);
 
 // Lists the original rows with no NA, NaN or Inf in `kept`, which has room for all.
 ck_status ck_complete_rows(ck_backend *backend, const ck_source *source, int32_t *kept,

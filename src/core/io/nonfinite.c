@@ -1,6 +1,6 @@
 // Finds the cells of a source that are not finite.
-#include "core/io/reader.h"
 #include "core/io/load.h"
+#include "core/io/reader.h"
 
 // Of a sparse part at a time, whose zeros are never made.
 enum { SPARSE_ROWS = 1 << 16 };
@@ -8,21 +8,21 @@ enum { SPARSE_ROWS = 1 << 16 };
 typedef struct {
   ck_backend *backend;
   const ck_source *source;
-  ck_cell type;
+  ck_dtype type;
   ck_matrix stage;
   ck_source block; // the rows last scanned
   int32_t *faults; // for each of them, its first column that is not finite, or -1
 } fault_scan;
 
-static ck_status open_scan(ck_scope *scope, const ck_source *source, ck_cell type,
+static ck_status open_scan(ck_scope *scope, const ck_source *source, ck_dtype type,
                            fault_scan *scan) {
   *scan = (fault_scan){.backend = scope->backend, .source = source, .type = type};
-  CK_TRY(ck_take_stage(scope, source, CK_CELL_DOUBLE, &scan->stage));
-  scan->faults = CK_TAKE_HOST(scope, int32_t, ck_max(scan->stage.rows, SPARSE_ROWS));
+  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &scan->stage));
+  scan->faults = CK_ALLOC_HOST(scope, int32_t, ck_max(scan->stage.rows, SPARSE_ROWS));
   return ck_scope_check(scope);
 }
 
-static int32_t first_fault(const double *row, int32_t columns, ck_cell type) {
+static int32_t first_fault(const double *row, int32_t columns, ck_dtype type) {
   for (int32_t j = 0; j < columns; j++)
     if (!isfinite(ck_as_held(type, row[j])))
       return j;
@@ -37,7 +37,7 @@ static ck_status scan_block(fault_scan *scan, int64_t first) {
   scan->block = piece.source;
   if (sparse) {
     memset(scan->faults, -1, (size_t)rows * sizeof *scan->faults);
-    ck_compressed_faults(&piece, scan->type, scan->faults);
+    ck_csc_find_nonfinite(&piece, scan->type, scan->faults);
     return ck_poll_hooks(scan->backend->hooks, scan->backend->error);
   }
   CK_TRY(ck_read_rows(scan->backend, &piece.source, stage));
@@ -57,11 +57,11 @@ static ck_status blame_row(const fault_scan *scan, int64_t i) {
   error->column = column;
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "Row %.0f, column %d is not a finite number.",
                 (double)error->row + 1, column + 1);
-  error->fault = isfinite(scan->stage.values[column]) ? CK_FAULT_OVERFLOW : CK_FAULT_NOT_FINITE;
+  error->data_error = isfinite(scan->stage.values[column]) ? CK_DATA_OVERFLOW : CK_DATA_NOT_FINITE;
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status blame_cell(ck_scope *scope, const ck_source *source, ck_cell type) {
+static ck_status blame_cell(ck_scope *scope, const ck_source *source, ck_dtype type) {
   fault_scan scan;
   CK_TRY(open_scan(scope, source, type, &scan));
   for (int64_t first = 0; first < source->rows; first += scan.block.rows) {
@@ -74,7 +74,7 @@ static ck_status blame_cell(ck_scope *scope, const ck_source *source, ck_cell ty
                  "The copy of the rows differs from the rows themselves.");
 }
 
-ck_status ck_blame_cell(ck_backend *backend, const ck_source *source, ck_cell type) {
+ck_status ck_fail_nonfinite(ck_backend *backend, const ck_source *source, ck_dtype type) {
   ck_scope scope = ck_scope_open(backend);
   return ck_scope_close(&scope, blame_cell(&scope, source, type));
 }
@@ -83,7 +83,7 @@ static ck_status complete_rows(ck_scope *scope, const ck_source *source, int32_t
                                int64_t *count) {
   fault_scan scan;
   *count = 0;
-  CK_TRY(open_scan(scope, source, CK_CELL_DOUBLE, &scan));
+  CK_TRY(open_scan(scope, source, CK_DTYPE_DOUBLE, &scan));
   for (int64_t first = 0; first < source->rows; first += scan.block.rows) {
     CK_TRY(scan_block(&scan, first));
     for (int64_t i = 0; i < scan.block.rows; i++)

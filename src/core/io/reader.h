@@ -30,16 +30,16 @@ struct ck_reader {
 };
 
 // Writes `count` values, `step` cells apart.
-void ck_store_cells(const double *values, int64_t count, void *to, ck_cell type, int64_t step);
+void ck_store_cells(const double *values, int64_t count, void *to, ck_dtype type, int64_t step);
 
 // Fills a matrix on the host from parts that have `columns`.
 void ck_read_columns(const ck_source *source, int32_t threads, ck_matrix host);
 
 // compressed.c
 
-void ck_read_compressed(const ck_piece *piece, int32_t threads, ck_matrix host);
+void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host);
 
 // Gives each row that has a cell which is not finite as a `type` the first such column.
-void ck_compressed_faults(const ck_piece *piece, ck_cell type, int32_t *faults);
+void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *faults);
 
 #endif

@@ -17,14 +17,14 @@ enum { TRIAL_MODEL = 1, WIDE_MODEL };
 typedef struct {
   ck_model *model; // has the best centres so far, and counts the passes
   ck_random *random;
-  ck_wide cost;
-  ck_wide *sums;      // of the latest tally
-  ck_ranked *splits;  // the best model's clusters, scored by their shares of its cost
-  ck_sample outliers; // its rows, drawn by their cost
+  ck_double_double cost;
+  ck_double_double *sums; // of the latest tally
+  ck_ranked *splits;      // the best model's clusters, scored by their shares of its cost
+  ck_sample outliers;     // its rows, drawn by their cost
 } refiner;
 
 // `best` has just been scored.
-static ck_status adopt(refiner *state, const ck_model *best, ck_wide cost) {
+static ck_status adopt(refiner *state, const ck_model *best, ck_double_double cost) {
   state->cost = cost;
   if (cost.head == 0)
     return CK_OK;
@@ -36,12 +36,11 @@ static ck_status adopt(refiner *state, const ck_model *best, ck_wide cost) {
 // For each cluster, one of its outliers at random, or -1.
 static void pick_outliers(const refiner *state, int32_t *rows) {
   const ck_sample *sample = &state->outliers;
-  const int64_t first =
-      (int64_t)ck_product_high(ck_random_bits(state->random), (uint64_t)sample->count);
+  const int64_t first = (int64_t)ck_mulhi(ck_random_bits(state->random), (uint64_t)sample->count);
   memset(rows, -1, (size_t)state->model->k * sizeof *rows);
   for (int64_t i = 0; i < sample->count; i++) {
     const int64_t slot = (first + i) % sample->count;
-    rows[sample->nearest[slot].centre] = sample->rows[slot];
+    rows[sample->nearest[slot].id] = sample->rows[slot];
   }
 }
 
@@ -49,13 +48,13 @@ static void pick_outliers(const refiner *state, int32_t *rows) {
 // itself would be a poor twin: among many columns it is far from every other row.
 static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wide) {
   const ck_model *model = state->model;
-  const ck_data *data = model->data;
+  const ck_dataset *data = model->data;
   const int64_t columns = data->matrix.columns;
   const int32_t depth = wide->k - model->k;
   const int64_t cells = model->k * columns;
-  double *centres = CK_TAKE_HOST(scope, double, cells + depth * columns);
-  int32_t *outliers = CK_TAKE_HOST(scope, int32_t, model->k);
-  int32_t *rows = CK_TAKE_HOST(scope, int32_t, depth);
+  double *centres = CK_ALLOC_HOST(scope, double, cells + depth * columns);
+  int32_t *outliers = CK_ALLOC_HOST(scope, int32_t, model->k);
+  int32_t *rows = CK_ALLOC_HOST(scope, int32_t, depth);
   CK_TRY(ck_scope_check(scope));
   pick_outliers(state, outliers);
   ck_rank(state->splits, model->k);
@@ -64,9 +63,9 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wi
     rows[i] = row >= 0 ? row : state->outliers.rows[i];
     state->splits[i].score /= 2; // so that the next breath tries others too
   }
-  CK_TRY(ck_fetch_rows(model->team, rows, depth, wide->centres));
-  CK_TRY(ck_get(data, centres + cells, wide->centres, CK_BYTES(centres, depth * columns)));
-  CK_TRY(ck_get(data, centres, model->centres, CK_BYTES(centres, cells)));
+  CK_TRY(ck_gather_rows(model->shards, rows, depth, wide->centres));
+  CK_TRY(ck_download(data, centres + cells, wide->centres, CK_BYTES(centres, depth * columns)));
+  CK_TRY(ck_download(data, centres, model->centres, CK_BYTES(centres, cells)));
   for (int64_t i = 0; i < depth; i++) {
     double *centre = centres + state->splits[i].index * columns;
     double *twin = centres + cells + i * columns;
@@ -76,7 +75,7 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wi
       centre[j] -= step;
     }
   }
-  return ck_put(data, wide->centres, centres, CK_BYTES(centres, wide->k * columns));
+  return ck_upload(data, wide->centres, centres, CK_BYTES(centres, wide->k * columns));
 }
 
 // A short run, whose passes count towards the refined model's.
@@ -94,41 +93,41 @@ static ck_status breathe(ck_scope *scope, refiner *state, int32_t depth, ck_mode
   ck_model wide = *state->model;
   wide.k += depth;
   wide.number = WIDE_MODEL;
-  wide.heir = NULL;
+  wide.checkpoint = NULL;
   wide.may_be_empty = true;
   CK_TRY(ck_model_open(scope, &wide));
   CK_TRY(split(scope, state, &wide));
   CK_TRY(settle(state->model, &wide, UPDATES_IN));
-  CK_TRY(ck_most_useful(&wide, state->random, trial->k, trial->centres));
+  CK_TRY(ck_prune_centres(&wide, state->random, trial->k, trial->centres));
   return settle(state->model, trial, UPDATES_OUT);
 }
 
 static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
   ck_model *model = state->model;
-  const ck_data *data = model->data;
+  const ck_dataset *data = model->data;
   const int32_t k = model->k;
   ck_model trial = *model;
   trial.number = TRIAL_MODEL;
-  trial.heir = NULL;
+  trial.checkpoint = NULL;
   trial.may_be_empty = false;
-  state->sums = CK_TAKE_HOST(scope, ck_wide, k);
-  state->splits = CK_TAKE_HOST(scope, ck_ranked, k);
+  state->sums = CK_ALLOC_HOST(scope, ck_double_double, k);
+  state->splits = CK_ALLOC_HOST(scope, ck_ranked, k);
   CK_TRY(ck_model_open(scope, &trial));
   CK_TRY(ck_sample_open(scope, data, k, &state->outliers));
-  ck_wide cost = {0};
-  CK_TRY(ck_measure_model(model));
-  CK_TRY(ck_score(model, state->sums, &cost));
+  ck_double_double cost = {0};
+  CK_TRY(ck_model_distances(model));
+  CK_TRY(ck_inertia(model, state->sums, &cost));
   CK_TRY(adopt(state, model, cost));
   int32_t depth =
       (int32_t)ck_min(ck_max(LEAST_DEPTH, k / CENTRES_PER_DEPTH), ck_min(k, CK_MAX_CLUSTERS - k));
   while (depth > 0 && state->cost.head != 0) {
     ck_scope inner = ck_scope_open(data->backend);
     CK_TRY(ck_scope_close(&inner, breathe(&inner, state, depth, &trial)));
-    CK_TRY(ck_measure_model(&trial));
-    CK_TRY(ck_score(&trial, state->sums, &cost));
+    CK_TRY(ck_model_distances(&trial));
+    CK_TRY(ck_inertia(&trial, state->sums, &cost));
     if (ck_quotient(cost, state->cost) > 1 - LEAST_GAIN)
       depth = 2 * depth / 3;
-    if (ck_cheaper(cost, state->cost)) {
+    if (ck_inertia_less(cost, state->cost)) {
       *moved = true;
       CK_TRY(data->ops->gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
                                model->centres));

@@ -6,9 +6,9 @@
 enum { ROWS_PER_CENTRE = 16, LEAST_SAMPLE = 256 };
 
 typedef struct {
-  double gap;   // the mean over its sampled rows of what the next centre would cost them more
-  int32_t rows; // sampled
-  int32_t heir; // the next centre of most of them, if there is one
+  double gap;        // the mean over its sampled rows of what the next centre would cost them more
+  int32_t rows;      // sampled
+  int32_t successor; // the next centre of most of them, if there is one
   int32_t votes;
   bool spared;
 } use;
@@ -25,44 +25,45 @@ void ck_rank(ck_ranked *items, int32_t count) {
   qsort(items, (size_t)count, sizeof *items, highest_first);
 }
 
-ck_status ck_sample_open(ck_scope *scope, const ck_data *data, int32_t k, ck_sample *sample) {
+ck_status ck_sample_open(ck_scope *scope, const ck_dataset *data, int32_t k, ck_sample *sample) {
   const int64_t most = ck_max(LEAST_SAMPLE, ck_max(4 * (int64_t)k, data->matrix.rows / 2));
   const int64_t count = ck_min(ROWS_PER_CENTRE * (int64_t)k, most);
   *sample = (ck_sample){.count = count};
-  sample->rows = CK_TAKE_HOST(scope, int32_t, count);
-  sample->nearest = CK_TAKE_HOST(scope, ck_pair, count);
+  sample->rows = CK_ALLOC_HOST(scope, int32_t, count);
+  sample->nearest = CK_ALLOC_HOST(scope, ck_pair, count);
   return ck_scope_check(scope);
 }
 
 ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_sample *sample) {
   double total = 0;
-  CK_TRY(ck_draw(model->team, 0, random, sample->count, sample->rows, &total));
+  CK_TRY(ck_sample_weighted(model->shards, 0, random, sample->count, sample->rows, &total));
   if (total == 0)
     memset(sample->rows, 0, (size_t)CK_BYTES(sample->rows, sample->count));
-  return ck_label_rows(model->team, sample->rows, sample->count, model->centres, model->k,
-                       sample->nearest);
+  return ck_nearest_centres(model->shards, sample->rows, sample->count, model->centres, model->k,
+                            sample->nearest);
 }
 
 // Gives each row the inverse of its cluster's weight, so that all clusters have the same mass.
 static ck_status level_clusters(ck_scope *scope, const ck_model *model, const double *shares) {
-  double *inverses = CK_TAKE_HOST(scope, double, model->k);
+  double *inverses = CK_ALLOC_HOST(scope, double, model->k);
   CK_TRY(ck_scope_check(scope));
   for (int32_t c = 0; c < model->k; c++)
     inverses[c] = 1 / (shares[c] + 0x1p-900);
-  ck_task task = ck_task_of(model->team, CK_TASK_LEVEL, model->number, NULL, model->k);
+  ck_task task =
+      ck_task_of(model->shards, CK_TASK_DISTANCES_BY_LABEL, model->number, NULL, model->k);
   task.in = inverses;
-  task.order.in_bytes = CK_BYTES(inverses, model->k);
-  return ck_ask_all(model->team, task);
+  task.header.in_bytes = CK_BYTES(inverses, model->k);
+  return ck_broadcast_task(model->shards, task);
 }
 
 // Any other centre's number differs from that of a row's own in some bit. So the next nearest is
 // the best of a few searches, each among the centres that differ in one bit.
 static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_sample *sample,
                            ck_ranked *next) {
-  const ck_data *data = model->data;
-  double *centres = CK_TAKE(scope, double, (int64_t)model->k * data->matrix.columns);
-  int32_t *members = CK_TAKE_HOST(scope, int32_t, model->k);
-  int32_t *slots = CK_TAKE_HOST(scope, int32_t, sample->count);
+  const ck_dataset *data = model->data;
+  double *centres = CK_ALLOC(scope, double, (int64_t)model->k * data->matrix.columns);
+  int32_t *members = CK_ALLOC_HOST(scope, int32_t, model->k);
+  int32_t *slots = CK_ALLOC_HOST(scope, int32_t, sample->count);
   ck_sample part = {0};
   CK_TRY(ck_sample_open(scope, data, model->k, &part));
   for (int64_t i = 0; i < sample->count; i++)
@@ -75,17 +76,17 @@ static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_samp
         members[count++] = c;
     part.count = 0;
     for (int32_t i = 0; i < sample->count; i++)
-      if ((sample->nearest[i].centre >> bit & 1) != search % 2) {
+      if ((sample->nearest[i].id >> bit & 1) != search % 2) {
         slots[part.count] = i;
         part.rows[part.count++] = sample->rows[i];
       }
     if (part.count == 0)
       continue;
-    CK_TRY(ck_pick_centres(model, members, count, centres));
-    CK_TRY(ck_label_rows(model->team, part.rows, part.count, centres, count, part.nearest));
+    CK_TRY(ck_gather_centres(model, members, count, centres));
+    CK_TRY(ck_nearest_centres(model->shards, part.rows, part.count, centres, count, part.nearest));
     for (int64_t i = 0; i < part.count; i++)
       if (part.nearest[i].distance < next[slots[i]].score)
-        next[slots[i]] = (ck_ranked){part.nearest[i].distance, members[part.nearest[i].centre]};
+        next[slots[i]] = (ck_ranked){part.nearest[i].distance, members[part.nearest[i].id]};
   }
   return CK_OK;
 }
@@ -94,8 +95,8 @@ static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_samp
 static void add_row(use *centre, double own, ck_ranked next) {
   centre->gap += (next.score - own - centre->gap) / ++centre->rows;
   if (centre->votes == 0)
-    centre->heir = next.index;
-  centre->votes += centre->heir == next.index ? 1 : -1;
+    centre->successor = next.index;
+  centre->votes += centre->successor == next.index ? 1 : -1;
 }
 
 // Two centres that share a cluster both look idle, so the heir of one that goes is spared.
@@ -111,7 +112,7 @@ static void strike_out(ck_ranked *ranks, use *uses, int32_t k, int32_t keep, int
         continue;
       kept[c] = -1;
       left--;
-      uses[uses[c].heir].spared |= uses[c].rows > 0;
+      uses[uses[c].successor].spared |= uses[c].rows > 0;
     }
   for (int32_t c = 0, count = 0; c < k; c++)
     if (kept[c] >= 0)
@@ -123,29 +124,30 @@ static ck_status most_useful(ck_scope *scope, const ck_model *model, ck_random *
   const int32_t k = model->k;
   ck_sample sample = {0};
   CK_TRY(ck_sample_open(scope, model->data, k, &sample));
-  ck_ranked *next = CK_TAKE_HOST(scope, ck_ranked, sample.count);
-  ck_ranked *ranks = CK_TAKE_HOST(scope, ck_ranked, k);
-  double *shares = CK_TAKE_HOST(scope, double, k);
-  int32_t *kept = CK_TAKE_HOST(scope, int32_t, k);
+  ck_ranked *next = CK_ALLOC_HOST(scope, ck_ranked, sample.count);
+  ck_ranked *ranks = CK_ALLOC_HOST(scope, ck_ranked, k);
+  double *shares = CK_ALLOC_HOST(scope, double, k);
+  int32_t *kept = CK_ALLOC_HOST(scope, int32_t, k);
   use *uses = ck_arena_zeros(&scope->host, k, sizeof *uses);
   CK_TRY(ck_scope_check(scope));
-  const ck_wide weight = ck_total_weight(model);
+  const ck_double_double weight = ck_total_weight(model);
   for (int32_t c = 0; c < k; c++)
     shares[c] = ck_quotient(ck_model_weight(model, c), weight);
   CK_TRY(level_clusters(scope, model, shares));
   CK_TRY(ck_sample_draw(model, random, &sample));
   CK_TRY(find_next(scope, model, &sample, next));
   for (int64_t i = 0; i < sample.count; i++)
-    add_row(&uses[sample.nearest[i].centre], sample.nearest[i].distance, next[i]);
+    add_row(&uses[sample.nearest[i].id], sample.nearest[i].distance, next[i]);
   for (int32_t c = 0; c < k; c++) {
     const bool unknown = uses[c].rows == 0 && shares[c] > 0;
     ranks[c] = (ck_ranked){unknown ? INFINITY : shares[c] * uses[c].gap, c};
   }
   strike_out(ranks, uses, k, keep, kept);
-  return ck_pick_centres(model, kept, keep, centres);
+  return ck_gather_centres(model, kept, keep, centres);
 }
 
-ck_status ck_most_useful(const ck_model *model, ck_random *random, int32_t keep, double *centres) {
+ck_status ck_prune_centres(const ck_model *model, ck_random *random, int32_t keep,
+                           double *centres) {
   ck_scope scope = ck_scope_open(model->data->backend);
   return ck_scope_close(&scope, most_useful(&scope, model, random, keep, centres));
 }

@@ -4,20 +4,20 @@
 // Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
 // the empty clusters, the rest wait for the next call.
 static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) {
-  const ck_data *data = model->data;
-  ck_team *team = model->team;
-  ck_ranked *offers = CK_TAKE_HOST(scope, ck_ranked, model->k);
+  const ck_dataset *data = model->data;
+  ck_shard_set *shards = model->shards;
+  ck_ranked *offers = CK_ALLOC_HOST(scope, ck_ranked, model->k);
   CK_TRY(ck_scope_check(scope));
   if (!model->measuring)
-    CK_TRY(ck_measure_model(model));
-  ck_task task = ck_task_of(team, CK_TASK_FARTHEST, model->number, NULL, model->k);
-  task.order.out_bytes = (int64_t)sizeof(ck_pair) * model->k;
-  CK_TRY(ck_ask_all(team, task));
-  ck_pair *farthest = team->tasks->out;
-  for (int32_t i = 1; i < team->count; i++)
-    ck_merge_farthest(farthest, team->tasks[i].out, model->k, team->starts[i]);
+    CK_TRY(ck_model_distances(model));
+  ck_task task = ck_task_of(shards, CK_TASK_FARTHEST, model->number, NULL, model->k);
+  task.header.out_bytes = (int64_t)sizeof(ck_pair) * model->k;
+  CK_TRY(ck_broadcast_task(shards, task));
+  ck_pair *farthest = shards->tasks->out;
+  for (int32_t i = 1; i < shards->count; i++)
+    ck_merge_farthest(farthest, shards->tasks[i].out, model->k, shards->starts[i]);
   for (int32_t c = 0; c < model->k; c++)
-    offers[c] = (ck_ranked){farthest[c].distance, farthest[c].slot};
+    offers[c] = (ck_ranked){farthest[c].distance, farthest[c].query};
   ck_rank(offers, model->k);
 
   int32_t used = 0;
@@ -27,16 +27,16 @@ static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) 
     filled += !empty;
     if (!empty || offers[used].score == 0)
       continue;
-    CK_TRY(ck_fetch_rows(team, &offers[used].index, 1,
-                         model->centres + (int64_t)c * data->matrix.columns));
+    CK_TRY(ck_gather_rows(shards, &offers[used].index, 1,
+                          model->centres + (int64_t)c * data->matrix.columns));
     model->reseeded[used++] = c;
   }
   *count = used;
   // With nothing on offer every row lies on a centre, and each such centre is one distinct row.
-  return used > 0 ? CK_OK : ck_few_rows(data->backend->error, filled);
+  return used > 0 ? CK_OK : ck_fail_few_rows(data->backend->error, filled);
 }
 
-ck_status ck_reseed(const ck_model *model, int32_t *count) {
+ck_status ck_relocate_empty_clusters(const ck_model *model, int32_t *count) {
   ck_scope scope = ck_scope_open(model->data->backend);
   return ck_scope_close(&scope, reseed(&scope, model, count));
 }

@@ -21,17 +21,17 @@ typedef struct {
 } chains;
 
 static ck_status propose(const chains *batch, int64_t count) {
-  ck_team *team = batch->model->team;
+  ck_shard_set *shards = batch->model->shards;
   double cost = 0;
   double weight = 0;
-  CK_TRY(ck_draw(team, 0, batch->random, count, batch->rows, &cost));
+  CK_TRY(ck_sample_weighted(shards, 0, batch->random, count, batch->rows, &cost));
   if (cost == 0)
-    return ck_blame_clusters(team->reader, team->input);
-  CK_TRY(ck_draw(team, CK_BY_WEIGHT, batch->random, count, batch->others, &weight));
+    return ck_fail_few_distinct(shards->reader, shards->input);
+  CK_TRY(ck_sample_weighted(shards, CK_BY_WEIGHT, batch->random, count, batch->others, &weight));
   for (int64_t i = 0; i < count; i++)
     if (ck_random_bits(batch->random) >> 63 != 0)
       batch->rows[i] = batch->others[i];
-  CK_TRY(ck_look_up(team, batch->rows, count, batch->densities));
+  CK_TRY(ck_gather_distances(shards, batch->rows, count, batch->densities));
   for (int64_t i = 0; i < count; i++)
     batch->densities[i] = batch->densities[i] / cost + 1 / weight;
   return CK_OK;
@@ -52,28 +52,28 @@ static int64_t walk(const chains *batch, int64_t first) {
 
 static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains) {
   const ck_model *model = batch->model;
-  const ck_data *data = model->data;
+  const ck_dataset *data = model->data;
   const int32_t columns = data->matrix.columns;
   const int64_t length = batch->length;
   const ck_matrix later = ck_doubles(batch->cells, (n_chains - 1) * length, columns);
   CK_TRY(propose(batch, length + later.rows));
-  CK_TRY(ck_label_rows(model->team, batch->rows, length + later.rows, model->centres, placed,
-                       batch->nearest));
+  CK_TRY(ck_nearest_centres(model->shards, batch->rows, length + later.rows, model->centres, placed,
+                            batch->nearest));
   for (int64_t i = 0; i < length + later.rows; i++)
     batch->current[i] = batch->nearest[i].distance;
   double *centre = model->centres + (int64_t)placed * columns;
-  CK_TRY(ck_fetch_rows(model->team, batch->rows + walk(batch, 0), 1, centre));
+  CK_TRY(ck_gather_rows(model->shards, batch->rows + walk(batch, 0), 1, centre));
   if (later.rows == 0)
     return CK_OK;
-  CK_TRY(ck_fetch_rows(model->team, batch->rows + length, later.rows, batch->cells));
-  CK_TRY(ck_put(data, batch->distances, batch->current + length,
-                CK_BYTES(batch->current, later.rows)));
+  CK_TRY(ck_gather_rows(model->shards, batch->rows + length, later.rows, batch->cells));
+  CK_TRY(ck_upload(data, batch->distances, batch->current + length,
+                   CK_BYTES(batch->current, later.rows)));
   for (int64_t first = 0; first < later.rows; first += length) {
-    const ck_gauge gauge = {later, centre, NULL, batch->distances, true};
-    CK_SWEEP(data, ((ck_span){first, later.rows - first, NULL}), 0,
-             data->ops->measure(data->backend, gauge, block.span))
-    CK_TRY(
-        ck_get(data, batch->current, batch->distances + first, CK_BYTES(batch->current, length)));
+    const ck_paired_args paired = {later, centre, NULL, batch->distances, true};
+    CK_FOR_BLOCKS(data, ((ck_span){first, later.rows - first, NULL}), 0,
+                  data->ops->measure(data->backend, paired, block.span))
+    CK_TRY(ck_download(data, batch->current, batch->distances + first,
+                       CK_BYTES(batch->current, length)));
     const double *end = later.values + (walk(batch, length + first) - length) * columns;
     centre += columns;
     CK_TRY(data->ops->gather(data->backend, ck_doubles(end, 1, columns), (ck_span){0, 1, NULL},
@@ -83,27 +83,27 @@ static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains
 }
 
 static ck_status seed(ck_scope *scope, const ck_model *model, ck_random *random) {
-  const int64_t length = model->options->chain;
+  const int64_t length = model->params->chain;
   const int64_t columns = model->data->matrix.columns;
   const int64_t n_chains =
       ck_clamp(ck_min(BATCH_ROWS, BATCH_CELLS / columns) / length, 1, model->k);
   const int64_t count = n_chains * length;
   chains batch = {.model = model, .random = random, .length = length};
-  batch.cells = CK_TAKE(scope, double, (count - length) * columns);
-  batch.distances = CK_TAKE(scope, double, count - length);
-  batch.nearest = CK_TAKE_HOST(scope, ck_pair, count);
-  batch.rows = CK_TAKE_HOST(scope, int32_t, count);
-  batch.others = CK_TAKE_HOST(scope, int32_t, count);
-  batch.densities = CK_TAKE_HOST(scope, double, count);
-  batch.current = CK_TAKE_HOST(scope, double, count);
+  batch.cells = CK_ALLOC(scope, double, (count - length) * columns);
+  batch.distances = CK_ALLOC(scope, double, count - length);
+  batch.nearest = CK_ALLOC_HOST(scope, ck_pair, count);
+  batch.rows = CK_ALLOC_HOST(scope, int32_t, count);
+  batch.others = CK_ALLOC_HOST(scope, int32_t, count);
+  batch.densities = CK_ALLOC_HOST(scope, double, count);
+  batch.current = CK_ALLOC_HOST(scope, double, count);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_seed_first(model, random));
+  CK_TRY(ck_init_first_centre(model, random));
   for (int32_t placed = 1; placed < model->k; placed += (int32_t)n_chains)
     CK_TRY(run_batch(&batch, placed, ck_min(n_chains, model->k - placed)));
   return CK_OK;
 }
 
-ck_status ck_seed_afkmc2(const ck_model *model, ck_random *random) {
+ck_status ck_init_afkmc2(const ck_model *model, ck_random *random) {
   ck_scope scope = ck_scope_open(model->data->backend);
   return ck_scope_close(&scope, seed(&scope, model, random));
 }

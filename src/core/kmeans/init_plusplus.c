@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
   const ck_model *model;
   ck_random *random;
-  int32_t trials;
+  int32_t n_local_trials;
   int32_t proposals;
   int32_t pool;
   int32_t *rows;    // the pool, on the host as are all below
@@ -38,18 +38,18 @@ typedef struct {
 // 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code, but at least 8: with few
 // centres they cost next to nothing, and each misplaced centre costs much.
 static int32_t usual_trials(int32_t k) {
-  int32_t trials = 2;
+  int32_t n_local_trials = 2;
   for (int64_t power = 2718; power <= 1000 * (int64_t)k; power = power * 2718 / 1000)
-    trials++;
-  return (int32_t)ck_max(trials, 8);
+    n_local_trials++;
+  return (int32_t)ck_max(n_local_trials, 8);
 }
 
 // Both sizes are capped by the rows, so that seeding's time and memory stay in step with a pass's.
 static void size_round(pool_round *round, int32_t placed) {
   const int64_t rows = round->model->data->matrix.rows;
   const int64_t sought = ck_min(round->model->k - placed, ck_max(placed, FIRST_ROUND));
-  const int64_t wanted = (3 * sought + 1) / 2 * round->trials;
-  round->proposals = (int32_t)ck_min(wanted, ck_max(4 * (int64_t)round->trials, rows / 16));
+  const int64_t wanted = (3 * sought + 1) / 2 * round->n_local_trials;
+  round->proposals = (int32_t)ck_min(wanted, ck_max(4 * (int64_t)round->n_local_trials, rows / 16));
   const int64_t pool = ck_max(LEAST_POOL, POOL_PER_CENTRE * (placed + sought));
   round->pool = (int32_t)ck_max(round->proposals, ck_min(pool, ck_max(LEAST_POOL / 8, rows / 2)));
 }
@@ -58,45 +58,45 @@ static void sort_captures(pool_round *round, const ck_pair *pairs, int64_t count
                           const double *stale) {
   int64_t *next = round->starts + 1;
   for (int64_t i = 0; i < count; i++)
-    next[pairs[i].centre + 1]++;
+    next[pairs[i].id + 1]++;
   for (int32_t p = 0; p < round->proposals; p++)
     next[p + 1] += next[p];
   for (int64_t i = 0; i < count; i++) {
-    const double share = pairs[i].distance / stale[pairs[i].slot];
-    round->captures[next[pairs[i].centre]++] =
-        (capture){pairs[i].slot, (uint32_t)(share * WHOLE_SHARE)};
+    const double share = pairs[i].distance / stale[pairs[i].query];
+    round->captures[next[pairs[i].id]++] =
+        (capture){pairs[i].query, (uint32_t)(share * WHOLE_SHARE)};
   }
 }
 
 static ck_status draw_pool(ck_scope *scope, pool_round *round) {
-  const ck_data *data = round->model->data;
-  ck_team *team = round->model->team;
-  const int64_t capacity = (int64_t)round->pool * ck_max(PAIRS_PER_POOL_ROW, round->trials);
-  double *proposed = CK_TAKE(scope, double, (int64_t)round->proposals * data->matrix.columns);
-  double *stale = CK_TAKE_HOST(scope, double, round->pool);
+  const ck_dataset *data = round->model->data;
+  ck_shard_set *shards = round->model->shards;
+  const int64_t capacity = (int64_t)round->pool * ck_max(PAIRS_PER_POOL_ROW, round->n_local_trials);
+  double *proposed = CK_ALLOC(scope, double, (int64_t)round->proposals * data->matrix.columns);
+  double *stale = CK_ALLOC_HOST(scope, double, round->pool);
   round->starts = ck_arena_zeros(&scope->host, round->proposals + 2, sizeof *round->starts);
-  round->captures = CK_TAKE_HOST(scope, capture, capacity);
-  round->rows = CK_TAKE_HOST(scope, int32_t, round->pool);
-  round->shares = CK_TAKE_HOST(scope, uint32_t, round->pool);
+  round->captures = CK_ALLOC_HOST(scope, capture, capacity);
+  round->rows = CK_ALLOC_HOST(scope, int32_t, round->pool);
+  round->shares = CK_ALLOC_HOST(scope, uint32_t, round->pool);
   CK_TRY(ck_scope_check(scope));
 
   double total = 0;
-  CK_TRY(ck_draw(team, 0, round->random, round->pool, round->rows, &total));
+  CK_TRY(ck_sample_weighted(shards, 0, round->random, round->pool, round->rows, &total));
   if (total == 0)
-    return ck_blame_clusters(team->reader, team->input);
-  CK_TRY(ck_look_up(team, round->rows, round->pool, stale));
-  CK_TRY(ck_fetch_rows(team, round->rows, round->proposals, proposed));
+    return ck_fail_few_distinct(shards->reader, shards->input);
+  CK_TRY(ck_gather_distances(shards, round->rows, round->pool, stale));
+  CK_TRY(ck_gather_rows(shards, round->rows, round->proposals, proposed));
 
   // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,
   // and those of a single step always fit.
   const ck_pair *pairs = NULL;
   int64_t count = 0;
   while (true) {
-    CK_TRY(ck_find_captures(team, round->rows, round->pool, proposed, round->proposals, capacity,
-                            &pairs, &count));
+    CK_TRY(ck_range_search_rows(shards, round->rows, round->pool, proposed, round->proposals,
+                                capacity, &pairs, &count));
     if (count <= capacity)
       break;
-    round->proposals = (int32_t)ck_max(round->trials, round->proposals / 4);
+    round->proposals = (int32_t)ck_max(round->n_local_trials, round->proposals / 4);
   }
   for (int32_t i = 0; i < round->pool; i++)
     round->shares[i] = WHOLE_SHARE;
@@ -115,15 +115,15 @@ static uint64_t gain(const pool_round *round, int32_t proposal) {
   return sum;
 }
 
-// The best of the next `trials` accepted proposals, or -1 if they run out first.
+// The best of the next `n_local_trials` accepted proposals, or -1 if they run out first.
 static int32_t choose(const pool_round *round, int32_t *next) {
   int32_t best = -1;
   uint64_t best_gain = 0;
-  for (int32_t accepted = 0; accepted < round->trials;) {
+  for (int32_t accepted = 0; accepted < round->n_local_trials;) {
     if (*next == round->proposals)
       return -1;
     const int32_t proposal = (*next)++;
-    if (ck_product_high(ck_random_bits(round->random), WHOLE_SHARE) >= round->shares[proposal])
+    if (ck_mulhi(ck_random_bits(round->random), WHOLE_SHARE) >= round->shares[proposal])
       continue;
     accepted++;
     const uint64_t its_gain = gain(round, proposal);
@@ -152,16 +152,17 @@ static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) 
     round->rows[added++] = round->rows[chosen]; // overwrites only proposals already passed
   }
   double *centres = model->centres + (int64_t)*placed * model->data->matrix.columns;
-  CK_TRY(ck_fetch_rows(model->team, round->rows, added, centres));
+  CK_TRY(ck_gather_rows(model->shards, round->rows, added, centres));
   *placed += added;
-  return *placed < model->k ? ck_cover(model->team, centres, added) : CK_OK;
+  return *placed < model->k ? ck_min_distances(model->shards, centres, added) : CK_OK;
 }
 
-ck_status ck_seed_plusplus(const ck_model *model, ck_random *random) {
-  const int32_t asked = model->options->trials;
-  pool_round round = {
-      .model = model, .random = random, .trials = asked > 0 ? asked : usual_trials(model->k)};
-  CK_TRY(ck_seed_first(model, random));
+ck_status ck_init_plusplus(const ck_model *model, ck_random *random) {
+  const int32_t asked = model->params->n_local_trials;
+  pool_round round = {.model = model,
+                      .random = random,
+                      .n_local_trials = asked > 0 ? asked : usual_trials(model->k)};
+  CK_TRY(ck_init_first_centre(model, random));
   for (int32_t placed = 1; placed < model->k;) {
     ck_scope scope = ck_scope_open(model->data->backend);
     CK_TRY(ck_scope_close(&scope, run_round(&scope, &round, &placed)));

@@ -4,33 +4,33 @@
 #include "core/array/array.h"
 
 static ck_status seed(const ck_model *model, ck_random *random) {
-  const ck_options *options = model->options;
-  switch (options->init) {
+  const ck_kmeans_params *params = model->params;
+  switch (params->init) {
   case CK_INIT_PLUSPLUS:
-    return ck_seed_plusplus(model, random);
+    return ck_init_plusplus(model, random);
   case CK_INIT_AFKMC2:
-    return ck_seed_afkmc2(model, random);
+    return ck_init_afkmc2(model, random);
   case CK_INIT_RANDOM:
-    return ck_seed_random(model, random);
+    return ck_init_random(model, random);
   default:
-    return ck_put_centres(model->data, options->start, model->k,
-                          model->data->metric == CK_METRIC_COSINE, model->centres);
+    return ck_upload_centres(model->data, params->start, model->k,
+                             model->data->metric == CK_METRIC_COSINE, model->centres);
   }
 }
 
 typedef struct {
   ck_fit *fit;
-  ck_wide cost;  // of what `fit` holds
-  ck_wide *sums; // room for one a cluster
+  ck_double_double cost;  // of what `fit` holds
+  ck_double_double *sums; // room for one a cluster
   bool filled;
 } best_fit;
 
 static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *fit) {
-  const ck_data *data = model->data;
+  const ck_dataset *data = model->data;
   const ck_view centres =
-      ck_view_matrix(model->by_column, CK_CELL_DOUBLE, model->k, data->matrix.columns, false);
-  ck_view labels = ck_view_matrix(model->team->only.models[model->number].labels, CK_CELL_INTEGER,
-                                  data->matrix.rows, 1, false);
+      ck_view_matrix(model->by_column, CK_DTYPE_DOUBLE, model->k, data->matrix.columns, false);
+  ck_view labels = ck_view_matrix(model->shards->single.models[model->number].labels,
+                                  CK_DTYPE_INTEGER, data->matrix.rows, 1, false);
   labels.rank = 1;
   const ck_view one = ck_view_constant(1);
   CK_TRY(ck_array_copy(scope, &centres, fit->centres_out));
@@ -38,44 +38,45 @@ static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *
 }
 
 static ck_status deliver(const ck_model *model, ck_fit *fit) {
-  CK_TRY(ck_give_centres(model, fit));
-  fit->filled_out = fit->labels_out != NULL && model->team->only.at_home;
+  CK_TRY(ck_download_centres(model, fit));
+  fit->filled_out = fit->labels_out != NULL && model->shards->single.shares_root;
   if (fit->filled_out) {
     ck_scope scope = ck_scope_open(model->data->backend);
     return ck_scope_close(&scope, fill_out(&scope, model, fit));
   }
-  return ck_fetch_labels(model->team, model->number, fit->labels);
+  return ck_fetch_labels(model->shards, model->number, fit->labels);
 }
 
 // Copies the model to the fit, unless that holds one as cheap.
 static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
-  const ck_data *data = model->data;
+  const ck_dataset *data = model->data;
   ck_fit *fit = best->fit;
-  ck_wide cost = {0};
+  ck_double_double cost = {0};
   if (!model->measuring)
-    CK_TRY(ck_measure_model(model));
-  CK_TRY(ck_score(model, best->sums, &cost));
-  if (best->filled && !ck_cheaper(cost, best->cost))
+    CK_TRY(ck_model_distances(model));
+  CK_TRY(ck_inertia(model, best->sums, &cost));
+  if (best->filled && !ck_inertia_less(cost, best->cost))
     return CK_OK;
   best->filled = *taken = true;
   best->cost = cost;
   for (int32_t c = 0; c < model->k; c++)
     fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
   for (int32_t c = 0; fit->masses != NULL && c < model->k; c++) {
-    const ck_wide mass = ck_model_weight(model, c);
+    const ck_double_double mass = ck_model_weight(model, c);
     fit->masses[c] = ck_scale(mass.head, mass.exponent);
   }
   fit->tot_withinss = ck_reported_sum(data, cost);
   fit->converged = model->converged;
   CK_TRY(ck_count_sizes(model, fit->sizes));
   CK_TRY(deliver(model, fit));
-  model->heir = NULL;
-  return model->options->average_distance ? ck_average_distance(model->team, &fit->average_distance)
-                                          : CK_OK;
+  model->checkpoint = NULL;
+  return model->params->average_distance
+             ? ck_average_distance(model->shards, &fit->average_distance)
+             : CK_OK;
 }
 
 static ck_status run_and_offer(ck_model *model, ck_random *random, best_fit *best, bool *taken) {
-  CK_TRY(model->options->batch_size > 0 ? ck_minibatch(model, random) : ck_lloyd(model));
+  CK_TRY(model->params->batch_size > 0 ? ck_minibatch(model, random) : ck_lloyd(model));
   double mark = ck_seconds();
   CK_TRY(offer(model, best, taken));
   return ck_end_phase(model->data, &mark, &model->profile->summary);
@@ -83,19 +84,19 @@ static ck_status run_and_offer(ck_model *model, ck_random *random, best_fit *bes
 
 // The unrefined model is offered too, so refining cannot make a fit dearer, even by a rounding.
 static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
-  ck_random random = ck_random_stream(model->options->seed, start);
+  ck_random random = ck_random_stream(model->params->seed, start);
   double mark = ck_seconds();
   bool taken = false;
   bool moved = false;
   model->earlier_passes = 0;
   memset(model->moved, -1, CK_RECORDED_PASSES * sizeof *model->moved);
-  model->heir = NULL;
+  model->checkpoint = NULL;
   CK_TRY(seed(model, &random));
-  model->heir = best->filled ? NULL : best->fit;
-  CK_TRY(ck_bequeath(model));
+  model->checkpoint = best->filled ? NULL : best->fit;
+  CK_TRY(ck_save_checkpoint(model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
   CK_TRY(run_and_offer(model, &random, best, &taken));
-  if (model->options->refine && model->k > 1 && model->options->tolerance < 1)
+  if (model->params->refine && model->k > 1 && model->params->tolerance < 1)
     CK_TRY(ck_refine(model, &random, &moved));
   if (moved) {
     model->earlier_passes += model->passes;
@@ -110,82 +111,85 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
 
 static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   double mark = ck_seconds();
-  best_fit best = {.fit = fit, .sums = CK_TAKE_HOST(scope, ck_wide, fit->k)};
-  model->by_column = CK_TAKE(scope, double, (int64_t)fit->k * model->data->matrix.columns);
-  model->moved = CK_TAKE_HOST(scope, int32_t, CK_RECORDED_PASSES);
+  best_fit best = {.fit = fit, .sums = CK_ALLOC_HOST(scope, ck_double_double, fit->k)};
+  model->by_column = CK_ALLOC(scope, double, (int64_t)fit->k * model->data->matrix.columns);
+  model->moved = CK_ALLOC_HOST(scope, int32_t, CK_RECORDED_PASSES);
   CK_TRY(ck_model_open(scope, model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
-  for (int32_t start = 0; start < model->options->starts; start++)
+  for (int32_t start = 0; start < model->params->n_init; start++)
     CK_TRY(run_start(model, start, &best));
   mark = ck_seconds();
-  CK_TRY(model->options->batch_size > 0 ? ck_total_from_sums(model, best.cost, &fit->totss)
-                                        : ck_total_squares(model, &fit->totss));
+  CK_TRY(model->params->batch_size > 0 ? ck_total_from_sums(model, best.cost, &fit->totss)
+                                       : ck_total_squares(model, &fit->totss));
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
 // After a failure the latest centres are fetched if they can be, and the first error stands.
-static ck_status fit_one(ck_team *team, const ck_options *options, bool given, ck_fit *fit,
-                         ck_profile *profile) {
-  ck_scope scope = ck_scope_open(team->home.backend);
-  ck_model model = {.team = team,
-                    .data = &team->home,
-                    .options = options,
+static ck_status fit_one(ck_shard_set *shards, const ck_kmeans_params *params, bool given,
+                         ck_fit *fit, ck_profile *profile) {
+  ck_scope scope = ck_scope_open(shards->root.backend);
+  ck_model model = {.shards = shards,
+                    .data = &shards->root,
+                    .params = params,
                     .profile = profile,
                     .k = fit->k,
-                    .tolerance = options->tolerance,
-                    .max_updates = options->max_updates,
-                    .may_be_empty = given && options->tolerance >= 1};
+                    .tolerance = params->tolerance,
+                    .max_updates = params->max_updates,
+                    .may_be_empty = given && params->tolerance >= 1};
   const ck_status status = run_starts(&scope, &model, fit);
   if (status != CK_OK) {
-    const ck_error cause = *team->reader->error;
-    (void)ck_bequeath(&model);
-    *team->reader->error = cause;
+    const ck_error cause = *shards->reader->error;
+    (void)ck_save_checkpoint(&model);
+    *shards->reader->error = cause;
   }
   return ck_scope_close(&scope, status);
 }
 
 // Mini-batches start from the fits to a sample, which `fits` holds by now unless a start is given.
-static ck_status fit_all(ck_team *team, const ck_needs *needs, const ck_options *options,
-                         ck_fit *fits, int32_t n_fits, ck_profile *profile) {
-  const bool given = options->init == CK_INIT_GIVEN;
+static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
+                         const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
+                         ck_profile *profile) {
+  const bool given = params->init == CK_INIT_GIVEN;
   double mark = ck_seconds();
-  if (needs->k > team->home.matrix.rows)
-    return ck_blame_clusters(team->reader, team->input);
-  CK_TRY(ck_team_load(team, needs, given ? options->start : NULL, fits[0].k));
-  CK_TRY(ck_end_phase(&team->home, &mark, &profile->upload));
+  if (workload->k > shards->root.matrix.rows)
+    return ck_fail_few_distinct(shards->reader, shards->input);
+  CK_TRY(ck_shard_set_load(shards, workload, given ? params->start : NULL, fits[0].k));
+  CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
   for (int32_t i = 0; i < n_fits; i++) {
-    ck_options own = *options;
-    if (options->batch_size > 0) {
+    ck_kmeans_params own = *params;
+    if (params->batch_size > 0) {
       own.init = CK_INIT_GIVEN;
-      own.start = given ? options->start : fits[i].centres;
-      own.starts = 1;
+      own.start = given ? params->start : fits[i].centres;
+      own.n_init = 1;
       own.refine = false;
     }
-    CK_TRY(fit_one(team, &own, given, &fits[i], profile));
+    CK_TRY(fit_one(shards, &own, given, &fits[i], profile));
   }
   return CK_OK;
 }
 
-ck_status ck_fit_rows(const ck_engine *engine, const ck_input *input, const ck_options *options,
-                      ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error) {
-  ck_needs needs = {.models = options->refine && options->batch_size == 0 ? CK_MOST_MODELS : 1,
-                    .force_bounds = options->force_bounds,
-                    .yinyang_t = options->yinyang_t};
+ck_status ck_fit_rows(const ck_resources *resources, const ck_input *input,
+                      const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
+                      ck_profile *profile, ck_error *error) {
+  ck_workload workload = {.models = params->refine && params->batch_size == 0 ? CK_MAX_MODELS : 1,
+                          .force_bounds = params->force_bounds,
+                          .yinyang_t = params->yinyang_t};
   for (int32_t i = 0; i < n_fits; i++)
-    needs.k = (int32_t)ck_max(needs.k, fits[i].k);
-  ck_team team;
-  ck_status status = ck_team_open(&team, engine, input, &needs, error);
+    workload.k = (int32_t)ck_max(workload.k, fits[i].k);
+  ck_shard_set shards;
+  ck_status status = ck_shard_set_open(&shards, resources, input, &workload, error);
   if (status == CK_OK)
-    status = fit_all(&team, &needs, options, fits, n_fits, profile);
-  return ck_team_close(&team, &profile->holding, status);
+    status = fit_all(&shards, &workload, params, fits, n_fits, profile);
+  return ck_shard_set_close(&shards, &profile->placement, status);
 }
 
-ck_status ck_kmeans(const ck_engine *engine, const ck_input *input, const ck_options *options,
-                    ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error) {
+ck_status ck_kmeans(const ck_resources *resources, const ck_input *input,
+                    const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
+                    ck_profile *profile, ck_error *error) {
   *profile = (ck_profile){0};
   const double started = ck_seconds();
-  for (int32_t i = 0; options->batch_size > 0 && options->init != CK_INIT_GIVEN && i < n_fits; i++)
-    CK_TRY(ck_fit_sample(engine, input, options, &fits[i], error));
+  for (int32_t i = 0; params->batch_size > 0 && params->init != CK_INIT_GIVEN && i < n_fits; i++)
+    CK_TRY(ck_fit_sample(resources, input, params, &fits[i], error));
   profile->seeding = ck_seconds() - started;
-  return ck_fit_rows(engine, input, options, fits, n_fits, profile, error);
+  return ck_fit_rows(resources, input, params, fits, n_fits, profile, error);
 }

@@ -14,7 +14,7 @@ CK_BEGIN_C
 enum { CK_RECORDED_PASSES = 1000 };
 
 typedef struct ck_backend ck_backend;
-typedef struct ck_engine ck_engine; // see engine.h
+typedef struct ck_resources ck_resources; // see engine.h
 
 typedef enum { CK_METRIC_L2, CK_METRIC_COSINE } ck_metric;
 typedef enum { CK_INIT_PLUSPLUS, CK_INIT_AFKMC2, CK_INIT_RANDOM, CK_INIT_GIVEN } ck_init;
@@ -33,25 +33,25 @@ typedef struct {
   const ck_source *source;
   const double *weights; // NULL, or source->rows finite values: none negative, one positive
   ck_metric metric;
-  ck_cell precision; // double, single or half: the rows are rounded to it, and held in it
+  ck_dtype precision; // double, single or half: the rows are rounded to it, and held in it
   ck_hooks hooks;
 } ck_input;
 
 typedef struct {
   ck_init init;
-  const double *start; // CK_INIT_GIVEN: k x columns finite values, by column
-  int32_t chain;       // CK_INIT_AFKMC2: the length of a chain
-  int32_t trials;      // CK_INIT_PLUSPLUS: candidates for each centre, or 0 for the usual number
+  const double *start;    // CK_INIT_GIVEN: k x columns finite values, by column
+  int32_t chain;          // CK_INIT_AFKMC2: the length of a chain
+  int32_t n_local_trials; // CK_INIT_PLUSPLUS: candidates for each centre, or 0 for the usual number
   uint64_t seed;
   double tolerance;
   double yinyang_t;
   int32_t max_updates;
-  int32_t starts;     // the cheapest is kept, and the earliest among equals
+  int32_t n_init;     // the cheapest is kept, and the earliest among equals
   int32_t batch_size; // 0 for passes over all rows
   bool force_bounds;  // keeps them on even where they do not pay, as tests need
   bool refine;
   bool average_distance;
-} ck_options;
+} ck_kmeans_params;
 
 // The caller sets `k` and provides the arrays.
 typedef struct {
@@ -82,7 +82,7 @@ typedef struct {
   double streamed;       // the share of the rows that did not stay in a back end
   double skipped;        // passes' worth of rows and centres that bounds spared
   int64_t backend_bytes; // the most that the shards held
-} ck_holding;
+} ck_placement_stats;
 
 // What a call cost. It is no part of the result, which is the same on every machine.
 typedef struct {
@@ -92,16 +92,17 @@ typedef struct {
   double later_passes;
   double summary;
   int64_t passes;
-  ck_holding holding;
+  ck_placement_stats placement;
 } ck_profile;
 
 // Loads the rows once, and fills each of `fits`. A given start goes with one fit and one start.
-ck_status ck_kmeans(const ck_engine *engine, const ck_input *input, const ck_options *options,
-                    ck_fit *fits, int32_t n_fits, ck_profile *profile, ck_error *error);
+ck_status ck_kmeans(const ck_resources *resources, const ck_input *input,
+                    const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
+                    ck_profile *profile, ck_error *error);
 
 // Labels each row, from 1, by its nearest of `centres` (k x columns, by column, finite, and used as
 // they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
-ck_status ck_predict(const ck_engine *engine, const ck_input *input, const double *centres,
+ck_status ck_predict(const ck_resources *resources, const ck_input *input, const double *centres,
                      int32_t k, int32_t *labels, double *distances, ck_error *error);
 
 // Releases a back end and all that it holds. NULL is allowed.

@@ -2,21 +2,22 @@
 #include "core/kmeans/model.h"
 
 static int64_t tail_cells(const ck_model *model) {
-  return model->stats.size - ck_weight_cell(&model->stats, 0);
+  return model->sums.size - ck_weight_cell(&model->sums, 0);
 }
 
 static int64_t moved_rows(const ck_model *model) {
-  return model->passes == 0 ? model->data->matrix.rows
-                            : ck_min(model->tail[tail_cells(model) - 1], model->data->matrix.rows);
+  return model->passes == 0
+             ? model->data->matrix.rows
+             : ck_min(model->host_weights[tail_cells(model) - 1], model->data->matrix.rows);
 }
 
 // Weights are positive, and a row takes out of each limb what it put in.
 static bool has_empty_cluster(const ck_model *model) {
-  const int64_t limbs = model->stats.weight.limbs;
+  const int64_t limbs = model->sums.weight.limbs;
   for (int64_t c = 0; c < model->k; c++) {
     int64_t any = 0;
     for (int64_t i = 0; i < limbs; i++)
-      any |= model->tail[c * limbs + i];
+      any |= model->host_weights[c * limbs + i];
     if (any == 0)
       return true;
   }
@@ -26,28 +27,29 @@ static bool has_empty_cluster(const ck_model *model) {
 // Has the shards label their rows, and merges their sums.
 static ck_status partial(const ck_model *model, bool restart, const int32_t *reseeded,
                          int32_t count) {
-  const ck_data *data = model->data;
-  ck_task task = ck_task_of(model->team, CK_TASK_PARTIAL, model->number, model->centres, model->k);
-  task.order.flags = (restart ? CK_RESTART : 0U) | (model->measuring ? CK_MEASURING : 0U);
+  const ck_dataset *data = model->data;
+  ck_task task =
+      ck_task_of(model->shards, CK_TASK_LLOYD_STEP, model->number, model->centres, model->k);
+  task.header.flags = (restart ? CK_RESTART : 0U) | (model->measuring ? CK_MEASURING : 0U);
   task.in = reseeded;
-  task.order.in_bytes = CK_BYTES(reseeded, count);
-  task.order.number = (double)moved_rows(model) / (double)data->matrix.rows;
-  CK_TRY(ck_sum_partials(model->team, task, model->stats));
-  return ck_get(data, model->tail, model->stats.cells + ck_weight_cell(&model->stats, 0),
-                CK_BYTES(model->tail, tail_cells(model)));
+  task.header.in_bytes = CK_BYTES(reseeded, count);
+  task.header.number = (double)moved_rows(model) / (double)data->matrix.rows;
+  CK_TRY(ck_lloyd_step(model->shards, task, model->sums));
+  return ck_download(data, model->host_weights, model->sums.cells + ck_weight_cell(&model->sums, 0),
+                     CK_BYTES(model->host_weights, tail_cells(model)));
 }
 
 // Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
 // The rows that it moves count towards the pass.
 static ck_status pass(ck_model *model) {
-  const int32_t cells = model->stats.weight.limbs + 1;
-  int64_t *moved = model->tail + tail_cells(model) - cells;
+  const int32_t cells = model->sums.weight.limbs + 1;
+  int64_t *moved = model->host_weights + tail_cells(model) - cells;
   CK_TRY(partial(model, model->passes == 0, NULL, 0));
   while (!model->may_be_empty && has_empty_cluster(model)) {
     int64_t before[CK_WEIGHT_LIMBS + 1];
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
     int32_t count = 0;
-    CK_TRY(ck_reseed(model, &count));
+    CK_TRY(ck_relocate_empty_clusters(model, &count));
     CK_TRY(partial(model, false, model->reseeded, count));
     for (int32_t i = 0; i < cells; i++)
       moved[i] += before[i];
@@ -56,7 +58,7 @@ static ck_status pass(ck_model *model) {
 }
 
 static bool settled(const ck_model *model) {
-  const ck_wide moved = ck_model_weight(model, model->k);
+  const ck_double_double moved = ck_model_weight(model, model->k);
   const double tolerance = model->tolerance;
   return moved.head == 0 || tolerance >= 1 ||
          (tolerance > 0 && ck_quotient(moved, ck_total_weight(model)) <= tolerance);

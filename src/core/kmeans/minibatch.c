@@ -7,9 +7,9 @@
 
 enum { BATCHES_PER_CHECK = 10, CHECKED_ROWS = 4096, FIRST_BATCHES = 3, FIRST_ROWS_PER_CENTRE = 64 };
 
-int64_t ck_first_batch(const ck_options *options, int64_t rows, int32_t k) {
+int64_t ck_first_batch(const ck_kmeans_params *params, int64_t rows, int32_t k) {
   const int64_t wanted =
-      ck_max(FIRST_BATCHES * (int64_t)options->batch_size, FIRST_ROWS_PER_CENTRE * (int64_t)k);
+      ck_max(FIRST_BATCHES * (int64_t)params->batch_size, FIRST_ROWS_PER_CENTRE * (int64_t)k);
   return ck_min(rows, ck_max(wanted, CHECKED_ROWS));
 }
 
@@ -23,17 +23,17 @@ typedef struct {
 // Returns the share of the sample's weight that has moved since the last time, and the rows that
 // this stands for.
 static ck_status check(const ck_model *model, checked_rows *sample, double *share, int64_t *moved) {
-  const double *weights = model->team->input->weights;
+  const double *weights = model->shards->input->weights;
   const int32_t shift = -model->data->weight_range.high;
   ck_pair *before = sample->now;
   sample->now = sample->before;
   sample->before = before;
-  CK_TRY(ck_label_rows(model->team, sample->rows, sample->count, model->centres, model->k,
-                       sample->now));
+  CK_TRY(ck_nearest_centres(model->shards, sample->rows, sample->count, model->centres, model->k,
+                            sample->now));
   double sums[2] = {0, 0};
   *moved = 0;
   for (int64_t i = 0; i < sample->count; i++) {
-    const bool has_moved = sample->now[i].centre != before[i].centre;
+    const bool has_moved = sample->now[i].id != before[i].id;
     sums[has_moved] += weights == NULL ? 1 : ck_scale(weights[sample->rows[i]], shift);
     *moved += has_moved;
   }
@@ -44,12 +44,12 @@ static ck_status check(const ck_model *model, checked_rows *sample, double *shar
 
 static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int32_t *updates) {
   const int64_t all = model->data->matrix.rows;
-  const int64_t first_batch = ck_first_batch(model->options, all, model->k);
+  const int64_t first_batch = ck_first_batch(model->params, all, model->k);
   checked_rows sample = {.count = ck_min(all, CHECKED_ROWS)};
-  sample.rows = CK_TAKE_HOST(scope, int32_t, sample.count);
-  sample.before = CK_TAKE_HOST(scope, ck_pair, sample.count);
+  sample.rows = CK_ALLOC_HOST(scope, int32_t, sample.count);
+  sample.before = CK_ALLOC_HOST(scope, ck_pair, sample.count);
   sample.now = ck_arena_zeros(&scope->host, sample.count, sizeof *sample.now);
-  int32_t *rows = CK_TAKE_HOST(scope, int32_t, first_batch);
+  int32_t *rows = CK_ALLOC_HOST(scope, int32_t, first_batch);
   CK_TRY(ck_scope_check(scope));
   double share = 0;
   int64_t moved = 0;
@@ -59,9 +59,9 @@ static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int
   for (int64_t count = first_batch, seen = count;
        !model->converged && *updates < model->max_updates && seen <= INT32_MAX; seen += count) {
     ck_sample_rows(all, count, ck_random_bits(random), rows);
-    CK_TRY(ck_add_batch(model->team, rows, count, model->centres, model->stats));
+    CK_TRY(ck_add_batch(model->shards, rows, count, model->centres, model->sums));
     CK_TRY(ck_move_centres(model));
-    count = ck_min(model->options->batch_size, all);
+    count = ck_min(model->params->batch_size, all);
     if (++*updates % BATCHES_PER_CHECK != 0)
       continue;
     CK_TRY(check(model, &sample, &share, &moved));
@@ -88,13 +88,13 @@ ck_status ck_minibatch(ck_model *model, ck_random *random) {
   return CK_OK;
 }
 
-static ck_status fit_sample(ck_arena *memory, const ck_engine *engine, const ck_input *input,
-                            const ck_options *options, int64_t count, ck_fit *fit,
+static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, const ck_input *input,
+                            const ck_kmeans_params *params, int64_t count, ck_fit *fit,
                             ck_error *error) {
-  int32_t *rows = ck_arena_take(memory, count, sizeof *rows);
-  double *weights = input->weights == NULL ? NULL : ck_arena_take(memory, count, sizeof *weights);
+  int32_t *rows = ck_arena_alloc(memory, count, sizeof *rows);
+  double *weights = input->weights == NULL ? NULL : ck_arena_alloc(memory, count, sizeof *weights);
   CK_TRY(ck_arena_check(memory, error));
-  ck_sample_rows(input->source->rows, count, ck_mix(options->seed), rows);
+  ck_sample_rows(input->source->rows, count, ck_mix(params->seed), rows);
   bool weighty = weights == NULL;
   for (int64_t i = 0; i < count; i++) {
     if (weights != NULL)
@@ -103,7 +103,7 @@ static ck_status fit_sample(ck_arena *memory, const ck_engine *engine, const ck_
     rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
   }
   if (!weighty)
-    return ck_few_rows(error, 0);
+    return ck_fail_few_rows(error, 0);
   ck_source source = *input->source;
   source.rows = count;
   source.kept = rows;
@@ -111,9 +111,9 @@ static ck_status fit_sample(ck_arena *memory, const ck_engine *engine, const ck_
   sample.source = &source;
   sample.weights = weights;
   sample.hooks.pass = NULL;
-  ck_engine here = *engine;
+  ck_resources here = *resources;
   here.workers = 0;
-  ck_options plain = *options;
+  ck_kmeans_params plain = *params;
   plain.batch_size = 0;
   plain.average_distance = false;
   ck_fit start = *fit;
@@ -125,13 +125,13 @@ static ck_status fit_sample(ck_arena *memory, const ck_engine *engine, const ck_
 }
 
 // A sample with a fault, such as too few distinct rows, grows until it has none or is all rows.
-ck_status ck_fit_sample(const ck_engine *engine, const ck_input *input, const ck_options *options,
-                        ck_fit *fit, ck_error *error) {
+ck_status ck_fit_sample(const ck_resources *resources, const ck_input *input,
+                        const ck_kmeans_params *params, ck_fit *fit, ck_error *error) {
   enum { GROWTH = 8 };
   const int64_t all = input->source->rows;
-  for (int64_t count = ck_first_batch(options, all, fit->k);; count = ck_min(GROWTH * count, all)) {
+  for (int64_t count = ck_first_batch(params, all, fit->k);; count = ck_min(GROWTH * count, all)) {
     ck_arena memory = {0};
-    const ck_status status = fit_sample(&memory, engine, input, options, count, fit, error);
+    const ck_status status = fit_sample(&memory, resources, input, params, count, fit, error);
     ck_arena_release(&memory);
     if (status != CK_ERROR_ARGUMENT || count == all)
       return status;

@@ -2,11 +2,12 @@
 #include "core/kmeans/model.h"
 
 ck_status ck_model_open(ck_scope *scope, ck_model *model) {
-  const ck_data *data = model->data;
-  model->centres = CK_TAKE(scope, double, (int64_t)model->k * data->matrix.columns);
-  CK_TRY(ck_stats_open(scope, data, data->ranges, data->matrix.columns, model->k, &model->stats));
-  model->reseeded = CK_TAKE_HOST(scope, int32_t, model->k);
-  model->tail = CK_TAKE_HOST(scope, int64_t, model->stats.size - ck_weight_cell(&model->stats, 0));
+  const ck_dataset *data = model->data;
+  model->centres = CK_ALLOC(scope, double, (int64_t)model->k * data->matrix.columns);
+  CK_TRY(ck_sums_open(scope, data, data->ranges, data->matrix.columns, model->k, &model->sums));
+  model->reseeded = CK_ALLOC_HOST(scope, int32_t, model->k);
+  model->host_weights =
+      CK_ALLOC_HOST(scope, int64_t, model->sums.size - ck_weight_cell(&model->sums, 0));
   return ck_scope_check(scope);
 }
 
@@ -14,68 +15,69 @@ ck_matrix ck_centres_of(const ck_model *model) {
   return ck_doubles(model->centres, model->k, model->data->matrix.columns);
 }
 
-ck_status ck_pick_centres(const ck_model *model, const int32_t *picks, int32_t count, double *to) {
-  ck_data centres = *model->data;
+ck_status ck_gather_centres(const ck_model *model, const int32_t *picks, int32_t count,
+                            double *to) {
+  ck_dataset centres = *model->data;
   centres.matrix = ck_centres_of(model);
   return ck_gather(&centres, picks, count, to);
 }
 
 ck_status ck_move_centres(const ck_model *model) {
-  const ck_data *data = model->data;
-  CK_TRY(data->ops->means(data->backend, model->stats, model->centres));
+  const ck_dataset *data = model->data;
+  CK_TRY(data->ops->means(data->backend, model->sums, model->centres));
   if (data->metric != CK_METRIC_COSINE)
     return CK_OK;
   return data->ops->normalise(data->backend, ck_centres_of(model), (ck_span){0, model->k, NULL},
                               NULL);
 }
 
-ck_status ck_give_centres(const ck_model *model, ck_fit *fit) {
-  const ck_data *data = model->data;
+ck_status ck_download_centres(const ck_model *model, ck_fit *fit) {
+  const ck_dataset *data = model->data;
   const int64_t cells = (int64_t)model->k * data->matrix.columns;
   CK_TRY(data->ops->transpose(data->backend, ck_centres_of(model), -data->shift, model->by_column));
-  CK_TRY(ck_get(data, fit->centres, model->by_column, CK_BYTES(fit->centres, cells)));
+  CK_TRY(ck_download(data, fit->centres, model->by_column, CK_BYTES(fit->centres, cells)));
   fit->has_centres = true;
   return CK_OK;
 }
 
-ck_status ck_bequeath(ck_model *model) {
-  if (model->heir == NULL)
+ck_status ck_save_checkpoint(ck_model *model) {
+  if (model->checkpoint == NULL)
     return CK_OK;
-  model->bequeathed = ck_seconds();
-  return ck_give_centres(model, model->heir);
+  model->checkpoint_time = ck_seconds();
+  return ck_download_centres(model, model->checkpoint);
 }
 
 ck_status ck_report_pass(ck_model *model, int64_t moved_rows) {
   enum { SECONDS_APART = 2 };
-  const ck_hooks *hooks = &model->team->input->hooks;
+  const ck_hooks *hooks = &model->shards->input->hooks;
   model->passes += model->passes < INT32_MAX;
   if (ck_all_passes(model) <= CK_RECORDED_PASSES)
     model->moved[ck_all_passes(model) - 1] = (int32_t)moved_rows;
   if (hooks->pass != NULL && hooks->pass(hooks->context, ck_all_passes(model), moved_rows) != 0)
     return ck_fail(model->data->backend->error, CK_INTERRUPTED, "Interrupted.");
-  return ck_seconds() - model->bequeathed < SECONDS_APART ? CK_OK : ck_bequeath(model);
+  return ck_seconds() - model->checkpoint_time < SECONDS_APART ? CK_OK : ck_save_checkpoint(model);
 }
 
-ck_status ck_measure_model(const ck_model *model) {
-  return ck_ask_all(model->team, ck_task_of(model->team, CK_TASK_MEASURE, model->number,
-                                            model->centres, model->k));
+ck_status ck_model_distances(const ck_model *model) {
+  return ck_broadcast_task(model->shards, ck_task_of(model->shards, CK_TASK_PAIRED_DISTANCES,
+                                                     model->number, model->centres, model->k));
 }
 
 int32_t ck_all_passes(const ck_model *model) {
   return (int32_t)ck_min(model->earlier_passes + model->passes, INT32_MAX);
 }
 
-ck_wide ck_model_weight(const ck_model *model, int32_t cluster) {
-  return ck_exact_read(model->tail + (int64_t)cluster * model->stats.weight.limbs,
-                       model->stats.weight);
+ck_double_double ck_model_weight(const ck_model *model, int32_t cluster) {
+  return ck_exact_read(model->host_weights + (int64_t)cluster * model->sums.weight.limbs,
+                       model->sums.weight);
 }
 
 // Every row's weight is in some cluster.
-ck_wide ck_total_weight(const ck_model *model) {
-  const ck_field field = model->stats.weight;
+ck_double_double ck_total_weight(const ck_model *model) {
+  const ck_limb_layout field = model->sums.weight;
   int64_t limbs[CK_WEIGHT_LIMBS] = {0};
   for (int64_t c = 0; c < model->k; c++)
     for (int32_t i = 0; i < field.limbs; i++)
-      limbs[i] += model->tail[c * field.limbs + i];
+      limbs[i] += model->host_weights[c * field.limbs + i];
   return ck_exact_read(limbs, field);
 }

@@ -3,52 +3,52 @@
 
 #include "core/math/normalise.h"
 
-ck_status ck_no_direction(ck_error *error, ck_fault fault, int64_t row) {
+ck_status ck_fail_zero_vector(ck_error *error, ck_data_error fault, int64_t row) {
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "%s %.0f is all zeros, so it has no direction.",
-                fault == CK_FAULT_ZERO_ROW ? "Row" : "Centre", (double)row + 1);
-  error->fault = fault;
+                fault == CK_DATA_ZERO_ROW ? "Row" : "Centre", (double)row + 1);
+  error->data_error = fault;
   error->row = row;
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status make_units(ck_scope *scope, const ck_data *data, ck_matrix matrix,
+static ck_status make_units(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
                             int32_t *zero_row) {
-  int32_t *found = CK_TAKE(scope, int32_t, 1);
+  int32_t *found = CK_ALLOC(scope, int32_t, 1);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_put(data, found, zero_row, sizeof *found));
-  CK_SWEEP(data, ((ck_span){0, matrix.rows, NULL}), 0,
-           data->ops->normalise(data->backend, matrix, block.span, found))
-  return ck_get(data, zero_row, found, sizeof *found);
+  CK_TRY(ck_upload(data, found, zero_row, sizeof *found));
+  CK_FOR_BLOCKS(data, ((ck_span){0, matrix.rows, NULL}), 0,
+                data->ops->normalise(data->backend, matrix, block.span, found))
+  return ck_download(data, zero_row, found, sizeof *found);
 }
 
-ck_status ck_make_units(const ck_data *data, ck_matrix matrix, int32_t *zero_row) {
+ck_status ck_normalise_rows(const ck_dataset *data, ck_matrix matrix, int32_t *zero_row) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, make_units(&scope, data, matrix, zero_row));
 }
 
 // R's k x d matrix lies in memory as d rows of k.
-static ck_status put_centres(ck_scope *scope, const ck_data *data, const double *host, int32_t k,
+static ck_status put_centres(ck_scope *scope, const ck_dataset *data, const double *host, int32_t k,
                              bool normalise, double *centres) {
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)k * columns;
-  const ck_matrix by_column = ck_doubles(CK_TAKE(scope, double, cells), columns, k);
+  const ck_matrix by_column = ck_doubles(CK_ALLOC(scope, double, cells), columns, k);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_put(data, by_column.values, host, CK_BYTES(host, cells)));
+  CK_TRY(ck_upload(data, by_column.values, host, CK_BYTES(host, cells)));
   CK_TRY(data->ops->transpose(data->backend, by_column, data->shift, centres));
   int32_t zero = INT32_MAX;
   if (normalise)
     CK_TRY(make_units(scope, data, ck_doubles(centres, k, columns), &zero));
   return zero == INT32_MAX ? CK_OK
-                           : ck_no_direction(data->backend->error, CK_FAULT_ZERO_CENTRE, zero);
+                           : ck_fail_zero_vector(data->backend->error, CK_DATA_ZERO_CENTRE, zero);
 }
 
-ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
-                         double *centres) {
+ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t k, bool normalise,
+                            double *centres) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, put_centres(&scope, data, host, k, normalise, centres));
 }
 
-double ck_unsquared(const ck_data *data, double distance) {
+double ck_reported_distance(const ck_dataset *data, double distance) {
   if (data->metric == CK_METRIC_COSINE)
     return ck_angle(sqrt(distance));
   return ck_scale(sqrt(distance), -data->shift);

@@ -1,7 +1,7 @@
 // Runs a back end's operations over all rows, block by block, and polls for an interrupt.
 #include "core/local/dataset.h"
 
-ck_blocks ck_blocks_of(const ck_data *data, ck_span span, int32_t k) {
+ck_blocks ck_blocks_of(const ck_dataset *data, ck_span span, int32_t k) {
   return (ck_blocks){.span = {span.first, 0, span.list},
                      .end = span.first + span.count,
                      .step = data->ops->block_rows(data->backend, data->matrix.columns, k)};
@@ -19,72 +19,74 @@ ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error) {
   return CK_OK;
 }
 
-ck_status ck_poll(const ck_data *data) {
+ck_status ck_poll(const ck_dataset *data) {
   return ck_poll_hooks(data->backend->hooks, data->backend->error);
 }
 
-ck_span ck_all_rows(const ck_data *data) {
+ck_span ck_all_rows(const ck_dataset *data) {
   return (ck_span){0, data->matrix.rows, NULL};
 }
 
-ck_status ck_put(const ck_data *data, void *to, const void *host, int64_t bytes) {
+ck_status ck_upload(const ck_dataset *data, void *to, const void *host, int64_t bytes) {
   return data->ops->put(data->backend, to, host, bytes);
 }
 
-ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t bytes) {
+ck_status ck_download(const ck_dataset *data, void *host, const void *from, int64_t bytes) {
   return data->ops->get(data->backend, host, from, bytes);
 }
 
-ck_status ck_end_phase(const ck_data *data, double *mark, double *phase) {
+ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase) {
   char byte = 0; // asking for one waits for all earlier operations
-  CK_TRY(ck_get(data, &byte, data->frame.origin, 1));
+  CK_TRY(ck_download(data, &byte, data->frame.origin, 1));
   const double now = ck_seconds();
   *phase += now - *mark;
   *mark = now;
   return CK_OK;
 }
 
-static ck_status survey(ck_scope *scope, const ck_data *data, ck_matrix matrix, ck_range *ranges) {
-  ck_range *found = CK_TAKE(scope, ck_range, matrix.columns);
+static ck_status survey(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
+                        ck_range *ranges) {
+  ck_range *found = CK_ALLOC(scope, ck_range, matrix.columns);
   CK_TRY(ck_scope_check(scope));
   for (int32_t j = 0; j < matrix.columns; j++)
     ranges[j] = ck_range_empty();
-  CK_TRY(ck_put(data, found, ranges, CK_BYTES(ranges, matrix.columns)));
-  CK_SWEEP(data, ck_all_rows(data), 0, data->ops->survey(data->backend, matrix, block.span, found))
-  return ck_get(data, ranges, found, CK_BYTES(ranges, matrix.columns));
+  CK_TRY(ck_upload(data, found, ranges, CK_BYTES(ranges, matrix.columns)));
+  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
+                data->ops->survey(data->backend, matrix, block.span, found))
+  return ck_download(data, ranges, found, CK_BYTES(ranges, matrix.columns));
 }
 
-ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges) {
+ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, survey(&scope, data, matrix, ranges));
 }
 
-static ck_status gather(ck_scope *scope, const ck_data *data, const int32_t *rows, int64_t count,
+static ck_status gather(ck_scope *scope, const ck_dataset *data, const int32_t *rows, int64_t count,
                         double *to) {
-  int32_t *list = CK_TAKE(scope, int32_t, count);
+  int32_t *list = CK_ALLOC(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_put(data, list, rows, CK_BYTES(rows, count)));
+  CK_TRY(ck_upload(data, list, rows, CK_BYTES(rows, count)));
   return data->ops->gather(data->backend, data->matrix, (ck_span){0, count, list}, to);
 }
 
-ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, double *to) {
+ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, gather(&scope, data, rows, count, to));
 }
 
-ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
+ck_status ck_assign(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
                     int32_t *nearest) {
   CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
-  CK_SWEEP(data, span, k, data->ops->assign(data->backend, block.span, nearest))
+  CK_FOR_BLOCKS(data, span, k, data->ops->assign(data->backend, block.span, nearest))
   return CK_OK;
 }
 
-ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
-                        const double *limits, ck_pairs found, int64_t *count) {
+ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
+                          const double *limits, ck_pairs found, int64_t *count) {
   CK_TRY(data->ops->fill(data->backend, found.count, 0, sizeof *count));
   CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
-  CK_SWEEP(data, span, k, data->ops->below(data->backend, block.span, limits, found))
-  return ck_get(data, count, found.count, sizeof *count);
+  CK_FOR_BLOCKS(data, span, k, data->ops->below(data->backend, block.span, limits, found))
+  return ck_download(data, count, found.count, sizeof *count);
 }
 
 // One row from each of `count` stretches, at no fixed place, since data is often periodic.
@@ -96,28 +98,28 @@ void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows) {
   }
 }
 
-ck_range ck_joined(const ck_range *ranges, int32_t count) {
+ck_range ck_range_union(const ck_range *ranges, int32_t count) {
   ck_range range = ck_range_empty();
   for (int32_t j = 0; j < count; j++)
     range = ck_range_join(range, ranges[j]);
   return range;
 }
 
-ck_status ck_prepare(const ck_data *data) {
-  CK_SWEEP(data, ck_all_rows(data), 0,
-           data->ops->prepare(data->backend, data->matrix, data->frame, block.span))
+ck_status ck_prepare(const ck_dataset *data) {
+  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
+                data->ops->prepare(data->backend, data->matrix, data->frame, block.span))
   return CK_OK;
 }
 
-ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats) {
-  CK_SWEEP(data, ((ck_span){0, moves.matrix.rows, NULL}), 1,
-           data->ops->accumulate(data->backend, moves, block.span, stats))
+ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums) {
+  CK_FOR_BLOCKS(data, ((ck_span){0, update.matrix.rows, NULL}), 1,
+                data->ops->accumulate(data->backend, update, block.span, sums))
   return CK_OK;
 }
 
-ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
-                     bool keep_least) {
-  const ck_gauge gauge = {data->matrix, centres, labels, data->distances, keep_least};
-  CK_SWEEP(data, ck_all_rows(data), 0, data->ops->measure(data->backend, gauge, block.span))
+ck_status ck_paired_distances(const ck_dataset *data, const double *centres, const int32_t *labels,
+                              bool keep_minimum) {
+  const ck_paired_args paired = {data->matrix, centres, labels, data->distances, keep_minimum};
+  CK_FOR_BLOCKS(data, ck_all_rows(data), 0, data->ops->measure(data->backend, paired, block.span))
   return CK_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef CK_DATA_H
 #define CK_DATA_H
 
-#include "core/io/distinct.h"
 #include "core/backend/scope.h"
+#include "core/io/distinct.h"
 
 typedef struct {
   ck_backend *backend;
@@ -19,18 +19,18 @@ typedef struct {
   // One for each row, for any step to use.
   int32_t *nearest;
   double *distances;
-} ck_data;
+} ck_dataset;
 
 // The same rows, each with the weight 1.
-ck_data ck_unweighted(const ck_data *data);
+ck_dataset ck_unweighted(const ck_dataset *data);
 
 // Lowers *zero_row to the first row that has no direction.
-ck_status ck_make_units(const ck_data *data, ck_matrix matrix, int32_t *zero_row);
-ck_status ck_no_direction(ck_error *error, ck_fault fault, int64_t row);
+ck_status ck_normalise_rows(const ck_dataset *data, ck_matrix matrix, int32_t *zero_row);
+ck_status ck_fail_zero_vector(ck_error *error, ck_data_error fault, int64_t row);
 
 // Copies centres from the caller's form, by column and unscaled, to the back end's.
-ck_status ck_put_centres(const ck_data *data, const double *host, int32_t k, bool normalise,
-                         double *centres);
+ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t k, bool normalise,
+                            double *centres);
 
 // Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
 typedef struct {
@@ -39,67 +39,67 @@ typedef struct {
   int64_t step;
 } ck_blocks;
 
-ck_blocks ck_blocks_of(const ck_data *data, ck_span span, int32_t k);
+ck_blocks ck_blocks_of(const ck_dataset *data, ck_span span, int32_t k);
 bool ck_next_block(ck_blocks *blocks);
-ck_status ck_poll(const ck_data *data);
+ck_status ck_poll(const ck_dataset *data);
 
 // Runs `call`, which names the current block `block.span`, over all blocks of a span.
-#define CK_SWEEP(data, whole, k, call)                                                             \
+#define CK_FOR_BLOCKS(data, whole, k, call)                                                        \
   for (ck_blocks block = ck_blocks_of((data), (whole), (k)); ck_next_block(&block);) {             \
     CK_TRY(ck_poll(data));                                                                         \
     CK_TRY(call);                                                                                  \
   }
 
-ck_span ck_all_rows(const ck_data *data);
-ck_status ck_put(const ck_data *data, void *to, const void *host, int64_t bytes);
-ck_status ck_get(const ck_data *data, void *host, const void *from, int64_t bytes);
+ck_span ck_all_rows(const ck_dataset *data);
+ck_status ck_upload(const ck_dataset *data, void *to, const void *host, int64_t bytes);
+ck_status ck_download(const ck_dataset *data, void *host, const void *from, int64_t bytes);
 
 // Waits for the back end, and adds the time since *mark to a phase.
-ck_status ck_end_phase(const ck_data *data, double *mark, double *phase);
+ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase);
 
 // The range of each column of a matrix with the data's number of rows, to the host.
-ck_status ck_survey(const ck_data *data, ck_matrix matrix, ck_range *ranges);
+ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges);
 
-ck_range ck_joined(const ck_range *ranges, int32_t count);
+ck_range ck_range_union(const ck_range *ranges, int32_t count);
 
 // Rounds the rows for the filter.
-ck_status ck_prepare(const ck_data *data);
+ck_status ck_prepare(const ck_dataset *data);
 
 // Over all rows of moves.matrix.
-ck_status ck_accumulate(const ck_data *data, ck_moves moves, ck_stats stats);
+ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums);
 
 // Copies the rows that the host lists to consecutive rows at `to`.
-ck_status ck_gather(const ck_data *data, const int32_t *rows, int64_t count, double *to);
+ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to);
 
-ck_status ck_assign(const ck_data *data, ck_span span, const double *centres, int32_t k,
+ck_status ck_assign(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
                     int32_t *nearest);
 
 // Lists the pairs of a row and a centre whose distance is below the row's limit. A count above the
 // capacity says only that there are too many.
-ck_status ck_find_below(const ck_data *data, ck_span span, const double *centres, int32_t k,
-                        const double *limits, ck_pairs found, int64_t *count);
+ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
+                          const double *limits, ck_pairs found, int64_t *count);
 
 // Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
 void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);
 
 // Fills data->distances. `labels` is NULL for the first centre.
-ck_status ck_measure(const ck_data *data, const double *centres, const int32_t *labels,
-                     bool keep_least);
+ck_status ck_paired_distances(const ck_dataset *data, const double *centres, const int32_t *labels,
+                              bool keep_minimum);
 
 // The distance that users see, from a reference distance.
-double ck_unsquared(const ck_data *data, double distance);
+double ck_reported_distance(const ck_dataset *data, double distance);
 
 // Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
 // are written to the host's array.
-ck_stats ck_lay_out_stats(const ck_data *data, const ck_range *ranges, int32_t columns, int32_t k,
-                          ck_field *fields);
+ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,
+                                int32_t k, ck_limb_layout *fields);
 
 // Empty ones in the back end.
-ck_status ck_stats_open(ck_scope *scope, const ck_data *data, const ck_range *ranges,
-                        int32_t columns, int32_t k, ck_stats *stats);
+ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                       int32_t columns, int32_t k, ck_cluster_sums *sums);
 
 // The same in the cells that *stats has already, if it has any.
-ck_status ck_stats_reopen(ck_scope *scope, const ck_data *data, const ck_range *ranges,
-                          int32_t columns, int32_t k, ck_stats *stats);
+ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                         int32_t columns, int32_t k, ck_cluster_sums *sums);
 
 #endif

@@ -86,24 +86,24 @@ static void halve(const sketch *sketches, projection *items, int32_t count, int3
   halve(sketches, items + left, count - left, size, room);
 }
 
-static ck_status sketch_centres(ck_scope *scope, const ck_data *data, ck_matrix centres,
+static ck_status sketch_centres(ck_scope *scope, const ck_dataset *data, ck_matrix centres,
                                 sketch *sketches) {
   const int64_t k = centres.rows;
   const int64_t cells = LANDMARKS * k;
-  double *measured = CK_TAKE(scope, double, cells);
-  double *distances = CK_TAKE_HOST(scope, double, cells);
-  int32_t *ends = CK_TAKE(scope, int32_t, 2 * cells); // each pair's centre, then its landmark
-  int32_t *host_ends = CK_TAKE_HOST(scope, int32_t, 2 * cells);
+  double *measured = CK_ALLOC(scope, double, cells);
+  double *distances = CK_ALLOC_HOST(scope, double, cells);
+  int32_t *ends = CK_ALLOC(scope, int32_t, 2 * cells); // each pair's centre, then its landmark
+  int32_t *host_ends = CK_ALLOC_HOST(scope, int32_t, 2 * cells);
   CK_TRY(ck_scope_check(scope));
   for (int64_t i = 0; i < cells; i++) {
     host_ends[i] = (int32_t)(i / LANDMARKS);
     host_ends[cells + i] = (int32_t)(i % LANDMARKS * k / LANDMARKS);
   }
-  CK_TRY(ck_put(data, ends, host_ends, CK_BYTES(ends, 2 * cells)));
-  const ck_gauge gauge = {centres, centres.values, ends + cells, measured, false};
-  CK_SWEEP(data, ((ck_span){0, cells, ends}), 0,
-           data->ops->measure(data->backend, gauge, block.span))
-  CK_TRY(ck_get(data, distances, measured, CK_BYTES(measured, cells)));
+  CK_TRY(ck_upload(data, ends, host_ends, CK_BYTES(ends, 2 * cells)));
+  const ck_paired_args paired = {centres, centres.values, ends + cells, measured, false};
+  CK_FOR_BLOCKS(data, ((ck_span){0, cells, ends}), 0,
+                data->ops->measure(data->backend, paired, block.span))
+  CK_TRY(ck_download(data, distances, measured, CK_BYTES(measured, cells)));
   const double scale = data->frame.scale;
   for (int64_t c = 0; c < k; c++) {
     double mean = 0;
@@ -117,13 +117,13 @@ static ck_status sketch_centres(ck_scope *scope, const ck_data *data, ck_matrix 
   return CK_OK;
 }
 
-static ck_status group(ck_scope *scope, const ck_data *data, ck_matrix centres, int32_t size,
+static ck_status group(ck_scope *scope, const ck_dataset *data, ck_matrix centres, int32_t size,
                        int32_t *order) {
   const int32_t k = (int32_t)centres.rows;
-  sketch *sketches = CK_TAKE_HOST(scope, sketch, k);
-  projection *items = CK_TAKE_HOST(scope, projection, k);
-  double *room = CK_TAKE_HOST(scope, double, k);
-  int32_t *both = CK_TAKE_HOST(scope, int32_t, 2 * (int64_t)k);
+  sketch *sketches = CK_ALLOC_HOST(scope, sketch, k);
+  projection *items = CK_ALLOC_HOST(scope, projection, k);
+  double *room = CK_ALLOC_HOST(scope, double, k);
+  int32_t *both = CK_ALLOC_HOST(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
   if (k > size)
     CK_TRY(sketch_centres(scope, data, centres, sketches));
@@ -134,10 +134,11 @@ static ck_status group(ck_scope *scope, const ck_data *data, ck_matrix centres, 
     both[position] = items[position].centre;
     both[k + items[position].centre] = position;
   }
-  return ck_put(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
+  return ck_upload(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
 }
 
-ck_status ck_group_centres(const ck_data *data, ck_matrix centres, int32_t size, int32_t *order) {
+ck_status ck_group_centres(const ck_dataset *data, ck_matrix centres, int32_t size,
+                           int32_t *order) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, group(&scope, data, centres, size, order));
 }

@@ -5,22 +5,22 @@
 // 32-byte sectors. A column of extreme range widens only its own group.
 enum { GROUP = 4 };
 
-static ck_field field_for(ck_range range, int32_t first, int32_t step) {
+static ck_limb_layout field_for(ck_range range, int32_t first, int32_t step) {
   if (range.low > range.high)
-    return (ck_field){0, 1, first, step};
-  return (ck_field){range.low, (int32_t)ck_ceil_div(range.high - range.low, 32), first, step};
+    return (ck_limb_layout){0, 1, first, step};
+  return (ck_limb_layout){range.low, (int32_t)ck_ceil_div(range.high - range.low, 32), first, step};
 }
 
-ck_data ck_unweighted(const ck_data *data) {
-  ck_data plain = *data;
+ck_dataset ck_unweighted(const ck_dataset *data) {
+  ck_dataset plain = *data;
   plain.weighted = false;
   plain.weights = NULL;
   plain.weight_range = ck_range_of(1);
   return plain;
 }
 
-ck_stats ck_lay_out_stats(const ck_data *data, const ck_range *ranges, int32_t columns, int32_t k,
-                          ck_field *fields) {
+ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,
+                                int32_t k, ck_limb_layout *fields) {
   const ck_range factor = data->weighted ? data->weight_range : (ck_range){0, 0};
   int32_t width = 0;
   for (int32_t first = 0; first < columns; first += GROUP) {
@@ -33,31 +33,31 @@ ck_stats ck_lay_out_stats(const ck_data *data, const ck_range *ranges, int32_t c
     }
     width += limbs * group;
   }
-  ck_stats stats = {.width = ck_round_up(width, ck_min(GROUP, columns)),
-                    .k = k,
-                    .columns = columns,
-                    .fields = fields,
-                    .weight = field_for(data->weight_range, 0, 1)};
-  stats.size = ck_weight_cell(&stats, k + 1) + 1;
-  return stats;
+  ck_cluster_sums sums = {.width = ck_round_up(width, ck_min(GROUP, columns)),
+                          .k = k,
+                          .columns = columns,
+                          .fields = fields,
+                          .weight = field_for(data->weight_range, 0, 1)};
+  sums.size = ck_weight_cell(&sums, k + 1) + 1;
+  return sums;
 }
 
-ck_status ck_stats_reopen(ck_scope *scope, const ck_data *data, const ck_range *ranges,
-                          int32_t columns, int32_t k, ck_stats *stats) {
-  int64_t *cells = stats->cells;
-  ck_field *host = CK_TAKE_HOST(scope, ck_field, columns);
-  ck_field *fields = CK_TAKE(scope, ck_field, columns);
+ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                         int32_t columns, int32_t k, ck_cluster_sums *sums) {
+  int64_t *cells = sums->cells;
+  ck_limb_layout *host = CK_ALLOC_HOST(scope, ck_limb_layout, columns);
+  ck_limb_layout *fields = CK_ALLOC(scope, ck_limb_layout, columns);
   CK_TRY(ck_scope_check(scope));
-  *stats = ck_lay_out_stats(data, ranges, columns, k, host);
-  stats->fields = fields;
-  stats->cells = cells != NULL ? cells : CK_TAKE(scope, int64_t, stats->size);
+  *sums = ck_lay_out_sums(data, ranges, columns, k, host);
+  sums->fields = fields;
+  sums->cells = cells != NULL ? cells : CK_ALLOC(scope, int64_t, sums->size);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(ck_put(data, fields, host, CK_BYTES(host, columns)));
-  return data->ops->fill(data->backend, stats->cells, 0, CK_BYTES(stats->cells, stats->size));
+  CK_TRY(ck_upload(data, fields, host, CK_BYTES(host, columns)));
+  return data->ops->fill(data->backend, sums->cells, 0, CK_BYTES(sums->cells, sums->size));
 }
 
-ck_status ck_stats_open(ck_scope *scope, const ck_data *data, const ck_range *ranges,
-                        int32_t columns, int32_t k, ck_stats *stats) {
-  stats->cells = NULL;
-  return ck_stats_reopen(scope, data, ranges, columns, k, stats);
+ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                       int32_t columns, int32_t k, ck_cluster_sums *sums) {
+  sums->cells = NULL;
+  return ck_sums_reopen(scope, data, ranges, columns, k, sums);
 }

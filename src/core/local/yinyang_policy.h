@@ -5,29 +5,31 @@
 #include "core/local/dataset.h"
 
 typedef struct {
-  const ck_data *data;
+  const ck_dataset *data;
   double yinyang_t;
   bool forced;
   double skipped;  // passes' worth of rows and centres, over all runs
   ck_scope memory; // of the bounds
-  ck_bounds bounds;
+  ck_yinyang_bounds bounds;
   bool active;
   int32_t unreviewed; // passes with bounds
   int64_t passes;
   int64_t next_trial;
   double plain_seconds; // the last labelling without bounds
   double saved;         // by bounds lately, in such labellings
-} ck_pruner;
+} ck_yinyang_policy;
 
 // Forgets the bounds, for a new run. The owner closes `memory` in the end.
-void ck_pruner_restart(ck_pruner *pruner, const ck_data *data, double yinyang_t, bool forced);
+void ck_yinyang_restart(ck_yinyang_policy *policy, const ck_dataset *data, double yinyang_t,
+                        bool forced);
 
 // Fills data->nearest, which must be left as it is between calls. `moved` is the share of the rows
 // that the last pass moved.
-ck_status ck_pruner_label(ck_pruner *pruner, const double *centres, int32_t k, double moved);
+ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, int32_t k,
+                            double moved);
 
 // Orders centres so that each run of `size` positions lies close together. `order` receives the
 // centre at each position, and then the position of each centre.
-ck_status ck_group_centres(const ck_data *data, ck_matrix centres, int32_t size, int32_t *order);
+ck_status ck_group_centres(const ck_dataset *data, ck_matrix centres, int32_t size, int32_t *order);
 
 #endif

@@ -13,12 +13,12 @@ typedef struct {
   int64_t width; // cells in a record
   int32_t k;
   int32_t columns;
-  const ck_field *fields; // one for each column
-  ck_field weight;
-} ck_stats;
+  const ck_limb_layout *fields; // one for each column
+  ck_limb_layout weight;
+} ck_cluster_sums;
 
-CK_SHARED int64_t ck_weight_cell(const ck_stats *stats, int32_t cluster) {
-  return stats->k * stats->width + (int64_t)cluster * stats->weight.limbs;
+CK_SHARED int64_t ck_weight_cell(const ck_cluster_sums *sums, int32_t cluster) {
+  return sums->k * sums->width + (int64_t)cluster * sums->weight.limbs;
 }
 
 // A row's weight, whose digits are 0 if it has none.
@@ -27,19 +27,20 @@ CK_SHARED ck_binary ck_row_weight(const double *weights, int64_t row) {
   return weights == NULL || weights[row] == 0 ? plain : ck_split(weights[row]);
 }
 
-CK_SHARED void ck_add_weight(const ck_stats *stats, int64_t *cells, int32_t cluster,
+CK_SHARED void ck_add_weight(const ck_cluster_sums *sums, int64_t *cells, int32_t cluster,
                              ck_binary weight, int64_t sign) {
-  ck_add_digits(cells + ck_weight_cell(stats, cluster), stats->weight, weight.digits,
-                weight.exponent - stats->weight.low, sign);
+  ck_add_digits(cells + ck_weight_cell(sums, cluster), sums->weight, weight.digits,
+                weight.exponent - sums->weight.low, sign);
 }
 
-CK_SHARED ck_wide ck_cluster_weight(const ck_stats *stats, int32_t cluster) {
-  return ck_exact_read(stats->cells + ck_weight_cell(stats, cluster), stats->weight);
+CK_SHARED ck_double_double ck_cluster_weight(const ck_cluster_sums *sums, int32_t cluster) {
+  return ck_exact_read(sums->cells + ck_weight_cell(sums, cluster), sums->weight);
 }
 
 // One cell of the mean of a cluster whose weight is positive.
-CK_SHARED double ck_mean(const ck_stats *stats, int32_t cluster, int32_t column, ck_wide weight) {
-  return ck_quotient(ck_exact_read(stats->cells + cluster * stats->width, stats->fields[column]),
+CK_SHARED double ck_mean(const ck_cluster_sums *sums, int32_t cluster, int32_t column,
+                         ck_double_double weight) {
+  return ck_quotient(ck_exact_read(sums->cells + cluster * sums->width, sums->fields[column]),
                      weight);
 }
 

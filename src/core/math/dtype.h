@@ -8,12 +8,12 @@
 #include <math.h>
 
 typedef enum {
-  CK_CELL_DOUBLE,
-  CK_CELL_SINGLE,
-  CK_CELL_HALF,
-  CK_CELL_INTEGER,
-  CK_CELL_LOGICAL
-} ck_cell;
+  CK_DTYPE_DOUBLE,
+  CK_DTYPE_SINGLE,
+  CK_DTYPE_HALF,
+  CK_DTYPE_INTEGER,
+  CK_DTYPE_LOGICAL
+} ck_dtype;
 
 typedef uint16_t ck_half;
 
@@ -24,8 +24,8 @@ enum {
   CK_NA_HALF = 0x7e00 | CK_NA_MARK
 };
 
-CK_SHARED int64_t ck_cell_size(ck_cell type) {
-  return type == CK_CELL_DOUBLE ? 8 : type == CK_CELL_HALF ? 2 : 4;
+CK_SHARED int64_t ck_dtype_size(ck_dtype type) {
+  return type == CK_DTYPE_DOUBLE ? 8 : type == CK_DTYPE_HALF ? 2 : 4;
 }
 
 CK_SHARED double ck_na(void) {
@@ -99,13 +99,13 @@ CK_SHARED double ck_from_integer(int32_t cell) {
   return cell == INT32_MIN ? ck_na() : (double)cell;
 }
 
-CK_SHARED double ck_cell_read(const void *cells, ck_cell type, int64_t at) {
+CK_SHARED double ck_cell_read(const void *cells, ck_dtype type, int64_t at) {
   switch (type) {
-  case CK_CELL_DOUBLE:
+  case CK_DTYPE_DOUBLE:
     return ((const double *)cells)[at];
-  case CK_CELL_SINGLE:
+  case CK_DTYPE_SINGLE:
     return ck_from_single(((const float *)cells)[at]);
-  case CK_CELL_HALF:
+  case CK_DTYPE_HALF:
     return ck_from_half(((const ck_half *)cells)[at]);
   default:
     return ck_from_integer(((const int32_t *)cells)[at]);
@@ -113,18 +113,18 @@ CK_SHARED double ck_cell_read(const void *cells, ck_cell type, int64_t at) {
 }
 
 // An integer is truncated, and is NA outside its range.
-CK_SHARED void ck_cell_write(void *cells, ck_cell type, int64_t at, double value) {
+CK_SHARED void ck_cell_write(void *cells, ck_dtype type, int64_t at, double value) {
   switch (type) {
-  case CK_CELL_DOUBLE:
+  case CK_DTYPE_DOUBLE:
     ((double *)cells)[at] = value;
     break;
-  case CK_CELL_SINGLE:
+  case CK_DTYPE_SINGLE:
     ((float *)cells)[at] = ck_to_single(value);
     break;
-  case CK_CELL_HALF:
+  case CK_DTYPE_HALF:
     ((ck_half *)cells)[at] = ck_to_half(value);
     break;
-  case CK_CELL_INTEGER:
+  case CK_DTYPE_INTEGER:
     ((int32_t *)cells)[at] = fabs(value) < 0x1p31 ? (int32_t)value : INT32_MIN;
     break;
   default:

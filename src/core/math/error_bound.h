@@ -22,7 +22,7 @@
 //    lie nearer to the origin than to the row.
 //
 // The reference distance itself is off by less than 2^-32 of its value, and by what underflows,
-// which the frame's scale keeps below 2^-100. CK_MARGIN and CK_SPECK cover both.
+// which the frame's scale keeps below 2^-100. CK_REL_MARGIN and CK_ABS_MARGIN cover both.
 #ifndef CK_FILTER_H
 #define CK_FILTER_H
 
@@ -30,8 +30,8 @@
 
 #include <math.h>
 
-#define CK_MARGIN (1 + 0x1p-20F)
-#define CK_SPECK 0x1p-40F
+#define CK_REL_MARGIN (1 + 0x1p-20F)
+#define CK_ABS_MARGIN 0x1p-40F
 
 // The score of the centres that pad a tile. A limit that reaches it rules nothing out.
 #define CK_PADDING_SCORE 1e37F
@@ -59,7 +59,7 @@ typedef struct {
 // From sums in double. The term in `square` covers the rounding of value - origin.
 CK_SHARED ck_rounded ck_rounded_of(double square, double residual_square) {
   const float residual = (float)(sqrt(residual_square) + 0x1p-50 * sqrt(square));
-  const ck_rounded rounded = {(float)square, residual * CK_MARGIN + CK_SPECK};
+  const ck_rounded rounded = {(float)square, residual * CK_REL_MARGIN + CK_ABS_MARGIN};
   return rounded;
 }
 
@@ -87,7 +87,7 @@ CK_SHARED float ck_noise(const ck_filter *filter, float row_norm, float centre_n
 CK_SHARED float ck_upper_bound(const ck_filter *filter, ck_rounded row, ck_rounded centre,
                                float score) {
   const float noise = ck_noise(filter, ck_root(row.square), ck_root(centre.square));
-  return (ck_root(row.square + 2 * score + noise) + row.residual + centre.residual) * CK_MARGIN;
+  return (ck_root(row.square + 2 * score + noise) + row.residual + centre.residual) * CK_REL_MARGIN;
 }
 
 // What steps 1 and 2 must allow for any centre within `distance` of a row.
@@ -99,11 +99,11 @@ typedef struct {
 } ck_allowance;
 
 CK_SHARED float ck_most_norm(const ck_filter *filter, float norm) {
-  return ck_least(ck_root(filter->worst.square) * CK_MARGIN, norm);
+  return ck_least(ck_root(filter->worst.square) * CK_REL_MARGIN, norm);
 }
 
 CK_SHARED float ck_most_residual(const ck_filter *filter, float norm) {
-  return ck_least(filter->worst.residual, (filter->unit * norm + filter->floor) * CK_MARGIN);
+  return ck_least(filter->worst.residual, (filter->unit * norm + filter->floor) * CK_REL_MARGIN);
 }
 
 CK_SHARED ck_allowance ck_allow(const ck_filter *filter, ck_rounded row, float distance) {
@@ -119,7 +119,7 @@ CK_SHARED ck_allowance ck_allow(const ck_filter *filter, ck_rounded row, float d
 // No centre within `distance` of the row has a higher score. Infinite if `distance` is.
 CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float distance) {
   const ck_allowance allowance = ck_allow(filter, row, distance);
-  const float rounded = (distance + allowance.residuals) * CK_MARGIN;
+  const float rounded = (distance + allowance.residuals) * CK_REL_MARGIN;
   return (rounded * rounded + allowance.noise - row.square) / 2;
 }
 
@@ -128,7 +128,7 @@ CK_SHARED float ck_rival_limit(const ck_filter *filter, ck_rounded row, ck_round
                                float score, float upper) {
   const ck_allowance rival = ck_allow(filter, row, upper);
   const float norm = ck_root(best.square);
-  const float residuals = best.residual + rival.centre_residual + 0x1p-28F * upper + CK_SPECK;
+  const float residuals = best.residual + rival.centre_residual + 0x1p-28F * upper + CK_ABS_MARGIN;
   const float lead = residuals * (upper + residuals / 2) +
                      row.residual * (rival.centre_norm + norm) +
                      (rival.noise + ck_noise(filter, ck_root(row.square), norm)) / 2;
@@ -138,7 +138,7 @@ CK_SHARED float ck_rival_limit(const ck_filter *filter, ck_rounded row, ck_round
 // An upper bound in the frame's units, from a reference distance.
 CK_SHARED float ck_framed_distance(double square, double scale) {
   const double distance = sqrt(square) * scale;
-  return distance < 0x1p100 ? (float)distance * CK_MARGIN + CK_SPECK : INFINITY;
+  return distance < 0x1p100 ? (float)distance * CK_REL_MARGIN + CK_ABS_MARGIN : INFINITY;
 }
 
 #endif

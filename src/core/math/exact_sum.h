@@ -13,14 +13,14 @@ typedef struct {
   int32_t limbs;
   int32_t first;
   int32_t step;
-} ck_field;
+} ck_limb_layout;
 
 // (head + tail) * 2^exponent, to about 105 bits.
 typedef struct {
   double head;
   double tail;
   int32_t exponent;
-} ck_wide;
+} ck_double_double;
 
 CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
 #ifdef __CUDA_ARCH__
@@ -32,7 +32,7 @@ CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
 }
 
 // Adds sign * digits * 2^place units.
-CK_SHARED void ck_add_digits(int64_t *cells, ck_field field, uint64_t digits, int32_t place,
+CK_SHARED void ck_add_digits(int64_t *cells, ck_limb_layout field, uint64_t digits, int32_t place,
                              int64_t sign) {
   const int32_t shift = place & 31;
   const uint64_t rest = digits >> (32 - shift);
@@ -46,7 +46,7 @@ CK_SHARED void ck_add_digits(int64_t *cells, ck_field field, uint64_t digits, in
 
 // Adds sign * value * weight. The product is taken in 128 bits, so that a whole weight gives the
 // sum of repeated rows.
-CK_SHARED void ck_exact_add(int64_t *cells, ck_field field, double value, ck_binary weight,
+CK_SHARED void ck_exact_add(int64_t *cells, ck_limb_layout field, double value, ck_binary weight,
                             int64_t sign) {
   if (value == 0)
     return;
@@ -55,24 +55,24 @@ CK_SHARED void ck_exact_add(int64_t *cells, ck_field field, double value, ck_bin
   const int64_t direction = term.negative ? -sign : sign;
   ck_add_digits(cells, field, term.digits * weight.digits, place, direction);
   if (weight.digits != 1)
-    ck_add_digits(cells, field, ck_product_high(term.digits, weight.digits), place + 64, direction);
+    ck_add_digits(cells, field, ck_mulhi(term.digits, weight.digits), place + 64, direction);
 }
 
 // a + b as a rounded sum and the error of that rounding (Knuth).
-CK_SHARED ck_wide ck_two_sum(double a, double b, int32_t exponent) {
+CK_SHARED ck_double_double ck_two_sum(double a, double b, int32_t exponent) {
   const double sum = a + b;
   const double part = sum - a;
-  const ck_wide wide = {sum, (a - (sum - part)) + (b - part), exponent};
+  const ck_double_double wide = {sum, (a - (sum - part)) + (b - part), exponent};
   return wide;
 }
 
 // Carries through the limbs twice: for the sign, then to gather digits that cannot cancel.
-CK_SHARED ck_wide ck_exact_read(const int64_t *cells, ck_field field) {
+CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout field) {
   int64_t carry = 0;
   for (int32_t i = 0; i < field.limbs; i++)
     carry = (cells[field.first + i * field.step] + carry) >> 32;
   const int64_t sign = carry < 0 ? -1 : 1;
-  ck_wide sum = {0, 0, field.low};
+  ck_double_double sum = {0, 0, field.low};
   carry = 0;
   for (int32_t i = 0; i <= field.limbs; i++) {
     carry += i < field.limbs ? sign * cells[field.first + i * field.step] : 0;
@@ -96,7 +96,7 @@ CK_SHARED double ck_upper_half(double value) {
 
 // a / b rounded once, but for an error near 2^-100: equal rows have themselves as their mean, and
 // integers have the mean that a division of their sum gives.
-CK_SHARED double ck_quotient(ck_wide a, ck_wide b) {
+CK_SHARED double ck_quotient(ck_double_double a, ck_double_double b) {
   const double q = a.head / b.head;
   const double product = q * b.head;
   const double q1 = ck_upper_half(q);

@@ -45,7 +45,7 @@ CK_SHARED int32_t ck_trailing_zeros(uint64_t bits) {
 }
 
 // The upper half of a 128-bit product.
-CK_SHARED uint64_t ck_product_high(uint64_t a, uint64_t b) {
+CK_SHARED uint64_t ck_mulhi(uint64_t a, uint64_t b) {
   const uint64_t half = 0xffffffffU;
   const uint64_t lower = (a >> 32) * (b & half) + (((a & half) * (b & half)) >> 32);
   const uint64_t upper = (a & half) * (b >> 32) + (lower & half);

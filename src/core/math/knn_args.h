@@ -9,8 +9,8 @@
 
 // A row or a slot, a centre or a sample, and the reference distance between them.
 typedef struct {
-  int32_t slot;
-  int32_t centre;
+  int32_t query;
+  int32_t id;
   double distance;
 } ck_pair;
 
@@ -33,7 +33,7 @@ typedef struct {
   int32_t shift;
   bool squared;      // leaves the distances as reference distances instead
   int64_t *examined; // counts pairs of a query and a sample
-} ck_quest;
+} ck_knn_args;
 
 // The triangle inequality: whether a reference distance is beyond `reach`, a sum of unsquared ones.
 // The margins cover their rounding, and what underflows in their squares.
@@ -42,20 +42,20 @@ CK_SHARED bool ck_beyond(double distance, double reach) {
   return distance > safe * safe;
 }
 
-CK_SHARED double ck_radius(const ck_quest *quest, int32_t cluster) {
-  return sqrt(quest->farthest[cluster].distance);
+CK_SHARED double ck_radius(const ck_knn_args *knn, int32_t cluster) {
+  return sqrt(knn->farthest[cluster].distance);
 }
 
 // The clusters in the order home, home + 1, home - 1, and so on, around the ends. Clusters with
 // near numbers mostly lie near each other.
-CK_SHARED int32_t ck_nth_from(const ck_quest *quest, int32_t home, int32_t n) {
+CK_SHARED int32_t ck_nth_from(const ck_knn_args *knn, int32_t home, int32_t n) {
   const int32_t cluster = n % 2 == 1 ? home + (n + 1) / 2 : home - n / 2;
-  return cluster < 0 ? cluster + quest->clusters
-                     : (cluster < quest->clusters ? cluster : cluster - quest->clusters);
+  return cluster < 0 ? cluster + knn->clusters
+                     : (cluster < knn->clusters ? cluster : cluster - knn->clusters);
 }
 
 CK_SHARED bool ck_precedes(ck_pair a, ck_pair b) {
-  return a.distance < b.distance || (a.distance == b.distance && a.centre < b.centre);
+  return a.distance < b.distance || (a.distance == b.distance && a.id < b.id);
 }
 
 CK_SHARED ck_pair ck_no_pair(void) {
@@ -65,7 +65,7 @@ CK_SHARED ck_pair ck_no_pair(void) {
 
 // Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
 CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
-  return last.distance == 0 && last.centre < sample;
+  return last.distance == 0 && last.id < sample;
 }
 
 // A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
@@ -82,18 +82,17 @@ CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
 }
 
 // Sets the neighbour of one rank for the query in `row`.
-CK_SHARED void ck_put_neighbour(const ck_quest *quest, int64_t row, int64_t rank, ck_pair pair) {
-  const int64_t cell = rank * quest->queries + row - quest->first_query;
-  quest->index[cell] = pair.centre + 1;
-  if (quest->distances != NULL)
-    quest->distances[cell] =
-        quest->squared ? pair.distance : ck_scale(sqrt(pair.distance), quest->shift);
+CK_SHARED void ck_write_neighbour(const ck_knn_args *knn, int64_t row, int64_t rank, ck_pair pair) {
+  const int64_t cell = rank * knn->queries + row - knn->first_query;
+  knn->index[cell] = pair.id + 1;
+  if (knn->distances != NULL)
+    knn->distances[cell] = knn->squared ? pair.distance : ck_scale(sqrt(pair.distance), knn->shift);
 }
 
 // Empties a heap into the result, last first.
-CK_SHARED void ck_put_heap(const ck_quest *quest, int64_t row, ck_pair *heap) {
-  for (int32_t rank = quest->k - 1; rank >= 0; rank--) {
-    ck_put_neighbour(quest, row, rank, heap[0]);
+CK_SHARED void ck_write_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap) {
+  for (int32_t rank = knn->k - 1; rank >= 0; rank--) {
+    ck_write_neighbour(knn, row, rank, heap[0]);
     ck_heap_replace(heap, rank, heap[rank]);
   }
 }

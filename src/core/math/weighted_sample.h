@@ -4,9 +4,10 @@
 
 #include "core/math/rng.h"
 
-double ck_largest_mass(const ck_urn *urn, int32_t threads);
+double ck_max_sampling_weight(const ck_sampler *sampler, int32_t threads);
 
-// Fills `running` as ck_ticket_holder() reads it, and returns the total.
-int64_t ck_count_tickets(const ck_urn *urn, int32_t shift, int32_t threads, int64_t *running);
+// Fills `running` as ck_sampler_draw() reads it, and returns the total.
+int64_t ck_sampler_totals(const ck_sampler *sampler, int32_t shift, int32_t threads,
+                          int64_t *running);
 
 #endif

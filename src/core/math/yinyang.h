@@ -8,7 +8,7 @@
 
 #include "core/math/error_bound.h"
 
-enum { CK_MOST_GROUPS = 32 };
+enum { CK_MAX_GROUPS = 32 };
 
 typedef struct {
   int32_t groups;
@@ -25,7 +25,7 @@ typedef struct {
   float *lower;
   int64_t *examined; // counts pairs of a row and a group
   bool primed;       // if not, every row examines every group
-} ck_bounds;
+} ck_yinyang_bounds;
 
 // What a back end can offer: groups of whole tiles, and memory for each row.
 typedef struct {
@@ -35,23 +35,24 @@ typedef struct {
   int32_t stretch;  // primed blocks are this much longer, so that their rows sort into runs
   int32_t patience; // passes before a first trial, if a failed one costs several
   bool promising;   // a pass of this size costs enough for bounds to save any of it
-} ck_bounds_offer;
+} ck_yinyang_config;
 
 CK_SHARED int32_t ck_centre_at(const int32_t *order, int32_t position) {
   return order == NULL ? position : order[position];
 }
 
-CK_SHARED uint32_t ck_all_groups(const ck_bounds *bounds) {
-  return UINT32_MAX >> (CK_MOST_GROUPS - bounds->groups);
+CK_SHARED uint32_t ck_all_groups(const ck_yinyang_bounds *bounds) {
+  return UINT32_MAX >> (CK_MAX_GROUPS - bounds->groups);
 }
 
 CK_SHARED float ck_farther(float distance, float drift) {
-  return drift > 0 ? (distance + drift) * CK_MARGIN : distance;
+  return drift > 0 ? (distance + drift) * CK_REL_MARGIN : distance;
 }
 
 // Ages a row's upper bound, and returns a bit for each group that it must examine. If neither its
 // centre nor a group has moved, the last pass settled that pair, however close it was.
-CK_SHARED uint32_t ck_groups_in_doubt(const ck_bounds *bounds, int64_t row, int32_t label) {
+CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
+                                        int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_farther(bounds->upper[row], drift);
   const float *lower = bounds->lower + row * bounds->groups;
@@ -60,7 +61,7 @@ CK_SHARED uint32_t ck_groups_in_doubt(const ck_bounds *bounds, int64_t row, int3
 #pragma unroll 8
 #endif
   for (int32_t g = 0; g < bounds->groups; g++) {
-    const uint32_t near = lower[g] <= (upper + bounds->travelled[g]) * CK_MARGIN;
+    const uint32_t near = lower[g] <= (upper + bounds->travelled[g]) * CK_REL_MARGIN;
     const uint32_t moved = drift + bounds->group_drifts[g] > 0;
     groups |= (near & moved) << g;
   }
@@ -85,8 +86,8 @@ CK_SHARED ck_lower_rule ck_lower_rule_of(const ck_filter *filter, ck_rounded row
 }
 
 // Records that no centre of the group, the row's own apart, scores below `score`.
-CK_SHARED void ck_set_lower(const ck_bounds *bounds, int64_t row, ck_lower_rule rule, int32_t group,
-                            float score) {
+CK_SHARED void ck_set_lower(const ck_yinyang_bounds *bounds, int64_t row, ck_lower_rule rule,
+                            int32_t group, float score) {
   const float lower =
       ck_least(ck_root(rule.square + 2 * score) * (1 - 0x1p-20F) - rule.residuals, rule.cap);
   bounds->lower[row * bounds->groups + group] =

@@ -4,18 +4,19 @@
 #include "core/array/array.h"
 #include "core/math/normalise.h"
 
-static ck_status download(const ck_data *data, const ck_quest *quest,
-                          const ck_neighbours *request) {
+static ck_status download(const ck_dataset *data, const ck_knn_args *knn,
+                          const ck_knn_params *request) {
   enum { PIECE = 1 << 24 };
-  const int64_t cells = quest->queries * quest->k;
+  const int64_t cells = knn->queries * knn->k;
   for (int64_t done = 0; done < cells; done += PIECE) {
     const int64_t count = ck_min(PIECE, cells - done);
     CK_TRY(ck_poll(data));
-    CK_TRY(ck_get(data, request->index + done, quest->index + done, CK_BYTES(quest->index, count)));
+    CK_TRY(
+        ck_download(data, request->index + done, knn->index + done, CK_BYTES(knn->index, count)));
     if (request->distances == NULL)
       continue;
     double *distances = request->distances + done;
-    CK_TRY(ck_get(data, distances, quest->distances + done, CK_BYTES(distances, count)));
+    CK_TRY(ck_download(data, distances, knn->distances + done, CK_BYTES(distances, count)));
     const int64_t chords = data->metric == CK_METRIC_COSINE ? count : 0;
     const int32_t threads = ck_threads_for(data->backend->threads, 20 * (double)chords);
     CK_PARALLEL_FOR(threads)
@@ -26,21 +27,20 @@ static ck_status download(const ck_data *data, const ck_quest *quest,
 }
 
 // Angles are taken on the host, whose arcsine is not the GPU's.
-static ck_status deliver(ck_scope *scope, const ck_data *data, const ck_quest *quest,
-                         const ck_neighbours *request) {
+static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_args *knn,
+                         const ck_knn_params *request) {
   if (request->index_out == NULL)
-    return download(data, quest, request);
-  const ck_view index =
-      ck_view_matrix(quest->index, CK_CELL_INTEGER, quest->queries, quest->k, false);
+    return download(data, knn, request);
+  const ck_view index = ck_view_matrix(knn->index, CK_DTYPE_INTEGER, knn->queries, knn->k, false);
   const ck_view distances =
-      ck_view_matrix(quest->distances, CK_CELL_DOUBLE, quest->queries, quest->k, false);
+      ck_view_matrix(knn->distances, CK_DTYPE_DOUBLE, knn->queries, knn->k, false);
   if (request->distances_out != NULL && data->metric == CK_METRIC_COSINE) {
     const int64_t cells = ck_view_count(&distances);
-    const ck_neighbours host = {.index = CK_TAKE_HOST(scope, int32_t, cells),
-                                .distances = CK_TAKE_HOST(scope, double, cells)};
+    const ck_knn_params host = {.index = CK_ALLOC_HOST(scope, int32_t, cells),
+                                .distances = CK_ALLOC_HOST(scope, double, cells)};
     CK_TRY(ck_scope_check(scope));
-    CK_TRY(download(data, quest, &host));
-    CK_TRY(ck_put(data, quest->distances, host.distances, CK_BYTES(host.distances, cells)));
+    CK_TRY(download(data, knn, &host));
+    CK_TRY(ck_upload(data, knn->distances, host.distances, CK_BYTES(host.distances, cells)));
   }
   CK_TRY(ck_array_copy(scope, &index, request->index_out));
   return request->distances_out == NULL ? CK_OK
@@ -48,54 +48,55 @@ static ck_status deliver(ck_scope *scope, const ck_data *data, const ck_quest *q
 }
 
 // The lists are merged on the host, so arrays on a card are filled from there.
-static ck_status search_shards(ck_scope *scope, ck_team *team, const ck_neighbours *request,
-                               ck_search_profile *profile) {
-  ck_neighbours host = *request;
+static ck_status search_shards(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *request,
+                               ck_knn_profile *profile) {
+  ck_knn_params host = *request;
   if (request->index_out != NULL) {
     const int64_t cells = ck_view_count(request->index_out);
-    host.index = CK_TAKE_HOST(scope, int32_t, cells);
-    host.distances = request->distances_out == NULL ? NULL : CK_TAKE_HOST(scope, double, cells);
+    host.index = CK_ALLOC_HOST(scope, int32_t, cells);
+    host.distances = request->distances_out == NULL ? NULL : CK_ALLOC_HOST(scope, double, cells);
     CK_TRY(ck_scope_check(scope));
   }
   double mark = ck_seconds();
-  CK_TRY(ck_search_tiles(team, &host, &profile->examined));
+  CK_TRY(ck_knn_sharded(shards, &host, &profile->examined));
   if (request->index_out != NULL)
-    CK_TRY(ck_array_put(scope, host.index, CK_CELL_INTEGER, request->index_out));
+    CK_TRY(ck_array_upload(scope, host.index, CK_DTYPE_INTEGER, request->index_out));
   if (request->distances_out != NULL)
-    CK_TRY(ck_array_put(scope, host.distances, CK_CELL_DOUBLE, request->distances_out));
-  return ck_end_phase(&team->home, &mark, &profile->search);
+    CK_TRY(ck_array_upload(scope, host.distances, CK_DTYPE_DOUBLE, request->distances_out));
+  return ck_end_phase(&shards->root, &mark, &profile->search);
 }
 
-static ck_status search_at_home(ck_scope *scope, const ck_data *data, const ck_neighbours *request,
-                                ck_search_profile *profile) {
-  ck_quest quest = {0};
-  CK_TRY(ck_run_quest(scope, data, request, &quest, profile));
+static ck_status search_at_home(ck_scope *scope, const ck_dataset *data,
+                                const ck_knn_params *request, ck_knn_profile *profile) {
+  ck_knn_args knn = {0};
+  CK_TRY(ck_run_quest(scope, data, request, &knn, profile));
   double mark = ck_seconds();
-  CK_TRY(deliver(scope, data, &quest, request));
+  CK_TRY(deliver(scope, data, &knn, request));
   return ck_end_phase(data, &mark, &profile->download);
 }
 
-static ck_status find(ck_team *team, const ck_needs *needs, const ck_neighbours *request,
-                      ck_search_profile *profile) {
+static ck_status find(ck_shard_set *shards, const ck_workload *workload,
+                      const ck_knn_params *request, ck_knn_profile *profile) {
   double mark = ck_seconds();
-  CK_TRY(ck_team_load(team, needs, NULL, 0));
-  CK_TRY(ck_end_phase(&team->home, &mark, &profile->upload));
-  ck_scope scope = ck_scope_open(team->reader);
-  return ck_scope_close(&scope, team->only.at_home
-                                    ? search_at_home(&scope, &team->only.data, request, profile)
-                                    : search_shards(&scope, team, request, profile));
+  CK_TRY(ck_shard_set_load(shards, workload, NULL, 0));
+  CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
+  ck_scope scope = ck_scope_open(shards->reader);
+  return ck_scope_close(&scope, shards->single.shares_root
+                                    ? search_at_home(&scope, &shards->single.data, request, profile)
+                                    : search_shards(&scope, shards, request, profile));
 }
 
-ck_status ck_find_neighbours(const ck_engine *engine, const ck_input *input,
-                             const ck_neighbours *request, ck_search_profile *profile,
+ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
+                             const ck_knn_params *request, ck_knn_profile *profile,
                              ck_error *error) {
   // Among shards a sample finds itself too, and is struck out afterwards.
-  const ck_needs needs = {.neighbours = request->k + (input->source->rows == request->samples),
-                          .samples = request->samples};
-  ck_team team;
-  *profile = (ck_search_profile){0};
-  ck_status status = ck_team_open(&team, engine, input, &needs, error);
+  const ck_workload workload = {.neighbours =
+                                    request->k + (input->source->rows == request->samples),
+                                .samples = request->samples};
+  ck_shard_set shards;
+  *profile = (ck_knn_profile){0};
+  ck_status status = ck_shard_set_open(&shards, resources, input, &workload, error);
   if (status == CK_OK)
-    status = find(&team, &needs, request, profile);
-  return ck_team_close(&team, &profile->holding, status);
+    status = find(&shards, &workload, request, profile);
+  return ck_shard_set_close(&shards, &profile->placement, status);
 }

@@ -25,7 +25,7 @@ typedef struct {
   // NULL, or arrays on the first card that take the results in place of those two.
   const ck_view *index_out;
   const ck_view *distances_out;
-} ck_neighbours;
+} ck_knn_params;
 
 typedef struct {
   double upload; // seconds, as are the next three
@@ -33,11 +33,11 @@ typedef struct {
   double search;
   double download;
   double examined; // the share of all pairs of a query and a sample that pruning left
-  ck_holding holding;
-} ck_search_profile;
+  ck_placement_stats placement;
+} ck_knn_profile;
 
-ck_status ck_find_neighbours(const ck_engine *engine, const ck_input *input,
-                             const ck_neighbours *request, ck_search_profile *profile,
+ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
+                             const ck_knn_params *request, ck_knn_profile *profile,
                              ck_error *error);
 
 CK_END_C

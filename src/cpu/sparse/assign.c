@@ -50,11 +50,11 @@ static ck_status take_centres(ck_cpu *cpu, int32_t k) {
   (void)ck_scope_close(memory, CK_OK);
   cpu->capacity = 0;
   cpu->exact_tiles =
-      CK_TAKE(memory, double, ck_round_up(k, cpu->kernel->panel_rows) * (columns + 1));
-  cpu->squares = CK_TAKE(memory, double, k);
-  cpu->lists = CK_TAKE(memory, ck_entries, k);
-  int32_t *indices = CK_TAKE(memory, int32_t, (k * listed));
-  double *values = CK_TAKE(memory, double, (k * listed));
+      CK_ALLOC(memory, double, ck_round_up(k, cpu->kernel->panel_rows) * (columns + 1));
+  cpu->squares = CK_ALLOC(memory, double, k);
+  cpu->lists = CK_ALLOC(memory, ck_entries, k);
+  int32_t *indices = CK_ALLOC(memory, int32_t, (k * listed));
+  double *values = CK_ALLOC(memory, double, (k * listed));
   CK_TRY(ck_scope_check(memory));
   for (int64_t c = 0; c < k; c++)
     cpu->lists[c] = (ck_entries){0, indices + c * listed, values + c * listed};
@@ -83,7 +83,7 @@ static void fill_tile(const ck_cpu *cpu, int32_t first) {
   }
 }
 
-ck_status ck_sparse_aim(ck_cpu *cpu, ck_matrix centres) {
+ck_status ck_sparse_set_centres(ck_cpu *cpu, ck_matrix centres) {
   const int32_t k = (int32_t)centres.rows;
   if (k > cpu->capacity)
     CK_TRY(take_centres(cpu, k));
@@ -163,7 +163,7 @@ static int32_t settle(const ck_searcher *job, subject row, double limit) {
     if (count > 0)
       ck_append_pairs(job->found, pairs, count);
   }
-  return winner.centre;
+  return winner.id;
 }
 
 static void follow(leaders *row, const double *scores, int32_t first, int32_t count) {

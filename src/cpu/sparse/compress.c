@@ -21,7 +21,7 @@ typedef struct {
 } reading;
 
 // Where a column's entries start, and at [1] where they end.
-static const int32_t *column_starts(const ck_compressed *stored, int32_t column) {
+static const int32_t *column_starts(const ck_csc *stored, int32_t column) {
   return stored->starts + (stored->picks == NULL ? column : stored->picks[column]);
 }
 
@@ -48,7 +48,7 @@ static void put_entry(const ck_matrix *matrix, int64_t row, int32_t column, doub
 
 // Returns how many entries the span's rows have.
 static int64_t read_stretch(const reading *job, ck_span span) {
-  const ck_compressed *stored = job->part->compressed;
+  const ck_csc *stored = job->part->compressed;
   const int64_t end = span.first + span.count;
   const int64_t low = row_in_part(job, span.first);
   const int64_t high = row_in_part(job, end - 1);
@@ -74,7 +74,7 @@ static int64_t read_stretch(const reading *job, ck_span span) {
 static ck_status list_uses(ck_arena *arena, reading *job, ck_span span, ck_error *error) {
   job->low = row_in_part(job, span.first);
   const int64_t count = row_in_part(job, span.first + span.count - 1) - job->low + 1;
-  job->uses = ck_arena_take(arena, count + 1, sizeof *job->uses);
+  job->uses = ck_arena_alloc(arena, count + 1, sizeof *job->uses);
   CK_TRY(ck_arena_check(arena, error));
   int64_t row = span.first;
   for (int64_t i = 0; i <= count; i++) {
@@ -153,11 +153,11 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
 }
 
 ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source *source,
-                          ck_cell precision, ck_matrix *matrix) {
+                          ck_dtype precision, ck_matrix *matrix) {
   const int64_t columns = source->columns;
   *matrix = (ck_matrix){.rows = source->rows, .columns = source->columns, .type = precision};
-  int64_t *starts = matrix->starts = CK_TAKE(scope, int64_t, source->rows + 1);
-  matrix->spare = CK_TAKE(scope, double, (columns * CK_SPARE_ROWS) * backend->threads);
+  int64_t *starts = matrix->starts = CK_ALLOC(scope, int64_t, source->rows + 1);
+  matrix->spare = CK_ALLOC(scope, double, (columns * CK_SPARE_ROWS) * backend->threads);
   CK_TRY(ck_scope_check(scope));
   memset(starts, 0, (size_t)CK_BYTES(starts, source->rows + 1));
   int64_t entries = 0;
@@ -167,8 +167,8 @@ ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source 
     starts[row + 1] = before;
     before += count;
   }
-  matrix->indices = CK_TAKE(scope, int32_t, entries);
-  matrix->cells = matrix->values = CK_TAKE(scope, double, entries);
+  matrix->indices = CK_ALLOC(scope, int32_t, entries);
+  matrix->cells = matrix->values = CK_ALLOC(scope, double, entries);
   CK_TRY(ck_scope_check(scope));
   return read_parts(backend, source, *matrix, &entries);
 }

@@ -8,23 +8,23 @@ enum { STRIP = 1024 };
 
 typedef struct {
   const ck_kernel *kernel;
-  ck_gauge gauge;
+  ck_paired_args paired;
   ck_span span;
   double *panel; // zero between uses
   ck_entries list;
 } measurer;
 
 static ck_entries row_at(const measurer *self, int32_t slot) {
-  return ck_entries_of(&self->gauge.matrix, ck_span_row(self->span, slot));
+  return ck_entries_of(&self->paired.matrix, ck_span_row(self->span, slot));
 }
 
-static int32_t label_at(const ck_gauge *gauge, int64_t slot) {
-  return gauge->labels == NULL ? 0 : gauge->labels[slot];
+static int32_t label_at(const ck_paired_args *paired, int64_t slot) {
+  return paired->labels == NULL ? 0 : paired->labels[slot];
 }
 
 static void measure_panel(const measurer *self, const double *centre, const int32_t *slots,
                           int64_t count) {
-  const int32_t columns = self->gauge.matrix.columns;
+  const int32_t columns = self->paired.matrix.columns;
   const int64_t width = self->kernel->panel_rows;
   double sums[CK_WIDEST_PANEL] = {0};
   int32_t done[CK_WIDEST_PANEL] = {0};
@@ -46,19 +46,19 @@ static void measure_panel(const measurer *self, const double *centre, const int3
     }
   }
   for (int64_t lane = 0; lane < count; lane++)
-    ck_record_distance(&self->gauge, slots[lane], sums[lane]);
+    ck_record_distance(&self->paired, slots[lane], sums[lane]);
 }
 
 // For slots with one label.
 static void measure_run(measurer *self, const int32_t *slots, int64_t count) {
-  const int32_t columns = self->gauge.matrix.columns;
+  const int32_t columns = self->paired.matrix.columns;
   const int64_t width = self->kernel->panel_rows;
-  const double *centre = self->gauge.centres + (int64_t)label_at(&self->gauge, *slots) * columns;
+  const double *centre = self->paired.centres + (int64_t)label_at(&self->paired, *slots) * columns;
   ck_list_entries(centre, columns, &self->list);
-  const int64_t merged = count * (self->list.count + ck_row_cells(&self->gauge.matrix));
+  const int64_t merged = count * (self->list.count + ck_row_cells(&self->paired.matrix));
   if (ck_merging_pays(merged, ck_ceil_div(count, width), columns)) {
     for (int64_t i = 0; i < count; i++)
-      ck_record_distance(&self->gauge, slots[i],
+      ck_record_distance(&self->paired, slots[i],
                          ck_merged_distance(row_at(self, slots[i]), self->list));
     return;
   }
@@ -69,48 +69,48 @@ static void measure_run(measurer *self, const int32_t *slots, int64_t count) {
 static void measure_share(measurer *self, const int32_t *slots, int64_t count) {
   for (int64_t first = 0, end = 0; first < count; first = end) {
     while (end < count &&
-           label_at(&self->gauge, slots[end]) == label_at(&self->gauge, slots[first]))
+           label_at(&self->paired, slots[end]) == label_at(&self->paired, slots[first]))
       end++;
     measure_run(self, slots + first, end - first);
   }
 }
 
 // The span's slots in order of their labels, or NULL.
-static const int32_t *sort_slots(ck_arena *arena, const ck_gauge *gauge, ck_span span) {
+static const int32_t *sort_slots(ck_arena *arena, const ck_paired_args *paired, ck_span span) {
   const int64_t end = span.first + span.count;
   int64_t last = 0;
   for (int64_t slot = span.first; slot < end; slot++)
-    last = ck_max(last, label_at(gauge, slot));
+    last = ck_max(last, label_at(paired, slot));
   int32_t *starts = ck_arena_zeros(arena, last + 2, sizeof *starts);
-  int32_t *slots = ck_arena_take(arena, span.count, sizeof *slots);
+  int32_t *slots = ck_arena_alloc(arena, span.count, sizeof *slots);
   if (slots == NULL)
     return NULL;
   for (int64_t slot = span.first; slot < end; slot++)
-    starts[label_at(gauge, slot) + 1]++;
+    starts[label_at(paired, slot) + 1]++;
   for (int64_t label = 0; label < last; label++)
     starts[label + 1] += starts[label];
   for (int64_t slot = span.first; slot < end; slot++)
-    slots[starts[label_at(gauge, slot)]++] = (int32_t)slot;
+    slots[starts[label_at(paired, slot)]++] = (int32_t)slot;
   return slots;
 }
 
-ck_status ck_sparse_measure(const ck_cpu *cpu, ck_gauge gauge, ck_span span) {
-  const int64_t columns = gauge.matrix.columns;
+ck_status ck_sparse_paired_distances(const ck_cpu *cpu, ck_paired_args paired, ck_span span) {
+  const int64_t columns = paired.matrix.columns;
   const int32_t threads = ck_cpu_threads(&cpu->base, span.count * columns, 0.5);
   const int64_t cells = ck_min(STRIP, columns) * cpu->kernel->panel_rows;
   const int64_t listed = columns / CK_CELLS_PER_LISTED;
   ck_arena arena = {0};
-  const int32_t *slots = sort_slots(&arena, &gauge, span);
+  const int32_t *slots = sort_slots(&arena, &paired, span);
   double *panels = ck_arena_zeros(&arena, threads * cells, sizeof *panels);
-  int32_t *indices = ck_arena_take(&arena, threads * listed, sizeof *indices);
-  double *values = ck_arena_take(&arena, threads * listed, sizeof *values);
+  int32_t *indices = ck_arena_alloc(&arena, threads * listed, sizeof *indices);
+  double *values = ck_arena_alloc(&arena, threads * listed, sizeof *values);
   const ck_status status = ck_arena_check(&arena, cpu->base.error);
   if (status == CK_OK) {
     CK_PARALLEL_FOR(threads)
     for (int32_t t = 0; t < threads; t++) {
       const ck_span share = ck_cpu_share((ck_span){0, span.count, NULL}, t, threads);
       const ck_entries list = {0, indices + t * listed, values + t * listed};
-      measurer self = {cpu->kernel, gauge, span, panels + t * cells, list};
+      measurer self = {cpu->kernel, paired, span, panels + t * cells, list};
       measure_share(&self, slots + share.first, share.count);
     }
   }

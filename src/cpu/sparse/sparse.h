@@ -6,13 +6,13 @@
 
 int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *source, int32_t k);
 ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source *source,
-                          ck_cell precision, ck_matrix *matrix);
+                          ck_dtype precision, ck_matrix *matrix);
 
-ck_status ck_sparse_aim(ck_cpu *cpu, ck_matrix centres);
+ck_status ck_sparse_set_centres(ck_cpu *cpu, ck_matrix centres);
 
 // Does the `assign` or the `below` that `job` describes, whose buffers are not used.
 ck_status ck_sparse_search(const ck_searcher *job);
 
-ck_status ck_sparse_measure(const ck_cpu *cpu, ck_gauge gauge, ck_span span);
+ck_status ck_sparse_paired_distances(const ck_cpu *cpu, ck_paired_args paired, ck_span span);
 
 #endif

@@ -98,14 +98,14 @@ void stop_blas(const Lane &lane) {
 }
 
 // Halves are summed in single precision.
-ck_status product(ck_backend *backend, const ck_product *job) {
+ck_status product(ck_backend *backend, const ck_gemm_args *job) {
   Lane &lane = *gpu_of(backend).visit.lane;
   if (lane.blas == nullptr)
     CK_TRY(start_blas(lane, backend->error));
-  const bool wide = job->type == CK_CELL_DOUBLE;
-  const cudaDataType type = wide                          ? CUDA_R_64F
-                            : job->type == CK_CELL_SINGLE ? CUDA_R_32F
-                                                          : CUDA_R_16F;
+  const bool wide = job->type == CK_DTYPE_DOUBLE;
+  const cudaDataType type = wide                           ? CUDA_R_64F
+                            : job->type == CK_DTYPE_SINGLE ? CUDA_R_32F
+                                                           : CUDA_R_16F;
   const float narrow[] = {static_cast<float>(job->alpha), static_cast<float>(job->beta)};
   const void *alpha = wide ? static_cast<const void *>(&job->alpha) : narrow;
   const void *beta = wide ? static_cast<const void *>(&job->beta) : narrow + 1;

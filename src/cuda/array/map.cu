@@ -26,11 +26,11 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
   if (operand.data == nullptr) {
     for (double &value : values)
       value = operand.constant;
-  } else if (operand.type == CK_CELL_DOUBLE) {
+  } else if (operand.type == CK_DTYPE_DOUBLE) {
     read_as<double>(operand.data, at, values);
-  } else if (operand.type == CK_CELL_SINGLE) {
+  } else if (operand.type == CK_DTYPE_SINGLE) {
     read_as<float>(operand.data, at, values);
-  } else if (operand.type == CK_CELL_HALF) {
+  } else if (operand.type == CK_DTYPE_HALF) {
     read_as<ck_half>(operand.data, at, values);
   } else {
     read_as<int32_t>(operand.data, at, values);
@@ -39,9 +39,10 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
 
 // The exponential of a narrow cell is the one that packed_kernel takes.
 __device__ inline double maths(const ck_map &job, double a, double b) {
-  const bool narrow = job.a.type == CK_CELL_SINGLE || job.a.type == CK_CELL_HALF;
+  const bool narrow = job.a.type == CK_DTYPE_SINGLE || job.a.type == CK_DTYPE_HALF;
   if (job.op == CK_OP_EXP && narrow && job.out.type == job.a.type && !isnan(a))
-    return job.a.type == CK_CELL_HALF ? __expf(static_cast<float>(a)) : expf(static_cast<float>(a));
+    return job.a.type == CK_DTYPE_HALF ? __expf(static_cast<float>(a))
+                                       : expf(static_cast<float>(a));
   return ck_maths(job.op, a, b);
 }
 
@@ -73,7 +74,7 @@ __global__ void strided_kernel(const __grid_constant__ ck_map job) {
 }
 
 template <class Cell, class Real> __device__ inline Cell narrow(Real value) {
-  if constexpr (type_of<Cell> == CK_CELL_HALF)
+  if constexpr (type_of<Cell> == CK_DTYPE_HALF)
     return __half_as_ushort(__float2half_rn(value));
   else
     return value;
@@ -107,7 +108,7 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
       x[i] = function(x[i], y[i]);
   };
   if (Exp)
-    each([](auto p, auto) { return type_of<Cell> == CK_CELL_HALF ? __expf(p) : exp(p); });
+    each([](auto p, auto) { return type_of<Cell> == CK_DTYPE_HALF ? __expf(p) : exp(p); });
   else if (op == CK_OP_ADD)
     each([](auto p, auto q) { return p + q; });
   else if (op == CK_OP_SUBTRACT)
@@ -165,9 +166,9 @@ __global__ void turning_kernel(const __grid_constant__ ck_map job) {
                     cells[lane][line + j]);
 }
 
-__global__ void pick_kernel(const __grid_constant__ ck_picking job) {
+__global__ void pick_kernel(const __grid_constant__ ck_gather_args job) {
   for (int64_t step = thread_index(); step < job.loop.count; step += thread_count())
-    ck_pick_cell(&job, step);
+    ck_gather_scatter_cell(&job, step);
 }
 
 bool runs_with_result(const ck_map &job, const ck_operand &operand, int view) {
@@ -179,14 +180,14 @@ bool packs(const ck_map &job, const ck_operand &operand, int view) {
   if (operand.data != nullptr)
     return runs_with_result(job, operand, view) && starts_pack(operand.data);
   const double constant = operand.constant;
-  return constant == (job.out.type == CK_CELL_DOUBLE ? constant : static_cast<float>(constant));
+  return constant == (job.out.type == CK_DTYPE_DOUBLE ? constant : static_cast<float>(constant));
 }
 
 // Below a block's worth of cells, a second launch for the last few would cost more than packs save.
 bool packs(const ck_map &job) {
   const bool exponential = job.op == CK_OP_EXP && job.a.data != nullptr;
   return (exponential || (job.op >= CK_OP_ADD && job.op <= CK_OP_DIVIDE)) &&
-         job.out.type <= CK_CELL_HALF && job.loop.count >= 4 * threads &&
+         job.out.type <= CK_DTYPE_HALF && job.loop.count >= 4 * threads &&
          starts_pack(job.out.data) && (job.a.data != nullptr || job.b.data != nullptr) &&
          packs(job, job.a, 1) && packs(job, job.b, 2);
 }
@@ -220,7 +221,7 @@ ck_status map(ck_backend *backend, const ck_map *whole) {
   if (job.op == CK_OP_COPY && runs_with_result(job, job.a, 1) && job.a.data != job.out.data)
     return check(backend->error,
                  cudaMemcpyAsync(job.out.data, job.a.data,
-                                 job.loop.count * ck_cell_size(job.a.type),
+                                 job.loop.count * ck_dtype_size(job.a.type),
                                  cudaMemcpyDeviceToDevice, gpu.stream()),
                  CK_ERROR_COPY, "copying an array");
   if (turns(job)) {
@@ -228,9 +229,9 @@ ck_status map(ck_backend *backend, const ck_map *whole) {
     return launch(gpu, turning_kernel, Grid{blocks, threads}, job);
   }
   if (packs(job))
-    CK_TRY(job.out.type == CK_CELL_DOUBLE   ? map_packs<double>(gpu, job)
-           : job.out.type == CK_CELL_SINGLE ? map_packs<float>(gpu, job)
-                                            : map_packs<ck_half>(gpu, job));
+    CK_TRY(job.out.type == CK_DTYPE_DOUBLE   ? map_packs<double>(gpu, job)
+           : job.out.type == CK_DTYPE_SINGLE ? map_packs<float>(gpu, job)
+                                             : map_packs<ck_half>(gpu, job));
   if (job.loop.count == 0)
     return CK_OK;
   if (ck_is_maths(job.op))
@@ -238,7 +239,7 @@ ck_status map(ck_backend *backend, const ck_map *whole) {
   return launch(gpu, strided_kernel<false, 4>, grid_for(gpu, job.loop.count / 4, threads), job);
 }
 
-ck_status pick(ck_backend *backend, const ck_picking *job) {
+ck_status pick(ck_backend *backend, const ck_gather_args *job) {
   const Gpu &gpu = gpu_of(backend);
   return launch(gpu, pick_kernel, grid_for(gpu, job->loop.count), *job);
 }

@@ -172,14 +172,15 @@ int64_t share_out(const Gpu &gpu, Plan &plan, bool packed) {
 ck_status reduce_in(ck_scope *scope, const ck_reduction &job) {
   const Gpu &gpu = gpu_of(scope->backend);
   Plan plan = {job, ck_folds_across(&job), 1, 1, job.loop.count, job.loop.stride[1][0]};
-  const bool packed = count_in_packs(plan, pack_bytes / ck_cell_size(job.in.type));
-  const auto kernel = job.in.type == CK_CELL_DOUBLE   ? choose_kernel<double>(packed)
-                      : job.in.type == CK_CELL_SINGLE ? choose_kernel<float>(packed)
-                      : job.in.type == CK_CELL_HALF   ? choose_kernel<ck_half>(packed)
-                                                      : choose_kernel<int32_t>(packed);
+  const bool packed = count_in_packs(plan, pack_bytes / ck_dtype_size(job.in.type));
+  const auto kernel = job.in.type == CK_DTYPE_DOUBLE   ? choose_kernel<double>(packed)
+                      : job.in.type == CK_DTYPE_SINGLE ? choose_kernel<float>(packed)
+                      : job.in.type == CK_DTYPE_HALF   ? choose_kernel<ck_half>(packed)
+                                                       : choose_kernel<int32_t>(packed);
   const int64_t blocks = share_out(gpu, plan, packed);
   if (plan.parts > 1)
-    plan.job.out = ck_operand{CK_TAKE(scope, double, plan.parts *plan.results), 0, CK_CELL_DOUBLE};
+    plan.job.out =
+        ck_operand{CK_ALLOC(scope, double, plan.parts *plan.results), 0, CK_DTYPE_DOUBLE};
   CK_TRY(ck_scope_check(scope));
   kernel<<<dim3(blocks, plan.parts), threads, 0, gpu.stream()>>>(plan);
   CK_TRY(check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel"));

@@ -18,10 +18,10 @@ inline bool starts_pack(const void *data) {
   return reinterpret_cast<uintptr_t>(data) % pack_bytes == 0;
 }
 
-template <class Cell> constexpr ck_cell type_of = CK_CELL_INTEGER;
-template <> constexpr ck_cell type_of<double> = CK_CELL_DOUBLE;
-template <> constexpr ck_cell type_of<float> = CK_CELL_SINGLE;
-template <> constexpr ck_cell type_of<ck_half> = CK_CELL_HALF;
+template <class Cell> constexpr ck_dtype type_of = CK_DTYPE_INTEGER;
+template <> constexpr ck_dtype type_of<double> = CK_DTYPE_DOUBLE;
+template <> constexpr ck_dtype type_of<float> = CK_DTYPE_SINGLE;
+template <> constexpr ck_dtype type_of<ck_half> = CK_DTYPE_HALF;
 
 template <class Cell> __device__ inline double widen(Cell cell) {
   return ck_cell_read(&cell, type_of<Cell>, 0);

@@ -1,6 +1,6 @@
 // Sizes a search's spans and lists, and runs its stages.
-#include "cuda/filter/layout.cuh"
 #include "cuda/assign/assign.cuh"
+#include "cuda/filter/layout.cuh"
 
 namespace ck {
 namespace {
@@ -67,10 +67,10 @@ ck_status open_lists(Gpu &gpu) {
   const ListSizes sizes(gpu, gpu.matrix.rows, gpu.matrix.columns);
   gpu.span_rows = 0;
   lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
-  lists.counts = CK_TAKE(memory, Counts, 2);
-  lists.pairs = CK_TAKE(memory, ck_pair, sizes.pairs);
-  lists.least = reinterpret_cast<uint64_t *>(CK_TAKE(memory, int32_t, row_words * sizes.rows));
-  lists.partials = CK_TAKE(memory, ck_pair, sizes.partials);
+  lists.counts = CK_ALLOC(memory, Counts, 2);
+  lists.pairs = CK_ALLOC(memory, ck_pair, sizes.pairs);
+  lists.least = reinterpret_cast<uint64_t *>(CK_ALLOC(memory, int32_t, row_words * sizes.rows));
+  lists.partials = CK_ALLOC(memory, ck_pair, sizes.partials);
   gpu.queue = Queue{};
   CK_TRY(ck_scope_check(memory));
   gpu.span_rows = sizes.rows;
@@ -124,7 +124,7 @@ ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest) {
   });
 }
 
-ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest) {
+ck_status reassign(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds, int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
   return run_stages(gpu, span, nearest, [&](const Search &search) {
     if (bounds.primed)

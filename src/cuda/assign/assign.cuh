@@ -71,11 +71,11 @@ void choose_variant(Gpu &gpu);
 ck_status open_lists(Gpu &gpu);
 
 // With bounds, only the rows of gpu.queue, against only their groups.
-ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds);
+ck_status screen(const Gpu &gpu, const Search &search, const ck_yinyang_bounds *bounds);
 ck_status collect(const Gpu &gpu, const Search &search);
 ck_status settle(Gpu &gpu, const Search &search);         // recheck, dense and pick
 ck_status settle_crowded(Gpu &gpu, const Search &search); // dense alone
-ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds);
+ck_status fill_queue(Gpu &gpu, const Search &search, const ck_yinyang_bounds &bounds);
 
 // Whether the aimed centres are few enough, and the rows consecutive.
 bool are_few(const Gpu &gpu, ck_span span);

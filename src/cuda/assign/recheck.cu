@@ -1,22 +1,23 @@
 // The kernels that take reference distances: of listed pairs, of crowded rows against all centres,
 // and of rows against their own centre.
-#include "cuda/common/exact_distance.cuh"
 #include "cuda/assign/assign.cuh"
+#include "cuda/common/exact_distance.cuh"
 
 #include <utility>
 
 namespace ck {
 namespace {
 
-__global__ void __launch_bounds__(pair_threads, 4) measure_kernel(ck_gauge gauge, ck_span span) {
+__global__ void __launch_bounds__(pair_threads, 4)
+    measure_kernel(ck_paired_args paired, ck_span span) {
   for (int64_t i = thread_index(); i - lane_index() < span.count; i += thread_count()) {
     const int64_t slot = span.first + ck_min(i, span.count - 1);
     const double distance =
-        warp_distances(gauge.matrix, ck_doubles(gauge.centres, 0, gauge.matrix.columns),
+        warp_distances(paired.matrix, ck_doubles(paired.centres, 0, paired.matrix.columns),
                        static_cast<int32_t>(ck_span_row(span, slot)),
-                       gauge.labels == nullptr ? 0 : gauge.labels[slot]);
-    if (i < span.count && (!gauge.keep_least || distance < gauge.distances[slot]))
-      gauge.distances[slot] = distance;
+                       paired.labels == nullptr ? 0 : paired.labels[slot]);
+    if (i < span.count && (!paired.keep_minimum || distance < paired.distances[slot]))
+      paired.distances[slot] = distance;
   }
 }
 
@@ -26,7 +27,7 @@ __device__ inline int32_t listed_pairs(const Search &search) {
 
 // For `below`. Every lane of the warp calls this, with slot -1 if it has no pair.
 __device__ inline void report(const Search &search, ck_pair pair) {
-  const bool is_below = pair.slot >= 0 && pair.distance < search.limits[pair.slot];
+  const bool is_below = pair.query >= 0 && pair.distance < search.limits[pair.query];
   const auto place = static_cast<int64_t>(reserve(as_atomic(search.found.count), is_below));
   if (is_below && place < search.found.capacity)
     search.found.pairs[place] = pair;
@@ -34,8 +35,8 @@ __device__ inline void report(const Search &search, ck_pair pair) {
 
 // For `assign`. Distances are not negative, so they order as their bits do.
 __device__ inline void lower_least(const Search &search, ck_pair pair) {
-  if (pair.slot >= 0)
-    atomicMin(as_atomic(&least_of(search, pair.slot)), ck_bits(pair.distance));
+  if (pair.query >= 0)
+    atomicMin(as_atomic(&least_of(search, pair.query)), ck_bits(pair.distance));
 }
 
 // A warp takes `Pairs` pairs at a time. A crowded row's are dropped, since the dense kernel finds
@@ -47,10 +48,11 @@ template <int Pairs> __device__ inline void recheck(const Search &search, int32_
     const int64_t i = first + lane_index();
     const bool has_pair = lane_index() < Pairs && i < count;
     ck_pair pair = has_pair ? search.lists.pairs[i] : ck_pair{-1, 0, 0};
-    if (pair.slot >= 0 && least_of(search, pair.slot) == crowded)
+    if (pair.query >= 0 && least_of(search, pair.query) == crowded)
       pair = ck_pair{-1, 0, 0};
-    const auto row = static_cast<int32_t>(pair.slot < 0 ? 0 : ck_span_row(search.span, pair.slot));
-    pair.distance = warp_distances<false, Pairs>(search.matrix, centres, row, pair.centre);
+    const auto row =
+        static_cast<int32_t>(pair.query < 0 ? 0 : ck_span_row(search.span, pair.query));
+    pair.distance = warp_distances<false, Pairs>(search.matrix, centres, row, pair.id);
     if (search.nearest == nullptr) {
       report(search, pair);
     } else if (has_pair) {
@@ -123,7 +125,7 @@ __device__ inline void dense_tile(const Search &search, const int64_t (&rows)[4]
 
 __device__ inline ck_pair nearest_of_lanes(ck_pair own) {
   for (int gap = dense_side / 2; gap > 0; gap /= 2) {
-    const ck_pair other = {own.slot, __shfl_xor_sync(all_lanes, own.centre, gap),
+    const ck_pair other = {own.query, __shfl_xor_sync(all_lanes, own.id, gap),
                            __shfl_xor_sync(all_lanes, own.distance, gap)};
     if (ck_precedes(other, own))
       own = other;
@@ -159,10 +161,10 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Sear
       for (int i = 0; i < 16; i++) {
         ck_pair &winner = winners[i / 4];
         const int32_t centre = tile * dense_rows + x + dense_side * (i % 4);
-        const ck_pair pair = {centre < search.k ? winner.slot : -1, centre, sums[i / 4][i % 4]};
+        const ck_pair pair = {centre < search.k ? winner.query : -1, centre, sums[i / 4][i % 4]};
         if (!Assigns)
           report(search, pair);
-        else if (pair.slot >= 0 && pair.distance < winner.distance)
+        else if (pair.query >= 0 && pair.distance < winner.distance)
           winner = pair;
       }
     }
@@ -172,8 +174,8 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Sear
       if (x == 0 && plan.parts > 1) {
         search.lists.partials[task * dense_rows + y + dense_side * i] = winner;
         lower_least(search, winner);
-      } else if (x == 0 && winner.slot >= 0) {
-        search.nearest[winner.slot] = winner.centre;
+      } else if (x == 0 && winner.query >= 0) {
+        search.nearest[winner.query] = winner.id;
       }
     }
   }
@@ -186,8 +188,8 @@ __global__ void pick_kernel(Search search, int32_t dense_grid) {
   const int32_t partials = plan.parts > 1 ? plan.row_tiles * plan.parts * dense_rows : 0;
   for (int64_t i = thread_index(); i < pairs + partials; i += thread_count()) {
     const ck_pair pair = i < pairs ? search.lists.pairs[i] : search.lists.partials[i - pairs];
-    if (pair.slot >= 0 && least_of(search, pair.slot) == ck_bits(pair.distance))
-      atomicMin(&search.nearest[pair.slot], pair.centre);
+    if (pair.query >= 0 && least_of(search, pair.query) == ck_bits(pair.distance))
+      atomicMin(&search.nearest[pair.query], pair.id);
   }
 }
 
@@ -208,9 +210,9 @@ ck_status settle(Gpu &gpu, const Search &search) {
   return chain(gpu, pick_kernel, Grid{4 * units, 256}, search, dense_blocks * units);
 }
 
-ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span) {
+ck_status measure(ck_backend *backend, ck_paired_args paired, ck_span span) {
   const Gpu &gpu = gpu_of(backend);
-  return launch(gpu, measure_kernel, grid_for(gpu, span.count, pair_threads), gauge, span);
+  return launch(gpu, measure_kernel, grid_for(gpu, span.count, pair_threads), paired, span);
 }
 
 } // namespace ck

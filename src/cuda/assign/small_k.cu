@@ -3,9 +3,9 @@
 //
 // A block keeps the centres in shared memory. Its warps never wait for each other: each takes 32
 // rows at a time, and reads the next while it works on these.
+#include "cuda/assign/assign.cuh"
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/filter/mainloop.cuh"
-#include "cuda/assign/assign.cuh"
 
 namespace ck {
 namespace {
@@ -97,13 +97,13 @@ __device__ inline void settle_waiting(const Search &search, const Waiting &waiti
     const int32_t centre = next_survivor<S>(survivors);
     if (!__any_sync(all_lanes, centre >= 0))
       break;
-    const ck_pair pair = {winner.slot, centre,
-                          warp_distances(search.matrix, centres, winner.slot, max(centre, 0))};
+    const ck_pair pair = {winner.query, centre,
+                          warp_distances(search.matrix, centres, winner.query, max(centre, 0))};
     if (centre >= 0 && ck_precedes(pair, winner))
       winner = pair;
   }
   if (lane_index() < count)
-    search.nearest[winner.slot] = winner.centre;
+    search.nearest[winner.query] = winner.id;
   __syncwarp();
 }
 

@@ -175,7 +175,7 @@ __device__ inline uint32_t block_groups(uint32_t own) {
 // A block owns one row for each thread, and meets all centres or all those of its groups.
 template <class S, bool Bounded>
 __device__ inline void screen_block(const Operands &in, const Search &search,
-                                    const ck_bounds &bounds, const Grouping &grouping,
+                                    const ck_yinyang_bounds &bounds, const Grouping &grouping,
                                     const Queue &queue) {
   __shared__ Quarters<float> bests[S::threads];
   __shared__ Quarters<float> seconds[S::threads];
@@ -251,7 +251,8 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
 
 template <class S, bool Bounded>
 __global__ void __launch_bounds__(S::threads, S::blocks)
-    screen_kernel(Operands in, Search search, ck_bounds bounds, Grouping grouping, Queue queue) {
+    screen_kernel(Operands in, Search search, ck_yinyang_bounds bounds, Grouping grouping,
+                  Queue queue) {
   follow();
   if constexpr (S::compiled)
     screen_block<S, Bounded>(in, search, bounds, grouping, queue);
@@ -276,12 +277,12 @@ void choose_variant(Gpu &gpu) {
       with_shape(gpu, gpu.variant, [](auto shape) { return shape.centres; });
 }
 
-ck_status screen(const Gpu &gpu, const Search &search, const ck_bounds *bounds) {
+ck_status screen(const Gpu &gpu, const Search &search, const ck_yinyang_bounds *bounds) {
   return with_shape(gpu, gpu.variant, [&](auto shape) {
     using S = decltype(shape);
     return launch_filter<S>(gpu, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
                             ck_ceil_div(search.span.count, S::threads), search,
-                            bounds ? *bounds : ck_bounds{},
+                            bounds ? *bounds : ck_yinyang_bounds{},
                             Grouping(bounds ? bounds->group_size / S::centres : 1), gpu.queue);
   });
 }

@@ -1,13 +1,13 @@
 // Ages the bounds, and queues the rows that they leave in doubt.
-#include "cuda/filter/layout.cuh"
 #include "cuda/assign/assign.cuh"
 #include "cuda/common/counting_sort.cuh"
+#include "cuda/filter/layout.cuh"
 
 namespace ck {
 namespace {
 
 // A warp owns a centre.
-__global__ void drift_kernel(ck_matrix centres, double scale, ck_bounds bounds) {
+__global__ void drift_kernel(ck_matrix centres, double scale, ck_yinyang_bounds bounds) {
   follow();
   const int64_t c = thread_index() / warp_size;
   if (c >= centres.rows)
@@ -28,7 +28,7 @@ __global__ void drift_kernel(ck_matrix centres, double scale, ck_bounds bounds) 
 }
 
 // A warp owns a group.
-__global__ void travel_kernel(int32_t k, ck_bounds bounds) {
+__global__ void travel_kernel(int32_t k, ck_yinyang_bounds bounds) {
   follow();
   const int32_t group = threadIdx.x / warp_size;
   const int32_t end = min(k, (group + 1) * bounds.group_size);
@@ -44,18 +44,19 @@ __global__ void travel_kernel(int32_t k, ck_bounds bounds) {
 
 // The next two kernels sort the rows in doubt. Rows of one centre need much the same groups, so a
 // block of the screen examines few more groups than each of its rows needs.
-__global__ void count_kernel(Search search, ck_bounds bounds, Queue queue, Bin *bins) {
+__global__ void count_kernel(Search search, ck_yinyang_bounds bounds, Queue queue, Bin *bins) {
   follow();
   for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
     const int32_t label = search.nearest[search.span.first + i];
-    Queue::Entry entry = {0, ck_groups_in_doubt(&bounds, search.span.first + i, label)};
+    Queue::Entry entry = {0, ck_groups_to_examine(&bounds, search.span.first + i, label)};
     if (entry.groups != 0)
       entry.number = atomicAdd(&bins[bounds.positions[label]].count, 1);
     queue.ranked[i] = entry;
   }
 }
 
-__global__ void queue_kernel(Search search, ck_bounds bounds, Queue queue, const Bin *bins) {
+__global__ void queue_kernel(Search search, ck_yinyang_bounds bounds, Queue queue,
+                             const Bin *bins) {
   follow();
   for (int64_t i = thread_index(); i < search.span.count; i += thread_count()) {
     const auto slot = static_cast<int32_t>(search.span.first + i);
@@ -70,11 +71,11 @@ __global__ void queue_kernel(Search search, ck_bounds bounds, Queue queue, const
 
 // With under four tiles, or under about 0.15 ms of products, a pass goes on memory and launches.
 // A tenth of the rows' bytes keeps the back end's whole memory under one and a half times them.
-ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
+ck_yinyang_config offer(const ck_backend *backend, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t tile = gpu.operands.tile_centres;
   const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
-  ck_bounds_offer offer = {};
+  ck_yinyang_config offer = {};
   offer.tile = offer.least_group = tile;
   offer.bytes = ck_max(36, gpu.matrix.columns * 8 / 10);
   offer.stretch = 2;
@@ -82,7 +83,7 @@ ck_bounds_offer offer(const ck_backend *backend, int32_t k) {
   return offer;
 }
 
-ck_status drift(ck_backend *backend, ck_bounds bounds) {
+ck_status drift(ck_backend *backend, ck_yinyang_bounds bounds) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t k = gpu.operands.k;
   const ck_matrix centres = ck_doubles(gpu.centres, k, gpu.matrix.columns);
@@ -91,11 +92,11 @@ ck_status drift(ck_backend *backend, ck_bounds bounds) {
   return chain(gpu, travel_kernel, Grid{1, bounds.groups * warp_size}, k, bounds);
 }
 
-ck_status fill_queue(Gpu &gpu, const Search &search, const ck_bounds &bounds) {
+ck_status fill_queue(Gpu &gpu, const Search &search, const ck_yinyang_bounds &bounds) {
   Queue &queue = gpu.queue;
   if (queue.ranked == nullptr) {
     ck_scope *memory = &gpu.row_memory;
-    queue.ranked = CK_TAKE(memory, Queue::Entry, 2 * gpu.span_rows);
+    queue.ranked = CK_ALLOC(memory, Queue::Entry, 2 * gpu.span_rows);
     CK_TRY(ck_scope_check(memory));
     queue.sorted = queue.ranked + gpu.span_rows;
   }

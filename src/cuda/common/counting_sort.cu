@@ -38,7 +38,7 @@ ck_status open_bins(Gpu &gpu, int32_t keys) {
   ck_scope *memory = &gpu.queue_memory;
   (void)ck_scope_close(memory, CK_OK);
   gpu.bin_count = 0;
-  gpu.bins = CK_TAKE(memory, Bin, keys + 1);
+  gpu.bins = CK_ALLOC(memory, Bin, keys + 1);
   CK_TRY(ck_scope_check(memory));
   gpu.bin_count = keys + 1;
   return fill(&gpu.base, gpu.bins, 0, CK_BYTES(gpu.bins, gpu.bin_count));

@@ -269,8 +269,8 @@ ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
 
 ck_status map(ck_backend *backend, const ck_map *job);
 ck_status reduce(ck_backend *backend, const ck_reduction *job);
-ck_status pick(ck_backend *backend, const ck_picking *job);
-ck_status product(ck_backend *backend, const ck_product *job);
+ck_status pick(ck_backend *backend, const ck_gather_args *job);
+ck_status product(ck_backend *backend, const ck_gemm_args *job);
 
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
 ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
@@ -279,7 +279,7 @@ ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
 
 ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
-ck_status farthest(ck_backend *backend, ck_outliers outliers);
+ck_status farthest(ck_backend *backend, ck_farthest_args outliers);
 
 ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
 ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
@@ -288,22 +288,23 @@ int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int3
 int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
 ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);
 ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
-ck_status measure(ck_backend *backend, ck_gauge gauge, ck_span span);
+ck_status measure(ck_backend *backend, ck_paired_args paired, ck_span span);
 
-ck_bounds_offer offer(const ck_backend *backend, int32_t k);
-ck_status drift(ck_backend *backend, ck_bounds bounds);
-ck_status reassign(ck_backend *backend, ck_span span, ck_bounds bounds, int32_t *nearest);
+ck_yinyang_config offer(const ck_backend *backend, int32_t k);
+ck_status drift(ck_backend *backend, ck_yinyang_bounds bounds);
+ck_status reassign(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds, int32_t *nearest);
 
 int64_t block_queries(const ck_backend *backend, int32_t k);
-ck_status neighbours(ck_backend *backend, ck_span span, ck_quest quest);
+ck_status neighbours(ck_backend *backend, ck_span span, ck_knn_args knn);
 
-ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats);
+ck_status accumulate(ck_backend *backend, ck_update_args update, ck_span span,
+                     ck_cluster_sums sums);
 ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                 int64_t *to);
-ck_status means(ck_backend *backend, ck_stats stats, double *centres);
+ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres);
 
-ck_status draw(ck_backend *backend, ck_urn urn, ck_random random, int64_t count, int32_t *rows,
-               double *total);
+ck_status draw(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+               int32_t *rows, double *total);
 
 } // namespace ck
 

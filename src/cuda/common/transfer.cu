@@ -20,7 +20,7 @@ struct Transposition {
   const double *from;
   int64_t from_step;
   void *to;
-  ck_cell type; // of `to`
+  ck_dtype type; // of `to`
   int64_t to_step;
   int64_t lines;
   int64_t length;
@@ -161,7 +161,7 @@ ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_ma
 }
 
 ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to) {
-  return launch_transposition(gpu_of(backend), {matrix.values, matrix.columns, to, CK_CELL_DOUBLE,
+  return launch_transposition(gpu_of(backend), {matrix.values, matrix.columns, to, CK_DTYPE_DOUBLE,
                                                 matrix.rows, matrix.rows, matrix.columns, shift});
 }
 

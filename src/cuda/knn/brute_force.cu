@@ -56,8 +56,8 @@ template <bool Narrow> struct Scanner {
 #pragma unroll
         for (int i = 0; i < group; i++)
           pair.distance = i == chosen ? sums[i] : pair.distance;
-        if (ck_precedes(pair, last) && pair.centre != row) {
-          ck_heap_replace(heap, hunt.quest.k, pair);
+        if (ck_precedes(pair, last) && pair.id != row) {
+          ck_heap_replace(heap, hunt.knn.k, pair);
           last = heap[0];
         }
       }
@@ -72,7 +72,7 @@ template <bool Narrow> struct Scanner {
 template <bool Narrow>
 __global__ void __launch_bounds__(scan_threads)
     scan_kernel(const __grid_constant__ Hunt hunt, int32_t parts, ck_pair *heaps) {
-  const ck_quest &quest = hunt.quest;
+  const ck_knn_args &knn = hunt.knn;
   const int64_t warp = thread_index() / warp_size;
   const int64_t first_item = warp / parts * warp_size;
   const int64_t part = warp % parts;
@@ -82,41 +82,41 @@ __global__ void __launch_bounds__(scan_threads)
   const int32_t row = hunt.rows[ck_min(item, hunt.count - 1)];
   Scanner<Narrow> scanner = {hunt, item < hunt.count ? row : -1,
 
-                             heaps + (item * parts + part) * quest.k, ck_no_pair(), INFINITY};
-  for (int32_t i = 0; scanner.row >= 0 && i < quest.k; i++)
+                             heaps + (item * parts + part) * knn.k, ck_no_pair(), INFINITY};
+  for (int32_t i = 0; scanner.row >= 0 && i < knn.k; i++)
     scanner.heap[i] = ck_no_pair();
 
-  const int32_t home = quest.labels[hunt.rows[first_item]];
+  const int32_t home = knn.labels[hunt.rows[first_item]];
   int64_t examined = 0;
-  for (int32_t n = 0; n < quest.clusters; n += group) {
+  for (int32_t n = 0; n < knn.clusters; n += group) {
     const auto cluster = [&](int i) {
-      return ck_nth_from(&quest, home, min(n + i, quest.clusters - 1));
+      return ck_nth_from(&knn, home, min(n + i, knn.clusters - 1));
     };
     double apart[group];
     measure_group<Narrow>(hunt.matrix, row, centres_of(hunt), cluster, apart);
 #pragma unroll 1
-    for (int i = 0; i < group && n + i < quest.clusters; i++) {
+    for (int i = 0; i < group && n + i < knn.clusters; i++) {
       const int32_t c = cluster(i);
       if (__all_sync(all_lanes,
-                     scanner.row < 0 || ck_beyond(apart[i], scanner.reach + ck_radius(&quest, c))))
+                     scanner.row < 0 || ck_beyond(apart[i], scanner.reach + ck_radius(&knn, c))))
         continue;
-      scanner.visit(quest.starts[c] + (part + c) % parts * group, quest.starts[c + 1], parts);
-      examined += quest.starts[c + 1] - quest.starts[c];
+      scanner.visit(knn.starts[c] + (part + c) % parts * group, knn.starts[c + 1], parts);
+      examined += knn.starts[c + 1] - knn.starts[c];
     }
   }
   if (lane_index() == 0 && part == 0)
-    atomicAdd(as_atomic(quest.examined), examined * ck_min(warp_size, hunt.count - first_item));
+    atomicAdd(as_atomic(knn.examined), examined * ck_min(warp_size, hunt.count - first_item));
 }
 
 // A thread owns a query, and pours its other parts' heaps into the first.
 __global__ void pour_kernel(Hunt hunt, int32_t parts, ck_pair *heaps) {
-  const int64_t k = hunt.quest.k;
+  const int64_t k = hunt.knn.k;
   for (int64_t item = thread_index(); item < hunt.count; item += thread_count()) {
     ck_pair *heap = heaps + item * parts * k;
     for (int64_t i = k; i < parts * k; i++)
       if (ck_precedes(heap[i], heap[0]))
         ck_heap_replace(heap, k, heap[i]);
-    ck_put_heap(&hunt.quest, hunt.rows[item], heap);
+    ck_write_heap(&hunt.knn, hunt.rows[item], heap);
   }
 }
 
@@ -126,7 +126,7 @@ __global__ void pour_kernel(Hunt hunt, int32_t parts, ck_pair *heaps) {
 // query's heaps, which limits their number.
 ck_status scan(ck_scope *scope, const Hunt &hunt) {
   Gpu &gpu = gpu_of(scope->backend);
-  const int64_t k = hunt.quest.k;
+  const int64_t k = hunt.knn.k;
   const double timely = double_work(gpu) / 6 / gpu.operands.k / hunt.matrix.columns;
   const int64_t step =
       ck_min(hunt.count, ck_max(warp_size, ck_min(most_pairs / k, static_cast<int64_t>(timely))));
@@ -134,7 +134,7 @@ ck_status scan(ck_scope *scope, const Hunt &hunt) {
   const int64_t useful = ck_min(16 * gpu.multiprocessors() / warps, gpu.operands.k / 1024);
   const auto parts =
       static_cast<int32_t>(ck_max(1, ck_min(ck_min(useful, 4096 / k), most_pairs / k / step)));
-  ck_pair *heaps = CK_TAKE(scope, ck_pair, (step * parts) * k);
+  ck_pair *heaps = CK_ALLOC(scope, ck_pair, (step * parts) * k);
   CK_TRY(ck_scope_check(scope));
   for (int64_t done = 0; done < hunt.count; done += step) {
     Hunt some = hunt;

@@ -1,6 +1,6 @@
 // Runs the stages of a search for neighbours, and ranks the survivors of the sift.
-#include "cuda/knn/knn.cuh"
 #include "cuda/common/exact_distance.cuh"
+#include "cuda/knn/knn.cuh"
 
 namespace ck {
 namespace {
@@ -35,8 +35,8 @@ __global__ void __launch_bounds__(pair_threads, 4)
 #pragma unroll 4
       for (int32_t other = 0; other < length; other++)
         rank += ck_precedes(pairs[other], pair);
-      if (rank < hunt.quest.k)
-        ck_put_neighbour(&hunt.quest, row, rank, pair);
+      if (rank < hunt.knn.k)
+        ck_write_neighbour(&hunt.knn, row, rank, pair);
     }
     __syncwarp();
   }
@@ -49,12 +49,12 @@ ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
   const Grid grid = {ck_min(ck_ceil_div(hunt->count, pair_warps), 4 * gpu.multiprocessors()),
                      pair_threads};
   Shortlists lists = {};
-  lists.capacity = list_capacity(hunt->quest.k);
-  lists.candidates = CK_TAKE(scope, Candidate, int64_t{hunt->count} * lists.capacity);
-  lists.lengths = CK_TAKE(scope, int32_t, hunt->count);
-  lists.left = CK_TAKE(scope, int32_t, hunt->count);
-  lists.n_left = CK_TAKE(scope, int32_t, 1);
-  ck_pair *pairs = CK_TAKE(scope, ck_pair, grid.blocks * pair_warps * lists.capacity);
+  lists.capacity = list_capacity(hunt->knn.k);
+  lists.candidates = CK_ALLOC(scope, Candidate, int64_t{hunt->count} * lists.capacity);
+  lists.lengths = CK_ALLOC(scope, int32_t, hunt->count);
+  lists.left = CK_ALLOC(scope, int32_t, hunt->count);
+  lists.n_left = CK_ALLOC(scope, int32_t, 1);
+  ck_pair *pairs = CK_ALLOC(scope, ck_pair, grid.blocks * pair_warps * lists.capacity);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(fill(backend, lists.n_left, 0, sizeof(int32_t)));
   CK_TRY(sift(gpu, *hunt, lists));
@@ -64,7 +64,7 @@ ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
 }
 
 ck_status find(ck_scope *scope, Hunt hunt) {
-  if (hunt.quest.k <= most_sifted)
+  if (hunt.knn.k <= most_sifted)
     CK_TRY(sift_and_rank(scope, &hunt));
   return hunt.count == 0 ? CK_OK : scan(scope, hunt);
 }
@@ -77,9 +77,9 @@ int64_t block_queries(const ck_backend *backend, int32_t k) {
   return k <= most_sifted ? wave : ck_clamp((1 << 26) / k, warp_size, wave);
 }
 
-ck_status neighbours(ck_backend *backend, ck_span span, ck_quest quest) {
+ck_status neighbours(ck_backend *backend, ck_span span, ck_knn_args knn) {
   const Gpu &gpu = gpu_of(backend);
-  const Hunt hunt = {quest, gpu.matrix, gpu.operands.order, span.list + span.first,
+  const Hunt hunt = {knn, gpu.matrix, gpu.operands.order, span.list + span.first,
                      static_cast<int32_t>(span.count)};
   ck_scope scope = ck_scope_open(backend);
   return ck_scope_close(&scope, find(&scope, hunt));

@@ -26,7 +26,7 @@ struct Shortlists {
 };
 
 struct Hunt {
-  ck_quest quest;
+  ck_knn_args knn;
   ck_matrix matrix;
   const int32_t *order; // of the samples
   const int32_t *rows;  // of the queries
@@ -34,7 +34,7 @@ struct Hunt {
 };
 
 __device__ inline ck_matrix centres_of(const Hunt &hunt) {
-  return ck_doubles(hunt.quest.centres, hunt.quest.clusters, hunt.matrix.columns);
+  return ck_doubles(hunt.knn.centres, hunt.knn.clusters, hunt.matrix.columns);
 }
 
 // The queries that fill the card with one wave of the sift.

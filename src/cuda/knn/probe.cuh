@@ -2,8 +2,8 @@
 #ifndef CK_ROUTE_CUH
 #define CK_ROUTE_CUH
 
-#include "cuda/knn/knn.cuh"
 #include "cuda/common/exact_distance.cuh"
+#include "cuda/knn/knn.cuh"
 
 namespace ck {
 
@@ -67,7 +67,7 @@ struct Run {
 template <int Rows>
 __device__ inline bool reaches(const Hunt &hunt, const Block<Rows> &block, Run run, int32_t cluster,
                                double scale) {
-  const double radius = ck_radius(&hunt.quest, cluster);
+  const double radius = ck_radius(&hunt.knn, cluster);
   bool any = false;
   for (int i = run.first + lane_index(); i < run.end; i += warp_size) {
     if (block.reaches[i] < 0)
@@ -84,15 +84,15 @@ __device__ inline bool reaches(const Hunt &hunt, const Block<Rows> &block, Run r
 template <int Rows>
 __device__ inline void mark_near(const Hunt &hunt, Block<Rows> &block, Run run, int32_t shift,
                                  double scale) {
-  const ck_quest &quest = hunt.quest;
+  const ck_knn_args &knn = hunt.knn;
   const int64_t columns = hunt.matrix.columns;
-  for (int32_t own = threadIdx.x; own - lane_index() < quest.clusters; own += Rows) {
+  for (int32_t own = threadIdx.x; own - lane_index() < knn.clusters; own += Rows) {
     const bool passes =
-        own < quest.clusters &&
+        own < knn.clusters &&
         !ck_beyond(distance_between(centres_of(hunt), own, centres_of(hunt), run.cluster),
-                   run.reach + ck_radius(&quest, own));
-    const int32_t first = passes ? quest.starts[own] : 0;
-    const int32_t end = passes ? quest.starts[own + 1] : 0;
+                   run.reach + ck_radius(&knn, own));
+    const int32_t first = passes ? knn.starts[own] : 0;
+    const int32_t end = passes ? knn.starts[own + 1] : 0;
     for (unsigned left = __ballot_sync(all_lanes, passes); left != 0; left &= left - 1) {
       const int lane = __ffs(left) - 1;
       if (columns > few_columns || reaches(hunt, block, run, own - lane_index() + lane, scale))
@@ -107,7 +107,7 @@ __device__ inline void mark_near(const Hunt &hunt, Block<Rows> &block, Run run, 
 template <int Rows>
 __device__ inline void plan(const Hunt &hunt, Block<Rows> &block, bool first_round, int32_t shift,
                             int32_t samples, double scale) {
-  const int64_t margin = 2 * hunt.quest.k + 64;
+  const int64_t margin = 2 * hunt.knn.k + 64;
   __syncthreads();
   for (int word = threadIdx.x; word < mark_words; word += Rows) {
     block.met[word] = first_round ? 0 : block.marks[word];
@@ -118,7 +118,7 @@ __device__ inline void plan(const Hunt &hunt, Block<Rows> &block, bool first_rou
     run = Run{run.end, run.end, block.labels[run.end], -1};
     for (; run.end < Rows && block.labels[run.end] == run.cluster; run.end++)
       run.reach = fmax(run.reach, block.reaches[run.end]);
-    const int32_t *starts = hunt.quest.starts + run.cluster;
+    const int32_t *starts = hunt.knn.starts + run.cluster;
     if (run.reach >= 0 && !first_round)
       mark_near(hunt, block, run, shift, scale);
     else if (run.reach >= 0 && threadIdx.x < warp_size)

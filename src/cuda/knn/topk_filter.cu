@@ -1,7 +1,7 @@
 // The tensor-core stage of a search for neighbours. A query's limit follows its k-th best score so
 // far, so almost every tile is dismissed by one comparison a score, and nothing n x n is stored.
-#include "cuda/knn/probe.cuh"
 #include "cuda/filter/dispatch.cuh"
+#include "cuda/knn/probe.cuh"
 
 namespace ck {
 namespace {
@@ -91,7 +91,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
   __shared__ Block<S::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t row = hunt.rows[min(item, hunt.count - 1)];
-  const int32_t needed = hunt.quest.k + (hunt.quest.first_query == 0); // a sample finds itself
+  const int32_t needed = hunt.knn.k + (hunt.knn.first_query == 0); // a sample finds itself
   Candidate *warp_lists = lists.candidates + int64_t{item - lane_index()} * lists.capacity;
   int32_t *warp_lengths = block.lengths + threadIdx.x - lane_index();
   int32_t &length = block.lengths[threadIdx.x];
@@ -100,7 +100,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
   if (item >= hunt.count || !(own.rounded.residual < INFINITY))
     own.limit = -INFINITY;
   length = 0;
-  block.labels[threadIdx.x] = hunt.quest.labels[row];
+  block.labels[threadIdx.x] = hunt.knn.labels[row];
 
   MarkedTiles tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, S::centres)), block.marks, 0};
   while ((tiles.end - 1) >> tiles.shift >= 32 * mark_words)
@@ -109,7 +109,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
 #pragma unroll 1
   for (int round = 0; round < 2; round++) {
     block.reaches[threadIdx.x] =
-        own.limit > -INFINITY ? sqrt(hunt.quest.offsets[row]) + own.reach / scale : -1;
+        own.limit > -INFINITY ? sqrt(hunt.knn.offsets[row]) + own.reach / scale : -1;
     plan(hunt, block, round == 0, tiles.shift + __ffs(S::centres) - 1, in.k, scale);
     tiles.first = tiles.from(0);
     float limits[4];
@@ -161,7 +161,7 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
   if (item < hunt.count)
     lists.lengths[item] = is_left ? -1 : length;
   if (threadIdx.x == 0)
-    atomicAdd(as_atomic(hunt.quest.examined),
+    atomicAdd(as_atomic(hunt.knn.examined),
               int64_t{met} * S::centres * min(S::threads, hunt.count - item));
 }
 

@@ -66,7 +66,7 @@ cudaError_t follow_first_lane(const Card &card, const Lane &lane) {
   return code != cudaSuccess ? code : cudaStreamWaitEvent(lane.stream, lane.slot_done[0], 0);
 }
 
-ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_card &description,
+ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_device &description,
                  ck_error *error) {
   Card &card = *visit.card;
   Lane &lane = *visit.lane;
@@ -105,10 +105,11 @@ void *look_up(const char *name) {
 } // namespace
 
 ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error) {
-  ck_gpu_card description;
+  ck_gpu_device description;
   CK_TRY(ck_gpu_describe(index, &description, error));
-  if (lane < 0 || lane >= CK_GPU_LANES)
-    return ck_fail(error, CK_ERROR_ARGUMENT, "A GPU runs at most %d shards at once.", CK_GPU_LANES);
+  if (lane < 0 || lane >= CK_GPU_STREAM_SLOTS)
+    return ck_fail(error, CK_ERROR_ARGUMENT, "A GPU runs at most %d shards at once.",
+                   CK_GPU_STREAM_SLOTS);
   *visit = Visit{&cards[index], &cards[index].lanes[lane], nullptr};
   (void)call_driver(Driver::get_context, &visit->previous);
   const ck_status status = arrive(index, *visit, description, error);

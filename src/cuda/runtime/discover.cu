@@ -79,9 +79,9 @@ ck_status ck::check(ck_error *error, cudaError_t code, ck_status kind, const cha
                  cure);
 }
 
-ck_gpu_survey ck_gpu_look(void) {
-  static ck_gpu_survey ready; // a process sees the same cards for life
-  ck_gpu_survey survey = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
+ck_gpu_discovery ck_gpu_discover(void) {
+  static ck_gpu_discovery ready; // a process sees the same cards for life
+  ck_gpu_discovery survey = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
   if (starting_process != 0 && starting_process != ck_process_id()) {
     survey.state = CK_GPU_FORKED;
     return survey;
@@ -105,7 +105,7 @@ ck_gpu_survey ck_gpu_look(void) {
     survey.count = min(count, ck::most_cards);
     ready = survey;
   } else if (code == cudaSuccess || code == cudaErrorNoDevice) {
-    survey.state = CK_GPU_NO_CARD;
+    survey.state = CK_GPU_NO_DEVICE;
   } else {
     survey.state = code == cudaErrorInsufficientDriver ? CK_GPU_OLD_DRIVER : CK_GPU_FAILED;
     survey.detail = cudaGetErrorString(code);
@@ -114,15 +114,15 @@ ck_gpu_survey ck_gpu_look(void) {
   return survey;
 }
 
-ck_status ck_gpu_describe(int32_t card, ck_gpu_card *description, ck_error *error) {
+ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error) {
   // Asking the driver takes about a millisecond, as long as a small fit.
-  static ck_gpu_card cards[ck::most_cards];
+  static ck_gpu_device cards[ck::most_cards];
   CK_TRY(ck::check_not_lost(error));
-  if (card < 0 || card >= ck_gpu_look().count)
+  if (card < 0 || card >= ck_gpu_discover().count)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "GPU %d is not usable. See gpu_diagnose().",
                    card + 1);
   const ck::Lock lock(mutex);
-  ck_gpu_card &known = cards[card];
+  ck_gpu_device &known = cards[card];
   if (known.major == 0) {
     cudaDeviceProp properties;
     CK_TRY(ck::check(error, cudaGetDeviceProperties(&properties, card), CK_ERROR_NO_DEVICE,

@@ -301,7 +301,7 @@ ck_status ck_gpu_locate(const void *address, int32_t *index, ck_extent *allocati
                         ck_error *error) {
   cudaPointerAttributes attributes = {};
   CK_TRY(ck::check_not_lost(error));
-  if (ck_gpu_look().state == CK_GPU_READY &&
+  if (ck_gpu_discover().state == CK_GPU_READY &&
       cudaPointerGetAttributes(&attributes, address) != cudaSuccess)
     (void)cudaGetLastError();
   if (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged)

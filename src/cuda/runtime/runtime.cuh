@@ -70,12 +70,12 @@ struct Pool {
 
 struct Card {
   int32_t index;
-  ck_gpu_card description;
+  ck_gpu_device description;
   int double_slowdown; // against single precision
   void *context;
   Mutex mutex; // for the pool, and for starting a lane
   Pool pool;
-  Lane lanes[CK_GPU_LANES];
+  Lane lanes[CK_GPU_STREAM_SLOTS];
 };
 
 // Makes a card current, starting it and the lane on first use, and later restores the caller's

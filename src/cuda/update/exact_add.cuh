@@ -63,23 +63,24 @@ private:
 // One column of the terms from `first` to before `end`. Two columns of ones follow the matrix's:
 // for the clusters' weights, and for the weight of the rows that moved.
 template <bool Narrow, bool Weighted, class Terms>
-__device__ inline void add_column(const ck_moves &moves, const ck_stats &stats, int64_t *cells,
-                                  Terms term_at, int32_t first, int32_t end, int32_t column) {
+__device__ inline void add_column(const ck_update_args &update, const ck_cluster_sums &sums,
+                                  int64_t *cells, Terms term_at, int32_t first, int32_t end,
+                                  int32_t column) {
   constexpr int ahead = Narrow || Weighted ? 2 : 8; // reads in flight
-  const bool is_cell = column < stats.columns;
-  const bool is_total = Weighted && column > stats.columns;
-  const ck_field field = is_cell ? stats.fields[column] : stats.weight;
-  const auto width = static_cast<uint32_t>(is_cell ? stats.width : field.limbs);
-  int64_t *sums = cells + field.first + (is_cell ? 0 : ck_weight_cell(&stats, 0));
+  const bool is_cell = column < sums.columns;
+  const bool is_total = Weighted && column > sums.columns;
+  const ck_limb_layout field = is_cell ? sums.fields[column] : sums.weight;
+  const auto width = static_cast<uint32_t>(is_cell ? sums.width : field.limbs);
+  int64_t *column_limbs = cells + field.first + (is_cell ? 0 : ck_weight_cell(&sums, 0));
   const auto value_at = [&](uint32_t row) {
-    return Narrow ? read<true>(moves.matrix, row, column)
-                  : read_below(moves.matrix.values + column, row, stats.columns);
+    return Narrow ? read<true>(update.matrix, row, column)
+                  : read_below(update.matrix.values + column, row, sums.columns);
   };
   for (int32_t limb = 0; limb < field.limbs; limb += Limbs::count) {
     Limbs limbs;
     uint32_t cluster = 0;
     const auto end_run = [&] {
-      limbs.move_to(sums + uint64_t{cluster} * width + limb * field.step, field.step);
+      limbs.move_to(column_limbs + uint64_t{cluster} * width + limb * field.step, field.step);
     };
     for (int32_t next = first; next < end; next += ahead) {
       Term terms[ahead];
@@ -92,13 +93,13 @@ __device__ inline void add_column(const ck_moves &moves, const ck_stats &stats, 
         values[i] = is_cell ? value_at(terms[i].row) : !is_total || terms[i].key % 2 == 0;
 #pragma unroll
       for (int i = 0; i < ahead && next + i < end; i++) {
-        const uint32_t own = is_total ? stats.k : terms[i].key / 2;
+        const uint32_t own = is_total ? sums.k : terms[i].key / 2;
         if (own != cluster) {
           end_run();
           cluster = own;
         }
         limbs.add<Weighted>(values[i],
-                            ck_row_weight(Weighted ? moves.weights : nullptr, terms[i].row),
+                            ck_row_weight(Weighted ? update.weights : nullptr, terms[i].row),
                             terms[i].key, field.low + 32 * limb);
       }
     }
@@ -108,16 +109,17 @@ __device__ inline void add_column(const ck_moves &moves, const ck_stats &stats, 
 
 // `threads` threads share the terms. Each takes one column of as long a stretch as keeps all busy.
 template <bool Narrow, bool Weighted, class Terms>
-__device__ inline void add_terms(const ck_moves &moves, const ck_stats &stats, int64_t *cells,
-                                 Terms term_at, int32_t count, int32_t thread, int32_t threads) {
+__device__ inline void add_terms(const ck_update_args &update, const ck_cluster_sums &sums,
+                                 int64_t *cells, Terms term_at, int32_t count, int32_t thread,
+                                 int32_t threads) {
   constexpr int32_t least_stretch = 8;
-  const int32_t columns = stats.columns + 1 + Weighted;
+  const int32_t columns = sums.columns + 1 + Weighted;
   const int32_t stretches = max(1, threads / columns);
   const int32_t stretch = max(least_stretch, (count + stretches - 1) / stretches);
   for (int32_t item = thread; item < stretches * columns; item += threads) {
     const int32_t first = item / columns * stretch;
     if (first < count)
-      add_column<Narrow, Weighted>(moves, stats, cells, term_at, first, min(count, first + stretch),
+      add_column<Narrow, Weighted>(update, sums, cells, term_at, first, min(count, first + stretch),
                                    item % columns);
   }
 }

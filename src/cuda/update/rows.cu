@@ -73,33 +73,33 @@ __global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
   }
 }
 
-__device__ inline bool counts(const ck_outliers &outliers, int64_t row) {
+__device__ inline bool counts(const ck_farthest_args &outliers, int64_t row) {
   return outliers.weights == nullptr || outliers.weights[row] > 0;
 }
 
 // Distances are not negative, so they order as their bits do.
-__global__ void reach_kernel(ck_outliers outliers) {
+__global__ void reach_kernel(ck_farthest_args outliers) {
   for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
     ck_pair &farthest = outliers.farthest[outliers.labels[row]];
     if (outliers.distances[row] > __ldcg(&farthest.distance) && counts(outliers, row)) {
       atomicMax(as_atomic(&farthest.distance), ck_bits(outliers.distances[row]));
-      atomicMax(&farthest.slot, INT32_MAX);
+      atomicMax(&farthest.query, INT32_MAX);
     }
   }
 }
 
-__global__ void outlier_kernel(ck_outliers outliers) {
+__global__ void outlier_kernel(ck_farthest_args outliers) {
   for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
     ck_pair &farthest = outliers.farthest[outliers.labels[row]];
     if (outliers.distances[row] == farthest.distance && farthest.distance > 0 &&
         counts(outliers, row))
-      atomicMin(&farthest.slot, static_cast<int32_t>(row));
+      atomicMin(&farthest.query, static_cast<int32_t>(row));
   }
 }
 
 } // namespace
 
-ck_status farthest(ck_backend *backend, ck_outliers outliers) {
+ck_status farthest(ck_backend *backend, ck_farthest_args outliers) {
   const Gpu &gpu = gpu_of(backend);
   const Grid grid = grid_for(gpu, outliers.rows / 16); // most threads then find the maximum known
   CK_TRY(fill(backend, outliers.farthest, 0, CK_BYTES(outliers.farthest, outliers.k)));

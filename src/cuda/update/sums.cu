@@ -12,17 +12,18 @@ struct Move {
 };
 
 // Rows from `end` on stay where they are.
-__device__ inline Move move_of(const ck_moves &moves, int64_t row, int64_t end) {
+__device__ inline Move move_of(const ck_update_args &update, int64_t row, int64_t end) {
   if (row >= end)
     return Move{0, 0};
-  return Move{moves.from ? moves.from[row] : -1, moves.to ? moves.to[row] : 0};
+  return Move{update.from ? update.from[row] : -1, update.to ? update.to[row] : 0};
 }
 
 // Without weights, the rows that moved weigh as much as they number.
-__device__ inline void count_moved(const ck_moves &moves, const ck_stats &stats, int32_t count) {
-  ck_limb_add(&stats.cells[stats.size - 1], count);
-  if (moves.weights == nullptr)
-    ck_limb_add(&stats.cells[ck_weight_cell(&stats, stats.k)], count);
+__device__ inline void count_moved(const ck_update_args &update, const ck_cluster_sums &sums,
+                                   int32_t count) {
+  ck_limb_add(&sums.cells[sums.size - 1], count);
+  if (update.weights == nullptr)
+    ck_limb_add(&sums.cells[ck_weight_cell(&sums, sums.k)], count);
 }
 
 // A block of the next kernel looks at a batch of rows at a time, and lists those that moved until
@@ -86,7 +87,7 @@ __device__ inline int32_t sort_listed(BlockSort &sort, int32_t count) {
 // A block owns `block_rows` rows, and a warp adds to one of `n_copies` copies of the stats.
 template <bool Narrow, bool Weighted>
 __global__ void __launch_bounds__(block_threads)
-    block_sums_kernel(ck_moves moves, ck_span span, ck_stats stats, int64_t block_rows,
+    block_sums_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, int64_t block_rows,
                       int64_t *copies, int32_t n_copies) {
   __shared__ BlockSort sort;
   follow();
@@ -103,7 +104,7 @@ __global__ void __launch_bounds__(block_threads)
     const auto read_batch = [&] {
 #pragma unroll
       for (int i = 0; i < thread_rows; i++)
-        coming[i] = move_of(moves, next + i * block_threads + threadIdx.x, end);
+        coming[i] = move_of(update, next + i * block_threads + threadIdx.x, end);
     };
     read_batch();
     __syncthreads();
@@ -125,26 +126,27 @@ __global__ void __launch_bounds__(block_threads)
         const int32_t place = atomicAdd(&sort.count, 1);
         sort.listed[place] = move;
         full |= place >= most_listed - batch_rows;
-        if (moves.from != nullptr)
-          moves.from[first + move.offset] = move.to;
+        if (update.from != nullptr)
+          update.from[first + move.offset] = move.to;
       }
       full = __syncthreads_or(full);
     }
     const int32_t count = sort.count;
     if (threadIdx.x == 0)
-      count_moved(moves, stats, count);
+      count_moved(update, sums, count);
     const auto term_at = [&](int32_t index) {
       return Term{first + (sort.sorted[index] & 0xffff), sort.sorted[index] >> 16};
     };
-    add_terms<Narrow, Weighted>(moves, stats,
-                                copies + thread_index() / warp_size % n_copies * stats.size,
-                                term_at, sort_listed(sort, count), threadIdx.x, block_threads);
+    add_terms<Narrow, Weighted>(update, sums,
+                                copies + thread_index() / warp_size % n_copies * sums.size, term_at,
+                                sort_listed(sort, count), threadIdx.x, block_threads);
   }
 }
 
 // Counts the span's terms in their clusters' bins, or once the bins have their starts, lists them.
 template <bool Lists>
-__global__ void terms_kernel(ck_moves moves, ck_span span, ck_stats stats, Bin *bins, Term *terms) {
+__global__ void terms_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, Bin *bins,
+                             Term *terms) {
   __shared__ int32_t total;
   follow();
   const int64_t end = span.first + span.count;
@@ -154,7 +156,7 @@ __global__ void terms_kernel(ck_moves moves, ck_span span, ck_stats stats, Bin *
     Move batch[thread_rows];
 #pragma unroll
     for (int i = 0; i < thread_rows; i++)
-      batch[i] = move_of(moves, first + i * thread_count(), end);
+      batch[i] = move_of(update, first + i * thread_count(), end);
 #pragma unroll
     for (int i = 0; i < thread_rows; i++) {
       const Move move = batch[i];
@@ -169,8 +171,8 @@ __global__ void terms_kernel(ck_moves moves, ck_span span, ck_stats stats, Bin *
         terms[joining] = Term{row, 2U * move.to};
       if (Lists && move.from >= 0)
         terms[leaving] = Term{row, 2U * move.from + 1};
-      if (Lists && moves.from != nullptr)
-        moves.from[row] = move.to;
+      if (Lists && update.from != nullptr)
+        update.from[row] = move.to;
     }
   }
   if (Lists)
@@ -181,7 +183,7 @@ __global__ void terms_kernel(ck_moves moves, ck_span span, ck_stats stats, Bin *
   atomicAdd(&total, moved);
   __syncthreads();
   if (threadIdx.x == 0)
-    count_moved(moves, stats, total);
+    count_moved(update, sums, total);
 }
 
 constexpr int span_threads = 256;
@@ -189,10 +191,11 @@ constexpr int span_blocks = 4; // for each multiprocessor
 
 template <bool Narrow, bool Weighted>
 __global__ void __launch_bounds__(span_threads, span_blocks)
-    span_sums_kernel(ck_moves moves, ck_stats stats, const Term *terms, const int32_t *count) {
+    span_sums_kernel(ck_update_args update, ck_cluster_sums sums, const Term *terms,
+                     const int32_t *count) {
   follow();
   add_terms<Narrow, Weighted>(
-      moves, stats, stats.cells, [&](int32_t index) { return terms[index]; }, *count,
+      update, sums, sums.cells, [&](int32_t index) { return terms[index]; }, *count,
       static_cast<int32_t>(thread_index()), static_cast<int32_t>(thread_count()));
 }
 
@@ -223,70 +226,71 @@ ck_status merge_records(const Gpu &gpu, int64_t *from, int64_t records, int64_t 
                records, width, to, clear);
 }
 
-__global__ void means_kernel(ck_stats stats, double *centres) {
+__global__ void means_kernel(ck_cluster_sums sums, double *centres) {
   follow();
-  for (int64_t i = thread_index(); i < int64_t{stats.k} * stats.columns; i += thread_count()) {
-    const auto cluster = static_cast<int32_t>(i / stats.columns);
-    const ck_wide weight = ck_cluster_weight(&stats, cluster);
+  for (int64_t i = thread_index(); i < int64_t{sums.k} * sums.columns; i += thread_count()) {
+    const auto cluster = static_cast<int32_t>(i / sums.columns);
+    const ck_double_double weight = ck_cluster_weight(&sums, cluster);
     if (weight.head != 0)
-      centres[i] = ck_mean(&stats, cluster, static_cast<int32_t>(i % stats.columns), weight);
+      centres[i] = ck_mean(&sums, cluster, static_cast<int32_t>(i % sums.columns), weight);
   }
 }
 
 // Atomic additions to one address take turns, so the smallest stats are added up in several copies.
 // These are zero between operations.
 template <bool Narrow, bool Weighted>
-ck_status sum_by_block(Gpu &gpu, ck_moves moves, ck_span span, ck_stats stats) {
+ck_status sum_by_block(Gpu &gpu, ck_update_args update, ck_span span, ck_cluster_sums sums) {
   constexpr int64_t most_copies = 64;
   const int64_t block_rows = ck_round_up(ck_ceil_div(span.count, gpu.multiprocessors()), 64);
   const Grid grid = {ck_ceil_div(span.count, block_rows), block_threads};
   const auto kernel = block_sums_kernel<Narrow, Weighted>;
-  if (stats.size > copy_cells / most_copies || span.count < copy_cells)
-    return chain(gpu, kernel, grid, moves, span, stats, block_rows, stats.cells, 1);
+  if (sums.size > copy_cells / most_copies || span.count < copy_cells)
+    return chain(gpu, kernel, grid, update, span, sums, block_rows, sums.cells, 1);
   if (gpu.copies == nullptr) {
-    gpu.copies = CK_TAKE(&gpu.sum_memory, int64_t, copy_cells);
+    gpu.copies = CK_ALLOC(&gpu.sum_memory, int64_t, copy_cells);
     CK_TRY(ck_scope_check(&gpu.sum_memory));
     CK_TRY(fill(&gpu.base, gpu.copies, 0, CK_BYTES(gpu.copies, copy_cells)));
   }
-  CK_TRY(chain(gpu, kernel, grid, moves, span, stats, block_rows, gpu.copies, most_copies));
-  return merge_records(gpu, gpu.copies, most_copies, stats.size, stats.cells, true);
+  CK_TRY(chain(gpu, kernel, grid, update, span, sums, block_rows, gpu.copies, most_copies));
+  return merge_records(gpu, gpu.copies, most_copies, sums.size, sums.cells, true);
 }
 
 // No search is under way, so its lists have room for two terms a row, if they are long enough.
 template <bool Narrow, bool Weighted>
-ck_status sum_by_span(ck_scope *scope, ck_moves moves, ck_span span, ck_stats stats) {
+ck_status sum_by_span(ck_scope *scope, ck_update_args update, ck_span span, ck_cluster_sums sums) {
   Gpu &gpu = gpu_of(scope->backend);
   const int64_t part_rows = ck_min(span.count, most_span_rows);
   Term *terms = part_rows <= gpu.span_rows ? reinterpret_cast<Term *>(gpu.lists.least)
-                                           : CK_TAKE(scope, Term, 2 * part_rows);
+                                           : CK_ALLOC(scope, Term, 2 * part_rows);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(open_bins(gpu, stats.k));
-  int32_t *count = &gpu.bins[stats.k].start;
-  const Grid sums = {span_blocks * gpu.multiprocessors(), span_threads};
+  CK_TRY(open_bins(gpu, sums.k));
+  int32_t *count = &gpu.bins[sums.k].start;
+  const Grid span_grid = {span_blocks * gpu.multiprocessors(), span_threads};
   return in_parts(span, part_rows, [&](ck_span part) {
     const Grid rows = grid_for(gpu, ck_ceil_div(part.count, thread_rows), 512);
-    CK_TRY(chain(gpu, terms_kernel<false>, rows, moves, part, stats, gpu.bins, terms));
-    CK_TRY(find_starts(gpu, stats.k, count));
-    CK_TRY(chain(gpu, terms_kernel<true>, rows, moves, part, stats, gpu.bins, terms));
-    return chain(gpu, span_sums_kernel<Narrow, Weighted>, sums, moves, stats, terms, count);
+    CK_TRY(chain(gpu, terms_kernel<false>, rows, update, part, sums, gpu.bins, terms));
+    CK_TRY(find_starts(gpu, sums.k, count));
+    CK_TRY(chain(gpu, terms_kernel<true>, rows, update, part, sums, gpu.bins, terms));
+    return chain(gpu, span_sums_kernel<Narrow, Weighted>, span_grid, update, sums, terms, count);
   });
 }
 
 template <bool Narrow, bool Weighted>
-ck_status sum(Gpu &gpu, ck_moves moves, ck_span span, ck_stats stats) {
-  if (stats.k <= block_clusters)
-    return sum_by_block<Narrow, Weighted>(gpu, moves, span, stats);
+ck_status sum(Gpu &gpu, ck_update_args update, ck_span span, ck_cluster_sums sums) {
+  if (sums.k <= block_clusters)
+    return sum_by_block<Narrow, Weighted>(gpu, update, span, sums);
   ck_scope scope = ck_scope_open(&gpu.base);
-  return ck_scope_close(&scope, sum_by_span<Narrow, Weighted>(&scope, moves, span, stats));
+  return ck_scope_close(&scope, sum_by_span<Narrow, Weighted>(&scope, update, span, sums));
 }
 
 } // namespace
 
-ck_status accumulate(ck_backend *backend, ck_moves moves, ck_span span, ck_stats stats) {
-  const bool narrow = ck_is_narrow(&moves.matrix);
+ck_status accumulate(ck_backend *backend, ck_update_args update, ck_span span,
+                     ck_cluster_sums sums) {
+  const bool narrow = ck_is_narrow(&update.matrix);
   const auto plain = narrow ? sum<true, false> : sum<false, false>;
   const auto weighted = narrow ? sum<true, true> : sum<false, true>;
-  return (moves.weights == nullptr ? plain : weighted)(gpu_of(backend), moves, span, stats);
+  return (update.weights == nullptr ? plain : weighted)(gpu_of(backend), update, span, sums);
 }
 
 ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
@@ -294,9 +298,9 @@ ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64
   return merge_records(gpu_of(backend), const_cast<int64_t *>(from), records, width, to, false);
 }
 
-ck_status means(ck_backend *backend, ck_stats stats, double *centres) {
+ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres) {
   const Gpu &gpu = gpu_of(backend);
-  return chain(gpu, means_kernel, grid_for(gpu, int64_t{stats.k} * stats.columns), stats, centres);
+  return chain(gpu, means_kernel, grid_for(gpu, int64_t{sums.k} * sums.columns), sums, centres);
 }
 
 } // namespace ck

@@ -23,26 +23,26 @@ static SEXP run_into(ckr_job *job, SEXP out, const ck_view *shape) {
 
 typedef struct {
   void *cells;
-  ck_cell type;
+  ck_dtype type;
 } host_array;
 
 static ck_status put(ck_scope *scope, const ckr_job *job) {
   const host_array *host = job->context;
   if (host->cells != NULL)
-    return ck_array_put(scope, host->cells, host->type, job->views);
+    return ck_array_upload(scope, host->cells, host->type, job->views);
   return scope->backend->ops->fill(scope->backend, job->views->data, 0, job->arrays->buffer->bytes);
 }
 
-static host_array host_cells(SEXP values, ck_cell raw_type) {
+static host_array host_cells(SEXP values, ck_dtype raw_type) {
   switch (TYPEOF(values)) {
   case S4SXP:
     return (host_array){ckr_array_of(values).layout->view.data, raw_type};
   case REALSXP:
-    return (host_array){(void *)REAL_RO(values), CK_CELL_DOUBLE};
+    return (host_array){(void *)REAL_RO(values), CK_DTYPE_DOUBLE};
   case INTSXP:
-    return (host_array){(void *)INTEGER_RO(values), CK_CELL_INTEGER};
+    return (host_array){(void *)INTEGER_RO(values), CK_DTYPE_INTEGER};
   case LGLSXP:
-    return (host_array){(void *)LOGICAL_RO(values), CK_CELL_LOGICAL};
+    return (host_array){(void *)LOGICAL_RO(values), CK_DTYPE_LOGICAL};
   default:
     return (host_array){Rf_isNull(values) ? NULL : RAW(values), raw_type};
   }
@@ -53,7 +53,7 @@ static host_array host_cells(SEXP values, ck_cell raw_type) {
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu) {
   const ck_view shape = ckr_shape(dim);
   host_array host = host_cells(values, ckr_type(type));
-  const int64_t each = TYPEOF(values) == RAWSXP ? ck_cell_size(host.type) : 1;
+  const int64_t each = TYPEOF(values) == RAWSXP ? ck_dtype_size(host.type) : 1;
   ck_error error = {0};
   if (Rf_isVector(values) && Rf_xlength(values) != ck_view_count(&shape) * each)
     ckr_check(ck_fail(&error, CK_ERROR_ARGUMENT, "The values do not fill the array's dimensions."),
@@ -64,10 +64,10 @@ SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu) {
 
 static ck_status get(ck_scope *scope, const ckr_job *job) {
   const host_array *host = job->context;
-  return ck_array_get(scope, job->views, host->type, host->cells);
+  return ck_array_download(scope, job->views, host->type, host->cells);
 }
 
-void ckr_download(ckr_array array, ck_cell type, void *host) {
+void ckr_download(ckr_array array, ck_dtype type, void *host) {
   ckr_job job = {.run = get, .context = &(host_array){host, type}, .count = 1, .arrays = {array}};
   ckr_run(&job);
 }
@@ -76,9 +76,9 @@ SEXP ckr_array_values(SEXP x) {
   const ckr_array array = ckr_array_of(x);
   const ck_view *view = &array.layout->view;
   ckr_collect_early(array.buffer->gpu);
-  const SEXPTYPE type = view->type == CK_CELL_LOGICAL   ? LGLSXP
-                        : view->type == CK_CELL_INTEGER ? INTSXP
-                                                        : REALSXP;
+  const SEXPTYPE type = view->type == CK_DTYPE_LOGICAL   ? LGLSXP
+                        : view->type == CK_DTYPE_INTEGER ? INTSXP
+                                                         : REALSXP;
   SEXP values = PROTECT(Rf_allocVector(type, (R_xlen_t)ck_view_count(view)));
   const host_array host = host_cells(values, view->type);
   ckr_download(array, host.type, host.cells);
@@ -110,7 +110,7 @@ SEXP ckr_array_alike(SEXP a, SEXP b) {
     const bool is_number = (TYPEOF(b) == REALSXP || TYPEOF(b) == INTSXP) && !Rf_isObject(b) &&
                            Rf_xlength(b) == 1 && Rf_isNull(Rf_getAttrib(b, R_DimSymbol)) &&
                            Rf_isNull(Rf_getAttrib(b, R_NamesSymbol));
-    return Rf_ScalarLogical(is_number && first->type == CK_CELL_DOUBLE);
+    return Rf_ScalarLogical(is_number && first->type == CK_DTYPE_DOUBLE);
   }
   const ck_view *second = &ckr_array_of(b).layout->view;
   return Rf_ScalarLogical(
@@ -134,9 +134,9 @@ static ck_status total(ck_scope *scope, const ckr_job *job) {
   ck_view cell = *job->views;
   for (int32_t axis = 0; axis < cell.rank; axis++)
     cell.dim[axis] = 1;
-  CK_TRY(ck_array_scratch(scope, &cell, CK_CELL_DOUBLE, &cell));
+  CK_TRY(ck_array_scratch(scope, &cell, CK_DTYPE_DOUBLE, &cell));
   CK_TRY(ck_array_reduce(scope, fold->op, fold->skip_na, job->views, &cell));
-  return ck_array_get(scope, &cell, CK_CELL_DOUBLE, &fold->total);
+  return ck_array_download(scope, &cell, CK_DTYPE_DOUBLE, &fold->total);
 }
 
 // Folds the dimensions whose numbers are in `dim`, and leaves them with extent 1. If `dim` is NULL,
@@ -200,19 +200,19 @@ SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value) {
 
 static ck_status product(ck_scope *scope, const ckr_job *job) {
   const double *factors = job->context;
-  return ck_array_product(scope, factors[0], job->views, job->views + 1, factors[1],
-                          job->views + 2);
+  return ck_array_gemm(scope, factors[0], job->views, job->views + 1, factors[1], job->views + 2);
 }
 
 // `factors` holds alpha and beta.
 SEXP ckr_array_product(SEXP a, SEXP b, SEXP factors, SEXP out) {
   ckr_job job = {.run = product, .context = (void *)REAL_RO(factors)};
   const int64_t rows = ckr_add(&job, a)->dim[0];
-  const ck_view shape = ck_view_matrix(NULL, CK_CELL_DOUBLE, rows, ckr_add(&job, b)->dim[1], false);
+  const ck_view shape =
+      ck_view_matrix(NULL, CK_DTYPE_DOUBLE, rows, ckr_add(&job, b)->dim[1], false);
   return run_into(&job, out, &shape);
 }
 
-void ckr_blas(const ck_product *job) {
+void ckr_blas(const ck_gemm_args *job) {
   // clang-format off
   F77_CALL(dgemm)(job->a.transposed ? "T" : "N", job->b.transposed ? "T" : "N", &job->m, &job->n,
                   &job->k, &job->alpha, job->a.data, &job->a.lead, job->b.data, &job->b.lead,

@@ -67,9 +67,9 @@ ckr_array ckr_array_of(SEXP x);
 SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view);
 
 // A dense array whose memory the first job on it allocates.
-SEXP ckr_blank(const ck_view *shape, ck_cell type, int32_t gpu);
+SEXP ckr_blank(const ck_view *shape, ck_dtype type, int32_t gpu);
 
-ck_cell ckr_type(SEXP name);
+ck_dtype ckr_type(SEXP name);
 ck_view ckr_shape(SEXP dim);
 SEXP ckr_numbers(const int64_t *values, int32_t count);
 
@@ -101,7 +101,7 @@ const ck_view *ckr_ready_view(SEXP x);
 
 // arrays.c
 
-void ckr_download(ckr_array array, ck_cell type, void *host);
+void ckr_download(ckr_array array, ck_dtype type, void *host);
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu);
 SEXP ckr_array_values(SEXP x);
 SEXP ckr_array_alike(SEXP a, SEXP b);
@@ -109,7 +109,7 @@ SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out);
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type);
 SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value);
 SEXP ckr_array_product(SEXP a, SEXP b, SEXP factors, SEXP out);
-void ckr_blas(const ck_product *job);
+void ckr_blas(const ck_gemm_args *job);
 
 // views.c
 

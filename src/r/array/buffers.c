@@ -32,7 +32,7 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   } else {
     CK_TRY(ck_pool_admit(ckr_host_pool(), buffer->bytes, backend->error));
     buffer->host = (ck_arena){0};
-    data = ck_arena_take(&buffer->host, buffer->bytes, 1);
+    data = ck_arena_alloc(&buffer->host, buffer->bytes, 1);
     CK_TRY(ck_arena_check(&buffer->host, backend->error));
   }
   buffer->data = data;

@@ -16,8 +16,8 @@ static R_altrep_class_t handle_class;
 // Looking these up would show in the time of a tiny operation.
 static SEXP handle_symbol, shape_symbol, labels_symbol;
 
-ck_cell ckr_type(SEXP name) {
-  return (ck_cell)ckr_choice(name, ckr_type_names);
+ck_dtype ckr_type(SEXP name) {
+  return (ck_dtype)ckr_choice(name, ckr_type_names);
 }
 
 ck_view ckr_shape(SEXP dim) {
@@ -32,7 +32,7 @@ ck_view ckr_shape(SEXP dim) {
   for (int32_t axis = 0; axis < rank; axis++)
     extents[axis] = given[axis] >= 0 ? (int64_t)fmin(given[axis], 0x1p62) : -1;
   UNPROTECT(1);
-  const ck_view shape = ck_view_dense(NULL, CK_CELL_DOUBLE, rank, extents);
+  const ck_view shape = ck_view_dense(NULL, CK_DTYPE_DOUBLE, rank, extents);
   ckr_check(ck_view_check(&shape, &error), &error);
   return shape;
 }
@@ -53,8 +53,8 @@ static void set_slot(SEXP x, SEXP name, SEXP value) {
   UNPROTECT(1);
 }
 
-static SEXP prototype_of(ck_cell type) {
-  static SEXP prototypes[CK_CELL_LOGICAL + 1];
+static SEXP prototype_of(ck_dtype type) {
+  static SEXP prototypes[CK_DTYPE_LOGICAL + 1];
   if (prototypes[type] == NULL) {
     SEXP prototype = PROTECT(ckr_call("array_prototype", Rf_mkString(ckr_type_names[type])));
     R_PreserveObject(prototype);
@@ -75,11 +75,11 @@ SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view) {
   return x;
 }
 
-SEXP ckr_blank(const ck_view *shape, ck_cell type, int32_t gpu) {
+SEXP ckr_blank(const ck_view *shape, ck_dtype type, int32_t gpu) {
   const ck_view view = ck_view_dense(NULL, type, shape->rank, shape->dim);
   ck_error error = {0};
   ckr_check(ck_view_check(&view, &error), &error);
-  const int64_t bytes = ck_max(ck_view_count(&view), 1) * ck_cell_size(type);
+  const int64_t bytes = ck_max(ck_view_count(&view), 1) * ck_dtype_size(type);
   ckr_make_room(gpu, bytes);
   SEXP owner = ckr_owner(NULL, R_NilValue);
   ckr_buffer *buffer = R_ExternalPtrAddr(owner);
@@ -136,7 +136,7 @@ ckr_array ckr_array_of(SEXP x) {
 static bool is_lost(const ckr_buffer *buffer) {
   ck_error ignored;
   return buffer->gpu > 0 && ck_gpu_synchronize(buffer->gpu - 1, &ignored) != CK_OK &&
-         ck_gpu_look().state == CK_GPU_LOST;
+         ck_gpu_discover().state == CK_GPU_LOST;
 }
 
 // Only the cells that the array shows are stored. One that was shut down or lost with its GPU has
@@ -155,7 +155,7 @@ static SEXP stored_form(SEXP handle) {
   ckr_set(form, "dim", ckr_numbers(view->dim, view->rank));
   ckr_set(form, "endian", Rf_mkString(*(const char *)&one ? "little" : "big"));
   if (alive) {
-    const R_xlen_t bytes = (R_xlen_t)(ck_view_count(view) * ck_cell_size(view->type));
+    const R_xlen_t bytes = (R_xlen_t)(ck_view_count(view) * ck_dtype_size(view->type));
     ckr_download(array, view->type, RAW(ckr_set(form, "cells", Rf_allocVector(RAWSXP, bytes))));
   }
   UNPROTECT(1);

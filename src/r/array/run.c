@@ -28,7 +28,7 @@ static ck_status open_place(int32_t gpu, ck_backend **backend, ck_error *error) 
   SEXP option = Rf_GetOption1(Rf_install("cudakmeans.threads"));
   const double wanted = Rf_isNumeric(option) ? Rf_asReal(option) : 0;
   const int32_t threads = wanted >= 1 ? (int32_t)fmin(wanted, INT32_MAX) : 0;
-  return ckr_open_backend((ckr_engine){.gpu = gpu, .threads = threads}, backend, error);
+  return ckr_open_backend((ckr_device){.gpu = gpu, .threads = threads}, backend, error);
 }
 
 const ck_view *ckr_add(ckr_job *job, SEXP x) {
