@@ -1,10 +1,9 @@
 // Registers the .Call entry points when R loads the library.
+#include "core/base/host.h"
+#include "cpu/cpu.h"
 #include "r/array/arrays.h"
 #include "r/parts.h"
 #include "r/room.h"
-
-#include "core/base/host.h"
-#include "cpu/cpu.h"
 
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>

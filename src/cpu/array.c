@@ -1,5 +1,13 @@
 // The jobs on strided arrays. Cells are widened to doubles a run at a time, so that the choice of
 // type and operator is made outside the inner loops.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
 #include "cpu/cpu.h"
 #include "cpu/state.h"
 

@@ -1,5 +1,18 @@
 // Screens rows against the centres in single precision, and hands the doubtful to the recheck.
+#include "cpu/assign.h"
+
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
+#include "cpu/kernels/kernel.h"
+#include "cpu/pairs.h"
 #include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 static void reset(ck_leaders *leaders) {
   for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {

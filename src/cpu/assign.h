@@ -1,7 +1,12 @@
 // A thread's part in a search: its buffers, and the rows that wait for reference distances.
-#ifndef CK_CPU_SEARCH_H
-#define CK_CPU_SEARCH_H
+#ifndef CK_CPU_ASSIGN_H
+#define CK_CPU_ASSIGN_H
 
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/status.h"
+#include "core/math/yinyang.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
 // A batch of this many rows is screened against one slice of the tiles after another, so that a
@@ -58,10 +63,6 @@ ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end);
 // As ck_cpu_pack, but in double and as they are. Other lanes repeat the first.
 void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
                    double *panel);
-
-// Appends pairs in one step, since all threads share the count.
-void ck_append_pairs(ck_pairs found, const ck_pair *pairs, int64_t count);
-bool ck_pairs_overflow(ck_pairs found);
 
 // Has a row compared in double with every centre whose score is within `limit`. Rows wait until
 // they fill a panel, or until ck_searchers_finish.

@@ -1,7 +1,18 @@
 // Opens the CPU back end: its choice of kernel, its memory and its table of operations.
 #include "cpu/cpu.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "cpu/assign.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 static const ck_kernel *const kernels[] = {
 #ifdef CK_HAS_X86_KERNELS

@@ -2,7 +2,10 @@
 #ifndef CK_CPU_FETCH_H
 #define CK_CPU_FETCH_H
 
-#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/data/matrix.h"
+#include "core/math/dtype.h"
 #include "cpu/kernels/entries.h"
 
 // A row as doubles. A narrow or compressed one is widened into one of the thread's spare rows.

@@ -1,8 +1,20 @@
 // Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
 // The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
 // their reference distance, which lowers the filter's limit in turn.
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
+#include "core/math/topk.h"
 #include "cpu/assign.h"
 #include "cpu/fetch.h"
+#include "cpu/kernels/kernel.h"
+#include "cpu/state.h"
 
 // Heaps of a batch stay within this many pairs, unless one panel needs more.
 enum { HEAP_PAIRS = 1 << 20 };

@@ -1,6 +1,17 @@
 // Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cpu/fetch.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 static inline double clamp(double value) {
   const double below = value < CK_BOX ? value : CK_BOX;

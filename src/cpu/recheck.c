@@ -1,8 +1,20 @@
 // Settles rows in double. The filter runs again on a panel of them to list the centres that
 // survive for any, and each such centre is measured against the whole panel at once. That costs
 // little with two survivors, and is a plain vector kernel when every centre survives.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/math/float_bits.h"
+#include "core/math/topk.h"
+#include "core/math/yinyang.h"
 #include "cpu/assign.h"
 #include "cpu/fetch.h"
+#include "cpu/kernels/kernel.h"
+#include "cpu/pairs.h"
+#include "cpu/state.h"
 
 enum { SLICE_BYTES = 128 << 10 };
 
@@ -43,21 +55,6 @@ void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_
     for (int64_t j = 0; j < columns; j++)
       panel[j * width + lane] = values[j];
   }
-}
-
-void ck_append_pairs(ck_pairs found, const ck_pair *pairs, int64_t count) {
-  int64_t end = 0;
-  CK_OMP(atomic capture)
-  end = *found.count += count;
-  if (end <= found.capacity)
-    memcpy(found.pairs + end - count, pairs, (size_t)count * sizeof *pairs);
-}
-
-bool ck_pairs_overflow(ck_pairs found) {
-  int64_t count = 0;
-  CK_OMP(atomic read)
-  count = *found.count;
-  return count > found.capacity;
 }
 
 static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,

@@ -1,8 +1,19 @@
 // The operations that read or rewrite each row once.
-#include "cpu/fetch.h"
-#include "cpu/sparse/sparse.h"
-
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/math/topk.h"
+#include "cpu/fetch.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 // A patch of this many rows and columns is transposed inside the first-level cache.
 enum { ROWS = 128, COLUMNS = 16 };

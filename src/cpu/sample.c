@@ -1,7 +1,13 @@
 // Draws rows from an urn.
-#include "cpu/state.h"
-
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
+#include "cpu/state.h"
 
 ck_status ck_cpu_sample(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
                         int32_t *rows, double *total) {

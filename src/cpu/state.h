@@ -2,7 +2,22 @@
 #ifndef CK_CPU_STATE_H
 #define CK_CPU_STATE_H
 
+#include "core/backend/backend.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
+#include "core/math/rng.h"
+#include "core/math/weighted_sample.h"
+#include "core/math/yinyang.h"
+#include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 
 typedef struct {

@@ -1,5 +1,16 @@
 // Keeps the clusters' exact sums, and takes their means.
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
 #include "cpu/fetch.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
 // Stats up to this size are copied for each thread, which then takes a share of the rows. Larger

@@ -1,5 +1,12 @@
 // Ages the bounds, and screens only the rows and groups that they leave in doubt.
+#include "core/math/yinyang.h"
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
 #include "cpu/assign.h"
+#include "cpu/state.h"
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
 // same groups, so a panel examines few more groups than each of its rows needs.

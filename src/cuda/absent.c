@@ -1,4 +1,8 @@
 // Stands in for the CUDA back end in a build without nvcc.
+#include "core/backend/backend.h"
+#include "core/base/memory_pool.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
 #include "cuda/gpu.h"
 
 static ck_status not_built(ck_error *error) {

@@ -1,5 +1,12 @@
 // Opens the CUDA back end: its memory, its copies and its table of operations.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
 #include "cuda/common/state.cuh"
+#include "cuda/gpu.h"
 
 namespace ck {
 

@@ -1,10 +1,12 @@
 // The CUDA back end's entry points. A build without CUDA takes them from absent.c.
-#ifndef CK_GPU_H
-#define CK_GPU_H
+#ifndef CK_CUDA_GPU_H
+#define CK_CUDA_GPU_H
 
+#include "core/backend/backend.h"
+#include "core/base/base.h"
 #include "core/base/memory_pool.h"
+#include "core/base/status.h"
 #include "core/data/view.h"
-#include "core/kmeans/kmeans.h"
 
 CK_BEGIN_C
 

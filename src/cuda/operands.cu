@@ -1,6 +1,14 @@
 // Rounds rows and centres to half precision, and measures what the rounding lost.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cuda/assign/assign.cuh"
 #include "cuda/filter/layout.cuh"
+#include "cuda/gpu.h"
 
 #include <utility>
 

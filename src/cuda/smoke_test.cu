@@ -1,5 +1,9 @@
 // The smallest use of a card: a vector goes there, is multiplied, and comes back.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/status.h"
 #include "cuda/common/state.cuh"
+#include "cuda/gpu.h"
 
 namespace ck {
 namespace {

@@ -1,8 +1,12 @@
 // The table behind inst/include/cudakmeans.h. Buffers become arrays without a copy, and go through
 // the checks of the R functions.
-#include "r/array/arrays.h"
-
 #include "../../inst/include/cudakmeans.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 _Static_assert((int)CUDAKMEANS_INTERRUPTED == (int)CK_INTERRUPTED, "the statuses must agree");
 _Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_DTYPE_LOGICAL, "the types must agree");

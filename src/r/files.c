@@ -1,7 +1,10 @@
 // Passes the layout of a file between core and R/input-file.R.
-#include "r/parts.h"
-
+#include "core/base/status.h"
+#include "core/data/source.h"
 #include "core/io/file.h"
+#include "core/io/file_header.h"
+#include "r/glue.h"
+#include "r/parts.h"
 
 static const char *native_path(SEXP path) {
   return Rf_translateChar(STRING_ELT(path, 0));

@@ -1,9 +1,15 @@
 // The .Call entry points and what they share. R code has checked every argument by now, and it
 // turns the failures returned from here into conditions.
-#ifndef CKR_GLUE_H
-#define CKR_GLUE_H
+#ifndef CK_R_GLUE_H
+#define CK_R_GLUE_H
 
+#include "core/backend/backend.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
 #include "core/distributed/resources.h"
+#include "core/shard/task.h"
 
 #define R_NO_REMAP
 #define STRICT_R_HEADERS

@@ -1,8 +1,10 @@
 // Lets core poll for interrupts, print its passes and show a progress bar through R, without a jump
 // of R's ever crossing core.
-#include "r/glue.h"
-
+#include "core/base/hooks.h"
+#include "core/base/base.h"
 #include "core/base/failpoint.h"
+#include "core/base/host.h"
+#include "r/glue.h"
 
 #include <setjmp.h>
 #include <signal.h>

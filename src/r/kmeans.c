@@ -1,8 +1,14 @@
 // Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
 // that while a back end is open R is reached only through the guarded hooks.
-#include "r/array/arrays.h"
-
+#include "core/kmeans/kmeans.h"
 #include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/kmeans/params.h"
+#include "core/kmeans/predict.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 static ck_kmeans_params read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",

@@ -1,4 +1,5 @@
 // Reads and fills the named lists that pass between R code and the entry points.
+#include "core/base/status.h"
 #include "r/glue.h"
 
 #include <stdio.h>

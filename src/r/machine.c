@@ -1,9 +1,11 @@
 // What this build and this machine offer: cards, threads, kernels and limits.
-#include "r/glue.h"
-
+#include "core/base/arena.h"
 #include "core/base/host.h"
+#include "core/base/sizes.h"
+#include "core/base/status.h"
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
+#include "r/glue.h"
 
 static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);

@@ -1,7 +1,11 @@
 // The search for nearest neighbours. As for a fit, the result is allocated before a back end opens.
-#include "r/array/arrays.h"
-
 #include "core/neighbours/neighbours.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/local/ball_cover.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 typedef struct {
   SEXP result;

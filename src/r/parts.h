@@ -1,8 +1,9 @@
 // The kinds of part that a source may have, from their descriptions in R. `picks` is NULL, or the
 // stored column for each of the source's. Results are valid until the entry point returns.
-#ifndef CKR_PARTS_H
-#define CKR_PARTS_H
+#ifndef CK_R_PARTS_H
+#define CK_R_PARTS_H
 
+#include "core/data/source.h"
 #include "r/glue.h"
 
 // source.c

@@ -1,7 +1,11 @@
 // Reads parts that only R code can read, on R's own thread and with no jump of R's crossing core.
-#include "r/parts.h"
-
+#include "core/backend/backend.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/io/reader.h"
+#include "r/parts.h"
 
 typedef struct {
   ck_reader reader;

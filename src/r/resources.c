@@ -1,9 +1,18 @@
 // What every call into core starts from: the rows with their metric, and the back end to run on.
-#include "r/array/arrays.h"
-
+#include "core/distributed/resources.h"
+#include "core/backend/backend.h"
+#include "core/backend/fault_injection.h"
+#include "core/base/base.h"
 #include "core/base/failpoint.h"
+#include "core/base/memory_pool.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
   static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};

@@ -1,7 +1,10 @@
 // Lets R code refuse a job that the system would grant memory for, and later kill R over.
 #include "r/room.h"
 
+#include "core/backend/backend.h"
+#include "core/base/status.h"
 #include "r/array/arrays.h"
+#include "r/glue.h"
 
 SEXP ckr_host_room(void) {
   ck_backend *backend = NULL;

@@ -1,6 +1,6 @@
 // The entry point that says how much more of the host's memory this process can use.
-#ifndef CKR_ROOM_H
-#define CKR_ROOM_H
+#ifndef CK_R_ROOM_H
+#define CK_R_ROOM_H
 
 #include "r/glue.h"
 

@@ -1,8 +1,14 @@
 // Turns the description that R/input-source.R makes into a ck_source: pointers only, no copy.
-#include "r/array/arrays.h"
-#include "r/parts.h"
-
+#include "core/data/source.h"
+#include "core/backend/backend.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
 #include "core/io/load.h"
+#include "core/io/nonfinite.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
+#include "r/parts.h"
 
 ck_column ckr_column(SEXP block, int64_t within, int64_t rows) {
   const int64_t first = within * rows;

@@ -1,8 +1,16 @@
 // Carries tasks and replies as raw vectors between core and R/run-workers.R, and keeps a worker's
 // shard.
-#include "r/glue.h"
-
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/distributed/resources.h"
+#include "core/shard/execute.h"
+#include "core/shard/memory_plan.h"
 #include "core/shard/shard.h"
+#include "core/shard/task.h"
+#include "r/glue.h"
 
 // A request is the order, then `in`, then the rows. All shards share the centres.
 static SEXP request_of(const ck_task *task) {

@@ -1,7 +1,15 @@
 // Fits a few cases with each CPU kernel, holds them to a plain loop, and prints a digest of all the
 // results' bits for each kernel.
+#include "core/backend/backend.h"
 #include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
 #include "core/distributed/resources.h"
+#include "core/kmeans/kmeans.h"
+#include "core/kmeans/params.h"
+#include "core/kmeans/predict.h"
+#include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "cpu/cpu.h"
 

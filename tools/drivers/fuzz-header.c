@@ -1,7 +1,9 @@
 // libFuzzer's target for the parser of file headers. Besides the sanitizers' checks, whatever the
 // parser accepts must lie inside the file and within the package's limits.
+#include "core/base/base.h"
+#include "core/base/sizes.h"
+#include "core/base/status.h"
 #include "core/io/file_header.h"
-#include "core/kmeans/kmeans.h"
 
 #include <assert.h>
 #include <string.h>

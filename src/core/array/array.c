@@ -1,6 +1,15 @@
 // Turns operations on views into a back end's strided jobs, with a copy only where one is needed.
 #include "core/array/array.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
+
 // An upload that changes the type passes through this many cells at a time.
 enum { STAGED_CELLS = 1 << 24 };
 

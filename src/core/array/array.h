@@ -1,10 +1,15 @@
 // Core's entry points for arrays, whose views lie in the back end's memory. Operands may have any
 // type and strides, and may overlap the result. Scratch memory lasts as long as the scope, and is
 // all taken before the result is written, so a call that lacked memory can be repeated.
-#ifndef CK_ARRAY_H
-#define CK_ARRAY_H
+#ifndef CK_CORE_ARRAY_ARRAY_H
+#define CK_CORE_ARRAY_ARRAY_H
 
 #include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
 
 CK_BEGIN_C
 
@@ -38,10 +43,6 @@ ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_vi
 
 // `value` is broadcast. No list may name an offset twice.
 ck_status ck_array_scatter(ck_scope *scope, const ck_view *value, const ck_selection *to);
-
-// out = alpha a b + beta out, for matrices. It is computed in the type of `out`, a floating one.
-ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
-                        double beta, const ck_view *out);
 
 CK_END_C
 

@@ -1,5 +1,15 @@
 // Brings matrices of any type and strides into the form that BLAS multiplies.
+#include "core/array/matmul.h"
+
 #include "core/array/array.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
 
 static bool lies_by_column(const ck_view *matrix, int32_t *lead) {
   const int64_t apart = matrix->dim[1] == 1 ? matrix->dim[0] : matrix->stride[1];

@@ -1,15 +1,22 @@
 // What core asks of a back end. Pointers are to the back end's memory unless named as the host's.
 // Operations run in order, and may finish later than they return unless they write to the host.
-#ifndef CK_BACKEND_H
-#define CK_BACKEND_H
+#ifndef CK_CORE_BACKEND_BACKEND_H
+#define CK_CORE_BACKEND_BACKEND_H
 
-#include "core/base/host.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
 #include "core/data/array_args.h"
 #include "core/data/matrix.h"
-#include "core/kmeans/kmeans.h"
+#include "core/data/source.h"
 #include "core/math/cluster_sums.h"
+#include "core/math/dtype.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
 #include "core/math/rng.h"
+#include "core/math/topk.h"
+#include "core/math/weighted_sample.h"
 #include "core/math/yinyang.h"
 
 CK_BEGIN_C
@@ -61,6 +68,8 @@ typedef struct {
 } ck_farthest_args;
 
 struct ck_scope;
+
+typedef struct ck_backend ck_backend;
 
 typedef struct {
   void (*close)(ck_backend *backend);
@@ -149,8 +158,8 @@ struct ck_backend {
   int32_t threads; // that the host may use
 };
 
-// Returns CK_INTERRUPTED if the caller asks for that.
-ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error);
+// Releases a back end and all that it holds. NULL is allowed.
+void ck_backend_close(ck_backend *backend);
 
 CK_END_C
 

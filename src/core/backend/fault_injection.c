@@ -1,27 +1,23 @@
 // Counts events, and wraps a back end's table so that its operations can fail. The back end itself
 // stays in place, so the memory that it takes for its own use passes through the wrapper too.
+#include "core/backend/fault_injection.h"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/failpoint.h"
-
-static uint32_t watched;
-static int64_t first_failing;
-static int64_t last_failing;
-static _Atomic int64_t seen;
-
-int64_t ck_failpoint_set(uint32_t events, int64_t first, int64_t last) {
-  const int64_t before = seen;
-  watched = events;
-  first_failing = first;
-  last_failing = last;
-  seen = 0;
-  return before;
-}
-
-bool ck_failpoint_fires(ck_event event) {
-  if ((watched & event) == 0)
-    return false;
-  const int64_t number = ++seen;
-  return number >= first_failing && number <= last_failing;
-}
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/dtype.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
+#include "core/math/rng.h"
+#include "core/math/weighted_sample.h"
+#include "core/math/yinyang.h"
 
 typedef struct {
   ck_ops ops;
@@ -98,7 +94,7 @@ static void close_wrapped(ck_backend *backend) {
 }
 
 ck_status ck_inject_faults(ck_backend **backend) {
-  if ((watched & (CK_EVENT_ALLOC | CK_EVENT_COPY | CK_EVENT_LAUNCH)) == 0)
+  if (!ck_failpoint_watches(CK_EVENT_ALLOC | CK_EVENT_COPY | CK_EVENT_LAUNCH))
     return CK_OK;
   ck_arena self = {0};
   wrapper *made = ck_arena_alloc(&self, 1, sizeof *made);

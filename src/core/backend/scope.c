@@ -1,6 +1,11 @@
 // Keeps the list of what a step holds in the back end, and releases it.
 #include "core/backend/scope.h"
 
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+
 struct ck_held {
   struct ck_held *previous;
   void *memory;
@@ -40,9 +45,4 @@ ck_status ck_scope_close(ck_scope *scope, ck_status status) {
   ck_arena_release(&scope->host);
   scope->status = CK_OK;
   return status;
-}
-
-void ck_backend_close(ck_backend *backend) {
-  if (backend != NULL)
-    backend->ops->close(backend);
 }

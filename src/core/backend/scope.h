@@ -1,8 +1,11 @@
 // Host and back-end memory that lives as long as one step of an algorithm.
-#ifndef CK_SCOPE_H
-#define CK_SCOPE_H
+#ifndef CK_CORE_BACKEND_SCOPE_H
+#define CK_CORE_BACKEND_SCOPE_H
 
 #include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
 
 CK_BEGIN_C
 

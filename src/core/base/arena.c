@@ -1,7 +1,8 @@
 // Host memory in counted blocks that are released together.
-#include "core/base/host.h"
+#include "core/base/arena.h"
 
 #include "core/base/failpoint.h"
+#include "core/base/status.h"
 
 #include <stdlib.h>
 #include <string.h>

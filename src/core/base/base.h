@@ -1,7 +1,7 @@
 // What every native file starts from: the floating-point rules, and marks for code that the host
 // and the device share.
-#ifndef CK_BASE_H
-#define CK_BASE_H
+#ifndef CK_CORE_BASE_BASE_H
+#define CK_CORE_BASE_BASE_H
 
 #if defined(__FAST_MATH__)
 #error "cudakmeans cannot be exact under -ffast-math or -Ofast: remove it from ~/.R/Makevars"

@@ -1,9 +1,9 @@
 // Makes the nth allocation, copy, launch or poll of this process fail, for the tests of what
 // follows. While no trap is set, no back end is wrapped.
-#ifndef CK_TRAP_H
-#define CK_TRAP_H
+#ifndef CK_CORE_BASE_FAILPOINT_H
+#define CK_CORE_BASE_FAILPOINT_H
 
-#include "core/backend/backend.h"
+#include "core/base/base.h"
 
 typedef enum {
   CK_EVENT_HOST = 1,  // a block of an arena, or a thread
@@ -20,8 +20,7 @@ int64_t ck_failpoint_set(uint32_t events, int64_t first, int64_t last);
 // Counts an event, on any thread, and returns whether it is to fail.
 bool ck_failpoint_fires(ck_event event);
 
-// Puts a back end that has just been opened behind the trap, if one is set. If this fails, the back
-// end is closed and *backend is NULL.
-ck_status ck_inject_faults(ck_backend **backend);
+// Whether any event in the mask is being counted.
+bool ck_failpoint_watches(uint32_t events);
 
 #endif

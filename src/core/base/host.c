@@ -1,6 +1,8 @@
 // The one place that decides how many threads run, with the process id and the clock.
 #include "core/base/host.h"
 
+#include "core/base/base.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 // The counts and settings of the memory in one place: a card, or the host's arrays.
-#ifndef CK_POOL_H
-#define CK_POOL_H
+#ifndef CK_CORE_BASE_MEMORY_POOL_H
+#define CK_CORE_BASE_MEMORY_POOL_H
 
+#include "core/base/base.h"
 #include "core/base/status.h"
 
 // In bytes, but for `allocations`.

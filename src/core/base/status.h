@@ -1,6 +1,6 @@
 // Status codes, and the record that says why a call failed.
-#ifndef CK_STATUS_H
-#define CK_STATUS_H
+#ifndef CK_CORE_BASE_STATUS_H
+#define CK_CORE_BASE_STATUS_H
 
 #include "core/base/base.h"
 

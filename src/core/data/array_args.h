@@ -1,9 +1,11 @@
 // The four jobs on strided arrays that a back end runs. None is empty, and none writes where it
 // reads, unless a map reads each cell in the step that writes it.
-#ifndef CK_STRIDED_H
-#define CK_STRIDED_H
+#ifndef CK_CORE_DATA_ARRAY_ARGS_H
+#define CK_CORE_DATA_ARRAY_ARGS_H
 
+#include "core/base/base.h"
 #include "core/data/view.h"
+#include "core/math/dtype.h"
 #include "core/math/operators.h"
 
 typedef struct {

@@ -1,8 +1,9 @@
 // Rows one after the other, as doubles or, to save memory, as singles or halves; or
 // compressed, which only the CPU back end makes and reads.
-#ifndef CK_MATRIX_H
-#define CK_MATRIX_H
+#ifndef CK_CORE_DATA_MATRIX_H
+#define CK_CORE_DATA_MATRIX_H
 
+#include "core/base/base.h"
 #include "core/math/dtype.h"
 
 // Only the data's own rows can be narrow. They then have `cells` and no `values`.

@@ -1,6 +1,8 @@
 // Finds the part that holds a row, and reads the parts in the host's memory as doubles.
 #include "core/data/source.h"
 
+#include "core/base/base.h"
+
 #include <math.h>
 #include <string.h>
 

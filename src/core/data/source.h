@@ -1,7 +1,8 @@
 // The caller's rows, read in blocks from where they lie: a stack of parts, each of one kind.
-#ifndef CK_SOURCE_H
-#define CK_SOURCE_H
+#ifndef CK_CORE_DATA_SOURCE_H
+#define CK_CORE_DATA_SOURCE_H
 
+#include "core/base/base.h"
 #include "core/data/view.h"
 
 CK_BEGIN_C

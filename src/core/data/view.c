@@ -1,6 +1,10 @@
 // The arithmetic of shapes and strides.
 #include "core/data/view.h"
 
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/dtype.h"
+
 #include <stdlib.h>
 
 ck_view ck_view_dense(void *data, ck_dtype type, int32_t rank, const int64_t *dim) {

@@ -1,8 +1,9 @@
 // Strided arrays: their shapes, their views and the loops that walk them. Nothing here reads a
 // cell.
-#ifndef CK_VIEW_H
-#define CK_VIEW_H
+#ifndef CK_CORE_DATA_VIEW_H
+#define CK_CORE_DATA_VIEW_H
 
+#include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/math/dtype.h"
 

@@ -1,5 +1,15 @@
 // Splits a question about the rows among the shards, and merges their replies.
+#include "core/distributed/collectives.h"
+
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
 #include "core/distributed/shard_set.h"
+#include "core/local/dataset.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/topk.h"
+#include "core/shard/task.h"
 
 #include <stdlib.h>
 

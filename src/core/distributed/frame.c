@@ -1,6 +1,15 @@
 // Chooses the origin and the scale that give the filter's rounded rows the most precision.
 #include "core/distributed/frame.h"
 
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/selection.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/shard_set.h"
+#include "core/local/dataset.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 
 // A median of this many rows adds about 2.5% to a row's squared norm, and shrugs off outliers.
@@ -13,29 +22,6 @@ enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
 // Scaling for a huge value can take the other rows' differences below this, where their squares
 // have few bits left.
 enum { LEAST_TYPICAL_HIGH = -520 };
-
-// Hoare's selection.
-double ck_nth(double *values, int32_t count, int32_t place) {
-  for (int32_t low = 0, high = count - 1; low < high;) {
-    const double pivot = values[place];
-    int32_t i = low;
-    int32_t j = high;
-    while (i <= j) {
-      while (values[i] < pivot)
-        i++;
-      while (values[j] > pivot)
-        j--;
-      if (i <= j) {
-        const double swapped = values[i];
-        values[i++] = values[j];
-        values[j--] = swapped;
-      }
-    }
-    low = j < place ? i : low;
-    high = place < i ? j : high;
-  }
-  return values[place];
-}
 
 static double median(double *values, int32_t count) {
   return ck_nth(values, count, count / 2);

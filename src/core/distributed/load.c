@@ -1,10 +1,23 @@
 // Has the shards check their rows, and settles what all must share: the scale, the ranges of the
 // exact sums and the filter's frame.
-#include "core/distributed/shard_set.h"
+#include "core/distributed/load.h"
 
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/distributed/collectives.h"
 #include "core/distributed/frame.h"
-#include "core/io/load.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/nonfinite.h"
+#include "core/local/centres.h"
+#include "core/local/dataset.h"
+#include "core/math/dtype.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/shard/task.h"
 
 static ck_range range_of_all(const ck_shard_set *shards, const double *values, int64_t count) {
   enum { PARTS = 64 };

@@ -1,13 +1,17 @@
 // Where a job runs: on the host, on some cards, or on other processes.
-#ifndef CK_ENGINE_H
-#define CK_ENGINE_H
+#ifndef CK_CORE_DISTRIBUTED_RESOURCES_H
+#define CK_CORE_DISTRIBUTED_RESOURCES_H
 
-#include "core/kmeans/kmeans.h"
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
 #include "core/shard/task.h"
 
 CK_BEGIN_C
 
 enum { CK_HOST = -1, CK_MAX_SHARDS = 32, CK_SHARD_STREAM_SLOTS = 63 };
+
+typedef struct ck_resources ck_resources;
 
 struct ck_resources {
   // Opens the host, or one of the cards. Back ends on different lanes of a card can run at once.

@@ -1,5 +1,15 @@
 // Draws rows from all shards. Each holds a run of the tickets, so the draws are those of one urn.
+#include "core/distributed/sample.h"
+
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
 #include "core/distributed/shard_set.h"
+#include "core/local/dataset.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
+#include "core/math/weighted_sample.h"
+#include "core/shard/task.h"
 
 static ck_status draw_at_home(ck_scope *scope, const ck_dataset *data, uint32_t flags,
                               ck_random draws, int64_t count, int32_t *rows, double *total) {

@@ -1,6 +1,21 @@
 // Cuts a job's rows into shards, places them, and hands them their tasks.
 #include "core/distributed/shard_set.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/distributed/resources.h"
+#include "core/distributed/threads.h"
+#include "core/local/dataset.h"
+#include "core/shard/execute.h"
+#include "core/shard/memory_plan.h"
+#include "core/shard/shard.h"
+#include "core/shard/task.h"
+
 enum {
   // While one lane of a card waits for its kernels or for the host, the other uses the bus.
   STREAMING_LANES = 2,

@@ -2,7 +2,16 @@
 // current card from task to task.
 #include "core/distributed/threads.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
 #include "core/base/failpoint.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/distributed/resources.h"
+#include "core/shard/execute.h"
+#include "core/shard/shard.h"
+#include "core/shard/task.h"
 
 #include <pthread.h>
 #include <time.h>

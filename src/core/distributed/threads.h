@@ -1,9 +1,13 @@
 // Shards in this process that work at once, each on a thread of its own.
-#ifndef CK_CREW_H
-#define CK_CREW_H
+#ifndef CK_CORE_DISTRIBUTED_THREADS_H
+#define CK_CORE_DISTRIBUTED_THREADS_H
 
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
 #include "core/distributed/resources.h"
 #include "core/shard/shard.h"
+#include "core/shard/task.h"
 
 // Where one shard goes.
 typedef struct {

@@ -1,5 +1,11 @@
 // Reads rows of a sparse matrix that is stored by column.
+#include "core/io/csc.h"
+
+#include "core/base/host.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/io/reader.h"
+#include "core/math/dtype.h"
 
 // Walks the entries of one column that lie in a piece's rows.
 typedef struct {

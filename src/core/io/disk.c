@@ -1,7 +1,9 @@
 // The system's calls for reading a file, on POSIX and on Windows.
-#define _FILE_OFFSET_BITS 64 // NOLINT: the C library reads this name
-
 #include "core/io/disk.h"
+
+#include "core/base/base.h"
+
+#define _FILE_OFFSET_BITS 64 // NOLINT: the C library reads this name
 
 #include <errno.h>
 #include <fcntl.h>

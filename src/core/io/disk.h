@@ -1,7 +1,7 @@
 // Reads files by position. Nothing is mapped: a mapping counts against a limit on the address
 // space, and raises a signal if its file shrinks.
-#ifndef CK_DISK_H
-#define CK_DISK_H
+#ifndef CK_CORE_IO_DISK_H
+#define CK_CORE_IO_DISK_H
 
 #include "core/base/base.h"
 

@@ -1,8 +1,19 @@
 // Says how many distinct rows there are when more clusters than that were asked for.
 #include "core/io/distinct.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/io/load.h"
+#include "core/math/dtype.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/math/rng.h"
 
 ck_status ck_fail_few_rows(ck_error *error, int64_t count) {
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "There are more clusters than the %.0f distinct rows.",

@@ -1,8 +1,10 @@
 // The error for more clusters than distinct rows.
-#ifndef CK_DISTINCT_H
-#define CK_DISTINCT_H
+#ifndef CK_CORE_IO_DISTINCT_H
+#define CK_CORE_IO_DISTINCT_H
 
 #include "core/backend/backend.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
 
 // Fails because only `count` distinct rows have a weight.
 ck_status ck_fail_few_rows(ck_error *error, int64_t count);

@@ -2,6 +2,17 @@
 // stays in its cache, and converts them from there.
 #include "core/io/file.h"
 
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/io/disk.h"
+#include "core/io/file_header.h"
+#include "core/io/reader.h"
+#include "core/math/dtype.h"
+
 #include <string.h>
 
 enum {

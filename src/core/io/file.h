@@ -1,7 +1,9 @@
 // Parts of a source that lie in a file.
-#ifndef CK_FILE_H
-#define CK_FILE_H
+#ifndef CK_CORE_IO_FILE_H
+#define CK_CORE_IO_FILE_H
 
+#include "core/base/status.h"
+#include "core/data/source.h"
 #include "core/io/disk.h"
 #include "core/io/file_header.h"
 #include "core/io/reader.h"

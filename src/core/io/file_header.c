@@ -1,7 +1,9 @@
 // Parses the headers of matrix files. Nothing in them is trusted.
 #include "core/io/file_header.h"
 
-#include "core/kmeans/kmeans.h"
+#include "core/base/base.h"
+#include "core/base/sizes.h"
+#include "core/base/status.h"
 
 #include <string.h>
 

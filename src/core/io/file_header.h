@@ -1,6 +1,6 @@
 // Works out where the cells of a .npy, .fvecs, .bvecs or .ivecs file lie, from its first bytes.
-#ifndef CK_HEADER_H
-#define CK_HEADER_H
+#ifndef CK_CORE_IO_FILE_HEADER_H
+#define CK_CORE_IO_FILE_HEADER_H
 
 #include "core/base/status.h"
 

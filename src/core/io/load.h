@@ -1,9 +1,14 @@
 // The block reader: brings the rows of any source into a back end or to the host. Each call polls
 // the back end's hooks, and calls with different back ends may share a source.
-#ifndef CK_RESIDENT_H
-#define CK_RESIDENT_H
+#ifndef CK_CORE_IO_LOAD_H
+#define CK_CORE_IO_LOAD_H
 
+#include "core/backend/backend.h"
 #include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
 
 // Fills the first source->rows rows of a matrix in the back end.
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix);
@@ -14,12 +19,5 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
 // A matrix on the host for one block of the source's rows.
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
                            ck_matrix *stage);
-
-// Fails with the first cell, in row order, that is not finite as a `type`.
-ck_status ck_fail_nonfinite(ck_backend *backend, const ck_source *source, ck_dtype type);
-
-// Lists the original rows with no NA, NaN or Inf in `kept`, which has room for all.
-ck_status ck_complete_rows(ck_backend *backend, const ck_source *source, int32_t *kept,
-                           int64_t *count);
 
 #endif

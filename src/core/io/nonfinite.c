@@ -1,6 +1,18 @@
 // Finds the cells of a source that are not finite.
+#include "core/io/nonfinite.h"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/io/csc.h"
 #include "core/io/load.h"
 #include "core/io/reader.h"
+#include "core/math/dtype.h"
 
 // Of a sparse part at a time, whose zeros are never made.
 enum { SPARSE_ROWS = 1 << 16 };

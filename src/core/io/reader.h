@@ -1,8 +1,13 @@
 // What the block reader asks of each kind of part, and what those kinds share.
-#ifndef CK_READER_H
-#define CK_READER_H
+#ifndef CK_CORE_IO_READER_H
+#define CK_CORE_IO_READER_H
 
 #include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
 
 // Rows in use that all lie in one part.
 typedef struct {
@@ -34,12 +39,5 @@ void ck_store_cells(const double *values, int64_t count, void *to, ck_dtype type
 
 // Fills a matrix on the host from parts that have `columns`.
 void ck_read_columns(const ck_source *source, int32_t threads, ck_matrix host);
-
-// compressed.c
-
-void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host);
-
-// Gives each row that has a cell which is not finite as a `type` the first such column.
-void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *faults);
 
 #endif

@@ -2,7 +2,23 @@
 // costliest clusters, lets the centres settle, drops as many as it added from where they are least
 // useful, and lets the rest settle. It is kept only if the exact cost falls. Breaths get shallower
 // whenever one gains little.
+#include "core/kmeans/breathing.h"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/selection.h"
+#include "core/base/sizes.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/kmeans/breathing_prune.h"
+#include "core/kmeans/inertia.h"
+#include "core/kmeans/lloyd.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
 
 // The first breath moves one centre in CENTRES_PER_DEPTH, and at least LEAST_DEPTH of them. Trial
 // runs are short: the last passes of a run gain far less than a well-placed centre does.

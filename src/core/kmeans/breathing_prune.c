@@ -1,7 +1,19 @@
 // Finds the centres that a model would miss least, from a sample with equal room for each cluster.
-#include "core/kmeans/model.h"
+#include "core/kmeans/breathing_prune.h"
 
-#include <stdlib.h>
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/selection.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/sample.h"
+#include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/exact_sum.h"
+#include "core/math/rng.h"
+#include "core/math/topk.h"
+#include "core/shard/task.h"
 
 enum { ROWS_PER_CENTRE = 16, LEAST_SAMPLE = 256 };
 
@@ -12,18 +24,6 @@ typedef struct {
   int32_t votes;
   bool spared;
 } use;
-
-static int highest_first(const void *left, const void *right) {
-  const ck_ranked *a = left;
-  const ck_ranked *b = right;
-  if (a->score != b->score)
-    return a->score > b->score ? -1 : 1;
-  return (a->index > b->index) - (a->index < b->index);
-}
-
-void ck_rank(ck_ranked *items, int32_t count) {
-  qsort(items, (size_t)count, sizeof *items, highest_first);
-}
 
 ck_status ck_sample_open(ck_scope *scope, const ck_dataset *data, int32_t k, ck_sample *sample) {
   const int64_t most = ck_max(LEAST_SAMPLE, ck_max(4 * (int64_t)k, data->matrix.rows / 2));

@@ -1,5 +1,16 @@
 // Gives each empty cluster a row that lies far from its centre.
+#include "core/kmeans/empty_clusters.h"
+
+#include "core/backend/scope.h"
+#include "core/base/selection.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/distinct.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/topk.h"
+#include "core/shard/task.h"
 
 // Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
 // the empty clusters, the rest wait for the next call.

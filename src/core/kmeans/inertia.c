@@ -1,5 +1,17 @@
 // The sums that a fit reports. All are exact before their one rounding.
+#include "core/kmeans/inertia.h"
+
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/shard_set.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/local/sums_layout.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
+#include "core/shard/task.h"
 
 double ck_reported_sum(const ck_dataset *data, ck_double_double sum) {
   return ck_scale(sum.head, sum.exponent - 2 * data->shift);

@@ -1,5 +1,18 @@
 // The steps that all starts share, and the random start.
+#include "core/kmeans/init.h"
+
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/sample.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/distinct.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/rng.h"
+#include "core/shard/task.h"
 
 ck_status ck_init_first_centre(const ck_model *model, ck_random *random) {
   ck_shard_set *shards = model->shards;

@@ -1,7 +1,23 @@
 // The AFK-MC2 start (Bachem, Lucic, Hassani and Krause, 2016). Each centre is the end of a
 // Metropolis-Hastings chain whose target is D^2. Half of the proposals follow the weights, and half
 // follow D^2 from the first centre.
+#include "core/kmeans/init_afkmc2.h"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/sample.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/distinct.h"
+#include "core/kmeans/init.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/rng.h"
+#include "core/math/topk.h"
+#include "core/shard/task.h"
 
 // Chains are drawn and measured against the older centres in batches of about this many rows, or
 // fewer if they are wide.

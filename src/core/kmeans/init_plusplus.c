@@ -6,7 +6,22 @@
 // the most cost becomes a centre. The pool is a sample of the cost, so that gain is the sum, over
 // the pool, of the shares that the proposal would remove. Only pairs of a proposal and a pool row
 // that it would capture matter, and they are few: the back end lists them all at once.
+#include "core/kmeans/init_plusplus.h"
+
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/sample.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/distinct.h"
+#include "core/kmeans/init.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
+#include "core/math/topk.h"
 
 // Shares of a pool row's D^2 are integers, so gains do not depend on the order of the pairs.
 #define WHOLE_SHARE UINT32_MAX

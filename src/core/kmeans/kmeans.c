@@ -1,7 +1,37 @@
 // A whole call: load the rows, run each start, and keep the cheapest.
-#include "core/kmeans/model.h"
+#include "core/kmeans/kmeans.h"
 
 #include "core/array/array.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/data/view.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/load.h"
+#include "core/distributed/resources.h"
+#include "core/distributed/shard_set.h"
+#include "core/io/distinct.h"
+#include "core/kmeans/breathing.h"
+#include "core/kmeans/inertia.h"
+#include "core/kmeans/init.h"
+#include "core/kmeans/init_afkmc2.h"
+#include "core/kmeans/init_plusplus.h"
+#include "core/kmeans/lloyd.h"
+#include "core/kmeans/minibatch.h"
+#include "core/kmeans/model.h"
+#include "core/kmeans/params.h"
+#include "core/local/centres.h"
+#include "core/local/dataset.h"
+#include "core/math/dtype.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
+#include "core/math/operators.h"
+#include "core/math/rng.h"
+#include "core/shard/task.h"
 
 static ck_status seed(const ck_model *model, ck_random *random) {
   const ck_kmeans_params *params = model->params;
@@ -168,9 +198,9 @@ static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
   return CK_OK;
 }
 
-ck_status ck_fit_rows(const ck_resources *resources, const ck_input *input,
-                      const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
-                      ck_profile *profile, ck_error *error) {
+static ck_status fit_rows(const ck_resources *resources, const ck_input *input,
+                          const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
+                          ck_profile *profile, ck_error *error) {
   ck_workload workload = {.models = params->refine && params->batch_size == 0 ? CK_MAX_MODELS : 1,
                           .force_bounds = params->force_bounds,
                           .yinyang_t = params->yinyang_t};
@@ -183,13 +213,64 @@ ck_status ck_fit_rows(const ck_resources *resources, const ck_input *input,
   return ck_shard_set_close(&shards, &profile->placement, status);
 }
 
+static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, const ck_input *input,
+                            const ck_kmeans_params *params, int64_t count, ck_fit *fit,
+                            ck_error *error) {
+  int32_t *rows = ck_arena_alloc(memory, count, sizeof *rows);
+  double *weights = input->weights == NULL ? NULL : ck_arena_alloc(memory, count, sizeof *weights);
+  CK_TRY(ck_arena_check(memory, error));
+  ck_sample_rows(input->source->rows, count, ck_mix(params->seed), rows);
+  bool weighty = weights == NULL;
+  for (int64_t i = 0; i < count; i++) {
+    if (weights != NULL)
+      weights[i] = input->weights[rows[i]];
+    weighty = weighty || weights[i] > 0;
+    rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
+  }
+  if (!weighty)
+    return ck_fail_few_rows(error, 0);
+  ck_source source = *input->source;
+  source.rows = count;
+  source.kept = rows;
+  ck_input sample = *input;
+  sample.source = &source;
+  sample.weights = weights;
+  sample.hooks.pass = NULL;
+  ck_resources here = *resources;
+  here.workers = 0;
+  ck_kmeans_params plain = *params;
+  plain.batch_size = 0;
+  plain.average_distance = false;
+  ck_fit start = *fit;
+  start.centres_out = start.labels_out = NULL;
+  ck_profile unused = {0};
+  const ck_status status = fit_rows(&here, &sample, &plain, &start, 1, &unused, error);
+  fit->has_centres = start.has_centres;
+  return status;
+}
+
+// A sample with a fault, such as too few distinct rows, grows until it has none or is all rows.
+static ck_status fit_growing_sample(const ck_resources *resources, const ck_input *input,
+                                    const ck_kmeans_params *params, ck_fit *fit, ck_error *error) {
+  enum { GROWTH = 8 };
+  const int64_t all = input->source->rows;
+  for (int64_t count = ck_first_batch(params, all, fit->k);; count = ck_min(GROWTH * count, all)) {
+    ck_arena memory = {0};
+    const ck_status status = fit_sample(&memory, resources, input, params, count, fit, error);
+    ck_arena_release(&memory);
+    if (status != CK_ERROR_ARGUMENT || count == all)
+      return status;
+    *error = (ck_error){0};
+  }
+}
+
 ck_status ck_kmeans(const ck_resources *resources, const ck_input *input,
                     const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
                     ck_profile *profile, ck_error *error) {
   *profile = (ck_profile){0};
   const double started = ck_seconds();
   for (int32_t i = 0; params->batch_size > 0 && params->init != CK_INIT_GIVEN && i < n_fits; i++)
-    CK_TRY(ck_fit_sample(resources, input, params, &fits[i], error));
+    CK_TRY(fit_growing_sample(resources, input, params, &fits[i], error));
   profile->seeding = ck_seconds() - started;
-  return ck_fit_rows(resources, input, params, fits, n_fits, profile, error);
+  return fit_rows(resources, input, params, fits, n_fits, profile, error);
 }

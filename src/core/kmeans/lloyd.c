@@ -1,5 +1,17 @@
 // Lloyd's iteration: label the rows, move the centres to the means, and know when to stop.
+#include "core/kmeans/lloyd.h"
+
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/kmeans/empty_clusters.h"
 #include "core/kmeans/model.h"
+#include "core/local/dataset.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/shard/task.h"
 
 static int64_t tail_cells(const ck_model *model) {
   return model->sums.size - ck_weight_cell(&model->sums, 0);

@@ -3,7 +3,21 @@
 //
 // After every few batches a fixed sample is labelled again. The share of it that has moved stands
 // in for the share of the rows that a pass moves.
+#include "core/kmeans/minibatch.h"
+
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/distributed/collectives.h"
+#include "core/kmeans/lloyd.h"
 #include "core/kmeans/model.h"
+#include "core/kmeans/params.h"
+#include "core/local/dataset.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
+#include "core/math/topk.h"
 
 enum { BATCHES_PER_CHECK = 10, CHECKED_ROWS = 4096, FIRST_BATCHES = 3, FIRST_ROWS_PER_CENTRE = 64 };
 
@@ -86,55 +100,4 @@ ck_status ck_minibatch(ck_model *model, ck_random *random) {
   CK_TRY(ck_lloyd(model));
   model->converged = converged;
   return CK_OK;
-}
-
-static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, const ck_input *input,
-                            const ck_kmeans_params *params, int64_t count, ck_fit *fit,
-                            ck_error *error) {
-  int32_t *rows = ck_arena_alloc(memory, count, sizeof *rows);
-  double *weights = input->weights == NULL ? NULL : ck_arena_alloc(memory, count, sizeof *weights);
-  CK_TRY(ck_arena_check(memory, error));
-  ck_sample_rows(input->source->rows, count, ck_mix(params->seed), rows);
-  bool weighty = weights == NULL;
-  for (int64_t i = 0; i < count; i++) {
-    if (weights != NULL)
-      weights[i] = input->weights[rows[i]];
-    weighty = weighty || weights[i] > 0;
-    rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
-  }
-  if (!weighty)
-    return ck_fail_few_rows(error, 0);
-  ck_source source = *input->source;
-  source.rows = count;
-  source.kept = rows;
-  ck_input sample = *input;
-  sample.source = &source;
-  sample.weights = weights;
-  sample.hooks.pass = NULL;
-  ck_resources here = *resources;
-  here.workers = 0;
-  ck_kmeans_params plain = *params;
-  plain.batch_size = 0;
-  plain.average_distance = false;
-  ck_fit start = *fit;
-  start.centres_out = start.labels_out = NULL;
-  ck_profile unused = {0};
-  const ck_status status = ck_fit_rows(&here, &sample, &plain, &start, 1, &unused, error);
-  fit->has_centres = start.has_centres;
-  return status;
-}
-
-// A sample with a fault, such as too few distinct rows, grows until it has none or is all rows.
-ck_status ck_fit_sample(const ck_resources *resources, const ck_input *input,
-                        const ck_kmeans_params *params, ck_fit *fit, ck_error *error) {
-  enum { GROWTH = 8 };
-  const int64_t all = input->source->rows;
-  for (int64_t count = ck_first_batch(params, all, fit->k);; count = ck_min(GROWTH * count, all)) {
-    ck_arena memory = {0};
-    const ck_status status = fit_sample(&memory, resources, input, params, count, fit, error);
-    ck_arena_release(&memory);
-    if (status != CK_ERROR_ARGUMENT || count == all)
-      return status;
-    *error = (ck_error){0};
-  }
 }

@@ -1,6 +1,22 @@
 // A model's memory, and what can be read from it.
 #include "core/kmeans/model.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/distributed/collectives.h"
+#include "core/kmeans/params.h"
+#include "core/local/dataset.h"
+#include "core/local/sums_layout.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/shard/task.h"
+
 ck_status ck_model_open(ck_scope *scope, ck_model *model) {
   const ck_dataset *data = model->data;
   model->centres = CK_ALLOC(scope, double, (int64_t)model->k * data->matrix.columns);

@@ -1,5 +1,16 @@
 // Labels rows by their nearest among given centres.
+#include "core/kmeans/predict.h"
+
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/distributed/collectives.h"
+#include "core/distributed/load.h"
+#include "core/distributed/resources.h"
 #include "core/distributed/shard_set.h"
+#include "core/local/centres.h"
+#include "core/local/dataset.h"
+#include "core/shard/task.h"
 
 static ck_status label(ck_scope *scope, ck_shard_set *shards, const double *given, int32_t k,
                        int32_t *labels, double *distances) {

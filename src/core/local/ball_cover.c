@@ -1,9 +1,24 @@
 // Exact nearest neighbours. The samples are sorted by cluster, and a back end skips the clusters
 // that the triangle inequality rules out. Radii are measured, so any clusters give the same result.
-#include "core/shard/knn.h"
+#include "core/local/ball_cover.h"
 
-#include "core/local/yinyang_policy.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/local/centres.h"
+#include "core/local/dataset.h"
+#include "core/local/group_centres.h"
+#include "core/local/sums_layout.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
 #include "core/math/normalise.h"
+#include "core/math/topk.h"
 
 // Fewer samples than this are one cluster. Otherwise a cluster has about sqrt(n) / 2 samples, which
 // balances the tests of clusters against the samples read in those that pass.

@@ -1,6 +1,13 @@
 // Moves centres and distances between the caller's form and a back end's: normalised or scaled.
-#include "core/local/dataset.h"
+#include "core/local/centres.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/local/dataset.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 
 ck_status ck_fail_zero_vector(ck_error *error, ck_data_error fault, int64_t row) {

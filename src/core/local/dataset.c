@@ -1,6 +1,17 @@
 // Runs a back end's operations over all rows, block by block, and polls for an interrupt.
 #include "core/local/dataset.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
+
 ck_blocks ck_blocks_of(const ck_dataset *data, ck_span span, int32_t k) {
   return (ck_blocks){.span = {span.first, 0, span.list},
                      .end = span.first + span.count,
@@ -11,12 +22,6 @@ bool ck_next_block(ck_blocks *blocks) {
   blocks->span.first += blocks->span.count;
   blocks->span.count = ck_min(blocks->step, blocks->end - blocks->span.first);
   return blocks->span.count > 0;
-}
-
-ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error) {
-  if (hooks->poll != NULL && hooks->poll(hooks->context) != 0)
-    return ck_fail(error, CK_INTERRUPTED, "Interrupted.");
-  return CK_OK;
 }
 
 ck_status ck_poll(const ck_dataset *data) {

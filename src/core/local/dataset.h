@@ -1,9 +1,14 @@
 // Rows that one back end holds, and the sweeps over them that tasks are made of.
-#ifndef CK_DATA_H
-#define CK_DATA_H
+#ifndef CK_CORE_LOCAL_DATASET_H
+#define CK_CORE_LOCAL_DATASET_H
 
-#include "core/backend/scope.h"
-#include "core/io/distinct.h"
+#include "core/backend/backend.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
 
 typedef struct {
   ck_backend *backend;
@@ -20,17 +25,6 @@ typedef struct {
   int32_t *nearest;
   double *distances;
 } ck_dataset;
-
-// The same rows, each with the weight 1.
-ck_dataset ck_unweighted(const ck_dataset *data);
-
-// Lowers *zero_row to the first row that has no direction.
-ck_status ck_normalise_rows(const ck_dataset *data, ck_matrix matrix, int32_t *zero_row);
-ck_status ck_fail_zero_vector(ck_error *error, ck_data_error fault, int64_t row);
-
-// Copies centres from the caller's form, by column and unscaled, to the back end's.
-ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t k, bool normalise,
-                            double *centres);
 
 // Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
 typedef struct {
@@ -85,21 +79,5 @@ void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);
 // Fills data->distances. `labels` is NULL for the first centre.
 ck_status ck_paired_distances(const ck_dataset *data, const double *centres, const int32_t *labels,
                               bool keep_minimum);
-
-// The distance that users see, from a reference distance.
-double ck_reported_distance(const ck_dataset *data, double distance);
-
-// Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
-// are written to the host's array.
-ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,
-                                int32_t k, ck_limb_layout *fields);
-
-// Empty ones in the back end.
-ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
-                       int32_t columns, int32_t k, ck_cluster_sums *sums);
-
-// The same in the cells that *stats has already, if it has any.
-ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
-                         int32_t columns, int32_t k, ck_cluster_sums *sums);
 
 #endif

@@ -3,9 +3,15 @@
 //
 // The host sees a centre only by its squared distances to a few others, the landmarks. Less their
 // mean, these are the centre's projections on the lines between the landmarks.
-#include "core/local/yinyang_policy.h"
+#include "core/local/group_centres.h"
 
-#include "core/distributed/frame.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/selection.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/local/dataset.h"
 
 enum { LANDMARKS = 32 };
 

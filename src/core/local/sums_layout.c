@@ -1,5 +1,13 @@
 // Lays out exact sums: each column gets as many limbs as its range of bits needs.
+#include "core/local/sums_layout.h"
+
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
 #include "core/local/dataset.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
 
 // Neighbouring columns interleave their limbs, so that a warp's additions to one limb fill whole
 // 32-byte sectors. A column of extreme range widens only its own group.

@@ -6,6 +6,17 @@
 // they have lost part of a pass.
 #include "core/local/yinyang_policy.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/local/dataset.h"
+#include "core/local/group_centres.h"
+#include "core/math/topk.h"
+#include "core/math/yinyang.h"
+
 enum {
   FIRST_TRIAL = 2,   // passes before it; the last of them is timed
   BLIND_TRIAL = 100, // passes after which a trial is cheap enough to need no sample

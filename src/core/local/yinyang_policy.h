@@ -1,8 +1,11 @@
 // Labels the rows pass after pass, with bounds while they save time.
-#ifndef CK_PRUNING_H
-#define CK_PRUNING_H
+#ifndef CK_CORE_LOCAL_YINYANG_POLICY_H
+#define CK_CORE_LOCAL_YINYANG_POLICY_H
 
+#include "core/backend/scope.h"
+#include "core/base/status.h"
 #include "core/local/dataset.h"
+#include "core/math/yinyang.h"
 
 typedef struct {
   const ck_dataset *data;
@@ -27,9 +30,5 @@ void ck_yinyang_restart(ck_yinyang_policy *policy, const ck_dataset *data, doubl
 // that the last pass moved.
 ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, int32_t k,
                             double moved);
-
-// Orders centres so that each run of `size` positions lies close together. `order` receives the
-// centre at each position, and then the position of each centre.
-ck_status ck_group_centres(const ck_dataset *data, ck_matrix centres, int32_t size, int32_t *order);
 
 #endif

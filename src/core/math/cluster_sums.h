@@ -1,9 +1,11 @@
 // Each cluster's exact sums and weight in one flat buffer, and the steps on it that all back ends
 // share. Two buffers of one layout merge by adding their cells.
-#ifndef CK_STATS_H
-#define CK_STATS_H
+#ifndef CK_CORE_MATH_CLUSTER_SUMS_H
+#define CK_CORE_MATH_CLUSTER_SUMS_H
 
+#include "core/base/base.h"
 #include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
 
 // The cells hold k records of sums, then k + 1 weights, then a count. The last weight and the count
 // are those of the rows that moved.

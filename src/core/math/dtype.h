@@ -1,8 +1,9 @@
 // The five types of an array's cells. Each is read and written as a double, with NA kept apart from
 // NaN.
-#ifndef CK_CELLS_H
-#define CK_CELLS_H
+#ifndef CK_CORE_MATH_DTYPE_H
+#define CK_CORE_MATH_DTYPE_H
 
+#include "core/base/base.h"
 #include "core/math/float_bits.h"
 
 #include <math.h>

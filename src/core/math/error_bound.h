@@ -23,8 +23,8 @@
 //
 // The reference distance itself is off by less than 2^-32 of its value, and by what underflows,
 // which the frame's scale keeps below 2^-100. CK_REL_MARGIN and CK_ABS_MARGIN cover both.
-#ifndef CK_FILTER_H
-#define CK_FILTER_H
+#ifndef CK_CORE_MATH_ERROR_BOUND_H
+#define CK_CORE_MATH_ERROR_BOUND_H
 
 #include "core/base/base.h"
 

@@ -2,9 +2,10 @@
 //
 // A sum is a row of 64-bit limbs, where limb i counts units of 2^(low + 32 i). A term adds less
 // than 2^32 to any limb, so fewer than 2^31 terms need no carry, and can be added by any thread.
-#ifndef CK_EXACT_H
-#define CK_EXACT_H
+#ifndef CK_CORE_MATH_EXACT_SUM_H
+#define CK_CORE_MATH_EXACT_SUM_H
 
+#include "core/base/base.h"
 #include "core/math/float_bits.h"
 
 // Where a sum lies in an array of limbs: at first, first + step, and so on.

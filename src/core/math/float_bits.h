@@ -1,6 +1,6 @@
 // A double as an integer times a power of two, and the range of bits that a set of doubles uses.
-#ifndef CK_BINARY_H
-#define CK_BINARY_H
+#ifndef CK_CORE_MATH_FLOAT_BITS_H
+#define CK_CORE_MATH_FLOAT_BITS_H
 
 #include "core/base/base.h"
 

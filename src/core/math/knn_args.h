@@ -1,18 +1,13 @@
 // A search for neighbours as back ends see it, and the steps that they share: the test that skips a
 // cluster, and the heap of a query's nearest.
-#ifndef CK_QUEST_H
-#define CK_QUEST_H
+#ifndef CK_CORE_MATH_KNN_ARGS_H
+#define CK_CORE_MATH_KNN_ARGS_H
 
+#include "core/base/base.h"
 #include "core/math/float_bits.h"
+#include "core/math/topk.h"
 
 #include <math.h>
-
-// A row or a slot, a centre or a sample, and the reference distance between them.
-typedef struct {
-  int32_t query;
-  int32_t id;
-  double distance;
-} ck_pair;
 
 // The filter is aimed at the samples, in the order of their clusters. A span lists queries in that
 // order too, by their rows in the matrix.
@@ -52,33 +47,6 @@ CK_SHARED int32_t ck_nth_from(const ck_knn_args *knn, int32_t home, int32_t n) {
   const int32_t cluster = n % 2 == 1 ? home + (n + 1) / 2 : home - n / 2;
   return cluster < 0 ? cluster + knn->clusters
                      : (cluster < knn->clusters ? cluster : cluster - knn->clusters);
-}
-
-CK_SHARED bool ck_precedes(ck_pair a, ck_pair b) {
-  return a.distance < b.distance || (a.distance == b.distance && a.id < b.id);
-}
-
-CK_SHARED ck_pair ck_no_pair(void) {
-  const ck_pair none = {0, INT32_MAX, INFINITY};
-  return none;
-}
-
-// Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
-CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
-  return last.distance == 0 && last.id < sample;
-}
-
-// A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
-CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
-  int64_t at = 0;
-  for (int64_t child = 1; child < size; child = 2 * at + 1) {
-    child += child + 1 < size && ck_precedes(heap[child], heap[child + 1]);
-    if (!ck_precedes(pair, heap[child]))
-      break;
-    heap[at] = heap[child];
-    at = child;
-  }
-  heap[at] = pair;
 }
 
 // Sets the neighbour of one rank for the query in `row`.

@@ -1,7 +1,8 @@
 // Turns rows and means into the unit vectors of the cosine metric.
-#ifndef CK_UNIT_H
-#define CK_UNIT_H
+#ifndef CK_CORE_MATH_NORMALISE_H
+#define CK_CORE_MATH_NORMALISE_H
 
+#include "core/base/base.h"
 #include "core/math/float_bits.h"
 
 #include <math.h>

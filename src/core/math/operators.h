@@ -1,7 +1,8 @@
 // What arrays compute from one or two cells, and how they fold many into one, by R's rules for NA.
-#ifndef CK_OPERATORS_H
-#define CK_OPERATORS_H
+#ifndef CK_CORE_MATH_OPERATORS_H
+#define CK_CORE_MATH_OPERATORS_H
 
+#include "core/base/base.h"
 #include "core/math/dtype.h"
 
 // Each with its name in R. Those that read one cell ignore the second.

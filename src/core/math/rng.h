@@ -1,8 +1,8 @@
 // Random numbers from a counter, and the whole-number tickets by which rows are drawn.
-#ifndef CK_RANDOM_H
-#define CK_RANDOM_H
+#ifndef CK_CORE_MATH_RNG_H
+#define CK_CORE_MATH_RNG_H
 
-#include "core/math/float_bits.h"
+#include "core/base/base.h"
 
 typedef struct {
   uint64_t counter;
@@ -28,65 +28,6 @@ CK_SHARED uint64_t ck_random_bits(ck_random *random) {
 // In [0, 1).
 CK_SHARED double ck_random_uniform(ck_random *random) {
   return (double)(ck_random_bits(random) >> 11) * 0x1p-53;
-}
-
-// A row's mass is its weight times its distance, and 0 at distance 0. It holds tickets in
-// proportion; they are integers, so their running sums are the same in any order.
-typedef struct {
-  int64_t rows;
-  const double *distances; // NULL counts as all 1
-  const double *weights;   // likewise
-  int32_t weight_shift;    // brings the largest weight below 1
-  bool flat;               // a positive distance counts as 1
-} ck_sampler;
-
-// Back ends sum the tickets of this many rows at a time.
-enum { CK_SAMPLER_BLOCK = 64 };
-
-CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
-  const double distance = sampler->distances == NULL ? 1 : sampler->distances[row];
-  const double size = sampler->flat && distance > 0 ? 1 : distance;
-  if (sampler->weights == NULL)
-    return size;
-  const double mass = size * ck_scale(sampler->weights[row], sampler->weight_shift);
-  return mass == 0 && size > 0 && sampler->weights[row] > 0 ? 0x1p-1074 : mass;
-}
-
-// The power of two that makes tickets of masses: as fine as keeps their total below 2^63.
-CK_SHARED int32_t ck_int_weight_shift(const ck_sampler *sampler, double largest_mass) {
-  if (largest_mass == 0)
-    return 0;
-  return ck_leading_zeros((uint64_t)sampler->rows) - 1 - ck_range_of(largest_mass).high;
-}
-
-CK_SHARED int64_t ck_int_weight(const ck_sampler *sampler, int32_t shift, int64_t row) {
-  return (int64_t)ck_scale(ck_sampling_weight(sampler, row), shift);
-}
-
-// The row that holds a ticket. `running` has the tickets up to and with each block.
-CK_SHARED int32_t ck_sampler_find(const ck_sampler *sampler, int32_t shift, const int64_t *running,
-                                  int64_t ticket) {
-  int64_t low = 0;
-  int64_t high = ck_ceil_div(sampler->rows, CK_SAMPLER_BLOCK) - 1;
-  while (low < high) {
-    const int64_t middle = (low + high) / 2;
-    if (running[middle] > ticket)
-      high = middle;
-    else
-      low = middle + 1;
-  }
-  ticket -= low > 0 ? running[low - 1] : 0;
-  int64_t row = low * CK_SAMPLER_BLOCK;
-  while ((ticket -= ck_int_weight(sampler, shift, row)) >= 0)
-    row++;
-  return (int32_t)row;
-}
-
-// The row that holds the ticket picked by 64 random bits, of which there are some.
-CK_SHARED int32_t ck_sampler_draw(const ck_sampler *sampler, int32_t shift, const int64_t *running,
-                                  uint64_t bits) {
-  const int64_t total = running[ck_ceil_div(sampler->rows, CK_SAMPLER_BLOCK) - 1];
-  return ck_sampler_find(sampler, shift, running, (int64_t)ck_mulhi(bits, (uint64_t)total));
 }
 
 // The bits of the draw at `index`, after `random`.

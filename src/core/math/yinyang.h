@@ -3,9 +3,10 @@
 //
 // All are true distances in the frame's units, rounded outwards. A group is a run of positions in
 // the order in which the filter holds the centres, so skipping one skips whole tiles.
-#ifndef CK_BOUNDS_H
-#define CK_BOUNDS_H
+#ifndef CK_CORE_MATH_YINYANG_H
+#define CK_CORE_MATH_YINYANG_H
 
+#include "core/base/base.h"
 #include "core/math/error_bound.h"
 
 enum { CK_MAX_GROUPS = 32 };

@@ -1,8 +1,23 @@
 // Finds each query's nearest samples, in one search or shard by shard, and delivers them.
-#include "core/shard/knn.h"
+#include "core/neighbours/neighbours.h"
 
 #include "core/array/array.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/view.h"
+#include "core/distributed/load.h"
+#include "core/distributed/resources.h"
+#include "core/distributed/shard_set.h"
+#include "core/local/ball_cover.h"
+#include "core/local/dataset.h"
+#include "core/math/dtype.h"
+#include "core/math/knn_args.h"
 #include "core/math/normalise.h"
+#include "core/neighbours/sharded.h"
+#include "core/shard/task.h"
 
 static ck_status download(const ck_dataset *data, const ck_knn_args *knn,
                           const ck_knn_params *request) {

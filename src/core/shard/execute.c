@@ -1,7 +1,26 @@
 // Carries out a task on a shard: each kind is a step on a window, and what comes before and after.
-#include "core/shard/shard.h"
+#include "core/shard/execute.h"
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/matrix.h"
+#include "core/local/dataset.h"
+#include "core/local/sums_layout.h"
+#include "core/local/yinyang_policy.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/math/topk.h"
+#include "core/shard/knn.h"
+#include "core/shard/load.h"
+#include "core/shard/relabel.h"
+#include "core/shard/sample.h"
+#include "core/shard/shard.h"
+#include "core/shard/task.h"
+#include "core/shard/window.h"
 
 // The part of the reply that belongs to the window, at `size` bytes a row.
 static void *reply_at(const ck_task_context *context, int64_t size) {

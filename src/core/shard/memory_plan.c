@@ -1,5 +1,13 @@
 // Works out how many rows a back end has room for.
-#include "core/shard/shard.h"
+#include "core/shard/memory_plan.h"
+
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
+#include "core/shard/task.h"
 
 enum {
   LEAST_WINDOW = 64,

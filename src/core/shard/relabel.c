@@ -1,9 +1,21 @@
 // Labels a resident shard again after a few empty clusters have been reseeded. No row was labelled
 // with their centres and no other centre has moved, so only the rows that lie at least as near to a
 // new centre as to their own can change.
-#include "core/shard/shard.h"
+#include "core/shard/relabel.h"
 
 #include "core/array/array.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/view.h"
+#include "core/local/dataset.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
+#include "core/math/topk.h"
+#include "core/shard/task.h"
+#include "core/shard/window.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,11 @@
 // What the algorithms ask of a shard. A task holds no pointer into the shard, so it can be handed
 // to a thread or sent to another machine.
-#ifndef CK_TASK_H
-#define CK_TASK_H
+#ifndef CK_CORE_SHARD_TASK_H
+#define CK_CORE_SHARD_TASK_H
 
-#include "core/math/knn_args.h"
+#include "core/base/base.h"
+#include "core/math/float_bits.h"
+#include "core/math/topk.h"
 
 CK_BEGIN_C
 

@@ -1,7 +1,8 @@
 // The entries of one sparse vector, and the reference distance between two such vectors.
-#ifndef CK_CPU_ENTRIES_H
-#define CK_CPU_ENTRIES_H
+#ifndef CK_CPU_KERNELS_ENTRIES_H
+#define CK_CPU_KERNELS_ENTRIES_H
 
+#include "core/base/base.h"
 #include "core/data/matrix.h"
 
 typedef struct {

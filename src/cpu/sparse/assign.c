@@ -16,8 +16,21 @@
 //
 // The (g - e) Q > 3 (d + 7) u Q to spare in 3 covers the higher orders and the rounding of the
 // limits in 4. Each product that underflows loses under 2^-1074, which DBL_MIN covers for them all.
+#include "cpu/assign.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/float_bits.h"
+#include "core/math/topk.h"
 #include "cpu/fetch.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/kernels/kernel.h"
+#include "cpu/pairs.h"
 #include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 #include <float.h>
 

@@ -1,5 +1,17 @@
 // Makes compressed rows from a source whose parts are compressed by column.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"
+#include "cpu/state.h"
 
 // Above one entry in this many cells the dense kernels are faster.
 enum { CELLS_PER_ENTRY = 6 };

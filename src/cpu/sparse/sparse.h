@@ -1,8 +1,15 @@
 // The operations on compressed rows that share no loop with those on dense rows.
-#ifndef CK_CPU_SPARSE_H
-#define CK_CPU_SPARSE_H
+#ifndef CK_CPU_SPARSE_SPARSE_H
+#define CK_CPU_SPARSE_SPARSE_H
 
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
 #include "cpu/assign.h"
+#include "cpu/state.h"
 
 int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *source, int32_t k);
 ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source *source,

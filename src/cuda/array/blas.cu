@@ -1,5 +1,9 @@
 // Products through cuBLAS. The library is opened on first use: linked, it would slow every loading
 // of the package, and its absence would prevent one.
+#include "core/backend/backend.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/math/dtype.h"
 #include "cuda/common/state.cuh"
 
 #include <cstdio>

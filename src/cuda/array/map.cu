@@ -1,5 +1,12 @@
 // Maps and picks cells of strided arrays. One kernel takes any map; two others speed up arithmetic
 // on contiguous cells, and copies that transpose.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
 #include "cuda/array/vector_io.cuh"
 
 namespace ck {

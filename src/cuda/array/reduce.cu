@@ -1,5 +1,13 @@
 // Folds runs of cells of a strided array, in double precision and in an order that only the shape
 // and the card decide.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
 #include "cuda/array/vector_io.cuh"
 
 #include <type_traits>

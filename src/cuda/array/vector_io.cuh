@@ -1,7 +1,8 @@
 // Cells as a thread moves them at full speed: 16 bytes at a time, with their type known.
-#ifndef CK_PACKS_CUH
-#define CK_PACKS_CUH
+#ifndef CK_CUDA_ARRAY_VECTOR_IO_CUH
+#define CK_CUDA_ARRAY_VECTOR_IO_CUH
 
+#include "core/math/dtype.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

@@ -1,5 +1,13 @@
 // Sizes a search's spans and lists, and runs its stages.
 #include "cuda/assign/assign.cuh"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/error_bound.h"
+#include "core/math/topk.h"
+#include "core/math/yinyang.h"
 #include "cuda/filter/layout.cuh"
 
 namespace ck {

@@ -9,9 +9,15 @@
 //   pick      gives each row the lowest centre at its least distance.
 //
 // Among few centres, one kernel (few.cu) does the work of all but the dense one.
-#ifndef CK_SEARCH_CUH
-#define CK_SEARCH_CUH
+#ifndef CK_CUDA_ASSIGN_ASSIGN_CUH
+#define CK_CUDA_ASSIGN_ASSIGN_CUH
 
+#include "core/backend/backend.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/topk.h"
+#include "core/math/yinyang.h"
 #include "cuda/filter/layout.cuh"
 
 namespace ck {

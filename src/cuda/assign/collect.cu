@@ -1,4 +1,8 @@
 // The second stage of a search: the product again, listing each centre within a row's limit.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/yinyang.h"
 #include "cuda/filter/dispatch.cuh"
 
 namespace ck {

@@ -1,5 +1,11 @@
 // The kernels that take reference distances: of listed pairs, of crowded rows against all centres,
 // and of rows against their own centre.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/float_bits.h"
+#include "core/math/topk.h"
 #include "cuda/assign/assign.cuh"
 #include "cuda/common/exact_distance.cuh"
 

@@ -3,6 +3,12 @@
 //
 // A block keeps the centres in shared memory. Its warps never wait for each other: each takes 32
 // rows at a time, and reads the next while it works on these.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/topk.h"
 #include "cuda/assign/assign.cuh"
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/filter/mainloop.cuh"

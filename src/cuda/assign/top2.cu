@@ -1,4 +1,9 @@
 // The first stage of a search: the product with each row's two best scores fused in.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cuda/filter/dispatch.cuh"
 
 namespace ck {

@@ -1,4 +1,11 @@
 // Ages the bounds, and queues the rows that they leave in doubt.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cuda/assign/assign.cuh"
 #include "cuda/common/counting_sort.cuh"
 #include "cuda/filter/layout.cuh"

@@ -1,6 +1,9 @@
 // The bins of a counting sort, and their running sums.
 #include "cuda/common/counting_sort.cuh"
 
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+
 #include <cub/block/block_scan.cuh>
 
 namespace ck {

@@ -1,8 +1,9 @@
 // The middle of a counting sort. One kernel counts the items of each key in gpu.bins, and after
 // `find_starts` another puts them in their places.
-#ifndef CK_SORTING_CUH
-#define CK_SORTING_CUH
+#ifndef CK_CUDA_COMMON_COUNTING_SORT_CUH
+#define CK_CUDA_COMMON_COUNTING_SORT_CUH
 
+#include "core/base/status.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

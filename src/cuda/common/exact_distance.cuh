@@ -1,7 +1,8 @@
 // Reference distances of arbitrary pairs of rows, a warp's worth at a time.
-#ifndef CK_PAIRS_CUH
-#define CK_PAIRS_CUH
+#ifndef CK_CUDA_COMMON_EXACT_DISTANCE_CUH
+#define CK_CUDA_COMMON_EXACT_DISTANCE_CUH
 
+#include "core/data/matrix.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

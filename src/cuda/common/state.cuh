@@ -1,8 +1,23 @@
 // The CUDA back end's state, and its operations as backend.h describes them.
-#ifndef CK_STATE_CUH
-#define CK_STATE_CUH
+#ifndef CK_CUDA_COMMON_STATE_CUH
+#define CK_CUDA_COMMON_STATE_CUH
 
+#include "core/backend/backend.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/error_bound.h"
+#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
+#include "core/math/rng.h"
+#include "core/math/topk.h"
+#include "core/math/weighted_sample.h"
+#include "core/math/yinyang.h"
 #include "cuda/runtime/runtime.cuh"
 
 #include <cuda_fp16.h>

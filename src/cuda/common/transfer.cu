@@ -1,5 +1,13 @@
 // Moves data between the host and the card through the ring of pinned slots. The host's threads
 // fill or empty one slot while the card works on another.
+#include "core/backend/backend.h"
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
+#include "core/math/float_bits.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

@@ -1,9 +1,10 @@
 // Launches a filter kernel in the shape that was chosen for the rows.
-#ifndef CK_VARIANTS_CUH
-#define CK_VARIANTS_CUH
+#ifndef CK_CUDA_FILTER_DISPATCH_CUH
+#define CK_CUDA_FILTER_DISPATCH_CUH
 
-#include "cuda/filter/mainloop.cuh"
+#include "core/base/status.h"
 #include "cuda/assign/assign.cuh"
+#include "cuda/filter/mainloop.cuh"
 
 namespace ck {
 

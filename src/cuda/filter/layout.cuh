@@ -4,8 +4,8 @@
 // does not care which four, as long as rows and centres agree. So lane q takes columns 8q to 8q + 7
 // of every 32, the first four for one step and the rest for the next. Up to 16 columns there is a
 // single step, and it takes columns 4q to 4q + 3.
-#ifndef CK_LAYOUT_CUH
-#define CK_LAYOUT_CUH
+#ifndef CK_CUDA_FILTER_LAYOUT_CUH
+#define CK_CUDA_FILTER_LAYOUT_CUH
 
 #include "cuda/common/state.cuh"
 

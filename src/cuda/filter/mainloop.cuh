@@ -3,8 +3,8 @@
 //
 // A warp owns 32 rows, which it reads straight into registers: no other warp needs them. All warps
 // of a block share the centres, which pass through a ring of stages in shared memory.
-#ifndef CK_PRODUCT_CUH
-#define CK_PRODUCT_CUH
+#ifndef CK_CUDA_FILTER_MAINLOOP_CUH
+#define CK_CUDA_FILTER_MAINLOOP_CUH
 
 #include "cuda/filter/layout.cuh"
 #include "cuda/filter/pipeline.cuh"

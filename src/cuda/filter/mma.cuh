@@ -1,6 +1,6 @@
 // The tensor-core and copy instructions, one function each.
-#ifndef CK_TENSOR_CUH
-#define CK_TENSOR_CUH
+#ifndef CK_CUDA_FILTER_MMA_CUH
+#define CK_CUDA_FILTER_MMA_CUH
 
 #include "cuda/common/state.cuh"
 

@@ -1,7 +1,7 @@
 // The ring of stages in shared memory through which a block's centres pass, a few steps of one tile
 // at a time.
-#ifndef CK_RING_CUH
-#define CK_RING_CUH
+#ifndef CK_CUDA_FILTER_PIPELINE_CUH
+#define CK_CUDA_FILTER_PIPELINE_CUH
 
 #include "cuda/filter/tile_config.cuh"
 

@@ -1,6 +1,6 @@
 // The shapes of the filter's kernels.
-#ifndef CK_SHAPES_CUH
-#define CK_SHAPES_CUH
+#ifndef CK_CUDA_FILTER_TILE_CONFIG_CUH
+#define CK_CUDA_FILTER_TILE_CONFIG_CUH
 
 #include "cuda/filter/mma.cuh"
 

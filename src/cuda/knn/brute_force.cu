@@ -1,4 +1,11 @@
 // Finds neighbours in double alone, with a heap for each query.
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/hooks.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/knn_args.h"
+#include "core/math/topk.h"
 #include "cuda/knn/knn.cuh"
 
 namespace ck {

@@ -1,6 +1,13 @@
 // Runs the stages of a search for neighbours, and ranks the survivors of the sift.
-#include "cuda/common/exact_distance.cuh"
 #include "cuda/knn/knn.cuh"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/knn_args.h"
+#include "core/math/topk.h"
+#include "cuda/common/exact_distance.cuh"
 
 namespace ck {
 namespace {

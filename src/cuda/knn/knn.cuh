@@ -4,9 +4,13 @@
 //   rank   takes their reference distances, and writes the nearest k.
 //   scan   finds the neighbours of the other queries in double: those whose survivors overflow the
 //          list or that lie outside half's range, and all of them if k is very large.
-#ifndef CK_NEIGHBOURS_CUH
-#define CK_NEIGHBOURS_CUH
+#ifndef CK_CUDA_KNN_KNN_CUH
+#define CK_CUDA_KNN_KNN_CUH
 
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/knn_args.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

@@ -1,7 +1,10 @@
 // Which samples a block of queries meets in each round of the sift.
-#ifndef CK_ROUTE_CUH
-#define CK_ROUTE_CUH
+#ifndef CK_CUDA_KNN_PROBE_CUH
+#define CK_CUDA_KNN_PROBE_CUH
 
+#include "core/base/base.h"
+#include "core/math/error_bound.h"
+#include "core/math/knn_args.h"
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/knn/knn.cuh"
 

@@ -1,5 +1,8 @@
 // The tensor-core stage of a search for neighbours. A query's limit follows its k-th best score so
 // far, so almost every tile is dismissed by one comparison a score, and nothing n x n is stored.
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/error_bound.h"
 #include "cuda/filter/dispatch.cuh"
 #include "cuda/knn/probe.cuh"
 

@@ -1,4 +1,6 @@
 // Starts and stops a card's memory pool, and its lanes with their streams and staging rings.
+#include "core/base/status.h"
+#include "cuda/gpu.h"
 #include "cuda/runtime/runtime.cuh"
 
 #include <dlfcn.h>

@@ -1,7 +1,8 @@
 // Finds the driver and the cards, and whether this build can run on them.
-#include "cuda/runtime/runtime.cuh"
-
 #include "core/base/host.h"
+#include "core/base/status.h"
+#include "cuda/gpu.h"
+#include "cuda/runtime/runtime.cuh"
 
 #include <atomic>
 #include <cstdio>

@@ -1,7 +1,11 @@
 // A card's memory: the pool with its reserve, limit and counts, and memory that others allocated.
-#include "cuda/runtime/runtime.cuh"
-
+#include "core/base/base.h"
 #include "core/base/host.h"
+#include "core/base/memory_pool.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
+#include "cuda/gpu.h"
+#include "cuda/runtime/runtime.cuh"
 
 #include <atomic>
 #include <cstdlib>

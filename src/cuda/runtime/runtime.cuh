@@ -1,7 +1,9 @@
 // CUDA's errors as statuses, and what the process keeps on each card between calls.
-#ifndef CK_RUNTIME_CUH
-#define CK_RUNTIME_CUH
+#ifndef CK_CUDA_RUNTIME_RUNTIME_CUH
+#define CK_CUDA_RUNTIME_RUNTIME_CUH
 
+#include "core/base/memory_pool.h"
+#include "core/base/status.h"
 #include "cuda/gpu.h"
 
 #include <cuda_runtime.h>

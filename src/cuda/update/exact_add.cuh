@@ -1,8 +1,12 @@
 // Adds rows to the clusters' exact sums. The rows come sorted by cluster, so a thread adds a run of
 // them in registers, and only the run's total takes atomic additions.
-#ifndef CK_TERMS_CUH
-#define CK_TERMS_CUH
+#ifndef CK_CUDA_UPDATE_EXACT_ADD_CUH
+#define CK_CUDA_UPDATE_EXACT_ADD_CUH
 
+#include "core/backend/backend.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
 #include "cuda/common/state.cuh"
 
 namespace ck {

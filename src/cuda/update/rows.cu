@@ -1,7 +1,13 @@
 // The operations that read or rewrite each row once.
-#include "cuda/common/state.cuh"
-
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/math/topk.h"
+#include "cuda/common/state.cuh"
 
 namespace ck {
 namespace {

@@ -1,4 +1,11 @@
 // Draws rows from an urn.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/math/float_bits.h"
+#include "core/math/rng.h"
+#include "core/math/weighted_sample.h"
 #include "cuda/common/state.cuh"
 
 #include <cub/device/device_scan.cuh>

@@ -1,5 +1,12 @@
 // Keeps the clusters' exact sums, and takes their means. The rows that moved are sorted by cluster:
 // within a block where clusters are few, and otherwise over the whole span.
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/matrix.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
 #include "cuda/common/counting_sort.cuh"
 #include "cuda/update/exact_add.cuh"
 

@@ -1,6 +1,18 @@
 // The entry points that read or write the cells of arrays.
-#define USE_FC_LEN_T
 #include "r/array/arrays.h"
+
+#include "core/array/array.h"
+#include "core/array/matmul.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
+#include "core/math/operators.h"
+#include "r/glue.h"
+
+#define USE_FC_LEN_T
 
 #include <R_ext/BLAS.h>
 

@@ -1,10 +1,16 @@
 // The glue for arrays. Unlike the other entry points, these raise their failures themselves, once
 // the back end is closed.
-#ifndef CKR_ARRAYS_H
-#define CKR_ARRAYS_H
+#ifndef CK_R_ARRAY_ARRAYS_H
+#define CK_R_ARRAY_ARRAYS_H
 
-#include "core/array/array.h"
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/memory_pool.h"
+#include "core/base/status.h"
+#include "core/data/array_args.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
 #include "r/glue.h"
 
 #include <R_ext/Rdynload.h>

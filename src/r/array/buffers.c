@@ -1,7 +1,11 @@
 // The memory behind arrays: who owns it, when it is freed, and when R's collector should look.
-#include "r/array/arrays.h"
-
+#include "core/backend/backend.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
+#include "core/base/memory_pool.h"
+#include "core/base/status.h"
 #include "cuda/gpu.h"
+#include "r/array/arrays.h"
 
 enum { PLACES = 33 }; // the host, and the cards that a mask can name
 

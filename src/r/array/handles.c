@@ -1,9 +1,13 @@
 // The R object of an array. Its handle is an ALTREP vector, so that R asks for the array's values
 // when it serialises one. A handle holds the buffer's owner and the layout, or, from being read
 // until its first use, the stored form and NULL.
-#include "r/array/arrays.h"
-
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
+#include "core/math/dtype.h"
 #include "cuda/gpu.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 #include <R_ext/Altrep.h>
 

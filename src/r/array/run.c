@@ -1,7 +1,12 @@
 // Runs a job on arrays in the back end that holds them, and raises its failure in R.
-#include "r/array/arrays.h"
-
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
 #include "cuda/gpu.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 SEXP ckr_call(const char *function, SEXP argument) {
   PROTECT(argument == NULL ? R_NilValue : argument);

@@ -1,7 +1,10 @@
 // The entry points that give another look at the same memory: views, and pointers in and out.
-#include "r/array/arrays.h"
-
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
 #include "cuda/gpu.h"
+#include "r/array/arrays.h"
+#include "r/glue.h"
 
 SEXP ckr_array_layout(SEXP x) {
   const ckr_array array = ckr_array_of(x);

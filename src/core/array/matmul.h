@@ -1,0 +1,18 @@
+// The matrix product of strided arrays.
+#ifndef CK_CORE_ARRAY_MATMUL_H
+#define CK_CORE_ARRAY_MATMUL_H
+
+#include "core/backend/scope.h"
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/view.h"
+
+CK_BEGIN_C
+
+// out = alpha a b + beta out, for matrices. It is computed in the type of `out`, a floating one.
+ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
+                        double beta, const ck_view *out);
+
+CK_END_C
+
+#endif

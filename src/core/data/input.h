@@ -1,0 +1,27 @@
+// The rows of a job with their weights and metric, and a record of where they were held.
+#ifndef CK_CORE_DATA_INPUT_H
+#define CK_CORE_DATA_INPUT_H
+
+#include "core/base/hooks.h"
+#include "core/data/source.h"
+#include "core/math/dtype.h"
+
+typedef enum { CK_METRIC_L2, CK_METRIC_COSINE } ck_metric;
+
+typedef struct {
+  const ck_source *source;
+  const double *weights; // NULL, or source->rows finite values: none negative, one positive
+  ck_metric metric;
+  ck_dtype precision; // double, single or half: the rows are rounded to it, and held in it
+  ck_hooks hooks;
+} ck_input;
+
+// How the rows were held. The last three leave out those on workers.
+typedef struct {
+  int32_t shards;
+  double streamed;       // the share of the rows that did not stay in a back end
+  double skipped;        // passes' worth of rows and centres that bounds spared
+  int64_t backend_bytes; // the most that the shards held
+} ck_placement_stats;
+
+#endif

@@ -1,0 +1,13 @@
+// Loads a job's rows into its shards.
+#ifndef CK_CORE_DISTRIBUTED_LOAD_H
+#define CK_CORE_DISTRIBUTED_LOAD_H
+
+#include "core/base/status.h"
+#include "core/distributed/shard_set.h"
+#include "core/shard/task.h"
+
+// Loads, checks and prepares the rows. `given` is NULL or k centres, which the scaling allows for.
+ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,
+                            int32_t k);
+
+#endif

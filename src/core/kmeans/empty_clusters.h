@@ -1,0 +1,12 @@
+// Gives empty clusters new centres.
+#ifndef CK_CORE_KMEANS_EMPTY_CLUSTERS_H
+#define CK_CORE_KMEANS_EMPTY_CLUSTERS_H
+
+#include "core/base/status.h"
+#include "core/kmeans/model.h"
+
+// Moves the centres of empty clusters onto rows that lie far from their own.
+// The first *count of model->reseeded are those centres.
+ck_status ck_relocate_empty_clusters(const ck_model *model, int32_t *count);
+
+#endif

@@ -1,0 +1,19 @@
+// Core's entry point for labelling rows by given centres.
+#ifndef CK_CORE_KMEANS_PREDICT_H
+#define CK_CORE_KMEANS_PREDICT_H
+
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/distributed/resources.h"
+
+CK_BEGIN_C
+
+// Labels each row, from 1, by its nearest of `centres` (k x columns, by column, finite, and used as
+// they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
+ck_status ck_predict(const ck_resources *resources, const ck_input *input, const double *centres,
+                     int32_t k, int32_t *labels, double *distances, ck_error *error);
+
+CK_END_C
+
+#endif

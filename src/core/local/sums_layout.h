@@ -1,0 +1,28 @@
+// Lays out and allocates the clusters' exact sums.
+#ifndef CK_CORE_LOCAL_SUMS_LAYOUT_H
+#define CK_CORE_LOCAL_SUMS_LAYOUT_H
+
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/local/dataset.h"
+#include "core/math/cluster_sums.h"
+#include "core/math/exact_sum.h"
+#include "core/math/float_bits.h"
+
+// The same rows, each with the weight 1.
+ck_dataset ck_unweighted(const ck_dataset *data);
+
+// Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
+// are written to the host's array.
+ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,
+                                int32_t k, ck_limb_layout *fields);
+
+// Empty ones in the back end.
+ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                       int32_t columns, int32_t k, ck_cluster_sums *sums);
+
+// The same in the cells that *stats has already, if it has any.
+ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
+                         int32_t columns, int32_t k, ck_cluster_sums *sums);
+
+#endif

@@ -1,0 +1,56 @@
+// The k nearest of a query: their order, their heap, and the merging of two lists.
+#ifndef CK_CORE_MATH_TOPK_H
+#define CK_CORE_MATH_TOPK_H
+
+#include "core/base/base.h"
+
+#include <math.h>
+
+// A row or a slot, a centre or a sample, and the reference distance between them.
+typedef struct {
+  int32_t query;
+  int32_t id;
+  double distance;
+} ck_pair;
+
+CK_SHARED bool ck_precedes(ck_pair a, ck_pair b) {
+  return a.distance < b.distance || (a.distance == b.distance && a.id < b.id);
+}
+
+CK_SHARED ck_pair ck_no_pair(void) {
+  const ck_pair none = {0, INT32_MAX, INFINITY};
+  return none;
+}
+
+// Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
+CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
+  return last.distance == 0 && last.id < sample;
+}
+
+// A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
+CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
+  int64_t at = 0;
+  for (int64_t child = 1; child < size; child = 2 * at + 1) {
+    child += child + 1 < size && ck_precedes(heap[child], heap[child + 1]);
+    if (!ck_precedes(pair, heap[child]))
+      break;
+    heap[at] = heap[child];
+    at = child;
+  }
+  heap[at] = pair;
+}
+
+// Merges `count` pairs into a full list of k, whose last ones drop out.
+static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *more, int64_t count) {
+  int64_t kept = 0;
+  int64_t added = 0;
+  while (kept + added < k)
+    *(added < count && ck_precedes(more[added], list[kept]) ? &added : &kept) += 1;
+  while (added > 0) {
+    const bool old = kept > 0 && ck_precedes(more[added - 1], list[kept - 1]);
+    const int64_t at = kept + added - 1;
+    list[at] = old ? list[--kept] : more[--added];
+  }
+}
+
+#endif

@@ -1,0 +1,11 @@
+// Runs a task on a shard.
+#ifndef CK_CORE_SHARD_EXECUTE_H
+#define CK_CORE_SHARD_EXECUTE_H
+
+#include "core/base/status.h"
+#include "core/shard/shard.h"
+#include "core/shard/task.h"
+
+ck_status ck_shard_execute(ck_shard *shard, ck_task *task);
+
+#endif

@@ -1,0 +1,29 @@
+// Opens and closes a shard.
+#include "core/shard/shard.h"
+
+#include "core/backend/backend.h"
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "core/data/input.h"
+#include "core/data/source.h"
+#include "core/shard/task.h"
+
+void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, int64_t first,
+                   int64_t rows, int64_t budget) {
+  *shard = (ck_shard){.source = ck_source_slice(input->source, first, rows),
+                      .weights = input->weights == NULL ? NULL : input->weights + first,
+                      .precision = input->precision,
+                      .budget = budget,
+                      .memory = ck_scope_open(backend),
+                      .data = {.backend = backend, .ops = backend->ops, .metric = input->metric},
+                      .yinyang = {.memory = ck_scope_open(backend)}};
+  for (int32_t i = 0; i < CK_MAX_MODELS; i++)
+    shard->models[i].memory = ck_scope_open(backend);
+}
+
+void ck_shard_close(ck_shard *shard) {
+  (void)ck_scope_close(&shard->yinyang.memory, CK_OK);
+  for (int32_t i = 0; i < CK_MAX_MODELS; i++)
+    (void)ck_scope_close(&shard->models[i].memory, CK_OK);
+  (void)ck_scope_close(&shard->memory, CK_OK);
+}
