@@ -6,7 +6,9 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cpu/kernels/kernel.h"
@@ -22,13 +24,13 @@ static void reset(ck_leaders *leaders) {
 }
 
 static const float *batch_panels(const ck_searcher *searcher, const ck_batch *batch) {
-  const ck_cpu *cpu = searcher->cpu;
-  const int64_t columns = cpu->matrix.columns;
-  const int32_t width = cpu->kernel->panel_rows;
+  const ck_cpu_operands *operands = searcher->operands;
+  const int64_t columns = operands->rows.matrix.columns;
+  const int32_t width = operands->kernel->panel_rows;
   if (batch->in_place)
-    return cpu->panels + batch->slots[0] * columns;
+    return operands->rows.panels + batch->slots[0] * columns;
   for (int32_t done = 0; done < batch->count; done += width)
-    ck_cpu_pack(cpu, searcher->span, batch->slots + done,
+    ck_cpu_pack(operands, searcher->span, batch->slots + done,
                 (int32_t)ck_min(width, batch->count - done), searcher->gathered + done * columns);
   return searcher->gathered;
 }
@@ -36,20 +38,22 @@ static const float *batch_panels(const ck_searcher *searcher, const ck_batch *ba
 // Screens the panels that have the group's bit against its tiles.
 static void screen_group(const ck_searcher *searcher, const ck_batch *batch, const float *panels,
                          int32_t group, ck_leaders *leaders) {
-  const ck_cpu *cpu = searcher->cpu;
-  const int32_t width = cpu->kernel->panel_rows;
-  const int64_t size = searcher->bounds == NULL ? cpu->k : searcher->bounds->group_size;
-  const int32_t end =
-      (int32_t)ck_ceil_div(ck_min(cpu->k, (group + 1) * size), cpu->kernel->tile_centres);
-  const int32_t first = (int32_t)(group * size / cpu->kernel->tile_centres);
+  const ck_cpu_operands *operands = searcher->operands;
+  const int32_t width = operands->kernel->panel_rows;
+  const int64_t size =
+      searcher->bounds == NULL ? operands->centres.k : searcher->bounds->group_size;
+  const int32_t end = (int32_t)ck_ceil_div(ck_min(operands->centres.k, (group + 1) * size),
+                                           operands->kernel->tile_centres);
+  const int32_t first = (int32_t)(group * size / operands->kernel->tile_centres);
   for (int32_t tile = first; tile < end;) {
-    const ck_tiles slice = ck_tile_slice(cpu, tile, end);
+    const ck_tiles slice = ck_tile_slice(operands, tile, end);
     for (int64_t p = 0; p * width < batch->count; p++) {
       if ((batch->groups[p] >> group & 1) == 0)
         continue;
       if (tile == first)
         reset(&leaders[p]);
-      cpu->kernel->screen(panels + p * width * cpu->matrix.columns, slice, &leaders[p]);
+      operands->kernel->screen(panels + p * width * operands->rows.matrix.columns, slice,
+                               &leaders[p]);
     }
     tile += slice.count;
   }
@@ -73,20 +77,20 @@ static void close_group(const ck_searcher *searcher, const int32_t *rows,
 // `rule` is NULL without bounds.
 static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
                    const ck_leaders *leaders, int32_t lane) {
-  const ck_cpu *cpu = searcher->cpu;
+  const ck_cpu_operands *operands = searcher->operands;
   const ck_yinyang_bounds *bounds = searcher->bounds;
-  const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
+  const ck_rounded row = operands->rows.rounded[ck_span_row(searcher->span, slot)];
   const int32_t position = (int32_t)leaders->centre[lane];
-  const float upper =
-      ck_upper_bound(&cpu->filter, row, cpu->rounded_centres[position], leaders->best[lane]);
-  const float limit = ck_score_limit(&cpu->filter, row, upper);
+  const float upper = ck_upper_bound(&operands->centres.filter, row,
+                                     operands->centres.rounded[position], leaders->best[lane]);
+  const float limit = ck_score_limit(&operands->centres.filter, row, upper);
   if (rule != NULL)
     bounds->upper[slot] = upper;
   if (!(leaders->second[lane] > limit)) {
     ck_recheck(searcher, slot, limit);
     return;
   }
-  searcher->nearest[slot] = ck_centre_at(cpu->order, position);
+  searcher->nearest[slot] = ck_centre_at(operands->centres.order, position);
   if (rule != NULL)
     ck_set_lower(bounds, slot, *rule, position / bounds->group_size, leaders->second[lane]);
 }
@@ -95,11 +99,11 @@ static void decide(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rul
 // limit less the best score, grows with both norms, both residuals and the score, so it is largest
 // for the worst of each. It is then over 2^-20 (|x| + |c|)^2, and doubling covers its rounding.
 static float safe_lead(const ck_searcher *searcher, const ck_batch *batch) {
-  const ck_filter *filter = &searcher->cpu->filter;
+  const ck_filter *filter = &searcher->operands->centres.filter;
   ck_rounded worst = {0, 0};
   for (int32_t i = 0; i < batch->count; i++) {
     const ck_rounded row =
-        searcher->cpu->rounded_rows[ck_span_row(searcher->span, batch->slots[i])];
+        searcher->operands->rows.rounded[ck_span_row(searcher->span, batch->slots[i])];
     worst.square = row.square > worst.square ? row.square : worst.square;
     worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
   }
@@ -112,9 +116,9 @@ static float safe_lead(const ck_searcher *searcher, const ck_batch *batch) {
 // Most rows need no bound of their own. A clamped centre, whose residual is infinite, gives none.
 static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
                              const ck_leaders *leaders) {
-  const ck_cpu *cpu = searcher->cpu;
-  const ck_rounded *centres = cpu->rounded_centres;
-  const int32_t width = cpu->kernel->panel_rows;
+  const ck_cpu_operands *operands = searcher->operands;
+  const ck_rounded *centres = operands->centres.rounded;
+  const int32_t width = operands->kernel->panel_rows;
   const float lead = safe_lead(searcher, batch);
   int32_t *nearest = searcher->nearest;
   for (int32_t done = 0; done < batch->count; done += width, leaders++) {
@@ -125,7 +129,7 @@ static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
       const int32_t position = (int32_t)leaders->centre[lane];
       if (leaders->second[lane] - leaders->best[lane] > lead &&
           centres[position].residual < INFINITY)
-        nearest[slot] = ck_centre_at(cpu->order, position);
+        nearest[slot] = ck_centre_at(operands->centres.order, position);
       else
         decide(searcher, slot, NULL, leaders, lane);
     }
@@ -134,12 +138,12 @@ static void decide_unbounded(ck_searcher *searcher, const ck_batch *batch,
 
 static void screen_bounded(ck_searcher *searcher, const ck_batch *batch, const float *panels,
                            ck_leaders *leaders) {
-  const ck_cpu *cpu = searcher->cpu;
-  const int32_t width = cpu->kernel->panel_rows;
+  const ck_cpu_operands *operands = searcher->operands;
+  const int32_t width = operands->kernel->panel_rows;
   ck_lower_rule rules[CK_BATCH_ROWS];
   ck_leaders in_group[CK_BATCH_PANELS];
   for (int32_t i = 0; i < batch->count; i++)
-    rules[i] = ck_lower_rule_of(&cpu->filter, cpu->rounded_rows[batch->slots[i]]);
+    rules[i] = ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[batch->slots[i]]);
   for (int32_t p = 0; p * width < batch->count; p++)
     reset(&leaders[p]);
   for (int32_t group = 0; group < searcher->bounds->groups; group++) {
@@ -178,23 +182,25 @@ void ck_screen_all(ck_searcher *searcher, int64_t first, int64_t count) {
 }
 
 static void below_task(ck_searcher *searcher, int64_t first, int64_t count) {
-  const ck_cpu *cpu = searcher->cpu;
+  const ck_cpu_operands *operands = searcher->operands;
   if (ck_pairs_overflow(searcher->found))
     return;
   for (int64_t slot = first; slot < first + count; slot++) {
-    const ck_rounded row = cpu->rounded_rows[ck_span_row(searcher->span, slot)];
-    const float distance = ck_framed_distance(searcher->distances[slot], cpu->frame.scale);
-    ck_recheck(searcher, slot, ck_score_limit(&cpu->filter, row, distance));
+    const ck_rounded row = operands->rows.rounded[ck_span_row(searcher->span, slot)];
+    const float distance =
+        ck_framed_distance(searcher->distances[slot], operands->rows.frame.scale);
+    ck_recheck(searcher, slot, ck_score_limit(&operands->centres.filter, row, distance));
   }
 }
 
 ck_status ck_search(ck_searcher like, ck_cpu_block_fn *task, int64_t most_rows) {
-  const ck_cpu *cpu = like.cpu;
+  const ck_cpu_operands *operands = like.operands;
   const ck_span span = like.span;
-  if (ck_is_compressed(&cpu->matrix))
+  if (ck_is_compressed(&operands->rows.matrix))
     return ck_sparse_search(&like);
   const int32_t threads =
-      ck_cpu_threads(&cpu->base, span.count * (cpu->matrix.columns + 8), 2 + cpu->k / 8.0);
+      ck_cpu_threads(operands->backend, span.count * (operands->rows.matrix.columns + 8),
+                     2 + operands->centres.k / 8.0);
   // Whole panels, in tasks small enough that threads finish together.
   const int64_t rows = ck_min(
       most_rows, ck_round_up(ck_ceil_div(span.count, 4 * (int64_t)threads), CK_WIDEST_PANEL));
@@ -213,15 +219,19 @@ ck_status ck_search(ck_searcher like, ck_cpu_block_fn *task, int64_t most_rows) 
   return status;
 }
 
-ck_status ck_cpu_assign(ck_backend *backend, ck_span span, int32_t *nearest) {
-  ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span};
+ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
+                        const ck_prepared_centres *centres, ck_span span, int32_t *nearest) {
+  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
+  ck_searcher like = {.operands = &operands, .span = span};
   like.nearest = nearest;
   return ck_search(like, ck_screen_all, CK_BATCH_ROWS);
 }
 
-ck_status ck_cpu_range_search(ck_backend *backend, ck_span span, const double *limits,
-                              ck_pairs found) {
+ck_status ck_cpu_range_search(ck_backend *backend, const ck_prepared_rows *rows,
+                              const ck_prepared_centres *centres, ck_span span,
+                              const double *limits, ck_pairs found) {
+  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
   const ck_searcher like = {
-      .cpu = (const ck_cpu *)backend, .span = span, .distances = limits, .found = found};
+      .operands = &operands, .span = span, .distances = limits, .found = found};
   return ck_search(like, below_task, CK_BATCH_ROWS);
 }

@@ -2,9 +2,10 @@
 #ifndef CK_CPU_ASSIGN_H
 #define CK_CPU_ASSIGN_H
 
-#include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
+#include "core/data/span.h"
 #include "core/math/yinyang.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
@@ -27,7 +28,7 @@ typedef struct {
 } ck_doubt;
 
 typedef struct {
-  const ck_cpu *cpu;
+  const ck_cpu_operands *operands;
   ck_span span;
   int32_t *nearest;        // the result of `assign`, or NULL
   const double *distances; // the limits of `below`
@@ -58,11 +59,11 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
                             ck_searcher **searchers);
 
 // The slice of tiles that starts at `tile`, and ends at `end` if not before.
-ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end);
+ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end);
 
 // As ck_cpu_pack, but in double and as they are. Other lanes repeat the first.
-void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
-                   double *panel);
+void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                   int32_t count, double *panel);
 
 // Has a row compared in double with every centre whose score is within `limit`. Rows wait until
 // they fill a panel, or until ck_searchers_finish.

@@ -2,7 +2,6 @@
 #include "cpu/cpu.h"
 
 #include "core/backend/backend.h"
-#include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
@@ -10,6 +9,7 @@
 #include "core/data/matrix.h"
 #include "core/math/error_bound.h"
 #include "cpu/assign.h"
+#include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
@@ -38,7 +38,7 @@ const char *ck_cpu_kernel_name(int32_t index) {
 // Each allocation is an arena of one block, and starts with that arena.
 enum { HEADER = 64 };
 
-static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
+static ck_status alloc(ck_backend *backend, int64_t bytes, void **memory) {
   ck_arena arena = {0};
   char *block = ck_arena_alloc(&arena, bytes + HEADER, 1);
   CK_TRY(ck_arena_check(&arena, backend->error));
@@ -47,7 +47,7 @@ static ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
   return CK_OK;
 }
 
-static void release(ck_backend *backend, void *memory, int64_t bytes) {
+static void dealloc(ck_backend *backend, void *memory, int64_t bytes) {
   ck_arena arena;
   memcpy(&arena, (char *)memory - HEADER, sizeof arena);
   (void)backend;
@@ -69,11 +69,10 @@ static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 
 // A thread's share of a block takes a few hundredths of a second, and a third of one if the filter
 // rules nothing out. Reading a cell and adding it to a sum costs about as much as 64 centres do.
-// Once compressed rows are prepared only their entries count, but for their reference distances.
-static int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
-  const ck_cpu *cpu = (const ck_cpu *)backend;
-  const bool compressed = ck_is_compressed(&cpu->matrix) && columns == cpu->matrix.columns;
-  const int64_t cells = compressed ? cpu->row_cells + columns / 64 : columns;
+// Of compressed rows only the entries count, but for their reference distances.
+static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
+  const int64_t columns = matrix->columns;
+  const int64_t cells = ck_is_compressed(matrix) ? ck_row_cells(matrix) + columns / 64 : columns;
   const int64_t work = (cells + 8) * ((int64_t)k + 64);
   const int64_t panels = ((int64_t)1 << 29) / work / CK_WIDEST_PANEL;
   return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
@@ -91,49 +90,54 @@ static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t column
 }
 
 static void close_cpu(ck_backend *backend) {
-  ck_cpu *cpu = (ck_cpu *)backend;
-  (void)ck_scope_close(&cpu->row_memory, CK_OK);
-  (void)ck_scope_close(&cpu->centre_memory, CK_OK);
-  ck_arena self = cpu->self;
+  ck_arena self = ((ck_cpu *)backend)->self;
   ck_arena_release(&self);
 }
 
+// Every operation has finished when it returns.
+static ck_status synchronize(ck_backend *backend) {
+  (void)backend;
+  return CK_OK;
+}
+
 static const ck_ops ops = {.close = close_cpu,
-                           .take = take,
-                           .release = release,
-                           .put = copy,
-                           .get = copy,
-                           .fill = fill,
-                           .room = ck_cpu_free_bytes,
-                           .footprint = footprint,
-                           .map = ck_cpu_map,
-                           .reduce = ck_cpu_reduce,
-                           .pick = ck_cpu_gather_scatter,
-                           .product = ck_cpu_gemm,
-                           .block_rows = block_rows,
-                           .load = ck_cpu_load,
-                           .compressed_bytes = ck_cpu_compressed_bytes,
-                           .compress = ck_cpu_compress,
-                           .survey = ck_cpu_column_ranges,
-                           .rescale = ck_cpu_rescale,
-                           .normalise = ck_cpu_normalise,
-                           .gather = ck_cpu_gather,
-                           .transpose = ck_cpu_transpose,
-                           .prepare = ck_cpu_set_rows,
-                           .aim = ck_cpu_set_centres,
-                           .assign = ck_cpu_assign,
-                           .below = ck_cpu_range_search,
-                           .offer = ck_cpu_yinyang_config,
-                           .drift = ck_cpu_yinyang_drift,
-                           .reassign = ck_cpu_assign_yinyang,
-                           .block_queries = ck_cpu_block_queries,
-                           .neighbours = ck_cpu_knn,
-                           .measure = ck_cpu_paired_distances,
-                           .accumulate = ck_cpu_accumulate,
-                           .merge = ck_cpu_merge,
-                           .means = ck_cpu_means,
-                           .farthest = ck_cpu_farthest,
-                           .draw = ck_cpu_sample};
+                           .synchronize = synchronize,
+                           .memory = {.alloc = alloc,
+                                      .dealloc = dealloc,
+                                      .free_bytes = ck_cpu_free_bytes,
+                                      .upload = copy,
+                                      .download = copy,
+                                      .fill = fill},
+                           .array = {.map = ck_cpu_map,
+                                     .reduce = ck_cpu_reduce,
+                                     .gather_scatter = ck_cpu_gather_scatter,
+                                     .gemm = ck_cpu_gemm},
+                           .matrix = {.block_rows = block_rows,
+                                      .load = ck_cpu_load,
+                                      .compressed_bytes = ck_cpu_compressed_bytes,
+                                      .compress = ck_cpu_compress,
+                                      .column_ranges = ck_cpu_column_ranges,
+                                      .rescale = ck_cpu_rescale,
+                                      .normalise = ck_cpu_normalise,
+                                      .gather = ck_cpu_gather,
+                                      .transpose = ck_cpu_transpose},
+                           .filter = {.footprint = footprint,
+                                      .open_rows = ck_cpu_open_rows,
+                                      .set_rows = ck_cpu_set_rows,
+                                      .open_centres = ck_cpu_open_centres,
+                                      .set_centres = ck_cpu_set_centres},
+                           .kmeans = {.assign = ck_cpu_assign,
+                                      .range_search = ck_cpu_range_search,
+                                      .yinyang_config = ck_cpu_yinyang_config,
+                                      .yinyang_drift = ck_cpu_yinyang_drift,
+                                      .assign_yinyang = ck_cpu_assign_yinyang,
+                                      .paired_distances = ck_cpu_paired_distances,
+                                      .accumulate = ck_cpu_accumulate,
+                                      .farthest = ck_cpu_farthest,
+                                      .merge = ck_cpu_merge,
+                                      .means = ck_cpu_means,
+                                      .sample = ck_cpu_sample},
+                           .search = {.block_queries = ck_cpu_block_queries, .knn = ck_cpu_knn}};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
   const ck_kernel *chosen = usable_kernel(0);
@@ -148,9 +152,7 @@ ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend,
   CK_TRY(ck_arena_check(&self, error));
   *cpu = (ck_cpu){.base = {.ops = &ops, .error = error, .threads = ck_threads_allowed(threads)},
                   .self = self,
-                  .kernel = chosen,
-                  .row_memory = ck_scope_open(&cpu->base),
-                  .centre_memory = ck_scope_open(&cpu->base)};
+                  .kernel = chosen};
   *backend = &cpu->base;
   return CK_OK;
 }

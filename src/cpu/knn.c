@@ -7,6 +7,7 @@
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
@@ -32,7 +33,7 @@ typedef struct {
 } query_panel;
 
 typedef struct {
-  const ck_cpu *cpu;
+  const ck_cpu_operands *operands;
   const ck_knn_args *knn;
   int64_t examined;
   uint32_t *survivors;
@@ -40,13 +41,14 @@ typedef struct {
 } finder;
 
 static void tighten(const finder *self, query_panel *panel, uint32_t lanes) {
-  const ck_cpu *cpu = self->cpu;
+  const ck_cpu_operands *operands = self->operands;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
     const double last = panel->heaps[lane * self->knn->k].distance;
     panel->reaches[lane] = sqrt(last);
-    panel->limits[lane] = ck_score_limit(&cpu->filter, cpu->rounded_rows[panel->rows[lane]],
-                                         ck_framed_distance(last, cpu->frame.scale));
+    panel->limits[lane] =
+        ck_score_limit(&operands->centres.filter, operands->rows.rounded[panel->rows[lane]],
+                       ck_framed_distance(last, operands->rows.frame.scale));
   }
   panel->pivot_reach = 0;
   for (int32_t lane = 0; lane < panel->count; lane++) {
@@ -56,7 +58,7 @@ static void tighten(const finder *self, query_panel *panel, uint32_t lanes) {
 }
 
 static void open_panel(const finder *self, query_panel *panel, ck_span span, const double *pivot) {
-  const ck_cpu *cpu = self->cpu;
+  const ck_cpu_operands *operands = self->operands;
   int32_t slots[CK_WIDEST_PANEL];
   panel->count = (int32_t)span.count;
   for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
@@ -66,9 +68,9 @@ static void open_panel(const finder *self, query_panel *panel, ck_span span, con
     panel->reaches[lane] = INFINITY;
   }
   panel->pivot_reach = INFINITY;
-  ck_cpu_pack(cpu, span, slots, panel->count, panel->rounded);
-  ck_pack_exact(cpu, span, slots, panel->count, panel->exact);
-  cpu->kernel->distances(panel->exact, pivot, cpu->matrix.columns, panel->to_pivot);
+  ck_cpu_pack(operands, span, slots, panel->count, panel->rounded);
+  ck_pack_exact(operands, span, slots, panel->count, panel->exact);
+  operands->kernel->distances(panel->exact, pivot, operands->rows.matrix.columns, panel->to_pivot);
   for (int32_t lane = 0; lane < panel->count; lane++)
     panel->to_pivot[lane] = sqrt(panel->to_pivot[lane]);
   for (int64_t i = 0; i < span.count * self->knn->k; i++)
@@ -78,7 +80,8 @@ static void open_panel(const finder *self, query_panel *panel, ck_span span, con
 static bool reaches_cluster(const finder *self, const query_panel *panel, const double *centre,
                             double radius) {
   double distances[CK_WIDEST_PANEL];
-  self->cpu->kernel->distances(panel->exact, centre, self->cpu->matrix.columns, distances);
+  self->operands->kernel->distances(panel->exact, centre, self->operands->rows.matrix.columns,
+                                    distances);
   for (int32_t lane = 0; lane < panel->count; lane++)
     if (!ck_beyond(distances[lane], panel->reaches[lane] + radius))
       return true;
@@ -88,9 +91,10 @@ static bool reaches_cluster(const finder *self, const query_panel *panel, const 
 // Offers a sample to the heaps of `lanes`, and returns those that took it.
 static uint32_t offer(const finder *self, const query_panel *panel, int32_t sample,
                       uint32_t lanes) {
-  const ck_matrix *matrix = &self->cpu->matrix;
+  const ck_matrix *matrix = &self->operands->rows.matrix;
   double distances[CK_WIDEST_PANEL];
-  self->cpu->kernel->distances(panel->exact, ck_row(matrix, sample, 0), matrix->columns, distances);
+  self->operands->kernel->distances(panel->exact, ck_row(matrix, sample, 0), matrix->columns,
+                                    distances);
   uint32_t taken = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
@@ -114,22 +118,23 @@ static bool all_final(const finder *self, const query_panel *panel, int32_t samp
 // A tile may straddle two clusters, so only the positions from `first` to `end` count.
 static void sift(const finder *self, query_panel *panel, ck_tiles slice, int32_t first,
                  int32_t end) {
-  const ck_cpu *cpu = self->cpu;
-  cpu->kernel->collect(panel->rounded, slice, panel->limits, self->survivors);
+  const ck_cpu_operands *operands = self->operands;
+  operands->kernel->collect(panel->rounded, slice, panel->limits, self->survivors);
   const int64_t stop =
-      ck_min(end - slice.first_centre, (int64_t)slice.count * cpu->kernel->tile_centres);
+      ck_min(end - slice.first_centre, (int64_t)slice.count * operands->kernel->tile_centres);
   uint32_t taken = 0;
   for (int64_t i = ck_max(0, first - slice.first_centre); i < stop; i++)
     if (self->survivors[i] != 0)
-      taken |= offer(self, panel, cpu->order[slice.first_centre + i], self->survivors[i]);
+      taken |=
+          offer(self, panel, operands->centres.order[slice.first_centre + i], self->survivors[i]);
   if (taken != 0)
     tighten(self, panel, taken);
 }
 
 // The distance from the batch's pivot rules a cluster out cheaply, and then those from the queries.
 static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t cluster) {
-  const ck_cpu *cpu = self->cpu;
-  const int64_t columns = cpu->matrix.columns;
+  const ck_cpu_operands *operands = self->operands;
+  const int64_t columns = operands->rows.matrix.columns;
   const int32_t first = self->knn->starts[cluster];
   const int32_t end = self->knn->starts[cluster + 1];
   const double *centre = self->knn->centres + cluster * columns;
@@ -146,10 +151,10 @@ static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t c
     near[n_near++] = panel;
     self->examined += (int64_t)panel->count * (end - first);
   }
-  const int32_t last_tile = (int32_t)ck_ceil_div(end, cpu->kernel->tile_centres);
-  for (int32_t tile = first / cpu->kernel->tile_centres; n_near > 0 && tile < last_tile;) {
-    const ck_tiles slice = ck_tile_slice(cpu, tile, last_tile);
-    const int32_t sample = cpu->order[ck_max(first, slice.first_centre)];
+  const int32_t last_tile = (int32_t)ck_ceil_div(end, operands->kernel->tile_centres);
+  for (int32_t tile = first / operands->kernel->tile_centres; n_near > 0 && tile < last_tile;) {
+    const ck_tiles slice = ck_tile_slice(operands, tile, last_tile);
+    const int32_t sample = operands->centres.order[ck_max(first, slice.first_centre)];
     for (int32_t p = n_near - 1; p >= 0; p--) {
       if (all_final(self, near[p], sample))
         near[p] = near[--n_near];
@@ -162,10 +167,10 @@ static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t c
 
 static void find_batch(finder *self, ck_span span) {
   const ck_knn_args *knn = self->knn;
-  const int64_t width = self->cpu->kernel->panel_rows;
+  const int64_t width = self->operands->kernel->panel_rows;
   const int32_t n_panels = (int32_t)ck_ceil_div(span.count, width);
   const int32_t home = knn->labels[span.list[span.first + span.count / 2]];
-  const double *pivot = knn->centres + (int64_t)home * self->cpu->matrix.columns;
+  const double *pivot = knn->centres + (int64_t)home * self->operands->rows.matrix.columns;
   for (int32_t p = 0; p < n_panels; p++) {
     const ck_span part = {span.first + p * width, ck_min(width, span.count - p * width), span.list};
     open_panel(self, &self->panels[p], part, pivot);
@@ -177,17 +182,19 @@ static void find_batch(finder *self, ck_span span) {
       ck_write_heap(knn, panel->rows[lane], panel->heaps + lane * knn->k);
 }
 
-static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_knn_args *knn,
+static finder open_finder(ck_arena *arena, const ck_cpu_operands *operands, const ck_knn_args *knn,
                           int64_t rows) {
-  const int64_t width = cpu->kernel->panel_rows;
+  const int64_t width = operands->kernel->panel_rows;
   const int64_t n_panels = ck_ceil_div(rows, width);
-  finder self = {.cpu = cpu, .knn = knn};
+  finder self = {.operands = operands, .knn = knn};
   self.survivors =
-      ck_arena_alloc(arena, cpu->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
+      ck_arena_alloc(arena, operands->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
   self.panels = ck_arena_alloc(arena, n_panels, sizeof *self.panels);
   for (int64_t p = 0; self.panels != NULL && p < n_panels; p++) {
-    self.panels[p].rounded = ck_arena_alloc(arena, width * cpu->matrix.columns, sizeof(float));
-    self.panels[p].exact = ck_arena_alloc(arena, width * cpu->matrix.columns, sizeof(double));
+    self.panels[p].rounded =
+        ck_arena_alloc(arena, width * operands->rows.matrix.columns, sizeof(float));
+    self.panels[p].exact =
+        ck_arena_alloc(arena, width * operands->rows.matrix.columns, sizeof(double));
     self.panels[p].heaps = ck_arena_alloc(arena, ck_min(width, rows) * knn->k, sizeof(ck_pair));
   }
   return self;
@@ -196,26 +203,29 @@ static finder open_finder(ck_arena *arena, const ck_cpu *cpu, const ck_knn_args 
 // Ties and pruning change a query's cost a hundredfold either way. So a block starts with a panel
 // for each thread, and then follows the last block's pace. It never exceeds a fifth of a second of
 // unpruned filtering, where a step down a heap costs as much as 200 multiply-adds.
-int64_t ck_cpu_block_queries(const ck_backend *backend, int32_t k) {
+int64_t ck_cpu_block_queries(const ck_backend *backend, const ck_prepared_centres *prepared,
+                             int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
-  const double work = (double)cpu->k * (cpu->matrix.columns + 8) + (double)k * 200 * 64;
+  const ck_cpu_centres *samples = (const ck_cpu_centres *)prepared;
+  const double work = (double)samples->k * (samples->columns + 8) + (double)k * 200 * 64;
   const int64_t least = (int64_t)CK_WIDEST_PANEL * backend->threads;
   const double paced = fmin(0x1p33 / work * backend->threads, cpu->queries_per_second / 5);
   return ck_max((int64_t)paced / least, 1) * least;
 }
 
-ck_status ck_cpu_knn(ck_backend *backend, ck_span span, ck_knn_args knn) {
-  ck_cpu *cpu = (ck_cpu *)backend;
+ck_status ck_cpu_knn(ck_backend *backend, const ck_prepared_rows *queries,
+                     const ck_prepared_centres *samples, ck_span span, ck_knn_args knn) {
+  const ck_cpu_operands operands = ck_cpu_operands_of(backend, queries, samples);
   const double started = ck_seconds();
-  const int32_t threads =
-      ck_cpu_threads(backend, span.count * (cpu->matrix.columns + 8), cpu->k / 8.0);
+  const int32_t threads = ck_cpu_threads(backend, span.count * (operands.rows.matrix.columns + 8),
+                                         operands.centres.k / 8.0);
   const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / knn.k + 1);
   const int64_t rows =
       ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_WIDEST_PANEL));
   ck_arena arena = {0};
   finder *finders = ck_arena_alloc(&arena, threads, sizeof *finders);
   for (int32_t t = 0; finders != NULL && t < threads; t++)
-    finders[t] = open_finder(&arena, cpu, &knn, rows);
+    finders[t] = open_finder(&arena, &operands, &knn, rows);
   const ck_status status = ck_arena_check(&arena, backend->error);
   if (status == CK_OK && finders != NULL) {
     CK_PARALLEL_TASKS(threads)
@@ -227,6 +237,6 @@ ck_status ck_cpu_knn(ck_backend *backend, ck_span span, ck_knn_args knn) {
     }
   }
   ck_arena_release(&arena);
-  cpu->queries_per_second = (double)span.count / (ck_seconds() - started + 1e-9);
+  ((ck_cpu *)backend)->queries_per_second = (double)span.count / (ck_seconds() - started + 1e-9);
   return status;
 }

@@ -2,8 +2,8 @@
 #ifndef CK_CPU_PAIRS_H
 #define CK_CPU_PAIRS_H
 
-#include "core/backend/backend.h"
 #include "core/base/base.h"
+#include "core/data/kmeans_args.h"
 #include "core/math/topk.h"
 
 #include <string.h>

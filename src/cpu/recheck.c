@@ -1,12 +1,12 @@
 // Settles rows in double. The filter runs again on a panel of them to list the centres that
 // survive for any, and each such centre is measured against the whole panel at once. That costs
 // little with two survivors, and is a plain vector kernel when every centre survives.
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
@@ -20,8 +20,8 @@ enum { SLICE_BYTES = 128 << 10 };
 
 ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,
                             ck_searcher **searchers) {
-  const ck_kernel *kernel = like.cpu->kernel;
-  const int64_t columns = like.cpu->matrix.columns;
+  const ck_kernel *kernel = like.operands->kernel;
+  const int64_t columns = like.operands->rows.matrix.columns;
   const bool primed = like.bounds != NULL && like.bounds->primed;
   *searchers = ck_arena_alloc(arena, threads, sizeof like);
   for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
@@ -34,24 +34,25 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
     like.survivors = ck_arena_alloc(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
     (*searchers)[t] = like;
   }
-  return ck_arena_check(arena, like.cpu->base.error);
+  return ck_arena_check(arena, like.operands->backend->error);
 }
 
-ck_tiles ck_tile_slice(const ck_cpu *cpu, int32_t tile, int32_t end) {
-  const int32_t width = cpu->kernel->tile_centres;
-  const int64_t cells = ((int64_t)cpu->matrix.columns + 1) * width;
-  const int64_t most = ck_clamp(SLICE_BYTES / CK_BYTES(cpu->tiles, cells), 1, CK_SLICE_TILES);
-  return (ck_tiles){cpu->tiles + tile * cells, cpu->matrix.columns, tile * width,
-                    (int32_t)ck_min(most, end - tile)};
+ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end) {
+  const int32_t width = operands->kernel->tile_centres;
+  const int64_t cells = ((int64_t)operands->rows.matrix.columns + 1) * width;
+  const int64_t most =
+      ck_clamp(SLICE_BYTES / CK_BYTES(operands->centres.tiles, cells), 1, CK_SLICE_TILES);
+  return (ck_tiles){operands->centres.tiles + tile * cells, operands->rows.matrix.columns,
+                    tile * width, (int32_t)ck_min(most, end - tile)};
 }
 
-void ck_pack_exact(const ck_cpu *cpu, ck_span span, const int32_t *slots, int32_t count,
-                   double *panel) {
-  const int64_t columns = cpu->matrix.columns;
-  const int64_t width = cpu->kernel->panel_rows;
+void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                   int32_t count, double *panel) {
+  const int64_t columns = operands->rows.matrix.columns;
+  const int64_t width = operands->kernel->panel_rows;
   for (int32_t lane = 0; lane < width; lane++) {
     const double *values =
-        ck_row(&cpu->matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
+        ck_row(&operands->rows.matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
     for (int64_t j = 0; j < columns; j++)
       panel[j * width + lane] = values[j];
   }
@@ -80,31 +81,31 @@ static void lower(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
 }
 
 static void settle(ck_searcher *searcher) {
-  const ck_cpu *cpu = searcher->cpu;
-  const ck_kernel *kernel = cpu->kernel;
-  const int32_t columns = cpu->matrix.columns;
-  ck_cpu_pack(cpu, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
-  ck_pack_exact(cpu, searcher->span, searcher->slots, searcher->waiting, searcher->exact);
+  const ck_cpu_operands *operands = searcher->operands;
+  const ck_kernel *kernel = operands->kernel;
+  const int32_t columns = operands->rows.matrix.columns;
+  ck_cpu_pack(operands, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
+  ck_pack_exact(operands, searcher->span, searcher->slots, searcher->waiting, searcher->exact);
   ck_pair winners[CK_WIDEST_PANEL];
   for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
     winners[lane] = ck_no_pair();
     if (lane >= searcher->waiting)
       searcher->limits[lane] = -INFINITY;
   }
-  const int32_t n_tiles = (int32_t)ck_ceil_div(cpu->k, kernel->tile_centres);
+  const int32_t n_tiles = (int32_t)ck_ceil_div(operands->centres.k, kernel->tile_centres);
   for (int32_t tile = 0; tile < n_tiles;) {
-    const ck_tiles slice = ck_tile_slice(cpu, tile, n_tiles);
+    const ck_tiles slice = ck_tile_slice(operands, tile, n_tiles);
     kernel->collect(searcher->panel, slice, searcher->limits, searcher->survivors);
     tile += slice.count;
-    const int32_t end = (int32_t)ck_min(cpu->k, (int64_t)tile * kernel->tile_centres);
+    const int32_t end = (int32_t)ck_min(operands->centres.k, (int64_t)tile * kernel->tile_centres);
     for (int32_t position = slice.first_centre; position < end; position++) {
       const uint32_t lanes = searcher->survivors[position - slice.first_centre];
       if (lanes == 0)
         continue;
-      const int32_t centre = ck_centre_at(cpu->order, position);
+      const int32_t centre = ck_centre_at(operands->centres.order, position);
       double distances[CK_WIDEST_PANEL];
-      kernel->distances(searcher->exact, cpu->centres + (int64_t)centre * columns, columns,
-                        distances);
+      kernel->distances(searcher->exact, operands->centres.values + (int64_t)centre * columns,
+                        columns, distances);
       if (searcher->nearest == NULL)
         append(searcher, centre, lanes, distances);
       else
@@ -119,7 +120,7 @@ static void settle(ck_searcher *searcher) {
 void ck_recheck(ck_searcher *searcher, int64_t slot, float limit) {
   searcher->slots[searcher->waiting] = (int32_t)slot;
   searcher->limits[searcher->waiting] = limit;
-  if (++searcher->waiting == searcher->cpu->kernel->panel_rows)
+  if (++searcher->waiting == searcher->operands->kernel->panel_rows)
     settle(searcher);
 }
 

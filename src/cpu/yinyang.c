@@ -4,8 +4,10 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "cpu/assign.h"
+#include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
@@ -15,33 +17,37 @@ enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
 // Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
 // whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
 // Compressed rows keep no bounds: where those are forced, every row examines every group.
-ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, int32_t k) {
-  const ck_cpu *cpu = (const ck_cpu *)backend;
-  const int64_t columns = cpu->matrix.columns;
-  const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), cpu->kernel->tile_centres);
-  return (ck_yinyang_config){.tile = cpu->kernel->tile_centres,
+ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prepared_rows *rows,
+                                        int32_t k) {
+  const ck_matrix *matrix = &((const ck_cpu_rows *)rows)->matrix;
+  const ck_kernel *kernel = ck_cpu_kernel(backend);
+  const int64_t columns = matrix->columns;
+  const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), kernel->tile_centres);
+  return (ck_yinyang_config){.tile = kernel->tile_centres,
                              .least_group = (int32_t)tile,
                              .stretch = 8,
                              .bytes = ck_max(36, 2 * columns),
                              .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
-                             .promising = k > 1 && (double)cpu->matrix.rows * k > 1e6 &&
-                                          !ck_is_compressed(&cpu->matrix)};
+                             .promising = k > 1 && (double)matrix->rows * k > 1e6 &&
+                                          !ck_is_compressed(matrix)};
 }
 
-ck_status ck_cpu_yinyang_drift(ck_backend *backend, ck_yinyang_bounds bounds) {
-  const ck_cpu *cpu = (const ck_cpu *)backend;
-  const int64_t columns = cpu->matrix.columns;
+ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
+                               ck_yinyang_bounds bounds) {
+  const ck_cpu_centres *centres = (const ck_cpu_centres *)prepared;
+  (void)backend;
+  const int64_t columns = centres->columns;
   memset(bounds.group_drifts, 0, (size_t)bounds.groups * sizeof *bounds.group_drifts);
-  for (int64_t c = 0; c < cpu->k; c++) {
+  for (int64_t c = 0; c < centres->k; c++) {
     double square = 0;
     bool moved = false;
     for (int64_t i = c * columns; i < (c + 1) * columns; i++) {
-      const double gap = cpu->centres[i] - bounds.previous[i];
-      bounds.previous[i] = cpu->centres[i];
+      const double gap = centres->values[i] - bounds.previous[i];
+      bounds.previous[i] = centres->values[i];
       square += gap * gap;
       moved |= gap != 0;
     }
-    bounds.drifts[c] = moved ? ck_framed_distance(square, cpu->frame.scale) : 0;
+    bounds.drifts[c] = moved ? ck_framed_distance(square, centres->frame.scale) : 0;
     float *most = &bounds.group_drifts[bounds.positions[c] / bounds.group_size];
     *most = fmaxf(*most, bounds.drifts[c]);
   }
@@ -51,7 +57,7 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, ck_yinyang_bounds bounds) {
 }
 
 static void screen_queue(ck_searcher *searcher, const ck_doubt *queue, int32_t count) {
-  const int32_t width = searcher->cpu->kernel->panel_rows;
+  const int32_t width = searcher->operands->kernel->panel_rows;
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
     ck_batch batch = {.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done)};
     for (int32_t p = 0, i = 0; i < batch.count; p++)
@@ -77,7 +83,7 @@ static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
     return;
   }
   int32_t shift = 0;
-  while ((searcher->cpu->k - 1) >> shift >= RUNS)
+  while ((searcher->operands->centres.k - 1) >> shift >= RUNS)
     shift++;
   int32_t starts[RUNS + 1] = {0};
   for (int32_t i = 0; i < found; i++)
@@ -90,11 +96,13 @@ static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
   screen_queue(searcher, queue, found);
 }
 
-ck_status ck_cpu_assign_yinyang(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds,
-                                int32_t *nearest) {
-  ck_searcher like = {.cpu = (const ck_cpu *)backend, .span = span, .bounds = &bounds};
+ck_status ck_cpu_assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
+                                const ck_prepared_centres *centres, ck_span span,
+                                ck_yinyang_bounds bounds, int32_t *nearest) {
+  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
+  ck_searcher like = {.operands = &operands, .span = span, .bounds = &bounds};
   like.nearest = nearest;
-  if (ck_is_compressed(&like.cpu->matrix))
+  if (ck_is_compressed(&operands.rows.matrix))
     *bounds.examined += span.count * bounds.groups;
   return bounds.primed ? ck_search(like, primed_task, TASK_ROWS)
                        : ck_search(like, ck_screen_all, CK_BATCH_ROWS);

@@ -23,25 +23,29 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 
 namespace {
 
-ck_status take(ck_backend *backend, int64_t bytes, void **memory) {
+ck_status alloc(ck_backend *backend, int64_t bytes, void **memory) {
   return allocate(gpu_of(backend).visit, bytes, memory, backend->error);
 }
 
-void release(ck_backend *backend, void *memory, int64_t bytes) {
+void dealloc(ck_backend *backend, void *memory, int64_t bytes) {
   deallocate(gpu_of(backend).visit, memory, bytes);
 }
 
-ck_status room(ck_backend *backend, int64_t *bytes) {
+ck_status free_bytes(ck_backend *backend, int64_t *bytes) {
   return find_room(*gpu_of(backend).visit.card, bytes, backend->error);
+}
+
+ck_status synchronize(ck_backend *backend) {
+  return wait(gpu_of(backend));
 }
 
 // The pool gives memory back to the card when the stream is waited for. Work on arrays, which
 // prepares no rows and has the first lane, is left to run.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
-  for (ck_scope *memory : {&gpu.row_memory, &gpu.centre_memory, &gpu.queue_memory, &gpu.sum_memory})
+  for (ck_scope *memory : {&gpu.list_memory, &gpu.queue_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
-  if (gpu.matrix.rows > 0 || gpu.visit.lane != gpu.visit.card->lanes)
+  if (gpu.span_rows > 0 || gpu.visit.lane != gpu.visit.card->lanes)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
   leave(gpu.visit);
@@ -52,40 +56,43 @@ void close(ck_backend *backend) {
 constexpr ck_ops table() {
   ck_ops ops = {};
   ops.close = close;
-  ops.take = take;
-  ops.release = release;
-  ops.put = put;
-  ops.get = get;
-  ops.fill = fill;
-  ops.room = room;
-  ops.footprint = footprint;
-  ops.map = map;
-  ops.reduce = reduce;
-  ops.pick = pick;
-  ops.product = product;
-  ops.gemm_takes_narrow = true;
-  ops.block_rows = block_rows;
-  ops.load = load;
-  ops.survey = survey;
-  ops.rescale = rescale;
-  ops.normalise = normalise;
-  ops.gather = gather;
-  ops.transpose = transpose;
-  ops.prepare = prepare;
-  ops.aim = aim;
-  ops.assign = assign;
-  ops.below = below;
-  ops.offer = offer;
-  ops.drift = drift;
-  ops.reassign = reassign;
-  ops.block_queries = block_queries;
-  ops.neighbours = neighbours;
-  ops.measure = measure;
-  ops.accumulate = accumulate;
-  ops.merge = merge;
-  ops.means = means;
-  ops.farthest = farthest;
-  ops.draw = draw;
+  ops.synchronize = synchronize;
+  ops.memory.alloc = alloc;
+  ops.memory.dealloc = dealloc;
+  ops.memory.free_bytes = free_bytes;
+  ops.memory.upload = upload;
+  ops.memory.download = download;
+  ops.memory.fill = fill;
+  ops.array.map = map;
+  ops.array.reduce = reduce;
+  ops.array.gather_scatter = gather_scatter;
+  ops.array.gemm = gemm;
+  ops.array.gemm_takes_narrow = true;
+  ops.matrix.block_rows = block_rows;
+  ops.matrix.load = load;
+  ops.matrix.column_ranges = column_ranges;
+  ops.matrix.rescale = rescale;
+  ops.matrix.normalise = normalise;
+  ops.matrix.gather = gather;
+  ops.matrix.transpose = transpose;
+  ops.filter.footprint = footprint;
+  ops.filter.open_rows = open_rows;
+  ops.filter.set_rows = set_rows;
+  ops.filter.open_centres = open_centres;
+  ops.filter.set_centres = set_centres;
+  ops.kmeans.assign = assign;
+  ops.kmeans.range_search = range_search;
+  ops.kmeans.yinyang_config = yinyang_config;
+  ops.kmeans.yinyang_drift = yinyang_drift;
+  ops.kmeans.assign_yinyang = assign_yinyang;
+  ops.kmeans.paired_distances = paired_distances;
+  ops.kmeans.accumulate = accumulate;
+  ops.kmeans.farthest = farthest;
+  ops.kmeans.merge = merge;
+  ops.kmeans.means = means;
+  ops.kmeans.sample = sample;
+  ops.search.block_queries = block_queries;
+  ops.search.knn = knn;
   return ops;
 }
 
@@ -138,8 +145,7 @@ ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backe
   gpu->wgmma = chosen->wgmma;
   gpu->force_streamed = chosen->streamed;
   gpu->shared_bytes = ck_min(chosen->shared_bytes, visit.card->description.shared_memory);
-  gpu->row_memory = gpu->centre_memory = gpu->queue_memory = gpu->sum_memory =
-      ck_scope_open(&gpu->base);
+  gpu->list_memory = gpu->queue_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;
 }

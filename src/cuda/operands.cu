@@ -4,6 +4,7 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cuda/assign/assign.cuh"
@@ -51,22 +52,23 @@ __device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame 
 }
 
 template <bool Narrow>
-__global__ void round_rows_kernel(ck_matrix matrix, ck_frame frame, ck_span span, int lanes,
-                                  bool streamed, Operands out) {
+__global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
+  const bool streamed = out.variant == Variant::streamed;
   const int64_t items = ck_round_up(span.count * lanes, warp_size);
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
     const bool is_row = row < span.first + span.count;
     Rounding result = round_vector<Narrow>(
-        matrix, is_row ? row : -1, frame, out.steps, 1, lanes, [&](int32_t column, uint2 cells) {
+        out.matrix, is_row ? row : -1, out.frame, out.steps, 1, lanes,
+        [&](int32_t column, uint2 cells) {
           if (is_row)
-            *reinterpret_cast<uint2 *>(out.rows + row_cell(row, column, out.steps, streamed)) =
+            *reinterpret_cast<uint2 *>(out.cells + row_cell(row, column, out.steps, streamed)) =
                 cells;
         });
     if (result.clamped)
       result.rounded.residual = INFINITY;
     if (is_row && lane_index() % lanes == 0)
-      out.rounded_rows[row] = result.rounded;
+      out.rounded[row] = result.rounded;
   }
 }
 
@@ -121,56 +123,67 @@ ck_filter half_filter(const ck_gpu_device &card, int32_t steps) {
 
 } // namespace
 
-ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span) {
+ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
+                    ck_prepared_rows **prepared) {
   Gpu &gpu = gpu_of(backend);
-  Operands &operands = gpu.operands;
-  if (span.first == 0) {
-    ck_scope *memory = &gpu.row_memory;
-    (void)ck_scope_close(memory, CK_OK);
-    gpu.matrix = matrix;
-    gpu.frame = frame;
-    gpu.capacity = 0;
-    operands.steps = steps_for(matrix.columns, gpu.force_streamed);
-    operands.filter = half_filter(gpu.visit.card->description, operands.steps);
-    const int64_t cells = ck_round_up(matrix.rows, 8) * operands.steps * step_columns;
-    operands.rows = CK_ALLOC(memory, __half, cells);
-    operands.rounded_rows = CK_ALLOC(memory, ck_rounded, matrix.rows);
-    operands.worst = CK_ALLOC(memory, ck_rounded, 2);
-    choose_variant(gpu);
-    CK_TRY(open_lists(gpu));
-    operands.next_worst = operands.worst + 1;
-    CK_TRY(fill(backend, operands.next_worst, 0, sizeof(ck_rounded)));
-  }
-  const int lanes = lanes_for(operands.steps * step_columns / 4);
-  return launch(gpu, ck_is_narrow(&matrix) ? round_rows_kernel<true> : round_rows_kernel<false>,
-                grid_for(gpu, span.count * lanes), matrix, frame, span, lanes,
-                gpu.variant == Variant::streamed, operands);
+  PreparedRows *rows = CK_ALLOC_HOST(scope, PreparedRows, 1);
+  CK_TRY(ck_scope_check(scope));
+  *rows = PreparedRows{};
+  rows->matrix = matrix;
+  rows->frame = frame;
+  rows->steps = steps_for(matrix.columns, gpu.force_streamed);
+  choose_variant(gpu, *rows);
+  const int64_t cells = ck_round_up(matrix.rows, 8) * rows->steps * step_columns;
+  rows->cells = CK_ALLOC(scope, __half, cells);
+  rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
+  CK_TRY(ck_scope_check(scope));
+  *prepared = reinterpret_cast<ck_prepared_rows *>(rows);
+  return reserve_lists(gpu, matrix);
 }
 
-ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order) {
-  const auto k = static_cast<int32_t>(centres.rows);
-  Gpu &gpu = gpu_of(backend);
-  Operands &operands = gpu.operands;
-  const int64_t positions = ck_round_up(k, operands.tile_centres);
-  if (k > gpu.capacity) {
-    ck_scope *memory = &gpu.centre_memory;
-    (void)ck_scope_close(memory, CK_OK);
-    gpu.capacity = 0;
-    const int64_t cells = positions * operands.steps * step_columns;
-    operands.tiles = CK_ALLOC(memory, __half, cells);
-    operands.biases = CK_ALLOC(memory, float, 2 * positions);
-    operands.rounded_centres = CK_ALLOC(memory, ck_rounded, positions);
+ck_status set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span) {
+  const Gpu &gpu = gpu_of(backend);
+  const PreparedRows &rows = rows_of(prepared);
+  const int lanes = lanes_for(rows.steps * step_columns / 4);
+  return launch(gpu,
+                ck_is_narrow(&rows.matrix) ? round_rows_kernel<true> : round_rows_kernel<false>,
+                grid_for(gpu, span.count * lanes), rows, span, lanes);
+}
 
-    CK_TRY(ck_scope_check(memory));
-    gpu.capacity = k;
-  }
-  gpu.centres = centres.values;
-  operands.k = k;
+ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
+                       int32_t capacity, ck_prepared_centres **prepared) {
+  const PreparedRows &rows = rows_of(like);
+  PreparedCentres *centres = CK_ALLOC_HOST(scope, PreparedCentres, 1);
+  CK_TRY(ck_scope_check(scope));
+  *centres = PreparedCentres{{}, rows.frame, rows.variant, {}};
+  Operands &operands = centres->operands;
+  operands.steps = rows.steps;
+  operands.tile_centres = rows.tile_centres;
+  operands.filter = half_filter(gpu_of(backend).visit.card->description, rows.steps);
+  const int64_t positions = ck_round_up(capacity, rows.tile_centres);
+  const int64_t cells = positions * rows.steps * step_columns;
+  operands.tiles = CK_ALLOC(scope, __half, cells);
+  operands.biases = CK_ALLOC(scope, float, 2 * positions);
+  operands.rounded_centres = CK_ALLOC(scope, ck_rounded, positions + 2);
+  CK_TRY(ck_scope_check(scope));
+  operands.worst = operands.rounded_centres + positions;
+  operands.next_worst = operands.worst + 1;
+  *prepared = reinterpret_cast<ck_prepared_centres *>(centres);
+  return fill(backend, operands.next_worst, 0, sizeof(ck_rounded));
+}
+
+ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
+                      const int32_t *order) {
+  PreparedCentres &centres = *reinterpret_cast<PreparedCentres *>(prepared);
+  Operands &operands = centres.operands;
+  centres.matrix = matrix;
+  operands.k = static_cast<int32_t>(matrix.rows);
   operands.order = order;
   std::swap(operands.worst, operands.next_worst);
-  return chain(gpu,
-               ck_is_narrow(&centres) ? round_centres_kernel<true> : round_centres_kernel<false>,
-               Grid{positions / 4, 4 * warp_size}, centres, gpu.frame, operands);
+  const int64_t positions = ck_round_up(operands.k, operands.tile_centres);
+  return chain(gpu_of(backend),
+               ck_is_narrow(&matrix) ? round_centres_kernel<true> : round_centres_kernel<false>,
+               Grid{positions / 4, 4 * warp_size}, matrix, centres.frame, operands);
 }
 
 } // namespace ck

@@ -20,9 +20,9 @@ ck_status multiply(ck_scope *scope, const double *x, int64_t count, double scala
   const Gpu &gpu = gpu_of(backend);
   double *values = CK_ALLOC(scope, double, count);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(backend->ops->put(backend, values, x, CK_BYTES(x, count)));
+  CK_TRY(backend->ops->memory.upload(backend, values, x, CK_BYTES(x, count)));
   CK_TRY(launch(gpu, multiply_kernel, grid_for(gpu, count), values, count, scalar));
-  return get(backend, out, values, CK_BYTES(x, count));
+  return download(backend, out, values, CK_BYTES(x, count));
 }
 
 } // namespace

@@ -11,7 +11,7 @@ SEXP ckr_host_room(void) {
   ck_error error = {0};
   int64_t bytes = 0;
   ckr_check(ckr_open_backend((ckr_device){.gpu = 0}, &backend, &error), &error);
-  const ck_status status = backend->ops->room(backend, &bytes);
+  const ck_status status = backend->ops->memory.free_bytes(backend, &bytes);
   ck_backend_close(backend);
   ckr_check(status, &error);
   return Rf_ScalarReal((double)bytes);

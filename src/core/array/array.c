@@ -23,7 +23,7 @@ ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_dtype type, 
 static ck_status run_map(ck_backend *backend, ck_operator op, const ck_view *views) {
   const ck_map job = {op, ck_loop_over(views, 3), ck_operand_of(views), ck_operand_of(views + 1),
                       ck_operand_of(views + 2)};
-  return job.loop.count == 0 ? CK_OK : backend->ops->map(backend, &job);
+  return job.loop.count == 0 ? CK_OK : backend->ops->array.map(backend, &job);
 }
 
 ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype type, ck_view *copy) {
@@ -75,19 +75,19 @@ ck_status ck_array_upload(ck_scope *scope, const void *host, ck_dtype host_type,
   ck_view staged;
   if (!ck_view_is_dense(to)) {
     CK_TRY(ck_array_scratch(scope, to, host_type, &staged));
-    CK_TRY(backend->ops->put(backend, staged.data, host, count * size));
+    CK_TRY(backend->ops->memory.upload(backend, staged.data, host, count * size));
     return ck_array_copy(scope, &staged, to);
   }
   if (to->type == host_type)
-    return backend->ops->put(backend, to->data, host, count * size);
+    return backend->ops->memory.upload(backend, to->data, host, count * size);
   const ck_view cells = ck_view_dense(to->data, to->type, 1, &count);
   for (int64_t first = 0; first < count; first += STAGED_CELLS) {
     const ck_view run = ck_view_slice(&cells, 0, first, ck_min(STAGED_CELLS, count - first), 1);
     if (first == 0)
       CK_TRY(ck_array_scratch(scope, &run, host_type, &staged));
     staged.dim[0] = run.dim[0];
-    CK_TRY(backend->ops->put(backend, staged.data, (const char *)host + first * size,
-                             run.dim[0] * size));
+    CK_TRY(backend->ops->memory.upload(backend, staged.data, (const char *)host + first * size,
+                                       run.dim[0] * size));
     CK_TRY(ck_array_copy(scope, &staged, &run));
   }
   return CK_OK;
@@ -98,7 +98,8 @@ ck_status ck_array_download(ck_scope *scope, const ck_view *from, ck_dtype host_
   ck_view dense = *from;
   if (from->type != host_type || !ck_view_is_dense(from))
     CK_TRY(ck_array_dense_copy(scope, from, host_type, &dense));
-  return bytes == 0 ? CK_OK : scope->backend->ops->get(scope->backend, host, dense.data, bytes);
+  return bytes == 0 ? CK_OK
+                    : scope->backend->ops->memory.download(scope->backend, host, dense.data, bytes);
 }
 
 // A back end folds one run of cells for each result. Where the folded axes do not join into one,
@@ -129,7 +130,7 @@ ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const c
   job.loop = ck_loop_over(views, 2);
   job.in = ck_operand_of(views);
   job.out = ck_operand_of(views + 1);
-  CK_TRY(scope->backend->ops->reduce(scope->backend, &job));
+  CK_TRY(scope->backend->ops->array.reduce(scope->backend, &job));
   return runs.rank > 1 ? ck_array_reduce(scope, op, false, views + 1, out) : CK_OK;
 }
 
@@ -151,11 +152,11 @@ static ck_status run_picking(ck_scope *scope, const ck_selection *selection, con
       continue;
     int64_t *list = CK_ALLOC(scope, int64_t, shape->dim[axis]);
     CK_TRY(ck_scope_check(scope));
-    CK_TRY(
-        backend->ops->put(backend, list, selection->lists[axis], CK_BYTES(list, shape->dim[axis])));
+    CK_TRY(backend->ops->memory.upload(backend, list, selection->lists[axis],
+                                       CK_BYTES(list, shape->dim[axis])));
     job.lists[axis] = list;
   }
-  return backend->ops->pick(backend, &job);
+  return backend->ops->array.gather_scatter(backend, &job);
 }
 
 ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_view *out) {

@@ -67,8 +67,8 @@ ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const c
     const ck_view factor = ck_view_constant(beta);
     return ck_array_map(scope, beta == 0 ? CK_OP_COPY : CK_OP_MULTIPLY, &factor, out, out);
   }
-  ck_gemm_args job = {.type = backend->ops->gemm_takes_narrow ? widest_type(a, b, out)
-                                                              : CK_DTYPE_DOUBLE,
+  ck_gemm_args job = {.type = backend->ops->array.gemm_takes_narrow ? widest_type(a, b, out)
+                                                                    : CK_DTYPE_DOUBLE,
                       .m = (int32_t)a->dim[0],
                       .n = (int32_t)b->dim[1],
                       .k = (int32_t)a->dim[1],
@@ -83,10 +83,10 @@ ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const c
   CK_TRY(to_factor(scope, a, job.type, &job.a));
   CK_TRY(to_factor(scope, b, job.type, &job.b));
   if (direct)
-    return backend->ops->product(backend, &job);
+    return backend->ops->array.gemm(backend, &job);
   ck_view result;
   CK_TRY((beta == 0 ? ck_array_scratch : ck_array_dense_copy)(scope, out, job.type, &result));
   job.c = (ck_gemm_operand){result.data, job.m, false};
-  CK_TRY(backend->ops->product(backend, &job));
+  CK_TRY(backend->ops->array.gemm(backend, &job));
   return ck_array_copy(scope, &result, out);
 }

@@ -1,5 +1,7 @@
-// What core asks of a back end. Pointers are to the back end's memory unless named as the host's.
-// Operations run in order, and may finish later than they return unless they write to the host.
+// What core asks of a back end: one table of operations for each job.
+//
+// Pointers are to the back end's memory unless they are named as the host's. Operations run in the
+// order of their calls. They may still be running when they return, unless they write to the host.
 #ifndef CK_CORE_BACKEND_BACKEND_H
 #define CK_CORE_BACKEND_BACKEND_H
 
@@ -7,158 +9,165 @@
 #include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/array_args.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/dtype.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
 #include "core/math/rng.h"
-#include "core/math/topk.h"
 #include "core/math/weighted_sample.h"
 #include "core/math/yinyang.h"
 
 CK_BEGIN_C
 
-// The slots first, ..., first + count - 1. A slot stands for the row list[slot], or without a list
-// for the row of its own number. Arrays that go with a span are indexed by slot.
-typedef struct {
-  int64_t first;
-  int64_t count;
-  const int32_t *list;
-} ck_span;
-
-CK_SHARED int64_t ck_span_row(ck_span span, int64_t slot) {
-  return span.list == NULL ? slot : span.list[slot];
-}
-
-// An unordered list. `count` goes on counting past the capacity, though not to the true total.
-typedef struct {
-  ck_pair *pairs;
-  int64_t *count;
-  int64_t capacity;
-} ck_pairs;
-
-// Takes each row that has changed its cluster out of the old sums and adds it to the new ones.
-typedef struct {
-  ck_matrix matrix;
-  const double *weights;
-  int32_t *from;     // -1 for no cluster, and set to `to`; NULL if no row has a cluster
-  const int32_t *to; // NULL for cluster 0
-} ck_update_args;
-
-// Reference distances from rows to one centre each.
-typedef struct {
-  ck_matrix matrix;
-  const double *centres;
-  const int32_t *labels; // NULL for the first centre
-  double *distances;
-  bool keep_minimum; // leaves a smaller distance in place
-} ck_paired_args;
-
-// Each cluster's farthest row: the lowest among equals, and only of those with a weight.
-typedef struct {
-  int64_t rows;
-  const int32_t *labels;
-  const double *distances;
-  const double *weights;
-  int32_t k;
-  ck_pair *farthest; // with the row as its slot, and a distance of 0 if there is none
-} ck_farthest_args;
-
+typedef struct ck_backend ck_backend;
 struct ck_scope;
 
-typedef struct ck_backend ck_backend;
+typedef struct {
+  ck_status (*alloc)(ck_backend *backend, int64_t bytes, void **memory);
+  void (*dealloc)(ck_backend *backend, void *memory, int64_t bytes);
+  // The bytes that `alloc` could still give, within the user's limit.
+  ck_status (*free_bytes)(ck_backend *backend, int64_t *host_bytes);
+  ck_status (*upload)(ck_backend *backend, void *to, const void *host, int64_t bytes);
+  ck_status (*download)(ck_backend *backend, void *host, const void *from, int64_t bytes);
+  ck_status (*fill)(ck_backend *backend, void *to, int byte, int64_t bytes);
+} ck_memory_ops;
+
+// Strided arrays. data/array_args.h says what each operation does.
+typedef struct {
+  ck_status (*map)(ck_backend *backend, const ck_map *args);
+  ck_status (*reduce)(ck_backend *backend, const ck_reduction *args);
+  ck_status (*gather_scatter)(ck_backend *backend, const ck_gather_args *args);
+  ck_status (*gemm)(ck_backend *backend, const ck_gemm_args *args);
+  bool gemm_takes_narrow; // whether `gemm` takes singles and halves as well as doubles
+} ck_array_ops;
+
+// Loading a matrix of rows, and the operations that read or rewrite each row once.
+typedef struct {
+  // The longest span that one operation should be given, so that an interrupt is noticed in time.
+  // The rows are compared with k centres, or with none if k is 0.
+  int64_t (*block_rows)(const ck_backend *backend, const ck_matrix *matrix, int32_t k);
+  ck_status (*load)(ck_backend *backend, const ck_source *host, ck_span span, ck_matrix matrix);
+  // These two are NULL in a back end that does not keep sparse rows compressed. The first gives the
+  // most bytes that it needs to hold the rows so and label them by k centres, or 0 if they are too
+  // dense. The second allocates and loads the matrix, which only this back end can read.
+  int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
+  ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
+                        ck_dtype precision, ck_matrix *matrix);
+  // Widens each column's range of bits to hold the span's values.
+  ck_status (*column_ranges)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+  // Multiplies the rows by 2^shift.
+  ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
+  // Scales the rows to unit length, and lowers *zero_row to the first that is all zeros. Narrow
+  // rows stay as they are, and get `matrix.lengths`. `zero_row` is NULL for means: see
+  // math/normalise.h.
+  ck_status (*normalise)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
+  // Copies the row of each slot, as doubles, to row `slot` of `to`.
+  ck_status (*gather)(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
+  // Writes the rows, times 2^shift, as the columns of `to`.
+  ck_status (*transpose)(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
+} ck_matrix_ops;
+
+// Rows and centres as the filter reads them: rounded to low precision, with the error of that
+// rounding. Each back end defines its own layout. An object lives in the scope that it was opened
+// in, and a back end can have any number. It points to the matrix that it was made from, which the
+// recheck reads, so that matrix must not change while the object is in use.
+typedef struct ck_prepared_rows ck_prepared_rows;
+typedef struct ck_prepared_centres ck_prepared_centres;
+
+typedef struct {
+  // The most bytes that the back end takes, beyond the matrices, to label so many rows by k
+  // centres.
+  int64_t (*footprint)(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
+  ck_status (*open_rows)(ck_backend *backend, struct ck_scope *scope, ck_matrix matrix,
+                         ck_frame frame, ck_prepared_rows **rows);
+  // Rounds a span that has no list, and starts at a multiple of `block_rows` for k = 0.
+  ck_status (*set_rows)(ck_backend *backend, ck_prepared_rows *rows, ck_span span);
+  // Allocates for up to `capacity` centres. They can be used with `like`, and with any other rows
+  // that have its columns and its frame, and are compressed if it is.
+  ck_status (*open_centres)(ck_backend *backend, struct ck_scope *scope,
+                            const ck_prepared_rows *like, int32_t capacity,
+                            ck_prepared_centres **centres);
+  // Replaces the centres by the rows of `matrix`. `order` is NULL, or the centre for each position.
+  ck_status (*set_centres)(ck_backend *backend, ck_prepared_centres *centres, ck_matrix matrix,
+                           const int32_t *order);
+} ck_filter_ops;
+
+typedef struct {
+  // Finds each row's nearest centre by the reference distance. Ties go to the lowest centre.
+  ck_status (*assign)(ck_backend *backend, const ck_prepared_rows *rows,
+                      const ck_prepared_centres *centres, ck_span span, int32_t *nearest);
+  // Appends every pair of a slot and a centre whose reference distance is below the slot's limit.
+  ck_status (*range_search)(ck_backend *backend, const ck_prepared_rows *rows,
+                            const ck_prepared_centres *centres, ck_span span, const double *limits,
+                            ck_pairs found);
+
+  // How Yinyang bounds (math/yinyang.h) should be set up for these rows and k centres.
+  ck_yinyang_config (*yinyang_config)(const ck_backend *backend, const ck_prepared_rows *rows,
+                                      int32_t k);
+  // Records how far each centre is from bounds.previous, and then sets that to the centres.
+  ck_status (*yinyang_drift)(ck_backend *backend, const ck_prepared_centres *centres,
+                             ck_yinyang_bounds bounds);
+  // `assign` with bounds, for a span without a list and centres in the order of the bounds. If the
+  // bounds are primed, `nearest` must hold the previous pass's labels.
+  ck_status (*assign_yinyang)(ck_backend *backend, const ck_prepared_rows *rows,
+                              const ck_prepared_centres *centres, ck_span span,
+                              ck_yinyang_bounds bounds, int32_t *nearest);
+
+  // data/kmeans_args.h says what these three do.
+  ck_status (*paired_distances)(ck_backend *backend, ck_paired_args args, ck_span span);
+  ck_status (*accumulate)(ck_backend *backend, ck_update_args args, ck_span span,
+                          ck_cluster_sums sums);
+  ck_status (*farthest)(ck_backend *backend, ck_farthest_args args);
+
+  // Adds `records` consecutive records of `width` limbs to the record at `to`.
+  ck_status (*merge)(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
+                     int64_t *to);
+  // Sets each centre to its cluster's mean. The centre of an empty cluster stays as it is.
+  ck_status (*means)(ck_backend *backend, ck_cluster_sums sums, double *centres);
+  // Draws `count` rows, the ith by ck_random_at(random, i), and gives the total sampling weight.
+  // If that is 0, no row is drawn.
+  ck_status (*sample)(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+                      int32_t *rows, double *host_total);
+} ck_kmeans_ops;
+
+// Nearest neighbours. The filter takes the queries as its rows, and the samples as its centres.
+typedef struct {
+  // The longest span for the next call of `knn`.
+  int64_t (*block_queries)(const ck_backend *backend, const ck_prepared_centres *samples,
+                           int32_t k);
+  // The samples must be the first rows of the matrix that `queries` was made from.
+  ck_status (*knn)(ck_backend *backend, const ck_prepared_rows *queries,
+                   const ck_prepared_centres *samples, ck_span span, ck_knn_args args);
+} ck_search_ops;
 
 typedef struct {
   void (*close)(ck_backend *backend);
-
-  ck_status (*take)(ck_backend *backend, int64_t bytes, void **memory);
-  void (*release)(ck_backend *backend, void *memory, int64_t bytes);
-  ck_status (*put)(ck_backend *backend, void *to, const void *host, int64_t bytes);
-  ck_status (*get)(ck_backend *backend, void *host, const void *from, int64_t bytes);
-  ck_status (*fill)(ck_backend *backend, void *to, int byte, int64_t bytes);
-  // The bytes that `take` could still give, within the user's limit.
-  ck_status (*room)(ck_backend *backend, int64_t *bytes);
-  // The most bytes that the back end takes for itself to label so many rows by k centres.
-  int64_t (*footprint)(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
-
-  ck_status (*map)(ck_backend *backend, const ck_map *job);
-  ck_status (*reduce)(ck_backend *backend, const ck_reduction *job);
-  ck_status (*pick)(ck_backend *backend, const ck_gather_args *job);
-  ck_status (*product)(ck_backend *backend, const ck_gemm_args *job);
-  bool gemm_takes_narrow; // whether `product` takes singles and halves as well as doubles
-
-  // The longest span for one operation against k centres; k is 0 where rows are only read.
-  int64_t (*block_rows)(const ck_backend *backend, int32_t columns, int32_t k);
-
-  ck_status (*load)(ck_backend *backend, const ck_source *host, ck_span span, ck_matrix matrix);
-  // Optional. The most bytes that the back end holds for these rows once compressed, with what it
-  // takes to label them by k centres; or 0 if it would not compress them.
-  int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
-  // Makes and loads a matrix of such rows, which only this back end's operations can read.
-  ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
-                        ck_dtype precision, ck_matrix *matrix);
-  // Widens each column's range to hold the span's values.
-  ck_status (*survey)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
-  ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
-  // Makes unit vectors, and lowers *zero_row to the first that was zero. NULL marks them as means.
-  // Narrow rows get their lengths instead.
-  ck_status (*normalise)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
-  ck_status (*gather)(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
-
-  // Writes the rows, times 2^shift, as columns of `to`.
-  ck_status (*transpose)(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
-
-  // The filter. `prepare` keeps rounded copies of one matrix's rows, whose spans come in order;
-  // `aim` keeps those of the centres, which must stay as they are until the next `aim`. `order` is
-  // NULL, or that of the bounds.
-  ck_status (*prepare)(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-  ck_status (*aim)(ck_backend *backend, ck_matrix centres, const int32_t *order);
-  // Each row's nearest centre by the reference distance, and the lowest among equals.
-  ck_status (*assign)(ck_backend *backend, ck_span span, int32_t *nearest);
-  // Appends every pair whose reference distance is below the row's limit.
-  ck_status (*below)(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
-
-  // Bounds. `drift` compares the aimed centres with the previous ones. `reassign` is `assign` for
-  // a span without a list, where `nearest` holds the last pass's labels if the bounds are primed.
-  ck_yinyang_config (*offer)(const ck_backend *backend, int32_t k);
-  ck_status (*drift)(ck_backend *backend, ck_yinyang_bounds bounds);
-  ck_status (*reassign)(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds,
-                        int32_t *nearest);
-
-  // Neighbours among the aimed samples, for a span of at most the latest `block_queries`.
-  int64_t (*block_queries)(const ck_backend *backend, int32_t k);
-  ck_status (*neighbours)(ck_backend *backend, ck_span span, ck_knn_args knn);
-
-  ck_status (*measure)(ck_backend *backend, ck_paired_args paired, ck_span span);
-  ck_status (*accumulate)(ck_backend *backend, ck_update_args update, ck_span span,
-                          ck_cluster_sums sums);
-  // Adds `records` consecutive records of `width` cells to the one at `to`.
-  ck_status (*merge)(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
-                     int64_t *to);
-  ck_status (*means)(ck_backend *backend, ck_cluster_sums sums, double *centres);
-
-  ck_status (*farthest)(ck_backend *backend, ck_farthest_args outliers);
-
-  // Draws rows by ck_random_at(random, i). The total mass goes to the host; if it is 0, no row
-  // does.
-  ck_status (*draw)(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
-                    int32_t *rows, double *host_total);
+  // Returns when all earlier operations have finished.
+  ck_status (*synchronize)(ck_backend *backend);
+  ck_memory_ops memory;
+  ck_array_ops array;
+  ck_matrix_ops matrix;
+  ck_filter_ops filter;
+  ck_kmeans_ops kmeans;
+  ck_search_ops search;
 } ck_ops;
 
 // The first member of every back end's own state.
 struct ck_backend {
   const ck_ops *ops;
   ck_error *error;       // where a failing operation says why
-  const ck_hooks *hooks; // for an operation whose length core cannot foresee
-  int64_t bytes;         // held through scopes
+  const ck_hooks *hooks; // polled inside an operation whose length core cannot foresee
+  int64_t bytes;         // allocated through scopes, and not yet freed
   int64_t peak_bytes;
-  int32_t threads; // that the host may use
+  int32_t threads; // that it may use on the host
 };
 
-// Releases a back end and all that it holds. NULL is allowed.
+// Frees a back end, whose scopes must be closed by now. NULL is allowed.
 void ck_backend_close(ck_backend *backend);
 
 CK_END_C

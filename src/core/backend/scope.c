@@ -21,7 +21,7 @@ void *ck_scope_alloc(ck_scope *scope, int64_t count, size_t size) {
   if (held == NULL || scope->status != CK_OK)
     return NULL;
   const int64_t bytes = ck_max(count, 1) * (int64_t)size;
-  scope->status = scope->backend->ops->take(scope->backend, bytes, &held->memory);
+  scope->status = scope->backend->ops->memory.alloc(scope->backend, bytes, &held->memory);
   if (scope->status != CK_OK)
     return NULL;
   held->bytes = bytes;
@@ -39,7 +39,7 @@ ck_status ck_scope_check(const ck_scope *scope) {
 
 ck_status ck_scope_close(ck_scope *scope, ck_status status) {
   for (; scope->held != NULL; scope->held = scope->held->previous) {
-    scope->backend->ops->release(scope->backend, scope->held->memory, scope->held->bytes);
+    scope->backend->ops->memory.dealloc(scope->backend, scope->held->memory, scope->held->bytes);
     scope->backend->bytes -= scope->held->bytes;
   }
   ck_arena_release(&scope->host);

@@ -164,7 +164,7 @@ ck_status ck_add_batch(ck_shard_set *shards, const int32_t *rows, int64_t count,
   int64_t *cells = CK_ALLOC(&shards->replies, int64_t, sums.size);
   CK_TRY(ck_scope_check(&shards->replies));
   CK_TRY(ck_upload(&shards->root, cells, ck_reduce_replies(shards), task.header.out_bytes));
-  return shards->root.ops->merge(shards->root.backend, cells, 1, sums.size, sums.cells);
+  return shards->root.ops->kmeans.merge(shards->root.backend, cells, 1, sums.size, sums.cells);
 }
 
 static ck_status ask_for_all_rows(ck_shard_set *shards, ck_task task, int64_t size, void *out) {

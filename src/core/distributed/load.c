@@ -98,8 +98,5 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   task.header.in_bytes = CK_BYTES(root->ranges, 2 * (int64_t)columns);
   task.header.number = root->frame.scale;
   task.header.range = root->weight_range;
-  CK_TRY(ck_broadcast_task(shards, task));
-  if (shards->single.shares_root)
-    root->frame = shards->single.data.frame;
-  return CK_OK;
+  return ck_broadcast_task(shards, task);
 }

@@ -18,7 +18,7 @@ static ck_status draw_at_home(ck_scope *scope, const ck_dataset *data, uint32_t 
   int32_t *drawn = CK_ALLOC(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_poll(data));
-  CK_TRY(data->ops->draw(data->backend, sampler, draws, count, drawn, total));
+  CK_TRY(data->ops->kmeans.sample(data->backend, sampler, draws, count, drawn, total));
   return *total == 0 ? CK_OK : ck_download(data, rows, drawn, CK_BYTES(rows, count));
 }
 

@@ -11,6 +11,7 @@
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/data/view.h"
 #include "core/io/csc.h"
 #include "core/io/reader.h"
@@ -52,7 +53,7 @@ static ck_status fetch_view(ck_scope *scope, const ck_piece *piece, ck_matrix ho
   void *cells = ck_scope_alloc(scope, bytes, 1);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(copy_view(scope, piece, cells, host.type));
-  return scope->backend->ops->get(scope->backend, host.cells, cells, bytes);
+  return scope->backend->ops->memory.download(scope->backend, host.cells, cells, bytes);
 }
 
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host) {
@@ -104,12 +105,12 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
                             ck_matrix *stage, int64_t *first) {
   ck_backend *backend = scope->backend;
   const ck_part *part = ck_source_part(source, *first);
-  const int64_t most = backend->ops->block_rows(backend, source->columns, 0);
+  const int64_t most = backend->ops->matrix.block_rows(backend, &matrix, 0);
   void *to = ck_cell_address(&matrix, *first, 0);
   if (part->columns != NULL) {
     const ck_span span = span_in_columns(source, *first, most);
     *first += span.count;
-    return backend->ops->load(backend, source, span, matrix);
+    return backend->ops->matrix.load(backend, source, span, matrix);
   }
   if (part->view != NULL) {
     const ck_piece piece = ck_piece_at(source, *first, source->kept == NULL ? most : LISTED_ROWS);
@@ -122,8 +123,8 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
   const ck_source block = ck_piece_at(source, *first, stage->rows).source;
   *first += block.rows;
   CK_TRY(ck_read_rows(backend, &block, *stage));
-  return backend->ops->put(backend, to, stage->cells,
-                           block.rows * block.columns * ck_dtype_size(matrix.type));
+  return backend->ops->memory.upload(backend, to, stage->cells,
+                                     block.rows * block.columns * ck_dtype_size(matrix.type));
 }
 
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {

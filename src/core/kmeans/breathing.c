@@ -4,12 +4,12 @@
 // whenever one gains little.
 #include "core/kmeans/breathing.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/selection.h"
 #include "core/base/sizes.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/distributed/collectives.h"
 #include "core/kmeans/breathing_prune.h"
 #include "core/kmeans/inertia.h"
@@ -145,8 +145,8 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
       depth = 2 * depth / 3;
     if (ck_inertia_less(cost, state->cost)) {
       *moved = true;
-      CK_TRY(data->ops->gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
-                               model->centres));
+      CK_TRY(data->ops->matrix.gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
+                                      model->centres));
       CK_TRY(adopt(state, &trial, cost));
     }
   }

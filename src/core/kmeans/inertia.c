@@ -68,10 +68,10 @@ static ck_status grand_mean(ck_scope *scope, const ck_model *model, double *mean
   const ck_cluster_sums *sums = &model->sums;
   ck_cluster_sums all = {0};
   CK_TRY(ck_sums_open(scope, data, data->ranges, sums->columns, 1, &all));
-  CK_TRY(data->ops->merge(data->backend, sums->cells, model->k, sums->width, all.cells));
-  CK_TRY(data->ops->merge(data->backend, sums->cells + ck_weight_cell(sums, 0), model->k,
-                          sums->weight.limbs, all.cells + ck_weight_cell(&all, 0)));
-  return data->ops->means(data->backend, all, mean);
+  CK_TRY(data->ops->kmeans.merge(data->backend, sums->cells, model->k, sums->width, all.cells));
+  CK_TRY(data->ops->kmeans.merge(data->backend, sums->cells + ck_weight_cell(sums, 0), model->k,
+                                 sums->weight.limbs, all.cells + ck_weight_cell(&all, 0)));
+  return data->ops->kmeans.means(data->backend, all, mean);
 }
 
 static ck_status total_squares(ck_scope *scope, const ck_model *model, double *totss) {
@@ -102,8 +102,8 @@ static ck_status total_from_sums(ck_scope *scope, const ck_model *model, ck_doub
   double *means = CK_ALLOC_HOST(scope, double, cells + columns);
   double *centres = CK_ALLOC_HOST(scope, double, cells);
   CK_TRY(grand_mean(scope, model, shares_root + cells));
-  CK_TRY(data->ops->fill(data->backend, shares_root, 0, CK_BYTES(shares_root, cells)));
-  CK_TRY(data->ops->means(data->backend, model->sums, shares_root));
+  CK_TRY(data->ops->memory.fill(data->backend, shares_root, 0, CK_BYTES(shares_root, cells)));
+  CK_TRY(data->ops->kmeans.means(data->backend, model->sums, shares_root));
   CK_TRY(ck_download(data, means, shares_root, CK_BYTES(means, cells + columns)));
   CK_TRY(ck_download(data, centres, model->centres, CK_BYTES(centres, cells)));
   const ck_double_double weight = ck_total_weight(model);

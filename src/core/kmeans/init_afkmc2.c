@@ -3,11 +3,12 @@
 // follow D^2 from the first centre.
 #include "core/kmeans/init_afkmc2.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/distributed/collectives.h"
 #include "core/distributed/sample.h"
 #include "core/distributed/shard_set.h"
@@ -87,13 +88,13 @@ static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains
   for (int64_t first = 0; first < later.rows; first += length) {
     const ck_paired_args paired = {later, centre, NULL, batch->distances, true};
     CK_FOR_BLOCKS(data, ((ck_span){first, later.rows - first, NULL}), 0,
-                  data->ops->measure(data->backend, paired, block.span))
+                  data->ops->kmeans.paired_distances(data->backend, paired, block.span))
     CK_TRY(ck_download(data, batch->current, batch->distances + first,
                        CK_BYTES(batch->current, length)));
     const double *end = later.values + (walk(batch, length + first) - length) * columns;
     centre += columns;
-    CK_TRY(data->ops->gather(data->backend, ck_doubles(end, 1, columns), (ck_span){0, 1, NULL},
-                             centre));
+    CK_TRY(data->ops->matrix.gather(data->backend, ck_doubles(end, 1, columns),
+                                    (ck_span){0, 1, NULL}, centre));
   }
   return CK_OK;
 }

@@ -1,7 +1,6 @@
 // A model's memory, and what can be read from it.
 #include "core/kmeans/model.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/hooks.h"
@@ -9,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/distributed/collectives.h"
 #include "core/kmeans/params.h"
 #include "core/local/dataset.h"
@@ -40,17 +40,18 @@ ck_status ck_gather_centres(const ck_model *model, const int32_t *picks, int32_t
 
 ck_status ck_move_centres(const ck_model *model) {
   const ck_dataset *data = model->data;
-  CK_TRY(data->ops->means(data->backend, model->sums, model->centres));
+  CK_TRY(data->ops->kmeans.means(data->backend, model->sums, model->centres));
   if (data->metric != CK_METRIC_COSINE)
     return CK_OK;
-  return data->ops->normalise(data->backend, ck_centres_of(model), (ck_span){0, model->k, NULL},
-                              NULL);
+  return data->ops->matrix.normalise(data->backend, ck_centres_of(model),
+                                     (ck_span){0, model->k, NULL}, NULL);
 }
 
 ck_status ck_download_centres(const ck_model *model, ck_fit *fit) {
   const ck_dataset *data = model->data;
   const int64_t cells = (int64_t)model->k * data->matrix.columns;
-  CK_TRY(data->ops->transpose(data->backend, ck_centres_of(model), -data->shift, model->by_column));
+  CK_TRY(data->ops->matrix.transpose(data->backend, ck_centres_of(model), -data->shift,
+                                     model->by_column));
   CK_TRY(ck_download(data, fit->centres, model->by_column, CK_BYTES(fit->centres, cells)));
   fit->has_centres = true;
   return CK_OK;

@@ -9,7 +9,10 @@
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
+#include "core/local/assign.h"
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/local/group_centres.h"
@@ -36,7 +39,7 @@ static ck_status move_to_means(ck_scope *scope, const ck_dataset *samples, ck_ma
   CK_TRY(
       ck_sums_open(scope, samples, samples->ranges, centres.columns, (int32_t)centres.rows, &sums));
   CK_TRY(ck_accumulate(samples, update, sums));
-  return samples->ops->means(samples->backend, sums, centres.values);
+  return samples->ops->kmeans.means(samples->backend, sums, centres.values);
 }
 
 // One step of Lloyd's iteration makes clusters round enough.
@@ -59,8 +62,8 @@ static ck_status centres_of_labels(ck_scope *scope, const ck_dataset *samples, c
   for (int64_t i = 0; i < samples->matrix.rows; i++)
     labels[i] = given[i] - 1;
   CK_TRY(ck_upload(samples, samples->nearest, labels, CK_BYTES(labels, samples->matrix.rows)));
-  CK_TRY(samples->ops->fill(samples->backend, centres.values, 0,
-                            CK_BYTES(centres.values, centres.rows * centres.columns)));
+  CK_TRY(samples->ops->memory.fill(samples->backend, centres.values, 0,
+                                   CK_BYTES(centres.values, centres.rows * centres.columns)));
   return move_to_means(scope, samples, centres);
 }
 
@@ -89,12 +92,13 @@ static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples,
   } else if (request->centroids != NULL) {
     CK_TRY(ck_upload_centres(samples, request->centroids, k, false, centres.values));
     if (samples->metric == CK_METRIC_COSINE)
-      CK_TRY(samples->ops->normalise(samples->backend, centres, all, NULL));
+      CK_TRY(samples->ops->matrix.normalise(samples->backend, centres, all, NULL));
   } else {
     CK_TRY(centres_of_labels(scope, samples, request->assignments, centres));
   }
   CK_TRY(ck_group_centres(samples, centres, CENTRES_IN_ORDER, order));
-  return samples->ops->gather(samples->backend, centres, (ck_span){0, k, order}, ordered.values);
+  return samples->ops->matrix.gather(samples->backend, centres, (ck_span){0, k, order},
+                                     ordered.values);
 }
 
 // A counting sort of a span's rows by cluster. `starts` may be NULL.
@@ -142,7 +146,7 @@ static ck_status cluster(ck_scope *scope, const ck_dataset *data, const ck_knn_p
   CK_TRY(ck_scope_close(&step, choose_centres(&step, &samples, &hints, centres)));
   CK_TRY(ck_assign(data, ck_all_rows(data), centres.values, k, data->nearest));
   CK_TRY(ck_paired_distances(data, centres.values, data->nearest, false));
-  CK_TRY(data->ops->farthest(data->backend, outliers));
+  CK_TRY(data->ops->kmeans.farthest(data->backend, outliers));
   CK_TRY(ck_scope_close(&step, sort_rows(&step, data, ck_all_rows(&samples), k, sorted, starts)));
   const ck_span queries = {knn->first_query, knn->queries, NULL};
   return queries.first == 0 ? CK_OK
@@ -171,15 +175,19 @@ ck_status ck_run_quest(ck_scope *scope, const ck_dataset *data, const ck_knn_par
   CK_TRY(ck_end_phase(data, &mark, &profile->clustering));
 
   int64_t examined = 0;
-  CK_TRY(data->ops->fill(data->backend, knn->examined, 0, sizeof examined));
+  CK_TRY(data->ops->memory.fill(data->backend, knn->examined, 0, sizeof examined));
   ck_matrix samples = data->matrix;
   samples.rows = request->samples;
-  CK_TRY(data->ops->aim(data->backend, samples, sorted));
+  ck_prepared_centres *prepared = NULL;
+  CK_TRY(data->ops->filter.open_centres(data->backend, scope, data->prepared->rows,
+                                        (int32_t)samples.rows, &prepared));
+  CK_TRY(data->ops->filter.set_centres(data->backend, prepared, samples, sorted));
   for (ck_span span = {0, 0, sorted + first_query}; span.first < knn->queries;
        span.first += span.count) {
-    span.count = ck_min(data->ops->block_queries(data->backend, knn->k), knn->queries - span.first);
+    span.count = ck_min(data->ops->search.block_queries(data->backend, prepared, knn->k),
+                        knn->queries - span.first);
     CK_TRY(ck_poll(data));
-    CK_TRY(data->ops->neighbours(data->backend, span, *knn));
+    CK_TRY(data->ops->search.knn(data->backend, data->prepared->rows, prepared, span, *knn));
   }
   CK_TRY(ck_download(data, &examined, knn->examined, sizeof examined));
   profile->examined += fmin((double)knn->queries, (double)examined / (double)request->samples) /

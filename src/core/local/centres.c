@@ -1,11 +1,11 @@
 // Moves centres and distances between the caller's form and a back end's: normalised or scaled.
 #include "core/local/centres.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/local/dataset.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
@@ -24,7 +24,7 @@ static ck_status make_units(ck_scope *scope, const ck_dataset *data, ck_matrix m
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, found, zero_row, sizeof *found));
   CK_FOR_BLOCKS(data, ((ck_span){0, matrix.rows, NULL}), 0,
-                data->ops->normalise(data->backend, matrix, block.span, found))
+                data->ops->matrix.normalise(data->backend, matrix, block.span, found))
   return ck_download(data, zero_row, found, sizeof *found);
 }
 
@@ -41,7 +41,7 @@ static ck_status put_centres(ck_scope *scope, const ck_dataset *data, const doub
   const ck_matrix by_column = ck_doubles(CK_ALLOC(scope, double, cells), columns, k);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, by_column.values, host, CK_BYTES(host, cells)));
-  CK_TRY(data->ops->transpose(data->backend, by_column, data->shift, centres));
+  CK_TRY(data->ops->matrix.transpose(data->backend, by_column, data->shift, centres));
   int32_t zero = INT32_MAX;
   if (normalise)
     CK_TRY(make_units(scope, data, ck_doubles(centres, k, columns), &zero));

@@ -1,13 +1,14 @@
 // Runs a back end's operations over all rows, block by block, and polls for an interrupt.
 #include "core/local/dataset.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/hooks.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
@@ -15,7 +16,7 @@
 ck_blocks ck_blocks_of(const ck_dataset *data, ck_span span, int32_t k) {
   return (ck_blocks){.span = {span.first, 0, span.list},
                      .end = span.first + span.count,
-                     .step = data->ops->block_rows(data->backend, data->matrix.columns, k)};
+                     .step = data->ops->matrix.block_rows(data->backend, &data->matrix, k)};
 }
 
 bool ck_next_block(ck_blocks *blocks) {
@@ -33,16 +34,15 @@ ck_span ck_all_rows(const ck_dataset *data) {
 }
 
 ck_status ck_upload(const ck_dataset *data, void *to, const void *host, int64_t bytes) {
-  return data->ops->put(data->backend, to, host, bytes);
+  return data->ops->memory.upload(data->backend, to, host, bytes);
 }
 
 ck_status ck_download(const ck_dataset *data, void *host, const void *from, int64_t bytes) {
-  return data->ops->get(data->backend, host, from, bytes);
+  return data->ops->memory.download(data->backend, host, from, bytes);
 }
 
 ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase) {
-  char byte = 0; // asking for one waits for all earlier operations
-  CK_TRY(ck_download(data, &byte, data->frame.origin, 1));
+  CK_TRY(data->ops->synchronize(data->backend));
   const double now = ck_seconds();
   *phase += now - *mark;
   *mark = now;
@@ -57,7 +57,7 @@ static ck_status survey(ck_scope *scope, const ck_dataset *data, ck_matrix matri
     ranges[j] = ck_range_empty();
   CK_TRY(ck_upload(data, found, ranges, CK_BYTES(ranges, matrix.columns)));
   CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
-                data->ops->survey(data->backend, matrix, block.span, found))
+                data->ops->matrix.column_ranges(data->backend, matrix, block.span, found))
   return ck_download(data, ranges, found, CK_BYTES(ranges, matrix.columns));
 }
 
@@ -71,27 +71,12 @@ static ck_status gather(ck_scope *scope, const ck_dataset *data, const int32_t *
   int32_t *list = CK_ALLOC(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, list, rows, CK_BYTES(rows, count)));
-  return data->ops->gather(data->backend, data->matrix, (ck_span){0, count, list}, to);
+  return data->ops->matrix.gather(data->backend, data->matrix, (ck_span){0, count, list}, to);
 }
 
 ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, gather(&scope, data, rows, count, to));
-}
-
-ck_status ck_assign(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
-                    int32_t *nearest) {
-  CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
-  CK_FOR_BLOCKS(data, span, k, data->ops->assign(data->backend, block.span, nearest))
-  return CK_OK;
-}
-
-ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
-                          const double *limits, ck_pairs found, int64_t *count) {
-  CK_TRY(data->ops->fill(data->backend, found.count, 0, sizeof *count));
-  CK_TRY(data->ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), NULL));
-  CK_FOR_BLOCKS(data, span, k, data->ops->below(data->backend, block.span, limits, found))
-  return ck_download(data, count, found.count, sizeof *count);
 }
 
 // One row from each of `count` stretches, at no fixed place, since data is often periodic.
@@ -110,21 +95,16 @@ ck_range ck_range_union(const ck_range *ranges, int32_t count) {
   return range;
 }
 
-ck_status ck_prepare(const ck_dataset *data) {
-  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
-                data->ops->prepare(data->backend, data->matrix, data->frame, block.span))
-  return CK_OK;
-}
-
 ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums) {
   CK_FOR_BLOCKS(data, ((ck_span){0, update.matrix.rows, NULL}), 1,
-                data->ops->accumulate(data->backend, update, block.span, sums))
+                data->ops->kmeans.accumulate(data->backend, update, block.span, sums))
   return CK_OK;
 }
 
 ck_status ck_paired_distances(const ck_dataset *data, const double *centres, const int32_t *labels,
                               bool keep_minimum) {
   const ck_paired_args paired = {data->matrix, centres, labels, data->distances, keep_minimum};
-  CK_FOR_BLOCKS(data, ck_all_rows(data), 0, data->ops->measure(data->backend, paired, block.span))
+  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
+                data->ops->kmeans.paired_distances(data->backend, paired, block.span))
   return CK_OK;
 }

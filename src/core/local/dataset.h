@@ -3,12 +3,24 @@
 #define CK_CORE_LOCAL_DATASET_H
 
 #include "core/backend/backend.h"
+#include "core/backend/scope.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
+
+// A dataset's rows as the filter reads them, and the centres that they were last compared with.
+typedef struct {
+  ck_scope row_memory;
+  ck_prepared_rows *rows;
+  ck_scope centre_memory;
+  ck_prepared_centres *centres;
+  int32_t capacity; // of `centres`
+} ck_prepared;
 
 typedef struct {
   ck_backend *backend;
@@ -17,6 +29,7 @@ typedef struct {
   ck_matrix matrix; // unit rows under cosine, and otherwise the caller's times 2^shift
   int32_t shift;
   ck_frame frame;
+  ck_prepared *prepared; // NULL if the rows are never labelled
   bool weighted;
   double *weights;
   ck_range weight_range;
@@ -56,22 +69,11 @@ ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *r
 
 ck_range ck_range_union(const ck_range *ranges, int32_t count);
 
-// Rounds the rows for the filter.
-ck_status ck_prepare(const ck_dataset *data);
-
 // Over all rows of moves.matrix.
 ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums);
 
 // Copies the rows that the host lists to consecutive rows at `to`.
 ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to);
-
-ck_status ck_assign(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
-                    int32_t *nearest);
-
-// Lists the pairs of a row and a centre whose distance is below the row's limit. A count above the
-// capacity says only that there are too many.
-ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
-                          const double *limits, ck_pairs found, int64_t *count);
 
 // Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
 void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);

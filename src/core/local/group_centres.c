@@ -5,12 +5,13 @@
 // mean, these are the centre's projections on the lines between the landmarks.
 #include "core/local/group_centres.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/selection.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/local/dataset.h"
 
 enum { LANDMARKS = 32 };
@@ -108,7 +109,7 @@ static ck_status sketch_centres(ck_scope *scope, const ck_dataset *data, ck_matr
   CK_TRY(ck_upload(data, ends, host_ends, CK_BYTES(ends, 2 * cells)));
   const ck_paired_args paired = {centres, centres.values, ends + cells, measured, false};
   CK_FOR_BLOCKS(data, ((ck_span){0, cells, ends}), 0,
-                data->ops->measure(data->backend, paired, block.span))
+                data->ops->kmeans.paired_distances(data->backend, paired, block.span))
   CK_TRY(ck_download(data, distances, measured, CK_BYTES(measured, cells)));
   const double scale = data->frame.scale;
   for (int64_t c = 0; c < k; c++) {

@@ -61,7 +61,7 @@ ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range
   sums->cells = cells != NULL ? cells : CK_ALLOC(scope, int64_t, sums->size);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, fields, host, CK_BYTES(host, columns)));
-  return data->ops->fill(data->backend, sums->cells, 0, CK_BYTES(sums->cells, sums->size));
+  return data->ops->memory.fill(data->backend, sums->cells, 0, CK_BYTES(sums->cells, sums->size));
 }
 
 ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,

@@ -11,7 +11,10 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
+#include "core/local/assign.h"
 #include "core/local/dataset.h"
 #include "core/local/group_centres.h"
 #include "core/math/topk.h"
@@ -59,7 +62,7 @@ static ck_status sample_contrast(ck_scope *scope, const ck_dataset *data, const 
   CK_TRY(ck_upload(data, list, rows, CK_BYTES(list, count)));
   CK_TRY(ck_assign(data, sample, centres, k, labels));
   const ck_paired_args paired = {data->matrix, centres, labels, limits, false};
-  CK_TRY(data->ops->measure(data->backend, paired, sample));
+  CK_TRY(data->ops->kmeans.paired_distances(data->backend, paired, sample));
   CK_TRY(ck_download(data, distances, limits, CK_BYTES(limits, count)));
   for (int64_t i = 0; i < count; i++)
     distances[i] *= NEAR_FACTOR;
@@ -95,12 +98,12 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config offer
   bounds->examined = CK_ALLOC(memory, int64_t, 1);
   CK_TRY(ck_scope_check(memory));
   const ck_ops *ops = data->ops;
-  CK_TRY(
-      ops->fill(data->backend, bounds->travelled, 0, CK_BYTES(bounds->travelled, bounds->groups)));
-  CK_TRY(ops->fill(data->backend, bounds->examined, 0, sizeof *bounds->examined));
+  CK_TRY(ops->memory.fill(data->backend, bounds->travelled, 0,
+                          CK_BYTES(bounds->travelled, bounds->groups)));
+  CK_TRY(ops->memory.fill(data->backend, bounds->examined, 0, sizeof *bounds->examined));
   const ck_matrix previous = ck_doubles(bounds->previous, k, data->matrix.columns);
-  CK_TRY(ops->gather(data->backend, ck_doubles(centres, k, previous.columns), (ck_span){0, k, NULL},
-                     bounds->previous));
+  CK_TRY(ops->matrix.gather(data->backend, ck_doubles(centres, k, previous.columns),
+                            (ck_span){0, k, NULL}, bounds->previous));
   bounds->order = order;
   bounds->positions = order + k;
   return ck_group_centres(data, previous, bounds->group_size, order);
@@ -124,7 +127,7 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   const ck_yinyang_bounds *bounds = &policy->bounds;
   int64_t examined = 0;
   CK_TRY(ck_download(data, &examined, bounds->examined, sizeof examined));
-  CK_TRY(data->ops->fill(data->backend, bounds->examined, 0, sizeof examined));
+  CK_TRY(data->ops->memory.fill(data->backend, bounds->examined, 0, sizeof examined));
   policy->skipped +=
       policy->unreviewed - (double)examined / (double)data->matrix.rows / bounds->groups;
   policy->unreviewed = 0;
@@ -141,12 +144,14 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
                                    const double *centres, int32_t k) {
   const ck_dataset *data = policy->data;
   const ck_ops *ops = data->ops;
+  const ck_prepared *prepared = data->prepared;
   ck_yinyang_bounds *bounds = &policy->bounds;
   const double started = ck_seconds();
-  CK_TRY(ops->aim(data->backend, ck_doubles(centres, k, data->matrix.columns), bounds->order));
-  CK_TRY(ops->drift(data->backend, *bounds));
+  CK_TRY(ck_prepare_centres(data, centres, k, bounds->order));
+  CK_TRY(ops->kmeans.yinyang_drift(data->backend, prepared->centres, *bounds));
   CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->primed ? 1 + k / offer.stretch : k,
-                ops->reassign(data->backend, block.span, *bounds, data->nearest))
+                ops->kmeans.assign_yinyang(data->backend, prepared->rows, prepared->centres,
+                                           block.span, *bounds, data->nearest))
   // Waiting costs a GPU a tenth of a short pass, so bounds that pay well are seldom reviewed.
   if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MOST_SAVED)
     CK_TRY(review(policy, started));
@@ -158,7 +163,8 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
                             double moved) {
   const ck_dataset *data = policy->data;
   const bool forced = policy->forced;
-  const ck_yinyang_config offer = data->ops->offer(data->backend, k);
+  const ck_yinyang_config offer =
+      data->ops->kmeans.yinyang_config(data->backend, data->prepared->rows, k);
   const bool wanted = policy->yinyang_t > 0 && (offer.promising || forced);
   if (!forced)
     policy->next_trial = ck_max(policy->next_trial, offer.patience);

@@ -1,12 +1,14 @@
 // Carries out a task on a shard: each kind is a step on a window, and what comes before and after.
 #include "core/shard/execute.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
+#include "core/local/assign.h"
 #include "core/local/dataset.h"
 #include "core/local/sums_layout.h"
 #include "core/local/yinyang_policy.h"
@@ -31,7 +33,7 @@ static ck_status fetch(ck_scope *scope, const ck_task_context *context, ck_matri
   const int64_t cells = context->span.count * matrix.columns;
   double *rows = CK_ALLOC(scope, double, cells);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(context->data->ops->gather(scope->backend, matrix, context->span, rows));
+  CK_TRY(context->data->ops->matrix.gather(scope->backend, matrix, context->span, rows));
   return ck_download(context->data, reply_at(context, CK_BYTES(rows, matrix.columns)), rows,
                      CK_BYTES(rows, cells));
 }
@@ -43,7 +45,7 @@ static ck_matrix distances_of(const ck_dataset *data) {
 static ck_status gather(ck_scope *scope, const ck_task_context *context) {
   const ck_dataset *data = context->data;
   if (context->shard->shares_root)
-    return data->ops->gather(data->backend, data->matrix, context->span, context->task->out);
+    return data->ops->matrix.gather(data->backend, data->matrix, context->span, context->task->out);
   return fetch(scope, context, data->matrix);
 }
 
@@ -61,7 +63,8 @@ static ck_status label(ck_scope *scope, const ck_task_context *context) {
   double *distances = CK_ALLOC_HOST(scope, double, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_assign(data, context->span, context->centres, context->task->header.k, nearest));
-  CK_FOR_BLOCKS(data, context->span, 0, data->ops->measure(data->backend, paired, block.span))
+  CK_FOR_BLOCKS(data, context->span, 0,
+                data->ops->kmeans.paired_distances(data->backend, paired, block.span))
   CK_TRY(ck_download(data, labels, nearest, CK_BYTES(labels, count)));
   CK_TRY(ck_download(data, distances, paired.distances, CK_BYTES(distances, count)));
   ck_pair *pairs = reply_at(context, sizeof *pairs);
@@ -84,7 +87,7 @@ static ck_status below(ck_scope *scope, const ck_task_context *context) {
   const ck_pairs found = {CK_ALLOC(scope, ck_pair, room), CK_ALLOC(scope, int64_t, 1), room};
   double *limits = CK_ALLOC(scope, double, context->span.count);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(data->ops->gather(data->backend, distances_of(data), context->span, limits));
+  CK_TRY(data->ops->matrix.gather(data->backend, distances_of(data), context->span, limits));
   int64_t count = 0;
   CK_TRY(ck_range_search(data, context->span, context->centres, context->task->header.k, limits,
                          found, &count));
@@ -125,10 +128,10 @@ static ck_status batch(ck_scope *scope, const ck_task_context *context) {
   CK_TRY(ck_scope_check(scope));
   for (int64_t done = 0; done < span.count; done += step) {
     const ck_span part = {0, ck_min(step, span.count - done), span.list + done};
-    CK_TRY(data->ops->gather(data->backend, data->matrix, part, rows));
+    CK_TRY(data->ops->matrix.gather(data->backend, data->matrix, part, rows));
     if (weights != NULL)
-      CK_TRY(data->ops->gather(data->backend, ck_doubles(data->weights, data->matrix.rows, 1), part,
-                               weights));
+      CK_TRY(data->ops->matrix.gather(
+          data->backend, ck_doubles(data->weights, data->matrix.rows, 1), part, weights));
     const ck_update_args update = {ck_doubles(rows, part.count, columns), weights, NULL,
                                    nearest + done};
     CK_TRY(ck_accumulate(data, update, context->sums));
@@ -161,7 +164,7 @@ static ck_status level(ck_scope *scope, const ck_task_context *context) {
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, table.values, context->task->in, CK_BYTES(table.values, k)));
   CK_FOR_BLOCKS(data, ((ck_span){0, data->matrix.rows, context->labels}), 0,
-                data->ops->gather(data->backend, table, block.span, data->distances))
+                data->ops->matrix.gather(data->backend, table, block.span, data->distances))
   return CK_OK;
 }
 
@@ -232,7 +235,7 @@ static ck_status restart(ck_shard *shard, ck_labelling *model, const ck_task *ta
   CK_TRY(ck_sums_reopen(&model->memory, data, data->ranges, data->matrix.columns, task->header.k,
                         &model->sums));
   if (!shard->streams)
-    return data->ops->fill(data->backend, model->labels, -1, bytes);
+    return data->ops->memory.fill(data->backend, model->labels, -1, bytes);
   memset(model->labels, -1, (size_t)bytes);
   return CK_OK;
 }
@@ -251,8 +254,8 @@ static ck_status serve_partial(ck_task_context *context) {
     CK_TRY(restart(context->shard, model, context->task));
   const ck_cluster_sums sums = context->sums = model->sums;
   const int64_t moved = ck_weight_cell(&sums, header->k);
-  CK_TRY(data->ops->fill(data->backend, sums.cells + moved, 0,
-                         CK_BYTES(sums.cells, sums.size - moved)));
+  CK_TRY(data->ops->memory.fill(data->backend, sums.cells + moved, 0,
+                                CK_BYTES(sums.cells, sums.size - moved)));
   CK_TRY(ck_for_each_window(
       context, CK_FILTER | CK_WEIGHTS | CK_LABELS | CK_NEW_LABELS | new_distances(context),
       partial));
@@ -272,7 +275,7 @@ static ck_status farthest(ck_scope *scope, const ck_task_context *context) {
       CK_ALLOC(scope, ck_pair, k)};
   ck_pair *found = CK_ALLOC_HOST(scope, ck_pair, k);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(data->ops->farthest(data->backend, outliers));
+  CK_TRY(data->ops->kmeans.farthest(data->backend, outliers));
   CK_TRY(ck_download(data, found, outliers.farthest, CK_BYTES(found, k)));
   ck_merge_farthest(context->task->out, found, k, context->done);
   return CK_OK;

@@ -2,11 +2,12 @@
 // searches window by window. Lists merge in the order of (reference distance, index).
 #include "core/shard/knn.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
+#include "core/local/assign.h"
 #include "core/local/ball_cover.h"
 #include "core/local/dataset.h"
 #include "core/math/knn_args.h"
@@ -29,7 +30,7 @@ static ck_status search_stack(ck_scope *scope, const ck_task_context *context,
   CK_TRY(ck_upload(stack, stack->matrix.values + samples * columns,
                    context->centres + first * columns,
                    CK_BYTES(context->centres, queries * columns)));
-  CK_TRY(ck_prepare(stack));
+  CK_TRY(ck_prepare_rows(stack));
   ck_knn_args knn = {.squared = true};
   ck_knn_profile profile = {0};
   CK_TRY(ck_run_quest(scope, stack, &request, &knn, &profile));
@@ -59,12 +60,15 @@ static ck_status search_window(ck_scope *scope, const ck_task_context *context) 
   stack.nearest = CK_ALLOC(scope, int32_t, rows);
   stack.distances = CK_ALLOC(scope, double, rows);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(stack.ops->gather(stack.backend, context->data->matrix, (ck_span){0, samples, NULL},
-                           stack.matrix.values));
+  CK_TRY(stack.ops->matrix.gather(stack.backend, context->data->matrix, (ck_span){0, samples, NULL},
+                                  stack.matrix.values));
   for (int64_t first = 0; first < queries; first += step) {
     stack.matrix.rows = samples + ck_min(step, queries - first);
     ck_scope inner = ck_scope_open(stack.backend);
-    CK_TRY(ck_scope_close(&inner, search_stack(&inner, context, &stack, samples, first)));
+    ck_prepared prepared = ck_prepared_open(stack.backend);
+    stack.prepared = &prepared;
+    const ck_status status = search_stack(&inner, context, &stack, samples, first);
+    CK_TRY(ck_scope_close(&inner, ck_prepared_close(&prepared, status)));
   }
   return CK_OK;
 }

@@ -8,6 +8,7 @@
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/io/load.h"
+#include "core/local/assign.h"
 #include "core/local/dataset.h"
 #include "core/math/dtype.h"
 #include "core/math/error_bound.h"
@@ -44,7 +45,8 @@ static ck_status move_in(ck_shard *shard) {
   const int64_t rows = ck_min(shard->window_rows, source->rows);
   const bool compressed = !shard->streams && ck_compresses(data->backend, source, &shard->workload);
   if (compressed)
-    CK_TRY(data->ops->compress(data->backend, memory, source, shard->precision, &data->matrix));
+    CK_TRY(
+        data->ops->matrix.compress(data->backend, memory, source, shard->precision, &data->matrix));
   else
     data->matrix = take_matrix(memory, rows, source->columns, shard->precision);
   if (data->metric == CK_METRIC_COSINE && ck_is_narrow(&data->matrix))
@@ -105,5 +107,5 @@ ck_status ck_execute_prepare(ck_task_context *context) {
   memcpy(data->ranges, ranges, (size_t)columns * sizeof *ranges);
   data->frame = (ck_frame){origin, context->task->header.number};
   data->weight_range = context->task->header.range;
-  return shard->streams ? CK_OK : ck_prepare(data);
+  return shard->streams ? CK_OK : ck_prepare_rows(data);
 }

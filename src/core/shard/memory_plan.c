@@ -18,15 +18,15 @@ enum {
 };
 
 ck_status ck_budget(ck_backend *backend, int64_t limit, int64_t *budget) {
-  CK_TRY(backend->ops->room(backend, budget));
+  CK_TRY(backend->ops->memory.free_bytes(backend, budget));
   *budget = ck_min(*budget / 8 * 7, limit > 0 ? limit : INT64_MAX);
   return CK_OK;
 }
 
 bool ck_compresses(const ck_backend *backend, const ck_source *source,
                    const ck_workload *workload) {
-  return workload->neighbours == 0 && backend->ops->compress != NULL &&
-         backend->ops->compressed_bytes(backend, source, workload->k) > 0;
+  return workload->neighbours == 0 && backend->ops->matrix.compress != NULL &&
+         backend->ops->matrix.compressed_bytes(backend, source, workload->k) > 0;
 }
 
 // Each model has centres, and sums of a few limbs. Seeding has a pool of rows with their pairs.
@@ -50,15 +50,17 @@ static double bytes_for(const ck_backend *backend, const ck_input *input,
   if (workload->neighbours > 0 && resident)
     return state + cells +
            search_bytes(workload, rows > workload->samples ? rows - workload->samples : rows) +
-           (double)backend->ops->footprint(backend, rows, columns, (int32_t)workload->samples);
+           (double)backend->ops->filter.footprint(backend, rows, columns,
+                                                  (int32_t)workload->samples);
   // A window of samples is stacked on as many queries.
   if (workload->neighbours > 0)
     return 3 * state + cells + 16.0 * (double)rows * columns + search_bytes(workload, rows) +
-           (double)backend->ops->footprint(backend, 2 * rows, columns, (int32_t)rows);
+           (double)backend->ops->filter.footprint(backend, 2 * rows, columns, (int32_t)rows);
   const double fixed = state + centre_bytes(workload, input->source->rows, columns);
   if (resident && ck_compresses(backend, &source, workload))
-    return fixed + (double)backend->ops->compressed_bytes(backend, &source, workload->k);
-  return fixed + cells + (double)backend->ops->footprint(backend, rows, columns, workload->k);
+    return fixed + (double)backend->ops->matrix.compressed_bytes(backend, &source, workload->k);
+  return fixed + cells +
+         (double)backend->ops->filter.footprint(backend, rows, columns, workload->k);
 }
 
 double ck_resident_bytes(const ck_backend *backend, const ck_input *input,

@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
+#include "core/local/assign.h"
 #include "core/shard/task.h"
 
 void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, int64_t first,
@@ -17,6 +18,8 @@ void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, 
                       .memory = ck_scope_open(backend),
                       .data = {.backend = backend, .ops = backend->ops, .metric = input->metric},
                       .yinyang = {.memory = ck_scope_open(backend)}};
+  shard->prepared = ck_prepared_open(backend);
+  shard->data.prepared = &shard->prepared;
   for (int32_t i = 0; i < CK_MAX_MODELS; i++)
     shard->models[i].memory = ck_scope_open(backend);
 }
@@ -25,5 +28,6 @@ void ck_shard_close(ck_shard *shard) {
   (void)ck_scope_close(&shard->yinyang.memory, CK_OK);
   for (int32_t i = 0; i < CK_MAX_MODELS; i++)
     (void)ck_scope_close(&shard->models[i].memory, CK_OK);
+  (void)ck_prepared_close(&shard->prepared, CK_OK);
   (void)ck_scope_close(&shard->memory, CK_OK);
 }

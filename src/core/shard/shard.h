@@ -32,6 +32,7 @@ typedef struct {
 
   ck_workload workload;
   ck_scope memory;
+  ck_prepared prepared;
   ck_dataset data;     // all rows, or the window
   double *lengths;     // for narrow rows under cosine
   int64_t window_rows; // that it has room for, which may be more than it has

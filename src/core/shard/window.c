@@ -1,14 +1,15 @@
 // Brings a shard's rows into its back end, checked and scaled: once, or for each task anew.
 #include "core/shard/window.h"
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/io/load.h"
+#include "core/local/assign.h"
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/math/float_bits.h"
@@ -17,7 +18,7 @@
 
 static ck_status rescale(const ck_dataset *data) {
   CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
-                data->ops->rescale(data->backend, data->matrix, block.span, data->shift))
+                data->ops->matrix.rescale(data->backend, data->matrix, block.span, data->shift))
   return CK_OK;
 }
 
@@ -103,7 +104,7 @@ static ck_status pass_window(ck_scope *scope, const ck_task_context *context, ck
   if (uses & CK_ROWS)
     CK_TRY(load_window(scope, context, list, data));
   if ((uses & CK_FILTER) == CK_FILTER)
-    CK_TRY(ck_prepare(data));
+    CK_TRY(ck_prepare_rows(data));
   if (uses & CK_WEIGHTS && shard->weights != NULL)
     CK_TRY(put_values(scope, context, list, shard->weights, data->weights));
   if (uses & CK_DISTANCES)

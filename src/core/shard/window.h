@@ -2,9 +2,9 @@
 #ifndef CK_CORE_SHARD_WINDOW_H
 #define CK_CORE_SHARD_WINDOW_H
 
-#include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/shard/shard.h"

@@ -22,7 +22,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
-#include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
 #include "cpu/fetch.h"
@@ -43,44 +43,39 @@ typedef struct {
   int32_t centre;
 } leaders;
 
-static double slack(const ck_cpu *cpu) {
-  return (cpu->matrix.columns + 4) * 0x1p-50;
+static double slack(int64_t columns) {
+  return (double)(columns + 4) * 0x1p-50;
 }
 
 // A tile has as many centres as a panel has rows: their first terms, then their cells by column.
-static double *tile_from(const ck_cpu *cpu, int64_t centre) {
-  return cpu->exact_tiles + centre * (cpu->matrix.columns + 1);
+static double *tile_from(const ck_cpu_centres *centres, int64_t centre) {
+  return centres->exact_tiles + centre * (centres->columns + 1);
 }
 
-static int32_t tile_count(const ck_cpu *cpu, int32_t first) {
-  return (int32_t)ck_min(cpu->kernel->panel_rows, cpu->k - first);
+static int32_t tile_count(const ck_cpu_operands *operands, int32_t first) {
+  return (int32_t)ck_min(operands->kernel->panel_rows, operands->centres.k - first);
 }
 
-static ck_status take_centres(ck_cpu *cpu, int32_t k) {
-  const int64_t columns = cpu->matrix.columns;
+ck_status ck_sparse_open_centres(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity) {
+  const int64_t columns = centres->columns;
   const int64_t listed = columns / CK_CELLS_PER_LISTED;
-  ck_scope *memory = &cpu->centre_memory;
-  (void)ck_scope_close(memory, CK_OK);
-  cpu->capacity = 0;
-  cpu->exact_tiles =
-      CK_ALLOC(memory, double, ck_round_up(k, cpu->kernel->panel_rows) * (columns + 1));
-  cpu->squares = CK_ALLOC(memory, double, k);
-  cpu->lists = CK_ALLOC(memory, ck_entries, k);
-  int32_t *indices = CK_ALLOC(memory, int32_t, (k * listed));
-  double *values = CK_ALLOC(memory, double, (k * listed));
-  CK_TRY(ck_scope_check(memory));
-  for (int64_t c = 0; c < k; c++)
-    cpu->lists[c] = (ck_entries){0, indices + c * listed, values + c * listed};
-  cpu->capacity = k;
+  const int64_t padded = ck_round_up(capacity, ck_cpu_kernel(scope->backend)->panel_rows);
+  centres->exact_tiles = CK_ALLOC(scope, double, (columns + 1) * padded);
+  centres->squares = CK_ALLOC(scope, double, capacity);
+  centres->lists = CK_ALLOC(scope, ck_entries, capacity);
+  int32_t *indices = CK_ALLOC(scope, int32_t, (capacity * listed));
+  double *values = CK_ALLOC(scope, double, (capacity * listed));
+  CK_TRY(ck_scope_check(scope));
+  for (int64_t c = 0; c < capacity; c++)
+    centres->lists[c] = (ck_entries){0, indices + c * listed, values + c * listed};
   return CK_OK;
 }
 
-static void fill_tile(const ck_cpu *cpu, int32_t first) {
-  const int64_t columns = cpu->matrix.columns;
-  const int64_t width = cpu->kernel->panel_rows;
-  const int32_t count = tile_count(cpu, first);
-  const double *centres = cpu->centres + first * columns;
-  double *tile = tile_from(cpu, first);
+static void fill_tile(const ck_cpu_centres *prepared, int64_t width, int32_t first) {
+  const int64_t columns = prepared->columns;
+  const int64_t count = ck_min(width, prepared->k - first);
+  const double *centres = prepared->values + first * columns;
+  double *tile = tile_from(prepared, first);
   double squares[CK_WIDEST_PANEL] = {0};
   for (int64_t j = 0; j < columns; j++)
     for (int64_t lane = 0; lane < width; lane++) {
@@ -89,25 +84,19 @@ static void fill_tile(const ck_cpu *cpu, int32_t first) {
       squares[lane] += cell * cell;
     }
   for (int64_t lane = 0; lane < width; lane++)
-    tile[lane] = (1 - slack(cpu)) * squares[lane] / 2;
+    tile[lane] = (1 - slack(columns)) * squares[lane] / 2;
   for (int64_t lane = 0; lane < count; lane++) {
-    cpu->squares[first + lane] = squares[lane];
-    ck_list_entries(centres + lane * columns, cpu->matrix.columns, &cpu->lists[first + lane]);
+    prepared->squares[first + lane] = squares[lane];
+    ck_list_entries(centres + lane * columns, prepared->columns, &prepared->lists[first + lane]);
   }
 }
 
-ck_status ck_sparse_set_centres(ck_cpu *cpu, ck_matrix centres) {
-  const int32_t k = (int32_t)centres.rows;
-  if (k > cpu->capacity)
-    CK_TRY(take_centres(cpu, k));
-  cpu->centres = centres.values;
-  cpu->k = k;
-  const int32_t width = cpu->kernel->panel_rows;
-  const int32_t threads = ck_cpu_threads(&cpu->base, centres.rows * centres.columns, 4);
+void ck_sparse_set_centres(const ck_backend *backend, const ck_cpu_centres *centres) {
+  const int32_t width = ck_cpu_kernel(backend)->panel_rows;
+  const int32_t threads = ck_cpu_threads(backend, (int64_t)centres->k * centres->columns, 4);
   CK_PARALLEL_FOR(threads)
-  for (int32_t first = 0; first < k; first += width)
-    fill_tile(cpu, first);
-  return CK_OK;
+  for (int32_t first = 0; first < centres->k; first += width)
+    fill_tile(centres, width, first);
 }
 
 // A row in a slot, which is spread out over all columns only if that is needed.
@@ -118,7 +107,8 @@ typedef struct {
 } subject;
 
 static subject subject_at(const ck_searcher *job, int64_t slot) {
-  return (subject){slot, ck_entries_of(&job->cpu->matrix, ck_span_row(job->span, slot)), NULL};
+  return (subject){slot, ck_entries_of(&job->operands->rows.matrix, ck_span_row(job->span, slot)),
+                   NULL};
 }
 
 static double square_of(ck_entries row) {
@@ -132,28 +122,29 @@ static double square_of(ck_entries row) {
 // distances: one by one from their entries, or, where that would take longer, all side by side.
 static uint32_t measure_survivors(const ck_searcher *job, subject *row, int32_t first, double limit,
                                   double *distances) {
-  const ck_cpu *cpu = job->cpu;
-  const int32_t columns = cpu->matrix.columns;
-  const double *tile = tile_from(cpu, first);
+  const ck_cpu_operands *operands = job->operands;
+  const int32_t columns = operands->rows.matrix.columns;
+  const double *tile = tile_from(&operands->centres, first);
   double scores[CK_WIDEST_PANEL];
-  cpu->kernel->sparse_scores(row->entries, tile, scores);
+  operands->kernel->sparse_scores(row->entries, tile, scores);
   uint32_t survivors = 0;
   int64_t merged = 0;
-  for (int32_t lane = 0; lane < tile_count(cpu, first); lane++) {
+  for (int32_t lane = 0; lane < tile_count(operands, first); lane++) {
     if (scores[lane] > limit)
       continue;
     survivors |= 1U << lane;
-    merged += cpu->lists[first + lane].count + row->entries.count;
+    merged += operands->centres.lists[first + lane].count + row->entries.count;
   }
   if (!ck_merging_pays(merged, 1, columns)) {
     if (row->cells == NULL)
-      row->cells = ck_row(&cpu->matrix, ck_span_row(job->span, row->slot), 0);
-    cpu->kernel->distances(tile + cpu->kernel->panel_rows, row->cells, columns, distances);
+      row->cells = ck_row(&operands->rows.matrix, ck_span_row(job->span, row->slot), 0);
+    operands->kernel->distances(tile + operands->kernel->panel_rows, row->cells, columns,
+                                distances);
     return survivors;
   }
   for (uint32_t left = survivors; left != 0; left &= left - 1) {
     const int32_t lane = ck_trailing_zeros(left);
-    distances[lane] = ck_merged_distance(row->entries, cpu->lists[first + lane]);
+    distances[lane] = ck_merged_distance(row->entries, operands->centres.lists[first + lane]);
   }
   return survivors;
 }
@@ -161,7 +152,8 @@ static uint32_t measure_survivors(const ck_searcher *job, subject *row, int32_t 
 // Lists the row's pairs for `below`, or returns its nearest centre.
 static int32_t settle(const ck_searcher *job, subject row, double limit) {
   ck_pair winner = ck_no_pair();
-  for (int32_t first = 0; first < job->cpu->k; first += job->cpu->kernel->panel_rows) {
+  for (int32_t first = 0; first < job->operands->centres.k;
+       first += job->operands->kernel->panel_rows) {
     double distances[CK_WIDEST_PANEL];
     ck_pair pairs[CK_WIDEST_PANEL];
     int64_t count = 0;
@@ -191,21 +183,21 @@ static void follow(leaders *row, const double *scores, int32_t first, int32_t co
 }
 
 static void assign_task(const ck_searcher *job, int64_t first, int64_t count) {
-  const ck_cpu *cpu = job->cpu;
+  const ck_cpu_operands *operands = job->operands;
   leaders rows[TASK_ROWS];
   for (int64_t i = 0; i < count; i++)
     rows[i] = (leaders){INFINITY, INFINITY, 0};
-  for (int32_t centre = 0; centre < cpu->k; centre += cpu->kernel->panel_rows)
+  for (int32_t centre = 0; centre < operands->centres.k; centre += operands->kernel->panel_rows)
     for (int64_t i = 0; i < count; i++) {
       double scores[CK_WIDEST_PANEL];
-      cpu->kernel->sparse_scores(subject_at(job, first + i).entries, tile_from(cpu, centre),
-                                 scores);
-      follow(&rows[i], scores, centre, tile_count(cpu, centre));
+      operands->kernel->sparse_scores(subject_at(job, first + i).entries,
+                                      tile_from(&operands->centres, centre), scores);
+      follow(&rows[i], scores, centre, tile_count(operands, centre));
     }
   for (int64_t i = 0; i < count; i++) {
     const subject row = subject_at(job, first + i);
-    const double squares = square_of(row.entries) + cpu->squares[rows[i].centre];
-    const double limit = rows[i].best + (slack(cpu) * squares + DBL_MIN);
+    const double squares = square_of(row.entries) + operands->centres.squares[rows[i].centre];
+    const double limit = rows[i].best + (slack(operands->centres.columns) * squares + DBL_MIN);
     job->nearest[row.slot] = rows[i].second > limit ? rows[i].centre : settle(job, row, limit);
   }
 }
@@ -213,16 +205,17 @@ static void assign_task(const ck_searcher *job, int64_t first, int64_t count) {
 static void below_task(const ck_searcher *job, int64_t first, int64_t count) {
   for (int64_t slot = first; slot < first + count && !ck_pairs_overflow(job->found); slot++) {
     const subject row = subject_at(job, slot);
-    const double least_square = (1 - slack(job->cpu)) * square_of(row.entries);
+    const double least_square =
+        (1 - slack(job->operands->centres.columns)) * square_of(row.entries);
     (void)settle(job, row, (job->distances[slot] - least_square) / 2 + DBL_MIN);
   }
 }
 
 ck_status ck_sparse_search(const ck_searcher *job) {
-  const ck_cpu *cpu = job->cpu;
+  const ck_cpu_operands *operands = job->operands;
   const ck_span span = job->span;
-  const int32_t threads =
-      ck_cpu_threads(&cpu->base, span.count * (cpu->row_cells + 8), 4 + cpu->k / 4.0);
+  const int32_t threads = ck_cpu_threads(operands->backend, span.count * (operands->rows.cells + 8),
+                                         4 + operands->centres.k / 4.0);
   const int64_t rows = ck_clamp(ck_ceil_div(span.count, 2 * (int64_t)threads), 1, TASK_ROWS);
   CK_PARALLEL_TASKS(threads)
   for (int64_t done = 0; done < span.count; done += rows)

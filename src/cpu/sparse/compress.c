@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/math/dtype.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"

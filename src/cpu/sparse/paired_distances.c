@@ -1,11 +1,12 @@
 // Reference distances from compressed rows. A sparse centre's entries are merged with each row's.
 // A dense centre adds a rounded term in every column, so rows that share one are spread out side by
 // side in a panel, and go through the columns together.
-#include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
+#include "core/data/span.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/sparse/sparse.h"

@@ -102,7 +102,7 @@ void stop_blas(const Lane &lane) {
 }
 
 // Halves are summed in single precision.
-ck_status product(ck_backend *backend, const ck_gemm_args *job) {
+ck_status gemm(ck_backend *backend, const ck_gemm_args *job) {
   Lane &lane = *gpu_of(backend).visit.lane;
   if (lane.blas == nullptr)
     CK_TRY(start_blas(lane, backend->error));

@@ -246,7 +246,7 @@ ck_status map(ck_backend *backend, const ck_map *whole) {
   return launch(gpu, strided_kernel<false, 4>, grid_for(gpu, job.loop.count / 4, threads), job);
 }
 
-ck_status pick(ck_backend *backend, const ck_gather_args *job) {
+ck_status gather_scatter(ck_backend *backend, const ck_gather_args *job) {
   const Gpu &gpu = gpu_of(backend);
   return launch(gpu, pick_kernel, grid_for(gpu, job->loop.count), *job);
 }

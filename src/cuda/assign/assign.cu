@@ -5,6 +5,9 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
+#include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
@@ -48,31 +51,41 @@ __global__ void doubt_kernel(Operands in, Search search, double scale) {
 }
 
 // The host never runs more than about a span ahead, so that it notices an interrupt in time.
-ck_status begin(Gpu &gpu, ck_span span, int32_t *nearest, Search *search) {
+ck_status begin(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
+                Search *search) {
   if (gpu.unawaited_work > double_work(gpu) / 2)
     CK_TRY(wait(gpu));
-  gpu.unawaited_work += 1.0 * span.count * gpu.operands.k * gpu.operands.steps * step_columns;
-  *search = Search{gpu.matrix, gpu.centres, gpu.operands.k, span, gpu.lists, nearest, nullptr, {}};
+  gpu.unawaited_work += 1.0 * span.count * input.operands.k * input.operands.steps * step_columns;
+  *search =
+      Search{input.matrix, input.centres, input.operands.k, span, gpu.lists, nearest, nullptr, {}};
   return CK_OK;
 }
 
 // `start` runs the first stage.
-template <class Start> ck_status run_stages(Gpu &gpu, ck_span span, int32_t *nearest, Start start) {
+template <class Start>
+ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
+                     Start start) {
+  CK_TRY(reserve_lists(gpu, input.matrix));
   return in_parts(span, gpu.span_rows, [&](ck_span part) {
     Search search;
-    CK_TRY(begin(gpu, part, nearest, &search));
+    CK_TRY(begin(gpu, input, part, nearest, &search));
     CK_TRY(start(search));
-    CK_TRY(collect(gpu, search));
+    CK_TRY(collect(gpu, input, search));
     return settle(gpu, search);
   });
 }
 
 } // namespace
 
-ck_status open_lists(Gpu &gpu) {
-  ck_scope *memory = &gpu.row_memory;
+ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
+  ck_scope *memory = &gpu.list_memory;
   Lists &lists = gpu.lists;
-  const ListSizes sizes(gpu, gpu.matrix.rows, gpu.matrix.columns);
+  ListSizes sizes(gpu, matrix.rows, matrix.columns);
+  if (sizes.rows <= gpu.span_rows && sizes.pairs <= lists.pair_capacity)
+    return CK_OK;
+  sizes.rows = ck_max(sizes.rows, gpu.span_rows);
+  sizes.pairs = ck_max(sizes.pairs, lists.pair_capacity);
+  (void)ck_scope_close(memory, CK_OK);
   gpu.span_rows = 0;
   lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
   lists.counts = CK_ALLOC(memory, Counts, 2);
@@ -106,8 +119,9 @@ int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int3
 // A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
 // a whole number of waves of the streamed kernel, or less than one only if that would take seconds.
 // Spans that are only read take about 25 ms to upload.
-int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
+int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
+  const int32_t columns = matrix->columns;
   if (k == 0)
     return ck_round_up((int64_t{1} << 27) / columns, 256);
   const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
@@ -117,37 +131,46 @@ int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k) {
                   row_words * most_span_rows);
 }
 
-ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest) {
+ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
+                 const ck_prepared_centres *centres, ck_span span, int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
-  if (!are_few(gpu, span))
-    return run_stages(gpu, span, nearest,
-                      [&](const Search &search) { return screen(gpu, search, nullptr); });
+  const FilterInput input = filter_input(rows, centres);
+  if (!are_few(input, span))
+    return run_stages(gpu, input, span, nearest,
+                      [&](const Search &search) { return screen(gpu, input, search, nullptr); });
+  CK_TRY(reserve_lists(gpu, input.matrix));
   return in_parts(span, row_words * gpu.span_rows, [&](ck_span part) {
     Search search;
-    CK_TRY(begin(gpu, part, nearest, &search));
+    CK_TRY(begin(gpu, input, part, nearest, &search));
     search.lists.crowded = reinterpret_cast<int32_t *>(search.lists.least);
     search.lists.partials = nullptr;
-    CK_TRY(label_among_few(gpu, search));
+    CK_TRY(label_among_few(gpu, input, search));
     return settle_crowded(gpu, search);
   });
 }
 
-ck_status reassign(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds, int32_t *nearest) {
+ck_status assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
+                         const ck_prepared_centres *centres, ck_span span, ck_yinyang_bounds bounds,
+                         int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
-  return run_stages(gpu, span, nearest, [&](const Search &search) {
+  const FilterInput input = filter_input(rows, centres);
+  return run_stages(gpu, input, span, nearest, [&](const Search &search) {
     if (bounds.primed)
       CK_TRY(fill_queue(gpu, search, bounds));
-    return screen(gpu, search, &bounds);
+    return screen(gpu, input, search, &bounds);
   });
 }
 
-ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found) {
+ck_status range_search(ck_backend *backend, const ck_prepared_rows *rows,
+                       const ck_prepared_centres *centres, ck_span span, const double *limits,
+                       ck_pairs found) {
   Gpu &gpu = gpu_of(backend);
-  return run_stages(gpu, span, nullptr, [&](Search &search) {
+  const FilterInput input = filter_input(rows, centres);
+  return run_stages(gpu, input, span, nullptr, [&](Search &search) {
     search.limits = limits;
     search.found = found;
-    return chain(gpu, doubt_kernel, grid_for(gpu, search.span.count), gpu.operands, search,
-                 gpu.frame.scale);
+    return chain(gpu, doubt_kernel, grid_for(gpu, search.span.count), input.operands, search,
+                 input.frame.scale);
   });
 }
 

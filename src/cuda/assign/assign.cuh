@@ -12,9 +12,10 @@
 #ifndef CK_CUDA_ASSIGN_ASSIGN_CUH
 #define CK_CUDA_ASSIGN_ASSIGN_CUH
 
-#include "core/backend/backend.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
@@ -73,19 +74,20 @@ __device__ inline ck_rounded any_centre(const ck_filter &filter, ck_rounded row,
   return ck_rounded{norm * norm, norm < box ? ck_most_residual(&filter, norm) : INFINITY};
 }
 
-void choose_variant(Gpu &gpu);
-ck_status open_lists(Gpu &gpu);
+void choose_variant(const Gpu &gpu, PreparedRows &rows);
+ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix);
 
 // With bounds, only the rows of gpu.queue, against only their groups.
-ck_status screen(const Gpu &gpu, const Search &search, const ck_yinyang_bounds *bounds);
-ck_status collect(const Gpu &gpu, const Search &search);
+ck_status screen(const Gpu &gpu, const FilterInput &input, const Search &search,
+                 const ck_yinyang_bounds *bounds);
+ck_status collect(const Gpu &gpu, const FilterInput &input, const Search &search);
 ck_status settle(Gpu &gpu, const Search &search);         // recheck, dense and pick
 ck_status settle_crowded(Gpu &gpu, const Search &search); // dense alone
 ck_status fill_queue(Gpu &gpu, const Search &search, const ck_yinyang_bounds &bounds);
 
 // Whether the aimed centres are few enough, and the rows consecutive.
-bool are_few(const Gpu &gpu, ck_span span);
-ck_status label_among_few(const Gpu &gpu, const Search &search);
+bool are_few(const FilterInput &input, ck_span span);
+ck_status label_among_few(const Gpu &gpu, const FilterInput &input, const Search &search);
 
 } // namespace ck
 

@@ -1,7 +1,7 @@
 // The second stage of a search: the product again, listing each centre within a row's limit.
-#include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/math/yinyang.h"
 #include "cuda/filter/dispatch.cuh"
 
@@ -79,10 +79,11 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
 
 } // namespace
 
-ck_status collect(const Gpu &gpu, const Search &search) {
-  return with_shape(gpu, gpu.variant, [&](auto shape) {
+ck_status collect(const Gpu &gpu, const FilterInput &input, const Search &search) {
+  return with_shape(gpu, input.variant, [&](auto shape) {
     using S = decltype(shape);
-    return launch_filter<S>(gpu, collect_kernel<S>, 2 * S::blocks * gpu.multiprocessors(), search);
+    return launch_filter<S>(gpu, input, collect_kernel<S>, 2 * S::blocks * gpu.multiprocessors(),
+                            search);
   });
 }
 

@@ -3,7 +3,9 @@
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
 #include "cuda/assign/assign.cuh"
@@ -216,7 +218,7 @@ ck_status settle(Gpu &gpu, const Search &search) {
   return chain(gpu, pick_kernel, Grid{4 * units, 256}, search, dense_blocks * units);
 }
 
-ck_status measure(ck_backend *backend, ck_paired_args paired, ck_span span) {
+ck_status paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {
   const Gpu &gpu = gpu_of(backend);
   return launch(gpu, measure_kernel, grid_for(gpu, span.count, pair_threads), paired, span);
 }

@@ -3,10 +3,10 @@
 //
 // A block keeps the centres in shared memory. Its warps never wait for each other: each takes 32
 // rows at a time, and reads the next while it works on these.
-#include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/topk.h"
 #include "cuda/assign/assign.cuh"
@@ -214,36 +214,38 @@ __global__ void __launch_bounds__(S::threads, S::blocks) few_kernel(Operands in,
     settle_waiting<S>(search, waiting, n_waiting);
 }
 
-template <class S> ck_status launch_few(const Gpu &gpu, const Search &search) {
-  const size_t bytes = (gpu.operands.steps * S::step_pieces + S::bias_pieces) * sizeof(uint4);
+template <class S>
+ck_status launch_few(const Gpu &gpu, const FilterInput &input, const Search &search) {
+  const size_t bytes = (input.operands.steps * S::step_pieces + S::bias_pieces) * sizeof(uint4);
   if (bytes + own_shared_bytes > 48 << 10)
     CK_TRY(allow_shared(gpu, few_kernel<S>, most_centre_bytes + S::bias_pieces * sizeof(uint4)));
   const int64_t resident = ck_clamp(gpu.shared_bytes / (bytes + own_shared_bytes), 1, S::blocks);
   const int64_t blocks =
       ck_min(ck_ceil_div(search.span.count, S::threads), resident * gpu.multiprocessors());
-  return chain(gpu, few_kernel<S>, Grid{blocks, S::threads, bytes}, gpu.operands, search);
+  return chain(gpu, few_kernel<S>, Grid{blocks, S::threads, bytes}, input.operands, search);
 }
 
 template <int Steps, int Centres = most_centres>
-ck_status launch_for_steps(const Gpu &gpu, const Search &search) {
+ck_status launch_for_steps(const Gpu &gpu, const FilterInput &input, const Search &search) {
   if constexpr (Centres > least_centres)
     if (centres_held(search.k) < Centres)
-      return launch_for_steps<Steps, Centres - 16>(gpu, search);
-  return launch_few<Few<Steps, Centres>>(gpu, search);
+      return launch_for_steps<Steps, Centres - 16>(gpu, input, search);
+  return launch_few<Few<Steps, Centres>>(gpu, input, search);
 }
 
 } // namespace
 
-bool are_few(const Gpu &gpu, ck_span span) {
-  const int32_t k = gpu.operands.k;
-  return k <= most_centres && gpu.variant != Variant::streamed && span.list == nullptr &&
-         gpu.operands.order == nullptr &&
-         centres_held(k) * gpu.operands.steps * step_columns * sizeof(__half) <= most_centre_bytes;
+bool are_few(const FilterInput &input, ck_span span) {
+  const int32_t k = input.operands.k;
+  return k <= most_centres && input.variant != Variant::streamed && span.list == nullptr &&
+         input.operands.order == nullptr &&
+         centres_held(k) * input.operands.steps * step_columns * sizeof(__half) <=
+             most_centre_bytes;
 }
 
-ck_status label_among_few(const Gpu &gpu, const Search &search) {
-  return gpu.operands.steps == 1 ? launch_for_steps<1>(gpu, search)
-                                 : launch_for_steps<2>(gpu, search);
+ck_status label_among_few(const Gpu &gpu, const FilterInput &input, const Search &search) {
+  return input.operands.steps == 1 ? launch_for_steps<1>(gpu, input, search)
+                                   : launch_for_steps<2>(gpu, input, search);
 }
 
 } // namespace ck

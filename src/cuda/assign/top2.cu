@@ -1,7 +1,7 @@
 // The first stage of a search: the product with each row's two best scores fused in.
-#include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cuda/filter/dispatch.cuh"
@@ -267,25 +267,25 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
 
 } // namespace
 
-void choose_variant(Gpu &gpu) {
-  const int32_t steps = gpu.operands.steps;
+void choose_variant(const Gpu &gpu, PreparedRows &rows) {
+  const int32_t steps = rows.steps;
   const auto fits = [&](auto shape) {
     using S = decltype(shape);
     const auto bytes = static_cast<int64_t>(S::ring_bytes + S::threads * shared_bytes_per_row);
     return steps <= S::steps && bytes <= gpu.shared_bytes;
   };
-  gpu.variant = Variant::streamed;
+  rows.variant = Variant::streamed;
   for (Variant held : {Variant::held_16, Variant::held_8, Variant::held_4, Variant::held_1})
     if (!gpu.force_streamed && with_shape(gpu, held, fits))
-      gpu.variant = held;
-  gpu.operands.tile_centres =
-      with_shape(gpu, gpu.variant, [](auto shape) { return shape.centres; });
+      rows.variant = held;
+  rows.tile_centres = with_shape(gpu, rows.variant, [](auto shape) { return shape.centres; });
 }
 
-ck_status screen(const Gpu &gpu, const Search &search, const ck_yinyang_bounds *bounds) {
-  return with_shape(gpu, gpu.variant, [&](auto shape) {
+ck_status screen(const Gpu &gpu, const FilterInput &input, const Search &search,
+                 const ck_yinyang_bounds *bounds) {
+  return with_shape(gpu, input.variant, [&](auto shape) {
     using S = decltype(shape);
-    return launch_filter<S>(gpu, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
+    return launch_filter<S>(gpu, input, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
                             ck_ceil_div(search.span.count, S::threads), search,
                             bounds ? *bounds : ck_yinyang_bounds{},
                             Grouping(bounds ? bounds->group_size / S::centres : 1), gpu.queue);

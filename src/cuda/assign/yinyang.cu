@@ -78,31 +78,34 @@ __global__ void queue_kernel(Search search, ck_yinyang_bounds bounds, Queue queu
 
 // With under four tiles, or under about 0.15 ms of products, a pass goes on memory and launches.
 // A tenth of the rows' bytes keeps the back end's whole memory under one and a half times them.
-ck_yinyang_config offer(const ck_backend *backend, int32_t k) {
-  const Gpu &gpu = gpu_of(backend);
-  const int32_t tile = gpu.operands.tile_centres;
-  const double work = 1.0 * gpu.matrix.rows * k * ck_max(gpu.matrix.columns, 64);
+ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_rows *prepared,
+                                 int32_t k) {
+  (void)backend;
+  const PreparedRows &rows = rows_of(prepared);
+  const int32_t tile = rows.tile_centres;
+  const double work = 1.0 * rows.matrix.rows * k * ck_max(rows.matrix.columns, 64);
   ck_yinyang_config offer = {};
   offer.tile = offer.least_group = tile;
-  offer.bytes = ck_max(36, gpu.matrix.columns * 8 / 10);
+  offer.bytes = ck_max(36, rows.matrix.columns * 8 / 10);
   offer.stretch = 2;
   offer.promising = k >= 4 * tile && work > 0x1p35;
   return offer;
 }
 
-ck_status drift(ck_backend *backend, ck_yinyang_bounds bounds) {
+ck_status yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
+                        ck_yinyang_bounds bounds) {
   const Gpu &gpu = gpu_of(backend);
-  const int32_t k = gpu.operands.k;
-  const ck_matrix centres = ck_doubles(gpu.centres, k, gpu.matrix.columns);
-  CK_TRY(chain(gpu, drift_kernel, Grid{ck_ceil_div(k, 4), 4 * warp_size}, centres, gpu.frame.scale,
-               bounds));
+  const PreparedCentres &centres = centres_of(prepared);
+  const int32_t k = centres.operands.k;
+  CK_TRY(chain(gpu, drift_kernel, Grid{ck_ceil_div(k, 4), 4 * warp_size}, centres.matrix,
+               centres.frame.scale, bounds));
   return chain(gpu, travel_kernel, Grid{1, bounds.groups * warp_size}, k, bounds);
 }
 
 ck_status fill_queue(Gpu &gpu, const Search &search, const ck_yinyang_bounds &bounds) {
   Queue &queue = gpu.queue;
   if (queue.ranked == nullptr) {
-    ck_scope *memory = &gpu.row_memory;
+    ck_scope *memory = &gpu.list_memory;
     queue.ranked = CK_ALLOC(memory, Queue::Entry, 2 * gpu.span_rows);
     CK_TRY(ck_scope_check(memory));
     queue.sorted = queue.ranked + gpu.span_rows;

@@ -8,8 +8,10 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/array_args.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
@@ -45,6 +47,53 @@ struct Operands {
   int32_t k;
   ck_filter filter; // but for `worst`
 };
+
+// What a ck_prepared_rows points to.
+struct PreparedRows {
+  ck_matrix matrix;
+  ck_frame frame;
+  Variant variant;
+  int32_t steps;
+  int32_t tile_centres; // of the variant
+  __half *cells;
+  ck_rounded *rounded;
+};
+
+// What a ck_prepared_centres points to.
+struct PreparedCentres {
+  ck_matrix matrix;
+  ck_frame frame;
+  Variant variant;
+  Operands operands; // but for the rows
+};
+
+inline const PreparedRows &rows_of(const ck_prepared_rows *rows) {
+  return *reinterpret_cast<const PreparedRows *>(rows);
+}
+
+inline const PreparedCentres &centres_of(const ck_prepared_centres *centres) {
+  return *reinterpret_cast<const PreparedCentres *>(centres);
+}
+
+// What one operation of the filter reads.
+struct FilterInput {
+  ck_matrix matrix; // of the rows
+  const double *centres;
+  ck_frame frame;
+  Variant variant;
+  Operands operands;
+};
+
+inline FilterInput filter_input(const ck_prepared_rows *prepared_rows,
+                                const ck_prepared_centres *prepared_centres) {
+  const PreparedRows &rows = rows_of(prepared_rows);
+  const PreparedCentres &centres = centres_of(prepared_centres);
+  FilterInput input = {rows.matrix, centres.matrix.values, rows.frame, rows.variant,
+                       centres.operands};
+  input.operands.rows = rows.cells;
+  input.operands.rounded_rows = rows.rounded;
+  return input;
+}
 
 struct Doubt {
   int32_t slot;
@@ -102,15 +151,8 @@ struct Gpu {
   int64_t shared_bytes; // the most for a block
   double unawaited_work;
 
-  // Set by `prepare` and `aim`.
-  ck_scope row_memory;
-  ck_scope centre_memory;
-  ck_matrix matrix;
-  ck_frame frame;
-  Variant variant;
-  Operands operands;
-  const double *centres;
-  int32_t capacity;
+  // Scratch memory for labelling, which grows to suit the largest rows that have been prepared.
+  ck_scope list_memory;
   int64_t span_rows;
   Lists lists;
   Queue queue;
@@ -279,16 +321,16 @@ __device__ inline unsigned long long *as_atomic(void *word) {
 
 ck_status wait(Gpu &gpu);
 ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
-ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes);
-ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes);
+ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes);
+ck_status download(ck_backend *backend, void *host, const void *from, int64_t bytes);
 
 ck_status map(ck_backend *backend, const ck_map *job);
 ck_status reduce(ck_backend *backend, const ck_reduction *job);
-ck_status pick(ck_backend *backend, const ck_gather_args *job);
-ck_status product(ck_backend *backend, const ck_gemm_args *job);
+ck_status gather_scatter(ck_backend *backend, const ck_gather_args *job);
+ck_status gemm(ck_backend *backend, const ck_gemm_args *job);
 
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
-ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
+ck_status column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
 ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
 ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
@@ -296,21 +338,34 @@ ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to
 ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
 ck_status farthest(ck_backend *backend, ck_farthest_args outliers);
 
-ck_status prepare(ck_backend *backend, ck_matrix matrix, ck_frame frame, ck_span span);
-ck_status aim(ck_backend *backend, ck_matrix centres, const int32_t *order);
+ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
+                    ck_prepared_rows **prepared);
+ck_status set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span);
+ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
+                       int32_t capacity, ck_prepared_centres **prepared);
+ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
+                      const int32_t *order);
 
 int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
-int64_t block_rows(const ck_backend *backend, int32_t columns, int32_t k);
-ck_status assign(ck_backend *backend, ck_span span, int32_t *nearest);
-ck_status below(ck_backend *backend, ck_span span, const double *limits, ck_pairs found);
-ck_status measure(ck_backend *backend, ck_paired_args paired, ck_span span);
+int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k);
+ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
+                 const ck_prepared_centres *centres, ck_span span, int32_t *nearest);
+ck_status range_search(ck_backend *backend, const ck_prepared_rows *rows,
+                       const ck_prepared_centres *centres, ck_span span, const double *limits,
+                       ck_pairs found);
+ck_status paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span);
 
-ck_yinyang_config offer(const ck_backend *backend, int32_t k);
-ck_status drift(ck_backend *backend, ck_yinyang_bounds bounds);
-ck_status reassign(ck_backend *backend, ck_span span, ck_yinyang_bounds bounds, int32_t *nearest);
+ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_rows *prepared,
+                                 int32_t k);
+ck_status yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
+                        ck_yinyang_bounds bounds);
+ck_status assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
+                         const ck_prepared_centres *centres, ck_span span, ck_yinyang_bounds bounds,
+                         int32_t *nearest);
 
-int64_t block_queries(const ck_backend *backend, int32_t k);
-ck_status neighbours(ck_backend *backend, ck_span span, ck_knn_args knn);
+int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k);
+ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
+              const ck_prepared_centres *samples, ck_span span, ck_knn_args args);
 
 ck_status accumulate(ck_backend *backend, ck_update_args update, ck_span span,
                      ck_cluster_sums sums);
@@ -318,8 +373,8 @@ ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64
                 int64_t *to);
 ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres);
 
-ck_status draw(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
-               int32_t *rows, double *total);
+ck_status sample(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+                 int32_t *rows, double *total);
 
 } // namespace ck
 

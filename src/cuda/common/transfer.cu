@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/math/dtype.h"
 #include "core/math/float_bits.h"
 #include "cuda/common/state.cuh"
@@ -114,7 +115,7 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
 } // namespace
 
 // The host's array is free when this returns, which CUDA does not promise of a direct copy.
-ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
+ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes) {
   const Gpu &gpu = gpu_of(backend);
   for (int64_t done = 0; done < bytes; done += slot_bytes) {
     const int64_t count = ck_min(slot_bytes, bytes - done);
@@ -129,7 +130,7 @@ ck_status put(ck_backend *backend, void *to, const void *host, int64_t bytes) {
 }
 
 // The card fills one slot ahead of the one that the host empties.
-ck_status get(ck_backend *backend, void *host, const void *from, int64_t bytes) {
+ck_status download(ck_backend *backend, void *host, const void *from, int64_t bytes) {
   Gpu &gpu = gpu_of(backend);
   Slot filled = {};
   for (int64_t asked = 0; asked < bytes + slot_bytes; asked += slot_bytes) {

@@ -32,10 +32,11 @@ template <class Use> auto with_shape(const Gpu &gpu, Variant variant, Use use) {
 constexpr size_t shared_bytes_per_row = 52;
 
 template <class S, class Kernel, class... Arguments>
-ck_status launch_filter(const Gpu &gpu, Kernel kernel, int64_t blocks, Arguments... arguments) {
+ck_status launch_filter(const Gpu &gpu, const FilterInput &input, Kernel kernel, int64_t blocks,
+                        Arguments... arguments) {
   if (S::ring_bytes + S::threads * shared_bytes_per_row > 48 << 10)
     CK_TRY(allow_shared(gpu, kernel, S::ring_bytes));
-  return chain(gpu, kernel, Grid{blocks, S::threads, S::ring_bytes}, gpu.operands, arguments...);
+  return chain(gpu, kernel, Grid{blocks, S::threads, S::ring_bytes}, input.operands, arguments...);
 }
 
 } // namespace ck

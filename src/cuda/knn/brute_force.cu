@@ -131,14 +131,14 @@ __global__ void pour_kernel(Hunt hunt, int32_t parts, ck_pair *heaps) {
 
 // A launch is short enough to poll between even if nothing is pruned. One thread pours all of a
 // query's heaps, which limits their number.
-ck_status scan(ck_scope *scope, const Hunt &hunt) {
+ck_status scan(ck_scope *scope, const Hunt &hunt, int32_t samples) {
   Gpu &gpu = gpu_of(scope->backend);
   const int64_t k = hunt.knn.k;
-  const double timely = double_work(gpu) / 6 / gpu.operands.k / hunt.matrix.columns;
+  const double timely = double_work(gpu) / 6 / samples / hunt.matrix.columns;
   const int64_t step =
       ck_min(hunt.count, ck_max(warp_size, ck_min(most_pairs / k, static_cast<int64_t>(timely))));
   const int64_t warps = ck_ceil_div(step, warp_size);
-  const int64_t useful = ck_min(16 * gpu.multiprocessors() / warps, gpu.operands.k / 1024);
+  const int64_t useful = ck_min(16 * gpu.multiprocessors() / warps, samples / 1024);
   const auto parts =
       static_cast<int32_t>(ck_max(1, ck_min(ck_min(useful, 4096 / k), most_pairs / k / step)));
   ck_pair *heaps = CK_ALLOC(scope, ck_pair, (step * parts) * k);

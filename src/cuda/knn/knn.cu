@@ -5,6 +5,7 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
 #include "cuda/common/exact_distance.cuh"
@@ -50,7 +51,7 @@ __global__ void __launch_bounds__(pair_threads, 4)
 }
 
 // Leaves in `hunt` the queries that the scan must take.
-ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
+ck_status sift_and_rank(ck_scope *scope, const FilterInput &input, Hunt *hunt) {
   ck_backend *backend = scope->backend;
   const Gpu &gpu = gpu_of(backend);
   const Grid grid = {ck_min(ck_ceil_div(hunt->count, pair_warps), 4 * gpu.multiprocessors()),
@@ -64,32 +65,33 @@ ck_status sift_and_rank(ck_scope *scope, Hunt *hunt) {
   ck_pair *pairs = CK_ALLOC(scope, ck_pair, grid.blocks * pair_warps * lists.capacity);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(fill(backend, lists.n_left, 0, sizeof(int32_t)));
-  CK_TRY(sift(gpu, *hunt, lists));
+  CK_TRY(sift(gpu, input, *hunt, lists));
   CK_TRY(launch(gpu, rank_kernel, grid, *hunt, lists, pairs));
   hunt->rows = lists.left;
-  return get(backend, &hunt->count, lists.n_left, sizeof(int32_t));
+  return download(backend, &hunt->count, lists.n_left, sizeof(int32_t));
 }
 
-ck_status find(ck_scope *scope, Hunt hunt) {
+ck_status find(ck_scope *scope, const FilterInput &input, Hunt hunt) {
   if (hunt.knn.k <= most_sifted)
-    CK_TRY(sift_and_rank(scope, &hunt));
-  return hunt.count == 0 ? CK_OK : scan(scope, hunt);
+    CK_TRY(sift_and_rank(scope, input, &hunt));
+  return hunt.count == 0 ? CK_OK : scan(scope, hunt, input.operands.k);
 }
 
 } // namespace
 
 // One wave of the sift, whose lists then take the same memory for any number of queries.
-int64_t block_queries(const ck_backend *backend, int32_t k) {
-  const int64_t wave = sift_wave(gpu_of(backend));
+int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k) {
+  const int64_t wave = sift_wave(gpu_of(backend), centres_of(samples).variant);
   return k <= most_sifted ? wave : ck_clamp((1 << 26) / k, warp_size, wave);
 }
 
-ck_status neighbours(ck_backend *backend, ck_span span, ck_knn_args knn) {
-  const Gpu &gpu = gpu_of(backend);
-  const Hunt hunt = {knn, gpu.matrix, gpu.operands.order, span.list + span.first,
+ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
+              const ck_prepared_centres *samples, ck_span span, ck_knn_args args) {
+  const FilterInput input = filter_input(queries, samples);
+  const Hunt hunt = {args, input.matrix, input.operands.order, span.list + span.first,
                      static_cast<int32_t>(span.count)};
   ck_scope scope = ck_scope_open(backend);
-  return ck_scope_close(&scope, find(&scope, hunt));
+  return ck_scope_close(&scope, find(&scope, input, hunt));
 }
 
 } // namespace ck

@@ -42,10 +42,10 @@ __device__ inline ck_matrix centres_of(const Hunt &hunt) {
 }
 
 // The queries that fill the card with one wave of the sift.
-int64_t sift_wave(const Gpu &gpu);
+int64_t sift_wave(const Gpu &gpu, Variant variant);
 
-ck_status sift(const Gpu &gpu, const Hunt &hunt, const Shortlists &lists);
-ck_status scan(ck_scope *scope, const Hunt &hunt);
+ck_status sift(const Gpu &gpu, const FilterInput &input, const Hunt &hunt, const Shortlists &lists);
+ck_status scan(ck_scope *scope, const Hunt &hunt, int32_t samples);
 
 } // namespace ck
 

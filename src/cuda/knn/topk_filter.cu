@@ -180,18 +180,19 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
 
 } // namespace
 
-int64_t sift_wave(const Gpu &gpu) {
-  return with_shape(gpu, gpu.variant, [&](auto shape) {
+int64_t sift_wave(const Gpu &gpu, Variant variant) {
+  return with_shape(gpu, variant, [&](auto shape) {
     return int64_t{shape.threads} * shape.blocks * gpu.multiprocessors();
   });
 }
 
-ck_status sift(const Gpu &gpu, const Hunt &hunt, const Shortlists &lists) {
-  return with_shape(gpu, gpu.variant, [&](auto shape) {
+ck_status sift(const Gpu &gpu, const FilterInput &input, const Hunt &hunt,
+               const Shortlists &lists) {
+  return with_shape(gpu, input.variant, [&](auto shape) {
     using S = decltype(shape);
     static_assert(sizeof(Block<S::threads>) <= S::threads * shared_bytes_per_row);
-    return launch_filter<S>(gpu, sift_kernel<S>, ck_ceil_div(hunt.count, S::threads), hunt, lists,
-                            gpu.frame.scale);
+    return launch_filter<S>(gpu, input, sift_kernel<S>, ck_ceil_div(hunt.count, S::threads), hunt,
+                            lists, input.frame.scale);
   });
 }
 

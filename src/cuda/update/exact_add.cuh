@@ -3,7 +3,7 @@
 #ifndef CK_CUDA_UPDATE_EXACT_ADD_CUH
 #define CK_CUDA_UPDATE_EXACT_ADD_CUH
 
-#include "core/backend/backend.h"
+#include "core/data/kmeans_args.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"

@@ -3,7 +3,9 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
@@ -113,7 +115,7 @@ ck_status farthest(ck_backend *backend, ck_farthest_args outliers) {
   return launch(gpu, outlier_kernel, grid, outliers);
 }
 
-ck_status survey(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
+ck_status column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
   const Gpu &gpu = gpu_of(backend);
   const int64_t threads = 2048 * int64_t{gpu.multiprocessors()};
   const int64_t row_step = ck_clamp(threads / matrix.columns, 1, span.count);

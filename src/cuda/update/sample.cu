@@ -76,13 +76,13 @@ ck_status draw_rows(ck_scope *scope, ck_sampler sampler, ck_random random, int64
   CK_TRY(scan(room));
   CK_TRY(launch(gpu, holders_kernel, grid_for(gpu, count, 64), sampler, running, random, count,
                 rows, totals));
-  return get(backend, total, &totals->mass, sizeof *total);
+  return download(backend, total, &totals->mass, sizeof *total);
 }
 
 } // namespace
 
-ck_status draw(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
-               int32_t *rows, double *total) {
+ck_status sample(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,
+                 int32_t *rows, double *total) {
   ck_scope scope = ck_scope_open(backend);
   return ck_scope_close(&scope, draw_rows(&scope, sampler, random, count, rows, total));
 }

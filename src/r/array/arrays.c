@@ -42,7 +42,8 @@ static ck_status put(ck_scope *scope, const ckr_job *job) {
   const host_array *host = job->context;
   if (host->cells != NULL)
     return ck_array_upload(scope, host->cells, host->type, job->views);
-  return scope->backend->ops->fill(scope->backend, job->views->data, 0, job->arrays->buffer->bytes);
+  return scope->backend->ops->memory.fill(scope->backend, job->views->data, 0,
+                                          job->arrays->buffer->bytes);
 }
 
 static host_array host_cells(SEXP values, ck_dtype raw_type) {

@@ -32,7 +32,7 @@ ck_pool *ckr_host_pool(void) {
 ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   void *data = NULL;
   if (buffer->gpu > 0) {
-    CK_TRY(backend->ops->take(backend, buffer->bytes, &data));
+    CK_TRY(backend->ops->memory.alloc(backend, buffer->bytes, &data));
   } else {
     CK_TRY(ck_pool_admit(ckr_host_pool(), buffer->bytes, backend->error));
     buffer->host = (ck_arena){0};
