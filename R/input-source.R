@@ -214,10 +214,7 @@ by_row <- function(values, source) {
 
 # All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
 finite_cells <- function(source, cure) {
-  require_room(
-    24 * source$rows * source$columns, 0L,
-    paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns."
-  )
+  require_memory_for_copy(source)
   elsewhere <- c("array", "sparse", "file", "object")
   cells <- if (any(elsewhere %in% unlist(lapply(source$parts, names)))) {
     as.vector(source_rows(source, seq_len(source$rows)))

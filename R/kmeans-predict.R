@@ -47,7 +47,7 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   if (rows == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
-  require_room_for_centres(nrow(centres), 12, source, engine)
+  require_memory_for_centres(nrow(centres), source, engine)
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
   input <- list(source = source, metric = metric, precision = "double")
   result <- run_native(input, engine, function(input, engine) {

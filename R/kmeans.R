@@ -239,7 +239,6 @@ fit_kmeans <- function(args, start_of) {
   options <- list(
     tolerance = check_tolerance(args$tolerance),
     yinyang_t = check_number(args$yinyang_t, "yinyang_t", 0, 0.5),
-    force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
     batch_size = check_batch_size(args$batch_size),
     refine = check_flag(args$refine, "refine"),
     average_distance = check_flag(args$average_distance, "average_distance"),
@@ -263,8 +262,7 @@ fit_kmeans <- function(args, start_of) {
     source = source, workers = args$workers
   )
   # Core refuses more clusters than rows before it takes any memory for them.
-  bytes <- if (options$refine && options$batch_size == 0) 150 else 50
-  require_room_for_centres(k * (k <= rows_in_use(source)), bytes, source, engine)
+  require_memory_for_centres(k * (k <= rows_in_use(source)), source, engine, options)
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
   options$starts <- if (drawn) options$starts else 1

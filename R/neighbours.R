@@ -132,7 +132,7 @@ find_neighbours <- function(args, query, distances) {
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays that lie elsewhere are filled from R's own matrices.
   options$out <- out_for(out, engine)
-  require_room_for_neighbours(queries$rows, k, distances, engine, in_r = is.null(options$out))
+  require_memory_for_neighbours(queries$rows, k, distances, engine, is.null(options$out))
 
   input <- list(source = source, metric = metric, precision = precision)
   result <- run_native(input, engine, function(input, engine) {

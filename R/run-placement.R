@@ -8,6 +8,7 @@ choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1
   engine <- list(
     threads = check_threads(threads),
     kernel = getOption("cudakmeans.kernel"),
+    force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
     shards = check_whole(getOption("cudakmeans.shards", 0), "options(cudakmeans.shards)", 0, 32)
   )
   if (!is.null(engine$kernel) && !is_string(engine$kernel)) {

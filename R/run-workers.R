@@ -90,7 +90,7 @@ gather <- function(crew, work, afresh) {
   abort("worker", "The workers keep losing their rows. Make a new cluster.")
 }
 
-# The tasks that a lost shard must repeat: see ck_topic_of().
+# The tasks that a lost shard must repeat: see ck_effect_of().
 note_work <- function(journal, work) {
   if (work$topic == 0L) {
     return(journal)

@@ -78,7 +78,6 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
 typedef struct {
   ck_resources engine;
   const int *gpus;
-  const char *kernel;
   SEXP exchange;
   ckr_guard *guard;
 } ckr_places;
@@ -105,7 +104,7 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
 
 // workers.c
 
-ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, ck_task *tasks,
+ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, const ck_task *tasks,
                        int32_t count, ck_error *error);
 SEXP ckr_shard_new(SEXP input, SEXP engine);
 SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres);

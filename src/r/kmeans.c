@@ -27,7 +27,6 @@ static ck_kmeans_params read_options(SEXP options) {
                             .max_updates = ckr_int_field(options, "max_updates"),
                             .n_init = ckr_int_field(options, "starts"),
                             .batch_size = ckr_int_field(options, "batch_size"),
-                            .force_bounds = ckr_flag_field(options, "force_bounds"),
                             .refine = ckr_flag_field(options, "refine"),
                             .average_distance = ckr_flag_field(options, "average_distance")};
 }

@@ -38,7 +38,7 @@ static ck_status open_place(const ck_resources *engine, int32_t card, int32_t la
   const bool has_rows = card != CK_HOST || (engine->devices == 0 && engine->workers == 0);
   const ckr_device place = {.gpu = card == CK_HOST ? 0 : places->gpus[card],
                             .threads = threads,
-                            .kernel = has_rows ? places->kernel : NULL};
+                            .kernel = has_rows ? engine->testing.kernel : NULL};
   return open_lane(place, lane, backend, error);
 }
 
@@ -50,19 +50,21 @@ static int64_t host_limit(void) {
 
 void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places) {
   SEXP gpus = ckr_field(engine, "gpus");
-  *places = (ckr_places){.engine = {.open = open_place,
-                                    .devices = Rf_length(gpus),
-                                    .threads = ckr_int_field(engine, "threads"),
-                                    .shards = ckr_int_field(engine, "shards"),
-                                    .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
-                                    .streams = ckr_flag_field(engine, "streams"),
-                                    .workers = Rf_length(ckr_field(engine, "workers")),
-                                    .exchange = ckr_exchange,
-                                    .context = places},
-                         .gpus = INTEGER_RO(gpus),
-                         .kernel = ckr_string_field(engine, "kernel"),
-                         .exchange = ckr_field(engine, "exchange"),
-                         .guard = guard};
+  *places =
+      (ckr_places){.engine = {.open = open_place,
+                              .devices = Rf_length(gpus),
+                              .threads = ckr_int_field(engine, "threads"),
+                              .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
+                              .streams = ckr_flag_field(engine, "streams"),
+                              .workers = Rf_length(ckr_field(engine, "workers")),
+                              .exchange = ckr_exchange,
+                              .context = places,
+                              .testing = {.kernel = ckr_string_field(engine, "kernel"),
+                                          .shards = ckr_int_field(engine, "shards"),
+                                          .force_bounds = ckr_flag_field(engine, "force_bounds")}},
+                   .gpus = INTEGER_RO(gpus),
+                   .exchange = ckr_field(engine, "exchange"),
+                   .guard = guard};
 }
 
 void ckr_set_holding(SEXP profile, const ck_placement_stats *holding) {

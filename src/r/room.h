@@ -6,4 +6,8 @@
 
 SEXP ckr_host_room(void);
 
+// NULL, or a list of the `gpu` (0 for the host) that lacks memory, and the bytes `needed` and
+// `available`.
+SEXP ckr_memory_shortfall(SEXP job, SEXP engine);
+
 #endif

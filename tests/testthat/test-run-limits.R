@@ -54,7 +54,7 @@ test_backends("centres that no memory holds are refused", {
 })
 
 test_backends("what the system would grant, but cannot supply, is refused", {
-  room <- room_of(0L)
+  room <- .Call(C_host_room)
   skip_if(room < 2^28 || room > 2^44, "The host's room is unknown")
   k <- ceiling(2 * room / 12 / 1e7)
   expect_no_room(neighbors_cuda(seq_len(1e7), k), "`k` =")

@@ -33,7 +33,7 @@ static const example examples[] = {
     {.columns = 2, .k = 13, .options = {.refine = true}},
     {.columns = 3, .k = 25, .whole = true, .options = {.init = CK_INIT_RANDOM}},
     {.columns = 8, .k = 7, .offset = 1e7, .options = {.init = CK_INIT_AFKMC2, .chain = 20}},
-    {.columns = 16, .k = 49, .options = {.yinyang_t = 0.5, .force_bounds = true}},
+    {.columns = 16, .k = 49, .options = {.yinyang_t = 0.5}},
     {.columns = 5, .k = 9, .weighted = true, .options = {.refine = true}},
     {.columns = 11, .k = 6, .metric = CK_METRIC_COSINE}};
 
@@ -101,7 +101,7 @@ static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane
                           ck_backend **backend, ck_error *error) {
   (void)card;
   (void)lane;
-  return ck_cpu_open(threads, engine->context, backend, error);
+  return ck_cpu_open(threads, engine->testing.kernel, backend, error);
 }
 
 static ck_status check(const example *given, const char *kernel, uint64_t *digest,
@@ -111,7 +111,7 @@ static ck_status check(const example *given, const char *kernel, uint64_t *diges
   ck_column columns[MOST_COLUMNS];
   for (int32_t j = 0; j < given->columns; j++)
     columns[j] = (ck_column){cells[j], CK_COLUMN_DOUBLE};
-  const ck_part part = {0, ROWS, columns};
+  const ck_part part = {.rows = ROWS, .columns = columns};
   const ck_source source = {.rows = ROWS, .columns = given->columns, .n_parts = 1, .parts = &part};
   const ck_input input = {
       .source = &source, .weights = given->weighted ? weights : NULL, .metric = given->metric};
@@ -121,7 +121,8 @@ static ck_status check(const example *given, const char *kernel, uint64_t *diges
   ck_fit fit = {
       .k = given->k, .centres = centres, .labels = labels, .sizes = sizes, .withinss = withinss};
   ck_profile profile;
-  const ck_resources engine = {.open = open_cpu, .threads = 2, .context = (void *)kernel};
+  const ck_resources engine = {
+      .open = open_cpu, .threads = 2, .testing = {.kernel = kernel, .force_bounds = true}};
   make_rows(given);
   CK_TRY(ck_kmeans(&engine, &input, &options, &fit, 1, &profile, error));
   CK_TRY(ck_predict(&engine, &input, centres, fit.k, predicted, distances, error));

@@ -59,7 +59,7 @@ static const job jobs[] = {
     {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_DTYPE_HALF,
      .options = {CK_INIT_GIVEN}},
     {"refine", FIT, 2, 2, .options = {.refine = true}},
-    {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5, .force_bounds = true}},
+    {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, SPARSE, .omits = true},
     {"predict", PREDICT, 17, 50, .precision = CK_DTYPE_SINGLE},
@@ -72,7 +72,7 @@ static const struct {
   const char *name;
   ck_resources engine;
 } layouts[] = {{"resident", {0}},
-               {"shards", {.shards = 2}},
+               {"shards", {.testing.shards = 2}},
                {"streamed", {.limit = 1}},
                {"cards", {.devices = 2, .limit = 1}}};
 
@@ -251,13 +251,14 @@ static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane
                           ck_backend **backend, ck_error *error) {
   (void)card;
   (void)lane;
-  CK_TRY(ck_cpu_open(threads, engine->context, backend, error));
+  CK_TRY(ck_cpu_open(threads, engine->testing.kernel, backend, error));
   return ck_inject_faults(backend);
 }
 
 static ck_status run(ck_resources engine, const workload *work, result out, ck_error *error) {
   const job *given = work->job;
   engine.open = open_cpu;
+  engine.testing.force_bounds = true; // in the jobs that have a yinyang_t
   *error = (ck_error){0};
   memset(out.reals, -1, (size_t)CK_BYTES(out.reals, out.n_reals));
   memset(out.wholes, -1, (size_t)CK_BYTES(out.wholes, out.n_wholes));
@@ -300,7 +301,7 @@ static int64_t try_kernels(const workload *work, result found, result expected) 
   for (int32_t kernel = 0; ck_cpu_kernel_name(kernel) != NULL; kernel++)
     for (size_t i = 0; i < COUNT(layouts); i++, runs++) {
       ck_resources engine = layouts[i].engine;
-      engine.context = (void *)ck_cpu_kernel_name(kernel);
+      engine.testing.kernel = ck_cpu_kernel_name(kernel);
       engine.threads = 2;
       engine.limit *= 1400000;
       expect(engine, work, found, expected);

@@ -1,4 +1,4 @@
-// Splits a question about the rows among the shards, and merges their replies.
+// Splits an operation on the rows into one task for each shard, and merges their replies.
 #include "core/distributed/collectives.h"
 
 #include "core/backend/scope.h"
@@ -9,23 +9,24 @@
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/topk.h"
+#include "core/shard/message.h"
 #include "core/shard/task.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-ck_task ck_task_of(const ck_shard_set *shards, ck_task_kind kind, int32_t model,
-                   const double *centres, int32_t k) {
-  const int64_t cells = centres == NULL ? 0 : (int64_t)k * shards->root.matrix.columns;
-  return (ck_task){.header = {.kind = kind, .model = model, .k = k, .cells = cells},
-                   .centres = centres};
+ck_task_centres ck_root_centres(const ck_shard_set *shards, const double *centres, int32_t k) {
+  return (ck_task_centres){centres, k, shards->shares_root};
 }
 
 ck_status ck_stage_task(ck_shard_set *shards, ck_task task) {
   (void)ck_scope_close(&shards->replies, CK_OK);
+  task.columns = shards->root.matrix.columns;
+  const ck_task_array reply = ck_task_reply(&task);
   for (int32_t i = 0; i < shards->count; i++) {
     shards->tasks[i] = task;
-    if (task.header.out_bytes > 0)
-      shards->tasks[i].out = ck_arena_alloc(&shards->replies.host, task.header.out_bytes, 1);
+    if (reply.values == NULL && reply.bytes > 0)
+      ck_task_set_reply(&shards->tasks[i], ck_arena_alloc(&shards->replies.host, reply.bytes, 1));
   }
   return ck_scope_check(&shards->replies);
 }
@@ -35,151 +36,183 @@ ck_status ck_broadcast_task(ck_shard_set *shards, ck_task task) {
   return ck_run_staged_tasks(shards);
 }
 
+int64_t *ck_reduce_replies(const ck_shard_set *shards) {
+  const ck_task_array first = ck_task_reply(shards->tasks);
+  int64_t *sums = first.values;
+  for (int32_t i = 1; i < shards->count; i++) {
+    const int64_t *more = ck_task_reply(&shards->tasks[i]).values;
+    for (int64_t j = 0; j < first.bytes / (int64_t)sizeof *sums; j++)
+      sums[j] += more[j];
+  }
+  return sums;
+}
+
 static int ascending(const void *left, const void *right) {
   const int64_t a = *(const int64_t *)left;
   const int64_t b = *(const int64_t *)right;
   return (a > b) - (a < b);
 }
 
-// Gives each shard the listed rows that it has, in order. `places` receives where each stood in the
-// list, or NULL if the list goes to the one shard as it is.
-static ck_status deal_rows(ck_shard_set *shards, ck_task task, const int32_t *rows, int64_t count,
-                           const int32_t **places) {
-  task.rows = rows;
-  task.header.count = count;
-  *places = NULL;
+// Stages a task that lists rows of the whole job, and leaves in each shard's list only its own
+// rows, sorted. The shards' lists follow each other in one array. `positions` receives, for each
+// element of that array, where it was in the original list. A shard that shares the root takes the
+// list as it is, and then `positions` is NULL.
+static ck_status stage_listed(ck_shard_set *shards, ck_task task, const int32_t **positions) {
+  const ck_row_list all = *ck_task_list(&task);
+  *positions = NULL;
   CK_TRY(ck_stage_task(shards, task));
-  if (shards->single.shares_root)
+  if (shards->shares_root)
     return CK_OK;
-  int64_t *keys = CK_ALLOC_HOST(&shards->replies, int64_t, count);
-  int32_t *sorted = CK_ALLOC_HOST(&shards->replies, int32_t, 2 * count);
+  int64_t *keys = CK_ALLOC_HOST(&shards->replies, int64_t, all.count);
+  int32_t *sorted = CK_ALLOC_HOST(&shards->replies, int32_t, 2 * all.count);
   CK_TRY(ck_scope_check(&shards->replies));
-  for (int64_t i = 0; i < count; i++)
-    keys[i] = (int64_t)rows[i] << 31 | i;
-  qsort(keys, (size_t)count, sizeof *keys, ascending);
+  for (int64_t i = 0; i < all.count; i++)
+    keys[i] = (int64_t)all.rows[i] << 31 | i;
+  qsort(keys, (size_t)all.count, sizeof *keys, ascending);
   int64_t at = 0;
   for (int32_t i = 0; i < shards->count; i++) {
-    shards->tasks[i].rows = sorted + at;
-    for (; at < count && keys[at] >> 31 < shards->starts[i + 1]; at++) {
+    const int64_t first = at;
+    for (; at < all.count && keys[at] >> 31 < shards->starts[i + 1]; at++) {
       sorted[at] = (int32_t)((keys[at] >> 31) - shards->starts[i]);
-      sorted[count + at] = (int32_t)(keys[at] & INT32_MAX);
+      sorted[all.count + at] = (int32_t)(keys[at] & INT32_MAX);
     }
-    shards->tasks[i].header.count = sorted + at - shards->tasks[i].rows;
+    *ck_task_list(&shards->tasks[i]) = (ck_row_list){sorted + first, at - first};
   }
-  *places = sorted + count;
+  *positions = sorted + all.count;
   return CK_OK;
 }
 
-// For a task whose reply has `size` bytes for each listed row.
-static ck_status ask_each(ck_shard_set *shards, ck_task task, const int32_t *rows, int64_t count,
-                          int64_t size, void *out) {
-  const int32_t *places = NULL;
-  CK_TRY(deal_rows(shards, task, rows, count, &places));
-  char *replies = places == NULL ? out : ck_arena_alloc(&shards->replies.host, count, (size_t)size);
+// Runs a task whose reply has `size` bytes for each listed row, and puts those in the list's order.
+static ck_status run_for_each_listed(ck_shard_set *shards, ck_task task, int64_t size) {
+  const int64_t count = ck_task_list(&task)->count;
+  const int32_t *positions = NULL;
+  CK_TRY(stage_listed(shards, task, &positions));
+  if (positions == NULL)
+    return ck_run_staged_tasks(shards);
+  char *replies = ck_arena_alloc(&shards->replies.host, count, (size_t)size);
   CK_TRY(ck_scope_check(&shards->replies));
   char *next = replies;
   for (ck_task *own = shards->tasks; own < shards->tasks + shards->count; own++) {
-    own->out = next;
-    own->header.out_bytes = own->header.count * size;
-    next += own->header.out_bytes;
+    ck_task_set_reply(own, next);
+    next += ck_task_list(own)->count * size;
   }
   CK_TRY(ck_run_staged_tasks(shards));
-  for (int64_t i = 0; places != NULL && i < count; i++)
-    memcpy((char *)out + places[i] * size, replies + i * size, (size_t)size);
+  char *out = ck_task_reply(&task).values;
+  for (int64_t i = 0; i < count; i++)
+    memcpy(out + positions[i] * size, replies + i * size, (size_t)size);
   return CK_OK;
 }
 
 ck_status ck_gather_rows(ck_shard_set *shards, const int32_t *rows, int64_t count, double *to) {
-  return ask_each(shards, ck_task_of(shards, CK_TASK_GATHER_ROWS, CK_NO_MODEL, NULL, 0), rows,
-                  count, CK_BYTES(to, shards->root.matrix.columns), to);
+  ck_task task = {.kind = CK_TASK_GATHER_ROWS};
+  task.gather_rows = (ck_gather_rows_task){{rows, count}, to, shards->shares_root};
+  return run_for_each_listed(shards, task, CK_BYTES(to, shards->root.matrix.columns));
 }
 
 ck_status ck_gather_distances(ck_shard_set *shards, const int32_t *rows, int64_t count,
                               double *distances) {
-  return ask_each(shards, ck_task_of(shards, CK_TASK_GATHER_DISTANCES, CK_NO_MODEL, NULL, 0), rows,
-                  count, sizeof *distances, distances);
+  ck_task task = {.kind = CK_TASK_GATHER_DISTANCES};
+  task.gather_distances = (ck_gather_distances_task){{rows, count}, distances};
+  return run_for_each_listed(shards, task, sizeof *distances);
 }
 
 ck_status ck_nearest_centres(ck_shard_set *shards, const int32_t *rows, int64_t count,
                              const double *centres, int32_t k, ck_pair *nearest) {
-  return ask_each(shards, ck_task_of(shards, CK_TASK_NEAREST_CENTRES, CK_NO_MODEL, centres, k),
-                  rows, count, sizeof *nearest, nearest);
+  ck_task task = {.kind = CK_TASK_NEAREST_CENTRES};
+  task.nearest_centres =
+      (ck_nearest_centres_task){{rows, count}, ck_root_centres(shards, centres, k), nearest};
+  return run_for_each_listed(shards, task, sizeof *nearest);
 }
 
+// All pairs are moved to the first shard's reply, which has the capacity for them.
 ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_t count,
                                const double *centres, int32_t k, int64_t capacity,
                                const ck_pair **pairs, int64_t *found) {
-  ck_task task = ck_task_of(shards, CK_TASK_RANGE_SEARCH, CK_NO_MODEL, centres, k);
-  task.header.out_bytes = (int64_t)sizeof(ck_range_search_reply) + CK_BYTES(*pairs, capacity);
-  const int32_t *places = NULL;
-  CK_TRY(deal_rows(shards, task, rows, count, &places));
+  const ck_task task = {.kind = CK_TASK_RANGE_SEARCH,
+                        .range_search = {.list = {rows, count},
+                                         .centres = ck_root_centres(shards, centres, k),
+                                         .capacity = capacity}};
+  const int32_t *positions = NULL;
+  CK_TRY(stage_listed(shards, task, &positions));
   CK_TRY(ck_run_staged_tasks(shards));
-  ck_pair *all = ((ck_range_search_reply *)shards->tasks->out)->pairs;
+  ck_pair *all = shards->tasks->range_search.reply->pairs;
   *pairs = all;
   *found = 0;
-  for (const ck_task *own = shards->tasks; own < shards->tasks + shards->count; own++) {
-    const ck_range_search_reply *reply = own->out;
-    const int64_t before = own->rows - shards->tasks->rows;
+  int64_t listed_before = 0;
+  for (int32_t shard = 0; shard < shards->count; shard++) {
+    const ck_range_search_task *own = &shards->tasks[shard].range_search;
     ck_pair *to = all + *found;
-    *found += reply->count;
+    *found += own->reply->count;
     if (*found > capacity)
       break;
-    for (int64_t i = 0; places != NULL && i < reply->count; i++) {
-      to[i] = reply->pairs[i];
-      to[i].query = places[before + to[i].query];
+    for (int64_t i = 0; positions != NULL && i < own->reply->count; i++) {
+      to[i] = own->reply->pairs[i];
+      to[i].query = positions[listed_before + to[i].query];
     }
+    listed_before += own->list.count;
   }
   return CK_OK;
 }
 
-int64_t *ck_reduce_replies(const ck_shard_set *shards) {
-  int64_t *sums = shards->tasks->out;
-  const int64_t cells = shards->tasks->header.out_bytes / (int64_t)sizeof *sums;
-  for (int32_t i = 1; i < shards->count; i++) {
-    const int64_t *more = shards->tasks[i].out;
-    for (int64_t j = 0; j < cells; j++)
-      sums[j] += more[j];
-  }
-  return sums;
-}
-
-ck_status ck_lloyd_step(ck_shard_set *shards, ck_task task, ck_cluster_sums sums) {
-  const int64_t bytes = CK_BYTES(sums.cells, sums.size);
-  if (shards->single.shares_root) {
-    task.out = sums.cells;
-    return ck_broadcast_task(shards, task);
-  }
-  task.header.out_bytes = bytes;
-  CK_TRY(ck_broadcast_task(shards, task));
-  return ck_upload(&shards->root, sums.cells, ck_reduce_replies(shards), bytes);
+ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluster_sums sums) {
+  step.sums_in_backend = shards->shares_root;
+  step.sums = (ck_task_sums){step.sums_in_backend ? sums.cells : NULL, sums.size};
+  CK_TRY(ck_broadcast_task(shards, (ck_task){.kind = CK_TASK_LLOYD_STEP, .lloyd_step = step}));
+  if (step.sums_in_backend)
+    return CK_OK;
+  return ck_upload(&shards->root, sums.cells, ck_reduce_replies(shards),
+                   CK_BYTES(sums.cells, sums.size));
 }
 
 ck_status ck_add_batch(ck_shard_set *shards, const int32_t *rows, int64_t count,
                        const double *centres, ck_cluster_sums sums) {
-  ck_task task = ck_task_of(shards, CK_TASK_BATCH_SUMS, CK_NO_MODEL, centres, sums.k);
-  task.header.out_bytes = CK_BYTES(sums.cells, sums.size);
-  const int32_t *places = NULL;
-  CK_TRY(deal_rows(shards, task, rows, count, &places));
+  const ck_task task = {.kind = CK_TASK_BATCH_SUMS,
+                        .batch_sums = {.list = {rows, count},
+                                       .centres = ck_root_centres(shards, centres, sums.k),
+                                       .sums.size = sums.size}};
+  const int32_t *positions = NULL;
+  CK_TRY(stage_listed(shards, task, &positions));
   CK_TRY(ck_run_staged_tasks(shards));
   int64_t *cells = CK_ALLOC(&shards->replies, int64_t, sums.size);
   CK_TRY(ck_scope_check(&shards->replies));
-  CK_TRY(ck_upload(&shards->root, cells, ck_reduce_replies(shards), task.header.out_bytes));
+  CK_TRY(ck_upload(&shards->root, cells, ck_reduce_replies(shards), CK_BYTES(cells, sums.size)));
   return shards->root.ops->kmeans.merge(shards->root.backend, cells, 1, sums.size, sums.cells);
 }
 
-static ck_status ask_for_all_rows(ck_shard_set *shards, ck_task task, int64_t size, void *out) {
-  CK_TRY(ck_stage_task(shards, task));
-  for (int32_t i = 0; i < shards->count; i++) {
-    shards->tasks[i].out = (char *)out + shards->starts[i] * size;
-    shards->tasks[i].header.out_bytes = (shards->starts[i + 1] - shards->starts[i]) * size;
-  }
-  return ck_run_staged_tasks(shards);
+ck_status ck_set_distances(ck_shard_set *shards, int32_t model, const double *centres, int32_t k) {
+  const ck_task task = {.kind = CK_TASK_PAIRED_DISTANCES,
+                        .paired_distances = {model, ck_root_centres(shards, centres, k)}};
+  return ck_broadcast_task(shards, task);
+}
+
+ck_status ck_min_distances(ck_shard_set *shards, const double *centres, int32_t k) {
+  const ck_task task = {.kind = CK_TASK_MIN_DISTANCES,
+                        .min_distances = {ck_root_centres(shards, centres, k)}};
+  return ck_broadcast_task(shards, task);
+}
+
+ck_status ck_farthest_rows(ck_shard_set *shards, int32_t model, int32_t k,
+                           const ck_pair **farthest) {
+  const ck_task task = {.kind = CK_TASK_FARTHEST, .farthest = {.model = model, .k = k}};
+  CK_TRY(ck_broadcast_task(shards, task));
+  ck_pair *all = shards->tasks->farthest.rows;
+  for (int32_t i = 1; i < shards->count; i++)
+    ck_merge_farthest(all, shards->tasks[i].farthest.rows, k, shards->starts[i]);
+  *farthest = all;
+  return CK_OK;
+}
+
+static int64_t rows_of(const ck_shard_set *shards, int32_t shard) {
+  return shards->starts[shard + 1] - shards->starts[shard];
 }
 
 ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels) {
   const int64_t rows = shards->root.matrix.rows;
-  CK_TRY(ask_for_all_rows(shards, ck_task_of(shards, CK_TASK_FETCH_LABELS, model, NULL, 0),
-                          sizeof *labels, labels));
+  CK_TRY(ck_stage_task(shards, (ck_task){.kind = CK_TASK_FETCH_LABELS, .fetch_labels.rows = 0}));
+  for (int32_t i = 0; i < shards->count; i++)
+    shards->tasks[i].fetch_labels =
+        (ck_fetch_labels_task){model, rows_of(shards, i), labels + shards->starts[i]};
+  CK_TRY(ck_run_staged_tasks(shards));
   const int32_t threads = ck_threads_for(shards->root.backend->threads, (double)rows / 4);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = 0; i < rows; i++)
@@ -188,6 +221,10 @@ ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels) 
 }
 
 ck_status ck_fetch_distances(ck_shard_set *shards, double *distances) {
-  return ask_for_all_rows(shards, ck_task_of(shards, CK_TASK_FETCH_DISTANCES, CK_NO_MODEL, NULL, 0),
-                          sizeof *distances, distances);
+  CK_TRY(
+      ck_stage_task(shards, (ck_task){.kind = CK_TASK_FETCH_DISTANCES, .fetch_distances.rows = 0}));
+  for (int32_t i = 0; i < shards->count; i++)
+    shards->tasks[i].fetch_distances =
+        (ck_fetch_distances_task){rows_of(shards, i), distances + shards->starts[i]};
+  return ck_run_staged_tasks(shards);
 }

@@ -1,4 +1,6 @@
-// Operations on all shards at once.
+// Operations on all shards at once: each sends one task to every shard, and merges the replies.
+// Lists of rows are on the host, in any order, and count over the whole job. Centres are at the
+// root.
 #ifndef CK_CORE_DISTRIBUTED_COLLECTIVES_H
 #define CK_CORE_DISTRIBUTED_COLLECTIVES_H
 
@@ -8,44 +10,55 @@
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
-// A task with k centres, or with none if `centres` is NULL.
-ck_task ck_task_of(const ck_shard_set *shards, ck_task_kind kind, int32_t model,
-                   const double *centres, int32_t k);
+// k centres at the root, as a task takes them.
+ck_task_centres ck_root_centres(const ck_shard_set *shards, const double *centres, int32_t k);
 
-// Gives all shards the same task, each with order.out_bytes of room for its reply. Asking is
-// dealing and dispatching.
+// Sets every shard's task to a copy of this one. If the task has no place for its reply, each copy
+// gets its own, which lasts until the next task is staged. The caller may then edit shards->tasks.
 ck_status ck_stage_task(ck_shard_set *shards, ck_task task);
 
+// Stages a task and runs it.
 ck_status ck_broadcast_task(ck_shard_set *shards, ck_task task);
 
-// Copies rows to consecutive ones at home.
+// After a task whose replies are exact sums: adds them all to the first shard's, and returns that.
+int64_t *ck_reduce_replies(const ck_shard_set *shards);
+
+// Copies the listed rows to consecutive rows at the root.
 ck_status ck_gather_rows(ck_shard_set *shards, const int32_t *rows, int64_t count, double *to);
 
+// These two write one value for each listed row to the host.
 ck_status ck_gather_distances(ck_shard_set *shards, const int32_t *rows, int64_t count,
                               double *distances);
-
 ck_status ck_nearest_centres(ck_shard_set *shards, const int32_t *rows, int64_t count,
                              const double *centres, int32_t k, ck_pair *nearest);
 
-// The pairs of a place in `rows` and a centre that is nearer than the row's distance, until the
-// next question. A count above `capacity` says only that there are too many.
+// Finds the pairs of a position in `rows` and a centre that is nearer than that row's distance.
+// They last until the next task. If *found is above `capacity`, it means only that there are too
+// many.
 ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_t count,
                                const double *centres, int32_t k, int64_t capacity,
                                const ck_pair **pairs, int64_t *found);
 
-// PARTIAL sets the stats, which are at home, to those of all rows.
-ck_status ck_lloyd_step(ck_shard_set *shards, ck_task task, ck_cluster_sums sums);
+// Runs the step, and sets `sums`, which are at the root, to those of all rows. It fills in the
+// step's own members for sums.
+ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluster_sums sums);
 
-// Adds rows to the stats of their nearest centres.
+// Adds the listed rows to the sums of their nearest centres. The sums are at the root.
 ck_status ck_add_batch(ck_shard_set *shards, const int32_t *rows, int64_t count,
                        const double *centres, ck_cluster_sums sums);
 
-// Adds the replies to the latest question, as cells, to the first of them, and returns that.
-int64_t *ck_reduce_replies(const ck_shard_set *shards);
+// Sets each row's distance to that from its centre, or under CK_NO_MODEL from the first centre.
+ck_status ck_set_distances(ck_shard_set *shards, int32_t model, const double *centres, int32_t k);
 
-// The labels, from 1, or the distances, to the host.
+// Lowers each row's distance to that from the nearest of k centres.
+ck_status ck_min_distances(ck_shard_set *shards, const double *centres, int32_t k);
+
+// Finds each cluster's farthest row by the rows' distances. The pairs last until the next task.
+ck_status ck_farthest_rows(ck_shard_set *shards, int32_t model, int32_t k,
+                           const ck_pair **farthest);
+
+// These two copy all rows' labels, from 1, or their distances to the host.
 ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels);
-
 ck_status ck_fetch_distances(ck_shard_set *shards, double *distances);
 
 #endif

@@ -18,6 +18,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 static ck_range range_of_all(const ck_shard_set *shards, const double *values, int64_t count) {
   enum { PARTS = 64 };
@@ -34,18 +35,15 @@ static ck_range range_of_all(const ck_shard_set *shards, const double *values, i
 }
 
 // A cell that is not finite is blamed before any row of zeros.
-static ck_status survey(ck_shard_set *shards, const ck_workload *workload) {
+static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
   const ck_source *source = shards->input->source;
   ck_dataset *root = &shards->root;
-  ck_task task = ck_task_of(shards, CK_TASK_LOAD, CK_NO_MODEL, NULL, 0);
-  task.in = workload;
-  task.header.in_bytes = sizeof *workload;
-  task.header.shift = root->shift;
-  task.header.out_bytes = ck_load_reply_bytes(source->columns);
+  const ck_task task = {.kind = CK_TASK_LOAD,
+                        .load = {.workload = *workload, .shift = root->shift}};
   CK_TRY(ck_broadcast_task(shards, task));
   int64_t zero_row = INT32_MAX;
   for (int32_t i = 0; i < shards->count; i++) {
-    const ck_load_reply *reply = shards->tasks[i].out;
+    const ck_load_reply *reply = shards->tasks[i].load.reply;
     const int64_t first = shards->starts[i];
     const ck_source slice = ck_source_slice(source, first, shards->starts[i + 1] - first);
     if (!reply->finite)
@@ -71,7 +69,7 @@ static ck_status rescale(ck_shard_set *shards, const ck_workload *workload, ck_r
                                       : ck_fail(shards->reader->error, CK_ERROR_ARGUMENT,
                                                 "The centres are too large for this `precision`.");
   shards->root.shift = CK_SAFE_HIGH - range.high;
-  return shards->root.shift == 0 ? CK_OK : survey(shards, workload);
+  return shards->root.shift == 0 ? CK_OK : load(shards, workload);
 }
 
 ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,
@@ -79,10 +77,10 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   const ck_input *input = shards->input;
   const int32_t columns = input->source->columns;
   ck_dataset *root = &shards->root;
-  _Static_assert(sizeof(ck_range) == sizeof(double), "the origin follows the ranges");
-  root->ranges = CK_ALLOC_HOST(&shards->memory, ck_range, 2 * (int64_t)columns);
+  root->ranges = CK_ALLOC_HOST(&shards->memory, ck_range, columns);
+  double *origin = CK_ALLOC_HOST(&shards->memory, double, columns);
   CK_TRY(ck_scope_check(&shards->memory));
-  CK_TRY(survey(shards, workload));
+  CK_TRY(load(shards, workload));
   if (input->metric == CK_METRIC_L2) {
     const ck_range centres = range_of_all(shards, given, given == NULL ? 0 : (int64_t)k * columns);
     CK_TRY(
@@ -91,12 +89,8 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   root->weighted = input->weights != NULL;
   root->weight_range =
       root->weighted ? range_of_all(shards, input->weights, root->matrix.rows) : ck_range_of(1);
-  CK_TRY(ck_choose_frame(shards, (double *)(void *)(root->ranges + columns), &root->frame));
-
-  ck_task task = ck_task_of(shards, CK_TASK_PREPARE, CK_NO_MODEL, NULL, 0);
-  task.in = root->ranges;
-  task.header.in_bytes = CK_BYTES(root->ranges, 2 * (int64_t)columns);
-  task.header.number = root->frame.scale;
-  task.header.range = root->weight_range;
+  CK_TRY(ck_choose_frame(shards, origin, &root->frame));
+  const ck_task task = {.kind = CK_TASK_PREPARE,
+                        .prepare = {root->ranges, root->weight_range, root->frame}};
   return ck_broadcast_task(shards, task);
 }

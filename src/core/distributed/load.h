@@ -4,7 +4,7 @@
 
 #include "core/base/status.h"
 #include "core/distributed/shard_set.h"
-#include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 // Loads, checks and prepares the rows. `given` is NULL or k centres, which the scaling allows for.
 ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,

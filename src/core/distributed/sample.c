@@ -1,4 +1,5 @@
-// Draws rows from all shards. Each holds a run of the tickets, so the draws are those of one urn.
+// Draws rows from all shards. Rows have integer sampling weights, and each shard owns one range of
+// their running total, so the draws are the same however the rows are cut.
 #include "core/distributed/sample.h"
 
 #include "core/backend/scope.h"
@@ -9,12 +10,13 @@
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
+#include "core/shard/sample.h"
 #include "core/shard/task.h"
 
-static ck_status draw_at_home(ck_scope *scope, const ck_dataset *data, uint32_t flags,
-                              ck_random draws, int64_t count, int32_t *rows, double *total) {
-  const ck_sampler sampler = {data->matrix.rows, flags & CK_BY_WEIGHT ? NULL : data->distances,
-                              data->weights, -data->weight_range.high, flags & CK_FLAT};
+static ck_status sample_at_root(ck_scope *scope, const ck_dataset *data, ck_sample_by by,
+                                ck_random draws, int64_t count, int32_t *rows, double *total) {
+  const ck_sampler sampler =
+      ck_sampler_for(by, data->matrix.rows, data->distances, data->weights, data->weight_range);
   int32_t *drawn = CK_ALLOC(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_poll(data));
@@ -22,67 +24,65 @@ static ck_status draw_at_home(ck_scope *scope, const ck_dataset *data, uint32_t 
   return *total == 0 ? CK_OK : ck_download(data, rows, drawn, CK_BYTES(rows, count));
 }
 
-// Leaves the tickets' shift in the task, and in `ends` the tickets up to and with each shard.
-static ck_status count_tickets(ck_shard_set *shards, ck_task *task, int64_t *ends) {
-  task->header.out_bytes = sizeof(double);
-  CK_TRY(ck_broadcast_task(shards, *task));
+// Finds the shift that makes integers of the sampling weights, and in ends[i] their total over the
+// shards from 0 to i.
+static ck_status find_totals(ck_shard_set *shards, ck_sample_by by, int32_t *shift, int64_t *ends) {
+  CK_TRY(
+      ck_broadcast_task(shards, (ck_task){.kind = CK_TASK_MAX_WEIGHT, .max_weight = {.by = by}}));
   double largest = 0;
   for (int32_t i = 0; i < shards->count; i++)
-    largest = fmax(largest, *(const double *)shards->tasks[i].out);
-  task->header.kind = CK_TASK_TOTAL_WEIGHT;
-  task->header.shift =
-      ck_int_weight_shift(&(ck_sampler){.rows = shards->root.matrix.rows}, largest);
-  CK_TRY(ck_broadcast_task(shards, *task));
+    largest = fmax(largest, *shards->tasks[i].max_weight.largest);
+  *shift = ck_int_weight_shift(&(ck_sampler){.rows = shards->root.matrix.rows}, largest);
+  const ck_task task = {.kind = CK_TASK_TOTAL_WEIGHT, .total_weight = {.by = by, .shift = *shift}};
+  CK_TRY(ck_broadcast_task(shards, task));
   for (int32_t i = 0; i < shards->count; i++)
-    ends[i] = (i > 0 ? ends[i - 1] : 0) + *(const int64_t *)shards->tasks[i].out;
+    ends[i] = (i > 0 ? ends[i - 1] : 0) + *shards->tasks[i].total_weight.total;
   return CK_OK;
 }
 
-static ck_status draw_from_shards(ck_scope *scope, ck_shard_set *shards, uint32_t flags,
-                                  ck_random draws, int64_t count, int32_t *rows, double *total) {
+static ck_status sample_from_shards(ck_scope *scope, ck_shard_set *shards, ck_sample_by by,
+                                    ck_random draws, int64_t count, int32_t *rows, double *total) {
   int64_t *ends = CK_ALLOC_HOST(scope, int64_t, shards->count);
-  int64_t *tickets = CK_ALLOC_HOST(scope, int64_t, count);
-  int64_t *places = CK_ALLOC_HOST(scope, int64_t, count);
-  int32_t *holders = CK_ALLOC_HOST(scope, int32_t, count);
+  // The draws in the order of their shards: each one's target within its shard, its number, and its
+  // row.
+  int64_t *targets = CK_ALLOC_HOST(scope, int64_t, count);
+  int64_t *numbers = CK_ALLOC_HOST(scope, int64_t, count);
+  int32_t *found = CK_ALLOC_HOST(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
-  ck_task task = ck_task_of(shards, CK_TASK_MAX_WEIGHT, CK_NO_MODEL, NULL, 0);
-  task.header.flags = flags;
-  CK_TRY(count_tickets(shards, &task, ends));
+  int32_t shift = 0;
+  CK_TRY(find_totals(shards, by, &shift, ends));
   const int64_t all = ends[shards->count - 1];
-  *total = ck_scale((double)all, -task.header.shift);
+  *total = ck_scale((double)all, -shift);
   if (*total == 0)
     return CK_OK;
-  task.header.kind = CK_TASK_FIND_SAMPLED;
-  int64_t dealt = 0;
+  CK_TRY(ck_stage_task(shards, (ck_task){.kind = CK_TASK_FIND_SAMPLED, .find_sampled.count = 0}));
+  int64_t placed = 0;
   for (int32_t i = 0; i < shards->count; i++) {
     const int64_t before = i > 0 ? ends[i - 1] : 0;
-    const int64_t first = dealt;
+    const int64_t first = placed;
     for (int64_t draw = 0; draw < count; draw++) {
-      const int64_t ticket = (int64_t)ck_mulhi(ck_random_at(draws, draw), (uint64_t)all);
-      if (ticket < before || ticket >= ends[i])
+      const int64_t target = (int64_t)ck_mulhi(ck_random_at(draws, draw), (uint64_t)all);
+      if (target < before || target >= ends[i])
         continue;
       rows[draw] = (int32_t)shards->starts[i];
-      places[dealt] = draw;
-      tickets[dealt++] = ticket - before;
+      numbers[placed] = draw;
+      targets[placed++] = target - before;
     }
-    task.in = tickets + first;
-    task.header.in_bytes = CK_BYTES(tickets, dealt - first);
-    task.out = holders + first;
-    task.header.out_bytes = CK_BYTES(holders, dealt - first);
-    shards->tasks[i] = task;
+    shards->tasks[i].find_sampled =
+        (ck_find_sampled_task){by, shift, placed - first, targets + first, found + first};
   }
   CK_TRY(ck_run_staged_tasks(shards));
-  for (int64_t i = 0; i < dealt; i++)
-    rows[places[i]] += holders[i];
+  for (int64_t i = 0; i < placed; i++)
+    rows[numbers[i]] += found[i];
   return CK_OK;
 }
 
-ck_status ck_sample_weighted(ck_shard_set *shards, uint32_t flags, ck_random *random, int64_t count,
-                             int32_t *rows, double *total) {
+ck_status ck_sample_weighted(ck_shard_set *shards, ck_sample_by by, ck_random *random,
+                             int64_t count, int32_t *rows, double *total) {
   const ck_random draws = {ck_random_bits(random)};
   ck_scope scope = ck_scope_open(shards->root.backend);
   return ck_scope_close(
-      &scope, shards->single.shares_root
-                  ? draw_at_home(&scope, &shards->single.data, flags, draws, count, rows, total)
-                  : draw_from_shards(&scope, shards, flags, draws, count, rows, total));
+      &scope, shards->shares_root
+                  ? sample_at_root(&scope, &shards->single.data, by, draws, count, rows, total)
+                  : sample_from_shards(&scope, shards, by, draws, count, rows, total));
 }

@@ -5,10 +5,11 @@
 #include "core/base/status.h"
 #include "core/distributed/shard_set.h"
 #include "core/math/rng.h"
+#include "core/shard/task.h"
 
-// Draws rows with replacement, by weight times distance as the urn's `flags` say, and advances
-// `random`. If the total mass is 0, no row is drawn.
-ck_status ck_sample_weighted(ck_shard_set *shards, uint32_t flags, ck_random *random, int64_t count,
-                             int32_t *rows, double *total);
+// Draws `count` rows with replacement to the host, and advances `random`. It also gives the total
+// sampling weight. If that is 0, no row is drawn.
+ck_status ck_sample_weighted(ck_shard_set *shards, ck_sample_by by, ck_random *random,
+                             int64_t count, int32_t *rows, double *total);
 
 #endif

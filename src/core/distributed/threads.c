@@ -8,6 +8,7 @@
 #include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/distributed/placement.h"
 #include "core/distributed/resources.h"
 #include "core/shard/execute.h"
 #include "core/shard/shard.h"
@@ -29,7 +30,7 @@ typedef struct {
   ck_status status;
 
   // Guarded by the crew's lock.
-  ck_task *task;                        // until it is done
+  const ck_task *task;                  // until it is done
   void (*main_thread_call)(void *data); // that waits for the calling thread
   void *call_data;
 } shard_thread;
@@ -65,15 +66,14 @@ static void send_errand(void *context, void (*action)(void *data), void *data) {
   (void)pthread_mutex_unlock(&group->lock);
 }
 
-static ck_status do_task(shard_thread *self, ck_task *task) {
+static ck_status do_task(shard_thread *self, const ck_task *task) {
   const ck_shard_threads *group = self->group;
   const ck_shard_spec spec = self->spec;
   if (self->backend == NULL) {
     CK_TRY(group->resources->open(group->resources, spec.device, spec.stream_slot, spec.threads,
                                   &self->backend, &self->error));
     self->backend->hooks = &self->hooks;
-    ck_shard_open(&self->shard, self->backend, group->input, spec.first, spec.rows, spec.budget);
-    self->shard.streams = spec.streams;
+    ck_shard_open(&self->shard, self->backend, group->input, spec.plan);
   }
   return ck_shard_execute(&self->shard, task);
 }
@@ -83,7 +83,7 @@ static void *work(void *context) {
   ck_shard_threads *group = self->group;
   (void)pthread_mutex_lock(&group->lock);
   while (!group->closing) {
-    ck_task *task = self->task;
+    const ck_task *task = self->task;
     if (task == NULL) {
       (void)pthread_cond_wait(&group->changed, &group->lock);
       continue;
@@ -174,7 +174,7 @@ static ck_status first_failure(const ck_shard_threads *group, ck_error *error) {
   return status;
 }
 
-ck_status ck_shard_threads_run(ck_shard_threads *group, ck_task *tasks, ck_error *error) {
+ck_status ck_shard_threads_run(ck_shard_threads *group, const ck_task *tasks, ck_error *error) {
   ck_status polled = CK_OK;
   (void)pthread_mutex_lock(&group->lock);
   group->stopping = false;

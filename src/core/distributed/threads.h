@@ -5,20 +5,10 @@
 #include "core/backend/scope.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/distributed/placement.h"
 #include "core/distributed/resources.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
-
-// Where one shard goes.
-typedef struct {
-  int64_t first;
-  int64_t rows;
-  int32_t device;
-  int32_t stream_slot;
-  int32_t threads;
-  int64_t budget;
-  bool streams;
-} ck_shard_spec;
 
 typedef struct ck_shard_threads ck_shard_threads;
 
@@ -29,7 +19,7 @@ ck_status ck_shard_threads_open(ck_scope *scope, const ck_resources *resources,
 void ck_shard_threads_close(ck_shard_threads *group);
 
 // Gives each shard its task, and polls the input's hooks until all are done.
-ck_status ck_shard_threads_run(ck_shard_threads *group, ck_task *tasks, ck_error *error);
+ck_status ck_shard_threads_run(ck_shard_threads *group, const ck_task *tasks, ck_error *error);
 
 // For reading between tasks. NULL if its back end did not open.
 const ck_shard *ck_shard_of_thread(const ck_shard_threads *group, int32_t index);

@@ -36,7 +36,8 @@ ck_status ck_sample_open(ck_scope *scope, const ck_dataset *data, int32_t k, ck_
 
 ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_sample *sample) {
   double total = 0;
-  CK_TRY(ck_sample_weighted(model->shards, 0, random, sample->count, sample->rows, &total));
+  CK_TRY(ck_sample_weighted(model->shards, CK_SAMPLE_BY_DISTANCE, random, sample->count,
+                            sample->rows, &total));
   if (total == 0)
     memset(sample->rows, 0, (size_t)CK_BYTES(sample->rows, sample->count));
   return ck_nearest_centres(model->shards, sample->rows, sample->count, model->centres, model->k,
@@ -49,10 +50,8 @@ static ck_status level_clusters(ck_scope *scope, const ck_model *model, const do
   CK_TRY(ck_scope_check(scope));
   for (int32_t c = 0; c < model->k; c++)
     inverses[c] = 1 / (shares[c] + 0x1p-900);
-  ck_task task =
-      ck_task_of(model->shards, CK_TASK_DISTANCES_BY_LABEL, model->number, NULL, model->k);
-  task.in = inverses;
-  task.header.in_bytes = CK_BYTES(inverses, model->k);
+  const ck_task task = {.kind = CK_TASK_DISTANCES_BY_LABEL,
+                        .distances_by_label = {model->number, model->k, inverses}};
   return ck_broadcast_task(model->shards, task);
 }
 

@@ -10,7 +10,6 @@
 #include "core/kmeans/model.h"
 #include "core/local/dataset.h"
 #include "core/math/topk.h"
-#include "core/shard/task.h"
 
 // Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
 // the empty clusters, the rest wait for the next call.
@@ -19,14 +18,10 @@ static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) 
   ck_shard_set *shards = model->shards;
   ck_ranked *offers = CK_ALLOC_HOST(scope, ck_ranked, model->k);
   CK_TRY(ck_scope_check(scope));
-  if (!model->measuring)
+  if (!model->keeps_distances)
     CK_TRY(ck_model_distances(model));
-  ck_task task = ck_task_of(shards, CK_TASK_FARTHEST, model->number, NULL, model->k);
-  task.header.out_bytes = (int64_t)sizeof(ck_pair) * model->k;
-  CK_TRY(ck_broadcast_task(shards, task));
-  ck_pair *farthest = shards->tasks->out;
-  for (int32_t i = 1; i < shards->count; i++)
-    ck_merge_farthest(farthest, shards->tasks[i].out, model->k, shards->starts[i]);
+  const ck_pair *farthest = NULL;
+  CK_TRY(ck_farthest_rows(shards, model->number, model->k, &farthest));
   for (int32_t c = 0; c < model->k; c++)
     offers[c] = (ck_ranked){farthest[c].distance, farthest[c].query};
   ck_rank(offers, model->k);
@@ -40,7 +35,7 @@ static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) 
       continue;
     CK_TRY(ck_gather_rows(shards, &offers[used].index, 1,
                           model->centres + (int64_t)c * data->matrix.columns));
-    model->reseeded[used++] = c;
+    model->relocated[used++] = c;
   }
   *count = used;
   // With nothing on offer every row lies on a centre, and each such centre is one distinct row.

@@ -6,7 +6,7 @@
 #include "core/kmeans/model.h"
 
 // Moves the centres of empty clusters onto rows that lie far from their own.
-// The first *count of model->reseeded are those centres.
+// The first *count of model->relocated are those centres.
 ck_status ck_relocate_empty_clusters(const ck_model *model, int32_t *count);
 
 #endif

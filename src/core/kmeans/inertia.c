@@ -12,6 +12,7 @@
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 double ck_reported_sum(const ck_dataset *data, ck_double_double sum) {
   return ck_scale(sum.head, sum.exponent - 2 * data->shift);
@@ -24,20 +25,22 @@ bool ck_inertia_less(ck_double_double a, ck_double_double b) {
 
 // Sums the distances as a matrix of one column. The stats are on the host until the next question.
 static ck_status sum_distances(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,
-                               uint32_t flags, ck_cluster_sums *sums) {
-  const ck_dataset data = flags & CK_UNWEIGHTED ? ck_unweighted(&shards->root) : shards->root;
-  ck_task task = ck_task_of(shards, CK_TASK_DISTANCE_RANGE, model, NULL, k);
-  task.header.out_bytes = sizeof(ck_range);
-  CK_TRY(ck_broadcast_task(shards, task));
-  task.header.range = ck_range_empty();
+                               bool unweighted, ck_cluster_sums *sums) {
+  const ck_dataset data = unweighted ? ck_unweighted(&shards->root) : shards->root;
+  CK_TRY(ck_broadcast_task(shards,
+                           (ck_task){.kind = CK_TASK_DISTANCE_RANGE, .distance_range = {NULL}}));
+  ck_range range = ck_range_empty();
   for (int32_t i = 0; i < shards->count; i++)
-    task.header.range = ck_range_join(task.header.range, *(const ck_range *)shards->tasks[i].out);
-  ck_limb_layout *field = CK_ALLOC_HOST(scope, ck_limb_layout, 1);
+    range = ck_range_join(range, *shards->tasks[i].distance_range.range);
+  ck_limb_layout *layout = CK_ALLOC_HOST(scope, ck_limb_layout, 1);
   CK_TRY(ck_scope_check(scope));
-  *sums = ck_lay_out_sums(&data, &task.header.range, 1, k, field);
-  task.header.kind = CK_TASK_SUM_DISTANCES;
-  task.header.flags = flags;
-  task.header.out_bytes = CK_BYTES(sums->cells, sums->size);
+  *sums = ck_lay_out_sums(&data, &range, 1, k, layout);
+  const ck_task task = {.kind = CK_TASK_SUM_DISTANCES,
+                        .sum_distances = {.model = model,
+                                          .k = k,
+                                          .range = range,
+                                          .unweighted = unweighted,
+                                          .sums.size = sums->size}};
   CK_TRY(ck_broadcast_task(shards, task));
   sums->cells = ck_reduce_replies(shards);
   return CK_OK;
@@ -46,7 +49,7 @@ static ck_status sum_distances(ck_scope *scope, ck_shard_set *shards, int32_t mo
 static ck_status tally(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,
                        ck_double_double *by_cluster, ck_double_double *total) {
   ck_cluster_sums sums = {0};
-  CK_TRY(sum_distances(scope, shards, model, k, 0, &sums));
+  CK_TRY(sum_distances(scope, shards, model, k, false, &sums));
   for (int32_t c = 0; c < k; c++) {
     const int64_t *record = sums.cells + c * sums.width;
     if (by_cluster != NULL)
@@ -78,8 +81,7 @@ static ck_status total_squares(ck_scope *scope, const ck_model *model, double *t
   ck_shard_set *shards = model->shards;
   double *mean = CK_ALLOC(scope, double, model->sums.columns);
   CK_TRY(grand_mean(scope, model, mean));
-  CK_TRY(ck_broadcast_task(shards,
-                           ck_task_of(shards, CK_TASK_PAIRED_DISTANCES, CK_NO_MODEL, mean, 1)));
+  CK_TRY(ck_set_distances(shards, CK_NO_MODEL, mean, 1));
   ck_double_double total = {0};
   CK_TRY(tally(scope, shards, CK_NO_MODEL, 1, NULL, &total));
   *totss = ck_reported_sum(model->data, total);
@@ -133,7 +135,7 @@ ck_status ck_total_from_sums(const ck_model *model, ck_double_double cost, doubl
 static ck_status count_sizes(ck_scope *scope, const ck_model *model, int32_t *sizes) {
   ck_cluster_sums plain = {0};
   if (model->data->weighted)
-    CK_TRY(sum_distances(scope, model->shards, model->number, model->k, CK_UNWEIGHTED, &plain));
+    CK_TRY(sum_distances(scope, model->shards, model->number, model->k, true, &plain));
   const int64_t *counts =
       plain.cells == NULL ? model->host_weights : plain.cells + ck_weight_cell(&plain, 0);
   for (int32_t c = 0; c < model->k; c++)
@@ -148,9 +150,8 @@ ck_status ck_count_sizes(const ck_model *model, int32_t *sizes) {
 
 static ck_status average_distance(ck_scope *scope, ck_shard_set *shards, double *average) {
   ck_cluster_sums sums = {0};
-  CK_TRY(
-      ck_broadcast_task(shards, ck_task_of(shards, CK_TASK_SQRT_DISTANCES, CK_NO_MODEL, NULL, 0)));
-  CK_TRY(sum_distances(scope, shards, CK_NO_MODEL, 1, 0, &sums));
+  CK_TRY(ck_broadcast_task(shards, (ck_task){.kind = CK_TASK_SQRT_DISTANCES}));
+  CK_TRY(sum_distances(scope, shards, CK_NO_MODEL, 1, false, &sums));
   *average = ck_scale(ck_mean(&sums, 0, 0, ck_cluster_weight(&sums, 0)), -shards->root.shift);
   return CK_OK;
 }

@@ -13,20 +13,15 @@
 #include "core/local/dataset.h"
 #include "core/math/rng.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 ck_status ck_init_first_centre(const ck_model *model, ck_random *random) {
   ck_shard_set *shards = model->shards;
   double total = 0;
   int32_t row = 0;
-  CK_TRY(ck_sample_weighted(shards, CK_BY_WEIGHT, random, 1, &row, &total));
+  CK_TRY(ck_sample_weighted(shards, CK_SAMPLE_BY_WEIGHT, random, 1, &row, &total));
   CK_TRY(ck_gather_rows(shards, &row, 1, model->centres));
-  return ck_broadcast_task(
-      shards, ck_task_of(shards, CK_TASK_PAIRED_DISTANCES, CK_NO_MODEL, model->centres, 1));
-}
-
-ck_status ck_min_distances(ck_shard_set *shards, const double *centres, int32_t count) {
-  return ck_broadcast_task(shards,
-                           ck_task_of(shards, CK_TASK_MIN_DISTANCES, CK_NO_MODEL, centres, count));
+  return ck_set_distances(shards, CK_NO_MODEL, model->centres, 1);
 }
 
 // Draws by weight among the rows that are no centre yet, in rounds. Equal rows drawn in one round
@@ -41,7 +36,7 @@ static ck_status seed_random(ck_scope *scope, const ck_model *model, ck_random *
   CK_TRY(ck_init_first_centre(model, random));
   for (int32_t placed = 1; placed < model->k;) {
     double total = 0;
-    CK_TRY(ck_sample_weighted(shards, CK_FLAT, random, most, rows, &total));
+    CK_TRY(ck_sample_weighted(shards, CK_SAMPLE_IF_DISTANT, random, most, rows, &total));
     if (total == 0)
       return ck_fail_few_distinct(shards->reader, shards->input);
     int32_t added = 0;

@@ -3,7 +3,6 @@
 #define CK_CORE_KMEANS_INIT_H
 
 #include "core/base/status.h"
-#include "core/distributed/shard_set.h"
 #include "core/kmeans/model.h"
 #include "core/math/rng.h"
 
@@ -12,8 +11,5 @@ ck_status ck_init_random(const ck_model *model, ck_random *random);
 
 // Draws the first centre by weight, and sets the rows' distances from it.
 ck_status ck_init_first_centre(const ck_model *model, ck_random *random);
-
-// Lowers the rows' distances to the nearest of `count` new centres.
-ck_status ck_min_distances(ck_shard_set *shards, const double *centres, int32_t count);
 
 #endif

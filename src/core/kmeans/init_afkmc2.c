@@ -41,10 +41,12 @@ static ck_status propose(const chains *batch, int64_t count) {
   ck_shard_set *shards = batch->model->shards;
   double cost = 0;
   double weight = 0;
-  CK_TRY(ck_sample_weighted(shards, 0, batch->random, count, batch->rows, &cost));
+  CK_TRY(
+      ck_sample_weighted(shards, CK_SAMPLE_BY_DISTANCE, batch->random, count, batch->rows, &cost));
   if (cost == 0)
     return ck_fail_few_distinct(shards->reader, shards->input);
-  CK_TRY(ck_sample_weighted(shards, CK_BY_WEIGHT, batch->random, count, batch->others, &weight));
+  CK_TRY(ck_sample_weighted(shards, CK_SAMPLE_BY_WEIGHT, batch->random, count, batch->others,
+                            &weight));
   for (int64_t i = 0; i < count; i++)
     if (ck_random_bits(batch->random) >> 63 != 0)
       batch->rows[i] = batch->others[i];

@@ -22,6 +22,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "core/math/topk.h"
+#include "core/shard/task.h"
 
 // Shares of a pool row's D^2 are integers, so gains do not depend on the order of the pairs.
 #define WHOLE_SHARE UINT32_MAX
@@ -96,7 +97,8 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   CK_TRY(ck_scope_check(scope));
 
   double total = 0;
-  CK_TRY(ck_sample_weighted(shards, 0, round->random, round->pool, round->rows, &total));
+  CK_TRY(ck_sample_weighted(shards, CK_SAMPLE_BY_DISTANCE, round->random, round->pool, round->rows,
+                            &total));
   if (total == 0)
     return ck_fail_few_distinct(shards->reader, shards->input);
   CK_TRY(ck_gather_distances(shards, round->rows, round->pool, stale));

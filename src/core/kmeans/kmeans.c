@@ -31,7 +31,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/operators.h"
 #include "core/math/rng.h"
-#include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 static ck_status seed(const ck_model *model, ck_random *random) {
   const ck_kmeans_params *params = model->params;
@@ -69,7 +69,7 @@ static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *
 
 static ck_status deliver(const ck_model *model, ck_fit *fit) {
   CK_TRY(ck_download_centres(model, fit));
-  fit->filled_out = fit->labels_out != NULL && model->shards->single.shares_root;
+  fit->filled_out = fit->labels_out != NULL && model->shards->shares_root;
   if (fit->filled_out) {
     ck_scope scope = ck_scope_open(model->data->backend);
     return ck_scope_close(&scope, fill_out(&scope, model, fit));
@@ -82,7 +82,7 @@ static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   const ck_dataset *data = model->data;
   ck_fit *fit = best->fit;
   ck_double_double cost = {0};
-  if (!model->measuring)
+  if (!model->keeps_distances)
     CK_TRY(ck_model_distances(model));
   CK_TRY(ck_inertia(model, best->sums, &cost));
   if (best->filled && !ck_inertia_less(cost, best->cost))
@@ -198,12 +198,18 @@ static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
   return CK_OK;
 }
 
+ck_workload ck_kmeans_workload(const ck_kmeans_params *params, int32_t k) {
+  return (ck_workload){.k = k,
+                       .models = params->refine && params->batch_size == 0 ? CK_MAX_MODELS : 1,
+                       .fits = true,
+                       .yinyang_t = params->yinyang_t};
+}
+
 static ck_status fit_rows(const ck_resources *resources, const ck_input *input,
                           const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
                           ck_profile *profile, ck_error *error) {
-  ck_workload workload = {.models = params->refine && params->batch_size == 0 ? CK_MAX_MODELS : 1,
-                          .force_bounds = params->force_bounds,
-                          .yinyang_t = params->yinyang_t};
+  ck_workload workload = ck_kmeans_workload(params, 0);
+  workload.force_bounds = resources->testing.force_bounds;
   for (int32_t i = 0; i < n_fits; i++)
     workload.k = (int32_t)ck_max(workload.k, fits[i].k);
   ck_shard_set shards;

@@ -7,6 +7,7 @@
 #include "core/data/input.h"
 #include "core/distributed/resources.h"
 #include "core/kmeans/params.h"
+#include "core/shard/workload.h"
 
 CK_BEGIN_C
 
@@ -14,6 +15,9 @@ CK_BEGIN_C
 ck_status ck_kmeans(const ck_resources *resources, const ck_input *input,
                     const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
                     ck_profile *profile, ck_error *error);
+
+// What a call whose largest fit has k clusters asks of its shards.
+ck_workload ck_kmeans_workload(const ck_kmeans_params *params, int32_t k);
 
 CK_END_C
 

@@ -37,16 +37,18 @@ static bool has_empty_cluster(const ck_model *model) {
 }
 
 // Has the shards label their rows, and merges their sums.
-static ck_status partial(const ck_model *model, bool restart, const int32_t *reseeded,
+static ck_status partial(const ck_model *model, bool restart, const int32_t *relocated,
                          int32_t count) {
   const ck_dataset *data = model->data;
-  ck_task task =
-      ck_task_of(model->shards, CK_TASK_LLOYD_STEP, model->number, model->centres, model->k);
-  task.header.flags = (restart ? CK_RESTART : 0U) | (model->measuring ? CK_MEASURING : 0U);
-  task.in = reseeded;
-  task.header.in_bytes = CK_BYTES(reseeded, count);
-  task.header.number = (double)moved_rows(model) / (double)data->matrix.rows;
-  CK_TRY(ck_lloyd_step(model->shards, task, model->sums));
+  const ck_lloyd_step_task step = {
+      .model = model->number,
+      .centres = ck_root_centres(model->shards, model->centres, model->k),
+      .restart = restart,
+      .set_distances = model->keeps_distances,
+      .moved_share = (double)moved_rows(model) / (double)data->matrix.rows,
+      .relocated = relocated,
+      .n_relocated = count};
+  CK_TRY(ck_lloyd_step(model->shards, step, model->sums));
   return ck_download(data, model->host_weights, model->sums.cells + ck_weight_cell(&model->sums, 0),
                      CK_BYTES(model->host_weights, tail_cells(model)));
 }
@@ -62,7 +64,7 @@ static ck_status pass(ck_model *model) {
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
     int32_t count = 0;
     CK_TRY(ck_relocate_empty_clusters(model, &count));
-    CK_TRY(partial(model, false, model->reseeded, count));
+    CK_TRY(partial(model, false, model->relocated, count));
     for (int32_t i = 0; i < cells; i++)
       moved[i] += before[i];
   }

@@ -96,7 +96,7 @@ ck_status ck_minibatch(ck_model *model, ck_random *random) {
   const bool converged = model->converged;
   model->earlier_passes = updates;
   model->max_updates = 0;
-  model->measuring = true;
+  model->keeps_distances = true;
   CK_TRY(ck_lloyd(model));
   model->converged = converged;
   return CK_OK;

@@ -15,13 +15,12 @@
 #include "core/local/sums_layout.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
-#include "core/shard/task.h"
 
 ck_status ck_model_open(ck_scope *scope, ck_model *model) {
   const ck_dataset *data = model->data;
   model->centres = CK_ALLOC(scope, double, (int64_t)model->k * data->matrix.columns);
   CK_TRY(ck_sums_open(scope, data, data->ranges, data->matrix.columns, model->k, &model->sums));
-  model->reseeded = CK_ALLOC_HOST(scope, int32_t, model->k);
+  model->relocated = CK_ALLOC_HOST(scope, int32_t, model->k);
   model->host_weights =
       CK_ALLOC_HOST(scope, int64_t, model->sums.size - ck_weight_cell(&model->sums, 0));
   return ck_scope_check(scope);
@@ -33,9 +32,7 @@ ck_matrix ck_centres_of(const ck_model *model) {
 
 ck_status ck_gather_centres(const ck_model *model, const int32_t *picks, int32_t count,
                             double *to) {
-  ck_dataset centres = *model->data;
-  centres.matrix = ck_centres_of(model);
-  return ck_gather(&centres, picks, count, to);
+  return ck_gather(model->data, ck_centres_of(model), picks, count, to);
 }
 
 ck_status ck_move_centres(const ck_model *model) {
@@ -76,8 +73,7 @@ ck_status ck_report_pass(ck_model *model, int64_t moved_rows) {
 }
 
 ck_status ck_model_distances(const ck_model *model) {
-  return ck_broadcast_task(model->shards, ck_task_of(model->shards, CK_TASK_PAIRED_DISTANCES,
-                                                     model->number, model->centres, model->k));
+  return ck_set_distances(model->shards, model->number, model->centres, model->k);
 }
 
 int32_t ck_all_passes(const ck_model *model) {

@@ -27,12 +27,12 @@ typedef struct {
   double *centres;
   ck_cluster_sums sums;  // of the rows as labelled
   int64_t *host_weights; // the host's copy of the stats' weights and count
-  int32_t *reseeded;     // on the host, with room for all
+  int32_t *relocated;    // on the host, with room for all
   int32_t passes;        // of the latest run
   int64_t earlier_passes;
   int32_t *moved; // as a fit's, for this start
   bool converged;
-  bool measuring; // each pass leaves the rows' distances to their centres
+  bool keeps_distances; // each pass leaves the rows' distances to their centres
 
   // NULL, or the fit that is to have these centres should the call fail.
   ck_fit *checkpoint;

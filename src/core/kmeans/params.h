@@ -21,7 +21,6 @@ typedef struct {
   int32_t max_updates;
   int32_t n_init;     // the cheapest is kept, and the earliest among equals
   int32_t batch_size; // 0 for passes over all rows
-  bool force_bounds;  // keeps them on even where they do not pay, as tests need
   bool refine;
   bool average_distance;
 } ck_kmeans_params;

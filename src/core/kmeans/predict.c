@@ -11,6 +11,7 @@
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 static ck_status label(ck_scope *scope, ck_shard_set *shards, const double *given, int32_t k,
                        int32_t *labels, double *distances) {
@@ -18,8 +19,10 @@ static ck_status label(ck_scope *scope, ck_shard_set *shards, const double *give
   double *centres = CK_ALLOC(scope, double, (int64_t)k * root->matrix.columns);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload_centres(root, given, k, false, centres));
-  ck_task task = ck_task_of(shards, CK_TASK_ASSIGN, 0, centres, k);
-  task.header.flags = distances == NULL ? 0 : CK_MEASURING;
+  const ck_task task = {.kind = CK_TASK_ASSIGN,
+                        .assign = {.model = 0,
+                                   .centres = ck_root_centres(shards, centres, k),
+                                   .set_distances = distances != NULL}};
   CK_TRY(ck_broadcast_task(shards, task));
   CK_TRY(ck_fetch_labels(shards, 0, labels));
   if (distances == NULL)
@@ -30,9 +33,13 @@ static ck_status label(ck_scope *scope, ck_shard_set *shards, const double *give
   return CK_OK;
 }
 
+ck_workload ck_predict_workload(int32_t k) {
+  return (ck_workload){.k = k, .models = 1};
+}
+
 ck_status ck_predict(const ck_resources *resources, const ck_input *input, const double *centres,
                      int32_t k, int32_t *labels, double *distances, ck_error *error) {
-  const ck_workload workload = {.k = k, .models = 1};
+  const ck_workload workload = ck_predict_workload(k);
   if (input->source->rows == 0)
     return CK_OK;
   ck_shard_set shards;

@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/distributed/resources.h"
+#include "core/shard/workload.h"
 
 CK_BEGIN_C
 
@@ -13,6 +14,9 @@ CK_BEGIN_C
 // they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
 ck_status ck_predict(const ck_resources *resources, const ck_input *input, const double *centres,
                      int32_t k, int32_t *labels, double *distances, ck_error *error);
+
+// What labelling by k centres asks of the shards.
+ck_workload ck_predict_workload(int32_t k);
 
 CK_END_C
 

@@ -6,7 +6,6 @@
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
-#include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/kmeans_args.h"
@@ -27,7 +26,7 @@
 // balances the tests of clusters against the samples read in those that pass.
 enum { FEWEST_CLUSTERED = 2048, SMALLEST_CLUSTER = 128, CENTRES_IN_ORDER = 4 };
 
-static int32_t own_clusters(int64_t samples) {
+static int32_t default_clusters(int64_t samples) {
   const int64_t size = ck_max(SMALLEST_CLUSTER, (int64_t)sqrt((double)samples) / 2);
   return samples < FEWEST_CLUSTERED ? 1 : (int32_t)(samples / size);
 }
@@ -48,7 +47,7 @@ static ck_status find_centres(ck_scope *scope, const ck_dataset *samples, ck_mat
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, k);
   CK_TRY(ck_scope_check(scope));
   ck_sample_rows(samples->matrix.rows, k, 0, rows);
-  CK_TRY(ck_gather(samples, rows, k, centres.values));
+  CK_TRY(ck_gather(samples, samples->matrix, rows, k, centres.values));
   if (k == 1)
     return CK_OK;
   CK_TRY(ck_assign(samples, ck_all_rows(samples), centres.values, k, samples->nearest));
@@ -69,10 +68,10 @@ static ck_status centres_of_labels(ck_scope *scope, const ck_dataset *samples, c
 
 // Centroids have no say in the scaling, which could change a result. Those that it would take out
 // of range are of no use.
-static bool centroids_fit(const ck_dataset *data, const ck_knn_params *request) {
-  const int64_t cells = (int64_t)request->clusters * data->matrix.columns;
+static bool centroids_fit(const ck_dataset *data, const ck_knn_params *params) {
+  const int64_t cells = (int64_t)params->clusters * data->matrix.columns;
   for (int64_t i = 0; i < cells; i++)
-    if (ck_range_of(request->centroids[i]).high + data->shift > CK_SAFE_HIGH)
+    if (ck_range_of(params->centroids[i]).high + data->shift > CK_SAFE_HIGH)
       return false;
   return true;
 }
@@ -80,21 +79,21 @@ static bool centroids_fit(const ck_dataset *data, const ck_knn_params *request) 
 // Fills `ordered` with centres, neighbours side by side. Given assignments only yield centres:
 // every row then goes to its nearest, so stale ones do little harm.
 static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples,
-                                const ck_knn_params *request, ck_matrix ordered) {
+                                const ck_knn_params *params, ck_matrix ordered) {
   const int32_t k = (int32_t)ordered.rows;
   const ck_span all = {0, k, NULL};
   const ck_matrix centres =
       ck_doubles(CK_ALLOC(scope, double, (ordered.rows * ordered.columns)), k, ordered.columns);
   int32_t *order = CK_ALLOC(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
-  if (k != request->clusters) {
+  if (k != params->clusters) {
     CK_TRY(find_centres(scope, samples, centres));
-  } else if (request->centroids != NULL) {
-    CK_TRY(ck_upload_centres(samples, request->centroids, k, false, centres.values));
+  } else if (params->centroids != NULL) {
+    CK_TRY(ck_upload_centres(samples, params->centroids, k, false, centres.values));
     if (samples->metric == CK_METRIC_COSINE)
       CK_TRY(samples->ops->matrix.normalise(samples->backend, centres, all, NULL));
   } else {
-    CK_TRY(centres_of_labels(scope, samples, request->assignments, centres));
+    CK_TRY(centres_of_labels(scope, samples, params->assignments, centres));
   }
   CK_TRY(ck_group_centres(samples, centres, CENTRES_IN_ORDER, order));
   return samples->ops->matrix.gather(samples->backend, centres, (ck_span){0, k, order},
@@ -120,77 +119,76 @@ static ck_status sort_rows(ck_scope *scope, const ck_dataset *data, ck_span span
   return ck_upload(data, sorted, rows, CK_BYTES(rows, span.count));
 }
 
-// Fills the quest's clusters. `sorted` receives the samples by cluster, and then any queries.
-static ck_status cluster(ck_scope *scope, const ck_dataset *data, const ck_knn_params *request,
-                         ck_knn_args *knn, int32_t *sorted) {
+ck_status ck_ball_cover_build(ck_scope *scope, const ck_dataset *data, const ck_knn_params *params,
+                              ck_ball_cover *cover) {
   ck_dataset samples = *data;
-  samples.matrix.rows = request->samples;
-  const bool given = request->clusters > 0 && request->clusters <= request->samples &&
-                     (request->centroids == NULL || centroids_fit(data, request));
-  const int32_t k = given ? request->clusters : own_clusters(request->samples);
-  ck_knn_params hints = *request;
+  samples.matrix.rows = params->samples;
+  const bool given = params->clusters > 0 && params->clusters <= params->samples &&
+                     (params->centroids == NULL || centroids_fit(data, params));
+  const int32_t k = given ? params->clusters : default_clusters(params->samples);
+  ck_knn_params hints = *params;
   hints.clusters = given ? k : 0;
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)k * columns;
   const ck_matrix centres = ck_doubles(CK_ALLOC(scope, double, cells), k, columns);
-  const ck_farthest_args outliers = {
-      request->samples, data->nearest, data->distances, NULL, k, CK_ALLOC(scope, ck_pair, k)};
+  const ck_farthest_args radii = {
+      params->samples, data->nearest, data->distances, NULL, k, CK_ALLOC(scope, ck_pair, k)};
   int32_t *starts = CK_ALLOC(scope, int32_t, (int64_t)k + 1);
+  int32_t *sorted = CK_ALLOC(scope, int32_t, data->matrix.rows);
   CK_TRY(ck_scope_check(scope));
-  knn->clusters = k;
-  knn->centres = centres.values;
-  knn->starts = starts;
-  knn->farthest = outliers.farthest;
+  *cover = (ck_ball_cover){data,   params->samples, k,      centres.values,
+                           starts, radii.farthest,  sorted, NULL};
 
   ck_scope step = ck_scope_open(data->backend);
   CK_TRY(ck_scope_close(&step, choose_centres(&step, &samples, &hints, centres)));
   CK_TRY(ck_assign(data, ck_all_rows(data), centres.values, k, data->nearest));
   CK_TRY(ck_paired_distances(data, centres.values, data->nearest, false));
-  CK_TRY(data->ops->kmeans.farthest(data->backend, outliers));
+  CK_TRY(data->ops->kmeans.farthest(data->backend, radii));
   CK_TRY(ck_scope_close(&step, sort_rows(&step, data, ck_all_rows(&samples), k, sorted, starts)));
-  const ck_span queries = {knn->first_query, knn->queries, NULL};
-  return queries.first == 0 ? CK_OK
-                            : ck_scope_close(&step, sort_rows(&step, data, queries, k,
-                                                              sorted + queries.first, NULL));
+  const ck_span queries = {params->samples, data->matrix.rows - params->samples, NULL};
+  if (queries.count > 0)
+    CK_TRY(ck_scope_close(&step, sort_rows(&step, data, queries, k, sorted + queries.first, NULL)));
+
+  const ck_filter_ops *filter = &data->ops->filter;
+  CK_TRY(filter->open_centres(data->backend, scope, data->prepared->rows, (int32_t)params->samples,
+                              &cover->prepared_samples));
+  return filter->set_centres(data->backend, cover->prepared_samples, samples.matrix, sorted);
 }
 
-ck_status ck_run_quest(ck_scope *scope, const ck_dataset *data, const ck_knn_params *request,
-                       ck_knn_args *knn, ck_knn_profile *profile) {
-  const int64_t rows = data->matrix.rows;
-  const int64_t first_query = rows > request->samples ? request->samples : 0;
-  double mark = ck_seconds();
-  knn->k = request->k;
-  knn->first_query = first_query;
-  knn->queries = rows - first_query;
-  knn->labels = data->nearest;
-  knn->offsets = data->distances;
-  knn->shift = -data->shift;
-  const int64_t cells = knn->queries * knn->k;
-  knn->index = CK_ALLOC(scope, int32_t, cells);
-  if (knn->squared || request->distances != NULL || request->distances_out != NULL)
-    knn->distances = CK_ALLOC(scope, double, cells);
-  knn->examined = CK_ALLOC(scope, int64_t, 1);
-  int32_t *sorted = CK_ALLOC(scope, int32_t, rows);
-  CK_TRY(cluster(scope, data, request, knn, sorted));
-  CK_TRY(ck_end_phase(data, &mark, &profile->clustering));
+ck_status ck_ball_cover_search(ck_scope *scope, const ck_ball_cover *cover, int32_t k,
+                               ck_knn_distances distances, ck_knn_lists *lists) {
+  const ck_dataset *data = cover->data;
+  const ck_search_ops *search = &data->ops->search;
+  const int64_t first_query = data->matrix.rows > cover->samples ? cover->samples : 0;
+  const int64_t queries = data->matrix.rows - first_query;
+  const int64_t cells = queries * k;
+  ck_knn_args args = {.k = k,
+                      .first_query = first_query,
+                      .queries = queries,
+                      .clusters = cover->clusters,
+                      .centres = cover->centres,
+                      .starts = cover->starts,
+                      .farthest = cover->farthest,
+                      .labels = data->nearest,
+                      .offsets = data->distances,
+                      .shift = -data->shift,
+                      .squared = distances == CK_REFERENCE_DISTANCES};
+  args.index = CK_ALLOC(scope, int32_t, cells);
+  args.distances = distances == CK_NO_DISTANCES ? NULL : CK_ALLOC(scope, double, cells);
+  args.examined = CK_ALLOC(scope, int64_t, 1);
+  CK_TRY(ck_scope_check(scope));
 
   int64_t examined = 0;
-  CK_TRY(data->ops->memory.fill(data->backend, knn->examined, 0, sizeof examined));
-  ck_matrix samples = data->matrix;
-  samples.rows = request->samples;
-  ck_prepared_centres *prepared = NULL;
-  CK_TRY(data->ops->filter.open_centres(data->backend, scope, data->prepared->rows,
-                                        (int32_t)samples.rows, &prepared));
-  CK_TRY(data->ops->filter.set_centres(data->backend, prepared, samples, sorted));
-  for (ck_span span = {0, 0, sorted + first_query}; span.first < knn->queries;
+  CK_TRY(data->ops->memory.fill(data->backend, args.examined, 0, sizeof examined));
+  for (ck_span span = {0, 0, cover->sorted + first_query}; span.first < queries;
        span.first += span.count) {
-    span.count = ck_min(data->ops->search.block_queries(data->backend, prepared, knn->k),
-                        knn->queries - span.first);
+    span.count = ck_min(search->block_queries(data->backend, cover->prepared_samples, k),
+                        queries - span.first);
     CK_TRY(ck_poll(data));
-    CK_TRY(data->ops->search.knn(data->backend, data->prepared->rows, prepared, span, *knn));
+    CK_TRY(search->knn(data->backend, data->prepared->rows, cover->prepared_samples, span, args));
   }
-  CK_TRY(ck_download(data, &examined, knn->examined, sizeof examined));
-  profile->examined += fmin((double)knn->queries, (double)examined / (double)request->samples) /
-                       (double)knn->queries;
-  return ck_end_phase(data, &mark, &profile->search);
+  CK_TRY(ck_download(data, &examined, args.examined, sizeof examined));
+  const double share = fmin(1, (double)examined / (double)cover->samples / (double)queries);
+  *lists = (ck_knn_lists){queries, k, args.index, args.distances, share};
+  return CK_OK;
 }

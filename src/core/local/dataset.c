@@ -33,6 +33,10 @@ ck_span ck_all_rows(const ck_dataset *data) {
   return (ck_span){0, data->matrix.rows, NULL};
 }
 
+ck_matrix ck_distances_of(const ck_dataset *data) {
+  return ck_doubles(data->distances, data->matrix.rows, 1);
+}
+
 ck_status ck_upload(const ck_dataset *data, void *to, const void *host, int64_t bytes) {
   return data->ops->memory.upload(data->backend, to, host, bytes);
 }
@@ -66,17 +70,18 @@ ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *r
   return ck_scope_close(&scope, survey(&scope, data, matrix, ranges));
 }
 
-static ck_status gather(ck_scope *scope, const ck_dataset *data, const int32_t *rows, int64_t count,
-                        double *to) {
+static ck_status gather(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
+                        const int32_t *rows, int64_t count, double *to) {
   int32_t *list = CK_ALLOC(scope, int32_t, count);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, list, rows, CK_BYTES(rows, count)));
-  return data->ops->matrix.gather(data->backend, data->matrix, (ck_span){0, count, list}, to);
+  return data->ops->matrix.gather(data->backend, matrix, (ck_span){0, count, list}, to);
 }
 
-ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to) {
+ck_status ck_gather(const ck_dataset *data, ck_matrix matrix, const int32_t *rows, int64_t count,
+                    double *to) {
   ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, gather(&scope, data, rows, count, to));
+  return ck_scope_close(&scope, gather(&scope, data, matrix, rows, count, to));
 }
 
 // One row from each of `count` stretches, at no fixed place, since data is often periodic.

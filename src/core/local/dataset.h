@@ -58,6 +58,10 @@ ck_status ck_poll(const ck_dataset *data);
   }
 
 ck_span ck_all_rows(const ck_dataset *data);
+
+// data->distances as a matrix of one column.
+ck_matrix ck_distances_of(const ck_dataset *data);
+
 ck_status ck_upload(const ck_dataset *data, void *to, const void *host, int64_t bytes);
 ck_status ck_download(const ck_dataset *data, void *host, const void *from, int64_t bytes);
 
@@ -73,7 +77,8 @@ ck_range ck_range_union(const ck_range *ranges, int32_t count);
 ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums);
 
 // Copies the rows that the host lists to consecutive rows at `to`.
-ck_status ck_gather(const ck_dataset *data, const int32_t *rows, int64_t count, double *to);
+ck_status ck_gather(const ck_dataset *data, ck_matrix matrix, const int32_t *rows, int64_t count,
+                    double *to);
 
 // Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
 void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);

@@ -53,4 +53,12 @@ static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *more, 
   }
 }
 
+// Keeps the farther row for each of k clusters. The rows of `later` come after those of `all`, and
+// are counted from `first`, so a tie keeps the lower row.
+static inline void ck_merge_farthest(ck_pair *all, const ck_pair *later, int32_t k, int64_t first) {
+  for (int32_t c = 0; c < k; c++)
+    if (later[c].distance > all[c].distance)
+      all[c] = (ck_pair){later[c].query + (int32_t)first, c, later[c].distance};
+}
+
 #endif

@@ -14,24 +14,23 @@
 #include "core/local/ball_cover.h"
 #include "core/local/dataset.h"
 #include "core/math/dtype.h"
-#include "core/math/knn_args.h"
 #include "core/math/normalise.h"
 #include "core/neighbours/sharded.h"
-#include "core/shard/task.h"
+#include "core/shard/workload.h"
 
-static ck_status download(const ck_dataset *data, const ck_knn_args *knn,
-                          const ck_knn_params *request) {
+static ck_status download(const ck_dataset *data, const ck_knn_lists *lists,
+                          const ck_knn_params *params) {
   enum { PIECE = 1 << 24 };
-  const int64_t cells = knn->queries * knn->k;
+  const int64_t cells = lists->queries * lists->k;
   for (int64_t done = 0; done < cells; done += PIECE) {
     const int64_t count = ck_min(PIECE, cells - done);
     CK_TRY(ck_poll(data));
-    CK_TRY(
-        ck_download(data, request->index + done, knn->index + done, CK_BYTES(knn->index, count)));
-    if (request->distances == NULL)
+    CK_TRY(ck_download(data, params->index + done, lists->index + done,
+                       CK_BYTES(lists->index, count)));
+    if (params->distances == NULL)
       continue;
-    double *distances = request->distances + done;
-    CK_TRY(ck_download(data, distances, knn->distances + done, CK_BYTES(distances, count)));
+    double *distances = params->distances + done;
+    CK_TRY(ck_download(data, distances, lists->distances + done, CK_BYTES(distances, count)));
     const int64_t chords = data->metric == CK_METRIC_COSINE ? count : 0;
     const int32_t threads = ck_threads_for(data->backend->threads, 20 * (double)chords);
     CK_PARALLEL_FOR(threads)
@@ -42,76 +41,83 @@ static ck_status download(const ck_dataset *data, const ck_knn_args *knn,
 }
 
 // Angles are taken on the host, whose arcsine is not the GPU's.
-static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_args *knn,
-                         const ck_knn_params *request) {
-  if (request->index_out == NULL)
-    return download(data, knn, request);
-  const ck_view index = ck_view_matrix(knn->index, CK_DTYPE_INTEGER, knn->queries, knn->k, false);
+static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_lists *lists,
+                         const ck_knn_params *params) {
+  if (params->index_out == NULL)
+    return download(data, lists, params);
+  const ck_view index =
+      ck_view_matrix(lists->index, CK_DTYPE_INTEGER, lists->queries, lists->k, false);
   const ck_view distances =
-      ck_view_matrix(knn->distances, CK_DTYPE_DOUBLE, knn->queries, knn->k, false);
-  if (request->distances_out != NULL && data->metric == CK_METRIC_COSINE) {
+      ck_view_matrix(lists->distances, CK_DTYPE_DOUBLE, lists->queries, lists->k, false);
+  if (params->distances_out != NULL && data->metric == CK_METRIC_COSINE) {
     const int64_t cells = ck_view_count(&distances);
     const ck_knn_params host = {.index = CK_ALLOC_HOST(scope, int32_t, cells),
                                 .distances = CK_ALLOC_HOST(scope, double, cells)};
     CK_TRY(ck_scope_check(scope));
-    CK_TRY(download(data, knn, &host));
-    CK_TRY(ck_upload(data, knn->distances, host.distances, CK_BYTES(host.distances, cells)));
+    CK_TRY(download(data, lists, &host));
+    CK_TRY(ck_upload(data, lists->distances, host.distances, CK_BYTES(host.distances, cells)));
   }
-  CK_TRY(ck_array_copy(scope, &index, request->index_out));
-  return request->distances_out == NULL ? CK_OK
-                                        : ck_array_copy(scope, &distances, request->distances_out);
+  CK_TRY(ck_array_copy(scope, &index, params->index_out));
+  return params->distances_out == NULL ? CK_OK
+                                       : ck_array_copy(scope, &distances, params->distances_out);
 }
 
 // The lists are merged on the host, so arrays on a card are filled from there.
-static ck_status search_shards(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *request,
+static ck_status search_shards(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *params,
                                ck_knn_profile *profile) {
-  ck_knn_params host = *request;
-  if (request->index_out != NULL) {
-    const int64_t cells = ck_view_count(request->index_out);
+  ck_knn_params host = *params;
+  if (params->index_out != NULL) {
+    const int64_t cells = ck_view_count(params->index_out);
     host.index = CK_ALLOC_HOST(scope, int32_t, cells);
-    host.distances = request->distances_out == NULL ? NULL : CK_ALLOC_HOST(scope, double, cells);
+    host.distances = params->distances_out == NULL ? NULL : CK_ALLOC_HOST(scope, double, cells);
     CK_TRY(ck_scope_check(scope));
   }
   double mark = ck_seconds();
   CK_TRY(ck_knn_sharded(shards, &host, &profile->examined));
-  if (request->index_out != NULL)
-    CK_TRY(ck_array_upload(scope, host.index, CK_DTYPE_INTEGER, request->index_out));
-  if (request->distances_out != NULL)
-    CK_TRY(ck_array_upload(scope, host.distances, CK_DTYPE_DOUBLE, request->distances_out));
+  if (params->index_out != NULL)
+    CK_TRY(ck_array_upload(scope, host.index, CK_DTYPE_INTEGER, params->index_out));
+  if (params->distances_out != NULL)
+    CK_TRY(ck_array_upload(scope, host.distances, CK_DTYPE_DOUBLE, params->distances_out));
   return ck_end_phase(&shards->root, &mark, &profile->search);
 }
 
-static ck_status search_at_home(ck_scope *scope, const ck_dataset *data,
-                                const ck_knn_params *request, ck_knn_profile *profile) {
-  ck_knn_args knn = {0};
-  CK_TRY(ck_run_quest(scope, data, request, &knn, profile));
+static ck_status search_resident(ck_scope *scope, const ck_dataset *data,
+                                 const ck_knn_params *params, ck_knn_profile *profile) {
+  const bool distances = params->distances != NULL || params->distances_out != NULL;
+  ck_ball_cover cover;
+  ck_knn_lists lists;
   double mark = ck_seconds();
-  CK_TRY(deliver(scope, data, &knn, request));
+  CK_TRY(ck_ball_cover_build(scope, data, params, &cover));
+  CK_TRY(ck_end_phase(data, &mark, &profile->clustering));
+  CK_TRY(ck_ball_cover_search(scope, &cover, params->k,
+                              distances ? CK_UNSQUARED_DISTANCES : CK_NO_DISTANCES, &lists));
+  CK_TRY(ck_end_phase(data, &mark, &profile->search));
+  profile->examined = lists.examined;
+  CK_TRY(deliver(scope, data, &lists, params));
   return ck_end_phase(data, &mark, &profile->download);
 }
 
 static ck_status find(ck_shard_set *shards, const ck_workload *workload,
-                      const ck_knn_params *request, ck_knn_profile *profile) {
+                      const ck_knn_params *params, ck_knn_profile *profile) {
   double mark = ck_seconds();
   CK_TRY(ck_shard_set_load(shards, workload, NULL, 0));
   CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
   ck_scope scope = ck_scope_open(shards->reader);
-  return ck_scope_close(&scope, shards->single.shares_root
-                                    ? search_at_home(&scope, &shards->single.data, request, profile)
-                                    : search_shards(&scope, shards, request, profile));
+  return ck_scope_close(&scope, shards->shares_root
+                                    ? search_resident(&scope, &shards->single.data, params, profile)
+                                    : search_shards(&scope, shards, params, profile));
 }
 
 ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
-                             const ck_knn_params *request, ck_knn_profile *profile,
+                             const ck_knn_params *params, ck_knn_profile *profile,
                              ck_error *error) {
   // Among shards a sample finds itself too, and is struck out afterwards.
-  const ck_workload workload = {.neighbours =
-                                    request->k + (input->source->rows == request->samples),
-                                .samples = request->samples};
+  const ck_workload workload = {.neighbours = params->k + (input->source->rows == params->samples),
+                                .samples = params->samples};
   ck_shard_set shards;
   *profile = (ck_knn_profile){0};
   ck_status status = ck_shard_set_open(&shards, resources, input, &workload, error);
   if (status == CK_OK)
-    status = find(&shards, &workload, request, profile);
+    status = find(&shards, &workload, params, profile);
   return ck_shard_set_close(&shards, &profile->placement, status);
 }

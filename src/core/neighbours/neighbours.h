@@ -10,6 +10,15 @@
 
 CK_BEGIN_C
 
+typedef struct {
+  double upload; // seconds, as are the next three
+  double clustering;
+  double search;
+  double download;
+  double examined; // the share of all pairs of a query and a sample that pruning left
+  ck_placement_stats placement;
+} ck_knn_profile;
+
 ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
                              const ck_knn_params *request, ck_knn_profile *profile,
                              ck_error *error);

@@ -18,9 +18,9 @@ enum { BLOCK_CELLS = 1 << 25, BLOCK_PAIRS = 1 << 23 };
 // Returns the lists of all shards as one, with rows counted over all.
 static const ck_pair *merge_replies(const ck_shard_set *shards, int64_t queries, int64_t k,
                                     double *examined) {
-  ck_pair *all = ((ck_knn_reply *)shards->tasks->out)->lists;
+  ck_pair *all = shards->tasks->knn.reply->lists;
   for (int32_t i = 0; i < shards->count; i++) {
-    ck_knn_reply *reply = shards->tasks[i].out;
+    ck_knn_reply *reply = shards->tasks[i].knn.reply;
     *examined += reply->examined;
     for (int64_t query = 0; i > 0 && query < queries; query++) {
       ck_pair *list = reply->lists + query * k;
@@ -33,13 +33,13 @@ static const ck_pair *merge_replies(const ck_shard_set *shards, int64_t queries,
   return all;
 }
 
-static ck_status search_blocks(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *request,
+static ck_status search_blocks(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *params,
                                double *examined) {
   const ck_dataset *root = &shards->root;
   const int32_t columns = root->matrix.columns;
-  const int64_t first_query = root->matrix.rows > request->samples ? request->samples : 0;
+  const int64_t first_query = root->matrix.rows > params->samples ? params->samples : 0;
   const int64_t queries = root->matrix.rows - first_query;
-  const int64_t k = (int64_t)request->k + (first_query == 0);
+  const int64_t k = (int64_t)params->k + (first_query == 0);
   const int64_t most = ck_min(ck_min(BLOCK_CELLS / columns, BLOCK_PAIRS / k), shards->window_rows);
   const int64_t step = ck_clamp(most, 1, queries);
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, step);
@@ -50,28 +50,28 @@ static ck_status search_blocks(ck_scope *scope, ck_shard_set *shards, const ck_k
     for (int64_t i = 0; i < count; i++)
       rows[i] = (int32_t)(first_query + first + i);
     CK_TRY(ck_gather_rows(shards, rows, count, block));
-    ck_task task = ck_task_of(shards, CK_TASK_KNN, CK_NO_MODEL, block, (int32_t)count);
-    task.header.out_bytes = (int64_t)sizeof(ck_knn_reply) + count * k * (int64_t)sizeof(ck_pair);
+    const ck_task task = {.kind = CK_TASK_KNN,
+                          .knn = {.queries = block, .count = (int32_t)count, .k = (int32_t)k}};
     CK_TRY(ck_stage_task(shards, task));
     for (int32_t i = 0; i < shards->count; i++)
-      shards->tasks[i].header.samples = request->samples - shards->starts[i];
+      shards->tasks[i].knn.samples = params->samples - shards->starts[i];
     CK_TRY(ck_run_staged_tasks(shards));
     const ck_pair *lists = merge_replies(shards, count, k, examined);
     for (int64_t i = 0; i < count; i++) {
       const ck_pair *pair = lists + i * k;
-      for (int64_t rank = 0, at = first + i; rank < request->k; rank++, pair++, at += queries) {
+      for (int64_t rank = 0, at = first + i; rank < params->k; rank++, pair++, at += queries) {
         pair += pair->id == rows[i];
-        request->index[at] = pair->id + 1;
-        if (request->distances != NULL)
-          request->distances[at] = ck_reported_distance(root, pair->distance);
+        params->index[at] = pair->id + 1;
+        if (params->distances != NULL)
+          params->distances[at] = ck_reported_distance(root, pair->distance);
       }
     }
   }
-  *examined /= (double)queries * (double)request->samples;
+  *examined /= (double)queries * (double)params->samples;
   return CK_OK;
 }
 
-ck_status ck_knn_sharded(ck_shard_set *shards, const ck_knn_params *request, double *examined) {
+ck_status ck_knn_sharded(ck_shard_set *shards, const ck_knn_params *params, double *examined) {
   ck_scope scope = ck_scope_open(shards->root.backend);
-  return ck_scope_close(&scope, search_blocks(&scope, shards, request, examined));
+  return ck_scope_close(&scope, search_blocks(&scope, shards, params, examined));
 }

@@ -7,6 +7,6 @@
 #include "core/local/ball_cover.h"
 
 // Among shards, into the request's arrays on the host.
-ck_status ck_knn_sharded(ck_shard_set *shards, const ck_knn_params *request, double *examined);
+ck_status ck_knn_sharded(ck_shard_set *shards, const ck_knn_params *params, double *examined);
 
 #endif

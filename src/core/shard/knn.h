@@ -1,4 +1,4 @@
-// The two levels of a search for neighbours.
+// A shard's task in a search for neighbours. shard/task.h says what it does.
 #ifndef CK_CORE_SHARD_KNN_H
 #define CK_CORE_SHARD_KNN_H
 

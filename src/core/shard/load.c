@@ -18,7 +18,7 @@
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
-static ck_matrix take_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_dtype type) {
+static ck_matrix alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_dtype type) {
   ck_matrix matrix = {.rows = rows, .columns = columns, .type = type};
   matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(type));
   if (ck_is_narrow(&matrix))
@@ -29,26 +29,18 @@ static ck_matrix take_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_
   return matrix;
 }
 
-// Decides whether the rows stay, and if so loads them.
-static ck_status move_in(ck_shard *shard) {
+// Allocates for all rows or for one window, and loads the rows of a resident shard.
+static ck_status allocate(ck_shard *shard) {
   ck_scope *memory = &shard->memory;
   ck_dataset *data = &shard->data;
   const ck_source *source = &shard->source;
-  const ck_input input = {.source = source, .precision = shard->precision};
-  if (!shard->shares_root && !shard->streams)
-    shard->streams = shard->workload.neighbours > 0 ||
-                     ck_resident_bytes(data->backend, &input, &shard->workload, source->rows) >
-                         (double)shard->budget;
-  shard->window_rows = shard->streams
-                           ? ck_window_rows(data->backend, &input, &shard->workload, shard->budget)
-                           : source->rows;
-  const int64_t rows = ck_min(shard->window_rows, source->rows);
+  const int64_t rows = shard->streams ? ck_min(shard->window_rows, source->rows) : source->rows;
   const bool compressed = !shard->streams && ck_compresses(data->backend, source, &shard->workload);
   if (compressed)
     CK_TRY(
         data->ops->matrix.compress(data->backend, memory, source, shard->precision, &data->matrix));
   else
-    data->matrix = take_matrix(memory, rows, source->columns, shard->precision);
+    data->matrix = alloc_matrix(memory, rows, source->columns, shard->precision);
   if (data->metric == CK_METRIC_COSINE && ck_is_narrow(&data->matrix))
     shard->lengths = CK_ALLOC(memory, double, rows);
   data->nearest = CK_ALLOC(memory, int32_t, rows);
@@ -68,16 +60,16 @@ static ck_status move_in(ck_shard *shard) {
 
 ck_status ck_execute_load(ck_task_context *context) {
   ck_shard *shard = context->shard;
-  ck_load_reply *reply = context->task->out;
-
+  const ck_load_task *task = &context->task->load;
+  ck_load_reply *reply = task->reply;
   *reply = (ck_load_reply){.zero_row = INT32_MAX, .finite = true};
   if (shard->data.ranges == NULL) {
-    memcpy(&shard->workload, context->task->in, sizeof shard->workload);
-    CK_TRY(move_in(shard));
+    shard->workload = task->workload;
+    CK_TRY(allocate(shard));
   }
-  shard->data.shift = context->task->header.shift;
+  shard->data.shift = task->shift;
   if (!shard->streams)
-    return ck_condition_rows(shard, &shard->data, 0, reply);
+    return ck_transform_rows(shard, &shard->data, 0, reply);
   const int32_t columns = shard->source.columns;
   ck_range *all = shard->data.ranges;
   for (int32_t j = 0; j < columns; j++)
@@ -87,7 +79,7 @@ ck_status ck_execute_load(ck_task_context *context) {
     data.matrix.rows = ck_min(data.matrix.rows, shard->source.rows - done);
     const ck_source part = ck_source_slice(&shard->source, done, data.matrix.rows);
     CK_TRY(ck_load_rows(data.backend, &part, data.matrix));
-    CK_TRY(ck_condition_rows(shard, &data, done, reply));
+    CK_TRY(ck_transform_rows(shard, &data, done, reply));
     for (int32_t j = 0; j < columns; j++)
       all[j] = ck_range_join(all[j], reply->ranges[j]);
     done += data.matrix.rows;
@@ -100,12 +92,12 @@ ck_status ck_execute_prepare(ck_task_context *context) {
   ck_shard *shard = context->shard;
   ck_dataset *data = &shard->data;
   const int32_t columns = shard->source.columns;
-  const ck_range *ranges = context->task->in;
+  const ck_prepare_task *task = &context->task->prepare;
   double *origin = CK_ALLOC(&shard->memory, double, columns);
   CK_TRY(ck_scope_check(&shard->memory));
-  CK_TRY(ck_upload(data, origin, ranges + columns, CK_BYTES(origin, columns)));
-  memcpy(data->ranges, ranges, (size_t)columns * sizeof *ranges);
-  data->frame = (ck_frame){origin, context->task->header.number};
-  data->weight_range = context->task->header.range;
+  CK_TRY(ck_upload(data, origin, task->frame.origin, CK_BYTES(origin, columns)));
+  memcpy(data->ranges, task->ranges, (size_t)columns * sizeof *task->ranges);
+  data->frame = (ck_frame){origin, task->frame.scale};
+  data->weight_range = task->weight_range;
   return shard->streams ? CK_OK : ck_prepare_rows(data);
 }

@@ -1,27 +1,75 @@
-// Decides whether a job fits in memory.
+// Decides whether a job fits in memory: which rows stay in a back end and which stream, and whether
+// the job must be refused. Every figure for what a job costs in memory is in memory_plan.c, or
+// comes from the back end's `footprint` and `compressed_bytes`.
 #ifndef CK_CORE_SHARD_MEMORY_PLAN_H
 #define CK_CORE_SHARD_MEMORY_PLAN_H
 
 #include "core/backend/backend.h"
+#include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
-#include "core/shard/task.h"
+#include "core/shard/workload.h"
 
-// The bytes that a job may use, given the user's limit or 0.
-ck_status ck_budget(ck_backend *backend, int64_t limit, int64_t *budget);
+CK_BEGIN_C
 
-// The bytes that the first `rows` rows of the input need in order to stay in the back end.
-double ck_resident_bytes(const ck_backend *backend, const ck_input *input,
-                         const ck_workload *workload, int64_t rows);
+// The most shards that ck_plan_device() makes of one device's rows, but for one resident shard.
+enum { CK_MAX_SHARDS = 32 };
 
-int64_t ck_resident_rows(const ck_backend *backend, const ck_input *input,
-                         const ck_workload *workload, int64_t budget);
+typedef struct {
+  int64_t first; // counted as in the input that was planned
+  int64_t rows;
+  bool streams;
+  int64_t window_rows; // if it streams, the rows that it has room for; it may have fewer
+} ck_shard_plan;
 
-int64_t ck_window_rows(const ck_backend *backend, const ck_input *input,
-                       const ck_workload *workload, int64_t budget);
+typedef struct {
+  int64_t limit;    // on the bytes that the shards take, or 0 for none
+  int32_t shards;   // to make of the rows, or 0 for as few as will do
+  bool must_stream; // even if the rows seem to fit
+  bool may_split;   // rows that do not all fit may become a resident shard and streamed ones
+  bool only_device; // no other device or process has rows of this job
+} ck_plan_options;
 
-// Whether the back end holds these rows compressed.
+// Cuts the rows that one device gets into shards, and writes up to CK_MAX_SHARDS + 1 plans. Only
+// the first `rows` rows of the input are shared out. Any others, a search's queries, join the last
+// shard.
+ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t rows,
+                         const ck_workload *workload, ck_plan_options options, ck_shard_plan *plans,
+                         int32_t *count);
+
+// Whether the back end holds these rows compressed, if they are resident.
 bool ck_compresses(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
+
+// The bytes that a job needs even if all its rows stream.
+typedef struct {
+  double centres; // in each of its GPUs, or on the host if it has none
+  double working; // on the host, if the job runs on this process's CPU
+  double results; // on the host
+} ck_min_memory;
+
+// For `results` fits or labellings of all rows, whose numbers of centres add up to `all_centres`.
+ck_min_memory ck_min_memory_for_centres(const ck_workload *workload, double rows, double columns,
+                                        double results, double all_centres);
+
+// For lists with `neighbours` entries in all. They may go to the host, or stay in arrays.
+ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances, bool to_host);
+
+// For a dense copy of given centres, which R makes and checks.
+ck_min_memory ck_min_memory_for_copy(double cells);
+
+// False for a need so small that asking the system about it would take a noticeable share of a
+// call.
+bool ck_is_worth_checking(double bytes);
+
+// The bytes that a job lacks room for, and the bytes that are free. `needed` is 0 if it lacks none.
+typedef struct {
+  double needed;
+  int64_t available;
+} ck_shortfall;
+
+ck_status ck_check_min_bytes(ck_backend *backend, double bytes, ck_shortfall *shortfall);
+
+CK_END_C
 
 #endif

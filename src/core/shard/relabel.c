@@ -16,7 +16,6 @@
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
 #include "core/math/topk.h"
-#include "core/shard/task.h"
 #include "core/shard/window.h"
 
 #include <stdlib.h>
@@ -35,12 +34,11 @@ static ck_view vector_view(void *cells, ck_dtype type, int64_t count) {
 }
 
 // The limits lie just above the rows' distances, so that ties are found too.
-static ck_status find_near(ck_scope *scope, const ck_task_context *context, int32_t count,
-                           ck_pairs near, int64_t *found) {
+static ck_status find_near(ck_scope *scope, const ck_task_context *context,
+                           const int32_t *relocated, int32_t count, ck_pairs near, int64_t *found) {
   const ck_dataset *data = context->data;
   const int64_t rows = data->matrix.rows;
-  ck_dataset centres = *data;
-  centres.matrix = ck_doubles(context->centres, context->task->header.k, data->matrix.columns);
+  const ck_matrix centres = ck_doubles(context->centres, context->k, data->matrix.columns);
   double *fresh = CK_ALLOC(scope, double, (int64_t)count * data->matrix.columns);
   const ck_view limits = vector_view(CK_ALLOC(scope, double, rows), CK_DTYPE_DOUBLE, rows);
   CK_TRY(ck_scope_check(scope));
@@ -49,7 +47,7 @@ static ck_status find_near(ck_scope *scope, const ck_task_context *context, int3
   const ck_view speck = ck_view_constant(0x1p-1022);
   CK_TRY(ck_array_map(scope, CK_OP_MULTIPLY, &distances, &factor, &limits));
   CK_TRY(ck_array_map(scope, CK_OP_ADD, &limits, &speck, &limits));
-  CK_TRY(ck_gather(&centres, context->task->in, count, fresh));
+  CK_TRY(ck_gather(data, centres, relocated, count, fresh));
   return ck_range_search(data, context->span, fresh, count, limits.data, near, found);
 }
 
@@ -72,17 +70,16 @@ static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, ck
   const ck_selection changed = {
       vector_view(nearest.data, nearest.type, count), {offsets}, &nearest};
   CK_TRY(ck_upload(data, list, rows, CK_BYTES(rows, count)));
-  CK_TRY(ck_assign(data, (ck_span){0, count, list}, context->centres, context->task->header.k,
-                   labels.data));
+  CK_TRY(ck_assign(data, (ck_span){0, count, list}, context->centres, context->k, labels.data));
   return ck_array_scatter(scope, &labels, &changed);
 }
 
-static ck_status relabel(ck_scope *scope, const ck_task_context *context, int32_t count,
-                         bool *done) {
+static ck_status relabel(ck_scope *scope, const ck_task_context *context, const int32_t *relocated,
+                         int32_t count, bool *done) {
   const int64_t room = ck_ceil_div(context->data->matrix.rows, FEWER);
   const ck_pairs near = {CK_ALLOC(scope, ck_pair, room), CK_ALLOC(scope, int64_t, 1), room};
   int64_t found = 0;
-  CK_TRY(find_near(scope, context, count, near, &found));
+  CK_TRY(find_near(scope, context, relocated, count, near, &found));
   if (found > room)
     return CK_OK;
   ck_pair *pairs = CK_ALLOC_HOST(scope, ck_pair, found);
@@ -96,14 +93,13 @@ static ck_status relabel(ck_scope *scope, const ck_task_context *context, int32_
 }
 
 // A row without weight may have the label of an empty cluster, and bounds must see every move.
-ck_status ck_relabel(const ck_task_context *context, bool *done) {
-  const ck_task_header *header = &context->task->header;
-  const int32_t count = (int32_t)(header->in_bytes / (int64_t)sizeof(int32_t));
+ck_status ck_relabel(const ck_task_context *context, const int32_t *relocated, int32_t count,
+                     bool *done) {
   *done = false;
-  if (count == 0 || header->k < LEAST_CENTRES || count > header->k / FEWER ||
+  if (count == 0 || context->k < LEAST_CENTRES || count > context->k / FEWER ||
       context->data->weighted || context->shard->yinyang.active)
     return CK_OK;
   ck_scope scope = ck_scope_open(context->data->backend);
-  const ck_status status = ck_scope_close(&scope, relabel(&scope, context, count, done));
+  const ck_status status = ck_scope_close(&scope, relabel(&scope, context, relocated, count, done));
   return status == CK_ERROR_MEMORY ? CK_OK : status;
 }

@@ -7,14 +7,16 @@
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/local/assign.h"
-#include "core/shard/task.h"
+#include "core/shard/memory_plan.h"
+#include "core/shard/workload.h"
 
-void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, int64_t first,
-                   int64_t rows, int64_t budget) {
-  *shard = (ck_shard){.source = ck_source_slice(input->source, first, rows),
-                      .weights = input->weights == NULL ? NULL : input->weights + first,
+void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input,
+                   ck_shard_plan plan) {
+  *shard = (ck_shard){.source = ck_source_slice(input->source, plan.first, plan.rows),
+                      .weights = input->weights == NULL ? NULL : input->weights + plan.first,
                       .precision = input->precision,
-                      .budget = budget,
+                      .streams = plan.streams,
+                      .window_rows = plan.window_rows,
                       .memory = ck_scope_open(backend),
                       .data = {.backend = backend, .ops = backend->ops, .metric = input->metric},
                       .yinyang = {.memory = ck_scope_open(backend)}};

@@ -1,5 +1,6 @@
-// Consecutive rows in the care of one back end. If they fit they stay there. If not, the host keeps
-// their labels and distances, and each task reads them again through a window.
+// A shard is a range of rows that one back end works on. A resident shard keeps them in the back
+// end. A streamed shard keeps only their labels and distances, on the host, and each task loads the
+// rows again, one window at a time.
 #ifndef CK_CORE_SHARD_SHARD_H
 #define CK_CORE_SHARD_SHARD_H
 
@@ -12,39 +13,44 @@
 #include "core/local/yinyang_policy.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/dtype.h"
-#include "core/shard/task.h"
+#include "core/shard/memory_plan.h"
+#include "core/shard/workload.h"
 
 CK_BEGIN_C
 
+// What a shard keeps for one model.
 typedef struct {
   ck_scope memory;
-  int32_t *labels; // on the host unless the shard is resident; NULL until first used
+  int32_t *labels; // on the host if the shard streams; NULL until first used
   ck_cluster_sums sums;
-} ck_labelling;
+  bool stepped; // a step of Lloyd's iteration has run since the last restart
+} ck_shard_model;
 
 typedef struct {
   ck_source source;
   const double *weights; // on the host
   ck_dtype precision;
-  int64_t budget;   // bytes of the back end's memory
-  bool shares_root; // it shares the algorithms' back end
-  bool streams;     // whether or not the rows would fit
+  bool streams;
+  int64_t window_rows; // as in its ck_shard_plan
 
+  // The load task sets the rest.
   ck_workload workload;
   ck_scope memory;
+  ck_dataset data; // all rows, or the memory of the window
   ck_prepared prepared;
-  ck_dataset data;     // all rows, or the window
-  double *lengths;     // for narrow rows under cosine
-  int64_t window_rows; // that it has room for, which may be more than it has
-  int32_t *window_labels;
+  double *lengths;        // of narrow rows under cosine
+  int32_t *window_labels; // in the back end
+  // A streamed shard's distances. For a resident one it is NULL or a copy that sampling made, which
+  // is out of date unless `host_distances_current` is set.
   double *host_distances;
-  ck_labelling models[CK_MAX_MODELS];
+  bool host_distances_current;
+  ck_shard_model models[CK_MAX_MODELS];
   ck_yinyang_policy yinyang;
 } ck_shard;
 
-// Takes no memory: the first task does. The input must last as long as the shard.
-void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, int64_t first,
-                   int64_t rows, int64_t budget);
+// Allocates nothing: the load task does. The input must last as long as the shard, which must not
+// be moved. A zeroed shard can be closed too.
+void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input, ck_shard_plan plan);
 void ck_shard_close(ck_shard *shard);
 
 CK_END_C

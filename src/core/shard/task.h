@@ -1,139 +1,295 @@
-// What the algorithms ask of a shard. A task holds no pointer into the shard, so it can be handed
-// to a thread or sent to another machine.
+// What the algorithms ask of a shard: the kinds of task, each with its own arguments.
+//
+// A task holds no pointer into the shard, so it can be handed to a thread or sent to another
+// machine. Its arrays are on the host unless a flag beside the pointer says otherwise. Those that
+// are not const receive the reply. Between tasks a shard keeps one distance for each row, and the
+// labels of a few models.
 #ifndef CK_CORE_SHARD_TASK_H
 #define CK_CORE_SHARD_TASK_H
 
 #include "core/base/base.h"
+#include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
+#include "core/shard/workload.h"
 
 CK_BEGIN_C
 
-// A shard keeps a distance for each row, and labels for a few models. The comments give the reply.
-typedef enum {
-  CK_TASK_LOAD,    // a ck_load_reply for the rows times 2^shift; `in` is a ck_workload
-  CK_TASK_PREPARE, // `in` has the columns' ranges and the frame's origin; `number` is its scale
-
-  // For each listed row:
-  CK_TASK_GATHER_ROWS,      // its cells
-  CK_TASK_GATHER_DISTANCES, // its distance
-  CK_TASK_NEAREST_CENTRES,  // a ck_pair with its nearest centre
-  // For all listed rows:
-  CK_TASK_RANGE_SEARCH, // a count, and the pairs of a slot and a centre nearer than the row's
-                        // distance
-  CK_TASK_BATCH_SUMS,   // their stats by nearest centre
-
-  // These set the distances:
-  CK_TASK_PAIRED_DISTANCES,   // to the model's centres, or without a model to the one centre
-  CK_TASK_DISTANCES_BY_LABEL, // to the value that `in` has for the row's label
-  CK_TASK_MIN_DISTANCES,      // to that of the nearest centre, where it is less
-  CK_TASK_SQRT_DISTANCES,     // to their roots, or under cosine to angles
-
-  // If `in` lists centres, they alone have moved since the last one, and the distances are
-  // measured.
-  CK_TASK_LLOYD_STEP, // labels the rows, and replies with their stats; `number` moved in the last
-                      // pass
-  CK_TASK_ASSIGN,     // only labels them
-
-  CK_TASK_MAX_WEIGHT,      // the largest mass in the urn
-  CK_TASK_TOTAL_WEIGHT,    // their total, at this `shift`
-  CK_TASK_FIND_SAMPLED,    // the row that holds each ticket in `in`
-  CK_TASK_FARTHEST,        // a ck_pair for each cluster
-  CK_TASK_DISTANCE_RANGE,  // of the distances
-  CK_TASK_SUM_DISTANCES,   // the stats of the distances, whose `range` is given
-  CK_TASK_FETCH_LABELS,    // of all rows
-  CK_TASK_FETCH_DISTANCES, // of all rows
-  CK_TASK_KNN              // a ck_knn_reply for the queries in `centres`
-} ck_task_kind;
-
-enum {
-  CK_RESTART = 1,    // PARTIAL: no row has a label yet
-  CK_MEASURING = 2,  // PARTIAL, ASSIGN: and set the distances, while the rows are at hand
-  CK_FLAT = 4,       // the urn counts a positive distance as 1
-  CK_BY_WEIGHT = 8,  // the urn ignores the distances
-  CK_UNWEIGHTED = 16 // TALLY: every row counts once
-};
-
-enum { CK_NO_MODEL = -1, CK_MAX_MODELS = 3 };
-
-// The part of a task that travels as it is.
+// Rows counted from the shard's first. They must ascend if the shard streams.
 typedef struct {
-  ck_task_kind kind;
-  uint32_t flags;
-  int32_t model;
-  int32_t k; // rows of `centres`, or clusters
-  int32_t shift;
-  ck_range range;
-  double number;
-  int64_t samples; // SEARCH: the rows from here on are queries
-  int64_t count;   // of `rows`
-  int64_t cells;   // of `centres`
-  int64_t in_bytes;
-  int64_t out_bytes; // a shard lowers it if the reply is shorter
-} ck_task_header;
-
-// Arrays are the host's. But a shard that shares the algorithms' own back end finds `centres`
-// there, and leaves there the replies to GATHER and PARTIAL.
-typedef struct {
-  ck_task_header header;
-  const int32_t *rows; // counted from the shard's first; ascending unless the shard is resident
-  const double *centres;
-  const void *in;
-  void *out;
-} ck_task;
+  const int32_t *rows;
+  int64_t count;
+} ck_row_list;
 
 typedef struct {
-  int64_t zero_row; // the first without a direction, or INT32_MAX
-  int64_t finite;   // if 0, the rest means nothing
-  ck_range ranges[];
+  const double *values; // k rows, one after the other
+  int32_t k;
+  bool in_backend; // `values` is in the shard's own back end, and needs no upload
+} ck_task_centres;
+
+// The `cells` of a ck_cluster_sums.
+typedef struct {
+  int64_t *cells;
+  int64_t size;
+} ck_task_sums;
+
+// ---- Starting a job (shard/load.h) ----
+
+typedef struct {
+  int64_t zero_row;  // under cosine, the first row that is all zeros; otherwise INT32_MAX
+  int64_t finite;    // 0 if some cell is not, and then the other members mean nothing
+  ck_range ranges[]; // of each column
 } ck_load_reply;
 
 static inline int64_t ck_load_reply_bytes(int32_t columns) {
   return (int64_t)(sizeof(ck_load_reply) + (size_t)columns * sizeof(ck_range));
 }
 
+// Loads and checks the rows. It may be sent a second time, with a `shift` other than 0.
 typedef struct {
-  int64_t count; // if above the room for pairs, it says only that there are too many
-  ck_pair pairs[];
+  ck_workload workload;
+  int32_t shift; // the rows are multiplied by 2^shift
+  ck_load_reply *reply;
+} ck_load_task;
+
+// Gives the shard what all shards must agree on, and has it round its rows for the filter.
+typedef struct {
+  const ck_range *ranges; // of each column, over all shards
+  ck_range weight_range;
+  ck_frame frame;
+} ck_prepare_task;
+
+// ---- Listed rows (shard/listed_rows.h) ----
+
+typedef struct {
+  ck_row_list list;
+  double *cells; // the listed rows, one after the other
+  bool cells_in_backend;
+} ck_gather_rows_task;
+
+typedef struct {
+  ck_row_list list;
+  double *distances;
+} ck_gather_distances_task;
+
+typedef struct {
+  ck_row_list list;
+  ck_task_centres centres;
+  ck_pair *nearest; // for each listed row, its nearest centre as `id`, and the distance
+} ck_nearest_centres_task;
+
+typedef struct {
+  int64_t count;   // if above the capacity, it means only that there are too many
+  ck_pair pairs[]; // `query` is a position in the list, and `id` a centre
 } ck_range_search_reply;
+
+// Finds the centres that are nearer to a listed row than that row's distance.
+typedef struct {
+  ck_row_list list;
+  ck_task_centres centres;
+  int64_t capacity; // of the reply, in pairs
+  ck_range_search_reply *reply;
+} ck_range_search_task;
+
+// Sums the listed rows by nearest centre.
+typedef struct {
+  ck_row_list list;
+  ck_task_centres centres;
+  ck_task_sums sums;
+} ck_batch_sums_task;
+
+// ---- Labels (shard/labels.h) ----
+
+// Labels all rows, and brings the model's sums up to date.
+typedef struct {
+  int32_t model;
+  ck_task_centres centres;
+  bool restart;       // forgets the model's labels first
+  bool set_distances; // also sets each row's distance to that from its new centre
+  double moved_share; // of the rows, in the previous step
+  // If n_relocated > 0, only these centres have moved since the previous step, and the rows'
+  // distances are those to their centres before that move.
+  const int32_t *relocated;
+  int32_t n_relocated;
+  ck_task_sums sums;
+  // The shard updates `sums` where they lie. They must then be the same cells in every step since
+  // the last restart, and nothing else may write them.
+  bool sums_in_backend;
+} ck_lloyd_step_task;
+
+// Labels all rows, and keeps no sums.
+typedef struct {
+  int32_t model;
+  ck_task_centres centres;
+  bool set_distances;
+} ck_assign_task;
+
+typedef struct {
+  int32_t model;
+  int64_t rows;    // all of the shard's
+  int32_t *labels; // from 0
+} ck_fetch_labels_task;
+
+// ---- Distances (shard/distances.h). CK_TASK_SQRT_DISTANCES has no arguments. ----
+
+// Sets each row's distance to that from its centre, or under CK_NO_MODEL from the first centre.
+typedef struct {
+  int32_t model;
+  ck_task_centres centres;
+} ck_paired_distances_task;
+
+// Sets each row's distance to values[its label].
+typedef struct {
+  int32_t model;
+  int32_t k;
+  const double *values;
+} ck_distances_by_label_task;
+
+// Lowers each row's distance to that from the nearest centre.
+typedef struct {
+  ck_task_centres centres;
+} ck_min_distances_task;
+
+typedef struct {
+  int32_t model;
+  int32_t k;
+  ck_pair *rows; // for each cluster, as ck_farthest_args describes
+} ck_farthest_task;
+
+typedef struct {
+  ck_range *range;
+} ck_distance_range_task;
+
+// Sums the distances by label, or under CK_NO_MODEL as one cluster.
+typedef struct {
+  int32_t model;
+  int32_t k;
+  ck_range range;  // of the distances, over all shards
+  bool unweighted; // every row counts once
+  ck_task_sums sums;
+} ck_sum_distances_task;
+
+typedef struct {
+  int64_t rows; // all of the shard's
+  double *distances;
+} ck_fetch_distances_task;
+
+// ---- Weighted sampling (shard/sample.h) ----
+
+// What a row's chance of being drawn is proportional to.
+typedef enum {
+  CK_SAMPLE_BY_WEIGHT,
+  CK_SAMPLE_BY_DISTANCE, // times its weight
+  CK_SAMPLE_IF_DISTANT   // its weight if its distance is positive, and otherwise 0
+} ck_sample_by;
+
+typedef struct {
+  ck_sample_by by;
+  double *largest; // sampling weight
+} ck_max_weight_task;
+
+typedef struct {
+  ck_sample_by by;
+  int32_t shift;  // see ck_int_weight_shift()
+  int64_t *total; // of the integer weights
+} ck_total_weight_task;
+
+// Finds the row at which the running total of the integer weights passes each target.
+typedef struct {
+  ck_sample_by by;
+  int32_t shift;
+  int64_t count;
+  const int64_t *targets;
+  int32_t *rows;
+} ck_find_sampled_task;
+
+// ---- Neighbours (shard/knn.h) ----
 
 typedef struct {
   double examined; // pairs of a query and a sample
-  ck_pair lists[]; // for each query in turn its nearest, in order, and then ck_no_pair()
+  ck_pair lists[]; // k for each query in turn, nearest first, and padded with ck_no_pair()
 } ck_knn_reply;
 
-// Keeps each cluster's farthest row, given those of later rows, which are counted from `first`.
-static inline void ck_merge_farthest(ck_pair *all, const ck_pair *later, int32_t k, int64_t first) {
-  for (int32_t c = 0; c < k; c++)
-    if (later[c].distance > all[c].distance)
-      all[c] = (ck_pair){later[c].query + (int32_t)first, c, later[c].distance};
-}
-
-// What a job will ask of its shards, so that each can tell how many rows it has room for.
 typedef struct {
-  int32_t k;          // the most centres
-  int32_t models;     // that have labels at once
-  int32_t neighbours; // for each query, or 0 if the job is no search
-  bool force_bounds;
-  double yinyang_t;
-  int64_t samples; // of a search; the rows after them are its queries
-} ck_workload;
+  const double *queries; // `count` rows, one after the other
+  int32_t count;
+  int32_t k;
+  int64_t samples; // only the shard's rows before this one are searched
+  ck_knn_reply *reply;
+} ck_knn_task;
 
-// A shard's state follows from its tasks, so a lost one is rebuilt by repeating some of them. A
-// task bears on one topic; if it `replaces`, earlier ones on that topic need no repeating.
-// Distances are never read after new labels until they have been replaced.
-typedef enum { CK_NO_TOPIC, CK_TOPIC_ROWS, CK_TOPIC_DISTANCES, CK_TOPIC_LABELS } ck_topic;
+// ---- A task of any kind ----
 
-static inline int32_t ck_topic_of(const ck_task_header *header, bool *replaces) {
-  *replaces = header->kind != CK_TASK_MIN_DISTANCES && header->kind != CK_TASK_SQRT_DISTANCES &&
-              header->kind > CK_TASK_PREPARE;
-  if (header->kind <= CK_TASK_PREPARE)
-    return CK_TOPIC_ROWS;
-  if (header->kind == CK_TASK_LLOYD_STEP || header->kind == CK_TASK_ASSIGN)
-    return CK_TOPIC_LABELS + header->model;
-  return header->kind >= CK_TASK_PAIRED_DISTANCES && header->kind <= CK_TASK_SQRT_DISTANCES
-             ? CK_TOPIC_DISTANCES
-             : CK_NO_TOPIC;
+typedef enum {
+  CK_TASK_LOAD,
+  CK_TASK_PREPARE,
+  CK_TASK_GATHER_ROWS,
+  CK_TASK_GATHER_DISTANCES,
+  CK_TASK_NEAREST_CENTRES,
+  CK_TASK_RANGE_SEARCH,
+  CK_TASK_BATCH_SUMS,
+  CK_TASK_LLOYD_STEP,
+  CK_TASK_ASSIGN,
+  CK_TASK_FETCH_LABELS,
+  CK_TASK_PAIRED_DISTANCES,
+  CK_TASK_DISTANCES_BY_LABEL,
+  CK_TASK_MIN_DISTANCES,
+  CK_TASK_SQRT_DISTANCES,
+  CK_TASK_FARTHEST,
+  CK_TASK_DISTANCE_RANGE,
+  CK_TASK_SUM_DISTANCES,
+  CK_TASK_FETCH_DISTANCES,
+  CK_TASK_MAX_WEIGHT,
+  CK_TASK_TOTAL_WEIGHT,
+  CK_TASK_FIND_SAMPLED,
+  CK_TASK_KNN
+} ck_task_kind;
+
+typedef struct {
+  ck_task_kind kind;
+  int32_t columns; // of the job's rows, which gives the sizes of some arrays
+  // The member that has the name of the kind.
+  union {
+    ck_load_task load;
+    ck_prepare_task prepare;
+    ck_gather_rows_task gather_rows;
+    ck_gather_distances_task gather_distances;
+    ck_nearest_centres_task nearest_centres;
+    ck_range_search_task range_search;
+    ck_batch_sums_task batch_sums;
+    ck_lloyd_step_task lloyd_step;
+    ck_assign_task assign;
+    ck_fetch_labels_task fetch_labels;
+    ck_paired_distances_task paired_distances;
+    ck_distances_by_label_task distances_by_label;
+    ck_min_distances_task min_distances;
+    ck_farthest_task farthest;
+    ck_distance_range_task distance_range;
+    ck_sum_distances_task sum_distances;
+    ck_fetch_distances_task fetch_distances;
+    ck_max_weight_task max_weight;
+    ck_total_weight_task total_weight;
+    ck_find_sampled_task find_sampled;
+    ck_knn_task knn;
+  };
+} ck_task;
+
+// The task's list of rows, or NULL if it works on all rows.
+static inline ck_row_list *ck_task_list(ck_task *task) {
+  switch (task->kind) {
+  case CK_TASK_GATHER_ROWS:
+    return &task->gather_rows.list;
+  case CK_TASK_GATHER_DISTANCES:
+    return &task->gather_distances.list;
+  case CK_TASK_NEAREST_CENTRES:
+    return &task->nearest_centres.list;
+  case CK_TASK_RANGE_SEARCH:
+    return &task->range_search.list;
+  case CK_TASK_BATCH_SUMS:
+    return &task->batch_sums.list;
+  default:
+    return NULL;
+  }
 }
 
 CK_END_C

@@ -1,4 +1,4 @@
-// Brings a shard's rows into its back end, checked and scaled: once, or for each task anew.
+// Copies what a task needs of a streamed shard into the back end, window by window, and back.
 #include "core/shard/window.h"
 
 #include "core/backend/scope.h"
@@ -15,6 +15,34 @@
 #include "core/math/float_bits.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
+
+void ck_use_model(ck_task_context *context, int32_t model) {
+  context->model = model == CK_NO_MODEL ? NULL : &context->shard->models[model];
+}
+
+ck_status ck_use_centres(ck_task_context *context, ck_task_centres centres) {
+  context->centres = centres.values;
+  context->k = centres.k;
+  if (centres.in_backend)
+    return CK_OK;
+  const int64_t cells = (int64_t)centres.k * context->data->matrix.columns;
+  double *copy = CK_ALLOC(context->scope, double, cells);
+  CK_TRY(ck_scope_check(context->scope));
+  context->centres = copy;
+  return ck_upload(context->data, copy, centres.values, CK_BYTES(copy, cells));
+}
+
+ck_status ck_download_sums(const ck_task_context *context, ck_task_sums to) {
+  return ck_download(context->data, to.cells, context->sums.cells, CK_BYTES(to.cells, to.size));
+}
+
+ck_status ck_copy_to_host(const ck_shard *shard, void *host, const void *values, int64_t bytes) {
+  if (!shard->streams)
+    return ck_download(&shard->data, host, values, bytes);
+  memcpy(host, values, (size_t)bytes);
+  return CK_OK;
+}
 
 static ck_status rescale(const ck_dataset *data) {
   CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
@@ -22,8 +50,7 @@ static ck_status rescale(const ck_dataset *data) {
   return CK_OK;
 }
 
-// Scales or normalises rows as they were loaded, and widens the reply's ranges to hold them.
-ck_status ck_condition_rows(const ck_shard *shard, ck_dataset *data, int64_t done,
+ck_status ck_transform_rows(const ck_shard *shard, ck_dataset *data, int64_t done,
                             ck_load_reply *reply) {
   const int32_t columns = data->matrix.columns;
   if (data->metric == CK_METRIC_COSINE) {
@@ -53,7 +80,8 @@ static bool may_change(const ck_source *source) {
   return false;
 }
 
-// A file can change between passes, and the exact sums have room only for the ranges first seen.
+// A file can change between passes. The exact sums have limbs only for the ranges of bits that the
+// load task found, so rows that come from a reader are checked against those each time.
 static ck_status load_window(ck_scope *scope, const ck_task_context *context, const int32_t *list,
                              ck_dataset *data) {
   const ck_shard *shard = context->shard;
@@ -70,7 +98,7 @@ static ck_status load_window(ck_scope *scope, const ck_task_context *context, co
   CK_TRY(ck_load_rows(data->backend, &part, data->matrix));
   if (data->metric == CK_METRIC_L2 && !may_change(&part))
     return data->shift == 0 ? CK_OK : rescale(data);
-  CK_TRY(ck_condition_rows(shard, data, 0, seen));
+  CK_TRY(ck_transform_rows(shard, data, 0, seen));
   bool same = seen->finite && seen->zero_row == INT32_MAX;
   for (int32_t j = 0; same && j < columns; j++)
     same =
@@ -81,9 +109,9 @@ static ck_status load_window(ck_scope *scope, const ck_task_context *context, co
                         "the call has returned.");
 }
 
-// One of the host's values for each row of the window.
-static ck_status put_values(ck_scope *scope, const ck_task_context *context, const int32_t *list,
-                            const double *host, double *to) {
+// Uploads the host's value for each row of the window.
+static ck_status upload_values(ck_scope *scope, const ck_task_context *context, const int32_t *list,
+                               const double *host, double *to) {
   const int64_t rows = context->span.count;
   double *picked = list == NULL ? NULL : CK_ALLOC_HOST(scope, double, rows);
   CK_TRY(ck_scope_check(scope));
@@ -93,61 +121,62 @@ static ck_status put_values(ck_scope *scope, const ck_task_context *context, con
                    CK_BYTES(to, rows));
 }
 
-static ck_status pass_window(ck_scope *scope, const ck_task_context *context, ck_dataset *data,
-                             uint32_t uses, ck_window_fn step) {
+static ck_status run_window(ck_scope *scope, const ck_task_context *context, ck_dataset *data,
+                            uint32_t access, ck_window_fn function) {
   const ck_shard *shard = context->shard;
-  const int32_t model = context->task->header.model;
-  const int32_t *list = uses & CK_LISTED ? context->task->rows + context->done : NULL;
-  int32_t *labels = context->labels == NULL ? NULL : shard->models[model].labels + context->done;
+  const int32_t *list = context->list == NULL ? NULL : context->list->rows + context->done;
+  int32_t *labels = context->model == NULL ? NULL : context->model->labels + context->done;
   const int64_t rows = context->span.count;
   CK_TRY(ck_poll(data));
-  if (uses & CK_ROWS)
+  if (access & CK_READS_ROWS)
     CK_TRY(load_window(scope, context, list, data));
-  if ((uses & CK_FILTER) == CK_FILTER)
+  if ((access & CK_READS_PREPARED) == CK_READS_PREPARED)
     CK_TRY(ck_prepare_rows(data));
-  if (uses & CK_WEIGHTS && shard->weights != NULL)
-    CK_TRY(put_values(scope, context, list, shard->weights, data->weights));
-  if (uses & CK_DISTANCES)
-    CK_TRY(put_values(scope, context, list, shard->host_distances, data->distances));
-  if (uses & CK_LABELS && labels != NULL)
+  if (access & CK_READS_WEIGHTS && shard->weights != NULL)
+    CK_TRY(upload_values(scope, context, list, shard->weights, data->weights));
+  if (access & CK_READS_DISTANCES)
+    CK_TRY(upload_values(scope, context, list, shard->host_distances, data->distances));
+  if (access & CK_READS_LABELS && labels != NULL)
     CK_TRY(ck_upload(data, context->labels, labels, CK_BYTES(labels, rows)));
-  CK_TRY(step(scope, context));
-  if (uses & CK_NEW_LABELS)
+  CK_TRY(function(scope, context));
+  if (access & CK_WRITES_LABELS)
     CK_TRY(ck_download(data, labels, context->labels, CK_BYTES(labels, rows)));
-  return uses & CK_NEW_DISTANCES ? ck_download(data, shard->host_distances + context->done,
-                                               data->distances, CK_BYTES(data->distances, rows))
-                                 : CK_OK;
+  if (access & CK_WRITES_DISTANCES)
+    CK_TRY(ck_download(data, shard->host_distances + context->done, data->distances,
+                       CK_BYTES(data->distances, rows)));
+  return CK_OK;
 }
 
-static ck_status stream(ck_task_context *context, uint32_t uses, ck_window_fn step) {
+static ck_status run_streamed(ck_task_context *context, uint32_t access, ck_window_fn function) {
   const ck_shard *shard = context->shard;
-  const int64_t rows = uses & CK_LISTED ? context->task->header.count : shard->source.rows;
-  context->labels = context->task->header.model == CK_NO_MODEL ? NULL : shard->window_labels;
+  const int64_t rows = context->list == NULL ? shard->source.rows : context->list->count;
+  context->labels = context->model == NULL ? NULL : shard->window_labels;
   for (context->done = 0; context->done < rows; context->done += context->span.count) {
     ck_dataset data = shard->data;
     data.matrix.rows = ck_min(data.matrix.rows, rows - context->done);
     context->data = &data;
     context->span = ck_all_rows(&data);
     ck_scope scope = ck_scope_open(data.backend);
-    const ck_status status = pass_window(&scope, context, &data, uses, step);
+    const ck_status status = run_window(&scope, context, &data, access, function);
     context->data = &shard->data;
     CK_TRY(ck_scope_close(&scope, status));
   }
   return CK_OK;
 }
 
-ck_status ck_for_each_window(ck_task_context *context, uint32_t uses, ck_window_fn step) {
-  const ck_shard *shard = context->shard;
-  const ck_task_header *header = &context->task->header;
-  if (shard->streams)
-    return stream(context, uses, step);
-  context->labels = header->model == CK_NO_MODEL ? NULL : shard->models[header->model].labels;
+ck_status ck_for_each_window(ck_task_context *context, uint32_t access, ck_window_fn function) {
+  if (context->shard->streams)
+    return run_streamed(context, access, function);
+  if (access & CK_WRITES_DISTANCES)
+    context->shard->host_distances_current = false;
+  context->labels = context->model == NULL ? NULL : context->model->labels;
   context->span = ck_all_rows(context->data);
-  if (uses & CK_LISTED) {
-    int32_t *list = CK_ALLOC(context->scope, int32_t, header->count);
+  if (context->list != NULL) {
+    const int64_t count = context->list->count;
+    int32_t *list = CK_ALLOC(context->scope, int32_t, count);
     CK_TRY(ck_scope_check(context->scope));
-    CK_TRY(ck_upload(context->data, list, context->task->rows, CK_BYTES(list, header->count)));
-    context->span = (ck_span){0, header->count, list};
+    CK_TRY(ck_upload(context->data, list, context->list->rows, CK_BYTES(list, count)));
+    context->span = (ck_span){0, count, list};
   }
-  return context->span.count == 0 ? CK_OK : step(context->scope, context);
+  return context->span.count == 0 ? CK_OK : function(context->scope, context);
 }

@@ -1,0 +1,14 @@
+// Settings with which a test reaches code that its machine or its small data would not. None
+// changes a result. With the failpoint (base/failpoint.h), they are all that core has for tests.
+#ifndef CK_CORE_BASE_TEST_SETTINGS_H
+#define CK_CORE_BASE_TEST_SETTINGS_H
+
+#include "core/base/base.h"
+
+typedef struct {
+  const char *kernel; // the name of the kernel to use, or NULL for the best
+  int32_t shards;     // for each device, up to CK_MAX_SHARDS; 0 for as few as will do
+  bool force_bounds;  // keeps Yinyang bounds on from the first pass, even where they cost time
+} ck_test_settings;
+
+#endif

@@ -1,0 +1,26 @@
+// What a job will ask of its shards.
+#ifndef CK_CORE_SHARD_WORKLOAD_H
+#define CK_CORE_SHARD_WORKLOAD_H
+
+#include "core/base/base.h"
+
+CK_BEGIN_C
+
+// A model is one set of centres, for which a shard keeps labels and sums under a number.
+enum { CK_NO_MODEL = -1, CK_MAX_MODELS = 3 };
+
+// The memory plan is made from this.
+typedef struct {
+  int32_t k;        // the most centres in a model
+  int32_t models;   // that have labels at once
+  bool fits;        // the job moves its centres, so it keeps sums; otherwise it only labels
+  double yinyang_t; // the share of k that gives the number of Yinyang groups; 0 for no bounds
+  bool force_bounds;
+
+  int32_t neighbours; // for each query, or 0 if the job is not a search
+  int64_t samples;    // of a search; the rows after them are its queries
+} ck_workload;
+
+CK_END_C
+
+#endif
