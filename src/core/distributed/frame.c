@@ -21,7 +21,7 @@ enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
 
 // Scaling for a huge value can take the other rows' differences below this, where their squares
 // have few bits left.
-enum { LEAST_TYPICAL_HIGH = -520 };
+enum { MIN_TYPICAL_HIGH = -520 };
 
 static double median(double *values, int32_t count) {
   return ck_nth(values, count, count / 2);
@@ -78,7 +78,7 @@ static ck_status choose(ck_scope *scope, ck_shard_set *shards, double *medians, 
     medians[j] = median(column, count);
   }
   const int32_t typical = typical_high(data, sample, count, medians);
-  if (data->shift != 0 && typical < LEAST_TYPICAL_HIGH && typical > -CK_NO_BITS)
+  if (data->shift != 0 && typical < MIN_TYPICAL_HIGH && typical > -CK_NO_BITS)
     return too_wide(data);
   const int32_t shift = TYPICAL_HIGH - typical;
   *frame = (ck_frame){medians, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};

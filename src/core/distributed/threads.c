@@ -46,7 +46,7 @@ struct ck_shard_threads {
   bool closing;
 };
 
-static int hand_poll(void *context) {
+static int poll_stopping(void *context) {
   ck_shard_threads *group = ((shard_thread *)context)->group;
   (void)pthread_mutex_lock(&group->lock);
   const bool stopping = group->stopping;
@@ -54,7 +54,7 @@ static int hand_poll(void *context) {
   return stopping;
 }
 
-static void send_errand(void *context, void (*action)(void *data), void *data) {
+static void call_on_main_thread(void *context, void (*action)(void *data), void *data) {
   shard_thread *self = context;
   ck_shard_threads *group = self->group;
   (void)pthread_mutex_lock(&group->lock);
@@ -78,7 +78,7 @@ static ck_status do_task(shard_thread *self, const ck_task *task) {
   return ck_shard_execute(&self->shard, task);
 }
 
-static void *work(void *context) {
+static void *thread_main(void *context) {
   shard_thread *self = context;
   ck_shard_threads *group = self->group;
   (void)pthread_mutex_lock(&group->lock);
@@ -116,10 +116,12 @@ ck_status ck_shard_threads_open(ck_scope *scope, const ck_resources *resources,
   *group = made;
   for (; made->started < count; made->started++) {
     shard_thread *self = &threads[made->started];
-    *self = (shard_thread){.group = made,
-                           .spec = specs[made->started],
-                           .hooks = {.poll = hand_poll, .context = self, .on_caller = send_errand}};
-    if (ck_failpoint_fires(CK_EVENT_HOST) || pthread_create(&self->thread, NULL, work, self) != 0)
+    *self = (shard_thread){
+        .group = made,
+        .spec = specs[made->started],
+        .hooks = {.poll = poll_stopping, .context = self, .on_caller = call_on_main_thread}};
+    if (ck_failpoint_fires(CK_EVENT_HOST) ||
+        pthread_create(&self->thread, NULL, thread_main, self) != 0)
       return ck_fail(scope->backend->error, CK_ERROR_MEMORY,
                      "The system refused another thread. Use fewer GPUs, or free some memory.");
   }
@@ -138,7 +140,7 @@ void ck_shard_threads_close(ck_shard_threads *group) {
 }
 
 // With the lock held. Runs the waiting errands, and returns whether any hand still has its task.
-static bool attend(ck_shard_threads *group, bool *ran) {
+static bool run_main_thread_calls(ck_shard_threads *group, bool *ran) {
   bool busy = false;
   for (shard_thread *other = group->threads; other < group->threads + group->started; other++) {
     if (other->main_thread_call != NULL) {
@@ -187,7 +189,7 @@ ck_status ck_shard_threads_run(ck_shard_threads *group, const ck_task *tasks, ck
     (void)pthread_mutex_lock(&group->lock);
     group->stopping = group->stopping || polled != CK_OK;
     bool ran = false;
-    if (!attend(group, &ran))
+    if (!run_main_thread_calls(group, &ran))
       break;
     if (!ran)
       wait_briefly(group);

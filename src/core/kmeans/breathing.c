@@ -20,14 +20,14 @@
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 
-// The first breath moves one centre in CENTRES_PER_DEPTH, and at least LEAST_DEPTH of them. Trial
+// The first breath moves one centre in CENTRES_PER_DEPTH, and at least MIN_DEPTH of them. Trial
 // runs are short: the last passes of a run gain far less than a well-placed centre does.
-enum { LEAST_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
+enum { MIN_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
 
-enum { TRIAL_MODEL = 1, WIDE_MODEL };
+enum { TRIAL_MODEL = 1, GROWN_MODEL };
 
 #define TRIAL_TOLERANCE 0.002
-#define LEAST_GAIN 1e-4 // of the cost
+#define MIN_GAIN 1e-4 // of the cost
 #define SPLIT_STEP 0x1p-6
 
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
 } refiner;
 
 // `best` has just been scored.
-static ck_status adopt(refiner *state, const ck_model *best, ck_double_double cost) {
+static ck_status set_best(refiner *state, const ck_model *best, ck_double_double cost) {
   state->cost = cost;
   if (cost.head == 0)
     return CK_OK;
@@ -62,11 +62,11 @@ static void pick_outliers(const refiner *state, int32_t *rows) {
 
 // A centre and its twin step apart along the line to an outlier, and so halve the cluster. The row
 // itself would be a poor twin: among many columns it is far from every other row.
-static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wide) {
+static ck_status split(ck_scope *scope, const refiner *state, const ck_model *grown) {
   const ck_model *model = state->model;
   const ck_dataset *data = model->data;
   const int64_t columns = data->matrix.columns;
-  const int32_t depth = wide->k - model->k;
+  const int32_t depth = grown->k - model->k;
   const int64_t cells = model->k * columns;
   double *centres = CK_ALLOC_HOST(scope, double, cells + depth * columns);
   int32_t *outliers = CK_ALLOC_HOST(scope, int32_t, model->k);
@@ -79,23 +79,23 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *wi
     rows[i] = row >= 0 ? row : state->outliers.rows[i];
     state->splits[i].score /= 2; // so that the next breath tries others too
   }
-  CK_TRY(ck_gather_rows(model->shards, rows, depth, wide->centres));
-  CK_TRY(ck_download(data, centres + cells, wide->centres, CK_BYTES(centres, depth * columns)));
+  CK_TRY(ck_gather_rows(model->shards, rows, depth, grown->centres));
+  CK_TRY(ck_download(data, centres + cells, grown->centres, CK_BYTES(centres, depth * columns)));
   CK_TRY(ck_download(data, centres, model->centres, CK_BYTES(centres, cells)));
   for (int64_t i = 0; i < depth; i++) {
     double *centre = centres + state->splits[i].index * columns;
-    double *twin = centres + cells + i * columns;
+    double *added = centres + cells + i * columns;
     for (int64_t j = 0; j < columns; j++) {
-      const double step = (twin[j] - centre[j]) * SPLIT_STEP;
-      twin[j] = centre[j] + step;
+      const double step = (added[j] - centre[j]) * SPLIT_STEP;
+      added[j] = centre[j] + step;
       centre[j] -= step;
     }
   }
-  return ck_upload(data, wide->centres, centres, CK_BYTES(centres, wide->k * columns));
+  return ck_upload(data, grown->centres, centres, CK_BYTES(centres, grown->k * columns));
 }
 
 // A short run, whose passes count towards the refined model's.
-static ck_status settle(ck_model *model, ck_model *trial, int32_t updates) {
+static ck_status run_trial(ck_model *model, ck_model *trial, int32_t updates) {
   trial->tolerance = TRIAL_TOLERANCE;
   trial->max_updates = (int32_t)ck_min(updates, model->max_updates);
   trial->earlier_passes = ck_all_passes(model);
@@ -105,17 +105,17 @@ static ck_status settle(ck_model *model, ck_model *trial, int32_t updates) {
 }
 
 // There may be fewer distinct rows than the wide model has centres, so its clusters may be empty.
-static ck_status breathe(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
-  ck_model wide = *state->model;
-  wide.k += depth;
-  wide.number = WIDE_MODEL;
-  wide.checkpoint = NULL;
-  wide.may_be_empty = true;
-  CK_TRY(ck_model_open(scope, &wide));
-  CK_TRY(split(scope, state, &wide));
-  CK_TRY(settle(state->model, &wide, UPDATES_IN));
-  CK_TRY(ck_prune_centres(&wide, state->random, trial->k, trial->centres));
-  return settle(state->model, trial, UPDATES_OUT);
+static ck_status run_cycle(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
+  ck_model grown = *state->model;
+  grown.k += depth;
+  grown.number = GROWN_MODEL;
+  grown.checkpoint = NULL;
+  grown.may_be_empty = true;
+  CK_TRY(ck_model_open(scope, &grown));
+  CK_TRY(split(scope, state, &grown));
+  CK_TRY(run_trial(state->model, &grown, UPDATES_IN));
+  CK_TRY(ck_prune_centres(&grown, state->random, trial->k, trial->centres));
+  return run_trial(state->model, trial, UPDATES_OUT);
 }
 
 static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
@@ -133,21 +133,21 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
   ck_double_double cost = {0};
   CK_TRY(ck_model_distances(model));
   CK_TRY(ck_inertia(model, state->sums, &cost));
-  CK_TRY(adopt(state, model, cost));
+  CK_TRY(set_best(state, model, cost));
   int32_t depth =
-      (int32_t)ck_min(ck_max(LEAST_DEPTH, k / CENTRES_PER_DEPTH), ck_min(k, CK_MAX_CLUSTERS - k));
+      (int32_t)ck_min(ck_max(MIN_DEPTH, k / CENTRES_PER_DEPTH), ck_min(k, CK_MAX_CLUSTERS - k));
   while (depth > 0 && state->cost.head != 0) {
     ck_scope inner = ck_scope_open(data->backend);
-    CK_TRY(ck_scope_close(&inner, breathe(&inner, state, depth, &trial)));
+    CK_TRY(ck_scope_close(&inner, run_cycle(&inner, state, depth, &trial)));
     CK_TRY(ck_model_distances(&trial));
     CK_TRY(ck_inertia(&trial, state->sums, &cost));
-    if (ck_quotient(cost, state->cost) > 1 - LEAST_GAIN)
+    if (ck_quotient(cost, state->cost) > 1 - MIN_GAIN)
       depth = 2 * depth / 3;
     if (ck_inertia_less(cost, state->cost)) {
       *moved = true;
       CK_TRY(data->ops->matrix.gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
                                       model->centres));
-      CK_TRY(adopt(state, &trial, cost));
+      CK_TRY(set_best(state, &trial, cost));
     }
   }
   return CK_OK;

@@ -15,18 +15,18 @@
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
-enum { ROWS_PER_CENTRE = 16, LEAST_SAMPLE = 256 };
+enum { ROWS_PER_CENTRE = 16, MIN_SAMPLE = 256 };
 
 typedef struct {
   double gap;        // the mean over its sampled rows of what the next centre would cost them more
   int32_t rows;      // sampled
-  int32_t successor; // the next centre of most of them, if there is one
+  int32_t neighbour; // the next centre of most of them, if there is one
   int32_t votes;
-  bool spared;
-} use;
+  bool frozen;
+} utility;
 
 ck_status ck_sample_open(ck_scope *scope, const ck_dataset *data, int32_t k, ck_sample *sample) {
-  const int64_t most = ck_max(LEAST_SAMPLE, ck_max(4 * (int64_t)k, data->matrix.rows / 2));
+  const int64_t most = ck_max(MIN_SAMPLE, ck_max(4 * (int64_t)k, data->matrix.rows / 2));
   const int64_t count = ck_min(ROWS_PER_CENTRE * (int64_t)k, most);
   *sample = (ck_sample){.count = count};
   sample->rows = CK_ALLOC_HOST(scope, int32_t, count);
@@ -45,7 +45,7 @@ ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_samp
 }
 
 // Gives each row the inverse of its cluster's weight, so that all clusters have the same mass.
-static ck_status level_clusters(ck_scope *scope, const ck_model *model, const double *shares) {
+static ck_status equalise_sampling(ck_scope *scope, const ck_model *model, const double *shares) {
   double *inverses = CK_ALLOC_HOST(scope, double, model->k);
   CK_TRY(ck_scope_check(scope));
   for (int32_t c = 0; c < model->k; c++)
@@ -57,8 +57,8 @@ static ck_status level_clusters(ck_scope *scope, const ck_model *model, const do
 
 // Any other centre's number differs from that of a row's own in some bit. So the next nearest is
 // the best of a few searches, each among the centres that differ in one bit.
-static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_sample *sample,
-                           ck_ranked *next) {
+static ck_status find_second_nearest(ck_scope *scope, const ck_model *model,
+                                     const ck_sample *sample, ck_ranked *next) {
   const ck_dataset *data = model->data;
   double *centres = CK_ALLOC(scope, double, (int64_t)model->k * data->matrix.columns);
   int32_t *members = CK_ALLOC_HOST(scope, int32_t, model->k);
@@ -91,15 +91,16 @@ static ck_status find_next(ck_scope *scope, const ck_model *model, const ck_samp
 }
 
 // The heir is found by Boyer and Moore's majority vote.
-static void add_row(use *centre, double own, ck_ranked next) {
+static void add_row(utility *centre, double own, ck_ranked next) {
   centre->gap += (next.score - own - centre->gap) / ++centre->rows;
   if (centre->votes == 0)
-    centre->successor = next.index;
-  centre->votes += centre->successor == next.index ? 1 : -1;
+    centre->neighbour = next.index;
+  centre->votes += centre->neighbour == next.index ? 1 : -1;
 }
 
 // Two centres that share a cluster both look idle, so the heir of one that goes is spared.
-static void strike_out(ck_ranked *ranks, use *uses, int32_t k, int32_t keep, int32_t *kept) {
+static void choose_kept(ck_ranked *ranks, utility *utilities, int32_t k, int32_t keep,
+                        int32_t *kept) {
   int32_t left = k;
   for (int32_t c = 0; c < k; c++)
     kept[c] = c;
@@ -107,19 +108,19 @@ static void strike_out(ck_ranked *ranks, use *uses, int32_t k, int32_t keep, int
   for (int32_t round = 0; round < 2; round++)
     for (int32_t i = k - 1; i >= 0 && left > keep; i--) {
       const int32_t c = ranks[i].index;
-      if (kept[c] < 0 || (round == 0 && uses[c].spared))
+      if (kept[c] < 0 || (round == 0 && utilities[c].frozen))
         continue;
       kept[c] = -1;
       left--;
-      uses[uses[c].successor].spared |= uses[c].rows > 0;
+      utilities[utilities[c].neighbour].frozen |= utilities[c].rows > 0;
     }
   for (int32_t c = 0, count = 0; c < k; c++)
     if (kept[c] >= 0)
       kept[count++] = c;
 }
 
-static ck_status most_useful(ck_scope *scope, const ck_model *model, ck_random *random,
-                             int32_t keep, double *centres) {
+static ck_status prune_centres(ck_scope *scope, const ck_model *model, ck_random *random,
+                               int32_t keep, double *centres) {
   const int32_t k = model->k;
   ck_sample sample = {0};
   CK_TRY(ck_sample_open(scope, model->data, k, &sample));
@@ -127,26 +128,26 @@ static ck_status most_useful(ck_scope *scope, const ck_model *model, ck_random *
   ck_ranked *ranks = CK_ALLOC_HOST(scope, ck_ranked, k);
   double *shares = CK_ALLOC_HOST(scope, double, k);
   int32_t *kept = CK_ALLOC_HOST(scope, int32_t, k);
-  use *uses = ck_arena_zeros(&scope->host, k, sizeof *uses);
+  utility *utilities = ck_arena_zeros(&scope->host, k, sizeof *utilities);
   CK_TRY(ck_scope_check(scope));
   const ck_double_double weight = ck_total_weight(model);
   for (int32_t c = 0; c < k; c++)
     shares[c] = ck_quotient(ck_model_weight(model, c), weight);
-  CK_TRY(level_clusters(scope, model, shares));
+  CK_TRY(equalise_sampling(scope, model, shares));
   CK_TRY(ck_sample_draw(model, random, &sample));
-  CK_TRY(find_next(scope, model, &sample, next));
+  CK_TRY(find_second_nearest(scope, model, &sample, next));
   for (int64_t i = 0; i < sample.count; i++)
-    add_row(&uses[sample.nearest[i].id], sample.nearest[i].distance, next[i]);
+    add_row(&utilities[sample.nearest[i].id], sample.nearest[i].distance, next[i]);
   for (int32_t c = 0; c < k; c++) {
-    const bool unknown = uses[c].rows == 0 && shares[c] > 0;
-    ranks[c] = (ck_ranked){unknown ? INFINITY : shares[c] * uses[c].gap, c};
+    const bool unknown = utilities[c].rows == 0 && shares[c] > 0;
+    ranks[c] = (ck_ranked){unknown ? INFINITY : shares[c] * utilities[c].gap, c};
   }
-  strike_out(ranks, uses, k, keep, kept);
+  choose_kept(ranks, utilities, k, keep, kept);
   return ck_gather_centres(model, kept, keep, centres);
 }
 
 ck_status ck_prune_centres(const ck_model *model, ck_random *random, int32_t keep,
                            double *centres) {
   ck_scope scope = ck_scope_open(model->data->backend);
-  return ck_scope_close(&scope, most_useful(&scope, model, random, keep, centres));
+  return ck_scope_close(&scope, prune_centres(&scope, model, random, keep, centres));
 }

@@ -13,27 +13,27 @@
 
 // Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
 // the empty clusters, the rest wait for the next call.
-static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) {
+static ck_status relocate(ck_scope *scope, const ck_model *model, int32_t *count) {
   const ck_dataset *data = model->data;
   ck_shard_set *shards = model->shards;
-  ck_ranked *offers = CK_ALLOC_HOST(scope, ck_ranked, model->k);
+  ck_ranked *candidates = CK_ALLOC_HOST(scope, ck_ranked, model->k);
   CK_TRY(ck_scope_check(scope));
   if (!model->keeps_distances)
     CK_TRY(ck_model_distances(model));
   const ck_pair *farthest = NULL;
   CK_TRY(ck_farthest_rows(shards, model->number, model->k, &farthest));
   for (int32_t c = 0; c < model->k; c++)
-    offers[c] = (ck_ranked){farthest[c].distance, farthest[c].query};
-  ck_rank(offers, model->k);
+    candidates[c] = (ck_ranked){farthest[c].distance, farthest[c].query};
+  ck_rank(candidates, model->k);
 
   int32_t used = 0;
   int32_t filled = 0;
   for (int32_t c = 0; c < model->k; c++) {
     const bool empty = ck_model_weight(model, c).head == 0;
     filled += !empty;
-    if (!empty || offers[used].score == 0)
+    if (!empty || candidates[used].score == 0)
       continue;
-    CK_TRY(ck_gather_rows(shards, &offers[used].index, 1,
+    CK_TRY(ck_gather_rows(shards, &candidates[used].index, 1,
                           model->centres + (int64_t)c * data->matrix.columns));
     model->relocated[used++] = c;
   }
@@ -44,5 +44,5 @@ static ck_status reseed(ck_scope *scope, const ck_model *model, int32_t *count) 
 
 ck_status ck_relocate_empty_clusters(const ck_model *model, int32_t *count) {
   ck_scope scope = ck_scope_open(model->data->backend);
-  return ck_scope_close(&scope, reseed(&scope, model, count));
+  return ck_scope_close(&scope, relocate(&scope, model, count));
 }

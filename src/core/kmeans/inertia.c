@@ -46,8 +46,8 @@ static ck_status sum_distances(ck_scope *scope, ck_shard_set *shards, int32_t mo
   return CK_OK;
 }
 
-static ck_status tally(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,
-                       ck_double_double *by_cluster, ck_double_double *total) {
+static ck_status sum_by_cluster(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,
+                                ck_double_double *by_cluster, ck_double_double *total) {
   ck_cluster_sums sums = {0};
   CK_TRY(sum_distances(scope, shards, model, k, false, &sums));
   for (int32_t c = 0; c < k; c++) {
@@ -63,7 +63,8 @@ static ck_status tally(ck_scope *scope, ck_shard_set *shards, int32_t model, int
 
 ck_status ck_inertia(const ck_model *model, ck_double_double *sums, ck_double_double *cost) {
   ck_scope scope = ck_scope_open(model->data->backend);
-  return ck_scope_close(&scope, tally(&scope, model->shards, model->number, model->k, sums, cost));
+  return ck_scope_close(&scope,
+                        sum_by_cluster(&scope, model->shards, model->number, model->k, sums, cost));
 }
 
 static ck_status grand_mean(ck_scope *scope, const ck_model *model, double *mean) {
@@ -83,7 +84,7 @@ static ck_status total_squares(ck_scope *scope, const ck_model *model, double *t
   CK_TRY(grand_mean(scope, model, mean));
   CK_TRY(ck_set_distances(shards, CK_NO_MODEL, mean, 1));
   ck_double_double total = {0};
-  CK_TRY(tally(scope, shards, CK_NO_MODEL, 1, NULL, &total));
+  CK_TRY(sum_by_cluster(scope, shards, CK_NO_MODEL, 1, NULL, &total));
   *totss = ck_reported_sum(model->data, total);
   return CK_OK;
 }
@@ -100,13 +101,13 @@ static ck_status total_from_sums(ck_scope *scope, const ck_model *model, ck_doub
   const ck_dataset *data = model->data;
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)model->k * columns;
-  double *shares_root = CK_ALLOC(scope, double, cells + columns);
+  double *in_root = CK_ALLOC(scope, double, cells + columns);
   double *means = CK_ALLOC_HOST(scope, double, cells + columns);
   double *centres = CK_ALLOC_HOST(scope, double, cells);
-  CK_TRY(grand_mean(scope, model, shares_root + cells));
-  CK_TRY(data->ops->memory.fill(data->backend, shares_root, 0, CK_BYTES(shares_root, cells)));
-  CK_TRY(data->ops->kmeans.means(data->backend, model->sums, shares_root));
-  CK_TRY(ck_download(data, means, shares_root, CK_BYTES(means, cells + columns)));
+  CK_TRY(grand_mean(scope, model, in_root + cells));
+  CK_TRY(data->ops->memory.fill(data->backend, in_root, 0, CK_BYTES(in_root, cells)));
+  CK_TRY(data->ops->kmeans.means(data->backend, model->sums, in_root));
+  CK_TRY(ck_download(data, means, in_root, CK_BYTES(means, cells + columns)));
   CK_TRY(ck_download(data, centres, model->centres, CK_BYTES(centres, cells)));
   const ck_double_double weight = ck_total_weight(model);
   double average = ck_quotient(cost, weight);

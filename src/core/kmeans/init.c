@@ -26,12 +26,12 @@ ck_status ck_init_first_centre(const ck_model *model, ck_random *random) {
 
 // Draws by weight among the rows that are no centre yet, in rounds. Equal rows drawn in one round
 // leave a cluster empty, which the first pass reseeds.
-static ck_status seed_random(ck_scope *scope, const ck_model *model, ck_random *random) {
+static ck_status init_random(ck_scope *scope, const ck_model *model, ck_random *random) {
   const ck_dataset *data = model->data;
   const int64_t most = 2 * (int64_t)model->k;
   ck_shard_set *shards = model->shards;
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, most);
-  uint8_t *taken = ck_arena_zeros(&scope->host, ck_ceil_div(data->matrix.rows, 8), 1);
+  uint8_t *drawn = ck_arena_zeros(&scope->host, ck_ceil_div(data->matrix.rows, 8), 1);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_init_first_centre(model, random));
   for (int32_t placed = 1; placed < model->k;) {
@@ -43,9 +43,9 @@ static ck_status seed_random(ck_scope *scope, const ck_model *model, ck_random *
     for (int64_t i = 0; i < most && placed + added < model->k; i++) {
       const int32_t row = rows[i];
       const uint8_t bit = (uint8_t)(1U << (row % 8));
-      if ((taken[row / 8] & bit) == 0)
+      if ((drawn[row / 8] & bit) == 0)
         rows[added++] = row;
-      taken[row / 8] |= bit;
+      drawn[row / 8] |= bit;
     }
     double *centres = model->centres + (int64_t)placed * data->matrix.columns;
     CK_TRY(ck_gather_rows(shards, rows, added, centres));
@@ -58,5 +58,5 @@ static ck_status seed_random(ck_scope *scope, const ck_model *model, ck_random *
 
 ck_status ck_init_random(const ck_model *model, ck_random *random) {
   ck_scope scope = ck_scope_open(model->data->backend);
-  return ck_scope_close(&scope, seed_random(&scope, model, random));
+  return ck_scope_close(&scope, init_random(&scope, model, random));
 }

@@ -58,7 +58,7 @@ static ck_status propose(const chains *batch, int64_t count) {
 
 // The slot on which the chain from `first` ends. If that row is a centre already, its cluster
 // stays empty and the first pass reseeds it.
-static int64_t walk(const chains *batch, int64_t first) {
+static int64_t run_chain(const chains *batch, int64_t first) {
   int64_t at = 0;
   for (int64_t i = 1; i < batch->length; i++) {
     const double here = batch->current[at] / batch->densities[first + at];
@@ -81,7 +81,7 @@ static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains
   for (int64_t i = 0; i < length + later.rows; i++)
     batch->current[i] = batch->nearest[i].distance;
   double *centre = model->centres + (int64_t)placed * columns;
-  CK_TRY(ck_gather_rows(model->shards, batch->rows + walk(batch, 0), 1, centre));
+  CK_TRY(ck_gather_rows(model->shards, batch->rows + run_chain(batch, 0), 1, centre));
   if (later.rows == 0)
     return CK_OK;
   CK_TRY(ck_gather_rows(model->shards, batch->rows + length, later.rows, batch->cells));
@@ -93,7 +93,7 @@ static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains
                   data->ops->kmeans.paired_distances(data->backend, paired, block.span))
     CK_TRY(ck_download(data, batch->current, batch->distances + first,
                        CK_BYTES(batch->current, length)));
-    const double *end = later.values + (walk(batch, length + first) - length) * columns;
+    const double *end = later.values + (run_chain(batch, length + first) - length) * columns;
     centre += columns;
     CK_TRY(data->ops->matrix.gather(data->backend, ck_doubles(end, 1, columns),
                                     (ck_span){0, 1, NULL}, centre));
@@ -101,7 +101,7 @@ static ck_status run_batch(const chains *batch, int32_t placed, int64_t n_chains
   return CK_OK;
 }
 
-static ck_status seed(ck_scope *scope, const ck_model *model, ck_random *random) {
+static ck_status init_afkmc2(ck_scope *scope, const ck_model *model, ck_random *random) {
   const int64_t length = model->params->chain;
   const int64_t columns = model->data->matrix.columns;
   const int64_t n_chains =
@@ -124,5 +124,5 @@ static ck_status seed(ck_scope *scope, const ck_model *model, ck_random *random)
 
 ck_status ck_init_afkmc2(const ck_model *model, ck_random *random) {
   ck_scope scope = ck_scope_open(model->data->backend);
-  return ck_scope_close(&scope, seed(&scope, model, random));
+  return ck_scope_close(&scope, init_afkmc2(&scope, model, random));
 }

@@ -37,7 +37,7 @@ enum {
 typedef struct {
   int32_t slot;
   uint32_t share; // what the proposal would leave
-} capture;
+} improvement;
 
 typedef struct {
   const ck_model *model;
@@ -48,12 +48,12 @@ typedef struct {
   int32_t *rows;    // the pool, on the host as are all below
   uint32_t *shares; // what is left of each pool row's D^2
   int64_t *starts;  // proposal p has the captures from starts[p] to starts[p + 1]
-  capture *captures;
+  improvement *improvements;
 } pool_round;
 
 // 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code, but at least 8: with few
 // centres they cost next to nothing, and each misplaced centre costs much.
-static int32_t usual_trials(int32_t k) {
+static int32_t default_trials(int32_t k) {
   int32_t n_local_trials = 2;
   for (int64_t power = 2718; power <= 1000 * (int64_t)k; power = power * 2718 / 1000)
     n_local_trials++;
@@ -70,17 +70,17 @@ static void size_round(pool_round *round, int32_t placed) {
   round->pool = (int32_t)ck_max(round->proposals, ck_min(pool, ck_max(LEAST_POOL / 8, rows / 2)));
 }
 
-static void sort_captures(pool_round *round, const ck_pair *pairs, int64_t count,
-                          const double *stale) {
+static void sort_by_proposal(pool_round *round, const ck_pair *pairs, int64_t count,
+                             const double *old_distances) {
   int64_t *next = round->starts + 1;
   for (int64_t i = 0; i < count; i++)
     next[pairs[i].id + 1]++;
   for (int32_t p = 0; p < round->proposals; p++)
     next[p + 1] += next[p];
   for (int64_t i = 0; i < count; i++) {
-    const double share = pairs[i].distance / stale[pairs[i].query];
-    round->captures[next[pairs[i].id]++] =
-        (capture){pairs[i].query, (uint32_t)(share * WHOLE_SHARE)};
+    const double share = pairs[i].distance / old_distances[pairs[i].query];
+    round->improvements[next[pairs[i].id]++] =
+        (improvement){pairs[i].query, (uint32_t)(share * WHOLE_SHARE)};
   }
 }
 
@@ -89,9 +89,9 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   ck_shard_set *shards = round->model->shards;
   const int64_t capacity = (int64_t)round->pool * ck_max(PAIRS_PER_POOL_ROW, round->n_local_trials);
   double *proposed = CK_ALLOC(scope, double, (int64_t)round->proposals * data->matrix.columns);
-  double *stale = CK_ALLOC_HOST(scope, double, round->pool);
+  double *old_distances = CK_ALLOC_HOST(scope, double, round->pool);
   round->starts = ck_arena_zeros(&scope->host, round->proposals + 2, sizeof *round->starts);
-  round->captures = CK_ALLOC_HOST(scope, capture, capacity);
+  round->improvements = CK_ALLOC_HOST(scope, improvement, capacity);
   round->rows = CK_ALLOC_HOST(scope, int32_t, round->pool);
   round->shares = CK_ALLOC_HOST(scope, uint32_t, round->pool);
   CK_TRY(ck_scope_check(scope));
@@ -101,7 +101,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
                             &total));
   if (total == 0)
     return ck_fail_few_distinct(shards->reader, shards->input);
-  CK_TRY(ck_gather_distances(shards, round->rows, round->pool, stale));
+  CK_TRY(ck_gather_distances(shards, round->rows, round->pool, old_distances));
   CK_TRY(ck_gather_rows(shards, round->rows, round->proposals, proposed));
 
   // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,
@@ -117,7 +117,7 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   }
   for (int32_t i = 0; i < round->pool; i++)
     round->shares[i] = WHOLE_SHARE;
-  sort_captures(round, pairs, count, stale);
+  sort_by_proposal(round, pairs, count, old_distances);
   return CK_OK;
 }
 
@@ -125,9 +125,9 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
 static uint64_t gain(const pool_round *round, int32_t proposal) {
   uint64_t sum = 0;
   for (int64_t i = round->starts[proposal]; i < round->starts[proposal + 1]; i++) {
-    const capture taken = round->captures[i];
-    const uint32_t left = round->shares[taken.slot];
-    sum += taken.slot != proposal && taken.share < left ? left - taken.share : 0;
+    const improvement pair = round->improvements[i];
+    const uint32_t left = round->shares[pair.slot];
+    sum += pair.slot != proposal && pair.share < left ? left - pair.share : 0;
   }
   return sum;
 }
@@ -143,10 +143,10 @@ static int32_t choose(const pool_round *round, int32_t *next) {
     if (ck_mulhi(ck_random_bits(round->random), WHOLE_SHARE) >= round->shares[proposal])
       continue;
     accepted++;
-    const uint64_t its_gain = gain(round, proposal);
-    if (best < 0 || its_gain > best_gain) {
+    const uint64_t own_gain = gain(round, proposal);
+    if (best < 0 || own_gain > best_gain) {
       best = proposal;
-      best_gain = its_gain;
+      best_gain = own_gain;
     }
   }
   return best;
@@ -163,8 +163,8 @@ static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) 
     if (chosen < 0)
       break;
     for (int64_t i = round->starts[chosen]; i < round->starts[chosen + 1]; i++) {
-      const capture taken = round->captures[i];
-      round->shares[taken.slot] = (uint32_t)ck_min(round->shares[taken.slot], taken.share);
+      const improvement pair = round->improvements[i];
+      round->shares[pair.slot] = (uint32_t)ck_min(round->shares[pair.slot], pair.share);
     }
     round->rows[added++] = round->rows[chosen]; // overwrites only proposals already passed
   }
@@ -178,7 +178,7 @@ ck_status ck_init_plusplus(const ck_model *model, ck_random *random) {
   const int32_t asked = model->params->n_local_trials;
   pool_round round = {.model = model,
                       .random = random,
-                      .n_local_trials = asked > 0 ? asked : usual_trials(model->k)};
+                      .n_local_trials = asked > 0 ? asked : default_trials(model->k)};
   CK_TRY(ck_init_first_centre(model, random));
   for (int32_t placed = 1; placed < model->k;) {
     ck_scope scope = ck_scope_open(model->data->backend);

@@ -33,7 +33,7 @@
 #include "core/math/rng.h"
 #include "core/shard/workload.h"
 
-static ck_status seed(const ck_model *model, ck_random *random) {
+static ck_status init_centres(const ck_model *model, ck_random *random) {
   const ck_kmeans_params *params = model->params;
   switch (params->init) {
   case CK_INIT_PLUSPLUS:
@@ -67,7 +67,7 @@ static ck_status fill_out(ck_scope *scope, const ck_model *model, const ck_fit *
   return ck_array_map(scope, CK_OP_ADD, &labels, &one, fit->labels_out);
 }
 
-static ck_status deliver(const ck_model *model, ck_fit *fit) {
+static ck_status copy_result(const ck_model *model, ck_fit *fit) {
   CK_TRY(ck_download_centres(model, fit));
   fit->filled_out = fit->labels_out != NULL && model->shards->shares_root;
   if (fit->filled_out) {
@@ -78,7 +78,7 @@ static ck_status deliver(const ck_model *model, ck_fit *fit) {
 }
 
 // Copies the model to the fit, unless that holds one as cheap.
-static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
+static ck_status keep_if_best(ck_model *model, best_fit *best, bool *kept) {
   const ck_dataset *data = model->data;
   ck_fit *fit = best->fit;
   ck_double_double cost = {0};
@@ -87,7 +87,7 @@ static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   CK_TRY(ck_inertia(model, best->sums, &cost));
   if (best->filled && !ck_inertia_less(cost, best->cost))
     return CK_OK;
-  best->filled = *taken = true;
+  best->filled = *kept = true;
   best->cost = cost;
   for (int32_t c = 0; c < model->k; c++)
     fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
@@ -98,17 +98,18 @@ static ck_status offer(ck_model *model, best_fit *best, bool *taken) {
   fit->tot_withinss = ck_reported_sum(data, cost);
   fit->converged = model->converged;
   CK_TRY(ck_count_sizes(model, fit->sizes));
-  CK_TRY(deliver(model, fit));
+  CK_TRY(copy_result(model, fit));
   model->checkpoint = NULL;
   return model->params->average_distance
              ? ck_average_distance(model->shards, &fit->average_distance)
              : CK_OK;
 }
 
-static ck_status run_and_offer(ck_model *model, ck_random *random, best_fit *best, bool *taken) {
+static ck_status run_and_keep_if_best(ck_model *model, ck_random *random, best_fit *best,
+                                      bool *kept) {
   CK_TRY(model->params->batch_size > 0 ? ck_minibatch(model, random) : ck_lloyd(model));
   double mark = ck_seconds();
-  CK_TRY(offer(model, best, taken));
+  CK_TRY(keep_if_best(model, best, kept));
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
@@ -116,25 +117,25 @@ static ck_status run_and_offer(ck_model *model, ck_random *random, best_fit *bes
 static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   ck_random random = ck_random_stream(model->params->seed, start);
   double mark = ck_seconds();
-  bool taken = false;
+  bool kept = false;
   bool moved = false;
   model->earlier_passes = 0;
   memset(model->moved, -1, CK_RECORDED_PASSES * sizeof *model->moved);
   model->checkpoint = NULL;
-  CK_TRY(seed(model, &random));
+  CK_TRY(init_centres(model, &random));
   model->checkpoint = best->filled ? NULL : best->fit;
   CK_TRY(ck_save_checkpoint(model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
-  CK_TRY(run_and_offer(model, &random, best, &taken));
+  CK_TRY(run_and_keep_if_best(model, &random, best, &kept));
   if (model->params->refine && model->k > 1 && model->params->tolerance < 1)
     CK_TRY(ck_refine(model, &random, &moved));
   if (moved) {
     model->earlier_passes += model->passes;
-    CK_TRY(run_and_offer(model, &random, best, &taken));
+    CK_TRY(run_and_keep_if_best(model, &random, best, &kept));
   }
-  if (taken)
+  if (kept)
     best->fit->passes = ck_all_passes(model);
-  if (taken && best->fit->moved != NULL)
+  if (kept && best->fit->moved != NULL)
     memcpy(best->fit->moved, model->moved, CK_RECORDED_PASSES * sizeof *model->moved);
   return CK_OK;
 }
@@ -226,14 +227,14 @@ static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, con
   double *weights = input->weights == NULL ? NULL : ck_arena_alloc(memory, count, sizeof *weights);
   CK_TRY(ck_arena_check(memory, error));
   ck_sample_rows(input->source->rows, count, ck_mix(params->seed), rows);
-  bool weighty = weights == NULL;
+  bool has_weight = weights == NULL;
   for (int64_t i = 0; i < count; i++) {
     if (weights != NULL)
       weights[i] = input->weights[rows[i]];
-    weighty = weighty || weights[i] > 0;
+    has_weight = has_weight || weights[i] > 0;
     rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
   }
-  if (!weighty)
+  if (!has_weight)
     return ck_fail_few_rows(error, 0);
   ck_source source = *input->source;
   source.rows = count;

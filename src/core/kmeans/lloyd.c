@@ -13,14 +13,14 @@
 #include "core/math/exact_sum.h"
 #include "core/shard/task.h"
 
-static int64_t tail_cells(const ck_model *model) {
+static int64_t host_weight_cells(const ck_model *model) {
   return model->sums.size - ck_weight_cell(&model->sums, 0);
 }
 
 static int64_t moved_rows(const ck_model *model) {
   return model->passes == 0
              ? model->data->matrix.rows
-             : ck_min(model->host_weights[tail_cells(model) - 1], model->data->matrix.rows);
+             : ck_min(model->host_weights[host_weight_cells(model) - 1], model->data->matrix.rows);
 }
 
 // Weights are positive, and a row takes out of each limb what it put in.
@@ -37,8 +37,8 @@ static bool has_empty_cluster(const ck_model *model) {
 }
 
 // Has the shards label their rows, and merges their sums.
-static ck_status partial(const ck_model *model, bool restart, const int32_t *relocated,
-                         int32_t count) {
+static ck_status step(const ck_model *model, bool restart, const int32_t *relocated,
+                      int32_t count) {
   const ck_dataset *data = model->data;
   const ck_lloyd_step_task step = {
       .model = model->number,
@@ -50,28 +50,28 @@ static ck_status partial(const ck_model *model, bool restart, const int32_t *rel
       .n_relocated = count};
   CK_TRY(ck_lloyd_step(model->shards, step, model->sums));
   return ck_download(data, model->host_weights, model->sums.cells + ck_weight_cell(&model->sums, 0),
-                     CK_BYTES(model->host_weights, tail_cells(model)));
+                     CK_BYTES(model->host_weights, host_weight_cells(model)));
 }
 
 // Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
 // The rows that it moves count towards the pass.
 static ck_status pass(ck_model *model) {
   const int32_t cells = model->sums.weight.limbs + 1;
-  int64_t *moved = model->host_weights + tail_cells(model) - cells;
-  CK_TRY(partial(model, model->passes == 0, NULL, 0));
+  int64_t *moved = model->host_weights + host_weight_cells(model) - cells;
+  CK_TRY(step(model, model->passes == 0, NULL, 0));
   while (!model->may_be_empty && has_empty_cluster(model)) {
     int64_t before[CK_WEIGHT_LIMBS + 1];
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
     int32_t count = 0;
     CK_TRY(ck_relocate_empty_clusters(model, &count));
-    CK_TRY(partial(model, false, model->relocated, count));
+    CK_TRY(step(model, false, model->relocated, count));
     for (int32_t i = 0; i < cells; i++)
       moved[i] += before[i];
   }
   return CK_OK;
 }
 
-static bool settled(const ck_model *model) {
+static bool has_converged(const ck_model *model) {
   const ck_double_double moved = ck_model_weight(model, model->k);
   const double tolerance = model->tolerance;
   return moved.head == 0 || tolerance >= 1 ||
@@ -89,7 +89,7 @@ ck_status ck_lloyd(ck_model *model) {
     *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
         ck_seconds() - started;
     model->profile->passes++;
-    model->converged = settled(model);
+    model->converged = has_converged(model);
     if (model->converged || updates == model->max_updates)
       return CK_OK;
   }

@@ -10,16 +10,16 @@
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 
-ck_status ck_fail_zero_vector(ck_error *error, ck_data_error fault, int64_t row) {
+ck_status ck_fail_zero_vector(ck_error *error, ck_data_error kind, int64_t row) {
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "%s %.0f is all zeros, so it has no direction.",
-                fault == CK_DATA_ZERO_ROW ? "Row" : "Centre", (double)row + 1);
-  error->data_error = fault;
+                kind == CK_DATA_ZERO_ROW ? "Row" : "Centre", (double)row + 1);
+  error->data_error = kind;
   error->row = row;
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status make_units(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
-                            int32_t *zero_row) {
+static ck_status normalise_rows(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
+                                int32_t *zero_row) {
   int32_t *found = CK_ALLOC(scope, int32_t, 1);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, found, zero_row, sizeof *found));
@@ -30,12 +30,12 @@ static ck_status make_units(ck_scope *scope, const ck_dataset *data, ck_matrix m
 
 ck_status ck_normalise_rows(const ck_dataset *data, ck_matrix matrix, int32_t *zero_row) {
   ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, make_units(&scope, data, matrix, zero_row));
+  return ck_scope_close(&scope, normalise_rows(&scope, data, matrix, zero_row));
 }
 
 // R's k x d matrix lies in memory as d rows of k.
-static ck_status put_centres(ck_scope *scope, const ck_dataset *data, const double *host, int32_t k,
-                             bool normalise, double *centres) {
+static ck_status upload_centres(ck_scope *scope, const ck_dataset *data, const double *host,
+                                int32_t k, bool normalise, double *centres) {
   const int32_t columns = data->matrix.columns;
   const int64_t cells = (int64_t)k * columns;
   const ck_matrix by_column = ck_doubles(CK_ALLOC(scope, double, cells), columns, k);
@@ -44,7 +44,7 @@ static ck_status put_centres(ck_scope *scope, const ck_dataset *data, const doub
   CK_TRY(data->ops->matrix.transpose(data->backend, by_column, data->shift, centres));
   int32_t zero = INT32_MAX;
   if (normalise)
-    CK_TRY(make_units(scope, data, ck_doubles(centres, k, columns), &zero));
+    CK_TRY(normalise_rows(scope, data, ck_doubles(centres, k, columns), &zero));
   return zero == INT32_MAX ? CK_OK
                            : ck_fail_zero_vector(data->backend->error, CK_DATA_ZERO_CENTRE, zero);
 }
@@ -52,7 +52,7 @@ static ck_status put_centres(ck_scope *scope, const ck_dataset *data, const doub
 ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t k, bool normalise,
                             double *centres) {
   ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, put_centres(&scope, data, host, k, normalise, centres));
+  return ck_scope_close(&scope, upload_centres(&scope, data, host, k, normalise, centres));
 }
 
 double ck_reported_distance(const ck_dataset *data, double distance) {

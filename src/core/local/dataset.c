@@ -53,8 +53,8 @@ ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase) {
   return CK_OK;
 }
 
-static ck_status survey(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
-                        ck_range *ranges) {
+static ck_status column_ranges(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,
+                               ck_range *ranges) {
   ck_range *found = CK_ALLOC(scope, ck_range, matrix.columns);
   CK_TRY(ck_scope_check(scope));
   for (int32_t j = 0; j < matrix.columns; j++)
@@ -67,7 +67,7 @@ static ck_status survey(ck_scope *scope, const ck_dataset *data, ck_matrix matri
 
 ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges) {
   ck_scope scope = ck_scope_open(data->backend);
-  return ck_scope_close(&scope, survey(&scope, data, matrix, ranges));
+  return ck_scope_close(&scope, column_ranges(&scope, data, matrix, ranges));
 }
 
 static ck_status gather(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,

@@ -65,11 +65,11 @@ static void project_across(const sketch *sketches, projection *items, int32_t co
   (void)project(sketches, &direction, items, count);
 }
 
-// Brings the `left` lowest items to the front. `room` holds a value for each item.
-static void divide(projection *items, int32_t count, int32_t left, double *room) {
+// Brings the `left` lowest items to the front. `scratch` holds a value for each item.
+static void partition(projection *items, int32_t count, int32_t left, double *scratch) {
   for (int32_t i = 0; i < count; i++)
-    room[i] = items[i].along;
-  const double pivot = ck_nth(room, count, left);
+    scratch[i] = items[i].along;
+  const double pivot = ck_nth(scratch, count, left);
   int32_t front = 0;
   for (int ties = 0; ties < 2; ties++) {
     for (int32_t i = front; i < count && front < left; i++) {
@@ -83,21 +83,21 @@ static void divide(projection *items, int32_t count, int32_t left, double *room)
 
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the count.
 static void halve(const sketch *sketches, projection *items, int32_t count, int32_t size,
-                  double *room) {
+                  double *scratch) {
   if (count <= size || size < 1)
     return;
   project_across(sketches, items, count);
   const int32_t left = (int32_t)(ck_ceil_div(count, size) / 2 * size);
-  divide(items, count, left, room);
-  halve(sketches, items, left, size, room);
-  halve(sketches, items + left, count - left, size, room);
+  partition(items, count, left, scratch);
+  halve(sketches, items, left, size, scratch);
+  halve(sketches, items + left, count - left, size, scratch);
 }
 
 static ck_status sketch_centres(ck_scope *scope, const ck_dataset *data, ck_matrix centres,
                                 sketch *sketches) {
   const int64_t k = centres.rows;
   const int64_t cells = LANDMARKS * k;
-  double *measured = CK_ALLOC(scope, double, cells);
+  double *in_backend = CK_ALLOC(scope, double, cells);
   double *distances = CK_ALLOC_HOST(scope, double, cells);
   int32_t *ends = CK_ALLOC(scope, int32_t, 2 * cells); // each pair's centre, then its landmark
   int32_t *host_ends = CK_ALLOC_HOST(scope, int32_t, 2 * cells);
@@ -107,10 +107,10 @@ static ck_status sketch_centres(ck_scope *scope, const ck_dataset *data, ck_matr
     host_ends[cells + i] = (int32_t)(i % LANDMARKS * k / LANDMARKS);
   }
   CK_TRY(ck_upload(data, ends, host_ends, CK_BYTES(ends, 2 * cells)));
-  const ck_paired_args paired = {centres, centres.values, ends + cells, measured, false};
+  const ck_paired_args paired = {centres, centres.values, ends + cells, in_backend, false};
   CK_FOR_BLOCKS(data, ((ck_span){0, cells, ends}), 0,
                 data->ops->kmeans.paired_distances(data->backend, paired, block.span))
-  CK_TRY(ck_download(data, distances, measured, CK_BYTES(measured, cells)));
+  CK_TRY(ck_download(data, distances, in_backend, CK_BYTES(in_backend, cells)));
   const double scale = data->frame.scale;
   for (int64_t c = 0; c < k; c++) {
     double mean = 0;
@@ -129,14 +129,14 @@ static ck_status group(ck_scope *scope, const ck_dataset *data, ck_matrix centre
   const int32_t k = (int32_t)centres.rows;
   sketch *sketches = CK_ALLOC_HOST(scope, sketch, k);
   projection *items = CK_ALLOC_HOST(scope, projection, k);
-  double *room = CK_ALLOC_HOST(scope, double, k);
+  double *scratch = CK_ALLOC_HOST(scope, double, k);
   int32_t *both = CK_ALLOC_HOST(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
   if (k > size)
     CK_TRY(sketch_centres(scope, data, centres, sketches));
   for (int32_t c = 0; c < k; c++)
     items[c].centre = c;
-  halve(sketches, items, k, size, room);
+  halve(sketches, items, k, size, scratch);
   for (int32_t position = 0; position < k; position++) {
     both[position] = items[position].centre;
     both[k + items[position].centre] = position;

@@ -21,8 +21,8 @@
 #include "core/math/yinyang.h"
 
 enum {
-  FIRST_TRIAL = 2,   // passes before it; the last of them is timed
-  BLIND_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
+  FIRST_TRIAL = 2,       // passes before it; the last of them is timed
+  UNSAMPLED_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
   TRIAL_SPACING = 4,
   REVIEW_SPACING = 8,
   SAMPLE_ROWS = 128,
@@ -30,10 +30,10 @@ enum {
 };
 
 #define GROUPING_SECONDS 5e-7 // for each centre, roughly
-#define MOST_MOVED 0.15
+#define MAX_MOVED 0.15
 #define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
-#define MOST_LOST 0.25
-#define MOST_SAVED 2.0
+#define MAX_LOST 0.25
+#define MAX_SAVED 2.0
 
 void ck_yinyang_restart(ck_yinyang_policy *policy, const ck_dataset *data, double yinyang_t,
                         bool forced) {
@@ -46,8 +46,8 @@ void ck_yinyang_restart(ck_yinyang_policy *policy, const ck_dataset *data, doubl
                                 .next_trial = forced ? 0 : FIRST_TRIAL};
 }
 
-static ck_status sample_contrast(ck_scope *scope, const ck_dataset *data, const double *centres,
-                                 int32_t k, bool *has_contrast) {
+static ck_status sample_has_few_near(ck_scope *scope, const ck_dataset *data, const double *centres,
+                                     int32_t k, bool *few_near) {
   const int64_t count = ck_min(SAMPLE_ROWS, data->matrix.rows);
   const int64_t capacity = count * (1 + k / NEAR_SHARE);
   const ck_pairs near = {CK_ALLOC(scope, ck_pair, capacity), CK_ALLOC(scope, int64_t, 1), capacity};
@@ -69,20 +69,20 @@ static ck_status sample_contrast(ck_scope *scope, const ck_dataset *data, const 
   CK_TRY(ck_upload(data, limits, distances, CK_BYTES(limits, count)));
   int64_t found = 0;
   CK_TRY(ck_range_search(data, sample, centres, k, limits, near, &found));
-  *has_contrast = found <= capacity;
+  *few_near = found <= capacity;
   return CK_OK;
 }
 
 // There are as many groups as were asked for, or fewer: to fit the memory on offer, and to be whole
 // tiles that are worth a bound.
-static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config offer,
+static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                               const double *centres, int32_t k) {
   const ck_dataset *data = policy->data;
-  const int64_t fitting = offer.bytes / (int64_t)sizeof(float) - 1;
+  const int64_t fitting = config.bytes / (int64_t)sizeof(float) - 1;
   const int64_t asked = (int64_t)(policy->yinyang_t * k);
   const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, CK_MAX_GROUPS));
-  const int64_t least = policy->forced ? 1 : offer.least_group;
-  const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), offer.tile);
+  const int64_t least = policy->forced ? 1 : config.least_group;
+  const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), config.tile);
   const int64_t cells = (int64_t)k * data->matrix.columns;
   ck_scope *memory = &policy->memory;
   ck_yinyang_bounds *bounds = &policy->bounds;
@@ -109,16 +109,17 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config offer
   return ck_group_centres(data, previous, bounds->group_size, order);
 }
 
-static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config offer,
+static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                             const double *centres, int32_t k) {
-  bool hopeful = policy->forced || policy->passes >= BLIND_TRIAL;
+  bool worthwhile = policy->forced || policy->passes >= UNSAMPLED_TRIAL;
   ck_scope scope = ck_scope_open(policy->data->backend);
   policy->saved = 0;
   policy->next_trial = TRIAL_SPACING * (policy->passes + 1);
-  if (!hopeful)
-    CK_TRY(ck_scope_close(&scope, sample_contrast(&scope, policy->data, centres, k, &hopeful)));
-  policy->active = hopeful;
-  return hopeful ? start_bounds(policy, offer, centres, k) : CK_OK;
+  if (!worthwhile)
+    CK_TRY(
+        ck_scope_close(&scope, sample_has_few_near(&scope, policy->data, centres, k, &worthwhile)));
+  policy->active = worthwhile;
+  return worthwhile ? start_bounds(policy, config, centres, k) : CK_OK;
 }
 
 // Waits for the pass that began at `started`, and turns bounds off if they have been losing.
@@ -134,13 +135,13 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   if (!bounds->primed || policy->forced)
     return CK_OK;
   const double saved = 1 - (ck_seconds() - started) / policy->plain_seconds;
-  policy->saved = fmin(policy->saved + saved, MOST_SAVED);
-  policy->active = policy->saved > -MOST_LOST;
+  policy->saved = fmin(policy->saved + saved, MAX_SAVED);
+  policy->active = policy->saved > -MAX_LOST;
   policy->next_trial = ck_max(policy->next_trial, 2 * policy->passes);
   return policy->active ? CK_OK : ck_scope_close(&policy->memory, CK_OK);
 }
 
-static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config offer,
+static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                                    const double *centres, int32_t k) {
   const ck_dataset *data = policy->data;
   const ck_ops *ops = data->ops;
@@ -149,11 +150,11 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   const double started = ck_seconds();
   CK_TRY(ck_prepare_centres(data, centres, k, bounds->order));
   CK_TRY(ops->kmeans.yinyang_drift(data->backend, prepared->centres, *bounds));
-  CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->primed ? 1 + k / offer.stretch : k,
+  CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->primed ? 1 + k / config.stretch : k,
                 ops->kmeans.assign_yinyang(data->backend, prepared->rows, prepared->centres,
                                            block.span, *bounds, data->nearest))
   // Waiting costs a GPU a tenth of a short pass, so bounds that pay well are seldom reviewed.
-  if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MOST_SAVED)
+  if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MAX_SAVED)
     CK_TRY(review(policy, started));
   bounds->primed = true;
   return CK_OK;
@@ -163,20 +164,20 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
                             double moved) {
   const ck_dataset *data = policy->data;
   const bool forced = policy->forced;
-  const ck_yinyang_config offer =
+  const ck_yinyang_config config =
       data->ops->kmeans.yinyang_config(data->backend, data->prepared->rows, k);
-  const bool wanted = policy->yinyang_t > 0 && (offer.promising || forced);
+  const bool wanted = policy->yinyang_t > 0 && (config.promising || forced);
   if (!forced)
-    policy->next_trial = ck_max(policy->next_trial, offer.patience);
+    policy->next_trial = ck_max(policy->next_trial, config.patience);
   const double spent = (double)policy->passes * policy->plain_seconds;
   ck_status status = CK_OK;
   if (wanted && !policy->active && policy->passes >= policy->next_trial &&
-      (forced || (moved <= MOST_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
-    status = try_bounds(policy, offer, centres, k);
+      (forced || (moved <= MAX_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
+    status = try_bounds(policy, config, centres, k);
   policy->passes++;
   const bool bounded = status == CK_OK && policy->active;
   if (bounded)
-    status = label_with_bounds(policy, offer, centres, k);
+    status = label_with_bounds(policy, config, centres, k);
   if (status == CK_ERROR_MEMORY) { // the fit goes on without bounds where they find no room
     policy->active = false;
     policy->next_trial = INT64_MAX;

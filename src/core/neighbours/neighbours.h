@@ -20,8 +20,7 @@ typedef struct {
 } ck_knn_profile;
 
 ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
-                             const ck_knn_params *request, ck_knn_profile *profile,
-                             ck_error *error);
+                             const ck_knn_params *params, ck_knn_profile *profile, ck_error *error);
 
 CK_END_C
 

@@ -21,9 +21,9 @@
 #include <stdlib.h>
 
 // It pays among many centres, if the new ones and the rows near them are this many times fewer.
-enum { FEWER = 8, LEAST_CENTRES = 128 };
+enum { FEWER = 8, MIN_CENTRES = 128 };
 
-static int by_slot(const void *left, const void *right) {
+static int by_row(const void *left, const void *right) {
   const int32_t a = ((const ck_pair *)left)->query;
   const int32_t b = ((const ck_pair *)right)->query;
   return (a > b) - (a < b);
@@ -39,16 +39,16 @@ static ck_status find_near(ck_scope *scope, const ck_task_context *context,
   const ck_dataset *data = context->data;
   const int64_t rows = data->matrix.rows;
   const ck_matrix centres = ck_doubles(context->centres, context->k, data->matrix.columns);
-  double *fresh = CK_ALLOC(scope, double, (int64_t)count * data->matrix.columns);
+  double *moved = CK_ALLOC(scope, double, (int64_t)count * data->matrix.columns);
   const ck_view limits = vector_view(CK_ALLOC(scope, double, rows), CK_DTYPE_DOUBLE, rows);
   CK_TRY(ck_scope_check(scope));
   const ck_view distances = vector_view(data->distances, CK_DTYPE_DOUBLE, rows);
   const ck_view factor = ck_view_constant(1 + 0x1p-50);
-  const ck_view speck = ck_view_constant(0x1p-1022);
+  const ck_view tiny = ck_view_constant(0x1p-1022);
   CK_TRY(ck_array_map(scope, CK_OP_MULTIPLY, &distances, &factor, &limits));
-  CK_TRY(ck_array_map(scope, CK_OP_ADD, &limits, &speck, &limits));
-  CK_TRY(ck_gather(data, centres, relocated, count, fresh));
-  return ck_range_search(data, context->span, fresh, count, limits.data, near, found);
+  CK_TRY(ck_array_map(scope, CK_OP_ADD, &limits, &tiny, &limits));
+  CK_TRY(ck_gather(data, centres, relocated, count, moved));
+  return ck_range_search(data, context->span, moved, count, limits.data, near, found);
 }
 
 static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, ck_pair *pairs,
@@ -58,7 +58,7 @@ static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, ck
   int64_t *offsets = CK_ALLOC_HOST(scope, int64_t, found);
   int32_t *list = CK_ALLOC(scope, int32_t, 2 * found);
   CK_TRY(ck_scope_check(scope));
-  qsort(pairs, (size_t)found, sizeof *pairs, by_slot);
+  qsort(pairs, (size_t)found, sizeof *pairs, by_row);
   int64_t count = 0;
   for (int64_t i = 0; i < found; i++)
     if (i == 0 || pairs[i].query != pairs[i - 1].query) {
@@ -76,11 +76,11 @@ static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, ck
 
 static ck_status relabel(ck_scope *scope, const ck_task_context *context, const int32_t *relocated,
                          int32_t count, bool *done) {
-  const int64_t room = ck_ceil_div(context->data->matrix.rows, FEWER);
-  const ck_pairs near = {CK_ALLOC(scope, ck_pair, room), CK_ALLOC(scope, int64_t, 1), room};
+  const int64_t capacity = ck_ceil_div(context->data->matrix.rows, FEWER);
+  const ck_pairs near = {CK_ALLOC(scope, ck_pair, capacity), CK_ALLOC(scope, int64_t, 1), capacity};
   int64_t found = 0;
   CK_TRY(find_near(scope, context, relocated, count, near, &found));
-  if (found > room)
+  if (found > capacity)
     return CK_OK;
   ck_pair *pairs = CK_ALLOC_HOST(scope, ck_pair, found);
   CK_TRY(ck_scope_check(scope));
@@ -96,7 +96,7 @@ static ck_status relabel(ck_scope *scope, const ck_task_context *context, const 
 ck_status ck_relabel(const ck_task_context *context, const int32_t *relocated, int32_t count,
                      bool *done) {
   *done = false;
-  if (count == 0 || context->k < LEAST_CENTRES || count > context->k / FEWER ||
+  if (count == 0 || context->k < MIN_CENTRES || count > context->k / FEWER ||
       context->data->weighted || context->shard->yinyang.active)
     return CK_OK;
   ck_scope scope = ck_scope_open(context->data->backend);
