@@ -12,15 +12,17 @@
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 
-// A median of this many rows adds about 2.5% to a row's squared norm, and shrugs off outliers.
+// The origin is the median of this many rows, which outliers do not affect. Its sampling error adds
+// about 2.5% to a row's squared norm.
 enum { SAMPLE = 63 };
 
-// A typical row's largest cell lands below 2^4, with 11 bits above it and 18 below in half's range.
-// The scale stays small enough that what underflows in a reference distance does not show.
+// The scale takes a typical row's largest cell to just below 2^4, which leaves half precision 11
+// powers of two above and 18 below. It is at most 2^LARGEST_SHIFT, so that what underflows in a
+// reference distance stays negligible in the frame's units.
 enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
 
-// Scaling for a huge value can take the other rows' differences below this, where their squares
-// have few bits left.
+// Scaling down for one huge value can take the differences between the other rows below this power
+// of two. Their squares would then keep too few bits, so such input is refused.
 enum { MIN_TYPICAL_HIGH = -520 };
 
 static double median(double *values, int32_t count) {

@@ -6,7 +6,7 @@
 #include "core/distributed/shard_set.h"
 #include "core/math/error_bound.h"
 
-// From a sample of the rows. The frame's origin is `origin`, on the host.
+// Chooses it from a sample of the rows. The frame's origin is written to `origin`, on the host.
 ck_status ck_choose_frame(ck_shard_set *shards, double *origin, ck_frame *frame);
 
 #endif

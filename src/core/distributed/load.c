@@ -1,5 +1,5 @@
-// Has the shards check their rows, and settles what all must share: the scale, the ranges of the
-// exact sums and the filter's frame.
+// Has the shards load and check their rows, and then chooses what all must agree on: the scaling,
+// the ranges of bits for the exact sums, and the filter's frame.
 #include "core/distributed/load.h"
 
 #include "core/backend/scope.h"
@@ -34,7 +34,7 @@ static ck_range range_of_all(const ck_shard_set *shards, const double *values, i
   return ck_range_union(parts, PARTS);
 }
 
-// A cell that is not finite is blamed before any row of zeros.
+// A cell that is not finite is reported before any row of zeros.
 static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
   const ck_source *source = shards->input->source;
   ck_dataset *root = &shards->root;
@@ -58,12 +58,12 @@ static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
                                                      ck_source_original_row(source, zero_row));
 }
 
-// Where squares might overflow or underflow, the largest value moves to the top of the safe range,
-// which leaves the most room below it.
+// If squares might overflow or underflow, the rows are multiplied by a power of two. It takes the
+// largest value to the top of the safe range, which leaves the widest range for smaller values.
 static ck_status rescale(ck_shard_set *shards, const ck_workload *workload, ck_range range) {
   if (range.low >= CK_SAFE_LOW && range.high <= CK_SAFE_HIGH)
     return CK_OK;
-  // Narrow rows lie well inside it, and cannot be scaled for the sake of a centre.
+  // Narrow rows are always within the safe range, and cannot be scaled to suit a given centre.
   if (shards->input->precision != CK_DTYPE_DOUBLE)
     return range.high <= CK_SAFE_HIGH ? CK_OK
                                       : ck_fail(shards->reader->error, CK_ERROR_ARGUMENT,

@@ -6,7 +6,8 @@
 #include "core/distributed/shard_set.h"
 #include "core/shard/workload.h"
 
-// Loads, checks and prepares the rows. `given` is NULL or k centres, which the scaling allows for.
+// Loads, checks and prepares the rows. `given` is NULL, or k centres by column, which the scaling
+// of the rows must keep in range too.
 ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,
                             int32_t k);
 

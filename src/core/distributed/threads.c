@@ -1,5 +1,5 @@
-// Runs shards on threads. They are POSIX threads, so that each keeps a team of OpenMP's and its own
-// current card from task to task.
+// Runs each shard on a thread of its own. These are POSIX threads that last for the job, so that
+// each keeps its OpenMP threads and its current GPU from task to task.
 #include "core/distributed/threads.h"
 
 #include "core/backend/backend.h"
@@ -29,9 +29,9 @@ typedef struct {
   ck_error error;
   ck_status status;
 
-  // Guarded by the crew's lock.
+  // Guarded by the group's lock.
   const ck_task *task;                  // until it is done
-  void (*main_thread_call)(void *data); // that waits for the calling thread
+  void (*main_thread_call)(void *data); // a request that waits for the thread that called core
   void *call_data;
 } shard_thread;
 
@@ -42,7 +42,7 @@ struct ck_shard_threads {
   int32_t started;
   pthread_mutex_t lock;
   pthread_cond_t changed;
-  bool stopping; // the current task
+  bool stopping; // asks the threads to abandon the current task
   bool closing;
 };
 
@@ -139,7 +139,8 @@ void ck_shard_threads_close(ck_shard_threads *group) {
   (void)pthread_mutex_destroy(&group->lock);
 }
 
-// With the lock held. Runs the waiting errands, and returns whether any hand still has its task.
+// Call it with the lock held. It runs the calls that threads are waiting for, and returns whether
+// any thread is still at its task.
 static bool run_main_thread_calls(ck_shard_threads *group, bool *ran) {
   bool busy = false;
   for (shard_thread *other = group->threads; other < group->threads + group->started; other++) {
@@ -165,7 +166,8 @@ static void wait_briefly(ck_shard_threads *group) {
   (void)pthread_cond_timedwait(&group->changed, &group->lock, &until);
 }
 
-// One hand's failure interrupts the others, so an interrupt is the cause only if nothing else is.
+// One thread's failure interrupts the others, so an interrupt is reported only if there is no other
+// error.
 static ck_status first_failure(const ck_shard_threads *group, ck_error *error) {
   ck_status status = CK_OK;
   for (const shard_thread *other = group->threads; other < group->threads + group->started; other++)

@@ -12,7 +12,8 @@
 
 typedef struct ck_shard_threads ck_shard_threads;
 
-// The crew lives in the scope, and must be closed before it if *crew is not NULL.
+// Starts a thread for each shard. The group lives in the scope. If *group is not NULL, even after a
+// failure, it must be closed before the scope is.
 ck_status ck_shard_threads_open(ck_scope *scope, const ck_resources *resources,
                                 const ck_input *input, const ck_shard_spec *specs, int32_t count,
                                 ck_shard_threads **group);
@@ -21,7 +22,7 @@ void ck_shard_threads_close(ck_shard_threads *group);
 // Gives each shard its task, and polls the input's hooks until all are done.
 ck_status ck_shard_threads_run(ck_shard_threads *group, const ck_task *tasks, ck_error *error);
 
-// For reading between tasks. NULL if its back end did not open.
+// A thread's shard, which may be read between tasks. NULL if its back end did not open.
 const ck_shard *ck_shard_of_thread(const ck_shard_threads *group, int32_t index);
 
 #endif

@@ -1,7 +1,8 @@
-// Leaves a local optimum in breaths, after Fritzke's breathing k-means. A breath splits the
-// costliest clusters, lets the centres settle, drops as many as it added from where they are least
-// useful, and lets the rest settle. It is kept only if the exact cost falls. Breaths get shallower
-// whenever one gains little.
+// Escapes a local optimum, after Fritzke's breathing k-means. One cycle splits the `depth` clusters
+// with the largest sums of squares and runs a few passes ("breathing in"). It then removes the
+// `depth` least useful centres and runs a few more ("breathing out"). The result is kept only if
+// the exact inertia is lower. The depth shrinks after each cycle that gains little, and the search
+// ends at depth 0.
 #include "core/kmeans/breathing.h"
 
 #include "core/backend/scope.h"
@@ -20,8 +21,8 @@
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 
-// The first breath moves one centre in CENTRES_PER_DEPTH, and at least MIN_DEPTH of them. Trial
-// runs are short: the last passes of a run gain far less than a well-placed centre does.
+// The first depth is k / CENTRES_PER_DEPTH, but at least MIN_DEPTH. The runs within a cycle are
+// short, since their last passes would gain far less than a well-placed centre does.
 enum { MIN_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
 
 enum { TRIAL_MODEL = 1, GROWN_MODEL };
@@ -34,12 +35,12 @@ typedef struct {
   ck_model *model; // has the best centres so far, and counts the passes
   ck_random *random;
   ck_double_double cost;
-  ck_double_double *sums; // of the latest tally
+  ck_double_double *sums; // each cluster's inertia, from the latest ck_inertia()
   ck_ranked *splits;      // the best model's clusters, scored by their shares of its cost
-  ck_sample outliers;     // its rows, drawn by their cost
+  ck_sample outliers;     // a sample of its rows, drawn in proportion to their squared distances
 } refiner;
 
-// `best` has just been scored.
+// Records a new best model. The distances and state->sums must be its own.
 static ck_status set_best(refiner *state, const ck_model *best, ck_double_double cost) {
   state->cost = cost;
   if (cost.head == 0)
@@ -49,7 +50,7 @@ static ck_status set_best(refiner *state, const ck_model *best, ck_double_double
   return ck_sample_draw(best, state->random, &state->outliers);
 }
 
-// For each cluster, one of its outliers at random, or -1.
+// For each cluster, one of its sampled rows at random, or -1 if it has none.
 static void pick_outliers(const refiner *state, int32_t *rows) {
   const ck_sample *sample = &state->outliers;
   const int64_t first = (int64_t)ck_mulhi(ck_random_bits(state->random), (uint64_t)sample->count);
@@ -60,8 +61,9 @@ static void pick_outliers(const refiner *state, int32_t *rows) {
   }
 }
 
-// A centre and its twin step apart along the line to an outlier, and so halve the cluster. The row
-// itself would be a poor twin: among many columns it is far from every other row.
+// Splits a cluster by adding a centre: it and the old one move a small step in opposite directions,
+// along the line to a sampled row. That row itself would be a poor centre, because with many
+// columns it is far from all other rows.
 static ck_status split(ck_scope *scope, const refiner *state, const ck_model *grown) {
   const ck_model *model = state->model;
   const ck_dataset *data = model->data;
@@ -77,7 +79,7 @@ static ck_status split(ck_scope *scope, const refiner *state, const ck_model *gr
   for (int32_t i = 0; i < depth; i++) {
     const int32_t row = outliers[state->splits[i].index];
     rows[i] = row >= 0 ? row : state->outliers.rows[i];
-    state->splits[i].score /= 2; // so that the next breath tries others too
+    state->splits[i].score /= 2; // so that the next cycle tries other clusters too
   }
   CK_TRY(ck_gather_rows(model->shards, rows, depth, grown->centres));
   CK_TRY(ck_download(data, centres + cells, grown->centres, CK_BYTES(centres, depth * columns)));
@@ -104,7 +106,7 @@ static ck_status run_trial(ck_model *model, ck_model *trial, int32_t updates) {
   return CK_OK;
 }
 
-// There may be fewer distinct rows than the wide model has centres, so its clusters may be empty.
+// The grown model may have more centres than there are distinct rows, so its clusters may be empty.
 static ck_status run_cycle(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
   ck_model grown = *state->model;
   grown.k += depth;

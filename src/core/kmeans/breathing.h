@@ -6,8 +6,9 @@
 #include "core/kmeans/model.h"
 #include "core/math/rng.h"
 
-// Looks for cheaper centres than those of a model whose labels are nearest to them. If it has moved
-// the centres, the labels and sums wait for another run of ck_lloyd.
+// Looks for centres with a lower inertia. The model's labels must be those of its nearest centres.
+// If it sets *moved, it has replaced the centres, and ck_lloyd() must run again to bring the labels
+// and sums up to date.
 ck_status ck_refine(ck_model *model, ck_random *random, bool *moved);
 
 #endif

@@ -1,4 +1,5 @@
-// Finds the centres that a model would miss least, from a sample with equal room for each cluster.
+// Finds the centres whose removal would raise the inertia least. That rise is a centre's utility.
+// It is estimated from a sample in which every cluster has the same expected number of rows.
 #include "core/kmeans/breathing_prune.h"
 
 #include "core/backend/scope.h"
@@ -18,9 +19,9 @@
 enum { ROWS_PER_CENTRE = 16, MIN_SAMPLE = 256 };
 
 typedef struct {
-  double gap;        // the mean over its sampled rows of what the next centre would cost them more
+  double gap;        // the mean rise in its sampled rows' squared distances, were it removed
   int32_t rows;      // sampled
-  int32_t neighbour; // the next centre of most of them, if there is one
+  int32_t neighbour; // the second nearest centre of most of them, if one has a majority
   int32_t votes;
   bool frozen;
 } utility;
@@ -44,7 +45,8 @@ ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_samp
                             sample->nearest);
 }
 
-// Gives each row the inverse of its cluster's weight, so that all clusters have the same mass.
+// Sets each row's distance to the inverse of its cluster's share of the weight, so that sampling by
+// distance draws from all clusters equally.
 static ck_status equalise_sampling(ck_scope *scope, const ck_model *model, const double *shares) {
   double *inverses = CK_ALLOC_HOST(scope, double, model->k);
   CK_TRY(ck_scope_check(scope));
@@ -55,8 +57,9 @@ static ck_status equalise_sampling(ck_scope *scope, const ck_model *model, const
   return ck_broadcast_task(model->shards, task);
 }
 
-// Any other centre's number differs from that of a row's own in some bit. So the next nearest is
-// the best of a few searches, each among the centres that differ in one bit.
+// Finds each sampled row's second nearest centre. The number of any other centre differs from that
+// of the row's own in some bit. So for each bit, the rows are labelled among the centres that
+// differ from their own in that bit, and the nearest of those results is the answer.
 static ck_status find_second_nearest(ck_scope *scope, const ck_model *model,
                                      const ck_sample *sample, ck_ranked *next) {
   const ck_dataset *data = model->data;
@@ -90,7 +93,7 @@ static ck_status find_second_nearest(ck_scope *scope, const ck_model *model,
   return CK_OK;
 }
 
-// The heir is found by Boyer and Moore's majority vote.
+// The neighbour is found by Boyer and Moore's majority vote.
 static void add_row(utility *centre, double own, ck_ranked next) {
   centre->gap += (next.score - own - centre->gap) / ++centre->rows;
   if (centre->votes == 0)
@@ -98,7 +101,9 @@ static void add_row(utility *centre, double own, ck_ranked next) {
   centre->votes += centre->neighbour == next.index ? 1 : -1;
 }
 
-// Two centres that share a cluster both look idle, so the heir of one that goes is spared.
+// Removes centres in the order of their utility. Two centres close together both have a low
+// utility, although only one can be spared. So when one is removed its neighbour is frozen, and a
+// second round removes frozen centres only if it must.
 static void choose_kept(ck_ranked *ranks, utility *utilities, int32_t k, int32_t keep,
                         int32_t *kept) {
   int32_t left = k;

@@ -9,10 +9,11 @@
 #include "core/math/rng.h"
 #include "core/math/topk.h"
 
-// Writes the `keep` centres whose loss would cost most to `centres`, and uses up the distances.
+// Writes to `centres` the `keep` centres whose removal would raise the inertia most. It overwrites
+// the rows' distances.
 ck_status ck_prune_centres(const ck_model *model, ck_random *random, int32_t keep, double *centres);
 
-// Some rows for each centre, with their nearest centres, on the host.
+// Sampled rows, about 16 for each centre, with their nearest centres. It is on the host.
 typedef struct {
   int64_t count;
   int32_t *rows;
@@ -21,7 +22,7 @@ typedef struct {
 
 ck_status ck_sample_open(ck_scope *scope, const ck_dataset *data, int32_t k, ck_sample *sample);
 
-// Draws the rows by weight times distance.
+// Draws the rows in proportion to weight times distance, and finds their nearest centres.
 ck_status ck_sample_draw(const ck_model *model, ck_random *random, const ck_sample *sample);
 
 #endif

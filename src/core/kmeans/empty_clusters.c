@@ -1,4 +1,4 @@
-// Gives each empty cluster a row that lies far from its centre.
+// Moves the centre of each empty cluster onto a row that lies far from its own centre.
 #include "core/kmeans/empty_clusters.h"
 
 #include "core/backend/scope.h"
@@ -11,8 +11,8 @@
 #include "core/local/dataset.h"
 #include "core/math/topk.h"
 
-// Each cluster offers its farthest row, so the rows on offer are distinct. If they are fewer than
-// the empty clusters, the rest wait for the next call.
+// The candidates are the farthest row of each cluster, so no two are equal. If they are fewer than
+// the empty clusters, the other clusters stay empty until the next call.
 static ck_status relocate(ck_scope *scope, const ck_model *model, int32_t *count) {
   const ck_dataset *data = model->data;
   ck_shard_set *shards = model->shards;
@@ -38,7 +38,8 @@ static ck_status relocate(ck_scope *scope, const ck_model *model, int32_t *count
     model->relocated[used++] = c;
   }
   *count = used;
-  // With nothing on offer every row lies on a centre, and each such centre is one distinct row.
+  // Without a candidate, every row equals its centre, so there are as many distinct rows as
+  // clusters that have rows.
   return used > 0 ? CK_OK : ck_fail_few_rows(data->backend->error, filled);
 }
 

@@ -1,4 +1,4 @@
-// The sums that a fit reports. All are exact before their one rounding.
+// The sums of squares and the sizes that a fit reports. Each sum is exact until its one rounding.
 #include "core/kmeans/inertia.h"
 
 #include "core/backend/scope.h"
@@ -23,7 +23,8 @@ bool ck_inertia_less(ck_double_double a, ck_double_double b) {
                                     : ck_scale(a.head, a.exponent - b.exponent) < b.head;
 }
 
-// Sums the distances as a matrix of one column. The stats are on the host until the next question.
+// Sums the rows' distances by cluster, as a matrix of one column. The sums are on the host, and
+// last until the next task.
 static ck_status sum_distances(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,
                                bool unweighted, ck_cluster_sums *sums) {
   const ck_dataset data = unweighted ? ck_unweighted(&shards->root) : shards->root;
@@ -132,7 +133,7 @@ ck_status ck_total_from_sums(const ck_model *model, ck_double_double cost, doubl
   return ck_scope_close(&scope, total_from_sums(&scope, model, cost, totss));
 }
 
-// A plain weight is one limb that counts rows.
+// Without weights, a cluster's weight is a single limb that counts its rows.
 static ck_status count_sizes(ck_scope *scope, const ck_model *model, int32_t *sizes) {
   ck_cluster_sums plain = {0};
   if (model->data->weighted)

@@ -24,8 +24,8 @@ ck_status ck_init_first_centre(const ck_model *model, ck_random *random) {
   return ck_set_distances(shards, CK_NO_MODEL, model->centres, 1);
 }
 
-// Draws by weight among the rows that are no centre yet, in rounds. Equal rows drawn in one round
-// leave a cluster empty, which the first pass reseeds.
+// Draws by weight among the rows that equal no centre yet, in rounds. If one round draws two equal
+// rows, one of their clusters is empty, and the first pass relocates it.
 static ck_status init_random(ck_scope *scope, const ck_model *model, ck_random *random) {
   const ck_dataset *data = model->data;
   const int64_t most = 2 * (int64_t)model->k;

@@ -6,10 +6,10 @@
 #include "core/kmeans/model.h"
 #include "core/math/rng.h"
 
-// Each of these fills model->centres with rows of the data.
+// Fills model->centres with different rows, drawn in proportion to their weights.
 ck_status ck_init_random(const ck_model *model, ck_random *random);
 
-// Draws the first centre by weight, and sets the rows' distances from it.
+// Draws the first centre by weight, and sets each row's distance to that from it.
 ck_status ck_init_first_centre(const ck_model *model, ck_random *random);
 
 #endif

@@ -20,8 +20,8 @@
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
-// Chains are drawn and measured against the older centres in batches of about this many rows, or
-// fewer if they are wide.
+// Chains are drawn, and compared with the centres of earlier batches, in batches of about this many
+// rows, or fewer if the rows are wide.
 enum { BATCH_ROWS = 16384, BATCH_CELLS = 1 << 25 };
 
 typedef struct {
@@ -33,8 +33,8 @@ typedef struct {
   double *densities; // of the proposal, for each unit of weight
   ck_pair *nearest;
   double *current;
-  double *cells;     // at home, for the chains after the first, as are the next
-  double *distances; // to the batch's new centres too
+  double *cells;     // at the root: the rows of all chains but the first
+  double *distances; // at the root: their distances, counting the batch's new centres too
 } chains;
 
 static ck_status propose(const chains *batch, int64_t count) {
@@ -56,8 +56,8 @@ static ck_status propose(const chains *batch, int64_t count) {
   return CK_OK;
 }
 
-// The slot on which the chain from `first` ends. If that row is a centre already, its cluster
-// stays empty and the first pass reseeds it.
+// Runs the chain that starts at position `first` of the batch, and returns the position where it
+// ends. If that row is a centre already, its cluster is empty, and the first pass relocates it.
 static int64_t run_chain(const chains *batch, int64_t first) {
   int64_t at = 0;
   for (int64_t i = 1; i < batch->length; i++) {

@@ -1,11 +1,15 @@
-// Greedy k-means++ in a few rounds, each of which reads the rows once.
+// Greedy k-means++ in a few rounds, each of which reads the rows once and places many centres. D^2
+// is a row's squared distance to its nearest centre so far.
 //
-// A round draws a pool of rows by D^2 as it stood when the round began. The first rows of the pool
-// are proposals. One is accepted with the share of its D^2 that the round's new centres have left,
-// so accepted proposals follow the current D^2 exactly. Of every few accepted, the one that removes
-// the most cost becomes a centre. The pool is a sample of the cost, so that gain is the sum, over
-// the pool, of the shares that the proposal would remove. Only pairs of a proposal and a pool row
-// that it would capture matter, and they are few: the back end lists them all at once.
+// A round draws a pool of rows in proportion to D^2 as it was when the round began. The first rows
+// of the pool are the proposals for new centres. A proposal is accepted with the probability (its
+// D^2 now) / (its D^2 then). This is rejection sampling, so accepted proposals follow the current
+// D^2 exactly.
+//
+// Of every `n_local_trials` accepted proposals, the one that would lower the inertia most becomes a
+// centre. That gain is estimated on the pool, as the sum over its rows of the share of D^2 that the
+// proposal would remove. Only the pairs in which a proposal is nearer to a pool row than that row's
+// centre matter. They are few, and one range search finds them all.
 #include "core/kmeans/init_plusplus.h"
 
 #include "core/backend/scope.h"
@@ -24,7 +28,8 @@
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
-// Shares of a pool row's D^2 are integers, so gains do not depend on the order of the pairs.
+// Shares of a pool row's D^2 are integers, out of this whole, so that a gain does not depend on the
+// order in which pairs are added.
 #define WHOLE_SHARE UINT32_MAX
 
 enum {
@@ -36,7 +41,7 @@ enum {
 
 typedef struct {
   int32_t slot;
-  uint32_t share; // what the proposal would leave
+  uint32_t share; // of that pool row's D^2, which would be left with the proposal as a centre
 } improvement;
 
 typedef struct {
@@ -45,14 +50,15 @@ typedef struct {
   int32_t n_local_trials;
   int32_t proposals;
   int32_t pool;
-  int32_t *rows;    // the pool, on the host as are all below
+  int32_t *rows;    // the pool; this array and the next three are on the host
   uint32_t *shares; // what is left of each pool row's D^2
-  int64_t *starts;  // proposal p has the captures from starts[p] to starts[p + 1]
+  int64_t *starts;  // proposal p has the improvements from starts[p] to before starts[p + 1]
   improvement *improvements;
 } pool_round;
 
-// 2 + ln k candidates a step, as in Arthur and Vassilvitskii's own code, but at least 8: with few
-// centres they cost next to nothing, and each misplaced centre costs much.
+// 2 + ln k candidates for each centre, as in Arthur and Vassilvitskii's own code, but at least 8.
+// With few centres more candidates take almost no time, and one misplaced centre raises the inertia
+// much.
 static int32_t default_trials(int32_t k) {
   int32_t n_local_trials = 2;
   for (int64_t power = 2718; power <= 1000 * (int64_t)k; power = power * 2718 / 1000)
@@ -60,7 +66,8 @@ static int32_t default_trials(int32_t k) {
   return (int32_t)ck_max(n_local_trials, 8);
 }
 
-// Both sizes are capped by the rows, so that seeding's time and memory stay in step with a pass's.
+// Chooses the numbers of proposals and of pool rows. Both are limited by the number of rows, so
+// that a round needs no more time and memory than a pass, roughly.
 static void size_round(pool_round *round, int32_t placed) {
   const int64_t rows = round->model->data->matrix.rows;
   const int64_t sought = ck_min(round->model->k - placed, ck_max(placed, FIRST_ROUND));
@@ -104,8 +111,9 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   CK_TRY(ck_gather_distances(shards, round->rows, round->pool, old_distances));
   CK_TRY(ck_gather_rows(shards, round->rows, round->proposals, proposed));
 
-  // A tight cluster that holds much of the cost makes too many pairs. Fewer proposals make fewer,
-  // and those of a single step always fit.
+  // A tight cluster that holds much of the inertia gives more pairs than there is capacity for. The
+  // search is then repeated with fewer proposals. The pairs of `n_local_trials` proposals always
+  // fit.
   const ck_pair *pairs = NULL;
   int64_t count = 0;
   while (true) {
@@ -121,7 +129,8 @@ static ck_status draw_pool(ck_scope *scope, pool_round *round) {
   return CK_OK;
 }
 
-// A proposal is in the pool because it was proposed, so it does not vouch for itself.
+// The proposal's own row is left out. It is in the pool only because it was proposed, so it would
+// bias the estimate.
 static uint64_t gain(const pool_round *round, int32_t proposal) {
   uint64_t sum = 0;
   for (int64_t i = round->starts[proposal]; i < round->starts[proposal + 1]; i++) {
@@ -152,7 +161,7 @@ static int32_t choose(const pool_round *round, int32_t *next) {
   return best;
 }
 
-// Places at least one centre, since a round's first step accepts every proposal.
+// Places at least one centre, since every proposal is accepted until a centre has been added.
 static ck_status run_round(ck_scope *scope, pool_round *round, int32_t *placed) {
   const ck_model *model = round->model;
   size_round(round, *placed);

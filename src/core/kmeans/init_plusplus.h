@@ -6,6 +6,7 @@
 #include "core/kmeans/model.h"
 #include "core/math/rng.h"
 
+// Fills model->centres with rows of the data.
 ck_status ck_init_plusplus(const ck_model *model, ck_random *random);
 
 #endif

@@ -1,4 +1,4 @@
-// A whole call: load the rows, run each start, and keep the cheapest.
+// A whole call of k-means: loads the rows, runs each start, and keeps the fit of least inertia.
 #include "core/kmeans/kmeans.h"
 
 #include "core/array/array.h"
@@ -51,7 +51,7 @@ static ck_status init_centres(const ck_model *model, ck_random *random) {
 typedef struct {
   ck_fit *fit;
   ck_double_double cost;  // of what `fit` holds
-  ck_double_double *sums; // room for one a cluster
+  ck_double_double *sums; // scratch, with one for each cluster
   bool filled;
 } best_fit;
 
@@ -77,7 +77,7 @@ static ck_status copy_result(const ck_model *model, ck_fit *fit) {
   return ck_fetch_labels(model->shards, model->number, fit->labels);
 }
 
-// Copies the model to the fit, unless that holds one as cheap.
+// Copies the model to the fit, unless the fit already holds one whose inertia is no higher.
 static ck_status keep_if_best(ck_model *model, best_fit *best, bool *kept) {
   const ck_dataset *data = model->data;
   ck_fit *fit = best->fit;
@@ -113,7 +113,8 @@ static ck_status run_and_keep_if_best(ck_model *model, ck_random *random, best_f
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
-// The unrefined model is offered too, so refining cannot make a fit dearer, even by a rounding.
+// The model is a candidate both before and after refining, so refining can never raise a fit's
+// inertia, not even by a rounding error.
 static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   ck_random random = ck_random_stream(model->params->seed, start);
   double mark = ck_seconds();
@@ -155,7 +156,8 @@ static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
-// After a failure the latest centres are fetched if they can be, and the first error stands.
+// After a failure it tries to save the latest centres. If that fails too, the first error is the
+// one reported.
 static ck_status fit_one(ck_shard_set *shards, const ck_kmeans_params *params, bool given,
                          ck_fit *fit, ck_profile *profile) {
   ck_scope scope = ck_scope_open(shards->root.backend);
@@ -176,7 +178,8 @@ static ck_status fit_one(ck_shard_set *shards, const ck_kmeans_params *params, b
   return ck_scope_close(&scope, status);
 }
 
-// Mini-batches start from the fits to a sample, which `fits` holds by now unless a start is given.
+// Unless a start is given, mini-batches start from the centres that fit_growing_sample() has left
+// in `fits`.
 static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
                          const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
                          ck_profile *profile) {
@@ -220,6 +223,7 @@ static ck_status fit_rows(const ck_resources *resources, const ck_input *input,
   return ck_shard_set_close(&shards, &profile->placement, status);
 }
 
+// Fits `count` rows from all over the input, in this process.
 static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, const ck_input *input,
                             const ck_kmeans_params *params, int64_t count, ck_fit *fit,
                             ck_error *error) {
@@ -256,7 +260,8 @@ static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, con
   return status;
 }
 
-// A sample with a fault, such as too few distinct rows, grows until it has none or is all rows.
+// Puts a start for mini-batches in fit->centres: the fit to a sample of the rows. If the sample
+// gives a data error, such as too few distinct rows, it tries larger ones, up to all rows.
 static ck_status fit_growing_sample(const ck_resources *resources, const ck_input *input,
                                     const ck_kmeans_params *params, ck_fit *fit, ck_error *error) {
   enum { GROWTH = 8 };

@@ -1,4 +1,4 @@
-// Core's entry points: fit k-means, and label rows by given centres.
+// Core's entry point for fitting k-means.
 #ifndef CK_CORE_KMEANS_KMEANS_H
 #define CK_CORE_KMEANS_KMEANS_H
 
@@ -11,7 +11,8 @@
 
 CK_BEGIN_C
 
-// Loads the rows once, and fills each of `fits`. A given start goes with one fit and one start.
+// Loads the rows once, and fills each of `fits`. With CK_INIT_GIVEN, `n_fits` and `n_init` must be
+// 1.
 ck_status ck_kmeans(const ck_resources *resources, const ck_input *input,
                     const ck_kmeans_params *params, ck_fit *fits, int32_t n_fits,
                     ck_profile *profile, ck_error *error);

@@ -1,4 +1,4 @@
-// Lloyd's iteration: label the rows, move the centres to the means, and know when to stop.
+// Lloyd's iteration: labels the rows, moves the centres to the means, and decides when to stop.
 #include "core/kmeans/lloyd.h"
 
 #include "core/backend/scope.h"
@@ -23,7 +23,8 @@ static int64_t moved_rows(const ck_model *model) {
              : ck_min(model->host_weights[host_weight_cells(model) - 1], model->data->matrix.rows);
 }
 
-// Weights are positive, and a row takes out of each limb what it put in.
+// A row that leaves a cluster subtracts from each limb exactly what it added, so all limbs of an
+// empty cluster's weight are zero.
 static bool has_empty_cluster(const ck_model *model) {
   const int64_t limbs = model->sums.weight.limbs;
   for (int64_t c = 0; c < model->k; c++) {
@@ -36,7 +37,7 @@ static bool has_empty_cluster(const ck_model *model) {
   return false;
 }
 
-// Has the shards label their rows, and merges their sums.
+// Has the shards label their rows, merges their sums, and copies the clusters' weights to the host.
 static ck_status step(const ck_model *model, bool restart, const int32_t *relocated,
                       int32_t count) {
   const ck_dataset *data = model->data;
@@ -53,8 +54,9 @@ static ck_status step(const ck_model *model, bool restart, const int32_t *reloca
                      CK_BYTES(model->host_weights, host_weight_cells(model)));
 }
 
-// Reseeding ends: a centre placed on a row keeps that row, and no other centre moves meanwhile.
-// The rows that it moves count towards the pass.
+// Labels the rows, and relocates empty clusters until there are none. That loop ends, because a
+// centre placed on a row keeps that row while no other centre moves. The rows that relocation moves
+// are counted as moved by this pass.
 static ck_status pass(ck_model *model) {
   const int32_t cells = model->sums.weight.limbs + 1;
   int64_t *moved = model->host_weights + host_weight_cells(model) - cells;

@@ -5,7 +5,9 @@
 #include "core/base/status.h"
 #include "core/kmeans/model.h"
 
-// Lloyd's iteration from model->centres.
+// Runs passes from model->centres, until one moves at most model->tolerance of the rows' weight or
+// the centres have been updated model->max_updates times. Every label is then that of the nearest
+// centre.
 ck_status ck_lloyd(ck_model *model);
 
 #endif

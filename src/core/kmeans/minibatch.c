@@ -1,8 +1,8 @@
-// Mini-batch k-means (Sculley, 2010): each centre is the mean of all rows that batches have given
-// it. The sums are exact, so the result is the same everywhere.
+// Mini-batch k-means (Sculley, 2010): each centre is the mean of all rows that batches have
+// assigned to it. The sums are exact, so the result is the same on every back end.
 //
-// After every few batches a fixed sample is labelled again. The share of it that has moved stands
-// in for the share of the rows that a pass moves.
+// To decide when to stop, a fixed sample is labelled again after every few batches. The share of it
+// that has changed cluster is compared with the tolerance.
 #include "core/kmeans/minibatch.h"
 
 #include "core/backend/scope.h"
@@ -34,8 +34,8 @@ typedef struct {
   ck_pair *now;
 } checked_rows;
 
-// Returns the share of the sample's weight that has moved since the last time, and the rows that
-// this stands for.
+// Labels the sample again. It gives the share of the sample's weight that has changed cluster since
+// the last time, and an estimate of how many of all rows have.
 static ck_status check(const ck_model *model, checked_rows *sample, double *share, int64_t *moved) {
   const double *weights = model->shards->input->weights;
   const int32_t shift = -model->data->weight_range.high;

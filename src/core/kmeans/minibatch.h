@@ -10,7 +10,8 @@
 // Updates model->centres from batches of rows, and then labels all rows once.
 ck_status ck_minibatch(ck_model *model, ck_random *random);
 
-// The rows of a first batch, which is larger than the rest, so that a start can be fitted to it.
+// The size of the first batch. It is larger than the others, and is also the size of the sample
+// that the start is fitted to.
 int64_t ck_first_batch(const ck_kmeans_params *params, int64_t rows, int32_t k);
 
 #endif

@@ -1,4 +1,4 @@
-// A model's memory, and what can be read from it.
+// Allocates a model, moves and downloads its centres, and reads its weights.
 #include "core/kmeans/model.h"
 
 #include "core/backend/scope.h"

@@ -5,7 +5,7 @@
 #include "core/data/input.h"
 #include "core/data/view.h"
 
-// A fit records what its first passes moved.
+// A fit records how many rows were moved by each of its first passes.
 enum { CK_RECORDED_PASSES = 1000 };
 
 typedef enum { CK_INIT_PLUSPLUS, CK_INIT_AFKMC2, CK_INIT_RANDOM, CK_INIT_GIVEN } ck_init;
@@ -19,7 +19,7 @@ typedef struct {
   double tolerance;
   double yinyang_t;
   int32_t max_updates;
-  int32_t n_init;     // the cheapest is kept, and the earliest among equals
+  int32_t n_init;     // starts; the fit of least inertia is kept, and the earliest among equals
   int32_t batch_size; // 0 for passes over all rows
   bool refine;
   bool average_distance;
@@ -41,8 +41,8 @@ typedef struct {
   bool converged;
   bool has_centres; // if the call fails, `centres` holds the best or the latest
 
-  // NULL, or arrays on the first card. If the rows are resident there in one shard they are
-  // filled, and `labels` is not.
+  // NULL, or arrays on the first GPU for the centres and the labels. They are filled only if the
+  // rows are one resident shard there. `filled_out` is then set, and `labels` is not written.
   const ck_view *centres_out;
   const ck_view *labels_out;
   bool filled_out;

@@ -10,8 +10,9 @@
 
 CK_BEGIN_C
 
-// Labels each row, from 1, by its nearest of `centres` (k x columns, by column, finite, and used as
-// they are). `distances` is NULL or receives the unsquared distances, in radians under cosine.
+// Labels each row, from 1, by the nearest of `centres`. These are k x columns finite values by
+// column, and are not normalised under cosine. `distances` is NULL, or receives the unsquared
+// distances, in radians under cosine.
 ck_status ck_predict(const ck_resources *resources, const ck_input *input, const double *centres,
                      int32_t k, int32_t *labels, double *distances, ck_error *error);
 

@@ -1,5 +1,6 @@
-// Exact nearest neighbours. The samples are sorted by cluster, and a back end skips the clusters
-// that the triangle inequality rules out. Radii are measured, so any clusters give the same result.
+// Builds a ball cover, and searches it. The samples are sorted by cluster, and the back end skips
+// the clusters that the triangle inequality rules out for a query. The clusters' radii are
+// measured, so any clustering gives the same neighbours.
 #include "core/local/ball_cover.h"
 
 #include "core/backend/backend.h"
@@ -22,8 +23,8 @@
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
 
-// Fewer samples than this are one cluster. Otherwise a cluster has about sqrt(n) / 2 samples, which
-// balances the tests of clusters against the samples read in those that pass.
+// Fewer samples than FEWEST_CLUSTERED form one cluster. Otherwise a cluster has about sqrt(n) / 2
+// samples, which balances the time to test clusters against the time to read those that pass.
 enum { FEWEST_CLUSTERED = 2048, SMALLEST_CLUSTER = 128, CENTRES_IN_ORDER = 4 };
 
 static int32_t default_clusters(int64_t samples) {
@@ -41,7 +42,8 @@ static ck_status move_to_means(ck_scope *scope, const ck_dataset *samples, ck_ma
   return samples->ops->kmeans.means(samples->backend, sums, centres.values);
 }
 
-// One step of Lloyd's iteration makes clusters round enough.
+// Takes sampled rows as centres, and runs one step of Lloyd's iteration, which makes the clusters
+// compact enough.
 static ck_status find_centres(ck_scope *scope, const ck_dataset *samples, ck_matrix centres) {
   const int32_t k = (int32_t)centres.rows;
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, k);
@@ -66,8 +68,8 @@ static ck_status centres_of_labels(ck_scope *scope, const ck_dataset *samples, c
   return move_to_means(scope, samples, centres);
 }
 
-// Centroids have no say in the scaling, which could change a result. Those that it would take out
-// of range are of no use.
+// Given centroids must not affect the scaling of the rows, because that could change a result. So
+// they are ignored if that scaling would take them out of range.
 static bool centroids_fit(const ck_dataset *data, const ck_knn_params *params) {
   const int64_t cells = (int64_t)params->clusters * data->matrix.columns;
   for (int64_t i = 0; i < cells; i++)
@@ -76,8 +78,9 @@ static bool centroids_fit(const ck_dataset *data, const ck_knn_params *params) {
   return true;
 }
 
-// Fills `ordered` with centres, neighbours side by side. Given assignments only yield centres:
-// every row then goes to its nearest, so stale ones do little harm.
+// Fills `ordered` with centres, so that those near each other are consecutive. Given assignments
+// are used only to compute centres. Every row then goes to its nearest centre, so poor assignments
+// cost little.
 static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples,
                                 const ck_knn_params *params, ck_matrix ordered) {
   const int32_t k = (int32_t)ordered.rows;

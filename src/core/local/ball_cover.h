@@ -1,4 +1,5 @@
-// Exact nearest neighbours among rows that one back end holds.
+// Exact nearest neighbours among rows that one back end holds, by a random ball cover (Cayton,
+// 2012).
 #ifndef CK_CORE_LOCAL_BALL_COVER_H
 #define CK_CORE_LOCAL_BALL_COVER_H
 
@@ -25,7 +26,7 @@ typedef struct {
   int32_t *index;    // from 1
   double *distances; // NULL, or unsquared; radians under cosine
 
-  // NULL, or arrays on the first card that take the results in place of those two.
+  // NULL, or arrays on the first GPU that take the results in place of those two.
   const ck_view *index_out;
   const ck_view *distances_out;
 } ck_knn_params;

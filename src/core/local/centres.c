@@ -1,4 +1,4 @@
-// Moves centres and distances between the caller's form and a back end's: normalised or scaled.
+// Uploads centres, normalises rows, and converts distances for the caller.
 #include "core/local/centres.h"
 
 #include "core/backend/scope.h"
@@ -33,7 +33,7 @@ ck_status ck_normalise_rows(const ck_dataset *data, ck_matrix matrix, int32_t *z
   return ck_scope_close(&scope, normalise_rows(&scope, data, matrix, zero_row));
 }
 
-// R's k x d matrix lies in memory as d rows of k.
+// A k x d matrix by column is a d x k matrix by row, so one transposition converts it.
 static ck_status upload_centres(ck_scope *scope, const ck_dataset *data, const double *host,
                                 int32_t k, bool normalise, double *centres) {
   const int32_t columns = data->matrix.columns;

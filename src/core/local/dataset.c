@@ -84,7 +84,7 @@ ck_status ck_gather(const ck_dataset *data, ck_matrix matrix, const int32_t *row
   return ck_scope_close(&scope, gather(&scope, data, matrix, rows, count, to));
 }
 
-// One row from each of `count` stretches, at no fixed place, since data is often periodic.
+// One row from each of `count` equal ranges, at a random place in it, since data is often periodic.
 void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows) {
   for (int64_t i = 0; i < count; i++) {
     const int64_t first = all * i / count;

@@ -1,4 +1,4 @@
-// Rows that one back end holds, and the sweeps over them that tasks are made of.
+// A dataset: rows that one back end holds, with the operations that run over all of them.
 #ifndef CK_CORE_LOCAL_DATASET_H
 #define CK_CORE_LOCAL_DATASET_H
 
@@ -34,12 +34,12 @@ typedef struct {
   double *weights;
   ck_range weight_range;
   ck_range *ranges; // on the host, by column
-  // One for each row, for any step to use.
+  // Scratch arrays with an element for each row. `distances` holds the shard's distances.
   int32_t *nearest;
   double *distances;
 } ck_dataset;
 
-// Walks a span in blocks that end soon enough for an interrupt to be noticed between them.
+// Cuts a span into blocks that are short enough for an interrupt to be noticed between them.
 typedef struct {
   ck_span span;
   int64_t end;
@@ -50,7 +50,8 @@ ck_blocks ck_blocks_of(const ck_dataset *data, ck_span span, int32_t k);
 bool ck_next_block(ck_blocks *blocks);
 ck_status ck_poll(const ck_dataset *data);
 
-// Runs `call`, which names the current block `block.span`, over all blocks of a span.
+// Runs `call` for each block of the span `whole`, and polls before each. `call` refers to the block
+// as `block.span`. The rows are compared with k centres, or with none if k is 0.
 #define CK_FOR_BLOCKS(data, whole, k, call)                                                        \
   for (ck_blocks block = ck_blocks_of((data), (whole), (k)); ck_next_block(&block);) {             \
     CK_TRY(ck_poll(data));                                                                         \
@@ -68,22 +69,23 @@ ck_status ck_download(const ck_dataset *data, void *host, const void *from, int6
 // Waits for the back end, and adds the time since *mark to a phase.
 ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase);
 
-// The range of each column of a matrix with the data's number of rows, to the host.
+// Writes the range of bits of each column to the host. The matrix has as many rows as the dataset.
 ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges);
 
 ck_range ck_range_union(const ck_range *ranges, int32_t count);
 
-// Over all rows of moves.matrix.
+// Runs the back end's `accumulate` over all rows of update.matrix.
 ck_status ck_accumulate(const ck_dataset *data, ck_update_args update, ck_cluster_sums sums);
 
-// Copies the rows that the host lists to consecutive rows at `to`.
+// Copies rows of `matrix`, which the host lists, to consecutive rows at `to`.
 ck_status ck_gather(const ck_dataset *data, ck_matrix matrix, const int32_t *rows, int64_t count,
                     double *to);
 
-// Ascending rows from all over the data, the same for one `salt`; at most as many as there are.
+// Picks `count` ascending rows from all over `all`, where count <= all. One `salt` always gives the
+// same rows.
 void ck_sample_rows(int64_t all, int64_t count, uint64_t salt, int32_t *rows);
 
-// Fills data->distances. `labels` is NULL for the first centre.
+// Sets data->distances to the distance from each row to its centre: see ck_paired_args.
 ck_status ck_paired_distances(const ck_dataset *data, const double *centres, const int32_t *labels,
                               bool keep_minimum);
 

@@ -1,8 +1,10 @@
-// Orders centres so that neighbours share a group: halves them across their widest direction, and
-// each half again. Groups come out equal in size, which whole tiles need. Only speed depends on it.
+// Orders centres by recursive bisection: splits them in two along the direction in which they
+// spread most, and each half again. That gives groups of equal size, as whole tiles need. Only the
+// speed depends on the order, never a result.
 //
-// The host sees a centre only by its squared distances to a few others, the landmarks. Less their
-// mean, these are the centre's projections on the lines between the landmarks.
+// The host does not download the centres. It works on sketches: each centre's squared distances to
+// a few others, the landmarks. With their mean subtracted, these are linear in the centre, so they
+// serve as its coordinates.
 #include "core/local/group_centres.h"
 
 #include "core/backend/scope.h"
@@ -39,7 +41,7 @@ static float dot(const sketch *a, const sketch *b) {
   return ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
 }
 
-// Returns the mean.
+// Projects the items on `direction`, and returns the mean of the projections.
 static double project(const sketch *sketches, const sketch *direction, projection *items,
                       int32_t count) {
   double sum = 0;
@@ -50,7 +52,8 @@ static double project(const sketch *sketches, const sketch *direction, projectio
   return sum / count;
 }
 
-// Starts from the line through two centres, then takes the line through the means of its two sides.
+// Projects the items on a direction of large spread. It starts from the line through two centres,
+// cuts the items at their mean on it, and takes the line through the means of the two sides.
 static void project_across(const sketch *sketches, projection *items, int32_t count) {
   sketch direction = sketches[items[count / 3].centre];
   add_scaled(&direction, &sketches[items[count - 1].centre], -1);
@@ -65,7 +68,7 @@ static void project_across(const sketch *sketches, projection *items, int32_t co
   (void)project(sketches, &direction, items, count);
 }
 
-// Brings the `left` lowest items to the front. `scratch` holds a value for each item.
+// Brings the `left` lowest items to the front. `scratch` has a value for each item.
 static void partition(projection *items, int32_t count, int32_t left, double *scratch) {
   for (int32_t i = 0; i < count; i++)
     scratch[i] = items[i].along;

@@ -6,8 +6,8 @@
 #include "core/data/matrix.h"
 #include "core/local/dataset.h"
 
-// Orders centres so that each run of `size` positions lies close together. `order` receives the
-// centre at each position, and then the position of each centre.
+// Orders centres so that each group of `size` consecutive positions lies close together. `order`,
+// in the back end, receives the centre at each position, followed by the position of each centre.
 ck_status ck_group_centres(const ck_dataset *data, ck_matrix centres, int32_t size, int32_t *order);
 
 #endif

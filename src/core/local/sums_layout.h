@@ -12,16 +12,16 @@
 // The same rows, each with the weight 1.
 ck_dataset ck_unweighted(const ck_dataset *data);
 
-// Stats without cells for k clusters of a matrix whose columns have these ranges. Their `fields`
-// are written to the host's array.
+// Lays out the sums for k clusters of a matrix whose columns have these ranges, but allocates no
+// cells. It writes each column's layout to the last argument, on the host.
 ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,
                                 int32_t k, ck_limb_layout *fields);
 
-// Empty ones in the back end.
+// Allocates such sums in the back end, all zero.
 ck_status ck_sums_open(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
                        int32_t columns, int32_t k, ck_cluster_sums *sums);
 
-// The same in the cells that *stats has already, if it has any.
+// The same, but it reuses sums->cells if that is not NULL.
 ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range *ranges,
                          int32_t columns, int32_t k, ck_cluster_sums *sums);
 

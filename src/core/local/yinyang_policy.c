@@ -1,9 +1,10 @@
-// Decides when bounds are on. They never change a label, so the clock may decide.
+// Decides when to use Yinyang bounds. They never change a label, so the decision may depend on
+// timings.
 //
-// A trial costs the grouping of the centres and one slower pass. So it waits until few rows move,
-// until the passes have cost more than the grouping will, and until a sample shows that most
-// centres are far from a row. Failed trials are spaced ever wider, and bounds go off again once
-// they have lost part of a pass.
+// Trying bounds costs the grouping of the centres and one slower pass. So a trial waits until few
+// rows move, the passes so far have taken longer than the grouping will, and a sample of rows shows
+// that most centres are far from each. The gaps between trials grow. Bounds are dropped again once
+// they have lost a quarter of the time of a pass.
 #include "core/local/yinyang_policy.h"
 
 #include "core/backend/backend.h"
@@ -26,7 +27,7 @@ enum {
   TRIAL_SPACING = 4,
   REVIEW_SPACING = 8,
   SAMPLE_ROWS = 128,
-  NEAR_SHARE = 8 // a sample passes if under one centre in this many is near
+  NEAR_SHARE = 8 // bounds are tried if fewer than one centre in this many is near a row
 };
 
 #define GROUPING_SECONDS 5e-7 // for each centre, roughly
@@ -73,8 +74,9 @@ static ck_status sample_has_few_near(ck_scope *scope, const ck_dataset *data, co
   return CK_OK;
 }
 
-// There are as many groups as were asked for, or fewer: to fit the memory on offer, and to be whole
-// tiles that are worth a bound.
+// Allocates the bounds and groups the centres. There are yinyang_t * k groups, or fewer: they must
+// fit the memory that the back end allows, and each must be whole tiles and large enough to repay
+// its bound.
 static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                               const double *centres, int32_t k) {
   const ck_dataset *data = policy->data;
@@ -122,7 +124,7 @@ static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
   return worthwhile ? start_bounds(policy, config, centres, k) : CK_OK;
 }
 
-// Waits for the pass that began at `started`, and turns bounds off if they have been losing.
+// Waits for the pass that began at `started`, and drops the bounds if they have been costing time.
 static ck_status review(ck_yinyang_policy *policy, double started) {
   const ck_dataset *data = policy->data;
   const ck_yinyang_bounds *bounds = &policy->bounds;
@@ -153,7 +155,7 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->primed ? 1 + k / config.stretch : k,
                 ops->kmeans.assign_yinyang(data->backend, prepared->rows, prepared->centres,
                                            block.span, *bounds, data->nearest))
-  // Waiting costs a GPU a tenth of a short pass, so bounds that pay well are seldom reviewed.
+  // The wait costs a GPU a tenth of a short pass, so bounds that save much are reviewed less often.
   if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MAX_SAVED)
     CK_TRY(review(policy, started));
   bounds->primed = true;
@@ -178,7 +180,7 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
   const bool bounded = status == CK_OK && policy->active;
   if (bounded)
     status = label_with_bounds(policy, config, centres, k);
-  if (status == CK_ERROR_MEMORY) { // the fit goes on without bounds where they find no room
+  if (status == CK_ERROR_MEMORY) { // without memory for bounds, the fit goes on without them
     policy->active = false;
     policy->next_trial = INT64_MAX;
     (void)ck_scope_close(&policy->memory, CK_OK);

@@ -1,4 +1,5 @@
-// Finds each query's nearest samples, in one search or shard by shard, and delivers them.
+// A whole search for neighbours: loads the rows, searches one resident shard or several, and copies
+// out the result.
 #include "core/neighbours/neighbours.h"
 
 #include "core/array/array.h"
@@ -40,7 +41,7 @@ static ck_status download(const ck_dataset *data, const ck_knn_lists *lists,
   return CK_OK;
 }
 
-// Angles are taken on the host, whose arcsine is not the GPU's.
+// Angles are computed on the host, since a GPU's arcsine may round differently.
 static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_lists *lists,
                          const ck_knn_params *params) {
   if (params->index_out == NULL)
@@ -62,7 +63,7 @@ static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_l
                                        : ck_array_copy(scope, &distances, params->distances_out);
 }
 
-// The lists are merged on the host, so arrays on a card are filled from there.
+// The lists are merged on the host, so arrays on a GPU are filled from there.
 static ck_status search_shards(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *params,
                                ck_knn_profile *profile) {
   ck_knn_params host = *params;
@@ -111,7 +112,7 @@ static ck_status find(ck_shard_set *shards, const ck_workload *workload,
 ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
                              const ck_knn_params *params, ck_knn_profile *profile,
                              ck_error *error) {
-  // Among shards a sample finds itself too, and is struck out afterwards.
+  // Without queries, a search among shards finds each sample itself too, and removes it afterwards.
   const ck_workload workload = {.neighbours = params->k + (input->source->rows == params->samples),
                                 .samples = params->samples};
   ck_shard_set shards;

@@ -12,10 +12,10 @@
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
-// The most in one block of queries.
+// The most cells of queries, and the most neighbours, in one block of queries.
 enum { BLOCK_CELLS = 1 << 25, BLOCK_PAIRS = 1 << 23 };
 
-// Returns the lists of all shards as one, with rows counted over all.
+// Merges all shards' lists into the first shard's, with samples numbered over the whole job.
 static const ck_pair *merge_replies(const ck_shard_set *shards, int64_t queries, int64_t k,
                                     double *examined) {
   ck_pair *all = shards->tasks->knn.reply->lists;

@@ -6,7 +6,8 @@
 #include "core/distributed/shard_set.h"
 #include "core/local/ball_cover.h"
 
-// Among shards, into the request's arrays on the host.
+// Writes the result to params->index and params->distances, on the host, and the share of all pairs
+// that were examined to *examined.
 ck_status ck_knn_sharded(ck_shard_set *shards, const ck_knn_params *params, double *examined);
 
 #endif

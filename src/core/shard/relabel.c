@@ -1,6 +1,6 @@
-// Labels a resident shard again after a few empty clusters have been reseeded. No row was labelled
-// with their centres and no other centre has moved, so only the rows that lie at least as near to a
-// new centre as to their own can change.
+// Labels a resident shard again after a few empty clusters have been relocated. No row had their
+// labels and no other centre has moved, so a row can change only if it is at least as near to a
+// relocated centre as to its own. A range search finds those rows.
 #include "core/shard/relabel.h"
 
 #include "core/array/array.h"
@@ -20,7 +20,8 @@
 
 #include <stdlib.h>
 
-// It pays among many centres, if the new ones and the rows near them are this many times fewer.
+// This saves time only with at least MIN_CENTRES centres, and if the relocated centres and the rows
+// near them are each at most one in FEWER.
 enum { FEWER = 8, MIN_CENTRES = 128 };
 
 static int by_row(const void *left, const void *right) {
@@ -92,7 +93,8 @@ static ck_status relabel(ck_scope *scope, const ck_task_context *context, const 
   return CK_OK;
 }
 
-// A row without weight may have the label of an empty cluster, and bounds must see every move.
+// It does not apply with weights, since a row of weight 0 may have the label of an empty cluster.
+// Nor does it with Yinyang bounds, which must see every move of a centre.
 ck_status ck_relabel(const ck_task_context *context, const int32_t *relocated, int32_t count,
                      bool *done) {
   *done = false;
