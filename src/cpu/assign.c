@@ -108,7 +108,7 @@ static float safe_lead(const ck_searcher *searcher, const ck_batch *batch) {
     worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
   }
   const float score =
-      filter->worst.square / 2 + ck_root(worst.square) * ck_root(filter->worst.square);
+      filter->worst.square / 2 + ck_sqrt(worst.square) * ck_sqrt(filter->worst.square);
   const float upper = ck_upper_bound(filter, worst, filter->worst, score);
   return 2 * (ck_score_limit(filter, worst, upper) - score);
 }

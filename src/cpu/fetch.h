@@ -13,7 +13,7 @@ static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t
   if (!ck_is_narrow(matrix) && !ck_is_compressed(matrix))
     return matrix->values + row * matrix->columns;
   double *wide =
-      matrix->spare + ((int64_t)ck_thread_index() * CK_SPARE_ROWS + spare) * matrix->columns;
+      matrix->scratch + ((int64_t)ck_thread_index() * CK_SCRATCH_ROWS + spare) * matrix->columns;
   if (ck_is_compressed(matrix)) {
     const ck_entries entries = ck_entries_of(matrix, row);
     memset(wide, 0, (size_t)matrix->columns * sizeof *wide);

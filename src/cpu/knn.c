@@ -176,7 +176,7 @@ static void find_batch(finder *self, ck_span span) {
     open_panel(self, &self->panels[p], part, pivot);
   }
   for (int32_t n = 0; n < knn->clusters; n++)
-    visit(self, n_panels, pivot, ck_nth_from(knn, home, n));
+    visit(self, n_panels, pivot, ck_nth_probe(knn, home, n));
   for (const query_panel *panel = self->panels; panel < self->panels + n_panels; panel++)
     for (int64_t lane = 0; lane < panel->count; lane++)
       ck_write_heap(knn, panel->rows[lane], panel->heaps + lane * knn->k);

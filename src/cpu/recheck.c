@@ -22,7 +22,7 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
                             ck_searcher **searchers) {
   const ck_kernel *kernel = like.operands->kernel;
   const int64_t columns = like.operands->rows.matrix.columns;
-  const bool primed = like.bounds != NULL && like.bounds->primed;
+  const bool primed = like.bounds != NULL && like.bounds->initialised;
   *searchers = ck_arena_alloc(arena, threads, sizeof like);
   for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
     if (primed)

@@ -155,7 +155,7 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args outliers) {
 
 // A reference distance is one chain of additions, so four rows go side by side to hide its latency.
 ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {
-  enum { CHAINS = CK_SPARE_ROWS };
+  enum { CHAINS = CK_SCRATCH_ROWS };
   if (ck_is_compressed(&paired.matrix))
     return ck_sparse_paired_distances((const ck_cpu *)backend, paired, span);
   const int64_t columns = paired.matrix.columns;

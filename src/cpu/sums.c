@@ -41,7 +41,7 @@ typedef struct {
 static ck_cuts make_cuts(const ck_cluster_sums *sums, double *cutters, int32_t *limbs) {
   const ck_cuts none = {0};
   for (int32_t first = 0; first < sums->columns; first += CK_CUT_COLUMNS) {
-    const ck_limb_layout *fields = sums->fields + first;
+    const ck_limb_layout *fields = sums->layouts + first;
     const int32_t count = (int32_t)ck_min(CK_CUT_COLUMNS, sums->columns - first);
     int32_t most = 0;
     for (int32_t j = 0; j < count; j++)
@@ -63,7 +63,7 @@ static ck_cuts make_cuts(const ck_cluster_sums *sums, double *cutters, int32_t *
 static void add_row(const ck_cluster_sums *sums, int64_t *cells, ck_entries row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
   int64_t *record = cells + cluster * sums->width;
-  const ck_limb_layout *fields = sums->fields;
+  const ck_limb_layout *fields = sums->layouts;
   for (int32_t i = 0; i < row.count; i++)
     ck_exact_add(record, fields[row.columns == NULL ? i : row.columns[i]], row.values[i], weight,
                  sign);

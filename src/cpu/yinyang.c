@@ -23,13 +23,13 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
   const ck_kernel *kernel = ck_cpu_kernel(backend);
   const int64_t columns = matrix->columns;
   const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), kernel->tile_centres);
-  return (ck_yinyang_config){.tile = kernel->tile_centres,
-                             .least_group = (int32_t)tile,
-                             .stretch = 8,
-                             .bytes = ck_max(36, 2 * columns),
-                             .patience = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
-                             .promising = k > 1 && (double)matrix->rows * k > 1e6 &&
-                                          !ck_is_compressed(matrix)};
+  return (ck_yinyang_config){.tile_centres = kernel->tile_centres,
+                             .min_group_size = (int32_t)tile,
+                             .block_factor = 8,
+                             .bytes_per_row = ck_max(36, 2 * columns),
+                             .min_passes = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
+                             .worthwhile = k > 1 && (double)matrix->rows * k > 1e6 &&
+                                           !ck_is_compressed(matrix)};
 }
 
 ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
@@ -52,7 +52,7 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
     *most = fmaxf(*most, bounds.drifts[c]);
   }
   for (int32_t g = 0; g < bounds.groups; g++)
-    bounds.travelled[g] = ck_farther(bounds.travelled[g], bounds.group_drifts[g]);
+    bounds.total_drifts[g] = ck_add_drift(bounds.total_drifts[g], bounds.group_drifts[g]);
   return CK_OK;
 }
 
@@ -104,6 +104,6 @@ ck_status ck_cpu_assign_yinyang(ck_backend *backend, const ck_prepared_rows *row
   like.nearest = nearest;
   if (ck_is_compressed(&operands.rows.matrix))
     *bounds.examined += span.count * bounds.groups;
-  return bounds.primed ? ck_search(like, primed_task, TASK_ROWS)
-                       : ck_search(like, ck_screen_all, CK_BATCH_ROWS);
+  return bounds.initialised ? ck_search(like, primed_task, TASK_ROWS)
+                            : ck_search(like, ck_screen_all, CK_BATCH_ROWS);
 }

@@ -21,7 +21,7 @@ const ck_reader *ckr_file_reader(SEXP file, const int32_t *picks) {
                                  .step = (int64_t)ckr_double_field(file, "step"),
                                  .big_endian = ckr_flag_field(file, "big_endian"),
                                  .by_column = ckr_flag_field(file, "by_column")},
-                      .picks = picks,
+                      .stored_columns = picks,
                       .missing = ckr_double_field(file, "missing"),
                       .is_mapped = ckr_flag_field(file, "is_mapped"),
                       .stamp.bytes = (int64_t)ckr_double_field(file, "bytes")};

@@ -59,7 +59,7 @@ static const ck_csc *compressed_of(SEXP matrix, const int32_t *picks) {
   compressed->starts = INTEGER_RO(R_do_slot(matrix, Rf_install("p")));
   compressed->rows = INTEGER_RO(R_do_slot(matrix, Rf_install("i")));
   compressed->values = REAL_RO(R_do_slot(matrix, Rf_install("x")));
-  compressed->picks = picks;
+  compressed->stored_columns = picks;
   return compressed;
 }
 

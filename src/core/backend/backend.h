@@ -113,7 +113,7 @@ typedef struct {
   ck_status (*yinyang_drift)(ck_backend *backend, const ck_prepared_centres *centres,
                              ck_yinyang_bounds bounds);
   // `assign` with bounds, for a span without a list and centres in the order of the bounds. If the
-  // bounds are primed, `nearest` must hold the previous pass's labels.
+  // bounds are initialised, `nearest` must hold the previous pass's labels.
   ck_status (*assign_yinyang)(ck_backend *backend, const ck_prepared_rows *rows,
                               const ck_prepared_centres *centres, ck_span span,
                               ck_yinyang_bounds bounds, int32_t *nearest);

@@ -15,14 +15,14 @@ typedef struct {
   void *cells;
   // Unit rows would not be narrow, so under cosine each read divides by the row's length.
   double *lengths;
-  double *spare; // CK_SPARE_ROWS rows for each of the host's threads to widen into
+  double *scratch; // CK_SCRATCH_ROWS rows for each of the host's threads to widen into
   // A compressed row has the entries from starts[row] to before starts[row + 1]. Their columns are
   // in `indices`, ascending. Their `values` are doubles, rounded to `type`, and need no `lengths`.
   int64_t *starts;
   int32_t *indices;
 } ck_matrix;
 
-enum { CK_SPARE_ROWS = 4 };
+enum { CK_SCRATCH_ROWS = 4 };
 
 CK_SHARED ck_matrix ck_doubles(const double *values, int64_t rows, int32_t columns) {
   const ck_matrix matrix = {

@@ -21,7 +21,7 @@ typedef struct {
   const int32_t *starts;
   const int32_t *rows;
   const double *values;
-  const int32_t *picks; // NULL, or the stored column for each column of the source, from 0
+  const int32_t *stored_columns; // NULL, or the stored column for each column of the source, from 0
 } ck_csc;
 
 typedef struct ck_reader ck_reader;

@@ -17,7 +17,7 @@ typedef struct {
 
 static column_walk walk_of(const ck_piece *piece, int32_t column) {
   const ck_csc *matrix = piece->part->compressed;
-  const int32_t stored = matrix->picks == NULL ? column : matrix->picks[column];
+  const int32_t stored = matrix->stored_columns == NULL ? column : matrix->stored_columns[column];
   return (column_walk){piece, matrix->starts[stored], matrix->starts[stored + 1], -1};
 }
 

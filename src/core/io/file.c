@@ -164,7 +164,7 @@ static int read_by_row(const file_job *job, file_tile run, unsigned char *buffer
 
 static int read_by_column(const file_job *job, file_tile run, unsigned char *buffer) {
   const ck_layout *layout = &job->file->layout;
-  const int32_t *picks = job->file->picks;
+  const int32_t *picks = job->file->stored_columns;
   const int64_t top = ck_piece_row(job->piece, run.first);
   const int64_t bytes = (ck_piece_row(job->piece, run.end - 1) - top + 1) * layout->size;
   for (int32_t j = 0; j < run.columns; j++) {

@@ -11,11 +11,12 @@
 typedef struct {
   ck_reader reader;
   const char *path;
-  const char *label;    // what messages call it
-  ck_layout layout;     // whose offset is that of the part's first row
-  const int32_t *picks; // by column only: NULL, or the stored column for each of the source's
-  double missing;       // the value that stands for NA, or NaN
-  bool is_mapped;       // by others, so that its time of change says nothing
+  const char *label; // what messages call it
+  ck_layout layout;  // whose offset is that of the part's first row
+  const int32_t
+      *stored_columns; // by column only: NULL, or the stored column for each of the source's
+  double missing;      // the value that stands for NA, or NaN
+  bool is_mapped;      // by others, so that its time of change says nothing
   ck_stamp stamp;
 } ck_file;
 

@@ -54,11 +54,11 @@ static ck_status sum_by_cluster(ck_scope *scope, ck_shard_set *shards, int32_t m
   for (int32_t c = 0; c < k; c++) {
     const int64_t *record = sums.cells + c * sums.width;
     if (by_cluster != NULL)
-      by_cluster[c] = ck_exact_read(record, sums.fields[0]);
+      by_cluster[c] = ck_exact_read(record, sums.layouts[0]);
     for (int64_t i = 0; c > 0 && i < sums.width; i++)
       sums.cells[i] += record[i];
   }
-  *total = ck_exact_read(sums.cells, sums.fields[0]);
+  *total = ck_exact_read(sums.cells, sums.layouts[0]);
   return CK_OK;
 }
 

@@ -44,7 +44,7 @@ ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, 
   ck_cluster_sums sums = {.width = ck_round_up(width, ck_min(GROUP, columns)),
                           .k = k,
                           .columns = columns,
-                          .fields = fields,
+                          .layouts = fields,
                           .weight = limbs_for(data->weight_range, 0, 1)};
   sums.size = ck_weight_cell(&sums, k + 1) + 1;
   return sums;
@@ -57,7 +57,7 @@ ck_status ck_sums_reopen(ck_scope *scope, const ck_dataset *data, const ck_range
   ck_limb_layout *fields = CK_ALLOC(scope, ck_limb_layout, columns);
   CK_TRY(ck_scope_check(scope));
   *sums = ck_lay_out_sums(data, ranges, columns, k, host);
-  sums->fields = fields;
+  sums->layouts = fields;
   sums->cells = cells != NULL ? cells : CK_ALLOC(scope, int64_t, sums->size);
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(data, fields, host, CK_BYTES(host, columns)));

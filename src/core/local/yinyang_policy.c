@@ -80,11 +80,11 @@ static ck_status sample_has_few_near(ck_scope *scope, const ck_dataset *data, co
 static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                               const double *centres, int32_t k) {
   const ck_dataset *data = policy->data;
-  const int64_t fitting = config.bytes / (int64_t)sizeof(float) - 1;
+  const int64_t fitting = config.bytes_per_row / (int64_t)sizeof(float) - 1;
   const int64_t asked = (int64_t)(policy->yinyang_t * k);
   const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, CK_MAX_GROUPS));
-  const int64_t least = policy->forced ? 1 : config.least_group;
-  const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), config.tile);
+  const int64_t least = policy->forced ? 1 : config.min_group_size;
+  const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), config.tile_centres);
   const int64_t cells = (int64_t)k * data->matrix.columns;
   ck_scope *memory = &policy->memory;
   ck_yinyang_bounds *bounds = &policy->bounds;
@@ -94,14 +94,14 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config confi
   bounds->previous = CK_ALLOC(memory, double, cells);
   bounds->drifts = CK_ALLOC(memory, float, k);
   bounds->group_drifts = CK_ALLOC(memory, float, bounds->groups);
-  bounds->travelled = CK_ALLOC(memory, float, bounds->groups);
+  bounds->total_drifts = CK_ALLOC(memory, float, bounds->groups);
   bounds->upper = CK_ALLOC(memory, float, data->matrix.rows);
   bounds->lower = CK_ALLOC(memory, float, data->matrix.rows * bounds->groups);
   bounds->examined = CK_ALLOC(memory, int64_t, 1);
   CK_TRY(ck_scope_check(memory));
   const ck_ops *ops = data->ops;
-  CK_TRY(ops->memory.fill(data->backend, bounds->travelled, 0,
-                          CK_BYTES(bounds->travelled, bounds->groups)));
+  CK_TRY(ops->memory.fill(data->backend, bounds->total_drifts, 0,
+                          CK_BYTES(bounds->total_drifts, bounds->groups)));
   CK_TRY(ops->memory.fill(data->backend, bounds->examined, 0, sizeof *bounds->examined));
   const ck_matrix previous = ck_doubles(bounds->previous, k, data->matrix.columns);
   CK_TRY(ops->matrix.gather(data->backend, ck_doubles(centres, k, previous.columns),
@@ -134,7 +134,7 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   policy->skipped +=
       policy->unreviewed - (double)examined / (double)data->matrix.rows / bounds->groups;
   policy->unreviewed = 0;
-  if (!bounds->primed || policy->forced)
+  if (!bounds->initialised || policy->forced)
     return CK_OK;
   const double saved = 1 - (ck_seconds() - started) / policy->plain_seconds;
   policy->saved = fmin(policy->saved + saved, MAX_SAVED);
@@ -152,13 +152,13 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   const double started = ck_seconds();
   CK_TRY(ck_prepare_centres(data, centres, k, bounds->order));
   CK_TRY(ops->kmeans.yinyang_drift(data->backend, prepared->centres, *bounds));
-  CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->primed ? 1 + k / config.stretch : k,
+  CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->initialised ? 1 + k / config.block_factor : k,
                 ops->kmeans.assign_yinyang(data->backend, prepared->rows, prepared->centres,
                                            block.span, *bounds, data->nearest))
   // The wait costs a GPU a tenth of a short pass, so bounds that save much are reviewed less often.
   if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MAX_SAVED)
     CK_TRY(review(policy, started));
-  bounds->primed = true;
+  bounds->initialised = true;
   return CK_OK;
 }
 
@@ -168,9 +168,9 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
   const bool forced = policy->forced;
   const ck_yinyang_config config =
       data->ops->kmeans.yinyang_config(data->backend, data->prepared->rows, k);
-  const bool wanted = policy->yinyang_t > 0 && (config.promising || forced);
+  const bool wanted = policy->yinyang_t > 0 && (config.worthwhile || forced);
   if (!forced)
-    policy->next_trial = ck_max(policy->next_trial, config.patience);
+    policy->next_trial = ck_max(policy->next_trial, config.min_passes);
   const double spent = (double)policy->passes * policy->plain_seconds;
   ck_status status = CK_OK;
   if (wanted && !policy->active && policy->passes >= policy->next_trial &&

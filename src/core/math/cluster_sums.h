@@ -15,7 +15,7 @@ typedef struct {
   int64_t width; // cells in a record
   int32_t k;
   int32_t columns;
-  const ck_limb_layout *fields; // one for each column
+  const ck_limb_layout *layouts; // one for each column
   ck_limb_layout weight;
 } ck_cluster_sums;
 
@@ -42,7 +42,7 @@ CK_SHARED ck_double_double ck_cluster_weight(const ck_cluster_sums *sums, int32_
 // One cell of the mean of a cluster whose weight is positive.
 CK_SHARED double ck_mean(const ck_cluster_sums *sums, int32_t cluster, int32_t column,
                          ck_double_double weight) {
-  return ck_quotient(ck_exact_read(sums->cells + cluster * sums->width, sums->fields[column]),
+  return ck_quotient(ck_exact_read(sums->cells + cluster * sums->width, sums->layouts[column]),
                      weight);
 }
 

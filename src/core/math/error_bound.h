@@ -68,7 +68,7 @@ CK_SHARED float ck_least(float a, float b) {
 }
 
 // A GPU's quick root is off by at most 2^-23 of its value, which the margins allow for.
-CK_SHARED float ck_root(float square) {
+CK_SHARED float ck_sqrt(float square) {
 #ifdef __CUDA_ARCH__
   float root;
   asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(fmaxf(square, 0)));
@@ -86,8 +86,8 @@ CK_SHARED float ck_noise(const ck_filter *filter, float row_norm, float centre_n
 // An upper bound on the distance from a row to a centre with this score.
 CK_SHARED float ck_upper_bound(const ck_filter *filter, ck_rounded row, ck_rounded centre,
                                float score) {
-  const float noise = ck_noise(filter, ck_root(row.square), ck_root(centre.square));
-  return (ck_root(row.square + 2 * score + noise) + row.residual + centre.residual) * CK_REL_MARGIN;
+  const float noise = ck_noise(filter, ck_sqrt(row.square), ck_sqrt(centre.square));
+  return (ck_sqrt(row.square + 2 * score + noise) + row.residual + centre.residual) * CK_REL_MARGIN;
 }
 
 // What steps 1 and 2 must allow for any centre within `distance` of a row.
@@ -98,19 +98,20 @@ typedef struct {
   float centre_residual;
 } ck_allowance;
 
-CK_SHARED float ck_most_norm(const ck_filter *filter, float norm) {
-  return ck_least(ck_root(filter->worst.square) * CK_REL_MARGIN, norm);
+CK_SHARED float ck_max_centre_norm(const ck_filter *filter, float norm) {
+  return ck_least(ck_sqrt(filter->worst.square) * CK_REL_MARGIN, norm);
 }
 
-CK_SHARED float ck_most_residual(const ck_filter *filter, float norm) {
+CK_SHARED float ck_max_centre_residual(const ck_filter *filter, float norm) {
   return ck_least(filter->worst.residual, (filter->unit * norm + filter->floor) * CK_REL_MARGIN);
 }
 
-CK_SHARED ck_allowance ck_allow(const ck_filter *filter, ck_rounded row, float distance) {
-  const float row_norm = ck_root(row.square);
+CK_SHARED ck_allowance ck_allowance_within(const ck_filter *filter, ck_rounded row,
+                                           float distance) {
+  const float row_norm = ck_sqrt(row.square);
   const float reach = (row_norm + row.residual + distance + filter->floor) * (1 + 0x1p-10F);
-  const float norm = ck_most_norm(filter, reach);
-  const float residual = ck_most_residual(filter, norm);
+  const float norm = ck_max_centre_norm(filter, reach);
+  const float residual = ck_max_centre_residual(filter, norm);
   const ck_allowance allowance = {ck_noise(filter, row_norm, norm), row.residual + residual, norm,
                                   residual};
   return allowance;
@@ -118,20 +119,20 @@ CK_SHARED ck_allowance ck_allow(const ck_filter *filter, ck_rounded row, float d
 
 // No centre within `distance` of the row has a higher score. Infinite if `distance` is.
 CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float distance) {
-  const ck_allowance allowance = ck_allow(filter, row, distance);
+  const ck_allowance allowance = ck_allowance_within(filter, row, distance);
   const float rounded = (distance + allowance.residuals) * CK_REL_MARGIN;
   return (rounded * rounded + allowance.noise - row.square) / 2;
 }
 
 // No centre that is as near as `best` has a higher score. `upper` is ck_upper_bound of its `score`.
-CK_SHARED float ck_rival_limit(const ck_filter *filter, ck_rounded row, ck_rounded best,
-                               float score, float upper) {
-  const ck_allowance rival = ck_allow(filter, row, upper);
-  const float norm = ck_root(best.square);
+CK_SHARED float ck_limit_from_best(const ck_filter *filter, ck_rounded row, ck_rounded best,
+                                   float score, float upper) {
+  const ck_allowance rival = ck_allowance_within(filter, row, upper);
+  const float norm = ck_sqrt(best.square);
   const float residuals = best.residual + rival.centre_residual + 0x1p-28F * upper + CK_ABS_MARGIN;
   const float lead = residuals * (upper + residuals / 2) +
                      row.residual * (rival.centre_norm + norm) +
-                     (rival.noise + ck_noise(filter, ck_root(row.square), norm)) / 2;
+                     (rival.noise + ck_noise(filter, ck_sqrt(row.square), norm)) / 2;
   return ck_least(score + lead * (1 + 0x1p-18F), ck_score_limit(filter, row, upper));
 }
 

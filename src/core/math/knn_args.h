@@ -43,7 +43,7 @@ CK_SHARED double ck_radius(const ck_knn_args *knn, int32_t cluster) {
 
 // The clusters in the order home, home + 1, home - 1, and so on, around the ends. Clusters with
 // near numbers mostly lie near each other.
-CK_SHARED int32_t ck_nth_from(const ck_knn_args *knn, int32_t home, int32_t n) {
+CK_SHARED int32_t ck_nth_probe(const ck_knn_args *knn, int32_t home, int32_t n) {
   const int32_t cluster = n % 2 == 1 ? home + (n + 1) / 2 : home - n / 2;
   return cluster < 0 ? cluster + knn->clusters
                      : (cluster < knn->clusters ? cluster : cluster - knn->clusters);

@@ -12,7 +12,7 @@ typedef struct {
   const double *distances; // NULL counts as all 1
   const double *weights;   // likewise
   int32_t weight_shift;    // brings the largest weight below 1
-  bool flat;               // a positive distance counts as 1
+  bool ignores_distance;   // a positive distance counts as 1
 } ck_sampler;
 
 // Back ends sum the tickets of this many rows at a time.
@@ -20,7 +20,7 @@ enum { CK_SAMPLER_BLOCK = 64 };
 
 CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
   const double distance = sampler->distances == NULL ? 1 : sampler->distances[row];
-  const double size = sampler->flat && distance > 0 ? 1 : distance;
+  const double size = sampler->ignores_distance && distance > 0 ? 1 : distance;
   if (sampler->weights == NULL)
     return size;
   const double mass = size * ck_scale(sampler->weights[row], sampler->weight_shift);

@@ -22,8 +22,8 @@ static ck_matrix alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck
   ck_matrix matrix = {.rows = rows, .columns = columns, .type = type};
   matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(type));
   if (ck_is_narrow(&matrix))
-    matrix.spare =
-        CK_ALLOC_HOST(scope, double, (int64_t)CK_SPARE_ROWS *columns * scope->backend->threads);
+    matrix.scratch =
+        CK_ALLOC_HOST(scope, double, (int64_t)CK_SCRATCH_ROWS *columns * scope->backend->threads);
   else
     matrix.values = matrix.cells;
   return matrix;

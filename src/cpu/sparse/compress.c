@@ -35,7 +35,8 @@ typedef struct {
 
 // Where a column's entries start, and at [1] where they end.
 static const int32_t *column_starts(const ck_csc *stored, int32_t column) {
-  return stored->starts + (stored->picks == NULL ? column : stored->picks[column]);
+  return stored->starts +
+         (stored->stored_columns == NULL ? column : stored->stored_columns[column]);
 }
 
 static int64_t part_entries(const ck_source *source, const ck_part *part) {
@@ -162,7 +163,7 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
   const int64_t line = (int64_t)source->columns + 4;
   return source->rows * ROW_BYTES + (source->kept == NULL ? 0 : 4 * rows) + entries * ENTRY_BYTES +
          (k + (int64_t)CK_WIDEST_PANEL) * line * CELL_BYTES +
-         backend->threads * (THREAD_BYTES + (CK_SPARE_ROWS + 1) * line * (int64_t)sizeof(double));
+         backend->threads * (THREAD_BYTES + (CK_SCRATCH_ROWS + 1) * line * (int64_t)sizeof(double));
 }
 
 ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source *source,
@@ -170,7 +171,7 @@ ck_status ck_cpu_compress(ck_backend *backend, ck_scope *scope, const ck_source 
   const int64_t columns = source->columns;
   *matrix = (ck_matrix){.rows = source->rows, .columns = source->columns, .type = precision};
   int64_t *starts = matrix->starts = CK_ALLOC(scope, int64_t, source->rows + 1);
-  matrix->spare = CK_ALLOC(scope, double, (columns * CK_SPARE_ROWS) * backend->threads);
+  matrix->scratch = CK_ALLOC(scope, double, (columns * CK_SCRATCH_ROWS) * backend->threads);
   CK_TRY(ck_scope_check(scope));
   memset(starts, 0, (size_t)CK_BYTES(starts, source->rows + 1));
   int64_t entries = 0;

@@ -155,7 +155,7 @@ ck_status assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
   Gpu &gpu = gpu_of(backend);
   const FilterInput input = filter_input(rows, centres);
   return run_stages(gpu, input, span, nearest, [&](const Search &search) {
-    if (bounds.primed)
+    if (bounds.initialised)
       CK_TRY(fill_queue(gpu, search, bounds));
     return screen(gpu, input, search, &bounds);
   });

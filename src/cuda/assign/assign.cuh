@@ -70,8 +70,8 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
 // under 2^-9, as it is for held rows. A centre that was clamped is at least as long as the box.
 __device__ inline ck_rounded any_centre(const ck_filter &filter, ck_rounded row, float score) {
   const float norm =
-      ck_most_norm(&filter, 1.125F * (ck_root(row.square) + ck_root(row.square + 2 * score)));
-  return ck_rounded{norm * norm, norm < box ? ck_most_residual(&filter, norm) : INFINITY};
+      ck_max_centre_norm(&filter, 1.125F * (ck_sqrt(row.square) + ck_sqrt(row.square + 2 * score)));
+  return ck_rounded{norm * norm, norm < box ? ck_max_centre_residual(&filter, norm) : INFINITY};
 }
 
 void choose_variant(const Gpu &gpu, PreparedRows &rows);

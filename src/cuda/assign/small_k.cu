@@ -52,7 +52,7 @@ template <class S> __device__ inline void hold_centres(const Operands &in, uint4
 
 __device__ inline float limit_of(const ck_filter &filter, ck_rounded row, float score) {
   const ck_rounded best = any_centre(filter, row, score);
-  return ck_rival_limit(&filter, row, best, score, ck_upper_bound(&filter, row, best, score));
+  return ck_limit_from_best(&filter, row, best, score, ck_upper_bound(&filter, row, best, score));
 }
 
 template <class S> __device__ inline int count_of(const Quarters<uint32_t> &survivors) {

@@ -130,7 +130,7 @@ __device__ inline Verdict decide(const Operands &in, const ck_filter &filter, co
       is_known ? in.rounded_centres[position] : any_centre(filter, row, lowest);
   const int32_t label = ck_centre_at(in.order, min(position, in.k - 1));
   const float upper = ck_upper_bound(&filter, row, leader, lowest);
-  const float limit = ck_rival_limit(&filter, row, leader, lowest, upper);
+  const float limit = ck_limit_from_best(&filter, row, leader, lowest, upper);
   int survivors = 0;
   float runner_up = second;
 #pragma unroll
@@ -185,7 +185,7 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
   __shared__ Quarters<float> bests[S::threads];
   __shared__ Quarters<float> seconds[S::threads];
   __shared__ Quarters<int32_t> positions[S::threads];
-  const bool queued = Bounded && bounds.primed;
+  const bool queued = Bounded && bounds.initialised;
   const auto count = static_cast<int32_t>(queued ? search.lists.counts->queued : search.span.count);
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t block_rows = min(S::threads, count - static_cast<int32_t>(blockIdx.x) * S::threads);

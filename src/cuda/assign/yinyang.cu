@@ -45,7 +45,7 @@ __global__ void travel_kernel(int32_t k, ck_yinyang_bounds bounds) {
   most = max_lanes(most);
   if (lane_index() == 0) {
     bounds.group_drifts[group] = most;
-    bounds.travelled[group] = ck_farther(bounds.travelled[group], most);
+    bounds.total_drifts[group] = ck_add_drift(bounds.total_drifts[group], most);
   }
 }
 
@@ -85,10 +85,10 @@ ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_ro
   const int32_t tile = rows.tile_centres;
   const double work = 1.0 * rows.matrix.rows * k * ck_max(rows.matrix.columns, 64);
   ck_yinyang_config offer = {};
-  offer.tile = offer.least_group = tile;
-  offer.bytes = ck_max(36, rows.matrix.columns * 8 / 10);
-  offer.stretch = 2;
-  offer.promising = k >= 4 * tile && work > 0x1p35;
+  offer.tile_centres = offer.min_group_size = tile;
+  offer.bytes_per_row = ck_max(36, rows.matrix.columns * 8 / 10);
+  offer.block_factor = 2;
+  offer.worthwhile = k >= 4 * tile && work > 0x1p35;
   return offer;
 }
 

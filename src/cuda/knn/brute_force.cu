@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(scan_threads)
   int64_t examined = 0;
   for (int32_t n = 0; n < knn.clusters; n += group) {
     const auto cluster = [&](int i) {
-      return ck_nth_from(&knn, home, min(n + i, knn.clusters - 1));
+      return ck_nth_probe(&knn, home, min(n + i, knn.clusters - 1));
     };
     double apart[group];
     measure_group<Narrow>(hunt.matrix, row, centres_of(hunt), cluster, apart);

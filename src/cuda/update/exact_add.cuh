@@ -73,7 +73,7 @@ __device__ inline void add_column(const ck_update_args &update, const ck_cluster
   constexpr int ahead = Narrow || Weighted ? 2 : 8; // reads in flight
   const bool is_cell = column < sums.columns;
   const bool is_total = Weighted && column > sums.columns;
-  const ck_limb_layout field = is_cell ? sums.fields[column] : sums.weight;
+  const ck_limb_layout field = is_cell ? sums.layouts[column] : sums.weight;
   const auto width = static_cast<uint32_t>(is_cell ? sums.width : field.limbs);
   int64_t *column_limbs = cells + field.first + (is_cell ? 0 : ck_weight_cell(&sums, 0));
   const auto value_at = [&](uint32_t row) {
