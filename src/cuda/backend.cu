@@ -45,7 +45,7 @@ void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
   for (ck_scope *memory : {&gpu.list_memory, &gpu.queue_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
-  if (gpu.span_rows > 0 || gpu.visit.lane != gpu.visit.card->lanes)
+  if (gpu.has_prepared_rows || gpu.visit.lane != gpu.visit.card->lanes)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
   leave(gpu.visit);

@@ -126,6 +126,7 @@ ck_filter half_filter(const ck_gpu_device &card, int32_t steps) {
 ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
                     ck_prepared_rows **prepared) {
   Gpu &gpu = gpu_of(backend);
+  gpu.has_prepared_rows = true;
   PreparedRows *rows = CK_ALLOC_HOST(scope, PreparedRows, 1);
   CK_TRY(ck_scope_check(scope));
   *rows = PreparedRows{};

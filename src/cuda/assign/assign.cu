@@ -94,11 +94,12 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   lists.partials = CK_ALLOC(memory, ck_pair, sizes.partials);
   gpu.queue = Queue{};
   CK_TRY(ck_scope_check(memory));
-  gpu.span_rows = sizes.rows;
   lists.doubts = reinterpret_cast<Doubt *>(lists.least + sizes.rows);
   lists.crowded = reinterpret_cast<int32_t *>(lists.doubts + sizes.rows);
   lists.next_counts = lists.counts + 1;
-  return fill(&gpu.base, lists.counts, 0, sizeof(Counts));
+  CK_TRY(fill(&gpu.base, lists.counts, 0, sizeof(Counts)));
+  gpu.span_rows = sizes.rows;
+  return CK_OK;
 }
 
 int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {

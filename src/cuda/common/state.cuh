@@ -150,6 +150,7 @@ struct Gpu {
   bool force_streamed;
   int64_t shared_bytes; // the most for a block
   double unawaited_work;
+  bool has_prepared_rows; // or has tried to
 
   // Scratch memory for labelling, which grows to suit the largest rows that have been prepared.
   ck_scope list_memory;
