@@ -14,8 +14,8 @@ ck_gpu_discovery ck_gpu_discover(void) {
   return (ck_gpu_discovery){.state = CK_GPU_NOT_BUILT, .architectures = "", .detail = ""};
 }
 
-ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error) {
-  (void)card;
+ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *error) {
+  (void)device;
   (void)description;
   return not_built(error);
 }
@@ -26,10 +26,10 @@ bool ck_gpu_started(void) {
   return false;
 }
 
-ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
                       ck_backend **backend, ck_error *error) {
-  (void)card;
-  (void)lane;
+  (void)device;
+  (void)stream_slot;
   (void)threads;
   (void)kernel;
   *backend = NULL;
@@ -42,9 +42,9 @@ const char *ck_gpu_kernel_name(int32_t index) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the CUDA build writes to `out`.
-ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
-                          ck_error *error) {
-  (void)card;
+ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
+                          double *out, ck_error *error) {
+  (void)device;
   (void)x;
   (void)count;
   (void)scalar;
@@ -52,45 +52,45 @@ ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double s
   return not_built(error);
 }
 
-ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error) {
-  (void)card;
+ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error) {
+  (void)device;
   (void)pool;
   return not_built(error);
 }
 
-void ck_gpu_release(int32_t card, void *memory, int64_t bytes) {
-  (void)card;
+void ck_gpu_release(int32_t device, void *memory, int64_t bytes) {
+  (void)device;
   (void)memory;
   (void)bytes;
 }
 
-int64_t ck_gpu_reserve(int32_t card) {
-  (void)card;
+int64_t ck_gpu_reserve(int32_t device) {
+  (void)device;
   return 0;
 }
 
-ck_status ck_gpu_set_pool(int32_t card, int64_t reserve, int64_t limit, ck_error *error) {
-  (void)card;
+ck_status ck_gpu_set_pool(int32_t device, int64_t reserve, int64_t limit, ck_error *error) {
+  (void)device;
   (void)reserve;
   (void)limit;
   return not_built(error);
 }
 
-ck_status ck_gpu_trim(int32_t card, ck_error *error) {
-  (void)card;
+ck_status ck_gpu_trim(int32_t device, ck_error *error) {
+  (void)device;
   return not_built(error);
 }
 
-ck_status ck_gpu_synchronize(int32_t card, ck_error *error) {
-  (void)card;
+ck_status ck_gpu_synchronize(int32_t device, ck_error *error) {
+  (void)device;
   return not_built(error);
 }
 
-ck_status ck_gpu_locate(const void *address, int32_t *card, ck_extent *allocation,
+ck_status ck_gpu_locate(const void *address, int32_t *device, ck_extent *allocation,
                         ck_error *error) {
   (void)address;
   (void)allocation;
-  *card = 0;
+  *device = 0;
   return ck_not_device_memory(error);
 }
 

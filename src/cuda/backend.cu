@@ -11,7 +11,7 @@
 namespace ck {
 
 ck_status wait(Gpu &gpu) {
-  gpu.unawaited_work = 0;
+  gpu.queued_work = 0;
   return check(gpu.base.error, cudaStreamSynchronize(gpu.stream()), CK_ERROR_RUNTIME,
                "running a kernel");
 }
@@ -24,15 +24,15 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 namespace {
 
 ck_status alloc(ck_backend *backend, int64_t bytes, void **memory) {
-  return allocate(gpu_of(backend).visit, bytes, memory, backend->error);
+  return allocate(gpu_of(backend).guard, bytes, memory, backend->error);
 }
 
 void dealloc(ck_backend *backend, void *memory, int64_t bytes) {
-  deallocate(gpu_of(backend).visit, memory, bytes);
+  deallocate(gpu_of(backend).guard, memory, bytes);
 }
 
 ck_status free_bytes(ck_backend *backend, int64_t *bytes) {
-  return find_room(*gpu_of(backend).visit.card, bytes, backend->error);
+  return available_bytes(*gpu_of(backend).guard.device, bytes, backend->error);
 }
 
 ck_status synchronize(ck_backend *backend) {
@@ -43,12 +43,12 @@ ck_status synchronize(ck_backend *backend) {
 // prepares no rows and has the first lane, is left to run.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
-  for (ck_scope *memory : {&gpu.list_memory, &gpu.queue_memory, &gpu.sum_memory})
+  for (ck_scope *memory : {&gpu.list_memory, &gpu.bin_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
-  if (gpu.has_prepared_rows || gpu.visit.lane != gpu.visit.card->lanes)
+  if (gpu.has_prepared_rows || gpu.guard.stream_slot != gpu.guard.device->stream_slots)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
-  leave(gpu.visit);
+  leave_device(gpu.guard);
   ck_arena self = gpu.self;
   ck_arena_release(&self);
 }
@@ -102,7 +102,7 @@ constexpr ck_ops ops = table();
 struct Kernel {
   const char *name;
   bool wgmma;
-  bool streamed;
+  bool wide_rows;
   int64_t shared_bytes = INT64_MAX; // the most that a block may take
 };
 
@@ -113,10 +113,10 @@ constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"mma-64k", false, false, 64 << 10}};
 
 // Best first, and null past the last.
-const Kernel *usable_kernel(const ck_gpu_device &card, int32_t index) {
+const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
   // This variable has the driver ignore machine code, and the portable PTX lacks wgmma.
   static const char *const forced = getenv("CUDA_FORCE_PTX_JIT");
-  const bool has_wgmma = card.major == 9 && card.minor == 0 &&
+  const bool has_wgmma = device.major == 9 && device.minor == 0 &&
                          strstr(CK_ARCHITECTURES, "sm_90a") != nullptr &&
                          (forced == nullptr || atoi(forced) == 0);
   for (const Kernel &kernel : kernels)
@@ -125,12 +125,12 @@ const Kernel *usable_kernel(const ck_gpu_device &card, int32_t index) {
   return nullptr;
 }
 
-ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backend **backend,
+ck_status open(const DeviceGuard &guard, int32_t threads, const char *kernel, ck_backend **backend,
                ck_error *error) {
-  const Kernel *chosen = usable_kernel(visit.card->description, 0);
+  const Kernel *chosen = usable_kernel(guard.device->description, 0);
   for (int32_t i = 1; kernel != nullptr && chosen != nullptr && strcmp(chosen->name, kernel) != 0;
        i++)
-    chosen = usable_kernel(visit.card->description, i);
+    chosen = usable_kernel(guard.device->description, i);
   if (chosen == nullptr)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "The GPU has no kernel \"%.64s\". Unset the option cudakmeans.kernel.", kernel);
@@ -140,12 +140,12 @@ ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backe
   gpu->base.ops = &ops;
   gpu->base.error = error;
   gpu->self = self;
-  gpu->visit = visit;
+  gpu->guard = guard;
   gpu->base.threads = ck_threads_allowed(threads);
   gpu->wgmma = chosen->wgmma;
-  gpu->force_streamed = chosen->streamed;
-  gpu->shared_bytes = ck_min(chosen->shared_bytes, visit.card->description.shared_memory);
-  gpu->list_memory = gpu->queue_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
+  gpu->force_wide_rows = chosen->wide_rows;
+  gpu->shared_bytes = ck_min(chosen->shared_bytes, guard.device->description.shared_memory);
+  gpu->list_memory = gpu->bin_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;
 }
@@ -154,19 +154,19 @@ ck_status open(const Visit &visit, int32_t threads, const char *kernel, ck_backe
 } // namespace ck
 
 const char *ck_gpu_kernel_name(int32_t index) {
-  ck_gpu_device card = {};
+  ck_gpu_device device = {};
   ck_error ignored;
-  (void)ck_gpu_describe(0, &card, &ignored);
-  const ck::Kernel *kernel = ck::usable_kernel(card, index);
+  (void)ck_gpu_describe(0, &device, &ignored);
+  const ck::Kernel *kernel = ck::usable_kernel(device, index);
   return kernel == nullptr ? nullptr : kernel->name;
 }
 
-ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
                       ck_backend **backend, ck_error *error) {
-  ck::Visit visit;
-  CK_TRY(ck::enter(card, lane, &visit, error));
-  const ck_status status = ck::open(visit, threads, kernel, backend, error);
+  ck::DeviceGuard guard;
+  CK_TRY(ck::enter_device(device, stream_slot, &guard, error));
+  const ck_status status = ck::open(guard, threads, kernel, backend, error);
   if (status != CK_OK)
-    ck::leave(visit);
+    ck::leave_device(guard);
   return status;
 }

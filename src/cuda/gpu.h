@@ -42,7 +42,7 @@ typedef struct {
 
 // Neither of these creates a context. Cards count from 0.
 ck_gpu_discovery ck_gpu_discover(void);
-ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error);
+ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *error);
 
 // Lets ck_gpu_discover() know of a fault that no call has met yet, such as one in another library's
 // kernel. It does not wait, and starts no card.
@@ -57,35 +57,36 @@ enum { CK_GPU_STREAM_SLOTS = 64 };
 // once. Arrays use lane 0; another lane sees all that was done to them before it was opened, and
 // has finished its work when it is closed.
 // `threads` feed the upload; 0 for the default. `kernel` is NULL for the best, or a name to force.
-ck_status ck_gpu_open(int32_t card, int32_t lane, int32_t threads, const char *kernel,
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
                       ck_backend **backend, ck_error *error);
 
 // The names that `kernel` takes on the first card, best first; NULL past the last.
 const char *ck_gpu_kernel_name(int32_t index);
 
 // out = x * scalar, by way of the card.
-ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
-                          ck_error *error);
+ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
+                          double *out, ck_error *error);
 
-ck_status ck_gpu_pool(int32_t card, ck_pool *pool, ck_error *error);
+ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error);
 
 // Frees a block that was taken on lane 0. In a forked child or on a lost GPU it is only forgotten.
-void ck_gpu_release(int32_t card, void *memory, int64_t bytes);
+void ck_gpu_release(int32_t device, void *memory, int64_t bytes);
 
 // The pool's reserve, or 0 for a card that has not started. It does not ask the driver.
-int64_t ck_gpu_reserve(int32_t card);
+int64_t ck_gpu_reserve(int32_t device);
 
 // A reserve that is raised is filled at once.
-ck_status ck_gpu_set_pool(int32_t card, int64_t reserve, int64_t limit, ck_error *error);
+ck_status ck_gpu_set_pool(int32_t device, int64_t reserve, int64_t limit, ck_error *error);
 
 // Gives the pool's cached memory back to the card.
-ck_status ck_gpu_trim(int32_t card, ck_error *error);
+ck_status ck_gpu_trim(int32_t device, ck_error *error);
 
 // Waits for all work on the card, that of other libraries included.
-ck_status ck_gpu_synchronize(int32_t card, ck_error *error);
+ck_status ck_gpu_synchronize(int32_t device, ck_error *error);
 
 // The card and the allocation that hold an address. Fails if it is not device memory.
-ck_status ck_gpu_locate(const void *address, int32_t *card, ck_extent *allocation, ck_error *error);
+ck_status ck_gpu_locate(const void *address, int32_t *device, ck_extent *allocation,
+                        ck_error *error);
 
 // Device allocations made and not yet freed.
 int64_t ck_gpu_live_blocks(void);

@@ -47,13 +47,13 @@ __device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame 
     }
     store(first, *reinterpret_cast<const uint2 *>(cells));
   }
-  return Rounding{ck_rounded_of(sum_lanes(square, lanes), sum_lanes(residual, lanes)),
-                  sum_lanes(outside, lanes) > 0};
+  return Rounding{ck_rounded_of(warp_sum(square, lanes), warp_sum(residual, lanes)),
+                  warp_sum(outside, lanes) > 0};
 }
 
 template <bool Narrow>
 __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
-  const bool streamed = out.variant == Variant::streamed;
+  const bool wide_rows = out.variant == Variant::wide_rows;
   const int64_t items = ck_round_up(span.count * lanes, warp_size);
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
@@ -62,7 +62,7 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
         out.matrix, is_row ? row : -1, out.frame, out.steps, 1, lanes,
         [&](int32_t column, uint2 cells) {
           if (is_row)
-            *reinterpret_cast<uint2 *>(out.cells + row_cell(row, column, out.steps, streamed)) =
+            *reinterpret_cast<uint2 *>(out.cells + row_cell(row, column, out.steps, wide_rows)) =
                 cells;
         });
     if (result.clamped)
@@ -73,15 +73,15 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
 }
 
 // Floats that are not negative order as their bits do.
-__device__ inline void raise_to(float *most, float value) {
-  if (value > __ldcg(most))
-    atomicMax(reinterpret_cast<int *>(most), __float_as_int(value));
+__device__ inline void atomic_max_float(float *maximum, float value) {
+  if (value > __ldcg(maximum))
+    atomicMax(reinterpret_cast<int *>(maximum), __float_as_int(value));
 }
 
 // A warp owns a position. Cells are negated, so that the product adds to the bias.
 template <bool Narrow>
 __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out) {
-  follow();
+  grid_dependency_sync();
   if (thread_index() == 0)
     *out.next_worst = ck_rounded{0, 0};
   const auto position = static_cast<int32_t>(thread_index() / warp_size);
@@ -100,8 +100,8 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
     return;
   float *bias = out.biases + bias_cell(position);
   bias[0] = bias[2] = is_centre ? result.rounded.square / 2 : CK_PADDING_SCORE;
-  raise_to(&out.worst->square, result.rounded.square);
-  raise_to(&out.worst->residual, result.rounded.residual);
+  atomic_max_float(&out.worst->square, result.rounded.square);
+  atomic_max_float(&out.worst->residual, result.rounded.residual);
   if (result.clamped)
     result.rounded.residual = INFINITY;
   out.rounded_centres[position] = result.rounded;
@@ -111,8 +111,8 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
 // sum with two spare bits and truncates, which loses at most 21 * 2^-25 of the sum of their sizes
 // (arXiv 2512.07004); 32 are allowed. Other cards add in smaller blocks with fewer spare bits, and
 // are allowed 128. The screen then overwrites a score's last five bits, and the bias is rounded.
-ck_filter half_filter(const ck_gpu_device &card, int32_t steps) {
-  const float per_step = card.major == 9 ? 0x1p-20F : 0x1p-18F;
+ck_filter half_filter(const ck_gpu_device &device, int32_t steps) {
+  const float per_step = device.major == 9 ? 0x1p-20F : 0x1p-18F;
   const float adding = per_step * static_cast<float>(steps);
   ck_filter filter = {};
   filter.gamma = (adding + 0x1.2p-18F) * (1 + 2 * adding);
@@ -132,7 +132,7 @@ ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_f
   *rows = PreparedRows{};
   rows->matrix = matrix;
   rows->frame = frame;
-  rows->steps = steps_for(matrix.columns, gpu.force_streamed);
+  rows->steps = steps_for(matrix.columns, gpu.force_wide_rows);
   choose_variant(gpu, *rows);
   const int64_t cells = ck_round_up(matrix.rows, 8) * rows->steps * step_columns;
   rows->cells = CK_ALLOC(scope, __half, cells);
@@ -160,7 +160,7 @@ ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_r
   Operands &operands = centres->operands;
   operands.steps = rows.steps;
   operands.tile_centres = rows.tile_centres;
-  operands.filter = half_filter(gpu_of(backend).visit.card->description, rows.steps);
+  operands.filter = half_filter(gpu_of(backend).guard.device->description, rows.steps);
   const int64_t positions = ck_round_up(capacity, rows.tile_centres);
   const int64_t cells = positions * rows.steps * step_columns;
   operands.tiles = CK_ALLOC(scope, __half, cells);
@@ -182,9 +182,10 @@ ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_mat
   operands.order = order;
   std::swap(operands.worst, operands.next_worst);
   const int64_t positions = ck_round_up(operands.k, operands.tile_centres);
-  return chain(gpu_of(backend),
-               ck_is_narrow(&matrix) ? round_centres_kernel<true> : round_centres_kernel<false>,
-               Grid{positions / 4, 4 * warp_size}, matrix, centres.frame, operands);
+  return launch_dependent(gpu_of(backend),
+                          ck_is_narrow(&matrix) ? round_centres_kernel<true>
+                                                : round_centres_kernel<false>,
+                          Grid{positions / 4, 4 * warp_size}, matrix, centres.frame, operands);
 }
 
 } // namespace ck

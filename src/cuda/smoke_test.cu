@@ -28,10 +28,10 @@ ck_status multiply(ck_scope *scope, const double *x, int64_t count, double scala
 } // namespace
 } // namespace ck
 
-ck_status ck_gpu_multiply(int32_t card, const double *x, int64_t count, double scalar, double *out,
-                          ck_error *error) {
+ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
+                          double *out, ck_error *error) {
   ck_backend *backend = nullptr;
-  CK_TRY(ck_gpu_open(card, 0, 1, nullptr, &backend, error));
+  CK_TRY(ck_gpu_open(device, 0, 1, nullptr, &backend, error));
   ck_scope scope = ck_scope_open(backend);
   const ck_status status = ck_scope_close(&scope, ck::multiply(&scope, x, count, scalar, out));
   ck_backend_close(backend);

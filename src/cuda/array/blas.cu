@@ -14,7 +14,7 @@ namespace ck {
 namespace {
 
 // The part of cublas_api.h that is used, so that a build needs no more than the runtime's headers.
-enum { blas_ok = 0, blas_no_memory = 3, blas_wrong_card = 8, blas_not_supported = 15 };
+enum { blas_ok = 0, blas_no_memory = 3, blas_arch_mismatch = 8, blas_not_supported = 15 };
 enum { compute_32f = 68, compute_64f = 70, default_algorithm = -1, full_precision_sums = 16 };
 
 struct Blas {
@@ -73,22 +73,22 @@ ck_status checked(ck_error *error, int code) {
   (void)cudaGetLastError();
   if (code == blas_no_memory)
     return ck_fail(error, CK_ERROR_MEMORY, "cuBLAS has no room on the GPU. Free some arrays.");
-  if (code == blas_wrong_card || code == blas_not_supported)
+  if (code == blas_arch_mismatch || code == blas_not_supported)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "cuBLAS cannot multiply this type on this GPU. Try type = \"double\".");
   return ck_fail(error, CK_ERROR_RUNTIME, "cuBLAS failed with status %d. See gpu_diagnose().",
                  code);
 }
 
-ck_status start_blas(Lane &lane, ck_error *error) {
+ck_status start_blas(StreamSlot &stream_slot, ck_error *error) {
   CK_TRY(load_library(error));
   void *handle = nullptr;
   CK_TRY(checked(error, blas.create(&handle)));
-  int code = blas.set_stream(handle, lane.stream);
+  int code = blas.set_stream(handle, stream_slot.stream);
   if (code == blas_ok)
     code = blas.set_math_mode(handle, full_precision_sums);
   if (code == blas_ok)
-    lane.blas = handle;
+    stream_slot.blas = handle;
   else
     (void)blas.destroy(handle);
   return checked(error, code);
@@ -96,28 +96,28 @@ ck_status start_blas(Lane &lane, ck_error *error) {
 
 } // namespace
 
-void stop_blas(const Lane &lane) {
-  if (lane.blas != nullptr)
-    (void)blas.destroy(lane.blas);
+void stop_blas(const StreamSlot &stream_slot) {
+  if (stream_slot.blas != nullptr)
+    (void)blas.destroy(stream_slot.blas);
 }
 
 // Halves are summed in single precision.
-ck_status gemm(ck_backend *backend, const ck_gemm_args *job) {
-  Lane &lane = *gpu_of(backend).visit.lane;
-  if (lane.blas == nullptr)
-    CK_TRY(start_blas(lane, backend->error));
-  const bool wide = job->type == CK_DTYPE_DOUBLE;
-  const cudaDataType type = wide                           ? CUDA_R_64F
-                            : job->type == CK_DTYPE_SINGLE ? CUDA_R_32F
-                                                           : CUDA_R_16F;
-  const float narrow[] = {static_cast<float>(job->alpha), static_cast<float>(job->beta)};
-  const void *alpha = wide ? static_cast<const void *>(&job->alpha) : narrow;
-  const void *beta = wide ? static_cast<const void *>(&job->beta) : narrow + 1;
+ck_status gemm(ck_backend *backend, const ck_gemm_args *args) {
+  StreamSlot &stream_slot = *gpu_of(backend).guard.stream_slot;
+  if (stream_slot.blas == nullptr)
+    CK_TRY(start_blas(stream_slot, backend->error));
+  const bool wide = args->type == CK_DTYPE_DOUBLE;
+  const cudaDataType type = wide                            ? CUDA_R_64F
+                            : args->type == CK_DTYPE_SINGLE ? CUDA_R_32F
+                                                            : CUDA_R_16F;
+  const float narrow[] = {static_cast<float>(args->alpha), static_cast<float>(args->beta)};
+  const void *alpha = wide ? static_cast<const void *>(&args->alpha) : narrow;
+  const void *beta = wide ? static_cast<const void *>(&args->beta) : narrow + 1;
   return checked(backend->error,
-                 blas.gemm(lane.blas, job->a.transposed, job->b.transposed, job->m, job->n, job->k,
-                           alpha, job->a.data, type, job->a.lead, job->b.data, type, job->b.lead,
-                           beta, job->c.data, type, job->c.lead, wide ? compute_64f : compute_32f,
-                           default_algorithm));
+                 blas.gemm(stream_slot.blas, args->a.transposed, args->b.transposed, args->m,
+                           args->n, args->k, alpha, args->a.data, type, args->a.lead, args->b.data,
+                           type, args->b.lead, beta, args->c.data, type, args->c.lead,
+                           wide ? compute_64f : compute_32f, default_algorithm));
 }
 
 } // namespace ck

@@ -45,38 +45,38 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
 }
 
 // The exponential of a narrow cell is the one that packed_kernel takes.
-__device__ inline double maths(const ck_map &job, double a, double b) {
-  const bool narrow = job.a.type == CK_DTYPE_SINGLE || job.a.type == CK_DTYPE_HALF;
-  if (job.op == CK_OP_EXP && narrow && job.out.type == job.a.type && !isnan(a))
-    return job.a.type == CK_DTYPE_HALF ? __expf(static_cast<float>(a))
-                                       : expf(static_cast<float>(a));
-  return ck_maths(job.op, a, b);
+__device__ inline double maths(const ck_map &args, double a, double b) {
+  const bool narrow = args.a.type == CK_DTYPE_SINGLE || args.a.type == CK_DTYPE_HALF;
+  if (args.op == CK_OP_EXP && narrow && args.out.type == args.a.type && !isnan(a))
+    return args.a.type == CK_DTYPE_HALF ? __expf(static_cast<float>(a))
+                                        : expf(static_cast<float>(a));
+  return ck_maths(args.op, a, b);
 }
 
 // A thread owns `Count` steps of the loop, a block apart. Maths functions are long, so their kernel
 // holds one copy of them; plain operators need four loads in flight to fill the memory bus.
 template <bool Maths, int Count>
-__global__ void strided_kernel(const __grid_constant__ ck_map job) {
+__global__ void strided_kernel(const __grid_constant__ ck_map args) {
   const int64_t start = int64_t{blockIdx.x} * threads * Count + threadIdx.x;
-  for (int64_t first = start; first < job.loop.count; first += thread_count() * Count) {
+  for (int64_t first = start; first < args.loop.count; first += thread_count() * Count) {
     int64_t at[CK_LOOP_VIEWS][Count];
 #pragma unroll
     for (int i = 0; i < Count; i++) {
       int64_t offsets[CK_LOOP_VIEWS];
       const int64_t step = first + i * threads;
-      ck_loop_offsets(&job.loop, step < job.loop.count ? step : first, offsets);
+      ck_loop_offsets(&args.loop, step < args.loop.count ? step : first, offsets);
       for (int v = 0; v < CK_LOOP_VIEWS; v++)
         at[v][i] = offsets[v];
     }
     double a[Count];
     double b[Count];
-    read(job.a, at[1], a);
-    read(job.b, at[2], b);
+    read(args.a, at[1], a);
+    read(args.b, at[2], b);
 #pragma unroll
     for (int i = 0; i < Count; i++)
-      if (first + i * threads < job.loop.count && ck_writes(job.op, b[i]))
-        ck_cell_write(job.out.data, job.out.type, at[0][i],
-                      Maths ? maths(job, a[i], b[i]) : ck_plain(job.op, a[i], b[i]));
+      if (first + i * threads < args.loop.count && ck_writes(args.op, b[i]))
+        ck_cell_write(args.out.data, args.out.type, at[0][i],
+                      Maths ? maths(args, a[i], b[i]) : ck_plain(args.op, a[i], b[i]));
   }
 }
 
@@ -141,82 +141,82 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
   out[at] = result;
 }
 
-constexpr int tile = 32;
-constexpr int tile_lines = tile * tile / threads;
+constexpr int side = 32;
+constexpr int warp_lines = side * side / threads;
 
 // Copies where the result runs along the loop's first axis and the operand along its second. A
 // block owns 32 by 32 cells, so that a warp reads in a row and writes in a row.
-__global__ void turning_kernel(const __grid_constant__ ck_map job) {
-  __shared__ double cells[tile][tile + 1];
-  const ck_loop &loop = job.loop;
-  const auto along = static_cast<unsigned>(ck_ceil_div(loop.dim[0], tile));
-  const int64_t first_i = int64_t{blockIdx.x % along} * tile;
-  const int64_t first_j = int64_t{blockIdx.x / along} * tile;
+__global__ void transposing_copy_kernel(const __grid_constant__ ck_map args) {
+  __shared__ double cells[side][side + 1];
+  const ck_loop &loop = args.loop;
+  const auto along = static_cast<unsigned>(ck_ceil_div(loop.dim[0], side));
+  const int64_t first_i = int64_t{blockIdx.x % along} * side;
+  const int64_t first_j = int64_t{blockIdx.x / along} * side;
   const int lane = lane_index();
-  const int line = threadIdx.x / warp_size * tile_lines;
-  int64_t at[tile_lines];
-  double values[tile_lines];
+  const int line = threadIdx.x / warp_size * warp_lines;
+  int64_t at[warp_lines];
+  double values[warp_lines];
 #pragma unroll
-  for (int i = 0; i < tile_lines; i++)
+  for (int i = 0; i < warp_lines; i++)
     at[i] = ck_min(first_i + line + i, loop.dim[0] - 1) * loop.stride[1][0] +
             ck_min(first_j + lane, loop.dim[1] - 1) * loop.stride[1][1];
-  read(job.a, at, values);
+  read(args.a, at, values);
 #pragma unroll
-  for (int i = 0; i < tile_lines; i++)
+  for (int i = 0; i < warp_lines; i++)
     cells[line + i][lane] = values[i];
   __syncthreads();
 #pragma unroll
-  for (int j = 0; j < tile_lines; j++)
+  for (int j = 0; j < warp_lines; j++)
     if (first_i + lane < loop.dim[0] && first_j + line + j < loop.dim[1])
-      ck_cell_write(job.out.data, job.out.type,
+      ck_cell_write(args.out.data, args.out.type,
                     (first_i + lane) * loop.stride[0][0] + (first_j + line + j) * loop.stride[0][1],
                     cells[lane][line + j]);
 }
 
-__global__ void pick_kernel(const __grid_constant__ ck_gather_args job) {
-  for (int64_t step = thread_index(); step < job.loop.count; step += thread_count())
-    ck_gather_scatter_cell(&job, step);
+__global__ void gather_scatter_kernel(const __grid_constant__ ck_gather_args args) {
+  for (int64_t step = thread_index(); step < args.loop.count; step += thread_count())
+    ck_gather_scatter_cell(&args, step);
 }
 
-bool runs_with_result(const ck_map &job, const ck_operand &operand, int view) {
-  return job.loop.rank == 1 && job.loop.stride[0][0] == 1 && job.loop.stride[view][0] == 1 &&
-         operand.data != nullptr && operand.type == job.out.type;
+bool is_contiguous_like_result(const ck_map &args, const ck_operand &operand, int view) {
+  return args.loop.rank == 1 && args.loop.stride[0][0] == 1 && args.loop.stride[view][0] == 1 &&
+         operand.data != nullptr && operand.type == args.out.type;
 }
 
-bool packs(const ck_map &job, const ck_operand &operand, int view) {
+bool can_pack(const ck_map &args, const ck_operand &operand, int view) {
   if (operand.data != nullptr)
-    return runs_with_result(job, operand, view) && starts_pack(operand.data);
+    return is_contiguous_like_result(args, operand, view) && starts_pack(operand.data);
   const double constant = operand.constant;
-  return constant == (job.out.type == CK_DTYPE_DOUBLE ? constant : static_cast<float>(constant));
+  return constant == (args.out.type == CK_DTYPE_DOUBLE ? constant : static_cast<float>(constant));
 }
 
 // Below a block's worth of cells, a second launch for the last few would cost more than packs save.
-bool packs(const ck_map &job) {
-  const bool exponential = job.op == CK_OP_EXP && job.a.data != nullptr;
-  return (exponential || (job.op >= CK_OP_ADD && job.op <= CK_OP_DIVIDE)) &&
-         job.out.type <= CK_DTYPE_HALF && job.loop.count >= 4 * threads &&
-         starts_pack(job.out.data) && (job.a.data != nullptr || job.b.data != nullptr) &&
-         packs(job, job.a, 1) && packs(job, job.b, 2);
+bool can_pack(const ck_map &args) {
+  const bool exponential = args.op == CK_OP_EXP && args.a.data != nullptr;
+  return (exponential || (args.op >= CK_OP_ADD && args.op <= CK_OP_DIVIDE)) &&
+         args.out.type <= CK_DTYPE_HALF && args.loop.count >= 4 * threads &&
+         starts_pack(args.out.data) && (args.a.data != nullptr || args.b.data != nullptr) &&
+         can_pack(args, args.a, 1) && can_pack(args, args.b, 2);
 }
 
-// Leaves in `job` the cells after the last whole pack.
-template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &job) {
-  const int64_t count = job.loop.count / Pack<Cell>::count;
-  const auto kernel = job.op == CK_OP_EXP ? packed_kernel<Cell, true> : packed_kernel<Cell, false>;
-  CK_TRY(launch(gpu, kernel, Grid{ck_ceil_div(count, threads), threads}, job.op,
-                static_cast<Pack<Cell> *>(job.out.data), static_cast<Pack<Cell> *>(job.a.data),
-                static_cast<Pack<Cell> *>(job.b.data),
-                job.a.data == nullptr ? job.a.constant : job.b.constant, count));
-  for (ck_operand *operand : {&job.out, &job.a, &job.b})
+// Leaves in `args` the cells after the last whole pack.
+template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &args) {
+  const int64_t count = args.loop.count / Pack<Cell>::count;
+  const auto kernel = args.op == CK_OP_EXP ? packed_kernel<Cell, true> : packed_kernel<Cell, false>;
+  CK_TRY(launch(gpu, kernel, Grid{ck_ceil_div(count, threads), threads}, args.op,
+                static_cast<Pack<Cell> *>(args.out.data), static_cast<Pack<Cell> *>(args.a.data),
+                static_cast<Pack<Cell> *>(args.b.data),
+                args.a.data == nullptr ? args.a.constant : args.b.constant, count));
+  for (ck_operand *operand : {&args.out, &args.a, &args.b})
     if (operand->data != nullptr)
       operand->data = static_cast<Pack<Cell> *>(operand->data) + count;
-  job.loop.count = job.loop.dim[0] = job.loop.count % Pack<Cell>::count;
+  args.loop.count = args.loop.dim[0] = args.loop.count % Pack<Cell>::count;
   return CK_OK;
 }
 
-bool turns(const ck_map &job) {
-  const ck_loop &loop = job.loop;
-  return job.op == CK_OP_COPY && loop.rank == 2 && ck_min(loop.dim[0], loop.dim[1]) >= tile / 2 &&
+bool is_transposing_copy(const ck_map &args) {
+  const ck_loop &loop = args.loop;
+  return args.op == CK_OP_COPY && loop.rank == 2 && ck_min(loop.dim[0], loop.dim[1]) >= side / 2 &&
          llabs(loop.stride[1][1]) == 1 && llabs(loop.stride[1][0]) > 1;
 }
 
@@ -224,31 +224,33 @@ bool turns(const ck_map &job) {
 
 ck_status map(ck_backend *backend, const ck_map *whole) {
   const Gpu &gpu = gpu_of(backend);
-  ck_map job = *whole;
-  if (job.op == CK_OP_COPY && runs_with_result(job, job.a, 1) && job.a.data != job.out.data)
+  ck_map args = *whole;
+  if (args.op == CK_OP_COPY && is_contiguous_like_result(args, args.a, 1) &&
+      args.a.data != args.out.data)
     return check(backend->error,
-                 cudaMemcpyAsync(job.out.data, job.a.data,
-                                 job.loop.count * ck_dtype_size(job.a.type),
+                 cudaMemcpyAsync(args.out.data, args.a.data,
+                                 args.loop.count * ck_dtype_size(args.a.type),
                                  cudaMemcpyDeviceToDevice, gpu.stream()),
                  CK_ERROR_COPY, "copying an array");
-  if (turns(job)) {
-    const int64_t blocks = ck_ceil_div(job.loop.dim[0], tile) * ck_ceil_div(job.loop.dim[1], tile);
-    return launch(gpu, turning_kernel, Grid{blocks, threads}, job);
+  if (is_transposing_copy(args)) {
+    const int64_t blocks =
+        ck_ceil_div(args.loop.dim[0], side) * ck_ceil_div(args.loop.dim[1], side);
+    return launch(gpu, transposing_copy_kernel, Grid{blocks, threads}, args);
   }
-  if (packs(job))
-    CK_TRY(job.out.type == CK_DTYPE_DOUBLE   ? map_packs<double>(gpu, job)
-           : job.out.type == CK_DTYPE_SINGLE ? map_packs<float>(gpu, job)
-                                             : map_packs<ck_half>(gpu, job));
-  if (job.loop.count == 0)
+  if (can_pack(args))
+    CK_TRY(args.out.type == CK_DTYPE_DOUBLE   ? map_packs<double>(gpu, args)
+           : args.out.type == CK_DTYPE_SINGLE ? map_packs<float>(gpu, args)
+                                              : map_packs<ck_half>(gpu, args));
+  if (args.loop.count == 0)
     return CK_OK;
-  if (ck_is_maths(job.op))
-    return launch(gpu, strided_kernel<true, 1>, grid_for(gpu, job.loop.count, threads), job);
-  return launch(gpu, strided_kernel<false, 4>, grid_for(gpu, job.loop.count / 4, threads), job);
+  if (ck_is_maths(args.op))
+    return launch(gpu, strided_kernel<true, 1>, grid_for(gpu, args.loop.count, threads), args);
+  return launch(gpu, strided_kernel<false, 4>, grid_for(gpu, args.loop.count / 4, threads), args);
 }
 
-ck_status gather_scatter(ck_backend *backend, const ck_gather_args *job) {
+ck_status gather_scatter(ck_backend *backend, const ck_gather_args *args) {
   const Gpu &gpu = gpu_of(backend);
-  return launch(gpu, pick_kernel, grid_for(gpu, job->loop.count), *job);
+  return launch(gpu, gather_scatter_kernel, grid_for(gpu, args->loop.count), *args);
 }
 
 } // namespace ck

@@ -23,7 +23,7 @@
 
 namespace ck {
 
-struct Search {
+struct AssignBatch {
   ck_matrix matrix;
   const double *centres;
   int32_t k;
@@ -34,29 +34,30 @@ struct Search {
   ck_pairs found;
 };
 
-// Values of `least` above every distance.
-constexpr uint64_t unsettled = ~uint64_t{1};
-constexpr uint64_t crowded = ~uint64_t{0};
+// Values of `min_distance` above every distance.
+constexpr uint64_t no_distance = ~uint64_t{1};
+constexpr uint64_t overflowed = ~uint64_t{0};
 
 // The dense kernel's tile, and its blocks for each multiprocessor.
 constexpr int dense_rows = 64;
 constexpr int dense_blocks = 2;
 
-__device__ inline uint64_t &least_of(const Search &search, int32_t slot) {
-  return search.lists.least[slot - search.span.first];
+__device__ inline uint64_t &min_distance_of(const AssignBatch &batch, int32_t slot) {
+  return batch.lists.min_distance[slot - batch.span.first];
 }
 
 // Sends a row to the dense kernel, once however many threads ask.
-__device__ inline void crowd(const Search &search, int32_t slot) {
-  if (atomicExch(as_atomic(&least_of(search, slot)), crowded) != crowded)
-    search.lists.crowded[atomicAdd(&search.lists.counts->crowded, 1)] = slot;
+__device__ inline void mark_overflow(const AssignBatch &batch, int32_t slot) {
+  if (atomicExch(as_atomic(&min_distance_of(batch, slot)), overflowed) != overflowed)
+    batch.lists.overflow[atomicAdd(&batch.lists.counts->overflow, 1)] = slot;
 }
 
 // Returns whether there was room.
-__device__ inline bool put_pair(const Search &search, int32_t place, int32_t slot, int32_t centre) {
-  if (place < search.lists.pair_capacity)
-    search.lists.pairs[place] = ck_pair{slot, centre, 0};
-  return place < search.lists.pair_capacity;
+__device__ inline bool store_pair(const AssignBatch &batch, int32_t place, int32_t slot,
+                                  int32_t centre) {
+  if (place < batch.lists.pair_capacity)
+    batch.lists.pairs[place] = ck_pair{slot, centre, 0};
+  return place < batch.lists.pair_capacity;
 }
 
 __device__ inline ck_filter filter_of(const Operands &operands) {
@@ -68,7 +69,8 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
 // What is known of a centre from its score alone. By step 1 of filter.h its norm is at most
 // |x| + sqrt(|x|^2 + 2 score + noise), where the noise adds less than an eighth as long as gamma is
 // under 2^-9, as it is for held rows. A centre that was clamped is at least as long as the box.
-__device__ inline ck_rounded any_centre(const ck_filter &filter, ck_rounded row, float score) {
+__device__ inline ck_rounded centre_from_score(const ck_filter &filter, ck_rounded row,
+                                               float score) {
   const float norm =
       ck_max_centre_norm(&filter, 1.125F * (ck_sqrt(row.square) + ck_sqrt(row.square + 2 * score)));
   return ck_rounded{norm * norm, norm < box ? ck_max_centre_residual(&filter, norm) : INFINITY};
@@ -78,16 +80,16 @@ void choose_variant(const Gpu &gpu, PreparedRows &rows);
 ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix);
 
 // With bounds, only the rows of gpu.queue, against only their groups.
-ck_status screen(const Gpu &gpu, const FilterInput &input, const Search &search,
-                 const ck_yinyang_bounds *bounds);
-ck_status collect(const Gpu &gpu, const FilterInput &input, const Search &search);
-ck_status settle(Gpu &gpu, const Search &search);         // recheck, dense and pick
-ck_status settle_crowded(Gpu &gpu, const Search &search); // dense alone
-ck_status fill_queue(Gpu &gpu, const Search &search, const ck_yinyang_bounds &bounds);
+ck_status top2(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
+               const ck_yinyang_bounds *bounds);
+ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch);
+ck_status recheck_and_select(Gpu &gpu, const AssignBatch &batch); // recheck, dense and pick
+ck_status recheck_overflow(Gpu &gpu, const AssignBatch &batch);   // dense alone
+ck_status fill_queue(Gpu &gpu, const AssignBatch &batch, const ck_yinyang_bounds &bounds);
 
 // Whether the aimed centres are few enough, and the rows consecutive.
-bool are_few(const FilterInput &input, ck_span span);
-ck_status label_among_few(const Gpu &gpu, const FilterInput &input, const Search &search);
+bool is_small_k(const FilterInput &input, ck_span span);
+ck_status assign_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch);
 
 } // namespace ck
 

@@ -9,81 +9,84 @@ namespace ck {
 namespace {
 
 // One thread's quarter of a row.
-struct Claim {
+struct RowQuarter {
   int32_t slot;
   float limit;
   int32_t budget;
 };
 
-template <class S>
-__device__ inline void list_survivors(const Operands &in, const Search &search, Claim (&claims)[4],
-                                      const Scores<S> &scores, int32_t tile) {
+template <class Config>
+__device__ inline void list_survivors(const Operands &in, const AssignBatch &batch,
+                                      RowQuarter (&quarters)[4], const Scores<Config> &scores,
+                                      int32_t tile) {
   uint32_t survivors[4] = {};
   int count = 0;
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-    survivors[r] = scores.within(r, claims[r].limit);
-    claims[r].budget -= __popc(survivors[r]);
-    count += claims[r].budget < 0 ? 0 : __popc(survivors[r]);
+    survivors[r] = scores.within(r, quarters[r].limit);
+    quarters[r].budget -= __popc(survivors[r]);
+    count += quarters[r].budget < 0 ? 0 : __popc(survivors[r]);
   }
-  int32_t place = reserve(&search.lists.counts->pairs, count);
+  int32_t place = warp_reserve(&batch.lists.counts->pairs, count);
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-    bool has_room = claims[r].budget >= 0;
-    for (uint32_t left = has_room ? survivors[r] : 0; left != 0; left &= left - 1) {
-      const int32_t position = Scores<S>::position(tile, __ffs(left) - 1);
-      has_room = put_pair(search, place++, claims[r].slot, ck_centre_at(in.order, position));
+    bool fits = quarters[r].budget >= 0;
+    for (uint32_t left = fits ? survivors[r] : 0; left != 0; left &= left - 1) {
+      const int32_t position = Scores<Config>::position(tile, __ffs(left) - 1);
+      fits = store_pair(batch, place++, quarters[r].slot, ck_centre_at(in.order, position));
     }
-    if (!has_room) {
-      crowd(search, claims[r].slot);
-      claims[r] = Claim{-1, -INFINITY, 0};
+    if (!fits) {
+      mark_overflow(batch, quarters[r].slot);
+      quarters[r] = RowQuarter{-1, -INFINITY, 0};
     }
   }
 }
 
 // A block owns one row in doubt for each thread. When such rows are too few to fill the card, the
 // blocks split the centres as well.
-template <class S> __device__ inline void collect_block(const Operands &in, const Search &search) {
-  const int32_t count = search.lists.counts->doubts;
-  const int32_t row_tiles = (count + S::threads - 1) / S::threads;
-  const int64_t n_tiles = ck_ceil_div(in.k, S::centres);
-  const auto parts = static_cast<int32_t>(ck_clamp(gridDim.x / max(row_tiles, 1), 1, n_tiles));
-  for (int32_t task = blockIdx.x; task < row_tiles * parts; task += gridDim.x) {
-    const int32_t item = task / parts * S::threads + threadIdx.x;
-    const int32_t part = task % parts;
-    const Doubt doubt = search.lists.doubts[min(item, count - 1)];
+template <class Config>
+__device__ inline void collect_block(const Operands &in, const AssignBatch &batch) {
+  const int32_t count = batch.lists.counts->ambiguous;
+  const int32_t row_tiles = (count + Config::threads - 1) / Config::threads;
+  const int64_t n_tiles = ck_ceil_div(in.k, Config::centres);
+  const auto splits = static_cast<int32_t>(ck_clamp(gridDim.x / max(row_tiles, 1), 1, n_tiles));
+  for (int32_t task = blockIdx.x; task < row_tiles * splits; task += gridDim.x) {
+    const int32_t item = task / splits * Config::threads + threadIdx.x;
+    const int32_t split = task % splits;
+    const Ambiguous entry = batch.lists.ambiguous[min(item, count - 1)];
     // A pair costs about as much as 16 centres do in the dense kernel.
-    Claim claims[4];
+    RowQuarter quarters[4];
 #pragma unroll
     for (int r = 0; r < 4; r++)
-      claims[r] = Claim{from_owner(doubt.slot, r),
-                        from_owner(item < count ? doubt.limit : -INFINITY, r), max(4, in.k / 64)};
-    const TileRange tiles = {static_cast<int32_t>(n_tiles * part / parts),
-                             static_cast<int32_t>(n_tiles * (part + 1) / parts)};
-    sweep<S>(in, static_cast<int32_t>(ck_span_row(search.span, doubt.slot)), tiles,
-             [&](const Scores<S> &scores, int32_t tile) {
-               list_survivors(in, search, claims, scores, tile);
-             });
+      quarters[r] =
+          RowQuarter{from_owner(entry.slot, r),
+                     from_owner(item < count ? entry.limit : -INFINITY, r), max(4, in.k / 64)};
+    const TileRange tiles = {static_cast<int32_t>(n_tiles * split / splits),
+                             static_cast<int32_t>(n_tiles * (split + 1) / splits)};
+    mainloop<Config>(in, static_cast<int32_t>(ck_span_row(batch.span, entry.slot)), tiles,
+                     [&](const Scores<Config> &scores, int32_t tile) {
+                       list_survivors(in, batch, quarters, scores, tile);
+                     });
   }
 }
 
-template <class S>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    collect_kernel(Operands in, Search search) {
-  follow();
-  if constexpr (S::compiled)
-    collect_block<S>(in, search);
+template <class Config>
+__global__ void __launch_bounds__(Config::threads, Config::blocks)
+    collect_kernel(Operands in, AssignBatch batch) {
+  grid_dependency_sync();
+  if constexpr (Config::compiled)
+    collect_block<Config>(in, batch);
   else
     __trap();
 }
 
 } // namespace
 
-ck_status collect(const Gpu &gpu, const FilterInput &input, const Search &search) {
-  return with_shape(gpu, input.variant, [&](auto shape) {
-    using S = decltype(shape);
-    return launch_filter<S>(gpu, input, collect_kernel<S>, 2 * S::blocks * gpu.multiprocessors(),
-                            search);
+ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
+  return with_config(gpu, input.variant, [&](auto config) {
+    using Config = decltype(config);
+    return launch_filter<Config>(gpu, input, collect_kernel<Config>,
+                                 2 * Config::blocks * gpu.multiprocessors(), batch);
   });
 }
 

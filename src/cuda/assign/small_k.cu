@@ -16,62 +16,64 @@
 namespace ck {
 namespace {
 
-constexpr int least_centres = 32;
-constexpr int most_centres = 128;
-constexpr int most_centre_bytes = 32 << 10;
-constexpr int own_shared_bytes = 25 << 10; // the most that a block takes beside them
+constexpr int min_centres = 32;
+constexpr int max_centres = 128;
+constexpr int max_centre_bytes = 32 << 10;
+constexpr int static_shared_bytes = 25 << 10; // the most that a block takes beside them
 
 // A row with more is cheaper in the dense kernel.
-constexpr int most_survivors = 8;
+constexpr int max_survivors = 8;
 
 // Two steps stand for any number of pairs.
 template <int Steps, int Centres>
-using Few = Shape<Steps, Centres, pair_warps, (Centres > 64) ? 2 : (Steps *Centres > 64 ? 3 : 4), 1,
-                  false, false>;
+using SmallK = TileConfig<Steps, Centres, pair_warps,
+                          (Centres > 64) ? 2 : (Steps *Centres > 64 ? 3 : 4), 1, false, false>;
 
-int centres_held(int32_t k) {
-  return static_cast<int>(ck_max(least_centres, ck_round_up(k, 16)));
+int padded_centres(int32_t k) {
+  return static_cast<int>(ck_max(min_centres, ck_round_up(k, 16)));
 }
 
 // The cells go by step, and then come the biases.
-template <class S> __device__ inline void hold_centres(const Operands &in, uint4 *held) {
+template <class Config>
+__device__ inline void load_centres(const Operands &in, uint4 *shared_centres) {
   const int tile_pieces = 2 * in.tile_centres;
-  for (int i = threadIdx.x; i < in.steps * S::step_pieces; i += S::threads) {
-    const int piece = i % S::step_pieces;
-    const int tile_step = piece / tile_pieces * in.steps + i / S::step_pieces;
-    copy_piece(held + i, reinterpret_cast<const uint4 *>(in.tiles) + tile_step * tile_pieces +
-                             piece % tile_pieces);
+  for (int i = threadIdx.x; i < in.steps * Config::step_pieces; i += Config::threads) {
+    const int piece = i % Config::step_pieces;
+    const int tile_step = piece / tile_pieces * in.steps + i / Config::step_pieces;
+    cp_async(shared_centres + i, reinterpret_cast<const uint4 *>(in.tiles) +
+                                     tile_step * tile_pieces + piece % tile_pieces);
   }
-  if (threadIdx.x < S::bias_pieces)
-    copy_piece(held + in.steps * S::step_pieces + threadIdx.x,
-               reinterpret_cast<const uint4 *>(in.biases) + threadIdx.x);
-  commit_copies();
-  await_copies<0>();
+  if (threadIdx.x < Config::bias_pieces)
+    cp_async(shared_centres + in.steps * Config::step_pieces + threadIdx.x,
+             reinterpret_cast<const uint4 *>(in.biases) + threadIdx.x);
+  cp_async_commit();
+  cp_async_wait<0>();
   __syncthreads();
 }
 
 __device__ inline float limit_of(const ck_filter &filter, ck_rounded row, float score) {
-  const ck_rounded best = any_centre(filter, row, score);
+  const ck_rounded best = centre_from_score(filter, row, score);
   return ck_limit_from_best(&filter, row, best, score, ck_upper_bound(&filter, row, best, score));
 }
 
-template <class S> __device__ inline int count_of(const Quarters<uint32_t> &survivors) {
+template <class Config> __device__ inline int count_of(const Quarters<uint32_t> &survivors) {
   const uint32_t(&of)[4] = survivors.of;
-  if (Scores<S>::per_row <= 16)
+  if (Scores<Config>::per_row <= 16)
     return __popc(of[0] + (of[1] << 16)) + __popc(of[2] + (of[3] << 16));
   return __popc(of[0]) + __popc(of[1]) + __popc(of[2]) + __popc(of[3]);
 }
 
 // Means nothing unless there is just one.
-template <class S> __device__ inline int32_t only_survivor(const Quarters<uint32_t> &survivors) {
+template <class Config>
+__device__ inline int32_t only_survivor(const Quarters<uint32_t> &survivors) {
   const uint32_t odd = survivors.of[1] | survivors.of[3];
   const uint32_t upper = survivors.of[2] | survivors.of[3];
   const uint32_t place = 31 - __clz(odd | upper | survivors.of[0]);
-  return Scores<S>::position(0, place % 32, min(odd, 1U) + 2 * min(upper, 1U));
+  return Scores<Config>::position(0, place % 32, min(odd, 1U) + 2 * min(upper, 1U));
 }
 
 // Takes one centre out of a row's survivors, or returns -1 if none is left.
-template <class S> __device__ inline int32_t next_survivor(Quarters<uint32_t> &survivors) {
+template <class Config> __device__ inline int32_t next_survivor(Quarters<uint32_t> &survivors) {
   uint32_t bits = 0;
   int quarter = 0;
 #pragma unroll
@@ -83,56 +85,58 @@ template <class S> __device__ inline int32_t next_survivor(Quarters<uint32_t> &s
 #pragma unroll
   for (int q = 0; q < 4; q++)
     survivors.of[q] &= q == quarter ? ~(1U << place % 32) : ~0U;
-  return bits == 0 ? -1 : Scores<S>::position(0, place % 32, quarter);
+  return bits == 0 ? -1 : Scores<Config>::position(0, place % 32, quarter);
 }
 
 // Rows with several survivors wait until the warp has about one for each lane.
-struct Waiting {
+struct Pending {
   Quarters<uint32_t> survivors[warp_size];
   int32_t slots[warp_size];
 };
 
-template <class S>
-__device__ inline void settle_waiting(const Search &search, const Waiting &waiting, int count) {
+template <class Config>
+__device__ inline void recheck_pending(const AssignBatch &batch, const Pending &pending,
+                                       int count) {
   __syncwarp();
   const int own = min(lane_index(), count - 1);
-  Quarters<uint32_t> survivors = waiting.survivors[own];
-  ck_pair winner = {waiting.slots[own], INT32_MAX, INFINITY};
-  const ck_matrix centres = ck_doubles(search.centres, search.k, search.matrix.columns);
+  Quarters<uint32_t> survivors = pending.survivors[own];
+  ck_pair winner = {pending.slots[own], INT32_MAX, INFINITY};
+  const ck_matrix centres = ck_doubles(batch.centres, batch.k, batch.matrix.columns);
   while (true) {
-    const int32_t centre = next_survivor<S>(survivors);
-    if (!__any_sync(all_lanes, centre >= 0))
+    const int32_t centre = next_survivor<Config>(survivors);
+    if (!__any_sync(full_mask, centre >= 0))
       break;
     const ck_pair pair = {winner.query, centre,
-                          warp_distances(search.matrix, centres, winner.query, max(centre, 0))};
+                          warp_distances(batch.matrix, centres, winner.query, max(centre, 0))};
     if (centre >= 0 && ck_precedes(pair, winner))
       winner = pair;
   }
   if (lane_index() < count)
-    search.nearest[winner.query] = winner.id;
+    batch.nearest[winner.query] = winner.id;
   __syncwarp();
 }
 
-template <class S>
-__global__ void __launch_bounds__(S::threads, S::blocks) few_kernel(Operands in, Search search) {
-  extern __shared__ __align__(128) uint4 held[];
-  __shared__ Quarters<float> lowest[S::threads];
-  __shared__ Quarters<uint32_t> within[S::threads];
-  __shared__ Waiting all_waiting[pair_warps];
-  Waiting &waiting = all_waiting[threadIdx.x / warp_size];
-  follow();
-  const auto count = static_cast<int32_t>(search.span.count);
+template <class Config>
+__global__ void __launch_bounds__(Config::threads, Config::blocks)
+    small_k_kernel(Operands in, AssignBatch batch) {
+  extern __shared__ __align__(128) uint4 shared_centres[];
+  __shared__ Quarters<float> lowest[Config::threads];
+  __shared__ Quarters<uint32_t> within[Config::threads];
+  __shared__ Pending all_pending[pair_warps];
+  Pending &pending = all_pending[threadIdx.x / warp_size];
+  grid_dependency_sync();
+  const auto count = static_cast<int32_t>(batch.span.count);
   const auto stride = static_cast<int32_t>(thread_count());
-  const int32_t pairs = S::steps == 1 ? 1 : in.steps / 2;
-  const uint32_t zero = hidden_zero(in);
+  const int32_t pairs = Config::steps == 1 ? 1 : in.steps / 2;
+  const uint32_t zero = opaque_zero(in);
   const __half *rows[4];
   uint4 cells[4];
   ck_rounded next_rounded;
-  const auto row_bytes = static_cast<uint32_t>(pairs * (S::steps == 1 ? 32 : 64));
-  const char *first_row = reinterpret_cast<const char *>(in.rows) + search.span.first * row_bytes;
-  const char *own_cells = first_row + lane_index() % 4 * (S::steps == 1 ? 8 : 16);
-  const ck_rounded *rounded_rows = in.rounded_rows + search.span.first;
-  const auto turn_to = [&](int32_t item) {
+  const auto row_bytes = static_cast<uint32_t>(pairs * (Config::steps == 1 ? 32 : 64));
+  const char *first_row = reinterpret_cast<const char *>(in.rows) + batch.span.first * row_bytes;
+  const char *own_cells = first_row + lane_index() % 4 * (Config::steps == 1 ? 8 : 16);
+  const ck_rounded *rounded_rows = in.rounded_rows + batch.span.first;
+  const auto move_to = [&](int32_t item) {
     const int32_t first = item - lane_index();
 #pragma unroll
     for (int r = 0; r < 4; r++) {
@@ -146,23 +150,23 @@ __global__ void __launch_bounds__(S::threads, S::blocks) few_kernel(Operands in,
       prefetch(first_row + uint64_t{later} * row_bytes + 64 * pair);
     prefetch(rounded_rows + later);
   };
-  turn_to(static_cast<int32_t>(thread_index()));
-  load_pair<S>(cells, rows, 0, 2);
+  move_to(static_cast<int32_t>(thread_index()));
+  load_pair<Config>(cells, rows, 0, 2);
   const ck_filter filter = filter_of(in);
-  hold_centres<S>(in, held);
+  load_centres<Config>(in, shared_centres);
 
-  int n_waiting = 0;
+  int n_pending = 0;
   for (auto item = static_cast<int32_t>(thread_index()); item - lane_index() < count;
        item += stride) {
     const ck_rounded rounded = next_rounded;
-    Scores<S> scores(held + in.steps * S::step_pieces);
+    Scores<Config> scores(shared_centres + in.steps * Config::step_pieces);
     const auto multiply = [&](int32_t pair) {
       Fragments fragments = arrange(cells, zero);
       const bool last = pair + 1 == pairs;
       if (last)
-        turn_to(item + stride);
-      load_pair<S>(cells, rows, last ? 0 : pair + 1, INT32_MAX);
-      multiply_pair(scores, fragments, held + 2 * pair * S::step_pieces, 0);
+        move_to(item + stride);
+      load_pair<Config>(cells, rows, last ? 0 : pair + 1, INT32_MAX);
+      multiply_pair(scores, fragments, shared_centres + 2 * pair * Config::step_pieces, 0);
     };
     multiply(0);
 #pragma unroll 1
@@ -173,7 +177,7 @@ __global__ void __launch_bounds__(S::threads, S::blocks) few_kernel(Operands in,
     for (int r = 0; r < 4; r++) {
       float low = scores.at(r, 0);
 #pragma unroll
-      for (int i = 1; i < Scores<S>::per_row; i++)
+      for (int i = 1; i < Scores<Config>::per_row; i++)
         low = fminf(low, scores.at(r, i));
       own_quarter(lowest, r) = low;
     }
@@ -184,68 +188,72 @@ __global__ void __launch_bounds__(S::threads, S::blocks) few_kernel(Operands in,
       own_quarter(within, r) = scores.within(r, from_owner(limit, r));
     __syncwarp();
     const Quarters<uint32_t> survivors = within[threadIdx.x];
-    const int n_survivors = count_of<S>(survivors);
+    const int n_survivors = count_of<Config>(survivors);
 
-    const int32_t slot = static_cast<int32_t>(search.span.first) + min(item, count - 1);
+    const int32_t slot = static_cast<int32_t>(batch.span.first) + min(item, count - 1);
     const bool filtered = limit < CK_PADDING_SCORE / 2;
-    const bool is_sure = filtered && n_survivors == 1;
+    const bool is_decided = filtered && n_survivors == 1;
     if (item < count)
-      search.nearest[slot] = only_survivor<S>(survivors);
-    if (__all_sync(all_lanes, is_sure || item >= count))
+      batch.nearest[slot] = only_survivor<Config>(survivors);
+    if (__all_sync(full_mask, is_decided || item >= count))
       continue;
-    const bool is_crowded = item < count && (!filtered || n_survivors > most_survivors);
-    const int32_t place = reserve(&search.lists.counts->crowded, is_crowded);
-    if (is_crowded)
-      search.lists.crowded[place] = slot;
-    const bool waits = item < count && !is_sure && !is_crowded;
-    const unsigned joining = __ballot_sync(all_lanes, waits);
-    if (n_waiting + __popc(joining) > warp_size) {
-      settle_waiting<S>(search, waiting, n_waiting);
-      n_waiting = 0;
+    const bool overflows = item < count && (!filtered || n_survivors > max_survivors);
+    const int32_t place = warp_reserve(&batch.lists.counts->overflow, overflows);
+    if (overflows)
+      batch.lists.overflow[place] = slot;
+    const bool is_pending = item < count && !is_decided && !overflows;
+    const unsigned joining = __ballot_sync(full_mask, is_pending);
+    if (n_pending + __popc(joining) > warp_size) {
+      recheck_pending<Config>(batch, pending, n_pending);
+      n_pending = 0;
     }
-    if (waits) {
-      const int seat = n_waiting + __popc(joining & ((1U << lane_index()) - 1));
-      waiting.survivors[seat] = survivors;
-      waiting.slots[seat] = slot;
+    if (is_pending) {
+      const int index = n_pending + __popc(joining & ((1U << lane_index()) - 1));
+      pending.survivors[index] = survivors;
+      pending.slots[index] = slot;
     }
-    n_waiting += __popc(joining);
+    n_pending += __popc(joining);
   }
-  if (n_waiting > 0)
-    settle_waiting<S>(search, waiting, n_waiting);
+  if (n_pending > 0)
+    recheck_pending<Config>(batch, pending, n_pending);
 }
 
-template <class S>
-ck_status launch_few(const Gpu &gpu, const FilterInput &input, const Search &search) {
-  const size_t bytes = (input.operands.steps * S::step_pieces + S::bias_pieces) * sizeof(uint4);
-  if (bytes + own_shared_bytes > 48 << 10)
-    CK_TRY(allow_shared(gpu, few_kernel<S>, most_centre_bytes + S::bias_pieces * sizeof(uint4)));
-  const int64_t resident = ck_clamp(gpu.shared_bytes / (bytes + own_shared_bytes), 1, S::blocks);
-  const int64_t blocks =
-      ck_min(ck_ceil_div(search.span.count, S::threads), resident * gpu.multiprocessors());
-  return chain(gpu, few_kernel<S>, Grid{blocks, S::threads, bytes}, input.operands, search);
+template <class Config>
+ck_status launch_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
+  const size_t bytes =
+      (input.operands.steps * Config::step_pieces + Config::bias_pieces) * sizeof(uint4);
+  if (bytes + static_shared_bytes > 48 << 10)
+    CK_TRY(allow_shared(gpu, small_k_kernel<Config>,
+                        max_centre_bytes + Config::bias_pieces * sizeof(uint4)));
+  const int64_t blocks_per_multiprocessor =
+      ck_clamp(gpu.shared_bytes / (bytes + static_shared_bytes), 1, Config::blocks);
+  const int64_t blocks = ck_min(ck_ceil_div(batch.span.count, Config::threads),
+                                blocks_per_multiprocessor * gpu.multiprocessors());
+  return launch_dependent(gpu, small_k_kernel<Config>, Grid{blocks, Config::threads, bytes},
+                          input.operands, batch);
 }
 
-template <int Steps, int Centres = most_centres>
-ck_status launch_for_steps(const Gpu &gpu, const FilterInput &input, const Search &search) {
-  if constexpr (Centres > least_centres)
-    if (centres_held(search.k) < Centres)
-      return launch_for_steps<Steps, Centres - 16>(gpu, input, search);
-  return launch_few<Few<Steps, Centres>>(gpu, input, search);
+template <int Steps, int Centres = max_centres>
+ck_status launch_for_steps(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
+  if constexpr (Centres > min_centres)
+    if (padded_centres(batch.k) < Centres)
+      return launch_for_steps<Steps, Centres - 16>(gpu, input, batch);
+  return launch_small_k<SmallK<Steps, Centres>>(gpu, input, batch);
 }
 
 } // namespace
 
-bool are_few(const FilterInput &input, ck_span span) {
+bool is_small_k(const FilterInput &input, ck_span span) {
   const int32_t k = input.operands.k;
-  return k <= most_centres && input.variant != Variant::streamed && span.list == nullptr &&
+  return k <= max_centres && input.variant != Variant::wide_rows && span.list == nullptr &&
          input.operands.order == nullptr &&
-         centres_held(k) * input.operands.steps * step_columns * sizeof(__half) <=
-             most_centre_bytes;
+         padded_centres(k) * input.operands.steps * step_columns * sizeof(__half) <=
+             max_centre_bytes;
 }
 
-ck_status label_among_few(const Gpu &gpu, const FilterInput &input, const Search &search) {
-  return input.operands.steps == 1 ? launch_for_steps<1>(gpu, input, search)
-                                   : launch_for_steps<2>(gpu, input, search);
+ck_status assign_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
+  return input.operands.steps == 1 ? launch_for_steps<1>(gpu, input, batch)
+                                   : launch_for_steps<2>(gpu, input, batch);
 }
 
 } // namespace ck

@@ -27,13 +27,13 @@ __device__ inline float with_place(float score, int place) {
 // registers allow, the scores are seen as a table of four columns, and only each line's lowest
 // takes part. Two scores differ in their line or in their column, so the second best of all is the
 // second best of the lines or of the columns. That takes under three operations.
-template <class S> class Leaders {
+template <class Config> class Top2 {
 public:
   float best = INFINITY;
   float second = INFINITY;
 
   // Returns the tile's lowest score.
-  __device__ float take(const Scores<S> &scores, int r, int32_t this_tile) {
+  __device__ float update(const Scores<Config> &scores, int r, int32_t this_tile) {
     const auto line = [&](int first) {
       float low = scores.at(r, first);
 #pragma unroll
@@ -46,7 +46,7 @@ public:
     const float before = best;
     float lowest = INFINITY;
 #pragma unroll
-    for (int i = 0; i < Scores<S>::per_row; i += 2 * width) {
+    for (int i = 0; i < Scores<Config>::per_row; i += 2 * width) {
       const float a = line(i);
       const float b = line(i + width);
       const float low = fminf(a, b);
@@ -71,11 +71,11 @@ public:
     }
     if (width > 1 && second <= best + (0x1p-16F * fabsf(best) + 0x1p-100F))
       second = fminf(second, best);
-    return Scores<S>::position(tile, (__float_as_uint(best) & place_bits) + column);
+    return Scores<Config>::position(tile, (__float_as_uint(best) & place_bits) + column);
   }
 
 private:
-  static constexpr int width = S::streamed ? 1 : 4;
+  static constexpr int width = Config::wide_rows ? 1 : 4;
   float columns[4] = {INFINITY, INFINITY, INFINITY, INFINITY};
   int32_t tile = 0;
 };
@@ -109,28 +109,28 @@ struct TileGroups {
   }
 };
 
-struct Verdict {
+struct Decision {
   float upper;
   float runner_up;
   int32_t position; // -1 unless it is the only survivor
 };
 
 // Every thread of the warp calls this, with slot -1 if it owns no row.
-template <class S>
-__device__ inline Verdict decide(const Operands &in, const ck_filter &filter, const Search &search,
-                                 int32_t slot, ck_rounded row, Quarters<float> best, float second,
-                                 Quarters<int32_t> positions) {
+template <class Config>
+__device__ inline Decision decide(const Operands &in, const ck_filter &filter,
+                                  const AssignBatch &batch, int32_t slot, ck_rounded row,
+                                  Quarters<float> best, float second, Quarters<int32_t> positions) {
   const float lowest = lowest_of(best);
   int32_t position = 0;
 #pragma unroll
   for (int q = 0; q < 4; q++)
     position = best.of[q] == lowest ? positions.of[q] : position;
-  const bool is_known = S::streamed || second > lowest;
-  const ck_rounded leader =
-      is_known ? in.rounded_centres[position] : any_centre(filter, row, lowest);
+  const bool is_known = Config::wide_rows || second > lowest;
+  const ck_rounded best_centre =
+      is_known ? in.rounded_centres[position] : centre_from_score(filter, row, lowest);
   const int32_t label = ck_centre_at(in.order, min(position, in.k - 1));
-  const float upper = ck_upper_bound(&filter, row, leader, lowest);
-  const float limit = ck_limit_from_best(&filter, row, leader, lowest, upper);
+  const float upper = ck_upper_bound(&filter, row, best_centre, lowest);
+  const float limit = ck_limit_from_best(&filter, row, best_centre, lowest, upper);
   int survivors = 0;
   float runner_up = second;
 #pragma unroll
@@ -140,27 +140,27 @@ __device__ inline Verdict decide(const Operands &in, const ck_filter &filter, co
   }
 
   const bool is_row = slot >= 0;
-  const bool is_sure = survivors == 1 && second > limit;
-  const bool unfiltered = is_row && !is_sure && !(limit < CK_PADDING_SCORE / 2);
-  const bool in_doubt = is_row && !unfiltered && second <= limit;
-  const bool paired = is_row && !is_sure && !unfiltered && !in_doubt;
+  const bool is_decided = survivors == 1 && second > limit;
+  const bool unfiltered = is_row && !is_decided && !(limit < CK_PADDING_SCORE / 2);
+  const bool is_ambiguous = is_row && !unfiltered && second <= limit;
+  const bool paired = is_row && !is_decided && !unfiltered && !is_ambiguous;
   if (is_row)
-    search.nearest[slot] = is_sure ? label : INT32_MAX;
-  if (is_row && !is_sure)
-    least_of(search, slot) = unsettled;
+    batch.nearest[slot] = is_decided ? label : INT32_MAX;
+  if (is_row && !is_decided)
+    min_distance_of(batch, slot) = no_distance;
 
-  const int32_t doubt = reserve(&search.lists.counts->doubts, in_doubt);
-  int32_t place = reserve(&search.lists.counts->pairs, paired ? survivors : 0);
-  if (in_doubt)
-    search.lists.doubts[doubt] = Doubt{slot, limit};
-  bool has_room = true;
+  const int32_t ambiguous_place = warp_reserve(&batch.lists.counts->ambiguous, is_ambiguous);
+  int32_t place = warp_reserve(&batch.lists.counts->pairs, paired ? survivors : 0);
+  if (is_ambiguous)
+    batch.lists.ambiguous[ambiguous_place] = Ambiguous{slot, limit};
+  bool fits = true;
 #pragma unroll
   for (int q = 0; q < 4; q++)
     if (paired && best.of[q] <= limit)
-      has_room = put_pair(search, place++, slot, ck_centre_at(in.order, positions.of[q]));
-  if (unfiltered || !has_room)
-    crowd(search, slot);
-  return Verdict{upper, runner_up, is_sure ? position : -1};
+      fits = store_pair(batch, place++, slot, ck_centre_at(in.order, positions.of[q]));
+  if (unfiltered || !fits)
+    mark_overflow(batch, slot);
+  return Decision{upper, runner_up, is_decided ? position : -1};
 }
 
 // The groups that any row of the block must examine.
@@ -170,7 +170,7 @@ __device__ inline uint32_t block_groups(uint32_t own) {
     groups = 0;
   __syncthreads();
   for (int gap = warp_size / 2; gap > 0; gap /= 2)
-    own |= __shfl_xor_sync(all_lanes, own, gap);
+    own |= __shfl_xor_sync(full_mask, own, gap);
   if (lane_index() == 0)
     atomicOr(&groups, own);
   __syncthreads();
@@ -178,30 +178,31 @@ __device__ inline uint32_t block_groups(uint32_t own) {
 }
 
 // A block owns one row for each thread, and meets all centres or all those of its groups.
-template <class S, bool Bounded>
-__device__ inline void screen_block(const Operands &in, const Search &search,
-                                    const ck_yinyang_bounds &bounds, const Grouping &grouping,
-                                    const Queue &queue) {
-  __shared__ Quarters<float> bests[S::threads];
-  __shared__ Quarters<float> seconds[S::threads];
-  __shared__ Quarters<int32_t> positions[S::threads];
+template <class Config, bool Bounded>
+__device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
+                                  const ck_yinyang_bounds &bounds, const Grouping &grouping,
+                                  const Queue &queue) {
+  __shared__ Quarters<float> bests[Config::threads];
+  __shared__ Quarters<float> seconds[Config::threads];
+  __shared__ Quarters<int32_t> positions[Config::threads];
   const bool queued = Bounded && bounds.initialised;
-  const auto count = static_cast<int32_t>(queued ? search.lists.counts->queued : search.span.count);
+  const auto count = static_cast<int32_t>(queued ? batch.lists.counts->queued : batch.span.count);
   const auto item = static_cast<int32_t>(thread_index());
-  const int32_t block_rows = min(S::threads, count - static_cast<int32_t>(blockIdx.x) * S::threads);
+  const int32_t block_rows =
+      min(Config::threads, count - static_cast<int32_t>(blockIdx.x) * Config::threads);
   if (block_rows <= 0)
     return;
   const int32_t any_item = min(item, count - 1);
   const Queue::Entry entry =
       queued ? queue.sorted[any_item]
-             : Queue::Entry{static_cast<int32_t>(search.span.first + any_item), 0};
+             : Queue::Entry{static_cast<int32_t>(batch.span.first + any_item), 0};
   const int32_t any_slot = entry.number;
   const int32_t slot = item < count ? any_slot : -1;
-  const auto row = static_cast<int32_t>(ck_span_row(search.span, any_slot));
-  const int32_t n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, S::centres));
+  const auto row = static_cast<int32_t>(ck_span_row(batch.span, any_slot));
+  const int32_t n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, Config::centres));
   prefetch(in.rounded_rows + row);
 
-  Leaders<S> leaders[4];
+  Top2<Config> top[4];
   ck_lower_rule rule = {};
   if constexpr (Bounded) {
     const ck_filter filter = filter_of(in);
@@ -210,12 +211,12 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
     const TileGroups tiles = {(__ffs(groups) - 1) * grouping.tiles, n_tiles, groups, grouping};
     if (threadIdx.x == 0)
       atomicAdd(as_atomic(bounds.examined), block_rows * __popc(groups));
-    sweep<S>(in, row, tiles, [&](const Scores<S> &scores, int32_t tile) {
+    mainloop<Config>(in, row, tiles, [&](const Scores<Config> &scores, int32_t tile) {
       const int32_t group = grouping.of(tile);
       const bool opens = tile == group * grouping.tiles;
 #pragma unroll
       for (int r = 0; r < 4; r++) {
-        const float lowest = leaders[r].take(scores, r, tile);
+        const float lowest = top[r].update(scores, r, tile);
         float &in_group = own_quarter(bests, r);
         in_group = opens ? lowest : fminf(in_group, lowest);
       }
@@ -228,10 +229,10 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
     });
   } else {
     const TileRange tiles = {0, n_tiles};
-    sweep<S>(in, row, tiles, [&](const Scores<S> &scores, int32_t tile) {
+    mainloop<Config>(in, row, tiles, [&](const Scores<Config> &scores, int32_t tile) {
 #pragma unroll
       for (int r = 0; r < 4; r++)
-        leaders[r].take(scores, r, tile);
+        top[r].update(scores, r, tile);
     });
   }
 
@@ -239,28 +240,28 @@ __device__ inline void screen_block(const Operands &in, const Search &search,
   const ck_filter filter = filter_of(in);
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-    own_quarter(positions, r) = leaders[r].finish();
-    own_quarter(bests, r) = leaders[r].best;
-    own_quarter(seconds, r) = leaders[r].second;
+    own_quarter(positions, r) = top[r].finish();
+    own_quarter(bests, r) = top[r].best;
+    own_quarter(seconds, r) = top[r].second;
   }
   __syncwarp();
-  const Verdict verdict = decide<S>(in, filter, search, slot, rounded, bests[threadIdx.x],
-                                    lowest_of(seconds[threadIdx.x]), positions[threadIdx.x]);
+  const Decision decision = decide<Config>(in, filter, batch, slot, rounded, bests[threadIdx.x],
+                                           lowest_of(seconds[threadIdx.x]), positions[threadIdx.x]);
   if (Bounded && slot >= 0) {
-    bounds.upper[row] = verdict.upper;
-    if (verdict.position >= 0)
-      ck_set_lower(&bounds, row, rule, grouping.of(verdict.position / S::centres),
-                   verdict.runner_up);
+    bounds.upper[row] = decision.upper;
+    if (decision.position >= 0)
+      ck_set_lower(&bounds, row, rule, grouping.of(decision.position / Config::centres),
+                   decision.runner_up);
   }
 }
 
-template <class S, bool Bounded>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    screen_kernel(Operands in, Search search, ck_yinyang_bounds bounds, Grouping grouping,
-                  Queue queue) {
-  follow();
-  if constexpr (S::compiled)
-    screen_block<S, Bounded>(in, search, bounds, grouping, queue);
+template <class Config, bool Bounded>
+__global__ void __launch_bounds__(Config::threads, Config::blocks)
+    top2_kernel(Operands in, AssignBatch batch, ck_yinyang_bounds bounds, Grouping grouping,
+                Queue queue) {
+  grid_dependency_sync();
+  if constexpr (Config::compiled)
+    top2_block<Config, Bounded>(in, batch, bounds, grouping, queue);
   else
     __trap();
 }
@@ -269,26 +270,29 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
 
 void choose_variant(const Gpu &gpu, PreparedRows &rows) {
   const int32_t steps = rows.steps;
-  const auto fits = [&](auto shape) {
-    using S = decltype(shape);
-    const auto bytes = static_cast<int64_t>(S::ring_bytes + S::threads * shared_bytes_per_row);
-    return steps <= S::steps && bytes <= gpu.shared_bytes;
+  const auto fits = [&](auto config) {
+    using Config = decltype(config);
+    const auto bytes =
+        static_cast<int64_t>(Config::pipeline_bytes + Config::threads * shared_bytes_per_row);
+    return steps <= Config::steps && bytes <= gpu.shared_bytes;
   };
-  rows.variant = Variant::streamed;
-  for (Variant held : {Variant::held_16, Variant::held_8, Variant::held_4, Variant::held_1})
-    if (!gpu.force_streamed && with_shape(gpu, held, fits))
-      rows.variant = held;
-  rows.tile_centres = with_shape(gpu, rows.variant, [](auto shape) { return shape.centres; });
+  rows.variant = Variant::wide_rows;
+  for (Variant variant : {Variant::register_rows_16, Variant::register_rows_8,
+                          Variant::register_rows_4, Variant::register_rows_1})
+    if (!gpu.force_wide_rows && with_config(gpu, variant, fits))
+      rows.variant = variant;
+  rows.tile_centres = with_config(gpu, rows.variant, [](auto config) { return config.centres; });
 }
 
-ck_status screen(const Gpu &gpu, const FilterInput &input, const Search &search,
-                 const ck_yinyang_bounds *bounds) {
-  return with_shape(gpu, input.variant, [&](auto shape) {
-    using S = decltype(shape);
-    return launch_filter<S>(gpu, input, bounds ? screen_kernel<S, true> : screen_kernel<S, false>,
-                            ck_ceil_div(search.span.count, S::threads), search,
-                            bounds ? *bounds : ck_yinyang_bounds{},
-                            Grouping(bounds ? bounds->group_size / S::centres : 1), gpu.queue);
+ck_status top2(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
+               const ck_yinyang_bounds *bounds) {
+  return with_config(gpu, input.variant, [&](auto config) {
+    using Config = decltype(config);
+    return launch_filter<Config>(
+        gpu, input, bounds ? top2_kernel<Config, true> : top2_kernel<Config, false>,
+        ck_ceil_div(batch.span.count, Config::threads), batch,
+        bounds ? *bounds : ck_yinyang_bounds{},
+        Grouping(bounds ? bounds->group_size / Config::centres : 1), gpu.queue);
   });
 }
 

@@ -12,10 +12,10 @@ namespace {
 constexpr int scan_threads = 1024;
 
 __global__ void __launch_bounds__(scan_threads)
-    starts_kernel(Bin *bins, int32_t keys, int32_t *total) {
+    scan_bins_kernel(Bin *bins, int32_t keys, int32_t *total) {
   using Scan = cub::BlockScan<int32_t, scan_threads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
-  follow();
+  grid_dependency_sync();
   int32_t before = 0;
   for (int32_t first = 0; first < keys; first += scan_threads) {
     const int32_t key = first + threadIdx.x;
@@ -35,10 +35,10 @@ __global__ void __launch_bounds__(scan_threads)
 
 } // namespace
 
-ck_status open_bins(Gpu &gpu, int32_t keys) {
+ck_status reserve_bins(Gpu &gpu, int32_t keys) {
   if (keys < gpu.bin_count)
     return CK_OK;
-  ck_scope *memory = &gpu.queue_memory;
+  ck_scope *memory = &gpu.bin_memory;
   (void)ck_scope_close(memory, CK_OK);
   gpu.bin_count = 0;
   gpu.bins = CK_ALLOC(memory, Bin, keys + 1);
@@ -47,8 +47,8 @@ ck_status open_bins(Gpu &gpu, int32_t keys) {
   return fill(&gpu.base, gpu.bins, 0, CK_BYTES(gpu.bins, gpu.bin_count));
 }
 
-ck_status find_starts(const Gpu &gpu, int32_t keys, int32_t *total) {
-  return chain(gpu, starts_kernel, Grid{1, scan_threads}, gpu.bins, keys, total);
+ck_status scan_bins(const Gpu &gpu, int32_t keys, int32_t *total) {
+  return launch_dependent(gpu, scan_bins_kernel, Grid{1, scan_threads}, gpu.bins, keys, total);
 }
 
 } // namespace ck

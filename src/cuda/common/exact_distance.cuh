@@ -56,9 +56,10 @@ __device__ inline double warp_distances(const ck_matrix &matrix, const ck_matrix
 #pragma unroll
     for (int i = 0; i < chunk; i++) {
       const int32_t j = min(first + place(i), columns - 1);
-      const int32_t own_row = OneRow ? row : __shfl_sync(all_lanes, row, owner(i));
-      gaps[i] = read_below(matrix.values + j, own_row, columns) -
-                read_below(centres.values + j, __shfl_sync(all_lanes, centre, owner(i)), columns);
+      const int32_t own_row = OneRow ? row : __shfl_sync(full_mask, row, owner(i));
+      gaps[i] =
+          read_in_column(matrix.values + j, own_row, columns) -
+          read_in_column(centres.values + j, __shfl_sync(full_mask, centre, owner(i)), columns);
     }
 #pragma unroll
     for (int i = 0; i < chunk; i++)

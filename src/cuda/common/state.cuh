@@ -27,10 +27,16 @@
 namespace ck {
 
 constexpr int warp_size = 32;
-constexpr unsigned all_lanes = 0xffffffffU;
+constexpr unsigned full_mask = 0xffffffffU;
 
 // The filter's kernels, by how many steps of 16 columns a warp holds in registers.
-enum class Variant { held_1, held_4, held_8, held_16, streamed };
+enum class Variant {
+  register_rows_1,
+  register_rows_4,
+  register_rows_8,
+  register_rows_16,
+  wide_rows
+};
 
 // Rounded rows and centres, in the order in which the filter's threads read them (layout.cuh).
 struct Operands {
@@ -95,15 +101,15 @@ inline FilterInput filter_input(const ck_prepared_rows *prepared_rows,
   return input;
 }
 
-struct Doubt {
+struct Ambiguous {
   int32_t slot;
   float limit;
 };
 
 struct Counts {
-  int32_t doubts;
+  int32_t ambiguous;
   int32_t pairs;
-  int32_t crowded;
+  int32_t overflow;
   int32_t queued;
 };
 
@@ -111,11 +117,11 @@ struct Counts {
 struct Lists {
   Counts *counts;
   Counts *next_counts; // cleared for the next search, when the two change places
-  Doubt *doubts;
+  Ambiguous *ambiguous;
   ck_pair *pairs;
   int32_t pair_capacity;
-  int32_t *crowded;
-  uint64_t *least; // the bits of a row's least distance so far, by its place in the span
+  int32_t *overflow;
+  uint64_t *min_distance; // the bits of a row's least distance so far, by its place in the span
   ck_pair *partials;
 };
 
@@ -137,7 +143,7 @@ struct alignas(32) Bin {
 };
 
 // The most rows that `Lists` are made for, which caps their memory.
-constexpr int64_t most_span_rows = 1 << 21;
+constexpr int64_t max_batch_rows = 1 << 21;
 
 // The size of Gpu::copies.
 constexpr int64_t copy_cells = 1 << 16;
@@ -145,20 +151,20 @@ constexpr int64_t copy_cells = 1 << 16;
 struct Gpu {
   ck_backend base;
   ck_arena self;
-  Visit visit;
+  DeviceGuard guard;
   bool wgmma;
-  bool force_streamed;
+  bool force_wide_rows;
   int64_t shared_bytes; // the most for a block
-  double unawaited_work;
+  double queued_work;
   bool has_prepared_rows; // or has tried to
 
   // Scratch memory for labelling, which grows to suit the largest rows that have been prepared.
   ck_scope list_memory;
-  int64_t span_rows;
+  int64_t list_rows;
   Lists lists;
   Queue queue;
 
-  ck_scope queue_memory;
+  ck_scope bin_memory;
   Bin *bins;
   int32_t bin_count;
 
@@ -166,10 +172,10 @@ struct Gpu {
   int64_t *copies;
 
   cudaStream_t stream() const {
-    return visit.lane->stream;
+    return guard.stream_slot->stream;
   }
   int multiprocessors() const {
-    return visit.card->description.multiprocessors;
+    return guard.device->description.multiprocessors;
   }
 };
 
@@ -183,12 +189,12 @@ inline const Gpu &gpu_of(const ck_backend *backend) {
 
 // The terms of reference distances that the card takes in about half a second. That is 2^41 on an
 // H100, and a hundredth of it on a small card with few double-precision units.
-inline double double_work(const Gpu &gpu) {
-  return 0x1p35 * gpu.multiprocessors() / gpu.visit.card->double_slowdown;
+inline double work_budget(const Gpu &gpu) {
+  return 0x1p35 * gpu.multiprocessors() / gpu.guard.device->double_slowdown;
 }
 
 // Calls `use` on each part of a span that has `rows` rows or is the last.
-template <class Use> ck_status in_parts(ck_span span, int64_t rows, Use use) {
+template <class Use> ck_status for_each_batch(ck_span span, int64_t rows, Use use) {
   for (int64_t done = 0; done < span.count; done += rows)
     CK_TRY(use(ck_span{span.first + done, ck_min(rows, span.count - done), span.list}));
   return CK_OK;
@@ -221,10 +227,11 @@ ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
                CK_ERROR_UNSUPPORTED, "asking for shared memory");
 }
 
-// A pass is a chain of short kernels. On Hopper, one that begins with `follow` can be set up while
-// the one before it still runs.
+// A pass is a chain of short kernels. On Hopper, one that begins with `grid_dependency_sync` can be
+// set up while the one before it still runs.
 template <class... Parameters, class... Arguments>
-ck_status chain(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+ck_status launch_dependent(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid,
+                           Arguments... arguments) {
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
@@ -239,7 +246,7 @@ ck_status chain(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Argume
 }
 
 // Waits until all earlier kernels have ended, and lets the next be set up.
-__device__ inline void follow() {
+__device__ inline void grid_dependency_sync() {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
 #endif
@@ -270,7 +277,7 @@ __device__ inline double read(const ck_matrix &matrix, int64_t row, int64_t colu
 
 // The double that lies `rows` rows below `top`. With unsigned 32-bit factors, its address takes one
 // instruction.
-__device__ inline double read_below(const double *top, uint32_t rows, int32_t columns) {
+__device__ inline double read_in_column(const double *top, uint32_t rows, int32_t columns) {
   const auto row_bytes = static_cast<uint32_t>(columns * sizeof(double));
   return __ldg(reinterpret_cast<const double *>(reinterpret_cast<const char *>(top) +
                                                 uint64_t{rows} * row_bytes));
@@ -285,35 +292,35 @@ inline int lanes_for(int64_t items) {
 }
 
 // The sum over each aligned run of `lanes` lanes, in all of them.
-template <class Value> __device__ inline Value sum_lanes(Value value, int lanes = warp_size) {
+template <class Value> __device__ inline Value warp_sum(Value value, int lanes = warp_size) {
   for (int gap = lanes / 2; gap > 0; gap /= 2)
-    value += __shfl_xor_sync(all_lanes, value, gap);
+    value += __shfl_xor_sync(full_mask, value, gap);
   return value;
 }
 
 // The largest over the warp, in all lanes.
-template <class Value> __device__ inline Value max_lanes(Value value) {
+template <class Value> __device__ inline Value warp_max(Value value) {
   for (int gap = warp_size / 2; gap > 0; gap /= 2)
-    value = max(value, __shfl_xor_sync(all_lanes, value, gap));
+    value = max(value, __shfl_xor_sync(full_mask, value, gap));
   return value;
 }
 
 // The sum over the lanes up to and with this one.
-__device__ inline int running_sum(int value) {
+__device__ inline int warp_inclusive_sum(int value) {
   for (int gap = 1; gap < warp_size; gap *= 2) {
-    const int before = __shfl_up_sync(all_lanes, value, gap);
+    const int before = __shfl_up_sync(full_mask, value, gap);
     value += lane_index() >= gap ? before : 0;
   }
   return value;
 }
 
 // Gives each lane of a whole warp room for `count` items of a list, with one atomic addition.
-template <class Counter> __device__ inline Counter reserve(Counter *counter, int count) {
-  if (!__any_sync(all_lanes, count > 0))
+template <class Counter> __device__ inline Counter warp_reserve(Counter *counter, int count) {
+  if (!__any_sync(full_mask, count > 0))
     return 0;
-  const int end = running_sum(count);
+  const int end = warp_inclusive_sum(count);
   const Counter first = lane_index() == warp_size - 1 ? atomicAdd(counter, Counter(end)) : 0;
-  return __shfl_sync(all_lanes, first, warp_size - 1) + end - count;
+  return __shfl_sync(full_mask, first, warp_size - 1) + end - count;
 }
 
 __device__ inline unsigned long long *as_atomic(void *word) {

@@ -14,14 +14,14 @@
 namespace ck {
 namespace {
 
-constexpr int64_t slot_bytes = slot_cells * sizeof(double);
+constexpr int64_t staging_bytes = staging_cells * sizeof(double);
 
 // A thread copies this many rows of one column at a time, which is also the least in a patch.
 constexpr int64_t run_rows = 4096;
 constexpr int64_t run_bytes = run_rows * sizeof(double);
 
-constexpr int tile = 32;
-constexpr int tile_warps = 8;
+constexpr int side = 32;
+constexpr int transpose_warps = 8;
 
 // to[j * to_step + i] = from[i * from_step + j] * 2^shift, for i below `lines` and j below
 // `length`.
@@ -37,42 +37,43 @@ struct Transposition {
 };
 
 // A block owns 32 by 32 cells, so that a warp reads 256 bytes in a row and writes as many.
-__global__ void transpose_kernel(Transposition job) {
-  __shared__ double cells[tile][tile + 1];
-  const int64_t tiles_along = ck_ceil_div(job.length, tile);
-  const int64_t line = blockIdx.x / tiles_along * tile;
-  const int64_t start = blockIdx.x % tiles_along * tile;
+__global__ void transpose_kernel(Transposition args) {
+  __shared__ double cells[side][side + 1];
+  const int64_t squares_along = ck_ceil_div(args.length, side);
+  const int64_t line = blockIdx.x / squares_along * side;
+  const int64_t start = blockIdx.x % squares_along * side;
   const int lane = lane_index();
   const int warp = threadIdx.x / warp_size;
 #pragma unroll
-  for (int i = warp; i < tile; i += tile_warps)
-    if (line + i < job.lines && start + lane < job.length)
-      cells[i][lane] = job.from[(line + i) * job.from_step + start + lane];
+  for (int i = warp; i < side; i += transpose_warps)
+    if (line + i < args.lines && start + lane < args.length)
+      cells[i][lane] = args.from[(line + i) * args.from_step + start + lane];
   __syncthreads();
-  for (int j = warp; j < tile; j += tile_warps)
-    if (line + lane < job.lines && start + j < job.length)
-      ck_cell_write(job.to, job.type, (start + j) * job.to_step + line + lane,
-                    ck_scale(cells[lane][j], job.shift));
+  for (int j = warp; j < side; j += transpose_warps)
+    if (line + lane < args.lines && start + j < args.length)
+      ck_cell_write(args.to, args.type, (start + j) * args.to_step + line + lane,
+                    ck_scale(cells[lane][j], args.shift));
 }
 
-ck_status launch_transposition(const Gpu &gpu, Transposition job) {
-  const int64_t blocks = ck_ceil_div(job.lines, tile) * ck_ceil_div(job.length, tile);
-  return launch(gpu, transpose_kernel, Grid{blocks, tile_warps * warp_size}, job);
+ck_status launch_transposition(const Gpu &gpu, Transposition args) {
+  const int64_t blocks = ck_ceil_div(args.lines, side) * ck_ceil_div(args.length, side);
+  return launch(gpu, transpose_kernel, Grid{blocks, transpose_warps * warp_size}, args);
 }
 
-struct Slot {
+struct StagingBuffer {
   char *memory;
   cudaEvent_t done;
 };
 
-Slot next_slot(const Gpu &gpu) {
-  Lane &lane = *gpu.visit.lane;
-  const int index = lane.next_slot;
-  lane.next_slot = (index + 1) % ring_slots;
-  return Slot{reinterpret_cast<char *>(lane.ring) + index * slot_bytes, lane.slot_done[index]};
+StagingBuffer next_buffer(const Gpu &gpu) {
+  StreamSlot &stream_slot = *gpu.guard.stream_slot;
+  const int index = stream_slot.next_staging;
+  stream_slot.next_staging = (index + 1) % staging_buffers;
+  return StagingBuffer{reinterpret_cast<char *>(stream_slot.staging) + index * staging_bytes,
+                       stream_slot.staging_done[index]};
 }
 
-ck_status copied(const Gpu &gpu, cudaError_t code) {
+ck_status check_copy(const Gpu &gpu, cudaError_t code) {
   return check(gpu.base.error, code, CK_ERROR_COPY, "copying between the host and the GPU");
 }
 
@@ -93,10 +94,10 @@ struct Patch {
 };
 
 // The kernel reads the slot across the bus, so the card needs no staging memory of its own.
-ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix matrix) {
-  const Slot slot = next_slot(gpu);
-  auto *cells = reinterpret_cast<double *>(slot.memory);
-  CK_TRY(copied(gpu, cudaEventSynchronize(slot.done)));
+ck_status upload_patch(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix matrix) {
+  const StagingBuffer buffer = next_buffer(gpu);
+  auto *cells = reinterpret_cast<double *>(buffer.memory);
+  CK_TRY(check_copy(gpu, cudaEventSynchronize(buffer.done)));
   const int64_t runs = ck_ceil_div(patch.rows, run_rows);
   const int32_t threads = ck_threads_for(gpu.base.threads, 1.0 * patch.rows * patch.columns);
   CK_PARALLEL_TASKS(threads)
@@ -109,7 +110,7 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
   void *corner = ck_cell_address(&matrix, patch.first, patch.column);
   CK_TRY(launch_transposition(gpu, {cells, patch.stride, corner, matrix.type, matrix.columns,
                                     patch.columns, patch.rows, 0}));
-  return copied(gpu, cudaEventRecord(slot.done, gpu.stream()));
+  return check_copy(gpu, cudaEventRecord(buffer.done, gpu.stream()));
 }
 
 } // namespace
@@ -117,14 +118,14 @@ ck_status send(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix m
 // The host's array is free when this returns, which CUDA does not promise of a direct copy.
 ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes) {
   const Gpu &gpu = gpu_of(backend);
-  for (int64_t done = 0; done < bytes; done += slot_bytes) {
-    const int64_t count = ck_min(slot_bytes, bytes - done);
-    const Slot slot = next_slot(gpu);
-    CK_TRY(copied(gpu, cudaEventSynchronize(slot.done)));
-    copy_on_threads(gpu, slot.memory, static_cast<const char *>(host) + done, count);
-    CK_TRY(copied(gpu, cudaMemcpyAsync(static_cast<char *>(to) + done, slot.memory, count,
-                                       cudaMemcpyHostToDevice, gpu.stream())));
-    CK_TRY(copied(gpu, cudaEventRecord(slot.done, gpu.stream())));
+  for (int64_t done = 0; done < bytes; done += staging_bytes) {
+    const int64_t count = ck_min(staging_bytes, bytes - done);
+    const StagingBuffer buffer = next_buffer(gpu);
+    CK_TRY(check_copy(gpu, cudaEventSynchronize(buffer.done)));
+    copy_on_threads(gpu, buffer.memory, static_cast<const char *>(host) + done, count);
+    CK_TRY(check_copy(gpu, cudaMemcpyAsync(static_cast<char *>(to) + done, buffer.memory, count,
+                                           cudaMemcpyHostToDevice, gpu.stream())));
+    CK_TRY(check_copy(gpu, cudaEventRecord(buffer.done, gpu.stream())));
   }
   return CK_OK;
 }
@@ -132,38 +133,39 @@ ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes)
 // The card fills one slot ahead of the one that the host empties.
 ck_status download(ck_backend *backend, void *host, const void *from, int64_t bytes) {
   Gpu &gpu = gpu_of(backend);
-  Slot filled = {};
-  for (int64_t asked = 0; asked < bytes + slot_bytes; asked += slot_bytes) {
-    const Slot previous = filled;
-    if (asked < bytes) {
-      filled = next_slot(gpu);
-      CK_TRY(copied(gpu, cudaMemcpyAsync(filled.memory, static_cast<const char *>(from) + asked,
-                                         ck_min(slot_bytes, bytes - asked), cudaMemcpyDeviceToHost,
-                                         gpu.stream())));
-      CK_TRY(copied(gpu, cudaEventRecord(filled.done, gpu.stream())));
+  StagingBuffer filled = {};
+  for (int64_t requested = 0; requested < bytes + staging_bytes; requested += staging_bytes) {
+    const StagingBuffer previous = filled;
+    if (requested < bytes) {
+      filled = next_buffer(gpu);
+      CK_TRY(check_copy(gpu,
+                        cudaMemcpyAsync(filled.memory, static_cast<const char *>(from) + requested,
+                                        ck_min(staging_bytes, bytes - requested),
+                                        cudaMemcpyDeviceToHost, gpu.stream())));
+      CK_TRY(check_copy(gpu, cudaEventRecord(filled.done, gpu.stream())));
     }
-    if (asked > 0) {
-      const int64_t done = asked - slot_bytes;
+    if (requested > 0) {
+      const int64_t done = requested - staging_bytes;
       CK_TRY(check(backend->error, cudaEventSynchronize(previous.done), CK_ERROR_RUNTIME,
                    "running a kernel"));
       copy_on_threads(gpu, static_cast<char *>(host) + done, previous.memory,
-                      ck_min(slot_bytes, bytes - done));
+                      ck_min(staging_bytes, bytes - done));
     }
   }
-  gpu.unawaited_work = 0;
+  gpu.queued_work = 0;
   return CK_OK;
 }
 
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix) {
-  const int64_t most_rows = ck_max(run_rows, slot_cells / matrix.columns / tile * tile);
+  const int64_t max_rows = ck_max(run_rows, staging_cells / matrix.columns / side * side);
   const int64_t end = span.first + span.count;
-  for (int64_t first = span.first; first < end; first += most_rows) {
-    Patch patch = {first, ck_min(most_rows, end - first), 0, 0, 0};
-    patch.stride = ck_round_up(patch.rows, tile);
+  for (int64_t first = span.first; first < end; first += max_rows) {
+    Patch patch = {first, ck_min(max_rows, end - first), 0, 0, 0};
+    patch.stride = ck_round_up(patch.rows, side);
     for (; patch.column < matrix.columns; patch.column += patch.columns) {
       patch.columns =
-          static_cast<int32_t>(ck_min(slot_cells / patch.stride, matrix.columns - patch.column));
-      CK_TRY(send(gpu_of(backend), source, patch, matrix));
+          static_cast<int32_t>(ck_min(staging_cells / patch.stride, matrix.columns - patch.column));
+      CK_TRY(upload_patch(gpu_of(backend), source, patch, matrix));
     }
   }
   return CK_OK;

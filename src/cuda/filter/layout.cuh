@@ -17,14 +17,14 @@ constexpr int step_columns = 16;
 constexpr double box = 0x1p15;
 
 // The streamed kernel takes steps only in pairs.
-inline int32_t steps_for(int32_t columns, bool streamed) {
-  return columns <= step_columns && !streamed ? 1 : 2 * ((columns + 31) / 32);
+inline int32_t steps_for(int32_t columns, bool wide_rows) {
+  return columns <= step_columns && !wide_rows ? 1 : 2 * ((columns + 31) / 32);
 }
 
 // Held rows lie one after the other, which suits picking them from a list. Streamed rows are read
 // over and over, so they go in eights, 32 columns at a time, and a warp reads 512 bytes in a row.
-__device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t steps, bool streamed) {
-  if (!streamed)
+__device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t steps, bool wide_rows) {
+  if (!wide_rows)
     return row * steps * step_columns + column;
   return ((row / 8 * (steps / 2) + column / 32) * 8 + row % 8) * 32 + column % 32;
 }

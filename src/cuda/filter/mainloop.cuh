@@ -12,13 +12,13 @@
 namespace ck {
 
 // A thread's scores: rows r = 0..3 are the warp's rows lane / 4 + 8 r.
-template <class S> struct Scores {
-  static constexpr int per_row = S::centres / 4;
-  float4 fragments[2][S::centres / 8];
+template <class Config> struct Scores {
+  static constexpr int per_row = Config::centres / 4;
+  float4 fragments[2][Config::centres / 8];
 
   __device__ explicit Scores(const uint4 *biases) {
 #pragma unroll
-    for (int n = 0; n < S::centres / 8; n++)
+    for (int n = 0; n < Config::centres / 8; n++)
       fragments[0][n] = fragments[1][n] =
           reinterpret_cast<const float4 *>(biases)[4 * n + lane_index() % 4];
   }
@@ -36,13 +36,13 @@ template <class S> struct Scores {
     return ~above;
   }
   static __device__ int32_t position(int32_t tile, int i, int quarter = lane_index() % 4) {
-    return tile * S::centres + i / 2 * 8 + quarter * 2 + i % 2;
+    return tile * Config::centres + i / 2 * 8 + quarter * 2 + i % 2;
   }
 };
 
 // The value that the lane owning a thread's row r holds.
 template <class Value> __device__ inline Value from_owner(Value own, int r) {
-  return __shfl_sync(all_lanes, own, lane_index() / 4 + 8 * r);
+  return __shfl_sync(full_mask, own, lane_index() / 4 + 8 * r);
 }
 
 // The four threads that saw a row leave their findings here for the one that owns it.
@@ -67,18 +67,18 @@ struct TileRange {
 };
 
 // A thread's cells of its four rows for a pair of steps.
-template <class S>
+template <class Config>
 __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[4], int32_t pair,
                                  int32_t steps) {
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-    if (S::steps == 1) {
+    if (Config::steps == 1) {
       const uint2 four = __ldg(reinterpret_cast<const uint2 *>(rows[r]));
       cells[r] = make_uint4(four.x, four.y, 0, 0);
-    } else if (S::streamed) {
+    } else if (Config::wide_rows) {
       // A read that might be skipped or moved would cost a copy of its registers, and a wait.
-      cells[r] = read_here(reinterpret_cast<const uint4 *>(rows[r]) +
-                           static_cast<uint32_t>(min(pair, steps / 2 - 1)) * warp_size);
+      cells[r] = load_in_place(reinterpret_cast<const uint4 *>(rows[r]) +
+                               static_cast<uint32_t>(min(pair, steps / 2 - 1)) * warp_size);
     } else if (2 * pair < steps) {
       cells[r] = __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * 4);
     }
@@ -92,7 +92,7 @@ struct Fragments {
 
 // A zero that the compiler cannot see. Without one, ptxas keeps the cells as they were loaded and
 // moves them into place again for every other mma.
-__device__ inline uint32_t hidden_zero(const Operands &in) {
+__device__ inline uint32_t opaque_zero(const Operands &in) {
   return static_cast<uint32_t>(in.k) >> 31;
 }
 
@@ -108,21 +108,22 @@ __device__ inline Fragments arrange(const uint4 (&cells)[4], uint32_t zero) {
   return fragments;
 }
 
-template <class S>
-__device__ inline void multiply_step(Scores<S> &scores, const uint4 (&rows)[2], const uint4 *stage,
-                                     int step) {
-  if constexpr (S::wgmma) {
+template <class Config>
+__device__ inline void multiply_step(Scores<Config> &scores, const uint4 (&rows)[2],
+                                     const uint4 *stage, int step) {
+  if constexpr (Config::wgmma) {
 #pragma unroll
-    for (int i = 0; i < S::centres / 32; i++)
-      wgmma::multiply_add(rows[i % 2], wgmma::describe(stage) + step * S::step_pieces + i / 2 * 128,
+    for (int i = 0; i < Config::centres / 32; i++)
+      wgmma::multiply_add(rows[i % 2],
+                          wgmma::descriptor(stage) + step * Config::step_pieces + i / 2 * 128,
                           &scores.fragments[i % 2][i / 2 * 8]);
   } else {
 #pragma unroll
-    for (int n = 0; n < S::centres / 8; n += 2) {
-      const uint4 two = load_matrices(stage + step * S::step_pieces + n * 16 + lane_index());
+    for (int n = 0; n < Config::centres / 8; n += 2) {
+      const uint4 two = ldmatrix_x4(stage + step * Config::step_pieces + n * 16 + lane_index());
 #pragma unroll
       for (int m = 0; m < 2; m++) {
-        float4(&sums)[S::centres / 8] = scores.fragments[m];
+        float4(&sums)[Config::centres / 8] = scores.fragments[m];
         sums[n] = multiply_add(rows[m], make_uint2(two.x, two.y), sums[n]);
         sums[n + 1] = multiply_add(rows[m], make_uint2(two.z, two.w), sums[n + 1]);
       }
@@ -130,85 +131,86 @@ __device__ inline void multiply_step(Scores<S> &scores, const uint4 (&rows)[2], 
   }
 }
 
-template <class S>
-__device__ inline void multiply_pair(Scores<S> &scores, Fragments &rows, const uint4 *stage,
+template <class Config>
+__device__ inline void multiply_pair(Scores<Config> &scores, Fragments &rows, const uint4 *stage,
                                      int pair) {
-  if constexpr (S::wgmma) {
+  if constexpr (Config::wgmma) {
 #pragma unroll
-    for (int i = 0; S::streamed && i < 4; i++)
-      wgmma::pin(rows.of[i / 2][i % 2]);
-    wgmma::begin();
+    for (int i = 0; Config::wide_rows && i < 4; i++)
+      wgmma::fence_operand(rows.of[i / 2][i % 2]);
+    wgmma::fence();
   }
 #pragma unroll
-  for (int step = 2 * pair; step < 2 * pair + 2 && step < S::steps; step++)
+  for (int step = 2 * pair; step < 2 * pair + 2 && step < Config::steps; step++)
     multiply_step(scores, rows.of[step % 2], stage, step);
-  if constexpr (S::wgmma)
+  if constexpr (Config::wgmma)
     wgmma::commit();
 }
 
-template <class S> __device__ inline void pin_scores(Scores<S> &scores) {
+template <class Config> __device__ inline void fence_scores(Scores<Config> &scores) {
 #pragma unroll
-  for (int i = 0; S::wgmma && i < S::centres / 4; i++)
-    wgmma::pin(scores.fragments[i % 2][i / 2]);
+  for (int i = 0; Config::wgmma && i < Config::centres / 4; i++)
+    wgmma::fence_operand(scores.fragments[i % 2][i / 2]);
 }
 
 // Calls take(scores, tile) for each tile. The whole block calls this, each thread with the row that
 // it owns; a thread without one passes any row and ignores its scores.
-template <class S, class Tiles, class Take>
-__device__ inline void sweep(const Operands &in, int32_t own_row, const Tiles &tiles, Take take,
-                             int barrier_set = 0) {
-  static_assert(S::compiled);
-  Ring<S, Tiles> ring(in, tiles, barrier_set);
+template <class Config, class Tiles, class Epilogue>
+__device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles &tiles,
+                                Epilogue epilogue, int barrier_set = 0) {
+  static_assert(Config::compiled);
+  Pipeline<Config, Tiles> pipeline(in, tiles, barrier_set);
   const __half *rows[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)
-    rows[r] = in.rows + row_cell(from_owner(own_row, r), lane_index() % 4 * (S::steps == 1 ? 4 : 8),
-                                 in.steps, S::streamed);
-  uint4 cells[S::pairs][4] = {};
+    rows[r] =
+        in.rows + row_cell(from_owner(own_row, r), lane_index() % 4 * (Config::steps == 1 ? 4 : 8),
+                           in.steps, Config::wide_rows);
+  uint4 cells[Config::pairs][4] = {};
 #pragma unroll
-  for (int p = 0; p < S::pairs; p++)
-    load_pair<S>(cells[p], rows, p, in.steps);
+  for (int p = 0; p < Config::pairs; p++)
+    load_pair<Config>(cells[p], rows, p, in.steps);
 
-  const uint32_t zero = hidden_zero(in);
-  Fragments held[S::pairs];
+  const uint32_t zero = opaque_zero(in);
+  Fragments fragments[Config::pairs];
 #pragma unroll
-  for (int p = 0; !S::streamed && p < S::pairs; p++)
-    held[p] = arrange(cells[p], zero);
+  for (int p = 0; !Config::wide_rows && p < Config::pairs; p++)
+    fragments[p] = arrange(cells[p], zero);
 
   // The shuffles show the compiler that a warp stays together, which wgmma needs to run unhindered.
-  Chunks<S> chunks;
-  for (int32_t tile = __shfl_sync(all_lanes, tiles.first, 0); tile < tiles.end;
-       tile = __shfl_sync(all_lanes, tiles.after(tile), 0)) {
-    const uint4 *centres = ring.next();
-    Scores<S> scores(centres + S::bias_offset);
-    pin_scores(scores);
+  Chunks<Config> chunks;
+  for (int32_t tile = __shfl_sync(full_mask, tiles.first, 0); tile < tiles.end;
+       tile = __shfl_sync(full_mask, tiles.after(tile), 0)) {
+    const uint4 *centres = pipeline.next();
+    Scores<Config> scores(centres + Config::bias_offset);
+    fence_scores(scores);
     while (true) {
-      const int32_t steps = in.steps - chunks.at * S::steps;
+      const int32_t steps = in.steps - chunks.at * Config::steps;
       const bool last = chunks.advance(in.steps);
 #pragma unroll
-      for (int p = 0; p < S::pairs; p++) {
-        if constexpr (S::streamed) {
-          if constexpr (S::wgmma)
-            wgmma::await<S::pairs - 1>(); // for the product that last read held[p]
-          held[p] = arrange(cells[p], zero);
+      for (int p = 0; p < Config::pairs; p++) {
+        if constexpr (Config::wide_rows) {
+          if constexpr (Config::wgmma)
+            wgmma::wait<Config::pairs - 1>(); // for the product that last read held[p]
+          fragments[p] = arrange(cells[p], zero);
         }
-        if (p < S::sure_pairs || 2 * p < steps)
-          multiply_pair(scores, held[p], centres, p);
-        else if constexpr (S::streamed && S::wgmma)
+        if (p < Config::min_pairs || 2 * p < steps)
+          multiply_pair(scores, fragments[p], centres, p);
+        else if constexpr (Config::wide_rows && Config::wgmma)
           wgmma::commit();
-        if constexpr (S::streamed)
-          load_pair<S>(cells[p], rows, chunks.at * S::pairs + p, in.steps);
+        if constexpr (Config::wide_rows)
+          load_pair<Config>(cells[p], rows, chunks.at * Config::pairs + p, in.steps);
       }
       if (last)
         break;
-      centres = ring.next();
+      centres = pipeline.next();
     }
-    if constexpr (S::wgmma)
-      wgmma::await<0>();
-    pin_scores(scores);
-    take(scores, tile);
+    if constexpr (Config::wgmma)
+      wgmma::wait<0>();
+    fence_scores(scores);
+    epilogue(scores, tile);
   }
-  ring.close();
+  pipeline.close();
 }
 
 } // namespace ck

@@ -17,7 +17,7 @@ __device__ inline uint32_t shared_address(const void *pointer) {
 }
 
 // Turing has no asynchronous copy; there the barrier alone orders a plain one.
-__device__ inline void copy_piece(uint4 *shared, const uint4 *global) {
+__device__ inline void cp_async(uint4 *shared, const uint4 *global) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
                "l"(global)
@@ -27,20 +27,20 @@ __device__ inline void copy_piece(uint4 *shared, const uint4 *global) {
 #endif
 }
 
-__device__ inline void commit_copies() {
+__device__ inline void cp_async_commit() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
-template <int Pending> __device__ inline void await_copies() {
+template <int Pending> __device__ inline void cp_async_wait() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
 
 // A read that stays in its place among the instructions here.
-__device__ inline uint4 read_here(const uint4 *global) {
+__device__ inline uint4 load_in_place(const uint4 *global) {
   uint4 piece;
   asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(piece.x), "=r"(piece.y), "=r"(piece.z), "=r"(piece.w)
@@ -49,7 +49,7 @@ __device__ inline uint4 read_here(const uint4 *global) {
 }
 
 // A lane's share of four 8 x 8 matrices, of which each lane names one row.
-__device__ inline uint4 load_matrices(const uint4 *row) {
+__device__ inline uint4 ldmatrix_x4(const uint4 *row) {
   uint4 four;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
@@ -83,20 +83,20 @@ __device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 // Hopper's copy engine. One thread starts a copy, and a barrier in shared memory counts its bytes.
 namespace bulk {
 
-__device__ inline void open(uint64_t *barrier) {
+__device__ inline void init(uint64_t *barrier) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(barrier)) : "memory");
 }
 
 // Makes opened barriers known to the engine.
-__device__ inline void publish() {
+__device__ inline void fence_init() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-__device__ inline void close(uint64_t *barrier) {
+__device__ inline void invalidate(uint64_t *barrier) {
   asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(shared_address(barrier)) : "memory");
 }
 
-__device__ inline void expect(uint64_t *barrier, int32_t pieces) {
+__device__ inline void expect_bytes(uint64_t *barrier, int32_t pieces) {
   asm volatile(
       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
       "r"(16 * pieces)
@@ -111,7 +111,7 @@ __device__ inline void copy(uint4 *shared, const uint4 *global, int32_t pieces, 
 }
 
 // `parity` is that of the number of times that the barrier has completed before.
-__device__ inline void await(uint64_t *barrier, uint32_t parity) {
+__device__ inline void wait(uint64_t *barrier, uint32_t parity) {
   asm volatile("{\n.reg .pred done;\nagain:\n"
                "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
                "@!done bra again;\n}" ::"r"(shared_address(barrier)),
@@ -125,7 +125,7 @@ __device__ inline void await(uint64_t *barrier, uint32_t parity) {
 namespace wgmma {
 
 // Lets it see what this warp has written to registers.
-__device__ inline void begin() {
+__device__ inline void fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
@@ -133,21 +133,21 @@ __device__ inline void commit() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-template <int Pending> __device__ inline void await() {
+template <int Pending> __device__ inline void wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
 // Keeps the compiler from moving a use of these registers across the instructions above.
-__device__ inline void pin(float4 &sums) {
+__device__ inline void fence_operand(float4 &sums) {
   asm volatile("" : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)::"memory");
 }
 
-__device__ inline void pin(uint4 &rows) {
+__device__ inline void fence_operand(uint4 &rows) {
   asm volatile("" : "+r"(rows.x), "+r"(rows.y), "+r"(rows.z), "+r"(rows.w)::"memory");
 }
 
 // Unswizzled 8 x 8 matrices: the next along the columns is 8 pieces on, and along the centres 16.
-__device__ inline uint64_t describe(const uint4 *centres) {
+__device__ inline uint64_t descriptor(const uint4 *centres) {
   return (shared_address(centres) >> 4 & 0x3fff) | uint64_t{8} << 16 | uint64_t{16} << 32;
 }
 

@@ -14,7 +14,7 @@ namespace ck {
 namespace {
 
 // Ranking takes time in the square of a list's length, so a larger k goes to the scan.
-constexpr int32_t most_sifted = 1024;
+constexpr int32_t max_filtered_k = 1024;
 
 // Room for k, as many again between thinnings, near-ties, and a tile.
 int32_t list_capacity(int32_t k) {
@@ -23,16 +23,16 @@ int32_t list_capacity(int32_t k) {
 
 // A warp owns a query. A survivor's rank is the number of those that precede it.
 __global__ void __launch_bounds__(pair_threads, 4)
-    rank_kernel(Hunt hunt, Shortlists lists, ck_pair *all_pairs) {
+    rank_kernel(KnnBatch batch, CandidateLists lists, ck_pair *all_pairs) {
   const int64_t warp = thread_index() / warp_size;
   ck_pair *pairs = all_pairs + warp * lists.capacity;
-  for (int64_t item = warp; item < hunt.count; item += thread_count() / warp_size) {
+  for (int64_t item = warp; item < batch.count; item += thread_count() / warp_size) {
     const Candidate *list = lists.candidates + item * lists.capacity;
     const int32_t length = lists.lengths[item];
-    const int32_t row = hunt.rows[item];
+    const int32_t row = batch.rows[item];
     for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
-      const int32_t sample = i < length ? hunt.order[list[i].position] : row;
-      const double distance = warp_distances<true>(hunt.matrix, hunt.matrix, row, sample);
+      const int32_t sample = i < length ? batch.order[list[i].position] : row;
+      const double distance = warp_distances<true>(batch.matrix, batch.matrix, row, sample);
       if (i < length)
         pairs[i] = sample == row ? ck_no_pair() : ck_pair{0, sample, distance};
     }
@@ -43,55 +43,55 @@ __global__ void __launch_bounds__(pair_threads, 4)
 #pragma unroll 4
       for (int32_t other = 0; other < length; other++)
         rank += ck_precedes(pairs[other], pair);
-      if (rank < hunt.knn.k)
-        ck_write_neighbour(&hunt.knn, row, rank, pair);
+      if (rank < batch.knn.k)
+        ck_write_neighbour(&batch.knn, row, rank, pair);
     }
     __syncwarp();
   }
 }
 
-// Leaves in `hunt` the queries that the scan must take.
-ck_status sift_and_rank(ck_scope *scope, const FilterInput &input, Hunt *hunt) {
+// Leaves in `batch` the queries that the scan must take.
+ck_status filter_and_rank(ck_scope *scope, const FilterInput &input, KnnBatch *batch) {
   ck_backend *backend = scope->backend;
   const Gpu &gpu = gpu_of(backend);
-  const Grid grid = {ck_min(ck_ceil_div(hunt->count, pair_warps), 4 * gpu.multiprocessors()),
+  const Grid grid = {ck_min(ck_ceil_div(batch->count, pair_warps), 4 * gpu.multiprocessors()),
                      pair_threads};
-  Shortlists lists = {};
-  lists.capacity = list_capacity(hunt->knn.k);
-  lists.candidates = CK_ALLOC(scope, Candidate, int64_t{hunt->count} * lists.capacity);
-  lists.lengths = CK_ALLOC(scope, int32_t, hunt->count);
-  lists.left = CK_ALLOC(scope, int32_t, hunt->count);
-  lists.n_left = CK_ALLOC(scope, int32_t, 1);
+  CandidateLists lists = {};
+  lists.capacity = list_capacity(batch->knn.k);
+  lists.candidates = CK_ALLOC(scope, Candidate, int64_t{batch->count} * lists.capacity);
+  lists.lengths = CK_ALLOC(scope, int32_t, batch->count);
+  lists.overflow = CK_ALLOC(scope, int32_t, batch->count);
+  lists.n_overflow = CK_ALLOC(scope, int32_t, 1);
   ck_pair *pairs = CK_ALLOC(scope, ck_pair, grid.blocks * pair_warps * lists.capacity);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(fill(backend, lists.n_left, 0, sizeof(int32_t)));
-  CK_TRY(sift(gpu, input, *hunt, lists));
-  CK_TRY(launch(gpu, rank_kernel, grid, *hunt, lists, pairs));
-  hunt->rows = lists.left;
-  return download(backend, &hunt->count, lists.n_left, sizeof(int32_t));
+  CK_TRY(fill(backend, lists.n_overflow, 0, sizeof(int32_t)));
+  CK_TRY(topk_filter(gpu, input, *batch, lists));
+  CK_TRY(launch(gpu, rank_kernel, grid, *batch, lists, pairs));
+  batch->rows = lists.overflow;
+  return download(backend, &batch->count, lists.n_overflow, sizeof(int32_t));
 }
 
-ck_status find(ck_scope *scope, const FilterInput &input, Hunt hunt) {
-  if (hunt.knn.k <= most_sifted)
-    CK_TRY(sift_and_rank(scope, input, &hunt));
-  return hunt.count == 0 ? CK_OK : scan(scope, hunt, input.operands.k);
+ck_status find(ck_scope *scope, const FilterInput &input, KnnBatch batch) {
+  if (batch.knn.k <= max_filtered_k)
+    CK_TRY(filter_and_rank(scope, input, &batch));
+  return batch.count == 0 ? CK_OK : brute_force(scope, batch, input.operands.k);
 }
 
 } // namespace
 
 // One wave of the sift, whose lists then take the same memory for any number of queries.
 int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k) {
-  const int64_t wave = sift_wave(gpu_of(backend), centres_of(samples).variant);
-  return k <= most_sifted ? wave : ck_clamp((1 << 26) / k, warp_size, wave);
+  const int64_t wave = topk_filter_wave(gpu_of(backend), centres_of(samples).variant);
+  return k <= max_filtered_k ? wave : ck_clamp((1 << 26) / k, warp_size, wave);
 }
 
 ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
               const ck_prepared_centres *samples, ck_span span, ck_knn_args args) {
   const FilterInput input = filter_input(queries, samples);
-  const Hunt hunt = {args, input.matrix, input.operands.order, span.list + span.first,
-                     static_cast<int32_t>(span.count)};
+  const KnnBatch batch = {args, input.matrix, input.operands.order, span.list + span.first,
+                          static_cast<int32_t>(span.count)};
   ck_scope scope = ck_scope_open(backend);
-  return ck_scope_close(&scope, find(&scope, input, hunt));
+  return ck_scope_close(&scope, find(&scope, input, batch));
 }
 
 } // namespace ck

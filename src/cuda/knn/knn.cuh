@@ -21,15 +21,15 @@ struct alignas(8) Candidate {
 };
 
 // Arrays go by place in the span.
-struct Shortlists {
+struct CandidateLists {
   Candidate *candidates;
-  int32_t capacity; // for each query
-  int32_t *lengths; // -1 for a query that is left to the scan
-  int32_t *left;    // the rows of those queries
-  int32_t *n_left;
+  int32_t capacity;  // for each query
+  int32_t *lengths;  // -1 for a query that is left to the scan
+  int32_t *overflow; // the rows of those queries
+  int32_t *n_overflow;
 };
 
-struct Hunt {
+struct KnnBatch {
   ck_knn_args knn;
   ck_matrix matrix;
   const int32_t *order; // of the samples
@@ -37,15 +37,16 @@ struct Hunt {
   int32_t count;
 };
 
-__device__ inline ck_matrix centres_of(const Hunt &hunt) {
-  return ck_doubles(hunt.knn.centres, hunt.knn.clusters, hunt.matrix.columns);
+__device__ inline ck_matrix centres_of(const KnnBatch &batch) {
+  return ck_doubles(batch.knn.centres, batch.knn.clusters, batch.matrix.columns);
 }
 
 // The queries that fill the card with one wave of the sift.
-int64_t sift_wave(const Gpu &gpu, Variant variant);
+int64_t topk_filter_wave(const Gpu &gpu, Variant variant);
 
-ck_status sift(const Gpu &gpu, const FilterInput &input, const Hunt &hunt, const Shortlists &lists);
-ck_status scan(ck_scope *scope, const Hunt &hunt, int32_t samples);
+ck_status topk_filter(const Gpu &gpu, const FilterInput &input, const KnnBatch &batch,
+                      const CandidateLists &lists);
+ck_status brute_force(ck_scope *scope, const KnnBatch &batch, int32_t samples);
 
 } // namespace ck
 

@@ -12,21 +12,21 @@ namespace {
 __device__ inline int32_t count_up_to(const Candidate *list, int32_t length, float score) {
   int32_t count = 0;
   for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size)
-    count += __popc(__ballot_sync(all_lanes, i < length && list[i].score <= score));
+    count += __popc(__ballot_sync(full_mask, i < length && list[i].score <= score));
   return count;
 }
 
 // A score that at least `needed` of the list reach, and at most `spare` more unless they tie.
-__device__ inline float cutoff(const Candidate *list, int32_t length, int32_t needed,
-                               int32_t spare) {
+__device__ inline float kth_score(const Candidate *list, int32_t length, int32_t needed,
+                                  int32_t spare) {
   float low = INFINITY;
   float high = -INFINITY;
   for (int32_t i = lane_index(); i < length; i += warp_size) {
     low = fminf(low, list[i].score);
     high = fmaxf(high, list[i].score);
   }
-  low = -max_lanes(-low);
-  high = max_lanes(high);
+  low = -warp_max(-low);
+  high = warp_max(high);
   for (int32_t halvings = 0, within = length; halvings < 40 && within > needed + spare;
        halvings++) {
     const float middle = (low + high) / 2;
@@ -38,21 +38,21 @@ __device__ inline float cutoff(const Candidate *list, int32_t length, int32_t ne
 }
 
 // The whole warp lowers one query's limit, and drops the candidates above it.
-__device__ inline Query thin(const Operands &in, Candidate *list, int32_t length, int32_t needed,
-                             int32_t spare, Query query) {
+__device__ inline Query compact(const Operands &in, Candidate *list, int32_t length, int32_t needed,
+                                int32_t spare, Query query) {
   const ck_filter filter = filter_of(in);
-  const float score = cutoff(list, length, needed, spare);
-  float reach = 0;
+  const float score = kth_score(list, length, needed, spare);
+  float radius = 0;
   for (int32_t i = lane_index(); i < length; i += warp_size)
     if (list[i].score <= score)
-      reach = fmaxf(reach, ck_upper_bound(&filter, query.rounded,
-                                          in.rounded_centres[list[i].position], list[i].score));
-  query.reach = fminf(query.reach, max_lanes(reach));
-  query.limit = fminf(query.limit, ck_score_limit(&filter, query.rounded, query.reach));
+      radius = fmaxf(radius, ck_upper_bound(&filter, query.rounded,
+                                            in.rounded_centres[list[i].position], list[i].score));
+  query.radius = fminf(query.radius, warp_max(radius));
+  query.limit = fminf(query.limit, ck_score_limit(&filter, query.rounded, query.radius));
   query.kept = 0;
   for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
     const Candidate candidate = i < length ? list[i] : Candidate{INFINITY, 0};
-    const unsigned staying = __ballot_sync(all_lanes, candidate.score <= query.limit);
+    const unsigned staying = __ballot_sync(full_mask, candidate.score <= query.limit);
     __syncwarp();
     if (candidate.score <= query.limit)
       list[query.kept + __popc(staying & ((1U << lane_index()) - 1))] = candidate;
@@ -63,23 +63,24 @@ __device__ inline Query thin(const Operands &in, Candidate *list, int32_t length
 
 // Thins the lists of the warp's queries that ask for it. One that stays too long to take another
 // tile and a warp's worth is left to the scan.
-template <class S>
-__device__ inline void thin_lists(const Operands &in, const Shortlists &lists,
-                                  Candidate *warp_lists, int32_t &length, bool asks, int32_t needed,
-                                  int32_t spare, Query &own) {
-  asks = asks && length >= needed && own.limit > -INFINITY;
-  for (unsigned left = __ballot_sync(all_lanes, asks); left != 0; left &= left - 1) {
+template <class Config>
+__device__ inline void compact_lists(const Operands &in, const CandidateLists &lists,
+                                     Candidate *warp_lists, int32_t &length, bool wanted,
+                                     int32_t needed, int32_t spare, Query &own) {
+  wanted = wanted && length >= needed && own.limit > -INFINITY;
+  for (unsigned left = __ballot_sync(full_mask, wanted); left != 0; left &= left - 1) {
     const int lane = __ffs(left) - 1;
-    const auto shared = [&](auto value) { return __shfl_sync(all_lanes, value, lane); };
-    const Query query = thin(in, warp_lists + lane * lists.capacity, shared(length), needed, spare,
-                             Query{{shared(own.rounded.square), shared(own.rounded.residual)},
-                                   shared(own.reach),
-                                   shared(own.limit),
-                                   0});
+    const auto shared = [&](auto value) { return __shfl_sync(full_mask, value, lane); };
+    const Query query =
+        compact(in, warp_lists + lane * lists.capacity, shared(length), needed, spare,
+                Query{{shared(own.rounded.square), shared(own.rounded.residual)},
+                      shared(own.radius),
+                      shared(own.limit),
+                      0});
     if (lane == lane_index()) {
       own = query;
       length = query.kept;
-      if (query.kept > lists.capacity - S::centres - warp_size)
+      if (query.kept > lists.capacity - Config::centres - warp_size)
         own.limit = -INFINITY;
     }
   }
@@ -88,46 +89,46 @@ __device__ inline void thin_lists(const Operands &in, const Shortlists &lists,
 
 // A block owns one query for each thread. Lists are thinned when the tiles met have doubled, so
 // that all warps do it at once, and otherwise only when they are full.
-template <class S>
-__device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Shortlists &lists,
-                                  double scale) {
-  __shared__ Block<S::threads> block;
+template <class Config>
+__device__ inline void topk_filter_block(const Operands &in, const KnnBatch &batch,
+                                         const CandidateLists &lists, double scale) {
+  __shared__ BlockState<Config::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
-  const int32_t row = hunt.rows[min(item, hunt.count - 1)];
-  const int32_t needed = hunt.knn.k + (hunt.knn.first_query == 0); // a sample finds itself
+  const int32_t row = batch.rows[min(item, batch.count - 1)];
+  const int32_t needed = batch.knn.k + (batch.knn.first_query == 0); // a sample finds itself
   Candidate *warp_lists = lists.candidates + int64_t{item - lane_index()} * lists.capacity;
   int32_t *warp_lengths = block.lengths + threadIdx.x - lane_index();
   int32_t &length = block.lengths[threadIdx.x];
   Query &own = block.queries[threadIdx.x];
   own = {in.rounded_rows[row], INFINITY, CK_PADDING_SCORE / 2, 0};
-  if (item >= hunt.count || !(own.rounded.residual < INFINITY))
+  if (item >= batch.count || !(own.rounded.residual < INFINITY))
     own.limit = -INFINITY;
   length = 0;
-  block.labels[threadIdx.x] = hunt.knn.labels[row];
+  block.labels[threadIdx.x] = batch.knn.labels[row];
 
-  MarkedTiles tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, S::centres)), block.marks, 0};
+  MarkedTiles tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, Config::centres)), block.marks, 0};
   while ((tiles.end - 1) >> tiles.shift >= 32 * mark_words)
     tiles.shift++;
-  int32_t met = 0;
+  int32_t scanned = 0;
 #pragma unroll 1
   for (int round = 0; round < 2; round++) {
-    block.reaches[threadIdx.x] =
-        own.limit > -INFINITY ? sqrt(hunt.knn.offsets[row]) + own.reach / scale : -1;
-    plan(hunt, block, round == 0, tiles.shift + __ffs(S::centres) - 1, in.k, scale);
+    block.outer_radii[threadIdx.x] =
+        own.limit > -INFINITY ? sqrt(batch.knn.offsets[row]) + own.radius / scale : -1;
+    plan_round(batch, block, round == 0, tiles.shift + __ffs(Config::centres) - 1, in.k, scale);
     tiles.first = tiles.from(0);
     float limits[4];
 #pragma unroll
     for (int r = 0; r < 4; r++)
       limits[r] = from_owner(own.limit, r);
 
-    const auto take = [&](const Scores<S> &scores, int32_t tile) {
+    const auto epilogue = [&](const Scores<Config> &scores, int32_t tile) {
       bool hits[4] = {};
 #pragma unroll
-      for (int i = 0; i < 4 * Scores<S>::per_row; i++)
+      for (int i = 0; i < 4 * Scores<Config>::per_row; i++)
         hits[i % 4] |= scores.at(i % 4, i / 4) <= limits[i % 4];
-      met++;
-      const bool doubled = (met & (met - 1)) == 0;
-      if (!__any_sync(all_lanes, hits[0] | hits[1] | hits[2] | hits[3] | doubled))
+      scanned++;
+      const bool doubled = (scanned & (scanned - 1)) == 0;
+      if (!__any_sync(full_mask, hits[0] | hits[1] | hits[2] | hits[3] | doubled))
         return;
 #pragma unroll
       for (int r = 0; r < 4; r++) {
@@ -135,64 +136,65 @@ __device__ inline void sift_block(const Operands &in, const Hunt &hunt, const Sh
           continue;
         int count = 0;
 #pragma unroll
-        for (int i = 0; i < Scores<S>::per_row; i++)
+        for (int i = 0; i < Scores<Config>::per_row; i++)
           count += scores.at(r, i) <= limits[r];
         const int owner = lane_index() / 4 + 8 * r;
         Candidate *next =
             warp_lists + owner * lists.capacity + atomicAdd(&warp_lengths[owner], count);
 #pragma unroll
-        for (int i = 0; i < Scores<S>::per_row; i++)
+        for (int i = 0; i < Scores<Config>::per_row; i++)
           if (scores.at(r, i) <= limits[r])
-            *next++ = Candidate{scores.at(r, i), Scores<S>::position(tile, i)};
+            *next++ = Candidate{scores.at(r, i), Scores<Config>::position(tile, i)};
       }
       __syncwarp();
-      const bool asks =
-          length > lists.capacity - S::centres || (doubled && 2 * length > 3 * own.kept);
-      thin_lists<S>(in, lists, warp_lists, length, asks, needed, needed / 8, own);
+      const bool wanted =
+          length > lists.capacity - Config::centres || (doubled && 2 * length > 3 * own.kept);
+      compact_lists<Config>(in, lists, warp_lists, length, wanted, needed, needed / 8, own);
 #pragma unroll
       for (int r = 0; r < 4; r++)
         limits[r] = from_owner(own.limit, r);
     };
-    sweep<S>(in, row, tiles, take, round);
-    thin_lists<S>(in, lists, warp_lists, length, length > own.kept, needed, 0, own);
+    mainloop<Config>(in, row, tiles, epilogue, round);
+    compact_lists<Config>(in, lists, warp_lists, length, length > own.kept, needed, 0, own);
   }
 
-  const bool is_left = item < hunt.count && own.limit == -INFINITY;
-  const int32_t place = reserve(lists.n_left, is_left);
-  if (is_left)
-    lists.left[place] = row;
-  if (item < hunt.count)
-    lists.lengths[item] = is_left ? -1 : length;
+  const bool overflows = item < batch.count && own.limit == -INFINITY;
+  const int32_t place = warp_reserve(lists.n_overflow, overflows);
+  if (overflows)
+    lists.overflow[place] = row;
+  if (item < batch.count)
+    lists.lengths[item] = overflows ? -1 : length;
   if (threadIdx.x == 0)
-    atomicAdd(as_atomic(hunt.knn.examined),
-              int64_t{met} * S::centres * min(S::threads, hunt.count - item));
+    atomicAdd(as_atomic(batch.knn.examined),
+              int64_t{scanned} * Config::centres * min(Config::threads, batch.count - item));
 }
 
-template <class S>
-__global__ void __launch_bounds__(S::threads, S::blocks)
-    sift_kernel(Operands in, Hunt hunt, Shortlists lists, double scale) {
-  follow();
-  if constexpr (S::compiled)
-    sift_block<S>(in, hunt, lists, scale);
+template <class Config>
+__global__ void __launch_bounds__(Config::threads, Config::blocks)
+    topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale) {
+  grid_dependency_sync();
+  if constexpr (Config::compiled)
+    topk_filter_block<Config>(in, batch, lists, scale);
   else
     __trap();
 }
 
 } // namespace
 
-int64_t sift_wave(const Gpu &gpu, Variant variant) {
-  return with_shape(gpu, variant, [&](auto shape) {
-    return int64_t{shape.threads} * shape.blocks * gpu.multiprocessors();
+int64_t topk_filter_wave(const Gpu &gpu, Variant variant) {
+  return with_config(gpu, variant, [&](auto config) {
+    return int64_t{config.threads} * config.blocks * gpu.multiprocessors();
   });
 }
 
-ck_status sift(const Gpu &gpu, const FilterInput &input, const Hunt &hunt,
-               const Shortlists &lists) {
-  return with_shape(gpu, input.variant, [&](auto shape) {
-    using S = decltype(shape);
-    static_assert(sizeof(Block<S::threads>) <= S::threads * shared_bytes_per_row);
-    return launch_filter<S>(gpu, input, sift_kernel<S>, ck_ceil_div(hunt.count, S::threads), hunt,
-                            lists, input.frame.scale);
+ck_status topk_filter(const Gpu &gpu, const FilterInput &input, const KnnBatch &batch,
+                      const CandidateLists &lists) {
+  return with_config(gpu, input.variant, [&](auto config) {
+    using Config = decltype(config);
+    static_assert(sizeof(BlockState<Config::threads>) <= Config::threads * shared_bytes_per_row);
+    return launch_filter<Config>(gpu, input, topk_filter_kernel<Config>,
+                                 ck_ceil_div(batch.count, Config::threads), batch, lists,
+                                 input.frame.scale);
   });
 }
 

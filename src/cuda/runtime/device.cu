@@ -8,93 +8,97 @@
 namespace ck {
 namespace {
 
-Card cards[most_cards];
+Device devices[max_devices];
 
-bool has_started(const Card &card) {
-  return card.lanes[0].stream != nullptr;
+bool has_started(const Device &device) {
+  return device.stream_slots[0].stream != nullptr;
 }
 
-void stop(Lane &lane) {
-  stop_blas(lane);
-  if (lane.stream != nullptr) {
-    (void)cudaStreamSynchronize(lane.stream);
-    (void)cudaStreamDestroy(lane.stream);
+void stop(StreamSlot &stream_slot) {
+  stop_blas(stream_slot);
+  if (stream_slot.stream != nullptr) {
+    (void)cudaStreamSynchronize(stream_slot.stream);
+    (void)cudaStreamDestroy(stream_slot.stream);
   }
-  for (cudaEvent_t event : lane.slot_done)
+  for (cudaEvent_t event : stream_slot.staging_done)
     if (event != nullptr)
       (void)cudaEventDestroy(event);
-  if (lane.ring != nullptr)
-    (void)cudaFreeHost(lane.ring);
-  lane = Lane{};
+  if (stream_slot.staging != nullptr)
+    (void)cudaFreeHost(stream_slot.staging);
+  stream_slot = StreamSlot{};
 }
 
-void stop_card(Card &card) {
-  stop_pool(card);
-  for (Lane &lane : card.lanes)
-    stop(lane);
-  card.context = nullptr;
+void stop_device(Device &device) {
+  stop_pool(device);
+  for (StreamSlot &stream_slot : device.stream_slots)
+    stop(stream_slot);
+  device.context = nullptr;
   (void)cudaGetLastError();
 }
 
-cudaError_t start(Lane &lane) {
-  cudaError_t code = cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking);
-  for (int slot = 0; code == cudaSuccess && slot < ring_slots; slot++)
-    code = cudaEventCreateWithFlags(&lane.slot_done[slot], cudaEventDisableTiming);
+cudaError_t start(StreamSlot &stream_slot) {
+  cudaError_t code = cudaStreamCreateWithFlags(&stream_slot.stream, cudaStreamNonBlocking);
+  for (int buffer = 0; code == cudaSuccess && buffer < staging_buffers; buffer++)
+    code = cudaEventCreateWithFlags(&stream_slot.staging_done[buffer], cudaEventDisableTiming);
   if (code == cudaSuccess)
-    code = cudaHostAlloc(&lane.ring, ring_slots * slot_cells * sizeof(double), cudaHostAllocMapped);
+    code = cudaHostAlloc(&stream_slot.staging, staging_buffers * staging_cells * sizeof(double),
+                         cudaHostAllocMapped);
   if (code != cudaSuccess)
-    stop(lane);
+    stop(stream_slot);
   return code;
 }
 
-cudaError_t start(Card &card) {
+cudaError_t start(Device &device) {
   cudaError_t code = cudaDeviceGetAttribute(
-      &card.double_slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, card.index);
+      &device.double_slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, device.index);
   if (code == cudaSuccess)
-    code = start_pool(card);
+    code = start_pool(device);
   if (code == cudaSuccess)
-    code = start(card.lanes[0]);
+    code = start(device.stream_slots[0]);
   if (code == cudaSuccess)
-    (void)call_driver(Driver::get_context, &card.context);
+    (void)call_driver(Driver::get_context, &device.context);
   else
-    stop_card(card);
+    stop_device(device);
   return code;
 }
 
 // Arrays are written on the first lane, so another starts behind the work that is queued there.
 // The event of a slot serves, since waiting longer for a slot does no harm.
-cudaError_t follow_first_lane(const Card &card, const Lane &lane) {
-  const cudaError_t code = cudaEventRecord(lane.slot_done[0], card.lanes[0].stream);
-  return code != cudaSuccess ? code : cudaStreamWaitEvent(lane.stream, lane.slot_done[0], 0);
+cudaError_t wait_for_first_slot(const Device &device, const StreamSlot &stream_slot) {
+  const cudaError_t code =
+      cudaEventRecord(stream_slot.staging_done[0], device.stream_slots[0].stream);
+  return code != cudaSuccess
+             ? code
+             : cudaStreamWaitEvent(stream_slot.stream, stream_slot.staging_done[0], 0);
 }
 
-ck_status arrive(int32_t index, const Visit &visit, const ck_gpu_device &description,
-                 ck_error *error) {
-  Card &card = *visit.card;
-  Lane &lane = *visit.lane;
-  const Lock lock(card.mutex);
-  const bool is_current = card.context != nullptr && card.context == visit.previous;
+ck_status make_current(int32_t index, const DeviceGuard &guard, const ck_gpu_device &description,
+                       ck_error *error) {
+  Device &device = *guard.device;
+  StreamSlot &stream_slot = *guard.stream_slot;
+  const Lock lock(device.mutex);
+  const bool is_current = device.context != nullptr && device.context == guard.previous;
   cudaError_t code = is_current ? cudaSuccess : cudaSetDevice(index);
-  if (code == cudaSuccess && !has_started(card)) {
-    card.index = index;
-    card.description = description;
-    code = start(card);
+  if (code == cudaSuccess && !has_started(device)) {
+    device.index = index;
+    device.description = description;
+    code = start(device);
   }
-  if (code == cudaSuccess && lane.stream == nullptr)
-    code = start(lane);
-  if (code == cudaSuccess && &lane != card.lanes)
-    code = follow_first_lane(card, lane);
+  if (code == cudaSuccess && stream_slot.stream == nullptr)
+    code = start(stream_slot);
+  if (code == cudaSuccess && &stream_slot != device.stream_slots)
+    code = wait_for_first_slot(device, stream_slot);
   return check(error, code, CK_ERROR_RUNTIME, "starting the GPU");
 }
 
-void on_started_cards(void (*action)(Card &)) {
-  for (Card &card : cards) {
-    Visit visit;
+void on_started_devices(void (*action)(Device &)) {
+  for (Device &device : devices) {
+    DeviceGuard guard;
     ck_error ignored;
-    if (!has_started(card) || enter(card.index, 0, &visit, &ignored) != CK_OK)
+    if (!has_started(device) || enter_device(device.index, 0, &guard, &ignored) != CK_OK)
       continue;
-    action(card);
-    leave(visit);
+    action(device);
+    leave_device(guard);
   }
 }
 
@@ -106,29 +110,29 @@ void *look_up(const char *name) {
 
 } // namespace
 
-ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error) {
+ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, ck_error *error) {
   ck_gpu_device description;
   CK_TRY(ck_gpu_describe(index, &description, error));
-  if (lane < 0 || lane >= CK_GPU_STREAM_SLOTS)
+  if (stream_slot < 0 || stream_slot >= CK_GPU_STREAM_SLOTS)
     return ck_fail(error, CK_ERROR_ARGUMENT, "A GPU runs at most %d shards at once.",
                    CK_GPU_STREAM_SLOTS);
-  *visit = Visit{&cards[index], &cards[index].lanes[lane], nullptr};
-  (void)call_driver(Driver::get_context, &visit->previous);
-  const ck_status status = arrive(index, *visit, description, error);
+  *guard = DeviceGuard{&devices[index], &devices[index].stream_slots[stream_slot], nullptr};
+  (void)call_driver(Driver::get_context, &guard->previous);
+  const ck_status status = make_current(index, *guard, description, error);
   if (status != CK_OK)
-    leave(*visit);
+    leave_device(*guard);
   return status;
 }
 
 // The runtime can restore the caller's card only by creating a context there. A caller without a
 // context is on the first card anyway, and leaving that one current spares the next call a switch.
-void leave(const Visit &visit) {
-  if (visit.previous == nullptr ? visit.card != cards : visit.previous != visit.card->context)
-    (void)call_driver(Driver::set_context, visit.previous);
+void leave_device(const DeviceGuard &guard) {
+  if (guard.previous == nullptr ? guard.device != devices : guard.previous != guard.device->context)
+    (void)call_driver(Driver::set_context, guard.previous);
 }
 
-Card &card_at(int32_t index) {
-  return cards[index];
+Device &device_at(int32_t index) {
+  return devices[index];
 }
 
 void *driver_function(Driver name) {
@@ -140,23 +144,24 @@ void *driver_function(Driver name) {
 } // namespace ck
 
 bool ck_gpu_started(void) {
-  for (const ck::Card &card : ck::cards)
-    if (ck::has_started(card))
+  for (const ck::Device &device : ck::devices)
+    if (ck::has_started(device))
       return true;
   return false;
 }
 
-int64_t ck_gpu_reserve(int32_t card) {
-  return ck::cards[card].pool.counts.reserve;
+int64_t ck_gpu_reserve(int32_t device) {
+  return ck::devices[device].pool.counts.reserve;
 }
 
 void ck_gpu_probe(void) {
-  ck::on_started_cards([](ck::Card &card) {
+  ck::on_started_devices([](ck::Device &device) {
     ck_error ignored;
-    (void)ck::check(&ignored, cudaStreamQuery(card.lanes[0].stream), CK_ERROR_RUNTIME, "waiting");
+    (void)ck::check(&ignored, cudaStreamQuery(device.stream_slots[0].stream), CK_ERROR_RUNTIME,
+                    "waiting");
   });
 }
 
 void ck_gpu_stop(void) {
-  ck::on_started_cards(ck::stop_card);
+  ck::on_started_devices(ck::stop_device);
 }

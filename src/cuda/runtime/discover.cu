@@ -36,12 +36,12 @@ bool is_fatal(cudaError_t code) {
 // Machine code runs on later cards of its major version, unless it ends in "a". PTX runs on all
 // later cards.
 bool has_code(int major, int minor) {
-  const long card = 10 * major + minor;
+  const long capability = 10 * major + minor;
   for (const char *at = CK_ARCHITECTURES; (at = std::strchr(at, '_')) != nullptr;) {
     const bool is_ptx = at[-1] == 'e';
     char *end = nullptr;
     const long built = std::strtol(at + 1, &end, 10);
-    if (*end == 'a' ? built == card : built <= card && (is_ptx || built / 10 == major))
+    if (*end == 'a' ? built == capability : built <= capability && (is_ptx || built / 10 == major))
       return true;
     at = end;
   }
@@ -66,67 +66,68 @@ ck_status ck::check(ck_error *error, cudaError_t code, ck_status kind, const cha
   if (is_fatal(code))
     fatal_error = code;
   CK_TRY(check_not_lost(error));
-  const char *cure = "Try backend = \"cpu\", and see gpu_diagnose().";
+  const char *advice = "Try backend = \"cpu\", and see gpu_diagnose().";
   if (code == cudaErrorMemoryAllocation) {
     kind = CK_ERROR_MEMORY;
-    cure = "Free some of the GPU's memory, or use backend = \"cpu\".";
+    advice = "Free some of the GPU's memory, or use backend = \"cpu\".";
   } else if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorUnsupportedPtxVersion) {
     kind = CK_ERROR_UNSUPPORTED;
-    cure = "This build is for " CK_ARCHITECTURES ": install the package again on this machine.";
+    advice = "This build is for " CK_ARCHITECTURES ": install the package again on this machine.";
   } else if (code == cudaErrorDevicesUnavailable || code == cudaErrorInitializationError) {
     kind = CK_ERROR_NO_DEVICE;
   }
   return ck_fail(error, kind, "CUDA failed while %s: %s. %s", doing, cudaGetErrorString(code),
-                 cure);
+                 advice);
 }
 
 ck_gpu_discovery ck_gpu_discover(void) {
   static ck_gpu_discovery ready; // a process sees the same cards for life
-  ck_gpu_discovery survey = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
+  ck_gpu_discovery discovery = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
   if (starting_process != 0 && starting_process != ck_process_id()) {
-    survey.state = CK_GPU_FORKED;
-    return survey;
+    discovery.state = CK_GPU_FORKED;
+    return discovery;
   }
   const ck::Lock lock(mutex);
   if (fatal_error != cudaSuccess) {
-    survey.state = CK_GPU_LOST;
-    survey.driver_version = ready.driver_version;
-    survey.detail = cudaGetErrorString(fatal_error);
-    return survey;
+    discovery.state = CK_GPU_LOST;
+    discovery.driver_version = ready.driver_version;
+    discovery.detail = cudaGetErrorString(fatal_error);
+    return discovery;
   }
   if (ready.count > 0)
     return ready;
-  if (cudaDriverGetVersion(&survey.driver_version) != cudaSuccess || survey.driver_version == 0)
-    return survey;
+  if (cudaDriverGetVersion(&discovery.driver_version) != cudaSuccess ||
+      discovery.driver_version == 0)
+    return discovery;
   starting_process = ck_process_id();
   int count = 0;
   const cudaError_t code = cudaGetDeviceCount(&count);
   if (code == cudaSuccess && count > 0) {
-    survey.state = CK_GPU_READY;
-    survey.count = min(count, ck::most_cards);
-    ready = survey;
+    discovery.state = CK_GPU_READY;
+    discovery.count = min(count, ck::max_devices);
+    ready = discovery;
   } else if (code == cudaSuccess || code == cudaErrorNoDevice) {
-    survey.state = CK_GPU_NO_DEVICE;
+    discovery.state = CK_GPU_NO_DEVICE;
   } else {
-    survey.state = code == cudaErrorInsufficientDriver ? CK_GPU_OLD_DRIVER : CK_GPU_FAILED;
-    survey.detail = cudaGetErrorString(code);
+    discovery.state = code == cudaErrorInsufficientDriver ? CK_GPU_OLD_DRIVER : CK_GPU_FAILED;
+    discovery.detail = cudaGetErrorString(code);
   }
   (void)cudaGetLastError();
-  return survey;
+  return discovery;
 }
 
-ck_status ck_gpu_describe(int32_t card, ck_gpu_device *description, ck_error *error) {
+ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *error) {
   // Asking the driver takes about a millisecond, as long as a small fit.
-  static ck_gpu_device cards[ck::most_cards];
+  static ck_gpu_device devices[ck::max_devices];
   CK_TRY(ck::check_not_lost(error));
-  if (card < 0 || card >= ck_gpu_discover().count)
+  if (device < 0 || device >= ck_gpu_discover().count)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "GPU %d is not usable. See gpu_diagnose().",
-                   card + 1);
+                   device + 1);
   const ck::Lock lock(mutex);
-  ck_gpu_device &known = cards[card];
+  ck_gpu_device &known = devices[device];
   if (known.major == 0) {
     cudaDeviceProp properties;
-    CK_TRY(ck::check(error, cudaGetDeviceProperties(&properties, card), CK_ERROR_NO_DEVICE,
+    CK_TRY(ck::check(error, cudaGetDeviceProperties(&properties, device), CK_ERROR_NO_DEVICE,
                      "describing a GPU"));
     std::snprintf(known.name, sizeof known.name, "%s", properties.name);
     known.major = properties.major;

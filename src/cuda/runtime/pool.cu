@@ -15,30 +15,30 @@ namespace {
 
 // Unless told otherwise, the pool keeps up to this share of a card's memory for later use. R's
 // collector runs each time that much has been written, and must take less time than the writing.
-constexpr int kept_share = 8;
+constexpr int reserve_share = 8;
 
 // The pool's threshold follows the bytes in use only to within this many.
 constexpr int64_t slack = 1 << 24;
 
 // Room leaves this much for the pool's rounding, and for kernels that are yet to be loaded.
-constexpr int64_t least_margin = 1 << 28;
+constexpr int64_t min_margin = 1 << 28;
 constexpr int margin_share = 64;
 
 // The driver is slow to count free memory, so its answer stands for this many seconds.
-constexpr double measure_lasts = 1;
+constexpr double query_lifetime = 1;
 
 // A shelf holds at most this many bytes, and its share of the reserve. CUDA rounds up a block.
-constexpr int n_shelves = 16;
-constexpr int64_t shelf_bytes = 1 << 23;
-constexpr int64_t most_shelved = 1 << 18;
-constexpr int64_t least_block = 512;
+constexpr int n_free_lists = 16;
+constexpr int64_t max_list_bytes = 1 << 23;
+constexpr int64_t max_listed_block = 1 << 18;
+constexpr int64_t min_block = 512;
 
 std::atomic<int64_t> live_blocks;
 
 // The functions in this namespace need the card's lock.
 
 // CUDA's threshold counts the memory in use, and the reserve does not.
-void follow_use(Pool &pool, int64_t tolerance) {
+void update_threshold(Pool &pool, int64_t tolerance) {
   const int64_t wanted = pool.counts.used + ck_min(pool.counts.reserve, INT64_MAX / 2);
   if (pool.handle == nullptr || llabs(wanted - pool.threshold) < tolerance)
     return;
@@ -52,182 +52,184 @@ void count(Pool &pool, int blocks, int64_t bytes) {
   pool.counts.used += blocks * bytes;
 }
 
-void give_back(const Pool &pool, const Lane &lane, void *memory) {
-  if ((pool.handle == nullptr ? cudaFree(memory) : cudaFreeAsync(memory, lane.stream)) !=
+void free_to_driver(const Pool &pool, const StreamSlot &stream_slot, void *memory) {
+  if ((pool.handle == nullptr ? cudaFree(memory) : cudaFreeAsync(memory, stream_slot.stream)) !=
       cudaSuccess)
     (void)cudaGetLastError();
 }
 
-Shelf *find_shelf(const Pool &pool, int64_t bytes) {
-  for (int i = 0; bytes <= most_shelved && i < n_shelves; i++)
-    if (pool.shelves[i].bytes == bytes)
-      return &pool.shelves[i];
+FreeList *find_free_list(const Pool &pool, int64_t bytes) {
+  for (int i = 0; bytes <= max_listed_block && i < n_free_lists; i++)
+    if (pool.free_lists[i].bytes == bytes)
+      return &pool.free_lists[i];
   return nullptr;
 }
 
 // Returns whether the block's size has a shelf with room.
-bool shelve(Pool &pool, void *memory, int64_t bytes) {
-  Shelf *shelf = find_shelf(pool, bytes);
-  const int64_t room = ck_min(shelf_bytes, pool.counts.reserve / n_shelves);
-  static_assert(shelf_bytes / least_block <= Shelf::capacity);
-  if (shelf == nullptr || (shelf->count + 1) * ck_round_up(bytes, least_block) > room)
+bool push_free_block(Pool &pool, void *memory, int64_t bytes) {
+  FreeList *list = find_free_list(pool, bytes);
+  const int64_t capacity = ck_min(max_list_bytes, pool.counts.reserve / n_free_lists);
+  static_assert(max_list_bytes / min_block <= FreeList::capacity);
+  if (list == nullptr || (list->count + 1) * ck_round_up(bytes, min_block) > capacity)
     return false;
-  shelf->blocks[shelf->count++] = memory;
+  list->blocks[list->count++] = memory;
   count(pool, -1, bytes);
   return true;
 }
 
-void clear(const Card &card, Shelf &shelf) {
-  while (shelf.count > 0)
-    give_back(card.pool, card.lanes[0], shelf.blocks[--shelf.count]);
+void clear(const Device &device, FreeList &list) {
+  while (list.count > 0)
+    free_to_driver(device.pool, device.stream_slots[0], list.blocks[--list.count]);
 }
 
-void clear_shelves(const Card &card) {
-  for (int i = 0; card.pool.shelves != nullptr && i < n_shelves; i++)
-    clear(card, card.pool.shelves[i]);
+void clear_free_lists(const Device &device) {
+  for (int i = 0; device.pool.free_lists != nullptr && i < n_free_lists; i++)
+    clear(device, device.pool.free_lists[i]);
 }
 
-void make_shelf(Card &card, int64_t bytes) {
-  Pool &pool = card.pool;
-  if (bytes > most_shelved || find_shelf(pool, bytes) != nullptr)
+void add_free_list(Device &device, int64_t bytes) {
+  Pool &pool = device.pool;
+  if (bytes > max_listed_block || find_free_list(pool, bytes) != nullptr)
     return;
-  Shelf &shelf = pool.shelves[pool.next_cleared];
-  pool.next_cleared = (pool.next_cleared + 1) % n_shelves;
-  clear(card, shelf);
-  shelf.bytes = bytes;
+  FreeList &list = pool.free_lists[pool.next_evicted];
+  pool.next_evicted = (pool.next_evicted + 1) % n_free_lists;
+  clear(device, list);
+  list.bytes = bytes;
 }
 
-cudaError_t request(const Visit &visit, int64_t bytes, void **memory) {
-  Shelf *shelf = visit.lane == visit.card->lanes ? find_shelf(visit.card->pool, bytes) : nullptr;
-  if (shelf != nullptr && shelf->count > 0) {
-    *memory = shelf->blocks[--shelf->count];
+cudaError_t request(const DeviceGuard &guard, int64_t bytes, void **memory) {
+  FreeList *list = guard.stream_slot == guard.device->stream_slots
+                       ? find_free_list(guard.device->pool, bytes)
+                       : nullptr;
+  if (list != nullptr && list->count > 0) {
+    *memory = list->blocks[--list->count];
     return cudaSuccess;
   }
-  const cudaMemPool_t pool = visit.card->pool.handle;
+  const cudaMemPool_t pool = guard.device->pool.handle;
   return pool == nullptr ? cudaMalloc(memory, bytes)
-                         : cudaMallocFromPoolAsync(memory, bytes, pool, visit.lane->stream);
+                         : cudaMallocFromPoolAsync(memory, bytes, pool, guard.stream_slot->stream);
 }
 
 // A block is free to all once the lane that freed it has got that far.
-cudaError_t trim(const Card &card) {
-  clear_shelves(card);
+cudaError_t trim(const Device &device) {
+  clear_free_lists(device);
   cudaError_t code = cudaSuccess;
-  for (const Lane &lane : card.lanes)
-    if (code == cudaSuccess && lane.stream != nullptr)
-      code = cudaStreamSynchronize(lane.stream);
-  return code != cudaSuccess || card.pool.handle == nullptr
+  for (const StreamSlot &stream_slot : device.stream_slots)
+    if (code == cudaSuccess && stream_slot.stream != nullptr)
+      code = cudaStreamSynchronize(stream_slot.stream);
+  return code != cudaSuccess || device.pool.handle == nullptr
              ? code
-             : cudaMemPoolTrimTo(card.pool.handle, 0);
+             : cudaMemPoolTrimTo(device.pool.handle, 0);
 }
 
-cudaError_t measure(Pool &pool, ck_pool *now) {
+cudaError_t query_memory(Pool &pool, ck_pool *now) {
   *now = pool.counts;
   size_t free = 0;
   size_t total = 0;
-  int64_t held = 0;
+  int64_t reserved = 0;
   cudaError_t code = cudaMemGetInfo(&free, &total);
   if (code == cudaSuccess && pool.handle != nullptr)
-    code = cudaMemPoolGetAttribute(pool.handle, cudaMemPoolAttrReservedMemCurrent, &held);
+    code = cudaMemPoolGetAttribute(pool.handle, cudaMemPoolAttrReservedMemCurrent, &reserved);
   now->free = static_cast<int64_t>(free);
   now->total = static_cast<int64_t>(total);
-  now->cached = ck_max(held - now->used, 0);
+  now->cached = ck_max(reserved - now->used, 0);
   pool.attainable = now->free + now->cached + now->used;
-  pool.measured_at = code == cudaSuccess ? ck_seconds() : 0;
+  pool.queried_at = code == cudaSuccess ? ck_seconds() : 0;
   return code;
 }
 
-ck_status take_block(const Visit &visit, int64_t bytes, void **memory, ck_error *error) {
-  Card &card = *visit.card;
-  Pool &pool = card.pool;
+ck_status allocate_block(const DeviceGuard &guard, int64_t bytes, void **memory, ck_error *error) {
+  Device &device = *guard.device;
+  Pool &pool = device.pool;
   CK_TRY(ck_pool_admit(&pool.counts, bytes, error));
   cudaError_t code = cudaErrorMemoryAllocation;
-  if (bytes <= card.description.memory) {
-    code = request(visit, bytes, memory);
-    if (code == cudaErrorMemoryAllocation && trim(card) == cudaSuccess) {
+  if (bytes <= device.description.memory) {
+    code = request(guard, bytes, memory);
+    if (code == cudaErrorMemoryAllocation && trim(device) == cudaSuccess) {
       (void)cudaGetLastError();
-      code = request(visit, bytes, memory);
+      code = request(guard, bytes, memory);
     }
   }
   if (code == cudaSuccess) {
     count(pool, 1, bytes);
-    follow_use(pool, slack);
+    update_threshold(pool, slack);
   }
   if (code != cudaErrorMemoryAllocation)
     return check(error, code, CK_ERROR_RUNTIME, "allocating memory");
   ck_pool now;
-  (void)trim(card);
-  (void)measure(pool, &now);
+  (void)trim(device);
+  (void)query_memory(pool, &now);
   (void)cudaGetLastError();
   return ck_fail(error, CK_ERROR_MEMORY,
                  "GPU %d has no room for another %.1f MB: %.1f MB of %.1f MB are free. Use fewer "
                  "rows, a narrower type, or backend = \"cpu\".",
-                 card.index + 1, bytes / 1e6, now.free / 1e6, now.total / 1e6);
+                 device.index + 1, bytes / 1e6, now.free / 1e6, now.total / 1e6);
 }
 
-void free_block(const Visit &visit, void *memory, int64_t bytes) {
-  Pool &pool = visit.card->pool;
-  give_back(pool, *visit.lane, memory);
+void free_block(const DeviceGuard &guard, void *memory, int64_t bytes) {
+  Pool &pool = guard.device->pool;
+  free_to_driver(pool, *guard.stream_slot, memory);
   count(pool, -1, bytes);
-  follow_use(pool, slack);
+  update_threshold(pool, slack);
 }
 
-template <class Action> ck_status on_card(int32_t index, ck_error *error, Action action) {
-  Visit visit;
-  CK_TRY(enter(index, 0, &visit, error));
-  const ck_status status = action(visit);
-  leave(visit);
+template <class Action> ck_status on_device(int32_t index, ck_error *error, Action action) {
+  DeviceGuard guard;
+  CK_TRY(enter_device(index, 0, &guard, error));
+  const ck_status status = action(guard);
+  leave_device(guard);
   return status;
 }
 
 } // namespace
 
-cudaError_t start_pool(Card &card) {
-  Pool &pool = card.pool;
-  pool.counts.reserve = card.description.memory / kept_share;
+cudaError_t start_pool(Device &device) {
+  Pool &pool = device.pool;
+  pool.counts.reserve = device.description.memory / reserve_share;
   pool.counts.limit = INT64_MAX;
-  pool.shelves = static_cast<Shelf *>(std::calloc(n_shelves, sizeof(Shelf)));
-  if (pool.shelves == nullptr)
+  pool.free_lists = static_cast<FreeList *>(std::calloc(n_free_lists, sizeof(FreeList)));
+  if (pool.free_lists == nullptr)
     return cudaErrorMemoryAllocation;
   int has_pools = 0;
   cudaError_t code =
-      cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, card.index);
+      cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device.index);
   if (code != cudaSuccess || has_pools == 0)
     return code;
   cudaMemPoolProps properties = {};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = card.index;
+  properties.location.id = device.index;
   code = cudaMemPoolCreate(&pool.handle, &properties);
-  follow_use(pool, 0);
+  update_threshold(pool, 0);
   return code;
 }
 
 // CUDA destroys the pool once its blocks have been freed.
-void stop_pool(Card &card) {
-  clear_shelves(card);
-  std::free(card.pool.shelves);
-  if (card.pool.handle != nullptr)
-    (void)cudaMemPoolDestroy(card.pool.handle);
-  card.pool = Pool{};
+void stop_pool(Device &device) {
+  clear_free_lists(device);
+  std::free(device.pool.free_lists);
+  if (device.pool.handle != nullptr)
+    (void)cudaMemPoolDestroy(device.pool.handle);
+  device.pool = Pool{};
 }
 
-ck_status allocate(const Visit &visit, int64_t bytes, void **memory, ck_error *error) {
-  const Lock lock(visit.card->mutex);
-  return take_block(visit, bytes, memory, error);
+ck_status allocate(const DeviceGuard &guard, int64_t bytes, void **memory, ck_error *error) {
+  const Lock lock(guard.device->mutex);
+  return allocate_block(guard, bytes, memory, error);
 }
 
-void deallocate(const Visit &visit, void *memory, int64_t bytes) {
-  const Lock lock(visit.card->mutex);
-  free_block(visit, memory, bytes);
+void deallocate(const DeviceGuard &guard, void *memory, int64_t bytes) {
+  const Lock lock(guard.device->mutex);
+  free_block(guard, memory, bytes);
 }
 
-ck_status find_room(Card &card, int64_t *bytes, ck_error *error) {
-  const Lock lock(card.mutex);
-  Pool &pool = card.pool;
+ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error) {
+  const Lock lock(device.mutex);
+  Pool &pool = device.pool;
   ck_pool now;
-  if (pool.measured_at == 0 || ck_seconds() - pool.measured_at > measure_lasts)
-    CK_TRY(check(error, measure(pool, &now), CK_ERROR_RUNTIME, "measuring memory"));
-  const int64_t margin = ck_max(least_margin, card.description.memory / margin_share);
+  if (pool.queried_at == 0 || ck_seconds() - pool.queried_at > query_lifetime)
+    CK_TRY(check(error, query_memory(pool, &now), CK_ERROR_RUNTIME, "measuring memory"));
+  const int64_t margin = ck_max(min_margin, device.description.memory / margin_share);
   *bytes = ck_max(ck_min(pool.attainable - margin, pool.counts.limit) - pool.counts.used, 0);
   return CK_OK;
 }
@@ -239,64 +241,64 @@ int64_t ck_gpu_live_blocks(void) {
 }
 
 void ck_gpu_release(int32_t index, void *memory, int64_t bytes) {
-  ck::Card &card = ck::card_at(index);
+  ck::Device &device = ck::device_at(index);
   {
-    const ck::Lock lock(card.mutex);
-    if (ck::shelve(card.pool, memory, bytes))
+    const ck::Lock lock(device.mutex);
+    if (ck::push_free_block(device.pool, memory, bytes))
       return;
   }
   ck_error ignored;
-  ck::Visit visit;
-  const bool entered = ck::enter(index, 0, &visit, &ignored) == CK_OK;
-  const ck::Lock lock(card.mutex);
+  ck::DeviceGuard guard;
+  const bool entered = ck::enter_device(index, 0, &guard, &ignored) == CK_OK;
+  const ck::Lock lock(device.mutex);
   if (!entered)
-    return ck::count(card.pool, -1, bytes);
-  ck::make_shelf(card, bytes);
-  ck::free_block(visit, memory, bytes);
-  ck::leave(visit);
+    return ck::count(device.pool, -1, bytes);
+  ck::add_free_list(device, bytes);
+  ck::free_block(guard, memory, bytes);
+  ck::leave_device(guard);
 }
 
 ck_status ck_gpu_pool(int32_t index, ck_pool *pool, ck_error *error) {
-  return ck::on_card(index, error, [&](const ck::Visit &visit) {
-    const ck::Lock lock(visit.card->mutex);
-    return ck::check(error, ck::measure(visit.card->pool, pool), CK_ERROR_RUNTIME,
+  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
+    const ck::Lock lock(guard.device->mutex);
+    return ck::check(error, ck::query_memory(guard.device->pool, pool), CK_ERROR_RUNTIME,
                      "measuring memory");
   });
 }
 
 // A block that is taken and freed at once stays in the pool.
 ck_status ck_gpu_set_pool(int32_t index, int64_t reserve, int64_t limit, ck_error *error) {
-  return ck::on_card(index, error, [&](const ck::Visit &visit) {
-    const ck::Lock lock(visit.card->mutex);
-    ck_pool &counts = visit.card->pool.counts;
+  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
+    const ck::Lock lock(guard.device->mutex);
+    ck_pool &counts = guard.device->pool.counts;
     const int64_t filled = ck_min(reserve, limit - counts.used);
     const ck_pool before = counts;
-    ck::clear_shelves(*visit.card);
+    ck::clear_free_lists(*guard.device);
     counts.reserve = reserve;
     counts.limit = limit;
     ck_status status = CK_OK;
     if (reserve > before.reserve && filled > 0) {
       void *memory = nullptr;
-      status = ck::take_block(visit, filled, &memory, error);
+      status = ck::allocate_block(guard, filled, &memory, error);
       if (status == CK_OK)
-        ck::free_block(visit, memory, filled);
+        ck::free_block(guard, memory, filled);
       else
         counts = before;
     }
-    ck::follow_use(visit.card->pool, 0);
+    ck::update_threshold(guard.device->pool, 0);
     return status;
   });
 }
 
 ck_status ck_gpu_trim(int32_t index, ck_error *error) {
-  return ck::on_card(index, error, [&](const ck::Visit &visit) {
-    const ck::Lock lock(visit.card->mutex);
-    return ck::check(error, ck::trim(*visit.card), CK_ERROR_RUNTIME, "trimming the pool");
+  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
+    const ck::Lock lock(guard.device->mutex);
+    return ck::check(error, ck::trim(*guard.device), CK_ERROR_RUNTIME, "trimming the pool");
   });
 }
 
 ck_status ck_gpu_synchronize(int32_t index, ck_error *error) {
-  return ck::on_card(index, error, [&](const ck::Visit &) {
+  return ck::on_device(index, error, [&](const ck::DeviceGuard &) {
     return ck::check(error, cudaDeviceSynchronize(), CK_ERROR_RUNTIME, "running a kernel");
   });
 }
@@ -311,7 +313,7 @@ ck_status ck_gpu_locate(const void *address, int32_t *index, ck_extent *allocati
   if (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged)
     return ck_not_device_memory(error);
   *index = attributes.device;
-  return ck::on_card(*index, error, [&](const ck::Visit &) {
+  return ck::on_device(*index, error, [&](const ck::DeviceGuard &) {
     size_t bytes = 0;
     if (!ck::call_driver(ck::Driver::address_range, &allocation->begin, &bytes, address))
       return ck_not_device_memory(error);

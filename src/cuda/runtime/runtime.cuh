@@ -19,10 +19,10 @@ ck_status check_not_lost(ck_error *error);
 
 // Uploads pass through a ring of pinned slots, so that the host fills one while the card reads
 // another. A slot takes a sixth of a millisecond on PCIe 5, long enough to hide a launch.
-constexpr int ring_slots = 4;
-constexpr int64_t slot_cells = 1 << 20;
+constexpr int staging_buffers = 4;
+constexpr int64_t staging_cells = 1 << 20;
 
-constexpr int most_cards = 32; // the width of the `device` mask
+constexpr int max_devices = 32; // the width of the `device` mask
 
 struct Mutex {
   pthread_mutex_t posix = PTHREAD_MUTEX_INITIALIZER;
@@ -30,30 +30,30 @@ struct Mutex {
 
 class Lock {
 public:
-  explicit Lock(Mutex &mutex) : held(mutex) {
-    (void)pthread_mutex_lock(&held.posix);
+  explicit Lock(Mutex &mutex) : locked(mutex) {
+    (void)pthread_mutex_lock(&locked.posix);
   }
   Lock(const Lock &) = delete;
   ~Lock() {
-    (void)pthread_mutex_unlock(&held.posix);
+    (void)pthread_mutex_unlock(&locked.posix);
   }
 
 private:
-  Mutex &held;
+  Mutex &locked;
 };
 
 // One queue of work on a card, which one thread uses at a time.
-struct Lane {
+struct StreamSlot {
   cudaStream_t stream;
   void *blas; // cuBLAS's handle, from the first product on
-  double *ring;
-  cudaEvent_t slot_done[ring_slots];
-  int next_slot;
+  double *staging;
+  cudaEvent_t staging_done[staging_buffers];
+  int next_staging;
 };
 
 // Small blocks of one size that arrays have left, and that the first lane takes again without a
 // call to the driver.
-struct Shelf {
+struct FreeList {
   static constexpr int capacity = 1 << 14;
   int64_t bytes;
   int count;
@@ -63,36 +63,36 @@ struct Shelf {
 struct Pool {
   cudaMemPool_t handle; // null where the driver has no pools
   ck_pool counts;
-  Shelf *shelves;
-  int next_cleared;   // the shelf that gives way to a new size
+  FreeList *free_lists;
+  int next_evicted;   // the shelf that gives way to a new size
   int64_t threshold;  // above which it gives memory back
   int64_t attainable; // the card's free memory and the pool's own,
-  double measured_at; // as of this time; 0 to measure again
+  double queried_at;  // as of this time; 0 to measure again
 };
 
-struct Card {
+struct Device {
   int32_t index;
   ck_gpu_device description;
   int double_slowdown; // against single precision
   void *context;
   Mutex mutex; // for the pool, and for starting a lane
   Pool pool;
-  Lane lanes[CK_GPU_STREAM_SLOTS];
+  StreamSlot stream_slots[CK_GPU_STREAM_SLOTS];
 };
 
 // Makes a card current, starting it and the lane on first use, and later restores the caller's
 // context.
-struct Visit {
-  Card *card;
-  Lane *lane;
+struct DeviceGuard {
+  Device *device;
+  StreamSlot *stream_slot;
   void *previous;
 };
 
-ck_status enter(int32_t index, int32_t lane, Visit *visit, ck_error *error);
-void leave(const Visit &visit);
+ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, ck_error *error);
+void leave_device(const DeviceGuard &guard);
 
 // A card that has started, without making it current.
-Card &card_at(int32_t index);
+Device &device_at(int32_t index);
 
 // What the runtime does not offer.
 enum class Driver { get_context, set_context, address_range };
@@ -106,13 +106,13 @@ template <class... Arguments> bool call_driver(Driver name, Arguments... argumen
          reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
 
-cudaError_t start_pool(Card &card);
-void stop_pool(Card &card);
-ck_status allocate(const Visit &visit, int64_t bytes, void **memory, ck_error *error);
-void deallocate(const Visit &visit, void *memory, int64_t bytes);
-ck_status find_room(Card &card, int64_t *bytes, ck_error *error);
+cudaError_t start_pool(Device &device);
+void stop_pool(Device &device);
+ck_status allocate(const DeviceGuard &guard, int64_t bytes, void **memory, ck_error *error);
+void deallocate(const DeviceGuard &guard, void *memory, int64_t bytes);
+ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error);
 
-void stop_blas(const Lane &lane);
+void stop_blas(const StreamSlot &stream_slot);
 
 } // namespace ck
 

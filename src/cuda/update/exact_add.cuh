@@ -73,18 +73,18 @@ __device__ inline void add_column(const ck_update_args &update, const ck_cluster
   constexpr int ahead = Narrow || Weighted ? 2 : 8; // reads in flight
   const bool is_cell = column < sums.columns;
   const bool is_total = Weighted && column > sums.columns;
-  const ck_limb_layout field = is_cell ? sums.layouts[column] : sums.weight;
-  const auto width = static_cast<uint32_t>(is_cell ? sums.width : field.limbs);
-  int64_t *column_limbs = cells + field.first + (is_cell ? 0 : ck_weight_cell(&sums, 0));
+  const ck_limb_layout layout = is_cell ? sums.layouts[column] : sums.weight;
+  const auto width = static_cast<uint32_t>(is_cell ? sums.width : layout.limbs);
+  int64_t *column_limbs = cells + layout.first + (is_cell ? 0 : ck_weight_cell(&sums, 0));
   const auto value_at = [&](uint32_t row) {
     return Narrow ? read<true>(update.matrix, row, column)
-                  : read_below(update.matrix.values + column, row, sums.columns);
+                  : read_in_column(update.matrix.values + column, row, sums.columns);
   };
-  for (int32_t limb = 0; limb < field.limbs; limb += Limbs::count) {
+  for (int32_t limb = 0; limb < layout.limbs; limb += Limbs::count) {
     Limbs limbs;
     uint32_t cluster = 0;
     const auto end_run = [&] {
-      limbs.move_to(column_limbs + uint64_t{cluster} * width + limb * field.step, field.step);
+      limbs.move_to(column_limbs + uint64_t{cluster} * width + limb * layout.step, layout.step);
     };
     for (int32_t next = first; next < end; next += ahead) {
       Term terms[ahead];
@@ -104,7 +104,7 @@ __device__ inline void add_column(const ck_update_args &update, const ck_cluster
         }
         limbs.add<Weighted>(values[i],
                             ck_row_weight(Weighted ? update.weights : nullptr, terms[i].row),
-                            terms[i].key, field.low + 32 * limb);
+                            terms[i].key, layout.low + 32 * limb);
       }
     }
     end_run();
@@ -116,14 +116,14 @@ template <bool Narrow, bool Weighted, class Terms>
 __device__ inline void add_terms(const ck_update_args &update, const ck_cluster_sums &sums,
                                  int64_t *cells, Terms term_at, int32_t count, int32_t thread,
                                  int32_t threads) {
-  constexpr int32_t least_stretch = 8;
+  constexpr int32_t min_segment = 8;
   const int32_t columns = sums.columns + 1 + Weighted;
-  const int32_t stretches = max(1, threads / columns);
-  const int32_t stretch = max(least_stretch, (count + stretches - 1) / stretches);
-  for (int32_t item = thread; item < stretches * columns; item += threads) {
-    const int32_t first = item / columns * stretch;
+  const int32_t segments = max(1, threads / columns);
+  const int32_t segment = max(min_segment, (count + segments - 1) / segments);
+  for (int32_t item = thread; item < segments * columns; item += threads) {
+    const int32_t first = item / columns * segment;
     if (first < count)
-      add_column<Narrow, Weighted>(update, sums, cells, term_at, first, min(count, first + stretch),
+      add_column<Narrow, Weighted>(update, sums, cells, term_at, first, min(count, first + segment),
                                    item % columns);
   }
 }

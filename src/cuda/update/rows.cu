@@ -15,7 +15,8 @@ namespace ck {
 namespace {
 
 // A thread stays in one column, and warps read in a row.
-__global__ void survey_kernel(ck_matrix matrix, ck_span span, int64_t row_step, ck_range *ranges) {
+__global__ void column_ranges_kernel(ck_matrix matrix, ck_span span, int64_t row_step,
+                                     ck_range *ranges) {
   const int64_t column = thread_index() % matrix.columns;
   const int64_t first = thread_index() / matrix.columns;
   if (first >= row_step)
@@ -45,7 +46,7 @@ __global__ void rescale_kernel(double *values, int64_t cells, int32_t shift) {
 
 // A warp owns up to 32 rows. A lane sums each of them in order, then all lanes divide each in turn.
 __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, int32_t *zero_row) {
-  follow();
+  grid_dependency_sync();
   const int lane = lane_index();
   for (int64_t done = thread_index() / warp_size * warp_rows; done < span.count;
        done += thread_count() / warp_size * warp_rows) {
@@ -59,8 +60,8 @@ __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, 
       atomicMin(zero_row, static_cast<int32_t>(first + lane));
     __syncwarp();
     for (int i = 0; first + i < end; i++, rows += matrix.columns) {
-      const ck_norm norm = {__shfl_sync(all_lanes, own.length, i),
-                            __shfl_sync(all_lanes, own.shift, i)};
+      const ck_norm norm = {__shfl_sync(full_mask, own.length, i),
+                            __shfl_sync(full_mask, own.shift, i)};
       for (int32_t j = lane; j < matrix.columns; j += warp_size)
         rows[j] = ck_unit_cell(rows[j], j, norm);
     }
@@ -81,46 +82,45 @@ __global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
   }
 }
 
-__device__ inline bool counts(const ck_farthest_args &outliers, int64_t row) {
-  return outliers.weights == nullptr || outliers.weights[row] > 0;
+__device__ inline bool has_weight(const ck_farthest_args &args, int64_t row) {
+  return args.weights == nullptr || args.weights[row] > 0;
 }
 
 // Distances are not negative, so they order as their bits do.
-__global__ void reach_kernel(ck_farthest_args outliers) {
-  for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
-    ck_pair &farthest = outliers.farthest[outliers.labels[row]];
-    if (outliers.distances[row] > __ldcg(&farthest.distance) && counts(outliers, row)) {
-      atomicMax(as_atomic(&farthest.distance), ck_bits(outliers.distances[row]));
+__global__ void max_distance_kernel(ck_farthest_args args) {
+  for (int64_t row = thread_index(); row < args.rows; row += thread_count()) {
+    ck_pair &farthest = args.farthest[args.labels[row]];
+    if (args.distances[row] > __ldcg(&farthest.distance) && has_weight(args, row)) {
+      atomicMax(as_atomic(&farthest.distance), ck_bits(args.distances[row]));
       atomicMax(&farthest.query, INT32_MAX);
     }
   }
 }
 
-__global__ void outlier_kernel(ck_farthest_args outliers) {
-  for (int64_t row = thread_index(); row < outliers.rows; row += thread_count()) {
-    ck_pair &farthest = outliers.farthest[outliers.labels[row]];
-    if (outliers.distances[row] == farthest.distance && farthest.distance > 0 &&
-        counts(outliers, row))
+__global__ void farthest_row_kernel(ck_farthest_args args) {
+  for (int64_t row = thread_index(); row < args.rows; row += thread_count()) {
+    ck_pair &farthest = args.farthest[args.labels[row]];
+    if (args.distances[row] == farthest.distance && farthest.distance > 0 && has_weight(args, row))
       atomicMin(&farthest.query, static_cast<int32_t>(row));
   }
 }
 
 } // namespace
 
-ck_status farthest(ck_backend *backend, ck_farthest_args outliers) {
+ck_status farthest(ck_backend *backend, ck_farthest_args args) {
   const Gpu &gpu = gpu_of(backend);
-  const Grid grid = grid_for(gpu, outliers.rows / 16); // most threads then find the maximum known
-  CK_TRY(fill(backend, outliers.farthest, 0, CK_BYTES(outliers.farthest, outliers.k)));
-  CK_TRY(launch(gpu, reach_kernel, grid, outliers));
-  return launch(gpu, outlier_kernel, grid, outliers);
+  const Grid grid = grid_for(gpu, args.rows / 16); // most threads then find the maximum known
+  CK_TRY(fill(backend, args.farthest, 0, CK_BYTES(args.farthest, args.k)));
+  CK_TRY(launch(gpu, max_distance_kernel, grid, args));
+  return launch(gpu, farthest_row_kernel, grid, args);
 }
 
 ck_status column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges) {
   const Gpu &gpu = gpu_of(backend);
   const int64_t threads = 2048 * int64_t{gpu.multiprocessors()};
   const int64_t row_step = ck_clamp(threads / matrix.columns, 1, span.count);
-  return launch(gpu, survey_kernel, Grid{ck_ceil_div(row_step * matrix.columns, 256), 256}, matrix,
-                span, row_step, ranges);
+  return launch(gpu, column_ranges_kernel, Grid{ck_ceil_div(row_step * matrix.columns, 256), 256},
+                matrix, span, row_step, ranges);
 }
 
 ck_status rescale(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift) {
@@ -135,9 +135,9 @@ ck_status normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t
   if (ck_is_narrow(&matrix))
     return launch(gpu, lengths_kernel, grid_for(gpu, span.count, 64), matrix, span, zero_row);
   const int warp_rows = lanes_for(span.count / (32 * gpu.multiprocessors()));
-  return chain(gpu, normalise_kernel,
-               grid_for(gpu, ck_ceil_div(span.count, warp_rows) * warp_size, 64), matrix, span,
-               warp_rows, zero_row);
+  return launch_dependent(gpu, normalise_kernel,
+                          grid_for(gpu, ck_ceil_div(span.count, warp_rows) * warp_size, 64), matrix,
+                          span, warp_rows, zero_row);
 }
 
 ck_status gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to) {

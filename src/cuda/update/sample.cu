@@ -14,42 +14,43 @@ namespace ck {
 namespace {
 
 struct Totals {
-  double largest;
-  double mass;
+  double max_weight;
+  double total;
 };
 
 // Masses are not negative, so they order as their bits do.
-__global__ void largest_kernel(ck_sampler sampler, Totals *totals) {
-  double largest = 0;
+__global__ void max_weight_kernel(ck_sampler sampler, Totals *totals) {
+  double max_weight = 0;
   for (int64_t row = thread_index(); row < sampler.rows; row += thread_count())
-    largest = fmax(largest, ck_sampling_weight(&sampler, row));
-  largest = max_lanes(largest);
-  if (lane_index() == 0 && largest > __ldcg(&totals->largest))
-    atomicMax(as_atomic(&totals->largest), ck_bits(largest));
+    max_weight = fmax(max_weight, ck_sampling_weight(&sampler, row));
+  max_weight = warp_max(max_weight);
+  if (lane_index() == 0 && max_weight > __ldcg(&totals->max_weight))
+    atomicMax(as_atomic(&totals->max_weight), ck_bits(max_weight));
 }
 
 // A warp owns one of the urn's blocks.
-__global__ void tickets_kernel(ck_sampler sampler, const Totals *totals, int64_t *tickets) {
-  const int32_t shift = ck_int_weight_shift(&sampler, totals->largest);
+__global__ void block_weights_kernel(ck_sampler sampler, const Totals *totals,
+                                     int64_t *block_weights) {
+  const int32_t shift = ck_int_weight_shift(&sampler, totals->max_weight);
   for (int64_t block = thread_index() / warp_size; block * CK_SAMPLER_BLOCK < sampler.rows;
        block += thread_count() / warp_size) {
     const int64_t end = ck_min((block + 1) * CK_SAMPLER_BLOCK, sampler.rows);
     int64_t sum = 0;
     for (int64_t row = block * CK_SAMPLER_BLOCK + lane_index(); row < end; row += warp_size)
       sum += ck_int_weight(&sampler, shift, row);
-    sum = sum_lanes(sum);
+    sum = warp_sum(sum);
     if (lane_index() == 0)
-      tickets[block] = sum;
+      block_weights[block] = sum;
   }
 }
 
-__global__ void holders_kernel(ck_sampler sampler, const int64_t *running, ck_random random,
-                               int64_t count, int32_t *rows, Totals *totals) {
-  const int32_t shift = ck_int_weight_shift(&sampler, totals->largest);
-  const int64_t tickets = running[ck_ceil_div(sampler.rows, CK_SAMPLER_BLOCK) - 1];
+__global__ void draw_kernel(ck_sampler sampler, const int64_t *running, ck_random random,
+                            int64_t count, int32_t *rows, Totals *totals) {
+  const int32_t shift = ck_int_weight_shift(&sampler, totals->max_weight);
+  const int64_t total_weight = running[ck_ceil_div(sampler.rows, CK_SAMPLER_BLOCK) - 1];
   if (thread_index() == 0)
-    totals->mass = ck_scale(static_cast<double>(tickets), -shift);
-  for (int64_t i = thread_index(); tickets > 0 && i < count; i += thread_count())
+    totals->total = ck_scale(static_cast<double>(total_weight), -shift);
+  for (int64_t i = thread_index(); total_weight > 0 && i < count; i += thread_count())
     rows[i] = ck_sampler_draw(&sampler, shift, running, ck_random_at(random, i));
 }
 
@@ -61,22 +62,23 @@ ck_status draw_rows(ck_scope *scope, ck_sampler sampler, ck_random random, int64
   Totals *totals = CK_ALLOC(scope, Totals, 1);
   int64_t *running = CK_ALLOC(scope, int64_t, blocks);
   size_t bytes = 0;
-  const auto scan = [&](void *room) {
-    return check(backend->error,
-                 cub::DeviceScan::InclusiveSum(room, bytes, running, running, blocks, gpu.stream()),
-                 CK_ERROR_RUNTIME, "drawing rows");
+  const auto scan = [&](void *temp_storage) {
+    return check(
+        backend->error,
+        cub::DeviceScan::InclusiveSum(temp_storage, bytes, running, running, blocks, gpu.stream()),
+        CK_ERROR_RUNTIME, "drawing rows");
   };
   CK_TRY(scan(nullptr));
-  char *room = CK_ALLOC(scope, char, static_cast<int64_t>(bytes));
+  char *temp_storage = CK_ALLOC(scope, char, static_cast<int64_t>(bytes));
   CK_TRY(ck_scope_check(scope));
   CK_TRY(fill(backend, totals, 0, sizeof(Totals)));
-  CK_TRY(launch(gpu, largest_kernel, grid_for(gpu, sampler.rows / 4), sampler, totals));
-  CK_TRY(launch(gpu, tickets_kernel, grid_for(gpu, int64_t{blocks} * warp_size), sampler, totals,
-                running));
-  CK_TRY(scan(room));
-  CK_TRY(launch(gpu, holders_kernel, grid_for(gpu, count, 64), sampler, running, random, count,
-                rows, totals));
-  return download(backend, total, &totals->mass, sizeof *total);
+  CK_TRY(launch(gpu, max_weight_kernel, grid_for(gpu, sampler.rows / 4), sampler, totals));
+  CK_TRY(launch(gpu, block_weights_kernel, grid_for(gpu, int64_t{blocks} * warp_size), sampler,
+                totals, running));
+  CK_TRY(scan(temp_storage));
+  CK_TRY(launch(gpu, draw_kernel, grid_for(gpu, count, 64), sampler, running, random, count, rows,
+                totals));
+  return download(backend, total, &totals->total, sizeof *total);
 }
 
 } // namespace

@@ -41,7 +41,7 @@ constexpr int block_clusters = 255;
 constexpr int block_threads = 1024;
 constexpr int thread_rows = 4;
 constexpr int batch_rows = thread_rows * block_threads;
-constexpr int most_listed = 5632;
+constexpr int max_listed = 5632;
 
 struct alignas(4) Listed {
   uint16_t offset;
@@ -51,8 +51,8 @@ struct alignas(4) Listed {
 
 struct BlockSort {
   union {
-    Listed listed[most_listed];
-    uint32_t sorted[2 * most_listed]; // a term's key, above 16 bits of its row's offset
+    Listed listed[max_listed];
+    uint32_t sorted[2 * max_listed]; // a term's key, above 16 bits of its row's offset
   };
   int32_t bins[block_clusters + 1];
   int32_t count;
@@ -60,10 +60,10 @@ struct BlockSort {
 
 // Turns the listed rows into sorted terms, and returns their number.
 __device__ inline int32_t sort_listed(BlockSort &sort, int32_t count) {
-  constexpr int most_own = (most_listed + block_threads - 1) / block_threads;
-  Listed own[most_own];
+  constexpr int max_own = (max_listed + block_threads - 1) / block_threads;
+  Listed own[max_own];
 #pragma unroll
-  for (int i = 0; i < most_own; i++) {
+  for (int i = 0; i < max_own; i++) {
     const int32_t place = i * block_threads + threadIdx.x;
     if (place >= count)
       break;
@@ -76,14 +76,14 @@ __device__ inline int32_t sort_listed(BlockSort &sort, int32_t count) {
   if (threadIdx.x < warp_size) {
     int32_t before = 0;
     for (int bin = threadIdx.x; bin <= block_clusters; bin += warp_size) {
-      const int32_t end = before + running_sum(sort.bins[bin]);
+      const int32_t end = before + warp_inclusive_sum(sort.bins[bin]);
       sort.bins[bin] = end - sort.bins[bin];
-      before = __shfl_sync(all_lanes, end, warp_size - 1);
+      before = __shfl_sync(full_mask, end, warp_size - 1);
     }
   }
   __syncthreads();
 #pragma unroll
-  for (int i = 0; i < most_own && i * block_threads + static_cast<int>(threadIdx.x) < count; i++) {
+  for (int i = 0; i < max_own && i * block_threads + static_cast<int>(threadIdx.x) < count; i++) {
     const Listed move = own[i];
     sort.sorted[atomicAdd(&sort.bins[move.to], 1)] = 2 * move.to << 16 | move.offset;
     if (move.from != block_clusters)
@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(block_threads)
     block_sums_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, int64_t block_rows,
                       int64_t *copies, int32_t n_copies) {
   __shared__ BlockSort sort;
-  follow();
+  grid_dependency_sync();
   int64_t next = span.first + blockIdx.x * block_rows;
   const int64_t end = ck_min(next + block_rows, span.first + span.count);
   while (next < end) {
@@ -134,7 +134,7 @@ __global__ void __launch_bounds__(block_threads)
                              static_cast<uint8_t>(batch[i].to)};
         const int32_t place = atomicAdd(&sort.count, 1);
         sort.listed[place] = move;
-        full |= place >= most_listed - batch_rows;
+        full |= place >= max_listed - batch_rows;
         if (update.from != nullptr)
           update.from[first + move.offset] = move.to;
       }
@@ -157,7 +157,7 @@ template <bool Lists>
 __global__ void terms_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, Bin *bins,
                              Term *terms) {
   __shared__ int32_t total;
-  follow();
+  grid_dependency_sync();
   const int64_t end = span.first + span.count;
   int32_t moved = 0;
   for (int64_t first = span.first + thread_index(); first < end;
@@ -202,7 +202,7 @@ template <bool Narrow, bool Weighted>
 __global__ void __launch_bounds__(span_threads, span_blocks)
     span_sums_kernel(ck_update_args update, ck_cluster_sums sums, const Term *terms,
                      const int32_t *count) {
-  follow();
+  grid_dependency_sync();
   add_terms<Narrow, Weighted>(
       update, sums, sums.cells, [&](int32_t index) { return terms[index]; }, *count,
       static_cast<int32_t>(thread_index()), static_cast<int32_t>(thread_count()));
@@ -213,7 +213,7 @@ constexpr int64_t merged_at_once = 16;
 // A thread owns one cell of a few records.
 __global__ void merge_kernel(int64_t *from, int64_t records, int64_t width, int64_t *to,
                              bool clear) {
-  follow();
+  grid_dependency_sync();
   const int64_t items = ck_ceil_div(records, merged_at_once) * width;
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t first = i / width * merged_at_once;
@@ -231,12 +231,13 @@ __global__ void merge_kernel(int64_t *from, int64_t records, int64_t width, int6
 
 ck_status merge_records(const Gpu &gpu, int64_t *from, int64_t records, int64_t width, int64_t *to,
                         bool clear) {
-  return chain(gpu, merge_kernel, grid_for(gpu, ck_ceil_div(records, merged_at_once) * width), from,
-               records, width, to, clear);
+  return launch_dependent(gpu, merge_kernel,
+                          grid_for(gpu, ck_ceil_div(records, merged_at_once) * width), from,
+                          records, width, to, clear);
 }
 
 __global__ void means_kernel(ck_cluster_sums sums, double *centres) {
-  follow();
+  grid_dependency_sync();
   for (int64_t i = thread_index(); i < int64_t{sums.k} * sums.columns; i += thread_count()) {
     const auto cluster = static_cast<int32_t>(i / sums.columns);
     const ck_double_double weight = ck_cluster_weight(&sums, cluster);
@@ -249,38 +250,40 @@ __global__ void means_kernel(ck_cluster_sums sums, double *centres) {
 // These are zero between operations.
 template <bool Narrow, bool Weighted>
 ck_status sum_by_block(Gpu &gpu, ck_update_args update, ck_span span, ck_cluster_sums sums) {
-  constexpr int64_t most_copies = 64;
+  constexpr int64_t max_copies = 64;
   const int64_t block_rows = ck_round_up(ck_ceil_div(span.count, gpu.multiprocessors()), 64);
   const Grid grid = {ck_ceil_div(span.count, block_rows), block_threads};
   const auto kernel = block_sums_kernel<Narrow, Weighted>;
-  if (sums.size > copy_cells / most_copies || span.count < copy_cells)
-    return chain(gpu, kernel, grid, update, span, sums, block_rows, sums.cells, 1);
+  if (sums.size > copy_cells / max_copies || span.count < copy_cells)
+    return launch_dependent(gpu, kernel, grid, update, span, sums, block_rows, sums.cells, 1);
   if (gpu.copies == nullptr) {
     gpu.copies = CK_ALLOC(&gpu.sum_memory, int64_t, copy_cells);
     CK_TRY(ck_scope_check(&gpu.sum_memory));
     CK_TRY(fill(&gpu.base, gpu.copies, 0, CK_BYTES(gpu.copies, copy_cells)));
   }
-  CK_TRY(chain(gpu, kernel, grid, update, span, sums, block_rows, gpu.copies, most_copies));
-  return merge_records(gpu, gpu.copies, most_copies, sums.size, sums.cells, true);
+  CK_TRY(
+      launch_dependent(gpu, kernel, grid, update, span, sums, block_rows, gpu.copies, max_copies));
+  return merge_records(gpu, gpu.copies, max_copies, sums.size, sums.cells, true);
 }
 
 // No search is under way, so its lists have room for two terms a row, if they are long enough.
 template <bool Narrow, bool Weighted>
 ck_status sum_by_span(ck_scope *scope, ck_update_args update, ck_span span, ck_cluster_sums sums) {
   Gpu &gpu = gpu_of(scope->backend);
-  const int64_t part_rows = ck_min(span.count, most_span_rows);
-  Term *terms = part_rows <= gpu.span_rows ? reinterpret_cast<Term *>(gpu.lists.least)
-                                           : CK_ALLOC(scope, Term, 2 * part_rows);
+  const int64_t sorted_rows = ck_min(span.count, max_batch_rows);
+  Term *terms = sorted_rows <= gpu.list_rows ? reinterpret_cast<Term *>(gpu.lists.min_distance)
+                                             : CK_ALLOC(scope, Term, 2 * sorted_rows);
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(open_bins(gpu, sums.k));
+  CK_TRY(reserve_bins(gpu, sums.k));
   int32_t *count = &gpu.bins[sums.k].start;
   const Grid span_grid = {span_blocks * gpu.multiprocessors(), span_threads};
-  return in_parts(span, part_rows, [&](ck_span part) {
+  return for_each_batch(span, sorted_rows, [&](ck_span part) {
     const Grid rows = grid_for(gpu, ck_ceil_div(part.count, thread_rows), 512);
-    CK_TRY(chain(gpu, terms_kernel<false>, rows, update, part, sums, gpu.bins, terms));
-    CK_TRY(find_starts(gpu, sums.k, count));
-    CK_TRY(chain(gpu, terms_kernel<true>, rows, update, part, sums, gpu.bins, terms));
-    return chain(gpu, span_sums_kernel<Narrow, Weighted>, span_grid, update, sums, terms, count);
+    CK_TRY(launch_dependent(gpu, terms_kernel<false>, rows, update, part, sums, gpu.bins, terms));
+    CK_TRY(scan_bins(gpu, sums.k, count));
+    CK_TRY(launch_dependent(gpu, terms_kernel<true>, rows, update, part, sums, gpu.bins, terms));
+    return launch_dependent(gpu, span_sums_kernel<Narrow, Weighted>, span_grid, update, sums, terms,
+                            count);
   });
 }
 
@@ -309,7 +312,8 @@ ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64
 
 ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres) {
   const Gpu &gpu = gpu_of(backend);
-  return chain(gpu, means_kernel, grid_for(gpu, int64_t{sums.k} * sums.columns), sums, centres);
+  return launch_dependent(gpu, means_kernel, grid_for(gpu, int64_t{sums.k} * sums.columns), sums,
+                          centres);
 }
 
 } // namespace ck
