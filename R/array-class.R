@@ -18,10 +18,10 @@ setMethod("drop", "gpu_array", function(x) drop_extents(x))
 
 local({
   pairs <- list(c("gpu_array", "gpu_array"), c("gpu_array", "ANY"), c("ANY", "gpu_array"))
-  home <- topenv()
+  where <- topenv()
   method <- function(name, signature, definition) {
-    environment(definition) <- home
-    setMethod(name, signature, definition, where = home)
+    environment(definition) <- where
+    setMethod(name, signature, definition, where = where)
   }
   for (pair in pairs) {
     method("%*%", pair, function(x, y) matrix_product(x, y))

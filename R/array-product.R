@@ -33,14 +33,14 @@
 #' @export
 gpu_gemm <- function(a, b, alpha = 1, beta = 0, out = NULL) {
   factors <- as_factors(list(a = a, b = b), out, c(2L, 2L))
-  multiply(factors$a, factors$b, alpha, beta, check_product(out, 2L))
+  multiply(factors$a, factors$b, alpha, beta, check_gemm_out(out, 2L))
 }
 
 #' @rdname gpu_gemm
 #' @export
 gpu_gemv <- function(a, x, alpha = 1, beta = 0, out = NULL) {
   factors <- as_factors(list(a = a, x = x), out, c(2L, 1L))
-  column <- if (!is.null(out)) as_column(check_product(out, 1L))
+  column <- if (!is.null(out)) as_column(check_gemm_out(out, 1L))
   result <- multiply(factors$a, as_column(factors$x), alpha, beta, column)
   if (is.null(out)) keep_axes(result, 1L) else out
 }
@@ -49,7 +49,7 @@ gpu_gemv <- function(a, x, alpha = 1, beta = 0, out = NULL) {
 #' @export
 gpu_ger <- function(x, y, alpha = 1, beta = 0, out = NULL) {
   factors <- as_factors(list(x = x, y = y), out, c(1L, 1L))
-  multiply(as_column(factors$x), t(factors$y), alpha, beta, check_product(out, 2L))
+  multiply(as_column(factors$x), t(factors$y), alpha, beta, check_gemm_out(out, 2L))
 }
 
 check_rank <- function(x, arg, rank) {
@@ -61,7 +61,7 @@ check_rank <- function(x, arg, rank) {
   }
 }
 
-check_product <- function(out, rank) {
+check_gemm_out <- function(out, rank) {
   if (!is.null(out)) {
     check_rank(out, "out", rank)
     if (!is_floating(out@type)) {
@@ -88,13 +88,13 @@ as_factors <- function(factors, out = NULL, ranks = NULL) {
 multiply <- function(a, b, alpha = 1, beta = 0, out = NULL) {
   factors <- c(check_number(alpha, "alpha", -Inf, Inf), check_number(beta, "beta", -Inf, Inf))
   if (!is.null(out)) {
-    return(.Call(C_array_product, a, b, factors, out))
+    return(.Call(C_array_gemm, a, b, factors, out))
   }
   if (beta != 0) {
     abort_argument("`beta` scales the values in `out`, which is NULL.")
   }
   type <- common_type(list(a, b))
-  result <- .Call(C_array_product, a, b, factors, if (is_floating(type)) type else "double")
+  result <- .Call(C_array_gemm, a, b, factors, if (is_floating(type)) type else "double")
   labels <- c(all_labels(a)[1L], all_labels(b)[2L])
   labelled(result, if (any(lengths(labels) > 0L)) labels)
 }

@@ -193,7 +193,10 @@ narrow_down <- function(x, positions) {
 # `positions` has an entry for each dimension, NULL for all of it, or one entry for all cells.
 select_cells <- function(x, positions) {
   part <- narrow_down(x, positions)
-  cells <- if (is.null(part$rest)) part$view else .Call(C_array_pick, part$view, part$rest, NULL)
+  cells <- part$view
+  if (!is.null(part$rest)) {
+    cells <- .Call(C_array_gather_scatter, cells, part$rest, NULL)
+  }
   if (length(x@labels) != length(positions)) {
     return(cells)
   }
@@ -226,7 +229,7 @@ write_cells <- function(x, positions, value) {
   if (is.null(part$rest)) {
     .Call(C_array_map, "copy", value, 0, part$view)
   } else {
-    .Call(C_array_pick, part$view, part$rest, value)
+    .Call(C_array_gather_scatter, part$view, part$rest, value)
   }
 }
 

@@ -35,10 +35,10 @@ failed <- function(result) {
 # Raises what an entry point returned. Faults in the data are worded with the names in `source`.
 # `...` goes to abort_cell().
 abort_failure <- function(failure, source = NULL, ...) {
-  switch(failure$fault,
+  switch(failure$data_error,
     not_finite = abort_cell(source, failure$row, failure$column, ...),
     overflow = abort_cell(source, failure$row, failure$column,
-      cure = "Scale the data down, or use a wider `precision`.",
+      advice = "Scale the data down, or use a wider `precision`.",
       what = "a value too large for this `precision`"
     ),
     zero_row = abort_argument(
@@ -55,12 +55,12 @@ abort_failure <- function(failure, source = NULL, ...) {
 }
 
 abort_cell <- function(source, row, column,
-                       cure = "Replace it, or leave such rows out with `na = \"omit\"`.",
+                       advice = "Replace it, or leave such rows out with `na = \"omit\"`.",
                        what = "NA, NaN or Inf") {
-  position <- if (is.null(source$picks)) column else source$picks[column]
+  position <- if (is.null(source$selected)) column else source$selected[column]
   abort_argument(
     "`", source$arg, "` has ", what, " in ", name_row(source, row), ", ",
-    name_position("column", position, source$names[column]), ". ", cure,
+    name_position("column", position, source$names[column]), ". ", advice,
     fields = list(row = row, column = position)
   )
 }

@@ -25,13 +25,13 @@
 #' gpu_devices()
 #' @export
 gpu_available <- function() {
-  first_usable_gpu(gpu_survey()) > 0L
+  first_usable_gpu(discover_gpus()) > 0L
 }
 
 #' @rdname gpu_available
 #' @export
 gpu_devices <- function() {
-  device_table(gpu_survey())
+  device_table(discover_gpus())
 }
 
 #' Multiply a vector by a number on the GPU
@@ -52,7 +52,7 @@ multiply_with_scalar <- function(x, scalar) {
   if (length(scalar) != 1L) {
     abort_value("scalar", "one number", scalar)
   }
-  gpu <- first_usable_gpu(gpu_survey())
+  gpu <- first_usable_gpu(discover_gpus())
   if (gpu == 0L || length(x) == 0L) {
     return(x * scalar)
   }
@@ -64,30 +64,33 @@ multiply_with_scalar <- function(x, scalar) {
 }
 
 # Never cached: a forked child must not see its parent's answer.
-gpu_survey <- function() {
-  .Call(C_gpu_survey)
+discover_gpus <- function() {
+  .Call(C_gpu_discover)
 }
 
-card_field <- function(survey, name, type) {
-  vapply(survey$cards, `[[`, type, name)
+device_field <- function(discovery, name, type) {
+  vapply(discovery$devices, `[[`, type, name)
 }
 
 # From 1, or 0 if there is none. The selected GPU comes first.
-first_usable_gpu <- function(survey) {
-  usable <- which(card_field(survey, "has_code", NA))
+first_usable_gpu <- function(discovery) {
+  usable <- which(device_field(discovery, "has_code", NA))
   c(usable[usable %in% the$gpu], usable, 0L)[1L]
 }
 
-device_table <- function(survey) {
-  index <- seq_along(survey$cards)
+device_table <- function(discovery) {
+  index <- seq_along(discovery$devices)
   data.frame(
     index = index,
     mask = 2^(index - 1),
-    name = card_field(survey, "name", ""),
-    capability = paste(card_field(survey, "major", 0L), card_field(survey, "minor", 0L), sep = "."),
-    multiprocessors = card_field(survey, "multiprocessors", 0L),
-    memory = card_field(survey, "memory", 0),
-    shared_memory = card_field(survey, "shared_memory", 0),
-    usable = card_field(survey, "has_code", NA)
+    name = device_field(discovery, "name", ""),
+    capability = paste(
+      device_field(discovery, "major", 0L), device_field(discovery, "minor", 0L),
+      sep = "."
+    ),
+    multiprocessors = device_field(discovery, "multiprocessors", 0L),
+    memory = device_field(discovery, "memory", 0),
+    shared_memory = device_field(discovery, "shared_memory", 0),
+    usable = device_field(discovery, "has_code", NA)
   )
 }

@@ -15,16 +15,17 @@
 #' gpu_diagnose()
 #' @export
 gpu_diagnose <- function() {
-  survey <- gpu_survey()
-  problem <- gpu_problem(survey)
+  discovery <- discover_gpus()
+  problem <- gpu_problem(discovery)
   report <- c(
     paste("cudakmeans", getNamespaceVersion("cudakmeans"), "on R", getRversion()),
-    host_line(.Call(C_host_survey, check_threads(NULL))),
-    survey_lines(survey)
+    host_line(.Call(C_host_info, check_threads(NULL))),
+    discovery_lines(discovery)
   )
   writeLines(report)
   invisible(list(
-    available = is.null(problem), problem = problem, devices = device_table(survey), report = report
+    available = is.null(problem), problem = problem, devices = device_table(discovery),
+    report = report
   ))
 }
 
@@ -35,23 +36,24 @@ host_line <- function(host) {
   )
 }
 
-survey_lines <- function(survey) {
-  cards <- device_table(survey)
-  problem <- gpu_problem(survey)
+discovery_lines <- function(discovery) {
+  devices <- device_table(discovery)
+  problem <- gpu_problem(discovery)
   c(
-    if (survey$state == "not_built") {
+    if (discovery$state == "not_built") {
       "Build:  without CUDA"
     } else {
-      paste0("Build:  CUDA ", cuda_version(survey$runtime), ", for ", survey$architectures)
+      paste0("Build:  CUDA ", cuda_version(discovery$runtime), ", for ", discovery$architectures)
     },
-    if (survey$driver > 0L) paste("Driver: runs CUDA up to", cuda_version(survey$driver)),
+    if (discovery$driver > 0L) paste("Driver: runs CUDA up to", cuda_version(discovery$driver)),
     sprintf(
-      "GPU %d:  %s, compute capability %s, %.1f GiB%s", cards$index, cards$name, cards$capability,
-      cards$memory / 2^30, ifelse(cards$usable, "", " (no code in this build)")
+      "GPU %d:  %s, compute capability %s, %.1f GiB%s",
+      devices$index, devices$name, devices$capability,
+      devices$memory / 2^30, ifelse(devices$usable, "", " (no code in this build)")
     ),
     "",
     if (is.null(problem)) {
-      paste0("GPU ", first_usable_gpu(survey), " is ready.")
+      paste0("GPU ", first_usable_gpu(discovery), " is ready.")
     } else {
       strwrap(paste(problem, "The CPU back end gives the same results."), width = 80L)
     }
@@ -59,24 +61,24 @@ survey_lines <- function(survey) {
 }
 
 # NULL if all of `gpus` are usable or, where none is named, if any is. Else the cause and the cure.
-gpu_problem <- function(survey, gpus = integer()) {
-  switch(survey$state,
-    ready = missing_code(survey, gpus),
+gpu_problem <- function(discovery, gpus = integer()) {
+  switch(discovery$state,
+    ready = missing_code(discovery, gpus),
     not_built = paste(
       "This build of cudakmeans has no CUDA. Install the CUDA toolkit (12 or later) and reinstall",
       "the package; if nvcc is not on the PATH, pass",
       "`configure.args=\"--with-cuda=/path/to/cuda\"`."
     ),
     no_driver = paste0(
-      "No NVIDIA driver is loaded. Install one that runs CUDA ", cuda_version(survey$runtime),
+      "No NVIDIA driver is loaded. Install one that runs CUDA ", cuda_version(discovery$runtime),
       " and check it with `nvidia-smi`; start a container with `--gpus all`."
     ),
     old_driver = paste0(
-      "The NVIDIA driver runs CUDA up to ", cuda_version(survey$driver), ", but this build needs ",
-      "CUDA ", cuda_version(survey$runtime), ". Update the driver, or reinstall the package with ",
-      "an older toolkit: `configure.args=\"--with-cuda=/path/to/cuda\"`."
+      "The NVIDIA driver runs CUDA up to ", cuda_version(discovery$driver), ", but this build ",
+      "needs CUDA ", cuda_version(discovery$runtime), ". Update the driver, or reinstall the ",
+      "package with an older toolkit: `configure.args=\"--with-cuda=/path/to/cuda\"`."
     ),
-    no_card = paste(
+    none_found = paste(
       "The NVIDIA driver shows no GPU. Check `nvidia-smi`, and that CUDA_VISIBLE_DEVICES does not",
       "hide the card."
     ),
@@ -85,26 +87,28 @@ gpu_problem <- function(survey, gpus = integer()) {
       "Use `backend = \"cpu\"` here, or start workers with `parallel::makeCluster()`."
     ),
     lost = paste0(
-      "The GPU is lost to this process, with its arrays: ", survey$detail, ". Restart R to use it ",
-      "again."
+      "The GPU is lost to this process, with its arrays: ", discovery$detail, ". Restart R to use ",
+      "it again."
     ),
-    failed = paste0("CUDA did not start: ", survey$detail, ". Check `nvidia-smi`, and restart R.")
+    failed = paste0(
+      "CUDA did not start: ", discovery$detail, ". Check `nvidia-smi`, and restart R."
+    )
   )
 }
 
-missing_code <- function(survey, gpus) {
+missing_code <- function(discovery, gpus) {
   if (length(gpus) == 0L) {
-    gpus <- max(first_usable_gpu(survey), 1L)
+    gpus <- max(first_usable_gpu(discovery), 1L)
   }
-  gpu <- gpus[!card_field(survey, "has_code", NA)[gpus]][1L]
+  gpu <- gpus[!device_field(discovery, "has_code", NA)[gpus]][1L]
   if (is.na(gpu)) {
     return(NULL)
   }
-  card <- survey$cards[[gpu]]
-  capability <- 10L * card$major + card$minor
+  device <- discovery$devices[[gpu]]
+  capability <- 10L * device$major + device$minor
   paste0(
-    "GPU ", gpu, " (", card$name, ") is an sm_", capability, " card, but this build holds code ",
-    "for ", survey$architectures, ". ",
+    "GPU ", gpu, " (", device$name, ") is an sm_", capability, " card, but this build holds code ",
+    "for ", discovery$architectures, ". ",
     if (capability < 75L) {
       "cudakmeans needs sm_75 (Turing) or later: use a newer card."
     } else {

@@ -34,8 +34,8 @@ gpu_select <- function(gpu) {
 #' @export
 gpu_active <- function() {
   backend <- check_backend(NULL, 0)
-  gpu <- if (backend == "cpu") 0L else first_usable_gpu(gpu_survey())
-  if (gpu == 0L && backend == "cuda") require_gpu(gpu_survey(), 0) else gpu
+  gpu <- if (backend == "cpu") 0L else first_usable_gpu(discover_gpus())
+  if (gpu == 0L && backend == "cuda") require_gpu(discover_gpus(), 0) else gpu
 }
 
 #' @rdname gpu_select
@@ -60,12 +60,12 @@ check_place <- function(gpu) {
   if (gpu == 0) {
     return(0L)
   }
-  survey <- gpu_survey()
-  found <- length(survey$cards)
+  discovery <- discover_gpus()
+  found <- length(discovery$devices)
   if (found > 0L && gpu > found) {
     abort("no_device", "There is no GPU ", whole(gpu), ": this process sees ", found, ".")
   }
-  require_gpu(survey, 2^(min(gpu, 31) - 1))
+  require_gpu(discovery, 2^(min(gpu, 31) - 1))
 }
 
 #' Watch and limit the GPU's memory

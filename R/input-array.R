@@ -1,6 +1,6 @@
 # Fits and searches whose rows or results are arrays.
 
-resident_part <- function(x, arg) {
+array_part <- function(x, arg) {
   if (length(x@shape) > 2L) {
     abort_argument("`", arg, "` has ", length(x@shape), " dimensions. Make it a matrix of rows.")
   }
@@ -12,7 +12,7 @@ resident_part <- function(x, arg) {
 }
 
 # The GPU that holds a source's first array, or 0.
-source_home <- function(source) {
+source_gpu <- function(source) {
   part <- Find(function(part) !is.null(part$array), source$parts)
   if (is.null(part)) 0L else place_of(part$array)
 }
@@ -70,8 +70,8 @@ check_out_array <- function(x, name, shape) {
 }
 
 # The arrays, if the native code can fill them where they lie.
-out_for <- function(out, engine) {
-  if (all(vapply(out, place_of, 0L) == engine$gpu)) out
+out_for <- function(out, resources) {
+  if (all(vapply(out, place_of, 0L) == resources$gpu)) out
 }
 
 # Writes R's own values to `x`, and returns it with their names.

@@ -7,7 +7,9 @@ matched_source <- function(x, arg, known, owner) {
   if (known$columns > 1L && is.null(dim(x)) && is_row) {
     x <- t(x)
   }
-  as_source(x, arg, pick = function(names, count) match_columns(names, count, arg, known, owner))
+  as_source(x, arg, choose_columns = function(names, count) {
+    match_columns(names, count, arg, known, owner)
+  })
 }
 
 # For each known column, its position among the `count` columns of `arg`.
@@ -21,9 +23,9 @@ match_columns <- function(names, count, arg, known, owner) {
     }
     return(seq_len(count))
   }
-  picks <- match(wanted, names)
-  if (anyNA(picks)) {
-    lacking <- wanted[is.na(picks)]
+  selected <- match(wanted, names)
+  if (anyNA(selected)) {
+    lacking <- wanted[is.na(selected)]
     abort_argument("`", arg, "` lacks columns of ", owner, ": ", listed(quoted(lacking)), ".")
   }
   repeated <- wanted[duplicated(wanted) | wanted %in% names[duplicated(names)]]
@@ -33,5 +35,5 @@ match_columns <- function(names, count, arg, known, owner) {
       "ambiguous, since more than one column has that name. Use `unname()` to match by position."
     )
   }
-  picks
+  selected
 }

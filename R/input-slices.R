@@ -38,7 +38,7 @@ or_abort <- function(result) {
 }
 
 source_is_sparse <- function(source) {
-  all(vapply(source$parts, function(part) !is.null(part$sparse), NA))
+  !is.null(source) && all(vapply(source$parts, function(part) !is.null(part$sparse), NA))
 }
 
 # `rows` of the rows in use, from `first` on, which counts from 0. Parts on disk stay there.
@@ -52,7 +52,7 @@ slice_source <- function(source, first, rows) {
   sizes <- vapply(parts, `[[`, 0, "rows")
   slice <- list(
     arg = source$arg, rows = sum(sizes), columns = source$columns, names = source$names,
-    picks = source$picks, parts = lapply(parts, function(part) part[names(part) != "kept"])
+    selected = source$selected, parts = lapply(parts, function(part) part[names(part) != "kept"])
   )
   if (!all(vapply(parts, function(part) is.null(part$kept), NA))) {
     slice$kept <- unlist(Map(parts, cumsum(sizes) - sizes, f = function(part, before) {

@@ -6,8 +6,9 @@
 # of a `file`, or an `object` that only R code can read.
 # `kept` is NULL, or the rows in use, from 0.
 
-# `pick` chooses and orders columns, given their names and their number. Others may be of any type.
-as_source <- function(x, arg, pick = NULL) {
+# Describes `x`, which error messages call `arg`. `choose_columns(names, count)` may return the
+# positions of the columns to use, in their order. The other columns may then be of any type.
+as_source <- function(x, arg, choose_columns = NULL) {
   check_usable(x, arg)
   parts <- if (is_stack(x)) stack_parts(x, arg) else as_parts(x, arg)
   source <- list(
@@ -16,13 +17,13 @@ as_source <- function(x, arg, pick = NULL) {
     columns = length(parts[[1L]]$block),
     names = shared_names(parts)
   )
-  if (!is.null(pick)) {
-    source$picks <- pick(source$names, source$columns)
-    source$columns <- length(source$picks)
-    source["names"] <- list(source$names[source$picks])
+  if (!is.null(choose_columns)) {
+    source$selected <- choose_columns(source$names, source$columns)
+    source$columns <- length(source$selected)
+    source["names"] <- list(source$names[source$selected])
   }
   check_extent(source)
-  parts <- lapply(parts, use_columns, source$picks)
+  parts <- lapply(parts, use_columns, source$selected)
   source$parts <- parts[vapply(parts, `[[`, 0, "rows") > 0]
   source$row_names <- stacked_row_names(source$parts)
   source
@@ -56,7 +57,7 @@ as_parts <- function(x, arg) {
 
 as_part <- function(x, arg) {
   if (is_gpu_array(x)) {
-    return(resident_part(x, arg))
+    return(array_part(x, arg))
   }
   if (is.data.frame(x)) {
     return(frame_part(x, arg))
@@ -110,14 +111,14 @@ matrix_column_names <- function(name, block, width) {
   paste(name, if (is.null(colnames(block))) seq_len(width) else colnames(block), sep = ".")
 }
 
-use_columns <- function(part, picks) {
+use_columns <- function(part, selected) {
   if (!is.null(part$array)) {
-    part$array <- select_cells(part$array, list(NULL, picks))
+    part$array <- select_cells(part$array, list(NULL, selected))
     return(part)
   }
-  if (!is.null(picks)) {
-    part$block <- part$block[picks]
-    part$within <- part$within[picks]
+  if (!is.null(selected)) {
+    part$block <- part$block[selected]
+    part$within <- part$within[selected]
   }
   if (isTRUE(part$is_frame)) {
     for (i in unique(part$block)) {
@@ -212,8 +213,8 @@ by_row <- function(values, source) {
   values
 }
 
-# All cells of a small source as doubles, by column. `cure` ends the error about one not finite.
-finite_cells <- function(source, cure) {
+# All cells of a small source as doubles, by column. `advice` ends the error about one not finite.
+finite_cells <- function(source, advice) {
   require_memory_for_copy(source)
   elsewhere <- c("array", "sparse", "file", "object")
   cells <- if (any(elsewhere %in% unlist(lapply(source$parts, names)))) {
@@ -223,7 +224,7 @@ finite_cells <- function(source, cure) {
   }
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
-    abort_cell(source, at[1L], at[2L], cure)
+    abort_cell(source, at[1L], at[2L], advice)
   }
   cells
 }

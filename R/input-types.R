@@ -25,30 +25,30 @@ check_array <- function(x, arg) {
     )
   }
   if (!holds_numbers(x)) {
-    cure <- if (is_string(x)) " If it is a path, use `matrix_file()`."
-    abort_argument("`", arg, "` ", why_not_numbers(x), cure)
+    advice <- if (is_string(x)) " If it is a path, use `matrix_file()`."
+    abort_argument("`", arg, "` ", why_not_numbers(x), advice)
   }
 }
 
 check_column <- function(part, i) {
   block <- part$blocks[[i]]
-  fault <- if (!holds_numbers(block)) {
+  problem <- if (!holds_numbers(block)) {
     why_not_numbers(block)
   } else if (length(dim(block)) > 2L || NROW(block) != part$rows) {
     "does not have one value, or one row of a matrix, for each row."
   }
-  if (!is.null(fault)) {
+  if (!is.null(problem)) {
     abort_argument(
-      "In `", part$arg, "`, ", name_position("column", i, names(part$blocks)[i]), " ", fault
+      "In `", part$arg, "`, ", name_position("column", i, names(part$blocks)[i]), " ", problem
     )
   }
 }
 
 why_not_numbers <- function(x) {
   if (is.factor(x)) {
-    paste("is a factor.", text_cure(levels(x)))
+    paste("is a factor.", text_advice(levels(x)))
   } else if (is.character(x)) {
-    paste("holds text.", text_cure(x))
+    paste("holds text.", text_advice(x))
   } else if (inherits(x, c("Date", "POSIXt", "difftime"))) {
     paste0(
       "holds dates or times (class ", quoted(class(x)[1L]), "). Leave it out, or convert it with ",
@@ -62,7 +62,7 @@ why_not_numbers <- function(x) {
 }
 
 # Guesses from the first values why a column was not read as numbers.
-text_cure <- function(text) {
+text_advice <- function(text) {
   text <- text[seq_len(min(length(text), 1000L))]
   text <- text[!is.na(text) & !grepl("^\\s*(NA)?\\s*$", text, useBytes = TRUE)]
   plain <- grepl("^\\s*[-+]?([0-9]+[.]?|[.][0-9])[0-9]*([eE][-+]?[0-9]+)?\\s*$", text,

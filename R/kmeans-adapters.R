@@ -112,13 +112,13 @@ show_param <- function(object) {
 # The class extends one of bluster's, so it can exist only once bluster is loaded. The namespace is
 # sealed by then, and another environment holds the definitions.
 define_param <- function(...) {
-  home <- new.env(parent = asNamespace("bluster"))
-  home$.packageName <- "cudakmeans"
+  where <- new.env(parent = asNamespace("bluster"))
+  where$.packageName <- "cudakmeans"
   setClass("KmeansCudaParam",
-    contains = "FixedNumberParam", slots = c(arguments = "list"), where = home
+    contains = "FixedNumberParam", slots = c(arguments = "list"), where = where
   )
-  setMethod(bluster::clusterRows, c("ANY", "KmeansCudaParam"), cluster_rows, where = home)
-  setMethod("show", "KmeansCudaParam", show_param, where = home)
+  setMethod(bluster::clusterRows, c("ANY", "KmeansCudaParam"), cluster_rows, where = where)
+  setMethod("show", "KmeansCudaParam", show_param, where = where)
 }
 
 # At loading rather than at first use, so that a saved parameter works in a new process.

@@ -21,23 +21,23 @@
 #' dim(latest_centers())
 #' @export
 latest_centers <- function() {
-  the$latest$centres
+  the$checkpoint$centres
 }
 
 # Calls `fit` with an environment in which a failed native call leaves `centres`.
-handing_over <- function(names, fit) {
-  latest <- the$latest <- new.env(parent = emptyenv())
+with_checkpoint <- function(names, fit) {
+  checkpoint <- the$checkpoint <- new.env(parent = emptyenv())
   name_centres <- function() {
-    if (!is.null(latest$centres)) {
-      dimnames(latest$centres) <- list(seq_len(nrow(latest$centres)), names)
+    if (!is.null(checkpoint$centres)) {
+      dimnames(checkpoint$centres) <- list(seq_len(nrow(checkpoint$centres)), names)
     }
-    latest$centres
+    checkpoint$centres
   }
   on.exit(name_centres())
-  result <- tryCatch(fit(latest), cudakmeans_error = function(error) {
+  result <- tryCatch(fit(checkpoint), cudakmeans_error = function(error) {
     error$centers <- name_centres()
     stop(error)
   })
-  latest$centres <- NULL
+  checkpoint$centres <- NULL
   result
 }

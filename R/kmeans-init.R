@@ -1,6 +1,6 @@
 # How a fit starts: the number of clusters, the method or the given centres, and the seed.
 
-# Returns `k`, `init`, `chain`, `trials` and, where `init` is "given", the cells of `start`.
+# Returns `k`, `init`, `chain`, `n_local_trials` and, where `init` is "given", the cells of `start`.
 check_start <- function(clusters, init, source) {
   method <- if (is_centres(init)) list(init = "given") else check_init(init)
   if (is_centres(clusters, "clusters")) {
@@ -37,19 +37,21 @@ check_init <- function(init) {
   if (!is_string(name) || !name %in% names(spellings)) {
     abort_value("init", "\"k-means++\", \"afkmc2\", \"random\" or a matrix of centres", name)
   }
-  method <- list(init = spellings[[name]], chain = 200, trials = 0)
+  method <- list(init = spellings[[name]], chain = 200, n_local_trials = 0)
   if (length(init) == 1L) {
     return(method)
   }
   switch(method$init,
-    afkmc2 = replace(method, "chain", check_effort(init[[2L]], "the length of a chain", 1e6)),
-    "k-means++" = replace(method, "trials", check_effort(init[[2L]], "the candidates a step", 1e3)),
+    afkmc2 = replace(method, "chain", check_init_number(init[[2L]], "the length of a chain", 1e6)),
+    "k-means++" = replace(
+      method, "n_local_trials", check_init_number(init[[2L]], "the candidates a step", 1e3)
+    ),
     abort_argument("In `init`, only \"afkmc2\" and \"k-means++\" take a number.")
   )
 }
 
 # c("afkmc2", 100) has turned the number into text.
-check_effort <- function(effort, what, most) {
+check_init_number <- function(effort, what, most) {
   number <- if (is_string(effort)) suppressWarnings(as.double(effort)) else NA
   check_whole(if (is.na(number)) effort else number, "init[[2]]", 1, most,
     wanted = paste0(what, ", a whole number from 1 to ", whole(most))
@@ -57,7 +59,7 @@ check_effort <- function(effort, what, most) {
 }
 
 given_start <- function(centres, arg, source) {
-  given <- as_source(centres, arg, pick = function(names, count) {
+  given <- as_source(centres, arg, choose_columns = function(names, count) {
     if (count != source$columns) {
       abort_argument(
         "The starting centres in `", arg, "` have ", counted(count, "column"),
@@ -71,7 +73,7 @@ given_start <- function(centres, arg, source) {
     abort_argument("`", arg, "` has no rows.")
   }
   cells <- finite_cells(given, "Starting centres must be finite.")
-  list(k = given$rows, init = "given", chain = 0, trials = 0, start = cells)
+  list(k = given$rows, init = "given", chain = 0, n_local_trials = 0, start = cells)
 }
 
 # The upper and the lower 32 bits of the seed. R's generator is used only if a start is to be drawn.

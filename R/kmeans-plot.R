@@ -174,8 +174,8 @@ plot_centres <- function(fit, marks, parameters) {
   centres <- shape$centres[clusters, , drop = FALSE]
   view <- cluster_view(centres, "the centres'", shape$share[clusters] / sum(shape$share[clusters]))
   middles <- placed(view, centres, clusters)
-  roomy <- function(values) range(values) + c(-0.15, 0.15) * diff(range(values))
-  start_view(view, roomy(middles$x), roomy(middles$y), parameters, k, columns)
+  padded <- function(values) range(values) + c(-0.15, 0.15) * diff(range(values))
+  start_view(view, padded(middles$x), padded(middles$y), parameters, k, columns)
   share <- shape$share[clusters]
   widest <- min(12, max(30 / sqrt(k), 1.5)) * min(graphics::par("pin"), 4) / 4
   discs <- order(share, decreasing = TRUE)
@@ -266,8 +266,8 @@ plot_profiles <- function(fit, marks, parameters) {
       lwd = 1.5, title = "Cluster", horiz = TRUE, bty = "n", seg.len = 1.5, x.intersp = 0.4, ...
     )
   }
-  room <- abs(diff(graphics::par("usr")[1:2]))
-  legend(cex = min(0.8, 0.95 * room / abs(legend(plot = FALSE)$rect$w)))
+  width <- abs(diff(graphics::par("usr")[1:2]))
+  legend(cex = min(0.8, 0.95 * width / abs(legend(plot = FALSE)$rect$w)))
   shown
 }
 

@@ -40,18 +40,18 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   known <- list(names = colnames(centres), columns = ncol(centres))
   source <- handle_na(matched_source(newdata, "newdata", known, "the fit"), na)
   rows <- rows_in_use(source)
-  engine <- choose_engine(
+  resources <- choose_resources(
     if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres),
     source = source, workers = workers
   )
   if (rows == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
-  require_memory_for_centres(nrow(centres), source, engine)
+  require_memory_for_centres(nrow(centres), source, resources)
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
   input <- list(source = source, metric = metric, precision = "double")
-  result <- run_native(input, engine, function(input, engine) {
-    .Call(C_predict, input, options, engine)
+  result <- run_native(input, resources, function(input, resources) {
+    .Call(C_predict, input, options, resources)
   })
   if (failed(result)) {
     abort_failure(result, source)

@@ -19,7 +19,7 @@ print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...
   print_centres(x$centers, digits, ...)
 
   cat(
-    "\n", cost_line(x, digits), "\n",
+    "\n", withinss_line(x, digits), "\n",
     if (!is.null(x$average_distance)) {
       paste0("Average distance: ", format(x$average_distance, digits = digits), "\n")
     },
@@ -46,7 +46,7 @@ outcome_line <- function(fit) {
   )
 }
 
-cost_line <- function(fit, digits) {
+withinss_line <- function(fit, digits) {
   share <- percent(fit$betweenss / fit$totss)
   paste0(
     "Within-cluster sum of squares: ", format(fit$tot.withinss, digits = digits),

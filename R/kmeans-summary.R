@@ -129,9 +129,9 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     format(c(name, values), justify = "right")
   }, names(figures), figures)
   left <- do.call(paste, c(unname(columns), sep = "  "))
-  room <- getOption("width") - nchar(left[1L]) - 2L
+  width <- getOption("width") - nchar(left[1L]) - 2L
   apart <- vapply(shown$cluster, function(cluster) {
-    apart_line(x$apart[x$apart$cluster == cluster, ], digits, room)
+    apart_line(x$apart[x$apart$cluster == cluster, ], digits, width)
   }, "")
 
   write_wrapped(x$heading)
@@ -143,17 +143,17 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     },
     "",
     "Spread is the root mean square distance from a row to its centre.",
-    cost_line(x, if (!is.null(digits)) digits + 1L)
+    withinss_line(x, if (!is.null(digits)) digits + 1L)
   ))
   invisible(x)
 }
 
 # As many of a cluster's columns as matter and have room, and at least one.
-apart_line <- function(apart, digits, room) {
+apart_line <- function(apart, digits, width) {
   differences <- vapply(apart$difference, format, "", digits = digits)
   items <- sprintf(
     "%s %s%s", shortened(apart$column), ifelse(apart$difference > 0, "+", ""), differences
   )
   ends <- cumsum(nchar(items, "width") + 2L) - 2L
-  paste(items[(ends <= room & apart$share >= 0.005) | seq_along(items) == 1L], collapse = ", ")
+  paste(items[(ends <= width & apart$share >= 0.005) | seq_along(items) == 1L], collapse = ", ")
 }

@@ -244,7 +244,7 @@ fit_kmeans <- function(args, start_of) {
     average_distance = check_flag(args$average_distance, "average_distance"),
     # There is one more pass than there are updates, and passes are counted in an integer.
     max_updates = min(check_whole(args$iter.max, "iter.max", 1), .Machine$integer.max - 1),
-    starts = check_whole(args$nstart, "nstart", 1)
+    n_init = check_whole(args$nstart, "nstart", 1)
   )
   source <- check_samples(args$samples, args$na)
   input <- list(
@@ -256,26 +256,26 @@ fit_kmeans <- function(args, start_of) {
   )
   start <- start_of(args$clusters, args$init, source)
   k <- native_k(start, source)
-  engine <- choose_engine(
+  resources <- choose_resources(
     args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
-    passes = 20 * length(k) * options$starts * if (options$refine) 4 else 1,
+    passes = 20 * length(k) * options$n_init * if (options$refine) 4 else 1,
     source = source, workers = args$workers
   )
   # Core refuses more clusters than rows before it takes any memory for them.
-  require_memory_for_centres(k * (k <= rows_in_use(source)), source, engine, options)
+  require_memory_for_centres(k * (k <= rows_in_use(source)), source, resources, options)
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
-  options$starts <- if (drawn) options$starts else 1
+  options$n_init <- if (drawn) options$n_init else 1
   options$seed <- seed_halves(args$seed, drawn || options$refine || options$batch_size > 0)
   options <- c(options, replace(start, "k", list(k)))
 
   # Arrays that lie elsewhere, or need NA for some rows, are filled from R's own values.
-  options$out <- if (is.null(source$kept)) out_for(out, engine)
+  options$out <- if (is.null(source$kept)) out_for(out, resources)
 
-  result <- handing_over(source$names, function(latest) {
-    options$latest <- latest
-    result <- run_native(input, engine, function(input, engine) {
-      .Call(C_kmeans, input, options, engine)
+  result <- with_checkpoint(source$names, function(checkpoint) {
+    options$checkpoint <- checkpoint
+    result <- run_native(input, resources, function(input, resources) {
+      .Call(C_kmeans, input, options, resources)
     })
     if (failed(result)) abort_fit(result, input, max(start$k)) else result
   })
@@ -307,7 +307,7 @@ native_k <- function(start, source) {
 }
 
 abort_fit <- function(failure, input, k) {
-  if (failure$fault != "few_rows") {
+  if (failure$data_error != "few_rows") {
     abort_failure(failure, input$source)
   }
   if (failure$count >= max(k)) {
@@ -357,7 +357,7 @@ new_fit <- function(fit, input, options, backend, out) {
     centers <- fill_out(out$centroids, centers)
     cluster <- fill_out(out$assignments, cluster)
   }
-  betweenss <- fit$totss - fit$cost
+  betweenss <- fit$totss - fit$tot_withinss
   if (is.nan(betweenss)) {
     betweenss <- if (nrow(centers) == 1L) 0 else Inf
   }
@@ -366,7 +366,7 @@ new_fit <- function(fit, input, options, backend, out) {
     centers = centers,
     totss = fit$totss,
     withinss = fit$withinss,
-    tot.withinss = fit$cost,
+    tot.withinss = fit$tot_withinss,
     betweenss = betweenss,
     size = fit$sizes,
     iter = fit$passes,

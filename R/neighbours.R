@@ -124,19 +124,19 @@ find_neighbours <- function(args, query, distances) {
     dimnames = if (!is.null(queries$row_names)) list(queries$row_names, NULL)
   ))
   source <- if (has_query) stack_sources(samples, queries) else samples
-  engine <- choose_engine(
+  resources <- choose_resources(
     args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows,
     source = source, workers = args$workers
   )
   shape <- c(queries$rows, k)
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays that lie elsewhere are filled from R's own matrices.
-  options$out <- out_for(out, engine)
-  require_memory_for_neighbours(queries$rows, k, distances, engine, is.null(options$out))
+  options$out <- out_for(out, resources)
+  require_memory_for_neighbours(queries$rows, k, distances, resources, is.null(options$out))
 
   input <- list(source = source, metric = metric, precision = precision)
-  result <- run_native(input, engine, function(input, engine) {
-    .Call(C_neighbours, input, options, engine)
+  result <- run_native(input, resources, function(input, resources) {
+    .Call(C_neighbours, input, options, resources)
   })
   if (failed(result)) {
     abort_search(result, samples, queries)
@@ -178,11 +178,12 @@ check_neighbour_count <- function(k, rows, has_query) {
 # Core counts the rows of `query` on from those of `samples`.
 abort_search <- function(failure, samples, queries) {
   source <- samples
-  if (failure$fault %in% c("not_finite", "overflow", "zero_row") && failure$row > samples$rows) {
+  names_row <- failure$data_error %in% c("not_finite", "overflow", "zero_row")
+  if (names_row && failure$row > samples$rows) {
     failure$row <- failure$row - as.integer(samples$rows)
     source <- queries
   }
-  abort_failure(failure, source, cure = "Replace it, or remove that row.")
+  abort_failure(failure, source, advice = "Replace it, or remove that row.")
 }
 
 report_search <- function(profile, verbosity) {

@@ -6,24 +6,24 @@ gigabytes <- function(bytes) {
 }
 
 # `job` has the sizes that src/r reads for its `kind`. The message starts with `what`, and ends with
-# `cure`, to which the advice to use the CPU is added if it is a GPU that lacks memory.
-require_memory <- function(job, engine, what, cure) {
-  if (is.null(.Call(C_memory_shortfall, job, engine))) {
+# `advice`, to which the advice to use the CPU is added if it is a GPU that lacks memory.
+require_memory <- function(job, resources, what, advice) {
+  if (is.null(.Call(C_memory_shortfall, job, resources))) {
     return(invisible())
   }
   collect_garbage(full = TRUE)
-  lack <- .Call(C_memory_shortfall, job, engine)
+  lack <- .Call(C_memory_shortfall, job, resources)
   if (!is.null(lack)) {
     abort(
       "memory", what, " about ", gigabytes(lack$needed), ", and ",
       if (lack$gpu > 0L) paste("GPU", lack$gpu) else "the host", " has room for ",
-      gigabytes(lack$available), ". ", cure, if (lack$gpu > 0L) ", or `backend = \"cpu\"`", "."
+      gigabytes(lack$available), ". ", advice, if (lack$gpu > 0L) ", or `backend = \"cpu\"`", "."
     )
   }
 }
 
 # For one fit with each `k`, given their `options`; or without those, for labels by `k` centres.
-require_memory_for_centres <- function(k, source, engine, options = NULL) {
+require_memory_for_centres <- function(k, source, resources, options = NULL) {
   rows <- rows_in_use(source)
   job <- list(
     kind = if (is.null(options)) "predict" else "fit", rows = rows, columns = source$columns,
@@ -31,7 +31,7 @@ require_memory_for_centres <- function(k, source, engine, options = NULL) {
     refine = options$refine, batch_size = options$batch_size
   )
   require_memory(
-    job, engine,
+    job, resources,
     paste0(
       counted(max(k), "centre"), " of ", counted(source$columns, "column"), " and the labels of ",
       counted(rows, "row"), " need"
@@ -41,9 +41,9 @@ require_memory_for_centres <- function(k, source, engine, options = NULL) {
 }
 
 # `to_host` is FALSE if the result goes straight to arrays that the caller gave.
-require_memory_for_neighbours <- function(queries, k, distances, engine, to_host) {
+require_memory_for_neighbours <- function(queries, k, distances, resources, to_host) {
   require_memory(
-    list(kind = "knn", rows = queries, k = k, distances = distances, to_host = to_host), engine,
+    list(kind = "knn", rows = queries, k = k, distances = distances, to_host = to_host), resources,
     paste0(
       "A result of ", counted(queries, "row"), " and `k` = ", whole(k), " takes ",
       gigabytes(queries * k * if (distances) 12 else 4), ". The search needs"

@@ -2,17 +2,17 @@
 
 # `backend` is NULL where the call did not give it. In the result `gpus` is empty for the CPU, and
 # `gpu` is the first of them or 0.
-choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
+choose_resources <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
                           workers = NULL) {
-  wishes <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
-  engine <- list(
+  resource_args <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
+  resources <- list(
     threads = check_threads(threads),
     kernel = getOption("cudakmeans.kernel"),
     force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
     shards = check_whole(getOption("cudakmeans.shards", 0), "options(cudakmeans.shards)", 0, 32)
   )
-  if (!is.null(engine$kernel) && !is_string(engine$kernel)) {
-    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", engine$kernel)
+  if (!is.null(resources$kernel) && !is_string(resources$kernel)) {
+    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", resources$kernel)
   }
   device <- check_whole(device, "device", 0,
     wanted = "a bit mask of GPUs (1 the first, 2 the second, 3 both) or 0"
@@ -20,27 +20,29 @@ choose_engine <- function(backend, device, threads, rows, columns, k, passes = 1
   backend <- check_backend(backend, device)
   if (is.null(workers)) {
     seconds <- cpu_seconds(rows, columns, k, passes)
-    gpus <- choose_gpus(backend, device, engine$threads, source, seconds)
-    return(c(engine, list(gpus = gpus, gpu = c(gpus, 0L)[1L])))
+    gpus <- choose_gpus(backend, device, resources$threads, source, seconds)
+    return(c(resources, list(gpus = gpus, gpu = c(gpus, 0L)[1L])))
   }
-  wishes$backend <- backend
-  c(engine, list(gpus = integer(), gpu = 0L, workers = check_workers(workers), wishes = wishes))
+  resource_args$backend <- backend
+  c(resources, list(
+    gpus = integer(), gpu = 0L, workers = check_workers(workers), resource_args = resource_args
+  ))
 }
 
 # A GPU would get sparse rows with all their zeros, which the CPU skips.
 choose_gpus <- function(backend, device, threads, source, seconds) {
-  home <- source_home(source)
+  array_gpu <- source_gpu(source)
   if (backend == "cpu") {
     integer()
   } else if (device != 0) {
-    require_gpu(gpu_survey(), device)
+    require_gpu(discover_gpus(), device)
     masked_gpus(device)
-  } else if (home > 0L) {
-    home
+  } else if (array_gpu > 0L) {
+    array_gpu
   } else if (backend == "cuda") {
-    paying_gpus(require_gpu(gpu_survey(), 0), gpu_survey(), seconds)
-  } else if (gpu_pays(seconds, threads) && (is.null(source) || !source_is_sparse(source))) {
-    paying_gpus(first_usable_gpu(gpu_survey()), gpu_survey(), seconds)
+    worthwhile_gpus(require_gpu(discover_gpus(), 0), discover_gpus(), seconds)
+  } else if (gpu_is_worthwhile(seconds, threads) && !source_is_sparse(source)) {
+    worthwhile_gpus(first_usable_gpu(discover_gpus()), discover_gpus(), seconds)
   } else {
     integer()
   }
@@ -52,20 +54,20 @@ masked_gpus <- function(device) {
 
 # Each further GPU must be started, and sends its sums to the host in every pass. So it joins only
 # where all get work that would take one thread ten minutes.
-paying_gpus <- function(first, survey, seconds) {
-  gpus <- union(first, which(card_field(survey, "has_code", NA)))
+worthwhile_gpus <- function(first, discovery, seconds) {
+  gpus <- union(first, which(device_field(discovery, "has_code", NA)))
   if (first == 0L) integer() else gpus[seq_len(max(1, min(length(gpus), seconds %/% 600)))]
 }
 
-# The figures here and in gpu_pays() are fitted to bench/results/small-cuda.md. This one is a job's
-# time on one thread, to within a factor of about three.
+# Estimates a job's time on one CPU thread, to within a factor of about three. The constants here
+# and in gpu_is_worthwhile() are fitted to bench/results/small-cuda.md.
 cpu_seconds <- function(rows, columns, k, passes) {
   5e-11 * rows * (columns + 8) * (k + 64) * passes
 }
 
 # Whether to look for a GPU. A call on one takes at least 3 ms, in which threads gain little, and
 # the first pays a third of a second to start CUDA. Smaller jobs never touch it.
-gpu_pays <- function(seconds, threads, started = .Call(C_gpu_started)) {
+gpu_is_worthwhile <- function(seconds, threads, started = .Call(C_gpu_started)) {
   seconds > 0.006 && (started || seconds / .Call(C_thread_count, threads, Inf) > 0.35)
 }
 
@@ -96,9 +98,9 @@ check_threads <- function(threads) {
 }
 
 # The first GPU to run on, or an error that says why there is none or one in the mask is unusable.
-require_gpu <- function(survey, device) {
+require_gpu <- function(discovery, device) {
   named <- masked_gpus(device)
-  found <- length(survey$cards)
+  found <- length(discovery$devices)
   if (found > 0L && any(named > found)) {
     abort(
       "no_device",
@@ -107,9 +109,9 @@ require_gpu <- function(survey, device) {
       "`gpu_devices()`."
     )
   }
-  problem <- gpu_problem(survey, named)
+  problem <- gpu_problem(discovery, named)
   if (!is.null(problem)) {
     abort("no_device", problem)
   }
-  if (device == 0) first_usable_gpu(survey) else named[1L]
+  if (device == 0) first_usable_gpu(discovery) else named[1L]
 }

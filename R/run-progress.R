@@ -30,10 +30,10 @@ progress_delay <- function() {
 
 # `pass` is 0 before the first, and in a call that has none.
 progress_line <- function(seconds, pass, moved) {
-  room <- 17L
-  before <- room - abs(floor(5 * seconds) %% (2L * room) - room)
+  travel <- 17L
+  before <- travel - abs(floor(5 * seconds) %% (2L * travel) - travel)
   line <- paste0(
-    "[", strrep(" ", before), "===", strrep(" ", room - before), "] ",
+    "[", strrep(" ", before), "===", strrep(" ", travel - before), "] ",
     sprintf("%d:%02d", seconds %/% 60, floor(seconds) %% 60),
     if (pass > 0L) paste0("  pass ", pass, " moved ", counted(moved, "row"))
   )

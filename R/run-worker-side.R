@@ -2,7 +2,7 @@
 # next one gather in `the$pieces`.
 
 # Left to the worker's own loop, an interrupt would end the task with no answer.
-answering <- function(code) {
+value_or_problem <- function(code) {
   problem <- function(kind, message) list(problem = list(kind = kind, message = message))
   tryCatch(list(value = code),
     error = function(error) {
@@ -13,59 +13,59 @@ answering <- function(code) {
   )
 }
 
-serve_shard <- function(shard, request, centres) {
-  reply <- .Call(C_shard_serve, shard$handle, request, centres)
+execute_task <- function(shard, request, centres) {
+  reply <- .Call(C_shard_execute, shard$handle, request, centres)
   if (failed(reply)) abort_failure(reply) else reply
 }
 
-worker_store <- function(crew, parts) {
-  answering({
-    the$pieces[[crew]] <- c(the$pieces[[crew]], parts)
+worker_store <- function(session_id, parts) {
+  value_or_problem({
+    the$pieces[[session_id]] <- c(the$pieces[[session_id]], parts)
     TRUE
   })
 }
 
 # Takes over a shard and brings it up to date. Returns the GPU that it is on, or 0.
-worker_adopt <- function(crew, serial, number, input, wishes, journal) {
-  answering({
-    input$source$parts <- c(the$pieces[[crew]], input$source$parts)
-    the$pieces[[crew]] <- NULL
-    wishes$rows <- wishes$rows * rows_in_use(input$source) / wishes$all_rows
-    choices <- wishes[!names(wishes) %in% c("all_rows", "streams")]
-    engine <- do.call(choose_engine, c(choices, list(source = input$source)))
-    engine$streams <- isTRUE(wishes$streams)
-    shard <- list2env(list(handle = .Call(C_shard_new, input, engine), serial = serial))
-    drop_shard(crew, number)
-    the$shards[[crew]] <- c(the$shards[[crew]], stats::setNames(list(shard), number))
+worker_open_shard <- function(session_id, serial, number, input, resource_args, journal) {
+  value_or_problem({
+    input$source$parts <- c(the$pieces[[session_id]], input$source$parts)
+    the$pieces[[session_id]] <- NULL
+    resource_args$rows <- resource_args$rows * rows_in_use(input$source) / resource_args$all_rows
+    choices <- resource_args[!names(resource_args) %in% c("all_rows", "streams")]
+    resources <- do.call(choose_resources, c(choices, list(source = input$source)))
+    resources$streams <- isTRUE(resource_args$streams)
+    shard <- list2env(list(handle = .Call(C_shard_new, input, resources), serial = serial))
+    drop_shard(session_id, number)
+    the$shards[[session_id]] <- c(the$shards[[session_id]], stats::setNames(list(shard), number))
     for (work in journal) {
-      serve_shard(shard, work[[1L]], work[[2L]])
+      execute_task(shard, work[[1L]], work[[2L]])
     }
-    engine$gpu
+    resources$gpu
   })
 }
 
 # The replies of this worker's shards, by number. Each does a task once, and none after missing one.
-worker_serve <- function(crew, serial, work) {
-  answering({
-    due <- Filter(function(shard) shard$serial == serial - 1, the$shards[[crew]])
+worker_execute <- function(session_id, serial, work) {
+  value_or_problem({
+    due <- Filter(function(shard) shard$serial == serial - 1, the$shards[[session_id]])
     Map(due, as.integer(names(due)), f = function(shard, number) {
       shard$serial <- serial
-      serve_shard(shard, work$requests[[number]], work$centres)
+      execute_task(shard, work$requests[[number]], work$centres)
     })
   })
 }
 
-worker_drop <- function(crew) {
-  answering({
-    lapply(names(the$shards[[crew]]), drop_shard, crew = crew)
-    the$shards[[crew]] <- the$pieces[[crew]] <- NULL
+worker_drop <- function(session_id) {
+  value_or_problem({
+    lapply(names(the$shards[[session_id]]), drop_shard, session_id = session_id)
+    the$shards[[session_id]] <- the$pieces[[session_id]] <- NULL
   })
 }
 
-drop_shard <- function(crew, number) {
-  shard <- the$shards[[crew]][[as.character(number)]]
+drop_shard <- function(session_id, number) {
+  shard <- the$shards[[session_id]][[as.character(number)]]
   if (!is.null(shard)) {
     .Call(C_shard_drop, shard$handle)
-    the$shards[[crew]][[as.character(number)]] <- NULL
+    the$shards[[session_id]][[as.character(number)]] <- NULL
   }
 }

@@ -10,18 +10,26 @@ check_workers <- function(workers) {
   workers
 }
 
-# `wishes` has the arguments of choose_engine(), which each worker applies to its own machine.
-open_crew <- function(workers, input, wishes) {
-  the$crews <- sum(the$crews, 1)
+# The state of one job on a cluster.
+#
+# * `resource_args`: the arguments of choose_resources(), which each worker applies to its own
+#   machine.
+# * `alive`, `awaited`: for each node, whether it works, and whether an answer from it is unread.
+# * `id`: the name under which the workers keep this job's shards.
+# * `shard_nodes`: for each shard, the node that it was sent to.
+# * `journal`: the tasks that rebuild a lost shard.
+# * `serial`, `calls`: how many tasks, and how many calls of any kind, have been sent.
+open_worker_session <- function(workers, input, resource_args) {
+  the$worker_sessions <- sum(the$worker_sessions, 1)
   list2env(list(
     nodes = lapply(seq_along(workers), function(i) workers[[i]]),
     cluster = workers,
     alive = rep(TRUE, length(workers)),
     awaited = logical(length(workers)),
-    name = paste(Sys.getpid(), the$crews, as.double(Sys.time())),
+    id = paste(Sys.getpid(), the$worker_sessions, as.double(Sys.time())),
     input = input,
-    wishes = wishes,
-    holders = integer(),
+    resource_args = resource_args,
+    shard_nodes = integer(),
     journal = list(),
     serial = 0,
     calls = 0,
@@ -31,17 +39,17 @@ open_crew <- function(workers, input, wishes) {
 
 # Leaves nothing on its way, so that the user's next call gets its own answer. A worker that was
 # interrupted along with this process may never answer its task, but it does answer the next call.
-close_crew <- function(crew) {
-  if (is_pooled(crew) || crew$serial == 0) {
-    lapply(which(crew$awaited), receive, crew = crew)
+close_worker_session <- function(session) {
+  if (is_pooled(session) || session$serial == 0) {
+    lapply(which(session$awaited), receive, session = session)
   }
-  if (crew$serial > 0) {
-    call_nodes(crew, which(crew$alive), worker_drop, function(node) list(crew$name))
+  if (session$serial > 0) {
+    call_nodes(session, which(session$alive), worker_drop, function(node) list(session$id))
   }
-  if (!is_pooled(crew) && any(crew$alive) && !all(crew$alive)) {
+  if (!is_pooled(session) && any(session$alive) && !all(session$alive)) {
     warning(warningCondition(
       paste0(
-        "The cluster has lost worker ", listed(which(!crew$alive)), ". ",
+        "The cluster has lost worker ", listed(which(!session$alive)), ". ",
         "Make a new cluster before you use it for anything else."
       ),
       class = c("cudakmeans_warning_worker", "cudakmeans_warning")
@@ -50,82 +58,83 @@ close_crew <- function(crew) {
 }
 
 # What the native code calls: returns each shard's reply to `work`.
-exchange <- function(crew, work) {
-  if (crew$serial == 0) {
-    check_nodes(crew)
+exchange <- function(session, work) {
+  if (session$serial == 0) {
+    check_nodes(session)
   }
-  crew$serial <- crew$serial + 1
-  tryCatch(gather(crew, work, crew$serial == 1), cudakmeans_error_memory = function(error) {
-    if (isTRUE(crew$wishes$streams)) {
+  session$serial <- session$serial + 1
+  is_first <- session$serial == 1
+  tryCatch(collect_replies(session, work, is_first), cudakmeans_error_memory = function(error) {
+    if (isTRUE(session$resource_args$streams)) {
       stop(error)
     }
     # Workers that share a machine or a GPU have each counted on the same free memory.
-    crew$wishes$streams <- TRUE
-    ask_nodes(crew, which(crew$alive), worker_drop, function(node) list(crew$name))
-    gather(crew, work, TRUE)
+    session$resource_args$streams <- TRUE
+    ask_nodes(session, which(session$alive), worker_drop, function(node) list(session$id))
+    collect_replies(session, work, TRUE)
   })
 }
 
-gather <- function(crew, work, afresh) {
+collect_replies <- function(session, work, afresh) {
   replies <- vector("list", length(work$requests))
   if (afresh) {
-    crew$holders <- integer()
-    place_shards(crew, seq_along(replies), work$starts)
+    session$shard_nodes <- integer()
+    place_shards(session, seq_along(replies), work$starts)
   }
-  tries <- if (is_pooled(crew)) 2L else 1L
-  for (attempt in seq_len(tries * (2L * length(crew$nodes) + 2L))) {
-    args <- list(crew$name, crew$serial, work[c("requests", "centres")])
-    for (answer in ask_nodes(crew, which(crew$alive), worker_serve, function(node) args)) {
+  tries <- if (is_pooled(session)) 2L else 1L
+  for (attempt in seq_len(tries * (2L * length(session$nodes) + 2L))) {
+    args <- list(session$id, session$serial, work[c("requests", "centres")])
+    for (answer in ask_nodes(session, which(session$alive), worker_execute, function(node) args)) {
       replies[as.integer(names(answer))] <- answer
     }
     lost <- which(vapply(replies, is.null, NA))
     if (length(lost) == 0L) {
-      crew$journal <- note_work(crew$journal, work)
+      session$journal <- append_to_journal(session$journal, work)
       return(replies)
     }
     if (attempt %% tries == 0L) {
-      place_shards(crew, lost, work$starts)
+      place_shards(session, lost, work$starts)
     }
   }
   abort("worker", "The workers keep losing their rows. Make a new cluster.")
 }
 
 # The tasks that a lost shard must repeat: see ck_effect_of().
-note_work <- function(journal, work) {
-  if (work$topic == 0L) {
+append_to_journal <- function(journal, work) {
+  if (work$state_part == 0L) {
     return(journal)
   }
   distances <- 2L
-  outdated <- c(if (work$replaces) work$topic, if (work$topic > distances) distances)
-  c(Filter(function(earlier) !earlier$topic %in% outdated, journal), list(work))
+  outdated <- c(if (work$replaces) work$state_part, if (work$state_part > distances) distances)
+  c(Filter(function(earlier) !earlier$state_part %in% outdated, journal), list(work))
 }
 
 # Each goes to the worker that has the fewest.
-place_shards <- function(crew, shards, starts) {
+place_shards <- function(session, shards, starts) {
   while (length(shards) > 0L) {
-    nodes <- which(crew$alive)
-    nodes <- nodes[order(tabulate(crew$holders, length(crew$nodes))[nodes])]
+    nodes <- which(session$alive)
+    nodes <- nodes[order(tabulate(session$shard_nodes, length(session$nodes))[nodes])]
     nodes <- nodes[seq_len(min(length(nodes), length(shards)))]
     now <- shards[seq_along(nodes)]
-    crew$holders[now] <- nodes
-    sent <- send_ahead(crew, nodes, starts[now], diff(starts)[now])
-    gpus <- ask_nodes(crew, nodes[crew$alive[nodes]], worker_adopt, function(node) {
+    session$shard_nodes[now] <- nodes
+    sent <- send_ahead(session, nodes, starts[now], diff(starts)[now])
+    gpus <- ask_nodes(session, nodes[session$alive[nodes]], worker_open_shard, function(node) {
       shard <- now[match(node, nodes)]
-      input <- slice_input(crew$input, starts[shard], diff(starts)[shard], sent)
-      journal <- lapply(crew$journal, function(work) list(work$requests[[shard]], work$centres))
-      list(crew$name, crew$serial - 1, shard, input, crew$wishes, journal)
+      input <- slice_input(session$input, starts[shard], diff(starts)[shard], sent)
+      journal <- lapply(session$journal, function(work) list(work$requests[[shard]], work$centres))
+      list(session$id, session$serial - 1, shard, input, session$resource_args, journal)
     })
-    crew$on_gpu <- crew$on_gpu || any(unlist(gpus) > 0L)
+    session$on_gpu <- session$on_gpu || any(unlist(gpus) > 0L)
     shards <- setdiff(shards, now)
   }
 }
 
 # A worker reads more slowly than this process writes. So rows in memory go out in pieces, by turns,
 # and all workers read at once. Returns how many rows each has had.
-send_ahead <- function(crew, nodes, firsts, rows) {
-  source <- crew$input$source
+send_ahead <- function(session, nodes, firsts, rows) {
+  source <- session$input$source
   elsewhere <- vapply(source$parts, function(part) is.null(part$blocks), NA)
-  if (is_pooled(crew) || length(nodes) == 1L || any(elsewhere)) {
+  if (is_pooled(session) || length(nodes) == 1L || any(elsewhere)) {
     return(0)
   }
   piece <- ceiling(max(2^18 / source$columns, min(rows) / 128))
@@ -136,8 +145,8 @@ send_ahead <- function(crew, nodes, firsts, rows) {
       collect_garbage(FALSE)
     }
     done <- (turn - 1) * piece
-    ask_nodes(crew, nodes[crew$alive[nodes]], worker_store, function(node) {
-      list(crew$name, slice_source(source, firsts[match(node, nodes)] + done, piece)$parts)
+    ask_nodes(session, nodes[session$alive[nodes]], worker_store, function(node) {
+      list(session$id, slice_source(source, firsts[match(node, nodes)] + done, piece)$parts)
     })
   }
   pieces * piece
@@ -153,7 +162,7 @@ slice_input <- function(input, first, rows, sent = 0) {
 }
 
 # Tasks travel as bytes, so all must run the same version on the same kind of processor.
-check_nodes <- function(crew) {
+check_nodes <- function(session) {
   build <- function() {
     if (requireNamespace("cudakmeans", quietly = TRUE)) {
       list(value = paste0(getNamespaceVersion("cudakmeans"), " (", .Platform$endian, "-endian)"))
@@ -162,7 +171,7 @@ check_nodes <- function(crew) {
     }
   }
   environment(build) <- baseenv()
-  found <- unlist(ask_nodes(crew, which(crew$alive), build, function(node) list()))
+  found <- unlist(ask_nodes(session, which(session$alive), build, function(node) list()))
   other <- setdiff(found, build()$value)
   if (length(other) > 0L) {
     abort(
@@ -171,15 +180,15 @@ check_nodes <- function(crew) {
     )
   }
   # With one byte order, rows need not be sent in R's portable form, which is several times slower.
-  crew$nodes <- lapply(crew$nodes, function(node) {
+  session$nodes <- lapply(session$nodes, function(node) {
     if (identical(class(node), "SOCKnode")) structure(node, class = "SOCK0node") else node
   })
 }
 
 # The values that the living workers returned. A worker's own error ends the job.
-ask_nodes <- function(crew, nodes, fun, args_for) {
-  answers <- call_nodes(crew, nodes, fun, args_for)
-  if (!any(crew$alive)) {
+ask_nodes <- function(session, nodes, fun, args_for) {
+  answers <- call_nodes(session, nodes, fun, args_for)
+  if (!any(session$alive)) {
     abort("worker", "No worker is left: all have died, or the cluster was stopped.")
   }
   for (i in which(lengths(answers) > 0L)) {
@@ -197,55 +206,56 @@ from_parallel <- function(name) {
   get(name, envir = environment(parallel::clusterCall))
 }
 
-call_nodes <- function(crew, nodes, fun, args_for) {
-  crew$calls <- crew$calls + 1
+call_nodes <- function(session, nodes, fun, args_for) {
+  session$calls <- session$calls + 1
   for (node in nodes) {
     args <- args_for(node)
     suspendInterrupts({
-      write_off(crew, node)
-      crew$alive[node] <- crew$awaited[node] <- has_processes(crew) && succeeds(
-        from_parallel("sendCall")(crew$nodes[[node]], fun, args, tag = call_tag(crew))
+      mark_lost(session, node)
+      session$alive[node] <- session$awaited[node] <- has_processes(session) && succeeds(
+        from_parallel("sendCall")(session$nodes[[node]], fun, args, tag = call_tag(session))
       )
     })
   }
-  lapply(nodes, function(node) if (crew$awaited[node]) receive(crew, node))
+  lapply(nodes, function(node) if (session$awaited[node]) receive(session, node))
 }
 
 # Tells the answer to the latest call from those that an interrupted call, ours or the user's, left
 # unread. A mirai cluster keeps only the latest.
-call_tag <- function(crew) {
-  if (!is_pooled(crew)) paste(crew$name, crew$calls)
+call_tag <- function(session) {
+  if (!is_pooled(session)) paste(session$id, session$calls)
 }
 
 # R's sockets heed an interrupt even while interrupts are suspended, and half a message spoils a
 # connection. So a worker counts as lost until its message is whole.
-write_off <- function(crew, node) {
-  crew$alive[node] <- crew$awaited[node] <- FALSE
+mark_lost <- function(session, node) {
+  session$alive[node] <- session$awaited[node] <- FALSE
 }
 
-receive <- function(crew, node) {
-  while (crew$awaited[node]) {
-    arrived <- await_node(crew, crew$nodes[[node]])
+receive <- function(session, node) {
+  while (session$awaited[node]) {
+    arrived <- await_node(session, session$nodes[[node]])
     suspendInterrupts({
-      write_off(crew, node)
-      post <- NULL
-      read <- arrived && succeeds(post <- from_parallel("recvData")(crew$nodes[[node]]))
-      crew$awaited[node] <- read && !is_pooled(crew) && !identical(post$tag, call_tag(crew))
-      crew$alive[node] <- read
+      mark_lost(session, node)
+      received <- NULL
+      read <- arrived && succeeds(received <- from_parallel("recvData")(session$nodes[[node]]))
+      is_stale <- read && !is_pooled(session) && !identical(received$tag, call_tag(session))
+      session$awaited[node] <- is_stale
+      session$alive[node] <- read
     })
   }
-  answer <- post$value
+  answer <- received$value
   if (inherits(answer, "snow-try-error")) {
     answer <- list(problem = list(kind = "worker", message = as.vector(answer)))
   }
-  crew$alive[node] <- is.list(answer)
+  session$alive[node] <- is.list(answer)
   if (is.list(answer)) answer
 }
 
-await_node <- function(crew, node) {
+await_node <- function(session, node) {
   pause <- 1e-4
-  while (is_pooled(crew) && mirai::unresolved(node[["mirai"]])) {
-    if (!has_processes(crew)) {
+  while (is_pooled(session) && mirai::unresolved(node[["mirai"]])) {
+    if (!has_processes(session)) {
       return(FALSE)
     }
     Sys.sleep(pause)
@@ -257,13 +267,13 @@ await_node <- function(crew, node) {
   TRUE
 }
 
-is_pooled <- function(crew) {
-  inherits(crew$cluster, "miraiCluster")
+is_pooled <- function(session) {
+  inherits(session$cluster, "miraiCluster")
 }
 
 # A call to a mirai cluster without processes would wait for ever.
-has_processes <- function(crew) {
-  !is_pooled(crew) || mirai::status(crew$cluster)$connections > 0L
+has_processes <- function(session) {
+  !is_pooled(session) || mirai::status(session$cluster)$connections > 0L
 }
 
 # The end of a limit from setTimeLimit() says nothing about a worker, and has no class of its own.

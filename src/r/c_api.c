@@ -11,10 +11,10 @@
 _Static_assert((int)CUDAKMEANS_INTERRUPTED == (int)CK_INTERRUPTED, "the statuses must agree");
 _Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_DTYPE_LOGICAL, "the types must agree");
 
-static void require(bool holds, const char *name, const char *fault) {
+static void require(bool holds, const char *name, const char *problem) {
   ck_error error = {0};
   if (!holds)
-    ckr_raise(ck_fail(&error, CK_ERROR_ARGUMENT, "`%s` %s.", name, fault), &error);
+    ckr_raise(ck_fail(&error, CK_ERROR_ARGUMENT, "`%s` %s.", name, problem), &error);
 }
 
 static ck_dtype read_type(cudakmeans_type type, const char *name) {
@@ -196,6 +196,6 @@ static const cudakmeans_api *table(void) {
   return &api;
 }
 
-void ckr_register_interface(void) {
+void ckr_register_c_api(void) {
   R_RegisterCCallable("cudakmeans", "cudakmeans_api", (DL_FUNC)(void (*)(void))table);
 }

@@ -74,47 +74,47 @@ typedef struct {
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
 
-// What choose_engine() chose. The engine points back here, so this stays where it is.
+// What choose_resources() chose. The engine points back here, so this stays where it is.
 typedef struct {
-  ck_resources engine;
+  ck_resources core;
   const int *gpus;
   SEXP exchange;
   ckr_guard *guard;
-} ckr_places;
+} ckr_resources;
 
-void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places);
+void ckr_read_resources(SEXP resources, ckr_guard *guard, ckr_resources *places);
 
 // Stores how the rows were held in a profile that has the names for it.
-void ckr_set_holding(SEXP profile, const ck_placement_stats *holding);
+void ckr_set_placement_stats(SEXP profile, const ck_placement_stats *stats);
 
 // Does not call R.
-ck_status ckr_open_backend(ckr_device engine, ck_backend **backend, ck_error *error);
+ck_status ckr_open_backend(ckr_device device, ck_backend **backend, ck_error *error);
 
-SEXP ckr_trap(SEXP events, SEXP first, SEXP last);
+SEXP ckr_failpoint_set(SEXP events, SEXP first, SEXP last);
 
 // kmeans.c
 
-SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine);
-SEXP ckr_predict(SEXP input, SEXP options, SEXP engine);
+SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources);
+SEXP ckr_predict(SEXP input, SEXP options, SEXP resources);
 SEXP ckr_thread_count(SEXP threads, SEXP work);
 
 // neighbours.c
 
-SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine);
+SEXP ckr_neighbours(SEXP input, SEXP options, SEXP resources);
 
 // workers.c
 
-ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, const ck_task *tasks,
+ck_status ckr_exchange(const ck_resources *resources, const int64_t *starts, const ck_task *tasks,
                        int32_t count, ck_error *error);
-SEXP ckr_shard_new(SEXP input, SEXP engine);
-SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres);
+SEXP ckr_shard_new(SEXP input, SEXP resources);
+SEXP ckr_shard_execute(SEXP handle, SEXP request, SEXP centres);
 SEXP ckr_shard_drop(SEXP handle);
 
 // machine.c
 
-SEXP ckr_gpu_survey(void);
+SEXP ckr_gpu_discover(void);
 SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
-SEXP ckr_host_survey(SEXP threads);
+SEXP ckr_host_info(SEXP threads);
 SEXP ckr_limits(void);
 SEXP ckr_kernel_names(SEXP on_gpu);
 SEXP ckr_gpu_started(void);

@@ -27,21 +27,21 @@ typedef struct {
 
 static progress_bar bar;
 
-static void land(void *landing, Rboolean jumping) {
+static void jump_back(void *target, Rboolean jumping) {
   if (jumping)
-    longjmp(*(jmp_buf *)landing, 1);
+    longjmp(*(jmp_buf *)target, 1);
 }
 
 // A later action would overwrite the held jump, so none runs after one.
 int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
-  jmp_buf landing;
+  jmp_buf target;
   if (guard->jumped)
     return 1;
-  if (setjmp(landing)) {
+  if (setjmp(target)) {
     guard->jumped = true;
     return 1;
   }
-  R_UnwindProtect(action, data, land, &landing, guard->jump);
+  R_UnwindProtect(action, data, jump_back, &target, guard->jump);
   return 0;
 }
 
@@ -67,7 +67,7 @@ static void draw_bar(double now) {
   UNPROTECT(4);
 }
 
-static SEXP attend(void *unused) {
+static SEXP poll_r(void *unused) {
   (void)unused;
   if (ck_failpoint_fires(CK_EVENT_POLL))
     (void)raise(SIGINT);
@@ -89,7 +89,7 @@ static SEXP print_pass(void *data) {
 }
 
 static int on_poll(void *guard) {
-  return ckr_guarded(guard, attend, NULL);
+  return ckr_guarded(guard, poll_r, NULL);
 }
 
 static int on_printed_pass(void *guard, int32_t pass, int64_t moved_rows) {

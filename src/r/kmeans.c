@@ -20,12 +20,12 @@ static ck_kmeans_params read_options(SEXP options) {
   return (ck_kmeans_params){.init = (ck_init)ckr_choice_field(options, "init", inits),
                             .start = ckr_doubles_field(options, "start"),
                             .chain = ckr_int_field(options, "chain"),
-                            .n_local_trials = ckr_int_field(options, "trials"),
+                            .n_local_trials = ckr_int_field(options, "n_local_trials"),
                             .seed = (uint64_t)halves[0] << 32 | (uint64_t)halves[1],
                             .tolerance = ckr_double_field(options, "tolerance"),
                             .yinyang_t = ckr_double_field(options, "yinyang_t"),
                             .max_updates = ckr_int_field(options, "max_updates"),
-                            .n_init = ckr_int_field(options, "starts"),
+                            .n_init = ckr_int_field(options, "n_init"),
                             .batch_size = ckr_int_field(options, "batch_size"),
                             .refine = ckr_flag_field(options, "refine"),
                             .average_distance = ckr_flag_field(options, "average_distance")};
@@ -34,9 +34,9 @@ static ck_kmeans_params read_options(SEXP options) {
 // Puts a list with the arrays of a fit into `results`. Core refuses more clusters than rows before
 // it touches them, so for such a call they stay empty.
 static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
-  const char *names[] = {"centres", "labels", "sizes",     "withinss",         "totss",
-                         "cost",    "passes", "converged", "average_distance", "filled_out",
-                         "masses",  "moved",  ""};
+  const char *names[] = {"centres",      "labels", "sizes",     "withinss",         "totss",
+                         "tot_withinss", "passes", "converged", "average_distance", "filled_out",
+                         "masses",       "moved",  ""};
   SEXP result = SET_VECTOR_ELT(results, index, Rf_mkNamed(VECSXP, names));
   const int clusters = k <= source->rows ? k : 0;
   const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
@@ -57,7 +57,7 @@ static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source,
 
 static void set_figures(SEXP result, const ck_fit *fit) {
   ckr_set(result, "totss", Rf_ScalarReal(fit->totss));
-  ckr_set(result, "cost", Rf_ScalarReal(fit->tot_withinss));
+  ckr_set(result, "tot_withinss", Rf_ScalarReal(fit->tot_withinss));
   ckr_set(result, "average_distance", Rf_ScalarReal(fit->average_distance));
   ckr_set(result, "filled_out", Rf_ScalarLogical(fit->filled_out));
   ckr_set(result, "passes", Rf_ScalarInteger(fit->passes));
@@ -74,21 +74,21 @@ static SEXP profile_list(const ck_profile *profile) {
   ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
   ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
   ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
-  ckr_set_holding(list, &profile->placement);
+  ckr_set_placement_stats(list, &profile->placement);
   UNPROTECT(1);
   return list;
 }
 
 // Makes one fit for each element of the option `k`.
-SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
+SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources) {
   const char *names[] = {"fits", "profile", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_kmeans_params settings = read_options(options);
-  ckr_places places;
-  ckr_read_places(engine, &guard, &places);
+  ckr_resources resolved;
+  ckr_read_resources(resources, &guard, &resolved);
   const double *k = ckr_doubles_field(options, "k");
   const int32_t n_fits = Rf_length(ckr_field(options, "k"));
   SEXP results = ckr_set(result, "fits", Rf_allocVector(VECSXP, n_fits));
@@ -101,11 +101,11 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
   ck_profile profile = {0};
   ck_error error = {0};
   const ck_status status =
-      ck_kmeans(&places.engine, &rows, &settings, fits, n_fits, &profile, &error);
+      ck_kmeans(&resolved.core, &rows, &settings, fits, n_fits, &profile, &error);
   for (int32_t i = 0; status != CK_OK && i < n_fits; i++)
     if (fits[i].has_centres)
       Rf_defineVar(Rf_install("centres"), ckr_field(VECTOR_ELT(results, i), "centres"),
-                   ckr_field(options, "latest"));
+                   ckr_field(options, "checkpoint"));
   ckr_resume(&guard);
 
   for (int32_t i = 0; i < n_fits; i++)
@@ -116,26 +116,26 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP engine) {
 }
 
 // Returns as `values` the labels, or the distances if `options` asks for them.
-SEXP ckr_predict(SEXP input, SEXP options, SEXP engine) {
+SEXP ckr_predict(SEXP input, SEXP options, SEXP resources) {
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
-  ckr_places places;
-  ckr_read_places(engine, &guard, &places);
+  ckr_resources resolved;
+  ckr_read_resources(resources, &guard, &resolved);
   const double *centres = ckr_doubles_field(options, "centres");
   const int32_t k = ckr_int_field(options, "k");
-  const bool measure = ckr_flag_field(options, "distances");
+  const bool wants_distances = ckr_flag_field(options, "distances");
   SEXP labels = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)source.rows));
   const char *names[] = {"values", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
-  SEXP values =
-      ckr_set(result, "values", measure ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
+  SEXP values = ckr_set(result, "values",
+                        wants_distances ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
   int32_t *nearest = INTEGER(labels);
-  double *distances = measure ? REAL(values) : NULL;
+  double *distances = wants_distances ? REAL(values) : NULL;
 
   ck_error error = {0};
   const ck_status status =
-      ck_predict(&places.engine, &rows, centres, k, nearest, distances, &error);
+      ck_predict(&resolved.core, &rows, centres, k, nearest, distances, &error);
   ckr_resume(&guard);
 
   UNPROTECT(3);

@@ -89,16 +89,16 @@ ck_status ckr_read_condition(SEXP condition, ck_error *error) {
 }
 
 SEXP ckr_failure(ck_status status, const ck_error *error) {
-  static const char *const faults[] = {[CK_DATA_OK] = "none",
-                                       [CK_DATA_NOT_FINITE] = "not_finite",
-                                       [CK_DATA_OVERFLOW] = "overflow",
-                                       [CK_DATA_ZERO_ROW] = "zero_row",
-                                       [CK_DATA_ZERO_CENTRE] = "zero_centre",
-                                       [CK_DATA_FEW_ROWS] = "few_rows"};
-  const char *names[] = {"kind", "fault", "row", "column", "count", "message", ""};
+  static const char *const data_errors[] = {[CK_DATA_OK] = "none",
+                                            [CK_DATA_NOT_FINITE] = "not_finite",
+                                            [CK_DATA_OVERFLOW] = "overflow",
+                                            [CK_DATA_ZERO_ROW] = "zero_row",
+                                            [CK_DATA_ZERO_CENTRE] = "zero_centre",
+                                            [CK_DATA_FEW_ROWS] = "few_rows"};
+  const char *names[] = {"kind", "data_error", "row", "column", "count", "message", ""};
   SEXP failure = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(failure, "kind", Rf_mkString(status_name(status)));
-  ckr_set(failure, "fault", Rf_mkString(faults[error->data_error]));
+  ckr_set(failure, "data_error", Rf_mkString(data_errors[error->data_error]));
   ckr_set(failure, "row", Rf_ScalarInteger((int)(error->row + 1)));
   ckr_set(failure, "column", Rf_ScalarInteger((int)(error->column + 1)));
   ckr_set(failure, "count", Rf_ScalarInteger((int)error->count));

@@ -11,50 +11,54 @@ static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);
 }
 
-static SEXP card_list(const ck_gpu_device *card) {
+static SEXP device_list(const ck_gpu_device *device) {
   const char *names[] = {"name",   "major",         "minor",    "multiprocessors",
                          "memory", "shared_memory", "has_code", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
-  ckr_set(list, "name", Rf_mkString(card->name));
-  ckr_set(list, "major", Rf_ScalarInteger(card->major));
-  ckr_set(list, "minor", Rf_ScalarInteger(card->minor));
-  ckr_set(list, "multiprocessors", Rf_ScalarInteger(card->multiprocessors));
-  ckr_set(list, "memory", Rf_ScalarReal((double)card->memory));
-  ckr_set(list, "shared_memory", Rf_ScalarReal((double)card->shared_memory));
-  ckr_set(list, "has_code", Rf_ScalarLogical(card->has_code));
+  ckr_set(list, "name", Rf_mkString(device->name));
+  ckr_set(list, "major", Rf_ScalarInteger(device->major));
+  ckr_set(list, "minor", Rf_ScalarInteger(device->minor));
+  ckr_set(list, "multiprocessors", Rf_ScalarInteger(device->multiprocessors));
+  ckr_set(list, "memory", Rf_ScalarReal((double)device->memory));
+  ckr_set(list, "shared_memory", Rf_ScalarReal((double)device->shared_memory));
+  ckr_set(list, "has_code", Rf_ScalarLogical(device->has_code));
   UNPROTECT(1);
   return list;
 }
 
-// `cards` is empty unless the state is "ready". A card that cannot be described makes it "failed".
-SEXP ckr_gpu_survey(void) {
-  static const char *const states[] = {
-      [CK_GPU_READY] = "ready",         [CK_GPU_NOT_BUILT] = "not_built",
-      [CK_GPU_NO_DRIVER] = "no_driver", [CK_GPU_OLD_DRIVER] = "old_driver",
-      [CK_GPU_NO_DEVICE] = "no_card",   [CK_GPU_FORKED] = "forked",
-      [CK_GPU_LOST] = "lost",           [CK_GPU_FAILED] = "failed"};
-  const char *names[] = {"state", "runtime", "driver", "architectures", "detail", "cards", ""};
+// `devices` is empty unless the state is "ready". A card that cannot be described makes it
+// "failed".
+SEXP ckr_gpu_discover(void) {
+  static const char *const states[] = {[CK_GPU_READY] = "ready",
+                                       [CK_GPU_NOT_BUILT] = "not_built",
+                                       [CK_GPU_NO_DRIVER] = "no_driver",
+                                       [CK_GPU_OLD_DRIVER] = "old_driver",
+                                       [CK_GPU_NO_DEVICE] = "none_found",
+                                       [CK_GPU_FORKED] = "forked",
+                                       [CK_GPU_LOST] = "lost",
+                                       [CK_GPU_FAILED] = "failed"};
+  const char *names[] = {"state", "runtime", "driver", "architectures", "detail", "devices", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ck_gpu_probe();
-  ck_gpu_discovery survey = ck_gpu_discover();
+  ck_gpu_discovery discovery = ck_gpu_discover();
   ck_error error = {0};
-  const int32_t count = survey.state == CK_GPU_READY ? survey.count : 0;
-  SEXP cards = ckr_set(list, "cards", Rf_allocVector(VECSXP, count));
+  const int32_t count = discovery.state == CK_GPU_READY ? discovery.count : 0;
+  SEXP devices = ckr_set(list, "devices", Rf_allocVector(VECSXP, count));
   for (int32_t i = 0; i < count; i++) {
-    ck_gpu_device card;
-    if (ck_gpu_describe(i, &card, &error) != CK_OK) {
-      survey.state = CK_GPU_FAILED;
-      survey.detail = error.message;
-      ckr_set(list, "cards", Rf_allocVector(VECSXP, 0));
+    ck_gpu_device device;
+    if (ck_gpu_describe(i, &device, &error) != CK_OK) {
+      discovery.state = CK_GPU_FAILED;
+      discovery.detail = error.message;
+      ckr_set(list, "devices", Rf_allocVector(VECSXP, 0));
       break;
     }
-    SET_VECTOR_ELT(cards, i, card_list(&card));
+    SET_VECTOR_ELT(devices, i, device_list(&device));
   }
-  ckr_set(list, "state", Rf_mkString(states[survey.state]));
-  ckr_set(list, "runtime", Rf_ScalarInteger(survey.runtime_version));
-  ckr_set(list, "driver", Rf_ScalarInteger(survey.driver_version));
-  ckr_set(list, "architectures", string_or_empty(survey.architectures));
-  ckr_set(list, "detail", string_or_empty(survey.detail));
+  ckr_set(list, "state", Rf_mkString(states[discovery.state]));
+  ckr_set(list, "runtime", Rf_ScalarInteger(discovery.runtime_version));
+  ckr_set(list, "driver", Rf_ScalarInteger(discovery.driver_version));
+  ckr_set(list, "architectures", string_or_empty(discovery.architectures));
+  ckr_set(list, "detail", string_or_empty(discovery.detail));
   UNPROTECT(1);
   return list;
 }
@@ -68,7 +72,7 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
   return status == CK_OK ? product : ckr_failure(status, &error);
 }
 
-SEXP ckr_host_survey(SEXP threads) {
+SEXP ckr_host_info(SEXP threads) {
   const char *names[] = {"openmp", "threads", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "openmp", Rf_ScalarLogical(ck_has_openmp()));

@@ -67,12 +67,12 @@ static SEXP profile_list(const ck_knn_profile *profile) {
   ckr_set(list, "search", Rf_ScalarReal(profile->search));
   ckr_set(list, "download", Rf_ScalarReal(profile->download));
   ckr_set(list, "examined", Rf_ScalarReal(profile->examined));
-  ckr_set_holding(list, &profile->placement);
+  ckr_set_placement_stats(list, &profile->placement);
   UNPROTECT(1);
   return list;
 }
 
-SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine) {
+SEXP ckr_neighbours(SEXP input, SEXP options, SEXP resources) {
   const char *names[] = {"index", "distance", "profile", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
@@ -91,15 +91,15 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP engine) {
   const ck_source source = ckr_source(ckr_field(input, "source"));
   const ck_input rows = ckr_read_input(input, &source, &guard);
   const ck_knn_params request = read_request(options, &shape);
-  ckr_places places;
-  ckr_read_places(engine, &guard, &places);
+  ckr_resources resolved;
+  ckr_read_resources(resources, &guard, &resolved);
 
   ck_knn_profile profile = {0};
   ck_error error = {0};
   // Core would take an empty query for none, and search for every sample.
   const ck_status status =
       shape.queries == 0 ? CK_OK
-                         : ck_find_neighbours(&places.engine, &rows, &request, &profile, &error);
+                         : ck_find_neighbours(&resolved.core, &rows, &request, &profile, &error);
   ckr_resume(&guard);
 
   ckr_set(result, "profile", profile_list(&profile));

@@ -25,21 +25,22 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 
-static ck_status open_lane(ckr_device engine, int32_t lane, ck_backend **backend, ck_error *error) {
-  CK_TRY(engine.gpu == 0
-             ? ck_cpu_open(engine.threads, engine.kernel, backend, error)
-             : ck_gpu_open(engine.gpu - 1, lane, engine.threads, engine.kernel, backend, error));
+static ck_status open_device(ckr_device device, int32_t stream_slot, ck_backend **backend,
+                             ck_error *error) {
+  CK_TRY(device.gpu == 0 ? ck_cpu_open(device.threads, device.kernel, backend, error)
+                         : ck_gpu_open(device.gpu - 1, stream_slot, device.threads, device.kernel,
+                                       backend, error));
   return ck_inject_faults(backend);
 }
 
-static ck_status open_place(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
-                            ck_backend **backend, ck_error *error) {
-  const ckr_places *places = engine->context;
-  const bool has_rows = card != CK_HOST || (engine->devices == 0 && engine->workers == 0);
-  const ckr_device place = {.gpu = card == CK_HOST ? 0 : places->gpus[card],
+static ck_status open_place(const ck_resources *resources, int32_t device, int32_t stream_slot,
+                            int32_t threads, ck_backend **backend, ck_error *error) {
+  const ckr_resources *places = resources->context;
+  const bool has_rows = device != CK_HOST || (resources->devices == 0 && resources->workers == 0);
+  const ckr_device place = {.gpu = device == CK_HOST ? 0 : places->gpus[device],
                             .threads = threads,
-                            .kernel = has_rows ? engine->testing.kernel : NULL};
-  return open_lane(place, lane, backend, error);
+                            .kernel = has_rows ? resources->testing.kernel : NULL};
+  return open_device(place, stream_slot, backend, error);
 }
 
 // A card's pool keeps to its limit by itself.
@@ -48,37 +49,37 @@ static int64_t host_limit(void) {
   return pool->limit == INT64_MAX ? 0 : ck_max(pool->limit - pool->used, 1);
 }
 
-void ckr_read_places(SEXP engine, ckr_guard *guard, ckr_places *places) {
-  SEXP gpus = ckr_field(engine, "gpus");
-  *places =
-      (ckr_places){.engine = {.open = open_place,
-                              .devices = Rf_length(gpus),
-                              .threads = ckr_int_field(engine, "threads"),
-                              .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
-                              .streams = ckr_flag_field(engine, "streams"),
-                              .workers = Rf_length(ckr_field(engine, "workers")),
-                              .exchange = ckr_exchange,
-                              .context = places,
-                              .testing = {.kernel = ckr_string_field(engine, "kernel"),
-                                          .shards = ckr_int_field(engine, "shards"),
-                                          .force_bounds = ckr_flag_field(engine, "force_bounds")}},
-                   .gpus = INTEGER_RO(gpus),
-                   .exchange = ckr_field(engine, "exchange"),
-                   .guard = guard};
+void ckr_read_resources(SEXP resources, ckr_guard *guard, ckr_resources *places) {
+  SEXP gpus = ckr_field(resources, "gpus");
+  *places = (ckr_resources){
+      .core = {.open = open_place,
+               .devices = Rf_length(gpus),
+               .threads = ckr_int_field(resources, "threads"),
+               .limit = Rf_length(gpus) == 0 ? host_limit() : 0,
+               .streams = ckr_flag_field(resources, "streams"),
+               .workers = Rf_length(ckr_field(resources, "workers")),
+               .exchange = ckr_exchange,
+               .context = places,
+               .testing = {.kernel = ckr_string_field(resources, "kernel"),
+                           .shards = ckr_int_field(resources, "shards"),
+                           .force_bounds = ckr_flag_field(resources, "force_bounds")}},
+      .gpus = INTEGER_RO(gpus),
+      .exchange = ckr_field(resources, "exchange"),
+      .guard = guard};
 }
 
-void ckr_set_holding(SEXP profile, const ck_placement_stats *holding) {
-  ckr_set(profile, "shards", Rf_ScalarInteger(holding->shards));
-  ckr_set(profile, "streamed", Rf_ScalarReal(holding->streamed));
-  ckr_set(profile, "skipped", Rf_ScalarReal(holding->skipped));
-  ckr_set(profile, "backend_bytes", Rf_ScalarReal((double)holding->backend_bytes));
+void ckr_set_placement_stats(SEXP profile, const ck_placement_stats *stats) {
+  ckr_set(profile, "shards", Rf_ScalarInteger(stats->shards));
+  ckr_set(profile, "streamed", Rf_ScalarReal(stats->streamed));
+  ckr_set(profile, "skipped", Rf_ScalarReal(stats->skipped));
+  ckr_set(profile, "backend_bytes", Rf_ScalarReal((double)stats->backend_bytes));
 }
 
-ck_status ckr_open_backend(ckr_device engine, ck_backend **backend, ck_error *error) {
-  return open_lane(engine, 0, backend, error);
+ck_status ckr_open_backend(ckr_device device, ck_backend **backend, ck_error *error) {
+  return open_device(device, 0, backend, error);
 }
 
-SEXP ckr_trap(SEXP events, SEXP first, SEXP last) {
+SEXP ckr_failpoint_set(SEXP events, SEXP first, SEXP last) {
   return Rf_ScalarReal((double)ck_failpoint_set((uint32_t)Rf_asInteger(events), Rf_asInteger(first),
                                                 Rf_asInteger(last)));
 }

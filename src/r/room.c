@@ -13,7 +13,7 @@
 #include "r/array/arrays.h"
 #include "r/glue.h"
 
-SEXP ckr_host_room(void) {
+SEXP ckr_host_free_bytes(void) {
   ck_backend *backend = NULL;
   ck_error error = {0};
   int64_t bytes = 0;
@@ -46,19 +46,19 @@ static ck_min_memory min_memory_of(SEXP job) {
                                    ckr_double_field(job, "all_centres"));
 }
 
-SEXP ckr_memory_shortfall(SEXP job, SEXP engine) {
-  ckr_places places;
-  ckr_read_places(engine, NULL, &places);
+SEXP ckr_memory_shortfall(SEXP job, SEXP resources) {
+  ckr_resources resolved;
+  ckr_read_resources(resources, NULL, &resolved);
   int32_t device = CK_HOST;
   ck_shortfall shortfall;
   ck_error error = {0};
-  ckr_check(ck_find_shortfall(&places.engine, min_memory_of(job), &device, &shortfall, &error),
+  ckr_check(ck_find_shortfall(&resolved.core, min_memory_of(job), &device, &shortfall, &error),
             &error);
   if (shortfall.needed == 0)
     return R_NilValue;
   const char *names[] = {"gpu", "needed", "available", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
-  ckr_set(list, "gpu", Rf_ScalarInteger(device == CK_HOST ? 0 : places.gpus[device]));
+  ckr_set(list, "gpu", Rf_ScalarInteger(device == CK_HOST ? 0 : resolved.gpus[device]));
   ckr_set(list, "needed", Rf_ScalarReal(shortfall.needed));
   ckr_set(list, "available", Rf_ScalarReal((double)shortfall.available));
   UNPROTECT(1);

@@ -4,10 +4,10 @@
 
 #include "r/glue.h"
 
-SEXP ckr_host_room(void);
+SEXP ckr_host_free_bytes(void);
 
 // NULL, or a list of the `gpu` (0 for the host) that lacks memory, and the bytes `needed` and
 // `available`.
-SEXP ckr_memory_shortfall(SEXP job, SEXP engine);
+SEXP ckr_memory_shortfall(SEXP job, SEXP resources);
 
 #endif

@@ -109,8 +109,8 @@ typedef struct {
 
 static ck_status begin_pass(host_pass *pass) {
   pass->hooks = ckr_hooks(&pass->guard, false);
-  const ckr_device engine = {.threads = 1};
-  CK_TRY(ckr_open_backend(engine, &pass->backend, &pass->error));
+  const ckr_device device = {.threads = 1};
+  CK_TRY(ckr_open_backend(device, &pass->backend, &pass->error));
   pass->backend->hooks = &pass->hooks;
   return CK_OK;
 }

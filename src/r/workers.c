@@ -24,14 +24,14 @@ typedef struct {
   const int64_t *starts;
   const ck_task *tasks;
   int32_t count;
-} errand;
+} exchange_call;
 
 // The R function returns a reply for each request, or raises an error.
 static SEXP call_workers(void *data) {
-  const errand *call = data;
+  const exchange_call *call = data;
   const ck_task_array common = ck_task_common(call->tasks);
   const ck_task_effect effect = ck_effect_of(call->tasks);
-  const char *names[] = {"starts", "requests", "centres", "topic", "replaces", ""};
+  const char *names[] = {"starts", "requests", "centres", "state_part", "replaces", ""};
   SEXP work = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP starts = ckr_set(work, "starts", Rf_allocVector(REALSXP, call->count + 1));
   SEXP requests = ckr_set(work, "requests", Rf_allocVector(VECSXP, call->count));
@@ -43,7 +43,7 @@ static SEXP call_workers(void *data) {
     SET_VECTOR_ELT(requests, i, request_of(&call->tasks[i]));
   if (common.bytes > 0)
     memcpy(REAL(centres), common.values, (size_t)common.bytes);
-  ckr_set(work, "topic", Rf_ScalarInteger(effect.part));
+  ckr_set(work, "state_part", Rf_ScalarInteger(effect.part));
   ckr_set(work, "replaces", Rf_ScalarLogical(effect.replaces));
   SEXP replies = PROTECT(Rf_eval(PROTECT(Rf_lang2(call->function, work)), R_BaseEnv));
   for (int32_t i = 0; i < call->count; i++) {
@@ -58,11 +58,11 @@ static SEXP call_workers(void *data) {
   return R_NilValue;
 }
 
-ck_status ckr_exchange(const ck_resources *engine, const int64_t *starts, const ck_task *tasks,
+ck_status ckr_exchange(const ck_resources *resources, const int64_t *starts, const ck_task *tasks,
                        int32_t count, ck_error *error) {
-  const ckr_places *places = engine->context;
-  errand call = {places->exchange, starts, tasks, count};
-  return ckr_guarded(places->guard, call_workers, &call) == 0
+  const ckr_resources *resolved = resources->context;
+  exchange_call call = {resolved->exchange, starts, tasks, count};
+  return ckr_guarded(resolved->guard, call_workers, &call) == 0
              ? CK_OK
              : ck_fail(error, CK_INTERRUPTED, "Interrupted.");
 }
@@ -90,8 +90,8 @@ static void finalise(SEXP handle) {
 }
 
 // The handle keeps the rows and the engine alive. Its first task opens the back end.
-SEXP ckr_shard_new(SEXP input, SEXP engine) {
-  SEXP handle = PROTECT(R_MakeExternalPtr(NULL, engine, input));
+SEXP ckr_shard_new(SEXP input, SEXP resources) {
+  SEXP handle = PROTECT(R_MakeExternalPtr(NULL, resources, input));
   R_RegisterCFinalizer(handle, finalise);
   R_SetExternalPtrAddr(handle, R_Calloc(1, kept_shard));
   UNPROTECT(1);
@@ -117,8 +117,8 @@ static ck_status open_shard(kept_shard *kept, const ck_resources *resources, con
   return status;
 }
 
-static ck_status serve(kept_shard *kept, const ck_resources *resources, const ck_input *input,
-                       const ck_task *task) {
+static ck_status execute(kept_shard *kept, const ck_resources *resources, const ck_input *input,
+                         const ck_task *task) {
   if (kept->backend == NULL)
     CK_TRY(open_shard(kept, resources, input, &task->load.workload));
   // These two last only for one entry point.
@@ -127,17 +127,17 @@ static ck_status serve(kept_shard *kept, const ck_resources *resources, const ck
   return ck_shard_execute(&kept->shard, task);
 }
 
-SEXP ckr_shard_serve(SEXP handle, SEXP request, SEXP centres) {
+SEXP ckr_shard_execute(SEXP handle, SEXP request, SEXP centres) {
   kept_shard *kept = R_ExternalPtrAddr(handle);
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(R_ExternalPtrProtected(handle), "source"));
   const ck_input input = ckr_read_input(R_ExternalPtrProtected(handle), &source, &guard);
-  ckr_places places;
-  ckr_read_places(R_ExternalPtrTag(handle), &guard, &places);
+  ckr_resources resolved;
+  ckr_read_resources(R_ExternalPtrTag(handle), &guard, &resolved);
   ck_task task = ck_read_request(RAW(request), REAL_RO(centres));
   SEXP reply = PROTECT(Rf_allocVector(RAWSXP, (R_xlen_t)ck_task_reply(&task).bytes));
   ck_task_set_reply(&task, RAW(reply));
-  const ck_status status = serve(kept, &places.engine, &input, &task);
+  const ck_status status = execute(kept, &resolved.core, &input, &task);
   ckr_resume(&guard);
   if (status != CK_OK)
     reply = ckr_failure(status, &kept->error);

@@ -66,23 +66,23 @@ differing_fields <- function(found, expected) {
 }
 
 # What is wrong with a case, as text.
-case_faults <- function(case, backend, kernels) {
+case_mismatches <- function(case, backend, kernels) {
   judge <- list(fit = judge_fit, prediction = judge_prediction, search = judge_search)[[case$call]]
   expected <- call_case(in_plain_form(case), "cpu", NULL)
-  faults <- sprintf("%s differs between the CPU and the plain loop", judge(expected, case))
+  mismatches <- sprintf("%s differs between the CPU and the plain loop", judge(expected, case))
   for (kernel in kernels) {
     found <- tryCatch(
       (if (case$streams) call_streaming else call_case)(case, backend, kernel),
       error = identity
     )
     if (inherits(found, "error")) {
-      faults <- c(faults, paste0("kernel ", kernel, " fails: ", conditionMessage(found)))
+      mismatches <- c(mismatches, paste0("kernel ", kernel, " fails: ", conditionMessage(found)))
     } else if (!identical(found, expected)) {
       fields <- toString(differing_fields(found, expected))
-      faults <- c(faults, paste("kernel", kernel, "differs in", fields))
+      mismatches <- c(mismatches, paste("kernel", kernel, "differs in", fields))
     }
   }
-  faults
+  mismatches
 }
 
 # What a case exercised. Predictions leave no profile.
@@ -105,10 +105,10 @@ run_cases <- function(seeds, backend, every_kernel = TRUE, draw = draw_case) {
   outcomes <- lapply(seeds, function(seed) {
     case <- draw(seed)
     kernels <- if (every_kernel) all else all[seed %% length(all) + 1L]
-    faults <- tryCatch(case_faults(case, backend, kernels), error = conditionMessage)
+    mismatches <- tryCatch(case_mismatches(case, backend, kernels), error = conditionMessage)
     list(
-      mismatch = if (length(faults) > 0L) {
-        paste0("Seed ", seed, ": ", paste(faults, collapse = "; "), "\n  ", describe_case(case))
+      mismatch = if (length(mismatches) > 0L) {
+        paste0("Seed ", seed, ": ", paste(mismatches, collapse = "; "), "\n  ", describe_case(case))
       },
       traits = case_traits(case, kernels)
     )

@@ -4,8 +4,8 @@
 # may overcome a want of memory, but nothing else.
 fault_plans <- list(
   "one block of the host's" = list(events = "host", lasting = FALSE, kinds = "memory"),
-  "one block of the back end's" = list(events = "take", lasting = FALSE, kinds = "memory"),
-  "all further memory" = list(events = c("host", "take"), lasting = TRUE, kinds = "memory"),
+  "one block of the back end's" = list(events = "alloc", lasting = FALSE, kinds = "memory"),
+  "all further memory" = list(events = c("host", "alloc"), lasting = TRUE, kinds = "memory"),
   "a copy" = list(events = "copy", lasting = FALSE, kinds = "copy"),
   "a launch" = list(events = "launch", lasting = FALSE, kinds = "runtime"),
   "all further work" = list(
@@ -37,13 +37,13 @@ usable_plans <- function() {
 
 # Up to `most` of the events of a call. CUDAKMEANS_FAULT_POINTS raises that, and Inf takes them all.
 fault_points <- function(plan, call, most) {
-  total <- with_trap(plan$events, 0L, 0L, call())$seen
+  total <- with_failpoint(plan$events, 0L, 0L, call())$seen
   most <- max(most, as.double(Sys.getenv("CUDAKMEANS_FAULT_POINTS", "0")))
   sort(withr::with_seed(total, sample.int(total, min(total, most))))
 }
 
 fail_at <- function(plan, n, call) {
-  with_trap(plan$events, n, if (plan$lasting) .Machine$integer.max else n, call())
+  with_failpoint(plan$events, n, if (plan$lasting) .Machine$integer.max else n, call())
 }
 
 # What is wrong with the outcome of failing the nth event, or NULL. Polls on threads vary in number.

@@ -83,9 +83,9 @@ expect_rows_of <- function(source, x) {
 }
 
 # Further rows are matched by name, whatever holds them.
-expect_picks_columns <- function(x, convert) {
+expect_selects_columns <- function(x, convert) {
   fit <- kmeans_cuda(x[, c(5, 2, 3)], 3, seed = 1)
   testthat::expect_identical(predict(fit, convert(x)), fit$cluster)
-  source <- as_source(convert(x), "x", pick = function(names, count) c(5L, 2L, 3L))
+  source <- as_source(convert(x), "x", choose_columns = function(names, count) c(5L, 2L, 3L))
   expect_rows_of(source, x[, c(5, 2, 3)])
 }

@@ -66,7 +66,7 @@ test_arrays("a stored array has the values that it showed", {
 })
 
 test_arrays("an array survives a worker", {
-  tryCatch(close(serverSocket(0)), condition = function(fault) skip("R has no sockets"))
+  tryCatch(close(serverSocket(0)), condition = function(condition) skip("R has no sockets"))
   cluster <- parallel::makeCluster(1)
   withr::defer(parallel::stopCluster(cluster))
   parallel::clusterCall(cluster, eval, bquote(.libPaths(.(.libPaths()))))
@@ -96,11 +96,11 @@ test_arrays("an array that was shut down is an error, and new ones work", {
 })
 
 test_that("the selected GPU comes first, and must exist", {
-  cards <- list(cards = rep(list(list(has_code = TRUE)), 3))
+  devices <- list(devices = rep(list(list(has_code = TRUE)), 3))
   previous <- the$gpu
   withr::defer(assign("gpu", previous, the))
   assign("gpu", 2L, the)
-  expect_identical(first_usable_gpu(cards), 2L)
+  expect_identical(first_usable_gpu(devices), 2L)
   expect_failure_of(gpu_select(99), "no_device")
   expect_refusal(gpu_select(0), "`gpu`")
   expect_identical(gpu_select(NULL), 2L)

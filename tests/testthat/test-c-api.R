@@ -46,12 +46,12 @@ test_arrays("a client clusters its own buffers, by column or by row, and searche
 })
 
 test_arrays("a client's faults come back as statuses", {
-  fit <- function(x = noise(9, 2), centres = matrix(0, 3, 2), faults = integer(3)) {
-    client("kmeans", x, centres, matrix(0L, 9), FALSE, faults)
+  fit <- function(x = noise(9, 2), centres = matrix(0, 3, 2), mistakes = integer(3)) {
+    client("kmeans", x, centres, matrix(0L, 9), FALSE, mistakes)
   }
-  expect_match(fit(faults = c(1L, 0L, 0L)), "^1: `samples` has fewer bytes")
-  expect_match(fit(faults = c(0L, 1L, 0L)), "^1: `centroids` is read-only")
-  expect_match(fit(faults = c(0L, 0L, 1L)), "^1: .*not the address")
+  expect_match(fit(mistakes = c(1L, 0L, 0L)), "^1: `samples` has fewer bytes")
+  expect_match(fit(mistakes = c(0L, 1L, 0L)), "^1: `centroids` is read-only")
+  expect_match(fit(mistakes = c(0L, 0L, 1L)), "^1: .*not the address")
   expect_match(fit(centres = matrix(0, 3, 5)), "^1: .*3 x 2, not 3 x 5")
   expect_match(fit(replace(noise(9, 2), 11, NA)), "^1: .*row 2, column 2")
 })

@@ -1,57 +1,58 @@
 # Finding GPUs, choosing a back end, and saying why no GPU is usable.
 
-card <- function(name, major, minor, has_code) {
+fake_device <- function(name, major, minor, has_code) {
   list(
     name = name, major = major, minor = minor, multiprocessors = 80L, memory = 2^34,
     shared_memory = 65536, has_code = has_code
   )
 }
 
-survey <- function(state, ..., driver = 13000L, detail = "") {
+fake_discovery <- function(state, ..., driver = 13000L, detail = "") {
   list(
     state = state, runtime = 13000L, driver = driver, architectures = "sm_90", detail = detail,
-    cards = list(...)
+    devices = list(...)
   )
 }
 
-hopper <- card("NVIDIA H100", 9L, 0L, TRUE)
-ampere <- card("NVIDIA A10", 8L, 6L, FALSE)
+hopper <- fake_device("NVIDIA H100", 9L, 0L, TRUE)
+ampere <- fake_device("NVIDIA A10", 8L, 6L, FALSE)
 
 test_that("a build for another card names both, and the cure", {
   expect_failure_of(
-    require_gpu(survey("ready", ampere), 0), "no_device",
+    require_gpu(fake_discovery("ready", ampere), 0), "no_device",
     "NVIDIA A10", "sm_86", "code for sm_90", "--with-cuda-arch=86"
   )
-  expect_match(gpu_problem(survey("ready", card("Tesla V100", 7L, 0L, FALSE))), "sm_70.*newer card")
+  volta <- fake_device("Tesla V100", 7L, 0L, FALSE)
+  expect_match(gpu_problem(fake_discovery("ready", volta)), "sm_70.*newer card")
 })
 
 test_that("an old driver names both versions, and the cure", {
   expect_failure_of(
-    require_gpu(survey("old_driver", driver = 12040L), 0), "no_device",
+    require_gpu(fake_discovery("old_driver", driver = 12040L), 0), "no_device",
     "up to 12.4", "needs CUDA 13.0", "Update the driver"
   )
 })
 
 test_that("every other cause has its next step, in errors and in the report", {
   steps <- c(
-    not_built = "--with-cuda=", no_driver = "nvidia-smi", no_card = "CUDA_VISIBLE_DEVICES",
+    not_built = "--with-cuda=", no_driver = "nvidia-smi", none_found = "CUDA_VISIBLE_DEVICES",
     forked = "makeCluster", lost = "Restart R", failed = "100%s"
   )
   for (state in names(steps)) {
-    found <- survey(state, detail = "100%s")
+    found <- fake_discovery(state, detail = "100%s")
     expect_failure_of(require_gpu(found, 1), "no_device", steps[[state]])
-    expect_match(survey_lines(found), steps[[state]], fixed = TRUE, all = FALSE)
+    expect_match(discovery_lines(found), steps[[state]], fixed = TRUE, all = FALSE)
     expect_identical(first_usable_gpu(found), 0L)
   }
 })
 
 test_that("the mask picks the lowest GPU named, and all named must be usable", {
-  three <- survey("ready", ampere, hopper, hopper)
-  expect_identical(vapply(c(0, 2, 4, 6), require_gpu, 0L, survey = three), c(2L, 2L, 3L, 2L))
+  three <- fake_discovery("ready", ampere, hopper, hopper)
+  expect_identical(vapply(c(0, 2, 4, 6), require_gpu, 0L, discovery = three), c(2L, 2L, 3L, 2L))
   expect_failure_of(require_gpu(three, 3), "no_device", "GPU 1 (NVIDIA A10)")
   expect_failure_of(require_gpu(three, 10), "no_device", "names GPU 4", "sees 3 GPUs")
   expect_identical(device_table(three)$mask, c(1, 2, 4))
-  expect_identical(survey_lines(three)[c(1:4, 7)], c(
+  expect_identical(discovery_lines(three)[c(1:4, 7)], c(
     "Build:  CUDA 13.0, for sm_90",
     "Driver: runs CUDA up to 13.0",
     "GPU 1:  NVIDIA A10, compute capability 8.6, 16.0 GiB (no code in this build)",
@@ -88,16 +89,16 @@ test_that("asking for the GPU works where there is one, and is an error elsewher
 
 test_that("auto sends small jobs to the CPU, and large ones to a usable GPU", {
   expect_identical(kmeans_cuda(iris[1:4], 3)$backend, "cpu")
-  expect_identical(choose_engine("auto", 0, NULL, 1e7L, 1000L, 1000L)$gpu > 0, gpu_available())
-  expect_identical(choose_engine("cpu", 0, NULL, 1e7L, 1000L, 1000L)$gpu, 0L)
+  expect_identical(choose_resources("auto", 0, NULL, 1e7L, 1000L, 1000L)$gpu > 0, gpu_available())
+  expect_identical(choose_resources("cpu", 0, NULL, 1e7L, 1000L, 1000L)$gpu, 0L)
 })
 
 test_that("auto counts the cost of starting CUDA", {
   middling <- cpu_seconds(1e4, 16, 16, passes = 20)
-  expect_true(gpu_pays(middling, threads = 1, started = TRUE))
-  expect_false(gpu_pays(middling, threads = 1, started = FALSE))
-  expect_true(gpu_pays(100 * middling, threads = 1, started = FALSE))
-  expect_false(gpu_pays(cpu_seconds(150, 4, 3, passes = 20), threads = 1, started = TRUE))
+  expect_true(gpu_is_worthwhile(middling, threads = 1, started = TRUE))
+  expect_false(gpu_is_worthwhile(middling, threads = 1, started = FALSE))
+  expect_true(gpu_is_worthwhile(100 * middling, threads = 1, started = FALSE))
+  expect_false(gpu_is_worthwhile(cpu_seconds(150, 4, 3, passes = 20), threads = 1, started = TRUE))
 })
 
 test_that("options give defaults that arguments override", {

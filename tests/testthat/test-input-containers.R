@@ -20,8 +20,8 @@ test_that("matrices, data frames and arrays give any of their rows", {
   expect_rows_of(as_source(list(holes, as.data.frame(counts), counts > 0), "x"), rbind(
     holes, counts, counts > 0
   ))
-  expect_picks_columns(counts, as.data.frame)
-  expect_picks_columns(counts, gpu_array)
+  expect_selects_columns(counts, as.data.frame)
+  expect_selects_columns(counts, gpu_array)
   expect_identical(source_rows(as_source(iris[1:4], "x"), c(9, 2)), iris_rows()[c(9, 2), ])
   expect_identical(source_rows(as_source(iris[1:4], "x"), integer()), iris_rows()[0, ])
   expect_lt(slice_bytes(matrix(1:50000, 10000), 1000), 4 * 5000 + 1000)
@@ -50,7 +50,7 @@ test_backends("a sparse matrix gives the results of its dense form", {
   sparse <- function(x) Matrix::Matrix(x, sparse = TRUE)
   expect_reads_as(sparse(counts), counts)
   expect_reads_as(sparse(holes), holes)
-  expect_picks_columns(counts, sparse)
+  expect_selects_columns(counts, sparse)
   expect_identical(kmeans_cuda(counts, sparse(counts[1:3, ])), kmeans_cuda(counts, counts[1:3, ]))
   expect_refusal(kmeans_cuda(sparse(counts * 1000), 2, precision = "half"), "too large")
 })
@@ -92,7 +92,7 @@ test_backends("float32 gives the results of its values", {
   expect_reads_as(float::fl(counts), counts)
   thirds <- float::fl(holes / 3)
   expect_reads_as(thirds, float::dbl(thirds))
-  expect_picks_columns(counts, float::fl)
+  expect_selects_columns(counts, float::fl)
   expect_identical(kmeans_cuda(float::fl(1:9), 2, seed = 1), kmeans_cuda(1:9, 2, seed = 1))
 })
 
@@ -120,8 +120,8 @@ test_that("a big.matrix may be a window, have separate columns or have lost its 
   backed <- local_big_file(counts)
   expect_reads_as(bigmemory::sub.big.matrix(backed, 11, 90, 2, 5), counts[11:90, 2:5])
   expect_rows_of(as_source(local_big_file(counts, separated = TRUE), "x"), counts)
-  expect_picks_columns(counts, function(x) backed)
-  expect_picks_columns(counts, bigmemory::as.big.matrix)
+  expect_selects_columns(counts, function(x) backed)
+  expect_selects_columns(counts, bigmemory::as.big.matrix)
   expect_lt(slice_bytes(backed, 100), 2000)
 
   saved <- unserialize(serialize(backed, NULL))
@@ -141,7 +141,7 @@ test_backends("a DelayedMatrix gives the results of its values", {
   skip_if_not_installed("DelayedArray")
   delayed <- DelayedArray::DelayedArray
   expect_reads_as(delayed(holes) * 2, holes * 2)
-  expect_picks_columns(counts, delayed)
+  expect_selects_columns(counts, delayed)
   expect_rows_of(as_source(delayed(counts) > 0, "x"), 1 * (counts > 0))
   expect_lt(slice_bytes(delayed(noise(5000, 4)), 10), 2000)
   sparse <- as_source(delayed(Matrix::Matrix(counts, sparse = TRUE)), "x")

@@ -85,8 +85,8 @@ test_arrays("operations on arrays survive each kind of failure", {
   expect_survival(most = if (backend == "cuda") 10 else Inf, held = scratch_blocks, list(
     new = function() as.matrix(gpu_array(x, "single") + gpu_zeros(c(6, 1))),
     reduce = function() list(sum(t(a)), as.vector(rowSums(half))),
-    pick = function() as.matrix(cbind(a[c(3, 1, 1), ], 1)),
-    product = function() as.matrix(a[6:1, ] %*% half),
+    gather = function() as.matrix(cbind(a[c(3, 1, 1), ], 1)),
+    gemm = function() as.matrix(a[6:1, ] %*% half),
     overlap = function() changed(function(own) gpu_update(own, "+", t(own))),
     scatter = function() changed(function(own) gpu_set(own, c(2, 1, 5), 1:6, value = own[1:3, ])),
     gemm = function() changed(function(own) gpu_gemm(own, own, beta = 2, out = own)),
@@ -147,7 +147,7 @@ test_arrays("after the first start, the centres handed over are the best so far"
   first <- kmeans_cuda(x, 4, seed = 1)
   plan <- fault_plans[["a launch"]]
   for (out in list(NULL, list(gpu_zeros(c(4, 3)), gpu_zeros(100, "integer")))) {
-    call <- function(starts = 1) kmeans_cuda(x, 4, seed = 1, nstart = starts, out = out)
+    call <- function(nstart = 1) kmeans_cuda(x, 4, seed = 1, nstart = nstart, out = out)
     error <- fail_at(plan, max(fault_points(plan, call, Inf)) + 1, function() call(2))$value
     expect_identical(error$centers, first$centers)
   }
@@ -158,6 +158,6 @@ test_that("an array on the host is freed even when the host has no memory to giv
   before <- live_blocks()
   doomed <- gpu_array(1:10, gpu = 0)
   rm(doomed)
-  with_trap("host", 1L, .Machine$integer.max, gc())
+  with_failpoint("host", 1L, .Machine$integer.max, gc())
   expect_identical(live_blocks(), before)
 })

@@ -8,7 +8,7 @@ empty_matrix <- function(rows, columns) {
 
 # Expects a lack of memory that is found before R has allocated 200 MB.
 # nolint start: object_usage_linter. It does not see the helper files.
-expect_no_room <- function(code, ...) {
+expect_out_of_memory <- function(code, ...) {
   before <- gc(reset = TRUE)["Vcells", "used"]
   expect_failure_of(code, "memory", "has room for", ...)
   testthat::expect_lt(gc()["Vcells", "max used"] - before, 200e6 / 8)
@@ -47,23 +47,23 @@ test_backends("too many rows or columns are refused by every call", {
 test_backends("centres that no memory holds are refused", {
   x <- empty_matrix(2e7, 1e6)
   place <- if (backend == "cuda") "GPU" else "the host"
-  expect_no_room(kmeans_cuda(x, 1e7), "10000000 centres of 1000000 columns", place)
-  expect_no_room(kmeans_path(x, c(2, 1e7)), "10000000 centres")
-  expect_no_room(kmeans_cuda(x, x), "As a dense matrix, `clusters`")
-  expect_no_room(knn_cuda(1, x, x), "As a dense matrix, `centroids`")
+  expect_out_of_memory(kmeans_cuda(x, 1e7), "10000000 centres of 1000000 columns", place)
+  expect_out_of_memory(kmeans_path(x, c(2, 1e7)), "10000000 centres")
+  expect_out_of_memory(kmeans_cuda(x, x), "As a dense matrix, `clusters`")
+  expect_out_of_memory(knn_cuda(1, x, x), "As a dense matrix, `centroids`")
 })
 
 test_backends("what the system would grant, but cannot supply, is refused", {
-  room <- .Call(C_host_room)
-  skip_if(room < 2^28 || room > 2^44, "The host's room is unknown")
-  k <- ceiling(2 * room / 12 / 1e7)
-  expect_no_room(neighbors_cuda(seq_len(1e7), k), "`k` =")
-  k <- ceiling(2 * room / 56 / 1e6)
-  expect_no_room(kmeans_cuda(empty_matrix(1e6, 1e6), k, backend = "cpu"), "the host")
+  free <- .Call(C_host_free_bytes)
+  skip_if(free < 2^28 || free > 2^44, "The host's room is unknown")
+  k <- ceiling(2 * free / 12 / 1e7)
+  expect_out_of_memory(neighbors_cuda(seq_len(1e7), k), "`k` =")
+  k <- ceiling(2 * free / 56 / 1e6)
+  expect_out_of_memory(kmeans_cuda(empty_matrix(1e6, 1e6), k, backend = "cpu"), "the host")
 })
 
 test_that("centres beyond the limit of a GPU's pool are refused", {
   local_backend("cuda")
   local_limit(1e8)
-  expect_no_room(kmeans_cuda(empty_matrix(1e4, 1e4), 1000), "0.5 GB", "0.1 GB", "\"cpu\"")
+  expect_out_of_memory(kmeans_cuda(empty_matrix(1e4, 1e4), 1000), "0.5 GB", "0.1 GB", "\"cpu\"")
 })

@@ -75,7 +75,7 @@ test_that("the GPU is refused in a child whose parent has used it", {
   child <- parallel::mclapply(1:2, mc.cores = 2, function(i) {
     list(
       available = gpu_available(),
-      auto = choose_engine("auto", 0, NULL, 1e7, 1000, 1000)$gpu,
+      auto = choose_resources("auto", 0, NULL, 1e7, 1000, 1000)$gpu,
       product = multiply_with_scalar(2, 3),
       error = tryCatch(kmeans_cuda(cars, 2, backend = "cuda"), error = identity)
     )

@@ -51,22 +51,22 @@ test_backends("arrays are read and filled across shards", {
 })
 
 test_that("a job takes more GPUs only where they pay, the selected one first", {
-  survey <- list(cards = lapply(c(TRUE, FALSE, TRUE, TRUE), function(ok) list(has_code = ok)))
-  expect_identical(paying_gpus(3L, survey, 10), 3L)
-  expect_identical(paying_gpus(3L, survey, 1300), c(3L, 1L))
-  expect_identical(paying_gpus(3L, survey, 1e9), c(3L, 1L, 4L))
+  discovery <- list(devices = lapply(c(TRUE, FALSE, TRUE, TRUE), function(ok) list(has_code = ok)))
+  expect_identical(worthwhile_gpus(3L, discovery, 10), 3L)
+  expect_identical(worthwhile_gpus(3L, discovery, 1300), c(3L, 1L))
+  expect_identical(worthwhile_gpus(3L, discovery, 1e9), c(3L, 1L, 4L))
   expect_identical(masked_gpus(5), c(1L, 3L))
 })
 
 test_that("one card named twice works as two", {
   skip_without_gpu()
-  choose <- choose_engine
+  choose <- choose_resources
   twice <- function(...) {
-    engine <- choose(...)
-    replace(engine, "gpus", list(rep(engine$gpus, 2L)))
+    resources <- choose(...)
+    replace(resources, "gpus", list(rep(resources$gpus, 2L)))
   }
-  utils::assignInNamespace("choose_engine", twice, "cudakmeans")
-  withr::defer(utils::assignInNamespace("choose_engine", choose, "cudakmeans"))
+  utils::assignInNamespace("choose_resources", twice, "cudakmeans")
+  withr::defer(utils::assignInNamespace("choose_resources", choose, "cudakmeans"))
   calls <- spread_calls()
   expect_same_calls(calls, backend = "cuda")
   calls$plain(backend = "cuda")

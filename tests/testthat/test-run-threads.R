@@ -1,7 +1,7 @@
 # How many threads a call gets.
 
 skip_without_openmp <- function() {
-  testthat::skip_if_not(.Call(C_host_survey, 0)$openmp, "Built without OpenMP")
+  testthat::skip_if_not(.Call(C_host_info, 0)$openmp, "Built without OpenMP")
   testthat::skip_if(nzchar(Sys.getenv("OMP_THREAD_LIMIT")), "OMP_THREAD_LIMIT is set")
 }
 

@@ -16,9 +16,9 @@ expect_clean <- function(cluster) {
 # Runs `action` just before the workers get the task with this serial number.
 before_task <- function(serials, action, code) {
   original <- exchange
-  utils::assignInNamespace("exchange", ns = "cudakmeans", function(crew, work) {
-    if ((crew$serial + 1) %in% serials) action()
-    original(crew, work)
+  utils::assignInNamespace("exchange", ns = "cudakmeans", function(session, work) {
+    if ((session$serial + 1) %in% serials) action()
+    original(session, work)
   })
   on.exit(utils::assignInNamespace("exchange", original, "cudakmeans"))
   code
@@ -160,10 +160,10 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
 # Has the first worker run `action` once, in place of a task that is well into the fit.
 in_a_task <- function(cluster, action) {
   parallel::clusterCall(cluster[1], eval, envir = globalenv(), bquote(local({
-    original <- cudakmeans:::serve_shard
-    utils::assignInNamespace("serve_shard", ns = "cudakmeans", function(shard, ...) {
+    original <- cudakmeans:::execute_task
+    utils::assignInNamespace("execute_task", ns = "cudakmeans", function(shard, ...) {
       if (shard$serial == 8) {
-        utils::assignInNamespace("serve_shard", original, "cudakmeans")
+        utils::assignInNamespace("execute_task", original, "cudakmeans")
         .(substitute(action))
       }
       original(shard, ...)

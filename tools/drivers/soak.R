@@ -19,7 +19,7 @@ fit <- function(x, k = sample(2:9, 1), ...) {
   suppressWarnings(kmeans_cuda(x, k, iter.max = 3, ...), classes = "cudakmeans_warning_convergence")
 }
 stopped <- function(event, x) {
-  outcome <- package$with_trap(event, sample(12, 1), .Machine$integer.max, fit(x))$value
+  outcome <- package$with_failpoint(event, sample(12, 1), .Machine$integer.max, fit(x))$value
   stopifnot(inherits(outcome, c("cudakmeans_error", "interrupt")))
 }
 

@@ -66,9 +66,9 @@ cases <- alist(
     lapply(out, as.vector)
   },
   refused = failure(kmeans_cuda(replace(x, 3, NA), 2)),
-  starved = package$with_trap("take", 1L, 1L, predict(fit, x))$value,
+  starved = package$with_failpoint("alloc", 1L, 1L, predict(fit, x))$value,
   interrupted = {
-    stopped <- package$with_trap("poll", 9L, 9L, kmeans_cuda(x, x[1:2, ]))$value
+    stopped <- package$with_failpoint("poll", 9L, 9L, kmeans_cuda(x, x[1:2, ]))$value
     list(class(stopped), latest_centers())
   },
   arithmetic = list(as.matrix(a + a), sum(a), as.vector(colSums(a)), as.matrix(crossprod(a))),
@@ -87,7 +87,7 @@ cases <- alist(
   machine = list(
     utils::capture.output(gpu_diagnose()), package$kernel_names("cpu"), package$thread_count(),
     names(package$live_blocks()), .Call(package$C_limits), .Call(package$C_gpu_started),
-    .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_room) > 0
+    .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_free_bytes) > 0
   ),
   interface = list(
     client("load", 1L), client("kmeans", a, matrix(0, 2, 4), matrix(0L, 30), FALSE, integer(3)),

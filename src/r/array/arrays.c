@@ -25,10 +25,12 @@ static ck_operator read_operator(SEXP name) {
 }
 
 // Adds `out` to the job if it is an array, and else a new array of the type that it names.
-static SEXP run_into(ckr_job *job, SEXP out, const ck_view *shape) {
-  out = PROTECT(Rf_isString(out) ? ckr_blank(shape, ckr_type(out), ckr_place(job)) : out);
-  (void)ckr_add(job, out);
-  ckr_run(job);
+static SEXP run_into(ckr_operation *operation, SEXP out, const ck_view *shape) {
+  out = PROTECT(Rf_isString(out) ? ckr_unallocated_array(shape, ckr_read_dtype(out),
+                                                         ckr_operation_place(operation))
+                                 : out);
+  (void)ckr_add_operand(operation, out);
+  ckr_run_operation(operation);
   UNPROTECT(1);
   return out;
 }
@@ -38,12 +40,12 @@ typedef struct {
   ck_dtype type;
 } host_array;
 
-static ck_status put(ck_scope *scope, const ckr_job *job) {
-  const host_array *host = job->context;
+static ck_status upload(ck_scope *scope, const ckr_operation *operation) {
+  const host_array *host = operation->context;
   if (host->cells != NULL)
-    return ck_array_upload(scope, host->cells, host->type, job->views);
-  return scope->backend->ops->memory.fill(scope->backend, job->views->data, 0,
-                                          job->arrays->buffer->bytes);
+    return ck_array_upload(scope, host->cells, host->type, operation->views);
+  return scope->backend->ops->memory.fill(scope->backend, operation->views->data, 0,
+                                          operation->arrays->buffer->bytes);
 }
 
 static host_array host_cells(SEXP values, ck_dtype raw_type) {
@@ -64,25 +66,27 @@ static host_array host_cells(SEXP values, ck_dtype raw_type) {
 // `values` is NULL for zeros, a numeric or logical vector, the cells' own bytes, or a dense
 // array of this shape and type in the host's memory.
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu) {
-  const ck_view shape = ckr_shape(dim);
-  host_array host = host_cells(values, ckr_type(type));
+  const ck_view shape = ckr_read_shape(dim);
+  host_array host = host_cells(values, ckr_read_dtype(type));
   const int64_t each = TYPEOF(values) == RAWSXP ? ck_dtype_size(host.type) : 1;
   ck_error error = {0};
   if (Rf_isVector(values) && Rf_xlength(values) != ck_view_count(&shape) * each)
     ckr_check(ck_fail(&error, CK_ERROR_ARGUMENT, "The values do not fill the array's dimensions."),
               &error);
-  ckr_job job = {.run = put, .context = &host};
-  return run_into(&job, ckr_blank(&shape, ckr_type(type), Rf_asInteger(gpu)), &shape);
+  ckr_operation operation = {.run = upload, .context = &host};
+  return run_into(&operation,
+                  ckr_unallocated_array(&shape, ckr_read_dtype(type), Rf_asInteger(gpu)), &shape);
 }
 
-static ck_status get(ck_scope *scope, const ckr_job *job) {
-  const host_array *host = job->context;
-  return ck_array_download(scope, job->views, host->type, host->cells);
+static ck_status download(ck_scope *scope, const ckr_operation *operation) {
+  const host_array *host = operation->context;
+  return ck_array_download(scope, operation->views, host->type, host->cells);
 }
 
 void ckr_download(ckr_array array, ck_dtype type, void *host) {
-  ckr_job job = {.run = get, .context = &(host_array){host, type}, .count = 1, .arrays = {array}};
-  ckr_run(&job);
+  ckr_operation operation = {
+      .run = download, .context = &(host_array){host, type}, .count = 1, .arrays = {array}};
+  ckr_run_operation(&operation);
 }
 
 SEXP ckr_array_values(SEXP x) {
@@ -99,18 +103,18 @@ SEXP ckr_array_values(SEXP x) {
   return values;
 }
 
-static ck_status map(ck_scope *scope, const ckr_job *job) {
-  return ck_array_map(scope, *(ck_operator *)job->context, job->views, job->views + 1,
-                      job->views + 2);
+static ck_status map(ck_scope *scope, const ckr_operation *operation) {
+  return ck_array_map(scope, *(ck_operator *)operation->context, operation->views,
+                      operation->views + 1, operation->views + 2);
 }
 
 SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out) {
-  ckr_job job = {.run = map, .context = &(ck_operator){read_operator(op)}};
-  const ck_view *first = ckr_add(&job, a);
+  ckr_operation operation = {.run = map, .context = &(ck_operator){read_operator(op)}};
+  const ck_view *first = ckr_add_operand(&operation, a);
   ck_view shape;
   ck_error error = {0};
-  ckr_check(ck_broadcast_shape(first, ckr_add(&job, b), &shape, &error), &error);
-  return run_into(&job, out, &shape);
+  ckr_check(ck_broadcast_shape(first, ckr_add_operand(&operation, b), &shape, &error), &error);
+  return run_into(&operation, out, &shape);
 }
 
 // Whether two operands need no promotion, recycling or names, which in R take longer than a small
@@ -137,18 +141,18 @@ typedef struct {
   double total;
 } folding;
 
-static ck_status reduce(ck_scope *scope, const ckr_job *job) {
-  const folding *fold = job->context;
-  return ck_array_reduce(scope, fold->op, fold->skip_na, job->views, job->views + 1);
+static ck_status reduce(ck_scope *scope, const ckr_operation *operation) {
+  const folding *fold = operation->context;
+  return ck_array_reduce(scope, fold->op, fold->skip_na, operation->views, operation->views + 1);
 }
 
-static ck_status total(ck_scope *scope, const ckr_job *job) {
-  folding *fold = job->context;
-  ck_view cell = *job->views;
+static ck_status total(ck_scope *scope, const ckr_operation *operation) {
+  folding *fold = operation->context;
+  ck_view cell = *operation->views;
   for (int32_t axis = 0; axis < cell.rank; axis++)
     cell.dim[axis] = 1;
   CK_TRY(ck_array_scratch(scope, &cell, CK_DTYPE_DOUBLE, &cell));
-  CK_TRY(ck_array_reduce(scope, fold->op, fold->skip_na, job->views, &cell));
+  CK_TRY(ck_array_reduce(scope, fold->op, fold->skip_na, operation->views, &cell));
   return ck_array_download(scope, &cell, CK_DTYPE_DOUBLE, &fold->total);
 }
 
@@ -156,24 +160,24 @@ static ck_status total(ck_scope *scope, const ckr_job *job) {
 // folds all into one of R's own doubles.
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type) {
   folding fold = {.op = read_operator(op), .skip_na = Rf_asLogical(skip_na)};
-  ckr_job job = {.run = Rf_isNull(dim) ? total : reduce, .context = &fold};
-  ck_view shape = *ckr_add(&job, x);
+  ckr_operation operation = {.run = Rf_isNull(dim) ? total : reduce, .context = &fold};
+  ck_view shape = *ckr_add_operand(&operation, x);
   if (Rf_isNull(dim)) {
-    ckr_collect_early(ckr_place(&job));
-    ckr_run(&job);
+    ckr_collect_early(ckr_operation_place(&operation));
+    ckr_run_operation(&operation);
     return Rf_ScalarReal(fold.total);
   }
   for (R_xlen_t i = 0; i < Rf_xlength(dim); i++)
     shape.dim[ck_clamp(INTEGER_ELT(dim, i), 1, shape.rank) - 1] = 1;
-  return run_into(&job, type, &shape);
+  return run_into(&operation, type, &shape);
 }
 
-static ck_status gather(ck_scope *scope, const ckr_job *job) {
-  return ck_array_gather(scope, job->context, job->views + 1);
+static ck_status gather(ck_scope *scope, const ckr_operation *operation) {
+  return ck_array_gather(scope, operation->context, operation->views + 1);
 }
 
-static ck_status scatter(ck_scope *scope, const ckr_job *job) {
-  return ck_array_scatter(scope, job->views + 1, job->context);
+static ck_status scatter(ck_scope *scope, const ckr_operation *operation) {
+  return ck_array_scatter(scope, operation->views + 1, operation->context);
 }
 
 // The offsets of positions, counted from 1, in `run`.
@@ -191,10 +195,10 @@ static const int64_t *offsets_in(const ck_view *run, SEXP positions) {
 
 // `subscripts` has positions or NULL for each dimension, or one vector of positions among all
 // cells. Returns those cells, or with a `value` writes it to them.
-SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value) {
+SEXP ckr_array_gather_scatter(SEXP x, SEXP subscripts, SEXP value) {
   ck_selection selection = {0};
-  ckr_job job = {.run = Rf_isNull(value) ? gather : scatter, .context = &selection};
-  const ck_view *whole = ckr_add(&job, x);
+  ckr_operation operation = {.run = Rf_isNull(value) ? gather : scatter, .context = &selection};
+  const ck_view *whole = ckr_add_operand(&operation, x);
   const bool linear = Rf_length(subscripts) == 1;
   selection.whole = whole;
   selection.shape = *whole;
@@ -207,28 +211,29 @@ SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value) {
     selection.lists[axis] = offsets_in(linear ? whole : &run, positions);
     selection.shape.dim[axis] = Rf_xlength(positions);
   }
-  return run_into(&job, Rf_isNull(value) ? Rf_mkString(ckr_type_names[whole->type]) : value,
+  return run_into(&operation, Rf_isNull(value) ? Rf_mkString(ckr_type_names[whole->type]) : value,
                   &selection.shape);
 }
 
-static ck_status product(ck_scope *scope, const ckr_job *job) {
-  const double *factors = job->context;
-  return ck_array_gemm(scope, factors[0], job->views, job->views + 1, factors[1], job->views + 2);
+static ck_status gemm(ck_scope *scope, const ckr_operation *operation) {
+  const double *factors = operation->context;
+  return ck_array_gemm(scope, factors[0], operation->views, operation->views + 1, factors[1],
+                       operation->views + 2);
 }
 
 // `factors` holds alpha and beta.
-SEXP ckr_array_product(SEXP a, SEXP b, SEXP factors, SEXP out) {
-  ckr_job job = {.run = product, .context = (void *)REAL_RO(factors)};
-  const int64_t rows = ckr_add(&job, a)->dim[0];
+SEXP ckr_array_gemm(SEXP a, SEXP b, SEXP factors, SEXP out) {
+  ckr_operation operation = {.run = gemm, .context = (void *)REAL_RO(factors)};
+  const int64_t rows = ckr_add_operand(&operation, a)->dim[0];
   const ck_view shape =
-      ck_view_matrix(NULL, CK_DTYPE_DOUBLE, rows, ckr_add(&job, b)->dim[1], false);
-  return run_into(&job, out, &shape);
+      ck_view_matrix(NULL, CK_DTYPE_DOUBLE, rows, ckr_add_operand(&operation, b)->dim[1], false);
+  return run_into(&operation, out, &shape);
 }
 
-void ckr_blas(const ck_gemm_args *job) {
+void ckr_blas(const ck_gemm_args *operation) {
   // clang-format off
-  F77_CALL(dgemm)(job->a.transposed ? "T" : "N", job->b.transposed ? "T" : "N", &job->m, &job->n,
-                  &job->k, &job->alpha, job->a.data, &job->a.lead, job->b.data, &job->b.lead,
-                  &job->beta, job->c.data, &job->c.lead FCONE FCONE);
+  F77_CALL(dgemm)(operation->a.transposed ? "T" : "N", operation->b.transposed ? "T" : "N", &operation->m, &operation->n,
+                  &operation->k, &operation->alpha, operation->a.data, &operation->a.lead, operation->b.data, &operation->b.lead,
+                  &operation->beta, operation->c.data, &operation->c.lead FCONE FCONE);
   // clang-format on
 }

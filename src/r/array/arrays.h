@@ -36,7 +36,7 @@ ckr_buffer *ckr_buffer_holding(const void *address);
 ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend);
 
 // Runs R's collector when a place's arrays have grown by enough, since R cannot see their size.
-void ckr_make_room(int32_t gpu, int64_t bytes);
+void ckr_collect_before_alloc(int32_t gpu, int64_t bytes);
 
 // For just before a wait: if much work is queued, a collection runs while the GPU is still busy.
 void ckr_collect_early(int32_t gpu);
@@ -73,10 +73,10 @@ ckr_array ckr_array_of(SEXP x);
 SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view);
 
 // A dense array whose memory the first job on it allocates.
-SEXP ckr_blank(const ck_view *shape, ck_dtype type, int32_t gpu);
+SEXP ckr_unallocated_array(const ck_view *shape, ck_dtype type, int32_t gpu);
 
-ck_dtype ckr_type(SEXP name);
-ck_view ckr_shape(SEXP dim);
+ck_dtype ckr_read_dtype(SEXP name);
+ck_view ckr_read_shape(SEXP dim);
 SEXP ckr_numbers(const int64_t *values, int32_t count);
 
 // jobs.c
@@ -87,20 +87,20 @@ _Noreturn void ckr_raise(ck_status status, const ck_error *error);
 void ckr_check(ck_status status, const ck_error *error);
 
 // A job on arrays that all lie in one place. `views` is filled in when it runs.
-enum { CKR_MOST_ARRAYS = 5 };
+enum { CKR_MAX_OPERANDS = 5 };
 
-typedef struct ckr_job {
-  ck_status (*run)(ck_scope *scope, const struct ckr_job *job);
+typedef struct ckr_operation {
+  ck_status (*run)(ck_scope *scope, const struct ckr_operation *operation);
   void *context;
   int32_t count;
-  ckr_array arrays[CKR_MOST_ARRAYS];
-  ck_view views[CKR_MOST_ARRAYS];
-} ckr_job;
+  ckr_array arrays[CKR_MAX_OPERANDS];
+  ck_view views[CKR_MAX_OPERANDS];
+} ckr_operation;
 
 // Adds a gpu_array or a number. Returns its view, which a new array has no data in yet.
-const ck_view *ckr_add(ckr_job *job, SEXP x);
-int32_t ckr_place(const ckr_job *job);
-void ckr_run(ckr_job *job);
+const ck_view *ckr_add_operand(ckr_operation *operation, SEXP x);
+int32_t ckr_operation_place(const ckr_operation *operation);
+void ckr_run_operation(ckr_operation *operation);
 
 // The view of an array that a fit or a search is about to use, or NULL for R's NULL.
 const ck_view *ckr_ready_view(SEXP x);
@@ -113,9 +113,9 @@ SEXP ckr_array_values(SEXP x);
 SEXP ckr_array_alike(SEXP a, SEXP b);
 SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out);
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type);
-SEXP ckr_array_pick(SEXP x, SEXP subscripts, SEXP value);
-SEXP ckr_array_product(SEXP a, SEXP b, SEXP factors, SEXP out);
-void ckr_blas(const ck_gemm_args *job);
+SEXP ckr_array_gather_scatter(SEXP x, SEXP subscripts, SEXP value);
+SEXP ckr_array_gemm(SEXP a, SEXP b, SEXP factors, SEXP out);
+void ckr_blas(const ck_gemm_args *operation);
 
 // views.c
 
@@ -134,7 +134,7 @@ SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept);
 
 // interface.c
 
-void ckr_register_interface(void);
+void ckr_register_c_api(void);
 
 // pool.c
 

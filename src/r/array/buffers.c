@@ -46,7 +46,7 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
   return CK_OK;
 }
 
-static void give_back(ckr_buffer *buffer) {
+static void dealloc(ckr_buffer *buffer) {
   ck_error ignored;
   if (buffer->gpu > 0) {
     if (buffer->shared)
@@ -58,7 +58,7 @@ static void give_back(ckr_buffer *buffer) {
 
 static void release(ckr_buffer *buffer) {
   if (buffer->data != NULL && !buffer->borrowed) {
-    give_back(buffer);
+    dealloc(buffer);
     pressure *place = &pressures[buffer->gpu];
     place->held -= buffer->bytes;
     place->after_any = ck_min(place->after_any, place->held);
@@ -120,7 +120,7 @@ static int64_t allowance(int32_t gpu) {
   return ck_max(gpu > 0 ? ck_gpu_reserve(gpu - 1) : host_pool.reserve, LEAST_GARBAGE);
 }
 
-void ckr_make_room(int32_t gpu, int64_t bytes) {
+void ckr_collect_before_alloc(int32_t gpu, int64_t bytes) {
   const pressure *place = &pressures[gpu];
   const int64_t growth = place->held - place->after_any;
   if (growth == 0 || growth + bytes <= allowance(gpu))
@@ -132,7 +132,7 @@ void ckr_make_room(int32_t gpu, int64_t bytes) {
 
 void ckr_collect_early(int32_t gpu) {
   if (gpu > 0 && pressures[gpu].unawaited > allowance(gpu) / 4)
-    ckr_make_room(gpu, allowance(gpu));
+    ckr_collect_before_alloc(gpu, allowance(gpu));
   pressures[gpu].unawaited = 0;
 }
 

@@ -20,11 +20,11 @@ static R_altrep_class_t handle_class;
 // Looking these up would show in the time of a tiny operation.
 static SEXP handle_symbol, shape_symbol, labels_symbol;
 
-ck_dtype ckr_type(SEXP name) {
+ck_dtype ckr_read_dtype(SEXP name) {
   return (ck_dtype)ckr_choice(name, ckr_type_names);
 }
 
-ck_view ckr_shape(SEXP dim) {
+ck_view ckr_read_shape(SEXP dim) {
   const int32_t rank = Rf_length(dim);
   ck_error error = {0};
   if (rank < 1 || rank > CK_MAX_RANK)
@@ -79,12 +79,12 @@ SEXP ckr_wrap(SEXP owner, const ck_view *view, bool is_view) {
   return x;
 }
 
-SEXP ckr_blank(const ck_view *shape, ck_dtype type, int32_t gpu) {
+SEXP ckr_unallocated_array(const ck_view *shape, ck_dtype type, int32_t gpu) {
   const ck_view view = ck_view_dense(NULL, type, shape->rank, shape->dim);
   ck_error error = {0};
   ckr_check(ck_view_check(&view, &error), &error);
   const int64_t bytes = ck_max(ck_view_count(&view), 1) * ck_dtype_size(type);
-  ckr_make_room(gpu, bytes);
+  ckr_collect_before_alloc(gpu, bytes);
   SEXP owner = ckr_owner(NULL, R_NilValue);
   ckr_buffer *buffer = R_ExternalPtrAddr(owner);
   buffer->gpu = gpu;

@@ -41,7 +41,7 @@ SEXP ckr_pool_set(SEXP gpu, SEXP reserve, SEXP limit) {
   return R_NilValue;
 }
 
-static SEXP on_card(SEXP gpu, ck_status (*action)(int32_t, ck_error *)) {
+static SEXP call_if_gpu(SEXP gpu, ck_status (*action)(int32_t, ck_error *)) {
   ck_error error = {0};
   if (Rf_asInteger(gpu) > 0)
     ckr_check(action(Rf_asInteger(gpu) - 1, &error), &error);
@@ -54,12 +54,12 @@ SEXP ckr_pool_reclaim(void) {
 
 SEXP ckr_pool_trim(SEXP gpu) {
   (void)ckr_reclaim();
-  return on_card(gpu, ck_gpu_trim);
+  return call_if_gpu(gpu, ck_gpu_trim);
 }
 
 SEXP ckr_gpu_synchronize(SEXP gpu) {
   ckr_collect_early(Rf_asInteger(gpu));
-  return on_card(gpu, ck_gpu_synchronize);
+  return call_if_gpu(gpu, ck_gpu_synchronize);
 }
 
 // Returns whether R still holds arrays, whose finalisers are in this library.

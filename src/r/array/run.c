@@ -36,20 +36,20 @@ static ck_status open_place(int32_t gpu, ck_backend **backend, ck_error *error) 
   return ckr_open_backend((ckr_device){.gpu = gpu, .threads = threads}, backend, error);
 }
 
-const ck_view *ckr_add(ckr_job *job, SEXP x) {
-  const int32_t at = job->count++;
+const ck_view *ckr_add_operand(ckr_operation *operation, SEXP x) {
+  const int32_t at = operation->count++;
   if (TYPEOF(x) != S4SXP) {
-    job->views[at] = ck_view_constant(Rf_asReal(x));
-    return &job->views[at];
+    operation->views[at] = ck_view_constant(Rf_asReal(x));
+    return &operation->views[at];
   }
-  job->arrays[at] = ckr_array_of(x);
-  return &job->arrays[at].layout->view;
+  operation->arrays[at] = ckr_array_of(x);
+  return &operation->arrays[at].layout->view;
 }
 
-int32_t ckr_place(const ckr_job *job) {
+int32_t ckr_operation_place(const ckr_operation *operation) {
   int32_t places[2] = {-1, -1};
-  for (int32_t i = 0; i < job->count; i++) {
-    const ckr_buffer *buffer = job->arrays[i].buffer;
+  for (int32_t i = 0; i < operation->count; i++) {
+    const ckr_buffer *buffer = operation->arrays[i].buffer;
     if (buffer != NULL && buffer->gpu != places[0])
       places[places[0] >= 0] = buffer->gpu;
   }
@@ -68,42 +68,42 @@ const ck_view *ckr_ready_view(SEXP x) {
   return &array.layout->view;
 }
 
-static ck_status run_in(ck_scope *scope, ckr_job *job, int32_t gpu) {
+static ck_status run_in(ck_scope *scope, ckr_operation *operation, int32_t gpu) {
   bool waits = false;
-  for (int32_t i = 0; i < job->count; i++) {
-    const ckr_array array = job->arrays[i];
+  for (int32_t i = 0; i < operation->count; i++) {
+    const ckr_array array = operation->arrays[i];
     if (array.buffer == NULL)
       continue;
     if (array.layout->view.data == NULL) {
       CK_TRY(ckr_buffer_allocate(array.buffer, scope->backend));
       array.layout->view.data = array.buffer->data;
     }
-    job->views[i] = array.layout->view;
+    operation->views[i] = array.layout->view;
     waits = waits || (array.buffer->shared && gpu > 0);
   }
   if (waits)
     CK_TRY(ck_gpu_synchronize(gpu - 1, scope->backend->error));
-  CK_TRY(job->run(scope, job));
+  CK_TRY(operation->run(scope, operation));
   return waits ? ck_gpu_synchronize(gpu - 1, scope->backend->error) : CK_OK;
 }
 
-static ck_status attempt(ckr_job *job, int32_t gpu, ck_error *error) {
+static ck_status attempt(ckr_operation *operation, int32_t gpu, ck_error *error) {
   ck_backend *backend = NULL;
   CK_TRY(open_place(gpu, &backend, error));
   ck_scope scope = ck_scope_open(backend);
-  const ck_status status = ck_scope_close(&scope, run_in(&scope, job, gpu));
+  const ck_status status = ck_scope_close(&scope, run_in(&scope, operation, gpu));
   ck_backend_close(backend);
   return status;
 }
 
-void ckr_run(ckr_job *job) {
-  const int32_t gpu = ckr_place(job);
+void ckr_run_operation(ckr_operation *operation) {
+  const int32_t gpu = ckr_operation_place(operation);
   ck_error error = {0};
-  ck_status status = attempt(job, gpu, &error);
+  ck_status status = attempt(operation, gpu, &error);
   if (status == CK_ERROR_MEMORY && ckr_reclaim()) {
     // cuBLAS and newly loaded kernels take their memory outside the pool.
     status = gpu > 0 ? ck_gpu_trim(gpu - 1, &error) : CK_OK;
-    status = status == CK_OK ? attempt(job, gpu, &error) : status;
+    status = status == CK_OK ? attempt(operation, gpu, &error) : status;
   }
   ckr_check(status, &error);
 }

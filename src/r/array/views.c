@@ -57,7 +57,7 @@ SEXP ckr_array_slice(SEXP x, SEXP first, SEXP count, SEXP step) {
 // NULL where the cells would have to move.
 SEXP ckr_array_reshape(SEXP x, SEXP dim) {
   const ckr_array array = ckr_array_of(x);
-  ck_view view = ckr_shape(dim);
+  ck_view view = ckr_read_shape(dim);
   require_intact(ck_view_count(&view) == ck_view_count(&array.layout->view));
   return ck_view_reshape(&array.layout->view, &view)
              ? ckr_wrap(array.owner, &view, array.layout->is_view)
@@ -123,8 +123,8 @@ SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept) {
 
 // `pointer` is an external pointer, or an address as a double.
 SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owner) {
-  ck_view view = ckr_shape(dim);
-  view.type = ckr_type(type);
+  ck_view view = ckr_read_shape(dim);
+  view.type = ckr_read_dtype(type);
   if (Rf_isReal(pointer))
     // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries give addresses as numbers.
     view.data = (void *)(uintptr_t)Rf_asReal(pointer);

@@ -32,17 +32,17 @@ static cudakmeans_buffer buffer_of(SEXP x, int by_row) {
                              layout.type, by_row, layout.gpu > 0,     0};
 }
 
-// `faults` has the bytes to deny the samples, whether the centroids are read-only, and whether the
-// samples claim to be on a device.
-SEXP client_kmeans(SEXP samples, SEXP centroids, SEXP assignments, SEXP by_row, SEXP faults) {
+// `mistakes` has the bytes to deny the samples, whether the centroids are read-only, and whether
+// the samples claim to be on a device.
+SEXP client_kmeans(SEXP samples, SEXP centroids, SEXP assignments, SEXP by_row, SEXP mistakes) {
   const cudakmeans_job job = {0, 0, 0};
   const cudakmeans_options options = {.tolerance = 0, .seed = 7, .iter_max = 300, .nstart = 1};
   cudakmeans_buffer rows = buffer_of(samples, Rf_asLogical(by_row));
   cudakmeans_buffer centres = buffer_of(centroids, Rf_asLogical(by_row));
   const cudakmeans_buffer labels = buffer_of(assignments, 0);
-  rows.bytes -= INTEGER(faults)[0];
-  centres.read_only = INTEGER(faults)[1];
-  rows.on_device |= INTEGER(faults)[2];
+  rows.bytes -= INTEGER(mistakes)[0];
+  centres.read_only = INTEGER(mistakes)[1];
+  rows.on_device |= INTEGER(mistakes)[2];
   cudakmeans_fit fit = {0, 0, 0};
   const cudakmeans_status status =
       api->kmeans(&job, &options, &rows, &centres, &labels, &fit, &failure);
