@@ -5,22 +5,27 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "cuda/array/blas.cuh"
+#include "cuda/array/map.cuh"
+#include "cuda/array/reduce.cuh"
+#include "cuda/assign/assign.cuh"
+#include "cuda/assign/lists.cuh"
+#include "cuda/assign/recheck.cuh"
+#include "cuda/assign/yinyang.cuh"
+#include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/gpu.h"
+#include "cuda/knn/knn.cuh"
+#include "cuda/operands.cuh"
+#include "cuda/runtime/device.cuh"
+#include "cuda/runtime/pool.cuh"
+#include "cuda/runtime/runtime.cuh"
+#include "cuda/update/rows.cuh"
+#include "cuda/update/sample.cuh"
+#include "cuda/update/sums.cuh"
 
 namespace ck {
-
-ck_status wait(Gpu &gpu) {
-  gpu.queued_work = 0;
-  return check(gpu.base.error, cudaStreamSynchronize(gpu.stream()), CK_ERROR_RUNTIME,
-               "running a kernel");
-}
-
-ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
-  return check(backend->error, cudaMemsetAsync(to, byte, bytes, gpu_of(backend).stream()),
-               CK_ERROR_RUNTIME, "filling memory");
-}
-
 namespace {
 
 ck_status alloc(ck_backend *backend, int64_t bytes, void **memory) {
@@ -33,6 +38,13 @@ void dealloc(ck_backend *backend, void *memory, int64_t bytes) {
 
 ck_status free_bytes(ck_backend *backend, int64_t *bytes) {
   return available_bytes(*gpu_of(backend).guard.device, bytes, backend->error);
+}
+
+int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
+  const Gpu &gpu = gpu_of(backend);
+  const int64_t bins = CK_BYTES(gpu.bins, int64_t{k} + 1);
+  const int64_t copies = rows < copy_cells ? 0 : CK_BYTES(gpu.copies, copy_cells);
+  return operand_bytes(gpu, rows, columns, k) + list_bytes(gpu, rows, columns) + bins + copies;
 }
 
 ck_status synchronize(ck_backend *backend) {

@@ -1,4 +1,6 @@
 // Rounds rows and centres to half precision, and measures what the rounding lost.
+#include "cuda/operands.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -7,8 +9,15 @@
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
-#include "cuda/assign/assign.cuh"
+#include "cuda/assign/lists.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/filter/dispatch.cuh"
 #include "cuda/filter/layout.cuh"
+#include "cuda/filter/prepared.cuh"
 #include "cuda/gpu.h"
 
 #include <utility>
@@ -133,7 +142,8 @@ ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_f
   rows->matrix = matrix;
   rows->frame = frame;
   rows->steps = steps_for(matrix.columns, gpu.force_wide_rows);
-  choose_variant(gpu, *rows);
+  rows->variant = choose_variant(gpu, rows->steps);
+  rows->tile_centres = with_config(gpu, rows->variant, [](auto config) { return config.centres; });
   const int64_t cells = ck_round_up(matrix.rows, 8) * rows->steps * step_columns;
   rows->cells = CK_ALLOC(scope, __half, cells);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
@@ -186,6 +196,16 @@ ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_mat
                           ck_is_narrow(&matrix) ? round_centres_kernel<true>
                                                 : round_centres_kernel<false>,
                           Grid{positions / 4, 4 * warp_size}, matrix, centres.frame, operands);
+}
+
+int64_t operand_bytes(const Gpu &gpu, int64_t rows, int32_t columns, int32_t k) {
+  constexpr int64_t widest_tile = WideRows<false>::centres;
+  const size_t per_row =
+      sizeof(__half) * step_columns * steps_for(columns, gpu.force_wide_rows) + sizeof(ck_rounded);
+  const size_t per_centre = per_row + 2 * sizeof(float); // with its bias
+  const size_t worst = 2 * sizeof(ck_rounded);
+  return static_cast<int64_t>(per_row * ck_round_up(rows, 8) +
+                              per_centre * ck_round_up(k, widest_tile) + worst);
 }
 
 } // namespace ck

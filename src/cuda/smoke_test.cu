@@ -2,7 +2,9 @@
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/status.h"
+#include "cuda/common/launch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/gpu.h"
 
 namespace ck {

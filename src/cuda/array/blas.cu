@@ -1,10 +1,15 @@
 // Products through cuBLAS. The library is opened on first use: linked, it would slow every loading
 // of the package, and its absence would prevent one.
+#include "cuda/array/blas.cuh"
+
 #include "core/backend/backend.h"
 #include "core/base/status.h"
 #include "core/data/array_args.h"
 #include "core/math/dtype.h"
 #include "cuda/common/state.cuh"
+#include "cuda/runtime/error.cuh"
+#include "cuda/runtime/mutex.cuh"
+#include "cuda/runtime/runtime.cuh"
 
 #include <cstdio>
 #include <cstdlib>
@@ -87,19 +92,16 @@ ck_status start_blas(StreamSlot &stream_slot, ck_error *error) {
   int code = blas.set_stream(handle, stream_slot.stream);
   if (code == blas_ok)
     code = blas.set_math_mode(handle, full_precision_sums);
-  if (code == blas_ok)
+  if (code == blas_ok) {
     stream_slot.blas = handle;
-  else
+    stream_slot.destroy_blas = blas.destroy;
+  } else {
     (void)blas.destroy(handle);
+  }
   return checked(error, code);
 }
 
 } // namespace
-
-void stop_blas(const StreamSlot &stream_slot) {
-  if (stream_slot.blas != nullptr)
-    (void)blas.destroy(stream_slot.blas);
-}
 
 // Halves are summed in single precision.
 ck_status gemm(ck_backend *backend, const ck_gemm_args *args) {

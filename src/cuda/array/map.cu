@@ -1,5 +1,7 @@
 // Maps and picks cells of strided arrays. One kernel takes any map; two others speed up arithmetic
 // on contiguous cells, and copies that transpose.
+#include "cuda/array/map.cuh"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
@@ -8,6 +10,12 @@
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
 #include "cuda/array/vector_io.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/runtime/error.cuh"
+
+#include <cuda_fp16.h>
 
 namespace ck {
 namespace {

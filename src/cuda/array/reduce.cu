@@ -1,5 +1,7 @@
 // Folds runs of cells of a strided array, in double precision and in an order that only the shape
 // and the card decide.
+#include "cuda/array/reduce.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -9,6 +11,9 @@
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
 #include "cuda/array/vector_io.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/runtime/error.cuh"
 
 #include <type_traits>
 

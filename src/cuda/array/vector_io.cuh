@@ -3,7 +3,6 @@
 #define CK_CUDA_ARRAY_VECTOR_IO_CUH
 
 #include "core/math/dtype.h"
-#include "cuda/common/state.cuh"
 
 namespace ck {
 

@@ -2,35 +2,29 @@
 #include "cuda/assign/assign.cuh"
 
 #include "core/backend/backend.h"
-#include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
-#include "core/math/topk.h"
 #include "core/math/yinyang.h"
+#include "cuda/assign/batch.cuh"
+#include "cuda/assign/collect.cuh"
+#include "cuda/assign/lists.cuh"
+#include "cuda/assign/recheck.cuh"
+#include "cuda/assign/small_k.cuh"
+#include "cuda/assign/top2.cuh"
+#include "cuda/assign/yinyang.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/filter/layout.cuh"
+#include "cuda/filter/prepared.cuh"
 
 namespace ck {
 namespace {
-
-// `min_distance`, `ambiguous` and `overflowed` lie in one piece of so many words a row. Among few
-// centres, all of it lists crowded rows.
-constexpr int64_t row_words = (sizeof(uint64_t) + sizeof(Ambiguous)) / sizeof(int32_t) + 1;
-
-// Wider rows have more survivors, and more memory to list them in.
-struct ListSizes {
-  int64_t rows;
-  int64_t pairs;
-  int64_t partials;
-
-  ListSizes(const Gpu &gpu, int64_t matrix_rows, int32_t columns)
-      : rows(ck_clamp(matrix_rows, 1 << 10, max_batch_rows)),
-        pairs(ck_clamp(rows * columns / 128, ck_min(8 * rows, 1 << 19), 1 << 24)),
-        partials(dense_blocks * dense_rows * gpu.multiprocessors()) {}
-};
 
 // The limits of `below` put every row in doubt.
 __global__ void range_limits_kernel(Operands in, AssignBatch batch, double scale) {
@@ -76,47 +70,6 @@ ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *
 }
 
 } // namespace
-
-ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
-  ck_scope *memory = &gpu.list_memory;
-  Lists &lists = gpu.lists;
-  ListSizes sizes(gpu, matrix.rows, matrix.columns);
-  if (sizes.rows <= gpu.list_rows && sizes.pairs <= lists.pair_capacity)
-    return CK_OK;
-  sizes.rows = ck_max(sizes.rows, gpu.list_rows);
-  sizes.pairs = ck_max(sizes.pairs, lists.pair_capacity);
-  (void)ck_scope_close(memory, CK_OK);
-  gpu.list_rows = 0;
-  lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
-  lists.counts = CK_ALLOC(memory, Counts, 2);
-  lists.pairs = CK_ALLOC(memory, ck_pair, sizes.pairs);
-  lists.min_distance =
-      reinterpret_cast<uint64_t *>(CK_ALLOC(memory, int32_t, row_words * sizes.rows));
-  lists.partials = CK_ALLOC(memory, ck_pair, sizes.partials);
-  gpu.queue = Queue{};
-  CK_TRY(ck_scope_check(memory));
-  lists.ambiguous = reinterpret_cast<Ambiguous *>(lists.min_distance + sizes.rows);
-  lists.overflow = reinterpret_cast<int32_t *>(lists.ambiguous + sizes.rows);
-  lists.next_counts = lists.counts + 1;
-  CK_TRY(fill(&gpu.base, lists.counts, 0, sizeof(Counts)));
-  gpu.list_rows = sizes.rows;
-  return CK_OK;
-}
-
-int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
-  constexpr int64_t widest_tile = 128;
-  const Gpu &gpu = gpu_of(backend);
-  const ListSizes sizes(gpu, rows, columns);
-  const size_t rounded =
-      sizeof(__half) * step_columns * steps_for(columns, gpu.force_wide_rows) + sizeof(ck_rounded);
-  const size_t prepared = rounded * ck_round_up(rows + 2, 8);
-  const size_t centres = (rounded + 2 * sizeof(float)) * ck_round_up(k, widest_tile);
-  const size_t lists = 2 * sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) +
-                       row_words * sizeof(int32_t) * sizes.rows;
-  const size_t queue = 2 * sizeof(Queue::Entry) * sizes.rows + sizeof(Bin) * (k + 1);
-  const size_t copies = rows < copy_cells ? 0 : sizeof(int64_t) * copy_cells;
-  return static_cast<int64_t>(prepared + centres + lists + queue + copies);
-}
 
 // A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
 // a whole number of waves of the streamed kernel, or less than one only if that would take seconds.

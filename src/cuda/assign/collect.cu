@@ -1,9 +1,19 @@
 // The second stage of a search: the product again, listing each centre within a row's limit.
+#include "cuda/assign/collect.cuh"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/span.h"
 #include "core/math/yinyang.h"
+#include "cuda/assign/batch.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
+#include "cuda/filter/layout.cuh"
+#include "cuda/filter/mainloop.cuh"
+#include "cuda/filter/prepared.cuh"
 
 namespace ck {
 namespace {

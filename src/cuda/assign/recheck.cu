@@ -1,5 +1,7 @@
 // The kernels that take reference distances: of listed pairs, of crowded rows against all centres,
 // and of rows against their own centre.
+#include "cuda/assign/recheck.cuh"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
@@ -8,8 +10,13 @@
 #include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
-#include "cuda/assign/assign.cuh"
+#include "cuda/assign/batch.cuh"
 #include "cuda/common/exact_distance.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
 
 #include <utility>
 

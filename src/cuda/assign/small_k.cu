@@ -3,15 +3,25 @@
 //
 // A block keeps the centres in shared memory. Its warps never wait for each other: each takes 32
 // rows at a time, and reads the next while it works on these.
+#include "cuda/assign/small_k.cuh"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/topk.h"
-#include "cuda/assign/assign.cuh"
+#include "cuda/assign/batch.cuh"
 #include "cuda/common/exact_distance.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/filter/layout.cuh"
 #include "cuda/filter/mainloop.cuh"
+#include "cuda/filter/mma.cuh"
+#include "cuda/filter/prepared.cuh"
+#include "cuda/filter/tile_config.cuh"
 
 namespace ck {
 namespace {

@@ -1,10 +1,21 @@
 // The first stage of a search: the product with each row's two best scores fused in.
+#include "cuda/assign/top2.cuh"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
+#include "cuda/assign/batch.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
+#include "cuda/filter/layout.cuh"
+#include "cuda/filter/mainloop.cuh"
+#include "cuda/filter/prepared.cuh"
 
 namespace ck {
 namespace {
@@ -267,22 +278,6 @@ __global__ void __launch_bounds__(Config::threads, Config::blocks)
 }
 
 } // namespace
-
-void choose_variant(const Gpu &gpu, PreparedRows &rows) {
-  const int32_t steps = rows.steps;
-  const auto fits = [&](auto config) {
-    using Config = decltype(config);
-    const auto bytes =
-        static_cast<int64_t>(Config::pipeline_bytes + Config::threads * shared_bytes_per_row);
-    return steps <= Config::steps && bytes <= gpu.shared_bytes;
-  };
-  rows.variant = Variant::wide_rows;
-  for (Variant variant : {Variant::register_rows_16, Variant::register_rows_8,
-                          Variant::register_rows_4, Variant::register_rows_1})
-    if (!gpu.force_wide_rows && with_config(gpu, variant, fits))
-      rows.variant = variant;
-  rows.tile_centres = with_config(gpu, rows.variant, [](auto config) { return config.centres; });
-}
 
 ck_status top2(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
                const ck_yinyang_bounds *bounds) {

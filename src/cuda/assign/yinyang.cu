@@ -1,4 +1,6 @@
 // Ages the bounds, and queues the rows that they leave in doubt.
+#include "cuda/assign/yinyang.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -6,9 +8,13 @@
 #include "core/data/matrix.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
-#include "cuda/assign/assign.cuh"
+#include "cuda/assign/batch.cuh"
 #include "cuda/common/counting_sort.cuh"
-#include "cuda/filter/layout.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/filter/prepared.cuh"
 
 namespace ck {
 namespace {

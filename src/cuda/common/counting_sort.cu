@@ -3,6 +3,10 @@
 
 #include "core/backend/scope.h"
 #include "core/base/status.h"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 
 #include <cub/block/block_scan.cuh>
 

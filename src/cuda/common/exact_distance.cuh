@@ -3,7 +3,8 @@
 #define CK_CUDA_COMMON_EXACT_DISTANCE_CUH
 
 #include "core/data/matrix.h"
-#include "cuda/common/state.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/warp.cuh"
 
 namespace ck {
 

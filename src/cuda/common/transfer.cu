@@ -1,5 +1,7 @@
 // Moves data between the host and the card through the ring of pinned slots. The host's threads
 // fill or empty one slot while the card works on another.
+#include "cuda/common/transfer.cuh"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
@@ -9,7 +11,11 @@
 #include "core/data/span.h"
 #include "core/math/dtype.h"
 #include "core/math/float_bits.h"
+#include "cuda/common/launch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/runtime/error.cuh"
+#include "cuda/runtime/runtime.cuh"
 
 namespace ck {
 namespace {
@@ -114,6 +120,17 @@ ck_status upload_patch(const Gpu &gpu, const ck_source *source, Patch patch, ck_
 }
 
 } // namespace
+
+ck_status wait(Gpu &gpu) {
+  gpu.queued_work = 0;
+  return check(gpu.base.error, cudaStreamSynchronize(gpu.stream()), CK_ERROR_RUNTIME,
+               "running a kernel");
+}
+
+ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
+  return check(backend->error, cudaMemsetAsync(to, byte, bytes, gpu_of(backend).stream()),
+               CK_ERROR_RUNTIME, "filling memory");
+}
 
 // The host's array is free when this returns, which CUDA does not promise of a direct copy.
 ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes) {

@@ -3,8 +3,12 @@
 #define CK_CUDA_FILTER_DISPATCH_CUH
 
 #include "core/base/status.h"
-#include "cuda/assign/assign.cuh"
-#include "cuda/filter/mainloop.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/filter/prepared.cuh"
+#include "cuda/filter/tile_config.cuh"
+
+#include <initializer_list>
 
 namespace ck {
 
@@ -30,6 +34,22 @@ template <class Use> auto with_config(const Gpu &gpu, Variant variant, Use use) 
 
 // The most shared memory that a filter kernel declares beside the ring, for each row.
 constexpr size_t shared_bytes_per_row = 52;
+
+// The narrowest variant that holds `steps` steps of a row in registers and fits in shared memory.
+inline Variant choose_variant(const Gpu &gpu, int32_t steps) {
+  const auto fits = [&](auto config) {
+    using Config = decltype(config);
+    const auto bytes =
+        static_cast<int64_t>(Config::pipeline_bytes + Config::threads * shared_bytes_per_row);
+    return steps <= Config::steps && bytes <= gpu.shared_bytes;
+  };
+  Variant chosen = Variant::wide_rows;
+  for (Variant variant : {Variant::register_rows_16, Variant::register_rows_8,
+                          Variant::register_rows_4, Variant::register_rows_1})
+    if (!gpu.force_wide_rows && with_config(gpu, variant, fits))
+      chosen = variant;
+  return chosen;
+}
 
 template <class Config, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, const FilterInput &input, Kernel kernel, int64_t blocks,

@@ -7,7 +7,9 @@
 #ifndef CK_CUDA_FILTER_LAYOUT_CUH
 #define CK_CUDA_FILTER_LAYOUT_CUH
 
-#include "cuda/common/state.cuh"
+#include "core/math/error_bound.h"
+
+#include <cuda_fp16.h>
 
 namespace ck {
 
@@ -15,6 +17,28 @@ constexpr int step_columns = 16;
 
 // Cells are clamped to this size.
 constexpr double box = 0x1p15;
+
+// Rounded rows and centres, in the order in which the filter's threads read them (layout.cuh).
+struct Operands {
+  __half *rows;
+  ck_rounded *rounded_rows;
+  __half *tiles;
+  float *biases;
+  ck_rounded *rounded_centres; // by position
+  ck_rounded *worst;
+  ck_rounded *next_worst; // cleared for the next centres, when the two change places
+  const int32_t *order;
+  int32_t steps;
+  int32_t tile_centres;
+  int32_t k;
+  ck_filter filter; // but for `worst`
+};
+
+__device__ inline ck_filter filter_of(const Operands &operands) {
+  ck_filter filter = operands.filter;
+  filter.worst = *operands.worst;
+  return filter;
+}
 
 // The streamed kernel takes steps only in pairs.
 inline int32_t steps_for(int32_t columns, bool wide_rows) {

@@ -6,7 +6,9 @@
 #ifndef CK_CUDA_FILTER_MAINLOOP_CUH
 #define CK_CUDA_FILTER_MAINLOOP_CUH
 
+#include "cuda/common/warp.cuh"
 #include "cuda/filter/layout.cuh"
+#include "cuda/filter/mma.cuh"
 #include "cuda/filter/pipeline.cuh"
 
 namespace ck {

@@ -2,7 +2,7 @@
 #ifndef CK_CUDA_FILTER_MMA_CUH
 #define CK_CUDA_FILTER_MMA_CUH
 
-#include "cuda/common/state.cuh"
+#include "core/base/base.h"
 
 namespace ck {
 

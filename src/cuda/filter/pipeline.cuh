@@ -3,7 +3,8 @@
 #ifndef CK_CUDA_FILTER_PIPELINE_CUH
 #define CK_CUDA_FILTER_PIPELINE_CUH
 
-#include "cuda/filter/tile_config.cuh"
+#include "cuda/filter/layout.cuh"
+#include "cuda/filter/mma.cuh"
 
 namespace ck {
 

@@ -2,6 +2,7 @@
 #ifndef CK_CUDA_FILTER_TILE_CONFIG_CUH
 #define CK_CUDA_FILTER_TILE_CONFIG_CUH
 
+#include "cuda/common/warp.cuh"
 #include "cuda/filter/mma.cuh"
 
 namespace ck {

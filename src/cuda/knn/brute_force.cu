@@ -1,4 +1,6 @@
 // Finds neighbours in double alone, with a heap for each query.
+#include "cuda/knn/brute_force.cuh"
+
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/hooks.h"
@@ -6,7 +8,12 @@
 #include "core/data/matrix.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
-#include "cuda/knn/knn.cuh"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/knn/batch.cuh"
 
 namespace ck {
 namespace {

@@ -9,6 +9,14 @@
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
 #include "cuda/common/exact_distance.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/filter/prepared.cuh"
+#include "cuda/knn/batch.cuh"
+#include "cuda/knn/brute_force.cuh"
+#include "cuda/knn/topk_filter.cuh"
 
 namespace ck {
 namespace {

@@ -6,7 +6,8 @@
 #include "core/math/error_bound.h"
 #include "core/math/knn_args.h"
 #include "cuda/common/exact_distance.cuh"
-#include "cuda/knn/knn.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/knn/batch.cuh"
 
 namespace ck {
 

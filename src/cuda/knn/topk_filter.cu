@@ -1,9 +1,19 @@
 // The tensor-core stage of a search for neighbours. A query's limit follows its k-th best score so
 // far, so almost every tile is dismissed by one comparison a score, and nothing n x n is stored.
+#include "cuda/knn/topk_filter.cuh"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/math/error_bound.h"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
+#include "cuda/filter/layout.cuh"
+#include "cuda/filter/mainloop.cuh"
+#include "cuda/filter/prepared.cuh"
+#include "cuda/knn/batch.cuh"
 #include "cuda/knn/probe.cuh"
 
 namespace ck {

@@ -1,9 +1,13 @@
 // Starts and stops a card's memory pool, and its lanes with their streams and staging rings.
+#include "cuda/runtime/device.cuh"
+
 #include "core/base/status.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/driver.cuh"
+#include "cuda/runtime/error.cuh"
+#include "cuda/runtime/mutex.cuh"
+#include "cuda/runtime/pool.cuh"
 #include "cuda/runtime/runtime.cuh"
-
-#include <dlfcn.h>
 
 namespace ck {
 namespace {
@@ -15,7 +19,8 @@ bool has_started(const Device &device) {
 }
 
 void stop(StreamSlot &stream_slot) {
-  stop_blas(stream_slot);
+  if (stream_slot.blas != nullptr)
+    (void)stream_slot.destroy_blas(stream_slot.blas);
   if (stream_slot.stream != nullptr) {
     (void)cudaStreamSynchronize(stream_slot.stream);
     (void)cudaStreamDestroy(stream_slot.stream);
@@ -102,12 +107,6 @@ void on_started_devices(void (*action)(Device &)) {
   }
 }
 
-// The runtime has loaded the driver by now.
-void *look_up(const char *name) {
-  static void *const driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  return driver == nullptr ? nullptr : dlsym(driver, name);
-}
-
 } // namespace
 
 ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, ck_error *error) {
@@ -133,12 +132,6 @@ void leave_device(const DeviceGuard &guard) {
 
 Device &device_at(int32_t index) {
   return devices[index];
-}
-
-void *driver_function(Driver name) {
-  static void *const functions[] = {look_up("cuCtxGetCurrent"), look_up("cuCtxSetCurrent"),
-                                    look_up("cuMemGetAddressRange_v2")};
-  return functions[static_cast<int>(name)];
 }
 
 } // namespace ck

@@ -2,13 +2,14 @@
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/error.cuh"
+#include "cuda/runtime/mutex.cuh"
 #include "cuda/runtime/runtime.cuh"
 
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 
 namespace {
 
@@ -17,21 +18,6 @@ std::atomic<int64_t> starting_process;
 
 // For what is asked of the driver only once.
 ck::Mutex mutex;
-
-std::atomic<cudaError_t> fatal_error;
-
-// After these, every later call fails until the process ends.
-bool is_fatal(cudaError_t code) {
-  for (const cudaError_t fatal :
-       {cudaErrorIllegalAddress, cudaErrorLaunchTimeout, cudaErrorAssert,
-        cudaErrorHardwareStackError, cudaErrorIllegalInstruction, cudaErrorMisalignedAddress,
-        cudaErrorInvalidAddressSpace, cudaErrorInvalidPc, cudaErrorLaunchFailure,
-        cudaErrorECCUncorrectable, cudaErrorNvlinkUncorrectable, cudaErrorExternalDevice,
-        cudaErrorContextIsDestroyed})
-    if (code == fatal)
-      return true;
-  return false;
-}
 
 // Machine code runs on later cards of its major version, unless it ends in "a". PTX runs on all
 // later cards.
@@ -50,36 +36,6 @@ bool has_code(int major, int minor) {
 
 } // namespace
 
-ck_status ck::check_not_lost(ck_error *error) {
-  if (fatal_error == cudaSuccess)
-    return CK_OK;
-  return ck_fail(error, CK_ERROR_NO_DEVICE,
-                 "The GPU is lost to this process, with its arrays: %s. Restart R to use it again. "
-                 "The CPU back end still works.",
-                 cudaGetErrorString(fatal_error));
-}
-
-ck_status ck::check(ck_error *error, cudaError_t code, ck_status kind, const char *doing) {
-  if (code == cudaSuccess)
-    return CK_OK;
-  (void)cudaGetLastError();
-  if (is_fatal(code))
-    fatal_error = code;
-  CK_TRY(check_not_lost(error));
-  const char *advice = "Try backend = \"cpu\", and see gpu_diagnose().";
-  if (code == cudaErrorMemoryAllocation) {
-    kind = CK_ERROR_MEMORY;
-    advice = "Free some of the GPU's memory, or use backend = \"cpu\".";
-  } else if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorUnsupportedPtxVersion) {
-    kind = CK_ERROR_UNSUPPORTED;
-    advice = "This build is for " CK_ARCHITECTURES ": install the package again on this machine.";
-  } else if (code == cudaErrorDevicesUnavailable || code == cudaErrorInitializationError) {
-    kind = CK_ERROR_NO_DEVICE;
-  }
-  return ck_fail(error, kind, "CUDA failed while %s: %s. %s", doing, cudaGetErrorString(code),
-                 advice);
-}
-
 ck_gpu_discovery ck_gpu_discover(void) {
   static ck_gpu_discovery ready; // a process sees the same cards for life
   ck_gpu_discovery discovery = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
@@ -88,10 +44,10 @@ ck_gpu_discovery ck_gpu_discover(void) {
     return discovery;
   }
   const ck::Lock lock(mutex);
-  if (fatal_error != cudaSuccess) {
+  if (ck::fatal_error() != cudaSuccess) {
     discovery.state = CK_GPU_LOST;
     discovery.driver_version = ready.driver_version;
-    discovery.detail = cudaGetErrorString(fatal_error);
+    discovery.detail = cudaGetErrorString(ck::fatal_error());
     return discovery;
   }
   if (ready.count > 0)

@@ -1,10 +1,13 @@
 // A card's memory: the pool with its reserve, limit and counts, and memory that others allocated.
+#include "cuda/runtime/pool.cuh"
+
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/memory_pool.h"
 #include "core/base/status.h"
-#include "core/data/view.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/error.cuh"
+#include "cuda/runtime/mutex.cuh"
 #include "cuda/runtime/runtime.cuh"
 
 #include <atomic>
@@ -173,14 +176,6 @@ void free_block(const DeviceGuard &guard, void *memory, int64_t bytes) {
   update_threshold(pool, slack);
 }
 
-template <class Action> ck_status on_device(int32_t index, ck_error *error, Action action) {
-  DeviceGuard guard;
-  CK_TRY(enter_device(index, 0, &guard, error));
-  const ck_status status = action(guard);
-  leave_device(guard);
-  return status;
-}
-
 } // namespace
 
 cudaError_t start_pool(Device &device) {
@@ -234,90 +229,58 @@ ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error) {
   return CK_OK;
 }
 
+bool try_cache_array_block(Device &device, void *memory, int64_t bytes) {
+  const Lock lock(device.mutex);
+  return push_free_block(device.pool, memory, bytes);
+}
+
+void free_array_block(const DeviceGuard &guard, void *memory, int64_t bytes) {
+  const Lock lock(guard.device->mutex);
+  add_free_list(*guard.device, bytes);
+  free_block(guard, memory, bytes);
+}
+
+void forget_array_block(Device &device, int64_t bytes) {
+  const Lock lock(device.mutex);
+  count(device.pool, -1, bytes);
+}
+
+ck_status pool_counts(Device &device, ck_pool *counts, ck_error *error) {
+  const Lock lock(device.mutex);
+  return check(error, query_memory(device.pool, counts), CK_ERROR_RUNTIME, "measuring memory");
+}
+
+// A reserve that was raised is filled by allocating a block and freeing it at once, after which the
+// pool keeps its memory.
+ck_status set_pool_limits(const DeviceGuard &guard, int64_t reserve, int64_t limit,
+                          ck_error *error) {
+  const Lock lock(guard.device->mutex);
+  ck_pool &counts = guard.device->pool.counts;
+  const int64_t filled = ck_min(reserve, limit - counts.used);
+  const ck_pool before = counts;
+  clear_free_lists(*guard.device);
+  counts.reserve = reserve;
+  counts.limit = limit;
+  ck_status status = CK_OK;
+  if (reserve > before.reserve && filled > 0) {
+    void *memory = nullptr;
+    status = allocate_block(guard, filled, &memory, error);
+    if (status == CK_OK)
+      free_block(guard, memory, filled);
+    else
+      counts = before;
+  }
+  update_threshold(guard.device->pool, 0);
+  return status;
+}
+
+ck_status trim_pool(Device &device, ck_error *error) {
+  const Lock lock(device.mutex);
+  return check(error, trim(device), CK_ERROR_RUNTIME, "trimming the pool");
+}
+
 } // namespace ck
 
 int64_t ck_gpu_live_blocks(void) {
   return ck::live_blocks;
-}
-
-void ck_gpu_release(int32_t index, void *memory, int64_t bytes) {
-  ck::Device &device = ck::device_at(index);
-  {
-    const ck::Lock lock(device.mutex);
-    if (ck::push_free_block(device.pool, memory, bytes))
-      return;
-  }
-  ck_error ignored;
-  ck::DeviceGuard guard;
-  const bool entered = ck::enter_device(index, 0, &guard, &ignored) == CK_OK;
-  const ck::Lock lock(device.mutex);
-  if (!entered)
-    return ck::count(device.pool, -1, bytes);
-  ck::add_free_list(device, bytes);
-  ck::free_block(guard, memory, bytes);
-  ck::leave_device(guard);
-}
-
-ck_status ck_gpu_pool(int32_t index, ck_pool *pool, ck_error *error) {
-  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
-    const ck::Lock lock(guard.device->mutex);
-    return ck::check(error, ck::query_memory(guard.device->pool, pool), CK_ERROR_RUNTIME,
-                     "measuring memory");
-  });
-}
-
-// A block that is taken and freed at once stays in the pool.
-ck_status ck_gpu_set_pool(int32_t index, int64_t reserve, int64_t limit, ck_error *error) {
-  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
-    const ck::Lock lock(guard.device->mutex);
-    ck_pool &counts = guard.device->pool.counts;
-    const int64_t filled = ck_min(reserve, limit - counts.used);
-    const ck_pool before = counts;
-    ck::clear_free_lists(*guard.device);
-    counts.reserve = reserve;
-    counts.limit = limit;
-    ck_status status = CK_OK;
-    if (reserve > before.reserve && filled > 0) {
-      void *memory = nullptr;
-      status = ck::allocate_block(guard, filled, &memory, error);
-      if (status == CK_OK)
-        ck::free_block(guard, memory, filled);
-      else
-        counts = before;
-    }
-    ck::update_threshold(guard.device->pool, 0);
-    return status;
-  });
-}
-
-ck_status ck_gpu_trim(int32_t index, ck_error *error) {
-  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
-    const ck::Lock lock(guard.device->mutex);
-    return ck::check(error, ck::trim(*guard.device), CK_ERROR_RUNTIME, "trimming the pool");
-  });
-}
-
-ck_status ck_gpu_synchronize(int32_t index, ck_error *error) {
-  return ck::on_device(index, error, [&](const ck::DeviceGuard &) {
-    return ck::check(error, cudaDeviceSynchronize(), CK_ERROR_RUNTIME, "running a kernel");
-  });
-}
-
-ck_status ck_gpu_locate(const void *address, int32_t *index, ck_extent *allocation,
-                        ck_error *error) {
-  cudaPointerAttributes attributes = {};
-  CK_TRY(ck::check_not_lost(error));
-  if (ck_gpu_discover().state == CK_GPU_READY &&
-      cudaPointerGetAttributes(&attributes, address) != cudaSuccess)
-    (void)cudaGetLastError();
-  if (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged)
-    return ck_not_device_memory(error);
-  *index = attributes.device;
-  return ck::on_device(*index, error, [&](const ck::DeviceGuard &) {
-    size_t bytes = 0;
-    if (!ck::call_driver(ck::Driver::address_range, &allocation->begin, &bytes, address))
-      return ck_not_device_memory(error);
-    allocation->end = allocation->begin + bytes;
-    return CK_OK;
-  });
 }

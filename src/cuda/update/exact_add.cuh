@@ -7,7 +7,7 @@
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
-#include "cuda/common/state.cuh"
+#include "cuda/common/global_memory.cuh"
 
 namespace ck {
 

@@ -1,4 +1,6 @@
 // The operations that read or rewrite each row once.
+#include "cuda/update/rows.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -9,7 +11,11 @@
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
 
 namespace ck {
 namespace {

@@ -1,4 +1,6 @@
 // Draws rows from an urn.
+#include "cuda/update/sample.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -6,7 +8,12 @@
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
+#include "cuda/common/global_memory.cuh"
+#include "cuda/common/launch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
+#include "cuda/runtime/error.cuh"
 
 #include <cub/device/device_scan.cuh>
 

@@ -1,5 +1,7 @@
 // Keeps the clusters' exact sums, and takes their means. The rows that moved are sorted by cluster:
 // within a block where clusters are few, and otherwise over the whole span.
+#include "cuda/update/sums.cuh"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -10,6 +12,11 @@
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
 #include "cuda/common/counting_sort.cuh"
+#include "cuda/common/launch.cuh"
+#include "cuda/common/scratch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
+#include "cuda/common/warp.cuh"
 #include "cuda/update/exact_add.cuh"
 
 namespace ck {

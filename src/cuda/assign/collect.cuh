@@ -1,0 +1,17 @@
+// The collect stage of an assignment (assign.cuh).
+#ifndef CK_CUDA_ASSIGN_COLLECT_CUH
+#define CK_CUDA_ASSIGN_COLLECT_CUH
+
+#include "core/base/status.h"
+#include "cuda/assign/batch.cuh"
+#include "cuda/common/state.cuh"
+#include "cuda/filter/prepared.cuh"
+
+namespace ck {
+
+// Lists a pair for each survivor of each ambiguous row, or marks the row as overflowed.
+ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch);
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,84 @@
+// Launches kernels on a back end's stream, and gives a thread its place in the grid.
+#ifndef CK_CUDA_COMMON_LAUNCH_CUH
+#define CK_CUDA_COMMON_LAUNCH_CUH
+
+#include "core/base/base.h"
+#include "core/base/status.h"
+#include "core/data/span.h"
+#include "cuda/common/state.cuh"
+#include "cuda/runtime/error.cuh"
+
+#include <cuda_runtime.h>
+
+namespace ck {
+
+// Calls `use` on each part of a span that has `rows` rows or is the last.
+template <class Use> ck_status for_each_batch(ck_span span, int64_t rows, Use use) {
+  for (int64_t done = 0; done < span.count; done += rows)
+    CK_TRY(use(ck_span{span.first + done, ck_min(rows, span.count - done), span.list}));
+  return CK_OK;
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  size_t shared_bytes = 0;
+};
+
+// For kernels that stride over their items: a thread for each, up to a few waves of blocks.
+inline Grid grid_for(const Gpu &gpu, int64_t items, int threads = 256) {
+  return Grid{ck_clamp(ck_ceil_div(items, threads), 1, 32 * gpu.multiprocessors()), threads};
+}
+
+template <class... Parameters, class... Arguments>
+ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments) {
+  kernel<<<static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes, gpu.stream()>>>(
+      arguments...);
+  return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
+}
+
+// For a kernel that takes more than 48 KB of shared memory in all.
+template <class Kernel>
+ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
+  return check(gpu.base.error,
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(dynamic_bytes)),
+               CK_ERROR_UNSUPPORTED, "asking for shared memory");
+}
+
+// A pass is a chain of short kernels. On Hopper, one that begins with `grid_dependency_sync` can be
+// set up while the one before it still runs.
+template <class... Parameters, class... Arguments>
+ck_status launch_dependent(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid,
+                           Arguments... arguments) {
+  cudaLaunchAttribute early = {};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {dim3(static_cast<unsigned>(grid.blocks)),
+                                     dim3(grid.threads),
+                                     grid.shared_bytes,
+                                     gpu.stream(),
+                                     &early,
+                                     gpu.wgmma ? 1U : 0U};
+  return check(gpu.base.error, cudaLaunchKernelEx(&config, kernel, arguments...), CK_ERROR_RUNTIME,
+               "starting a kernel");
+}
+
+// Waits until all earlier kernels have ended, and lets the next be set up.
+__device__ inline void grid_dependency_sync() {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ inline int64_t thread_index() {
+  return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int64_t thread_count() {
+  return static_cast<int64_t>(gridDim.x) * blockDim.x;
+}
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,38 @@
+// What the kernels of a search for neighbours share. knn.cuh describes the stages.
+#ifndef CK_CUDA_KNN_BATCH_CUH
+#define CK_CUDA_KNN_BATCH_CUH
+
+#include "core/data/matrix.h"
+#include "core/math/knn_args.h"
+
+namespace ck {
+
+struct alignas(8) Candidate {
+  float score;
+  int32_t position;
+};
+
+// Arrays go by place in the span.
+struct CandidateLists {
+  Candidate *candidates;
+  int32_t capacity;  // for each query
+  int32_t *lengths;  // -1 for a query that is left to the scan
+  int32_t *overflow; // the rows of those queries
+  int32_t *n_overflow;
+};
+
+struct KnnBatch {
+  ck_knn_args knn;
+  ck_matrix matrix;
+  const int32_t *order; // of the samples
+  const int32_t *rows;  // of the queries
+  int32_t count;
+};
+
+__device__ inline ck_matrix centres_of(const KnnBatch &batch) {
+  return ck_doubles(batch.knn.centres, batch.knn.clusters, batch.matrix.columns);
+}
+
+} // namespace ck
+
+#endif

@@ -1,0 +1,21 @@
+// The topk_filter stage of a search for neighbours (knn.cuh).
+#ifndef CK_CUDA_KNN_TOPK_FILTER_CUH
+#define CK_CUDA_KNN_TOPK_FILTER_CUH
+
+#include "core/base/status.h"
+#include "cuda/common/state.cuh"
+#include "cuda/filter/prepared.cuh"
+#include "cuda/knn/batch.cuh"
+
+namespace ck {
+
+// The queries that fill the card with one wave of the sift.
+int64_t topk_filter_wave(const Gpu &gpu, Variant variant);
+
+// Fills each query's list of candidates, or appends the query to lists.overflow.
+ck_status topk_filter(const Gpu &gpu, const FilterInput &input, const KnnBatch &batch,
+                      const CandidateLists &lists);
+
+} // namespace ck
+
+#endif
