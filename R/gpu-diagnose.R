@@ -32,7 +32,7 @@ gpu_diagnose <- function() {
 host_line <- function(host) {
   paste0(
     "CPU:    up to ", counted(host$threads, "thread"), if (!host$openmp) " (built without OpenMP)",
-    ", kernel ", kernel_names("cpu")[1L]
+    ", kernel ", host$kernel
   )
 }
 

@@ -55,7 +55,7 @@ require_memory_for_neighbours <- function(queries, k, distances, resources, to_h
 require_memory_for_copy <- function(source) {
   require_memory(
     list(kind = "copy", rows = source$rows, columns = source$columns),
-    list(gpus = integer(), threads = 1, shards = 0),
+    list(gpus = integer(), threads = 1),
     paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns"
   )
 }

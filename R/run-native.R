@@ -42,3 +42,8 @@ source_for <- function(source, resources) {
   })
   source
 }
+
+# Prints a list of seconds from a profile.
+print_phases <- function(phases) {
+  cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * unlist(phases)), sep = "")
+}

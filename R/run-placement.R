@@ -5,15 +5,7 @@
 choose_resources <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
                           workers = NULL) {
   resource_args <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
-  resources <- list(
-    threads = check_threads(threads),
-    kernel = getOption("cudakmeans.kernel"),
-    force_bounds = isTRUE(getOption("cudakmeans.force_bounds")),
-    shards = check_whole(getOption("cudakmeans.shards", 0), "options(cudakmeans.shards)", 0, 32)
-  )
-  if (!is.null(resources$kernel) && !is_string(resources$kernel)) {
-    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", resources$kernel)
-  }
+  resources <- list(threads = check_threads(threads), testing = test_settings())
   device <- check_whole(device, "device", 0,
     wanted = "a bit mask of GPUs (1 the first, 2 the second, 3 both) or 0"
   )

@@ -1,4 +1,21 @@
-# Internal views of the native code, for the tests and the benchmarks.
+# All R code that exists only for the tests, tools and benchmarks. Its native side is
+# src/r/testing.c.
+
+# The options with which a test reaches code that its machine or its small data would not. None
+# changes a result. Native code reads this list as a ck_test_settings.
+# * `cudakmeans.kernel`: one of kernel_names(), to use in place of the best.
+# * `cudakmeans.shards`: how many shards to make on each device, or 0 for as few as will do.
+# * `cudakmeans.force_bounds`: whether to keep Yinyang bounds on, even where they cost time.
+test_settings <- function() {
+  shards <- getOption("cudakmeans.shards")
+  shards <- if (is.null(shards)) 0 else check_whole(shards, "options(cudakmeans.shards)", 0, 32)
+  kernel <- getOption("cudakmeans.kernel")
+  if (!is.null(kernel) && !is_string(kernel)) {
+    abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", kernel)
+  }
+  force_bounds <- isTRUE(getOption("cudakmeans.force_bounds"))
+  list(kernel = kernel, shards = shards, force_bounds = force_bounds)
+}
 
 # What the latest fit cost: seconds for each phase, its passes, the passes' worth of work that
 # bounds skipped, and the back end's peak bytes. After a search for neighbours, the share of pairs
@@ -17,12 +34,25 @@ live_blocks <- function() {
   .Call(C_live_blocks)
 }
 
+# How many more bytes of the host's memory this process can use.
+host_free_bytes <- function() {
+  .Call(C_host_free_bytes)
+}
+
 # The values that options(cudakmeans.kernel) takes for a back end, best first.
 kernel_names <- function(backend) {
   .Call(C_kernel_names, check_choice(backend, "backend", c("cpu", "cuda")) == "cuda")
 }
 
-# Prints a list of seconds from a profile.
-print_phases <- function(phases) {
-  cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * unlist(phases)), sep = "")
+# The values of ck_event in src/core/base/failpoint.h.
+failpoint_events <- c(host = 1L, alloc = 2L, copy = 4L, launch = 8L, poll = 16L)
+
+# Evaluates `code` while the events numbered `first` to `last` fail. A poll fails by a real SIGINT.
+# Returns the `value`, which may be an error or an interrupt, and how many events were `seen`.
+with_failpoint <- function(events, first, last, code) {
+  clear <- function() .Call(C_failpoint_set, 0L, 0L, 0L)
+  on.exit(clear())
+  .Call(C_failpoint_set, sum(failpoint_events[events]), first, last)
+  value <- tryCatch(code, error = identity, interrupt = identity)
+  list(value = value, seen = clear())
 }

@@ -1,12 +1,19 @@
 // The table behind inst/include/cudakmeans.h. Buffers become arrays without a copy, and go through
 // the checks of the R functions.
+#include "r/c_api.h"
+
 #include "../../inst/include/cudakmeans.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/view.h"
 #include "core/math/dtype.h"
 #include "r/array/arrays.h"
-#include "r/glue.h"
+#include "r/array/handles.h"
+#include "r/array/views.h"
+#include "r/callback.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 _Static_assert((int)CUDAKMEANS_INTERRUPTED == (int)CK_INTERRUPTED, "the statuses must agree");
 _Static_assert((int)CUDAKMEANS_LOGICAL == (int)CK_DTYPE_LOGICAL, "the types must agree");
@@ -89,7 +96,7 @@ static SEXP run_fit(void *data) {
   ckr_set(list, "tolerance", Rf_ScalarReal(options->tolerance));
   const int64_t whole[] = {options->seed, options->iter_max, options->nstart, options->given_start};
   ckr_set(list, "options", ckr_numbers(whole, 4));
-  SEXP fit = PROTECT(ckr_call("interface_kmeans", list));
+  SEXP fit = PROTECT(ckr_call("interface_kmeans", Rf_list1(list)));
   *call->fit = (cudakmeans_fit){ckr_double_field(fit, "tot.withinss"), ckr_int_field(fit, "iter"),
                                 ckr_int_field(fit, "ifault") == 0};
   UNPROTECT(2);
@@ -123,7 +130,7 @@ static SEXP run_search(void *data) {
     set_buffer(list, "query", call->query, false);
   if (call->distance != NULL)
     set_buffer(list, "distance", call->distance, true);
-  (void)ckr_call("interface_neighbours", list);
+  (void)ckr_call("interface_neighbours", Rf_list1(list));
   UNPROTECT(1);
   return R_NilValue;
 }
@@ -142,7 +149,7 @@ typedef struct {
 static SEXP run_layout(void *data) {
   const layout_call *call = data;
   require(call->array != NULL && call->layout != NULL, "array` or `layout", "is NULL");
-  (void)ckr_call("gpu_pointer", call->array);
+  (void)ckr_call("gpu_pointer", Rf_list1(call->array));
   const ckr_array array = ckr_array_of(call->array);
   const ck_view *view = &array.layout->view;
   *call->layout = (cudakmeans_layout){.data = view->data,
@@ -174,7 +181,7 @@ static SEXP run_new(void *data) {
   require(call->array != NULL, "array", "is NULL");
   SEXP type = PROTECT(Rf_mkString(ckr_type_names[read_type(call->type, "type")]));
   SEXP dim = PROTECT(ckr_numbers(call->dim, call->rank));
-  SEXP gpu = PROTECT(ckr_call("gpu_active", NULL));
+  SEXP gpu = PROTECT(ckr_call("gpu_active", R_NilValue));
   SET_VECTOR_ELT(call->holder, 0, ckr_array_new(R_NilValue, dim, type, gpu));
   UNPROTECT(3);
   return R_NilValue;

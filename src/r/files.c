@@ -1,16 +1,19 @@
 // Passes the layout of a file between core and R/input-file.R.
+#include "r/files.h"
+
 #include "core/base/status.h"
 #include "core/data/source.h"
 #include "core/io/file.h"
 #include "core/io/file_header.h"
-#include "r/glue.h"
-#include "r/parts.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 static const char *native_path(SEXP path) {
   return Rf_translateChar(STRING_ELT(path, 0));
 }
 
-const ck_reader *ckr_file_reader(SEXP file, const int32_t *picks) {
+const ck_reader *ckr_file_reader(SEXP file, const int32_t *stored_columns) {
   ck_file *reader = (ck_file *)R_alloc(1, sizeof *reader);
   *reader = (ck_file){.path = native_path(ckr_field(file, "path")),
                       .label = native_path(ckr_field(file, "label")),
@@ -21,11 +24,11 @@ const ck_reader *ckr_file_reader(SEXP file, const int32_t *picks) {
                                  .step = (int64_t)ckr_double_field(file, "step"),
                                  .big_endian = ckr_flag_field(file, "big_endian"),
                                  .by_column = ckr_flag_field(file, "by_column")},
-                      .stored_columns = picks,
+                      .stored_columns = stored_columns,
                       .missing = ckr_double_field(file, "missing"),
                       .is_mapped = ckr_flag_field(file, "is_mapped"),
                       .stamp.bytes = (int64_t)ckr_double_field(file, "bytes")};
-  if (picks != NULL && !reader->layout.by_column)
+  if (stored_columns != NULL && !reader->layout.by_column)
     Rf_error("internal error in cudakmeans: columns picked from a file by row");
   ck_file_start(reader);
   return &reader->reader;

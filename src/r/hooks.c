@@ -1,13 +1,15 @@
 // Lets core poll for interrupts, print its passes and show a progress bar through R, without a jump
 // of R's ever crossing core.
-#include "core/base/hooks.h"
+#include "r/hooks.h"
+
 #include "core/base/base.h"
-#include "core/base/failpoint.h"
+#include "core/base/hooks.h"
 #include "core/base/host.h"
-#include "r/glue.h"
+#include "r/callback.h"
+#include "r/r_api.h"
+#include "r/testing.h"
 
 #include <setjmp.h>
-#include <signal.h>
 
 #define REDRAW_SECONDS 0.2
 
@@ -45,20 +47,11 @@ int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
   return 0;
 }
 
-// Evaluates a call of a function in R/run-progress.R.
-static SEXP ask_r(SEXP call) {
-  PROTECT(call);
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));
-  SEXP answer = Rf_eval(call, package);
-  UNPROTECT(3);
-  return answer;
-}
-
 static void draw_bar(double now) {
   SEXP seconds = PROTECT(Rf_ScalarReal(now - bar.started));
   SEXP pass = PROTECT(Rf_ScalarInteger(bar.latest.pass));
   SEXP moved = PROTECT(Rf_ScalarReal((double)bar.latest.moved_rows));
-  SEXP line = PROTECT(ask_r(Rf_lang4(Rf_install("progress_line"), seconds, pass, moved)));
+  SEXP line = PROTECT(ckr_call("progress_line", Rf_list3(seconds, pass, moved)));
   SEXP text = Rf_asChar(line);
   bar.width = (int)ck_max(bar.width, Rf_length(text));
   REprintf("\r%-*s", bar.width, CHAR(text));
@@ -69,11 +62,10 @@ static void draw_bar(double now) {
 
 static SEXP poll_r(void *unused) {
   (void)unused;
-  if (ck_failpoint_fires(CK_EVENT_POLL))
-    (void)raise(SIGINT);
+  ckr_test_poll();
   R_CheckUserInterrupt();
   if (bar.state == BAR_UNASKED) {
-    bar.due = bar.started + Rf_asReal(ask_r(Rf_lang1(Rf_install("progress_delay"))));
+    bar.due = bar.started + Rf_asReal(ckr_call("progress_delay", R_NilValue));
     bar.state = R_FINITE(bar.due) ? BAR_ON : BAR_OFF;
   }
   if (bar.state == BAR_ON && ck_seconds() >= bar.due)

@@ -1,14 +1,20 @@
 // Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
 // that while a back end is open R is reached only through the guarded hooks.
-#include "core/kmeans/kmeans.h"
-#include "core/base/host.h"
+#include "r/kmeans.h"
+
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
+#include "core/kmeans/kmeans.h"
 #include "core/kmeans/params.h"
 #include "core/kmeans/predict.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
+#include "r/array/run.h"
+#include "r/conditions.h"
+#include "r/hooks.h"
+#include "r/lists.h"
+#include "r/r_api.h"
+#include "r/resources.h"
+#include "r/source.h"
 
 static ck_kmeans_params read_options(SEXP options) {
   static const char *const inits[] = {[CK_INIT_PLUSPLUS] = "k-means++",
@@ -79,7 +85,6 @@ static SEXP profile_list(const ck_profile *profile) {
   return list;
 }
 
-// Makes one fit for each element of the option `k`.
 SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources) {
   const char *names[] = {"fits", "profile", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -115,7 +120,6 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources) {
   return status == CK_OK ? result : ckr_failure(status, &error);
 }
 
-// Returns as `values` the labels, or the distances if `options` asks for them.
 SEXP ckr_predict(SEXP input, SEXP options, SEXP resources) {
   ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
   const ck_source source = ckr_source(ckr_field(input, "source"));
@@ -140,10 +144,4 @@ SEXP ckr_predict(SEXP input, SEXP options, SEXP resources) {
 
   UNPROTECT(3);
   return status == CK_OK ? result : ckr_failure(status, &error);
-}
-
-// How many threads a step of a fit would run on.
-SEXP ckr_thread_count(SEXP threads, SEXP work) {
-  const int32_t allowed = ck_threads_allowed(Rf_asInteger(threads));
-  return Rf_ScalarInteger(ck_threads_for(allowed, Rf_asReal(work)));
 }

@@ -1,11 +1,14 @@
 // What this build and this machine offer: cards, threads, kernels and limits.
-#include "core/base/arena.h"
+#include "r/machine.h"
+
 #include "core/base/host.h"
 #include "core/base/sizes.h"
 #include "core/base/status.h"
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
-#include "r/glue.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);
@@ -73,10 +76,11 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
 }
 
 SEXP ckr_host_info(SEXP threads) {
-  const char *names[] = {"openmp", "threads", ""};
+  const char *names[] = {"openmp", "threads", "kernel", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "openmp", Rf_ScalarLogical(ck_has_openmp()));
   ckr_set(list, "threads", Rf_ScalarInteger(ck_threads_allowed(Rf_asInteger(threads))));
+  ckr_set(list, "kernel", Rf_mkString(ck_cpu_kernel_name(0)));
   UNPROTECT(1);
   return list;
 }
@@ -91,26 +95,11 @@ SEXP ckr_limits(void) {
   return list;
 }
 
-SEXP ckr_kernel_names(SEXP on_gpu) {
-  const char *(*name)(int32_t) = Rf_asLogical(on_gpu) ? ck_gpu_kernel_name : ck_cpu_kernel_name;
-  int32_t count = 0;
-  while (name(count) != NULL)
-    count++;
-  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
-  for (int32_t i = 0; i < count; i++)
-    SET_STRING_ELT(names, i, Rf_mkChar(name(i)));
-  UNPROTECT(1);
-  return names;
-}
-
 SEXP ckr_gpu_started(void) {
   return Rf_ScalarLogical(ck_gpu_started());
 }
 
-SEXP ckr_live_blocks(void) {
-  const char *names[] = {"host", "device", ""};
-  SEXP counts = Rf_mkNamed(REALSXP, names);
-  REAL(counts)[0] = (double)ck_host_live_blocks();
-  REAL(counts)[1] = (double)ck_gpu_live_blocks();
-  return counts;
+SEXP ckr_thread_count(SEXP threads, SEXP work) {
+  const int32_t allowed = ck_threads_allowed(Rf_asInteger(threads));
+  return Rf_ScalarInteger(ck_threads_for(allowed, Rf_asReal(work)));
 }

@@ -1,11 +1,18 @@
 // The search for nearest neighbours. As for a fit, the result is allocated before a back end opens.
-#include "core/neighbours/neighbours.h"
+#include "r/neighbours.h"
+
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/local/ball_cover.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
+#include "core/neighbours/neighbours.h"
+#include "r/array/run.h"
+#include "r/conditions.h"
+#include "r/hooks.h"
+#include "r/lists.h"
+#include "r/r_api.h"
+#include "r/resources.h"
+#include "r/source.h"
 
 typedef struct {
   SEXP result;

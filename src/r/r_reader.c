@@ -1,11 +1,15 @@
 // Reads parts that only R code can read, on R's own thread and with no jump of R's crossing core.
+#include "r/r_reader.h"
+
 #include "core/backend/backend.h"
 #include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/io/reader.h"
-#include "r/parts.h"
+#include "r/callback.h"
+#include "r/columns.h"
+#include "r/r_api.h"
 
 typedef struct {
   ck_reader reader;
@@ -39,15 +43,14 @@ static void fetch_block(void *data) {
   int *numbers = INTEGER(rows);
   for (int64_t i = 0; i < piece->source.rows; i++)
     numbers[i] = (int)ck_piece_row(piece, i) + 1;
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));
   SEXP part = ((const object_reader *)piece->part->reader)->part;
-  SEXP block = PROTECT(Rf_eval(PROTECT(Rf_lang3(Rf_install("read_object"), part, rows)), package));
+  SEXP block = PROTECT(ckr_call("read_object", Rf_list2(part, rows)));
   if (Rf_isString(block))
     request->status =
         ck_fail(request->error, CK_ERROR_ARGUMENT, "%s", Rf_translateChar(STRING_ELT(block, 0)));
   else
     store_block(request, block);
-  UNPROTECT(5);
+  UNPROTECT(2);
 }
 
 static void fetch_guarded(void *data) {

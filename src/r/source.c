@@ -1,31 +1,24 @@
 // Turns the description that R/input-source.R makes into a ck_source: pointers only, no copy.
-#include "core/data/source.h"
+#include "r/source.h"
+
 #include "core/backend/backend.h"
 #include "core/base/hooks.h"
 #include "core/base/status.h"
+#include "core/data/input.h"
 #include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/io/load.h"
 #include "core/io/nonfinite.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
-#include "r/parts.h"
-
-ck_column ckr_column(SEXP block, int64_t within, int64_t rows) {
-  const int64_t first = within * rows;
-  if (first < 0 || first + rows > Rf_xlength(block))
-    Rf_error("a column holds fewer values than its class claims");
-  switch (TYPEOF(block)) {
-  case REALSXP:
-    return (ck_column){REAL_RO(block) + first,
-                       Rf_inherits(block, "integer64") ? CK_COLUMN_INT64 : CK_COLUMN_DOUBLE};
-  case INTSXP:
-    return (ck_column){INTEGER_RO(block) + first, CK_COLUMN_INT32};
-  case LGLSXP:
-    return (ck_column){LOGICAL_RO(block) + first, CK_COLUMN_INT32};
-  default:
-    Rf_error("a column is not stored as numbers, though its class claims so");
-  }
-}
+#include "core/math/dtype.h"
+#include "r/array/run.h"
+#include "r/columns.h"
+#include "r/conditions.h"
+#include "r/device.h"
+#include "r/files.h"
+#include "r/hooks.h"
+#include "r/lists.h"
+#include "r/r_api.h"
+#include "r/r_reader.h"
 
 static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   SEXP blocks = ckr_field(part, "blocks");
@@ -43,23 +36,23 @@ static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
 }
 
 // NULL if the columns are the first stored ones, in their order.
-static const int32_t *picks_of(SEXP part, int32_t count) {
+static const int32_t *stored_columns_of(SEXP part, int32_t count) {
   SEXP within = ckr_field(part, "within");
-  int32_t *picks = (int32_t *)R_alloc((size_t)count, sizeof *picks);
+  int32_t *stored_columns = (int32_t *)R_alloc((size_t)count, sizeof *stored_columns);
   bool in_order = true;
   for (int32_t j = 0; j < count; j++) {
-    picks[j] = INTEGER_ELT(within, j) - 1;
-    in_order = in_order && picks[j] == j;
+    stored_columns[j] = INTEGER_ELT(within, j) - 1;
+    in_order = in_order && stored_columns[j] == j;
   }
-  return in_order ? NULL : picks;
+  return in_order ? NULL : stored_columns;
 }
 
-static const ck_csc *compressed_of(SEXP matrix, const int32_t *picks) {
+static const ck_csc *compressed_of(SEXP matrix, const int32_t *stored_columns) {
   ck_csc *compressed = (ck_csc *)R_alloc(1, sizeof *compressed);
   compressed->starts = INTEGER_RO(R_do_slot(matrix, Rf_install("p")));
   compressed->rows = INTEGER_RO(R_do_slot(matrix, Rf_install("i")));
   compressed->values = REAL_RO(R_do_slot(matrix, Rf_install("x")));
-  compressed->stored_columns = picks;
+  compressed->stored_columns = stored_columns;
   return compressed;
 }
 
@@ -71,9 +64,9 @@ static ck_part part_of(SEXP described, int64_t first, int32_t columns) {
   if (!Rf_isNull(array))
     part.view = ckr_ready_view(array);
   else if (!Rf_isNull(sparse))
-    part.compressed = compressed_of(sparse, picks_of(described, columns));
+    part.compressed = compressed_of(sparse, stored_columns_of(described, columns));
   else if (!Rf_isNull(file))
-    part.reader = ckr_file_reader(file, picks_of(described, columns));
+    part.reader = ckr_file_reader(file, stored_columns_of(described, columns));
   else if (!Rf_isNull(ckr_field(described, "object")))
     part.reader = ckr_object_reader(described);
   else
@@ -99,6 +92,17 @@ ck_source ckr_source(SEXP source) {
                      .kept = Rf_isNull(kept) ? NULL : INTEGER_RO(kept)};
 }
 
+ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
+  static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", NULL};
+  static const char *const types[] = {
+      [CK_DTYPE_DOUBLE] = "double", [CK_DTYPE_SINGLE] = "single", [CK_DTYPE_HALF] = "half", NULL};
+  return (ck_input){.source = source,
+                    .weights = ckr_doubles_field(input, "weights"),
+                    .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
+                    .precision = (ck_dtype)ckr_choice_field(input, "precision", types),
+                    .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
+}
+
 // A pass over a source on the host, outside any job.
 typedef struct {
   ckr_guard guard;
@@ -122,7 +126,6 @@ static SEXP end_pass(host_pass *pass, ck_status status, SEXP result) {
   return status == CK_OK ? result : ckr_failure(status, &pass->error);
 }
 
-// The complete rows, from 0, or NULL when all are.
 SEXP ckr_complete_rows(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
@@ -138,7 +141,6 @@ SEXP ckr_complete_rows(SEXP source) {
   return result;
 }
 
-// The rows in use, as the columns of a matrix.
 SEXP ckr_read_rows(SEXP source) {
   const ck_source rows = ckr_source(source);
   SEXP cells = PROTECT(Rf_allocMatrix(REALSXP, rows.columns, (int)rows.rows));
@@ -151,7 +153,6 @@ SEXP ckr_read_rows(SEXP source) {
   return result;
 }
 
-// All cells of R's own vectors as doubles, by column.
 SEXP ckr_read_cells(SEXP source) {
   const double *span = ckr_doubles_field(source, "span"); // NULL, or a first row and a count
   const ck_source all = ckr_source(source);

@@ -54,7 +54,7 @@ test_backends("centres that no memory holds are refused", {
 })
 
 test_backends("what the system would grant, but cannot supply, is refused", {
-  free <- .Call(C_host_free_bytes)
+  free <- host_free_bytes()
   skip_if(free < 2^28 || free > 2^44, "The host's room is unknown")
   k <- ceiling(2 * free / 12 / 1e7)
   expect_out_of_memory(neighbors_cuda(seq_len(1e7), k), "`k` =")

@@ -10,7 +10,12 @@
 #include "core/data/view.h"
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
-#include "r/glue.h"
+#include "r/array/buffers.h"
+#include "r/array/handles.h"
+#include "r/array/run.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 #define USE_FC_LEN_T
 

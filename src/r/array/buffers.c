@@ -1,11 +1,14 @@
 // The memory behind arrays: who owns it, when it is freed, and when R's collector should look.
+#include "r/array/buffers.h"
+
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/memory_pool.h"
 #include "core/base/status.h"
 #include "cuda/gpu.h"
-#include "r/array/arrays.h"
+#include "r/callback.h"
+#include "r/r_api.h"
 
 enum { PLACES = 33 }; // the host, and the cards that a mask can name
 
@@ -106,7 +109,7 @@ ckr_buffer *ckr_buffer_holding(const void *address) {
 }
 
 static void collect(bool full) {
-  (void)ckr_call("collect_garbage", Rf_ScalarLogical(full));
+  (void)ckr_call("collect_garbage", Rf_list1(Rf_ScalarLogical(full)));
   for (pressure *place = pressures; place < pressures + PLACES; place++) {
     place->unawaited = 0;
     place->after_any = place->held;

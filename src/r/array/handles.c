@@ -1,17 +1,19 @@
 // The R object of an array. Its handle is an ALTREP vector, so that R asks for the array's values
 // when it serialises one. A handle holds the buffer's owner and the layout, or, from being read
 // until its first use, the stored form and NULL.
+#include "r/array/handles.h"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/view.h"
 #include "core/math/dtype.h"
-#include "cuda/gpu.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
+#include "r/array/buffers.h"
+#include "r/callback.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 #include <R_ext/Altrep.h>
-
-enum { STORED_FORMAT = 1 };
 
 const char *const ckr_type_names[] = {"double", "single", "half", "integer", "logical", NULL};
 
@@ -41,13 +43,6 @@ ck_view ckr_read_shape(SEXP dim) {
   return shape;
 }
 
-SEXP ckr_numbers(const int64_t *values, int32_t count) {
-  SEXP numbers = Rf_allocVector(REALSXP, count);
-  for (int32_t i = 0; i < count; i++)
-    REAL(numbers)[i] = (double)values[i];
-  return numbers;
-}
-
 static SEXP handle_of(SEXP x) {
   return Rf_getAttrib(x, handle_symbol);
 }
@@ -60,7 +55,8 @@ static void set_slot(SEXP x, SEXP name, SEXP value) {
 static SEXP prototype_of(ck_dtype type) {
   static SEXP prototypes[CK_DTYPE_LOGICAL + 1];
   if (prototypes[type] == NULL) {
-    SEXP prototype = PROTECT(ckr_call("array_prototype", Rf_mkString(ckr_type_names[type])));
+    SEXP prototype =
+        PROTECT(ckr_call("array_prototype", Rf_list1(Rf_mkString(ckr_type_names[type]))));
     R_PreserveObject(prototype);
     prototypes[type] = prototype;
     UNPROTECT(1);
@@ -100,8 +96,7 @@ bool ckr_is_plain_array(SEXP x) {
   return ckr_is_array(x) && Rf_length(Rf_getAttrib(x, labels_symbol)) == 0;
 }
 
-// Whether the array has memory, or is new and about to get it.
-static bool read_handle(SEXP handle, ckr_array *array) {
+bool ckr_read_handle(SEXP handle, ckr_array *array) {
   SEXP owner = R_altrep_data1(handle);
   *array = (ckr_array){(ckr_layout *)RAW(R_altrep_data2(handle)), R_ExternalPtrAddr(owner), owner};
   return array->buffer != NULL && (array->buffer->data != NULL || array->layout->view.data == NULL);
@@ -114,7 +109,7 @@ ck_status ckr_find_array(SEXP x, ckr_array *array, ck_error *error) {
                    "This is not a gpu_array with values. Make one with gpu_array(), and save it in "
                    "serialisation version 3, R's default: version 2 drops the values.");
   if (Rf_isNull(R_altrep_data2(handle))) {
-    SEXP restored = PROTECT(ckr_call("restore_array", R_altrep_data1(handle)));
+    SEXP restored = PROTECT(ckr_call("restore_array", Rf_list1(R_altrep_data1(handle))));
     if (!ckr_is_array(restored)) {
       const ck_status status = ckr_read_condition(restored, error);
       UNPROTECT(1);
@@ -124,7 +119,7 @@ ck_status ckr_find_array(SEXP x, ckr_array *array, ck_error *error) {
     R_set_altrep_data2(handle, R_altrep_data2(handle_of(restored)));
     UNPROTECT(1);
   }
-  if (read_handle(handle, array))
+  if (ckr_read_handle(handle, array))
     return CK_OK;
   return ck_fail(error, CK_ERROR_NO_DEVICE,
                  "The array's memory was freed by gpu_shutdown(). Make the array again.");
@@ -135,40 +130,6 @@ ckr_array ckr_array_of(SEXP x) {
   ck_error error = {0};
   ckr_check(ckr_find_array(x, &array, &error), &error);
   return array;
-}
-
-static bool is_lost(const ckr_buffer *buffer) {
-  ck_error ignored;
-  return buffer->gpu > 0 && ck_gpu_synchronize(buffer->gpu - 1, &ignored) != CK_OK &&
-         ck_gpu_discover().state == CK_GPU_LOST;
-}
-
-// Only the cells that the array shows are stored. One that was shut down or lost with its GPU has
-// none, and fails when it is used, not when a workspace is saved.
-static SEXP stored_form(SEXP handle) {
-  if (Rf_isNull(R_altrep_data2(handle)))
-    return R_altrep_data1(handle);
-  ckr_array array;
-  const bool alive = read_handle(handle, &array) && !is_lost(array.buffer);
-  const ck_view *view = &array.layout->view;
-  const uint16_t one = 1;
-  const char *names[] = {"format", "type", "dim", "endian", "cells", ""};
-  SEXP form = PROTECT(Rf_mkNamed(VECSXP, names));
-  ckr_set(form, "format", Rf_ScalarInteger(STORED_FORMAT));
-  ckr_set(form, "type", Rf_mkString(ckr_type_names[view->type]));
-  ckr_set(form, "dim", ckr_numbers(view->dim, view->rank));
-  ckr_set(form, "endian", Rf_mkString(*(const char *)&one ? "little" : "big"));
-  if (alive) {
-    const R_xlen_t bytes = (R_xlen_t)(ck_view_count(view) * ck_dtype_size(view->type));
-    ckr_download(array, view->type, RAW(ckr_set(form, "cells", Rf_allocVector(RAWSXP, bytes))));
-  }
-  UNPROTECT(1);
-  return form;
-}
-
-static SEXP from_stored_form(SEXP class, SEXP form) {
-  (void)class;
-  return R_new_altrep(handle_class, form, R_NilValue);
 }
 
 // As a vector, a handle holds its own address, so that identical() tells two arrays apart.
@@ -199,6 +160,8 @@ void ckr_register_handles(DllInfo *library) {
   R_set_altrep_Length_method(handle_class, handle_length);
   R_set_altvec_Dataptr_method(handle_class, handle_bytes);
   R_set_altrep_Duplicate_method(handle_class, same_handle);
-  R_set_altrep_Serialized_state_method(handle_class, stored_form);
-  R_set_altrep_Unserialize_method(handle_class, from_stored_form);
+}
+
+R_altrep_class_t ckr_handle_class(void) {
+  return handle_class;
 }

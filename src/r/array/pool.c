@@ -1,9 +1,13 @@
 // The entry points for a place's memory and work as a whole. GPU 0 stands for the host.
+#include "r/array/pool.h"
+
 #include "core/base/memory_pool.h"
 #include "core/base/status.h"
 #include "cuda/gpu.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
+#include "r/array/buffers.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 static int64_t read_bytes(SEXP bytes) {
   return Rf_asReal(bytes) < 0x1p60 ? (int64_t)Rf_asReal(bytes) : INT64_MAX;

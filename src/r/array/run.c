@@ -1,33 +1,19 @@
 // Runs a job on arrays in the back end that holds them, and raises its failure in R.
+#include "r/array/run.h"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/view.h"
 #include "cuda/gpu.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
-
-SEXP ckr_call(const char *function, SEXP argument) {
-  PROTECT(argument == NULL ? R_NilValue : argument);
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("cudakmeans"))));
-  SEXP call = PROTECT(Rf_lang1(Rf_install(function)));
-  if (argument != NULL)
-    SETCDR(call, Rf_list1(Rf_lang2(R_QuoteSymbol, argument)));
-  SEXP result = Rf_eval(call, package);
-  UNPROTECT(4);
-  return result;
-}
-
-void ckr_raise(ck_status status, const ck_error *error) {
-  (void)ckr_call("abort_failure", ckr_failure(status, error));
-  Rf_error("%s", error->message);
-}
-
-void ckr_check(ck_status status, const ck_error *error) {
-  if (status != CK_OK)
-    ckr_raise(status, error);
-}
+#include "r/array/buffers.h"
+#include "r/array/handles.h"
+#include "r/callback.h"
+#include "r/conditions.h"
+#include "r/device.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 static ck_status open_place(int32_t gpu, ck_backend **backend, ck_error *error) {
   SEXP option = Rf_GetOption1(Rf_install("cudakmeans.threads"));
@@ -54,7 +40,7 @@ int32_t ckr_operation_place(const ckr_operation *operation) {
       places[places[0] >= 0] = buffer->gpu;
   }
   if (places[1] >= 0)
-    (void)ckr_call("abort_places", ckr_numbers((int64_t[]){places[0], places[1]}, 2));
+    (void)ckr_call("abort_places", Rf_list1(ckr_numbers((int64_t[]){places[0], places[1]}, 2)));
   return (int32_t)ck_max(places[0], 0);
 }
 

@@ -1,10 +1,15 @@
 // The entry points that give another look at the same memory: views, and pointers in and out.
+#include "r/array/views.h"
+
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/view.h"
 #include "cuda/gpu.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
+#include "r/array/buffers.h"
+#include "r/array/handles.h"
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
 
 SEXP ckr_array_layout(SEXP x) {
   const ckr_array array = ckr_array_of(x);

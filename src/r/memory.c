@@ -1,7 +1,6 @@
 // Lets R code refuse a job that the system would grant memory for, and later kill R over.
-#include "r/room.h"
+#include "r/memory.h"
 
-#include "core/backend/backend.h"
 #include "core/base/status.h"
 #include "core/distributed/placement.h"
 #include "core/distributed/resources.h"
@@ -10,19 +9,10 @@
 #include "core/kmeans/predict.h"
 #include "core/shard/memory_plan.h"
 #include "core/shard/workload.h"
-#include "r/array/arrays.h"
-#include "r/glue.h"
-
-SEXP ckr_host_free_bytes(void) {
-  ck_backend *backend = NULL;
-  ck_error error = {0};
-  int64_t bytes = 0;
-  ckr_check(ckr_open_backend((ckr_device){.gpu = 0}, &backend, &error), &error);
-  const ck_status status = backend->ops->memory.free_bytes(backend, &bytes);
-  ck_backend_close(backend);
-  ckr_check(status, &error);
-  return Rf_ScalarReal((double)bytes);
-}
+#include "r/conditions.h"
+#include "r/lists.h"
+#include "r/r_api.h"
+#include "r/resources.h"
 
 static ck_min_memory min_memory_of(SEXP job) {
   enum { FIT, PREDICT, KNN, COPY };
