@@ -1,5 +1,5 @@
-// The table behind inst/include/cudakmeans.h. Buffers become arrays without a copy, and go through
-// the checks of the R functions.
+// The functions behind inst/include/cudakmeans.h. They wrap the caller's buffers as arrays, without
+// a copy, and call R/c-api.R, so that a C caller gets the same checks as an R caller.
 #include "r/c_api.h"
 
 #include "../../inst/include/cudakmeans.h"
@@ -63,6 +63,8 @@ static SEXP note_failure(SEXP condition, void *data) {
   return R_NilValue;
 }
 
+// Runs `body`, and turns an R error or an interrupt into a status, so that neither jumps past the
+// caller.
 static cudakmeans_status guarded(SEXP (*body)(void *), void *call, cudakmeans_error *error) {
   outcome result = {error, CK_OK};
   SEXP classes = PROTECT(Rf_allocVector(STRSXP, 2));

@@ -1,5 +1,5 @@
-// Lets core poll for interrupts, print its passes and show a progress bar through R, without a jump
-// of R's ever crossing core.
+// Lets core poll for interrupts, print its passes and show a progress bar through R. No long jump
+// of R's passes through core's frames.
 #include "r/hooks.h"
 
 #include "core/base/base.h"
@@ -18,13 +18,14 @@ typedef struct {
   int64_t moved_rows;
 } pass_report;
 
-// A console has room for one bar, so it belongs to the latest call.
+// The console shows one bar at a time, so there is one of these, and the latest call owns it. The
+// state is BAR_UNASKED until the first poll has asked R whether to show a bar, and from when.
 typedef struct {
   enum { BAR_OFF, BAR_UNASKED, BAR_ON } state;
   double started;
   double due;
   pass_report latest; // pass 0 until there is one
-  int width;          // of what is on the console
+  int width;          // of the text that is on the console now
 } progress_bar;
 
 static progress_bar bar;
@@ -34,7 +35,7 @@ static void jump_back(void *target, Rboolean jumping) {
     longjmp(*(jmp_buf *)target, 1);
 }
 
-// A later action would overwrite the held jump, so none runs after one.
+// Once a jump is held, no further action runs, since its own jump would overwrite that one.
 int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data) {
   jmp_buf target;
   if (guard->jumped)

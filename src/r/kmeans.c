@@ -37,8 +37,8 @@ static ck_kmeans_params read_options(SEXP options) {
                             .average_distance = ckr_flag_field(options, "average_distance")};
 }
 
-// Puts a list with the arrays of a fit into `results`. Core refuses more clusters than rows before
-// it touches them, so for such a call they stay empty.
+// Allocates the vectors of one fit as element `index` of `results`, and returns pointers to them.
+// If `k` exceeds the rows they are left empty, since core refuses such a fit before it writes.
 static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
   const char *names[] = {"centres",      "labels", "sizes",     "withinss",         "totss",
                          "tot_withinss", "passes", "converged", "average_distance", "filled_out",

@@ -1,4 +1,4 @@
-// What this build and this machine offer: cards, threads, kernels and limits.
+// Describes this build and this machine to R code: GPUs, threads and limits.
 #include "r/machine.h"
 
 #include "core/base/host.h"
@@ -29,7 +29,7 @@ static SEXP device_list(const ck_gpu_device *device) {
   return list;
 }
 
-// `devices` is empty unless the state is "ready". A card that cannot be described makes it
+// `devices` is empty unless the state is "ready". If a GPU cannot be described, the state is
 // "failed".
 SEXP ckr_gpu_discover(void) {
   static const char *const states[] = {[CK_GPU_READY] = "ready",

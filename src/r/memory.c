@@ -1,4 +1,5 @@
-// Lets R code refuse a job that the system would grant memory for, and later kill R over.
+// Lets R code refuse a job that cannot fit in memory. The operating system might otherwise grant
+// the memory, and kill R once the job uses it.
 #include "r/memory.h"
 
 #include "core/base/status.h"

@@ -35,7 +35,8 @@ static SEXP allocate_matrices(void *data) {
   return R_NilValue;
 }
 
-// R's own error has no class, and does not say what the memory was for.
+// Replaces R's error for a failed allocation, which has no class and does not say what the memory
+// was for.
 static SEXP refuse_size(SEXP condition, void *data) {
   (void)condition;
   const result_shape *shape = data;
@@ -103,7 +104,7 @@ SEXP ckr_neighbours(SEXP input, SEXP options, SEXP resources) {
 
   ck_knn_profile profile = {0};
   ck_error error = {0};
-  // Core would take an empty query for none, and search for every sample.
+  // Core would read a query of no rows as no query at all, and search for every sample.
   const ck_status status =
       shape.queries == 0 ? CK_OK
                          : ck_find_neighbours(&resolved.core, &rows, &request, &profile, &error);

@@ -1,4 +1,5 @@
-// Reads parts that only R code can read, on R's own thread and with no jump of R's crossing core.
+// Reads blocks of rows by calling R code. That happens on R's own thread, and under
+// R_ToplevelExec(), so that no long jump passes through core's frames.
 #include "r/r_reader.h"
 
 #include "core/backend/backend.h"
@@ -35,7 +36,7 @@ static void store_block(const block_request *request, SEXP block) {
   ck_read_columns(&source, request->threads, request->host);
 }
 
-// read_object() returns its error as a message.
+// read_object() in R/input-containers.R returns a matrix, or a string that describes its error.
 static void fetch_block(void *data) {
   block_request *request = data;
   const ck_piece *piece = request->piece;

@@ -1,4 +1,4 @@
-// What every call into core starts from: the rows with their metric, and the back end to run on.
+// Reads R's choice of GPUs, threads and workers into the ck_resources that core takes.
 #include "r/resources.h"
 
 #include "core/backend/backend.h"
@@ -32,7 +32,8 @@ static ck_status exchange(const ck_resources *core, const int64_t *starts, const
   return ckr_exchange(resolved->exchange, resolved->guard, starts, tasks, count, error);
 }
 
-// A card's pool keeps to its limit by itself.
+// What is left of the limit that gpu_pool() has set for the host, or 0 for no limit. A GPU needs no
+// such figure, since its pool enforces its own limit.
 static int64_t host_limit(void) {
   const ck_pool *pool = ckr_host_pool();
   return pool->limit == INT64_MAX ? 0 : ck_max(pool->limit - pool->used, 1);

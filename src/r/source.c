@@ -35,7 +35,8 @@ static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   return columns;
 }
 
-// NULL if the columns are the first stored ones, in their order.
+// For each column of the source, its position in the stored matrix, from 0. NULL if column j is
+// stored column j for every j.
 static const int32_t *stored_columns_of(SEXP part, int32_t count) {
   SEXP within = ckr_field(part, "within");
   int32_t *stored_columns = (int32_t *)R_alloc((size_t)count, sizeof *stored_columns);
@@ -103,7 +104,7 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
 }
 
-// A pass over a source on the host, outside any job.
+// Reading a source on the host, outside any fit or search.
 typedef struct {
   ckr_guard guard;
   ck_hooks hooks;
@@ -119,7 +120,7 @@ static ck_status begin_pass(host_pass *pass) {
   return CK_OK;
 }
 
-// `result`, or the failure.
+// Closes the back end, and returns `result` or the failure.
 static SEXP end_pass(host_pass *pass, ck_status status, SEXP result) {
   ck_backend_close(pass->backend);
   ckr_resume(&pass->guard);

@@ -49,7 +49,7 @@ SEXP ckr_shard_new(SEXP input, SEXP resources) {
   return handle;
 }
 
-// The first task is the load task, which says what the job needs.
+// Called for a shard's first task. That is always the load task, which carries the workload.
 static ck_status open_shard(kept_shard *kept, const ck_resources *resources, const ck_input *input,
                             const ck_workload *workload) {
   CK_TRY(resources->open(resources, resources->devices > 0 ? 0 : CK_HOST, 0, resources->threads,
@@ -72,7 +72,7 @@ static ck_status execute(kept_shard *kept, const ck_resources *resources, const 
                          const ck_task *task) {
   if (kept->backend == NULL)
     CK_TRY(open_shard(kept, resources, input, &task->load.workload));
-  // These two last only for one entry point.
+  // The source and the hooks are valid for one call of an entry point only, so each task sets them.
   kept->shard.source = *input->source;
   kept->backend->hooks = &input->hooks;
   return ck_shard_execute(&kept->shard, task);

@@ -1,5 +1,4 @@
-// Carries tasks and replies as raw vectors between core and R/run-workers.R, and keeps a worker's
-// shard.
+// Turns core's tasks into raw vectors for R/run-workers.R, and the workers' replies back.
 #include "r/workers.h"
 
 #include "core/base/status.h"

@@ -1,4 +1,4 @@
-// The entry points that read or write the cells of arrays.
+// Turns each operation on arrays into a call of core/array/.
 #include "r/array/arrays.h"
 
 #include "core/array/array.h"
@@ -29,7 +29,8 @@ static ck_operator read_operator(SEXP name) {
   return (ck_operator)ckr_choice(name, names);
 }
 
-// Adds `out` to the job if it is an array, and else a new array of the type that it names.
+// Runs the operation with `out` as its last operand, and returns that. If `out` is the name of a
+// type, a new array of that type and of `shape` takes its place.
 static SEXP run_into(ckr_operation *operation, SEXP out, const ck_view *shape) {
   out = PROTECT(Rf_isString(out) ? ckr_unallocated_array(shape, ckr_read_dtype(out),
                                                          ckr_operation_place(operation))
@@ -122,8 +123,8 @@ SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out) {
   return run_into(&operation, out, &shape);
 }
 
-// Whether two operands need no promotion, recycling or names, which in R take longer than a small
-// kernel does.
+// Whether two operands can be combined as they are, without promotion, recycling or names. Checking
+// that in R would take longer than a small kernel does.
 SEXP ckr_array_alike(SEXP a, SEXP b) {
   if (!ckr_is_plain_array(a))
     return Rf_ScalarLogical(false);
@@ -161,8 +162,8 @@ static ck_status total(ck_scope *scope, const ckr_operation *operation) {
   return ck_array_download(scope, &cell, CK_DTYPE_DOUBLE, &fold->total);
 }
 
-// Folds the dimensions whose numbers are in `dim`, and leaves them with extent 1. If `dim` is NULL,
-// folds all into one of R's own doubles.
+// Reduces over the dimensions whose numbers are in `dim`, and leaves them with extent 1. If `dim`
+// is NULL, it reduces over all and returns one R double.
 SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type) {
   folding fold = {.op = read_operator(op), .skip_na = Rf_asLogical(skip_na)};
   ckr_operation operation = {.run = Rf_isNull(dim) ? total : reduce, .context = &fold};
@@ -185,7 +186,7 @@ static ck_status scatter(ck_scope *scope, const ckr_operation *operation) {
   return ck_array_scatter(scope, operation->views + 1, operation->context);
 }
 
-// The offsets of positions, counted from 1, in `run`.
+// The offsets in `run` of positions that count from 1. A position outside it gives CK_NOWHERE.
 static const int64_t *offsets_in(const ck_view *run, SEXP positions) {
   const double *given = REAL_RO(PROTECT(Rf_coerceVector(positions, REALSXP)));
   const R_xlen_t count = Rf_xlength(positions);
@@ -235,10 +236,10 @@ SEXP ckr_array_gemm(SEXP a, SEXP b, SEXP factors, SEXP out) {
   return run_into(&operation, out, &shape);
 }
 
-void ckr_blas(const ck_gemm_args *operation) {
+void ckr_blas(const ck_gemm_args *args) {
   // clang-format off
-  F77_CALL(dgemm)(operation->a.transposed ? "T" : "N", operation->b.transposed ? "T" : "N", &operation->m, &operation->n,
-                  &operation->k, &operation->alpha, operation->a.data, &operation->a.lead, operation->b.data, &operation->b.lead,
-                  &operation->beta, operation->c.data, &operation->c.lead FCONE FCONE);
+  F77_CALL(dgemm)(args->a.transposed ? "T" : "N", args->b.transposed ? "T" : "N", &args->m,
+                  &args->n, &args->k, &args->alpha, args->a.data, &args->a.lead, args->b.data,
+                  &args->b.lead, &args->beta, args->c.data, &args->c.lead FCONE FCONE);
   // clang-format on
 }

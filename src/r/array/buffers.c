@@ -10,17 +10,18 @@
 #include "r/callback.h"
 #include "r/r_api.h"
 
-enum { PLACES = 33 }; // the host, and the cards that a mask can name
+enum { PLACES = 33 }; // the host, and the GPUs that a mask can name
 
-// Garbage may always grow this far, since a collection costs a few milliseconds.
+// Arrays may always grow by this many bytes between collections, each of which costs a few
+// milliseconds.
 #define LEAST_GARBAGE ((int64_t)1 << 28)
 
-// Bytes of arrays in one place.
+// The bytes of arrays in one place, from which the next garbage collection is decided.
 typedef struct {
   int64_t held;
-  int64_t after_any;  // the latest collection
-  int64_t after_full; // the latest one of all generations
-  int64_t unawaited;  // written since the latest wait or collection
+  int64_t after_any;  // held after the latest collection
+  int64_t after_full; // held after the latest full collection
+  int64_t unawaited;  // allocated since the latest wait or collection
 } pressure;
 
 static pressure pressures[PLACES];
@@ -117,8 +118,8 @@ static void collect(bool full) {
   }
 }
 
-// Garbage is allowed the pool's reserve, so that what a collection frees stays cached. Collecting
-// the young objects is quick and finds most of it.
+// How far arrays may grow between collections. It is the size of the pool's reserve, so that what a
+// collection frees stays cached.
 static int64_t allowance(int32_t gpu) {
   return ck_max(gpu > 0 ? ck_gpu_reserve(gpu - 1) : host_pool.reserve, LEAST_GARBAGE);
 }
@@ -128,6 +129,7 @@ void ckr_collect_before_alloc(int32_t gpu, int64_t bytes) {
   const int64_t growth = place->held - place->after_any;
   if (growth == 0 || growth + bytes <= allowance(gpu))
     return;
+  // Collecting the young generation is quick, and finds most unused arrays.
   collect(false);
   if (place->held > 2 * place->after_full + allowance(gpu))
     collect(true);

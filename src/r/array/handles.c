@@ -1,6 +1,7 @@
-// The R object of an array. Its handle is an ALTREP vector, so that R asks for the array's values
-// when it serialises one. A handle holds the buffer's owner and the layout, or, from being read
-// until its first use, the stored form and NULL.
+// The R object of an array. Its `handle` slot is an ALTREP vector, because R then asks for the
+// array's values when it serialises one (serialise.c). A handle's two data fields hold the buffer's
+// owner and the layout. In a handle that was unserialised and not yet used, they hold the stored
+// form and NULL.
 #include "r/array/handles.h"
 
 #include "core/base/base.h"
@@ -19,7 +20,7 @@ const char *const ckr_type_names[] = {"double", "single", "half", "integer", "lo
 
 static R_altrep_class_t handle_class;
 
-// Looking these up would show in the time of a tiny operation.
+// Cached, since looking them up would be a noticeable share of a tiny operation.
 static SEXP handle_symbol, shape_symbol, labels_symbol;
 
 ck_dtype ckr_read_dtype(SEXP name) {

@@ -1,4 +1,5 @@
-// The entry points for a place's memory and work as a whole. GPU 0 stands for the host.
+// Reports, limits, trims and frees the memory of a GPU or of the host's arrays, and waits for a
+// GPU.
 #include "r/array/pool.h"
 
 #include "core/base/memory_pool.h"

@@ -1,4 +1,4 @@
-// Runs a job on arrays in the back end that holds them, and raises its failure in R.
+// Runs an operation on arrays in the back end that holds them, and raises its failure in R.
 #include "r/array/run.h"
 
 #include "core/backend/backend.h"

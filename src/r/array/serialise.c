@@ -22,8 +22,9 @@ static bool is_lost(const ckr_buffer *buffer) {
          ck_gpu_discover().state == CK_GPU_LOST;
 }
 
-// Only the cells that the array shows are stored. One that was shut down or lost with its GPU has
-// none, and fails when it is used, not when a workspace is saved.
+// Only the cells that the array shows are stored, and not the rest of its buffer. An array whose
+// memory was freed by gpu_shutdown() or lost with its GPU is stored without cells, so that saving a
+// workspace succeeds and the error comes when the array is used.
 static SEXP stored_form(SEXP handle) {
   if (Rf_isNull(R_altrep_data2(handle)))
     return R_altrep_data1(handle);

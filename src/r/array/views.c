@@ -1,4 +1,4 @@
-// The entry points that give another look at the same memory: views, and pointers in and out.
+// Makes views of arrays, gives out their addresses, and wraps the memory of other code as arrays.
 #include "r/array/views.h"
 
 #include "core/base/base.h"
@@ -26,7 +26,8 @@ SEXP ckr_array_layout(SEXP x) {
   return layout;
 }
 
-// R code plans a view from the object's slots, which a user can overwrite.
+// R code computes a view from the object's slots, which a user can overwrite, so the result is
+// checked against the native layout.
 static void require_intact(bool intact) {
   ck_error error = {0};
   if (!intact)
@@ -44,7 +45,7 @@ SEXP ckr_array_permute(SEXP x, SEXP order) {
   return ckr_wrap(array.owner, &view, true);
 }
 
-// Takes three doubles for each dimension. `first` counts from 1.
+// `first`, `count` and `step` each have a double for every dimension. `first` counts from 1.
 SEXP ckr_array_slice(SEXP x, SEXP first, SEXP count, SEXP step) {
   const ckr_array array = ckr_array_of(x);
   ck_view view = array.layout->view;
@@ -59,7 +60,7 @@ SEXP ckr_array_slice(SEXP x, SEXP first, SEXP count, SEXP step) {
   return ckr_wrap(array.owner, &view, true);
 }
 
-// NULL where the cells would have to move.
+// Returns NULL if no strides give this shape, so that the cells would have to be copied.
 SEXP ckr_array_reshape(SEXP x, SEXP dim) {
   const ckr_array array = ckr_array_of(x);
   ck_view view = ckr_read_shape(dim);
@@ -83,7 +84,8 @@ SEXP ckr_array_overlap(SEXP a, SEXP b) {
   return Rf_ScalarLogical(ck_views_overlap(&first.layout->view, &ckr_array_of(b).layout->view));
 }
 
-// `buffer` becomes NULL for memory that is not the package's.
+// Finds the place of a view's memory, and checks that the view lies inside one allocation. `buffer`
+// becomes NULL if that memory is not the package's.
 static ck_status locate(const ck_view *view, int32_t *gpu, ckr_buffer **buffer, ck_error *error) {
   CK_TRY(ck_view_check(view, error));
   ck_extent allocation = {0, 0};

@@ -12,10 +12,12 @@ SEXP ckr_array_reshape(SEXP x, SEXP dim);
 SEXP ckr_array_pointer(SEXP x);
 SEXP ckr_array_borrow(SEXP pointer, SEXP dim, SEXP strides, SEXP type, SEXP owner);
 
+// Whether two arrays may share memory.
 SEXP ckr_array_overlap(SEXP a, SEXP b);
 
-// An array of other code's memory, which keeps `kept` alive. If `located`, the view must fit an
-// allocation on a GPU or of the package's; otherwise it is taken to be the host's.
+// An array over memory that other code owns. It keeps `kept` alive. If `located`, the view must lie
+// inside an allocation on a GPU or inside one of the package's buffers. Otherwise the memory is
+// assumed to be the host's.
 SEXP ckr_borrow(const ck_view *view, bool located, SEXP kept);
 
 #endif
