@@ -7,7 +7,7 @@ use_backend() {
   local processor
   if [[ $1 == cuda ]]; then
     use_package --with-cuda
-    processor=$(Rscript "${root:?}/tools/lib/card.R") || die "no GPU is usable: try --backend=cpu"
+    processor=$(Rscript "${root:?}/tools/lib/gpu-name.R") || die "no GPU is usable: try --backend=cpu"
   else
     use_package --without-cuda
     processor=$(LC_ALL=C lscpu | sed -n 's/^Model name: *//p' | head -n 1)
