@@ -35,14 +35,24 @@ without_backend <- function(result) {
   result
 }
 
-# Calls `f` on each kernel of the current back end, expects all to agree with the CPU's best kernel,
-# and returns the first result.
+# Calls `f` on each kernel of the current back end, expects all to agree with a result that none of
+# those calls computed, and returns the first. For the GPU that result is the CPU's. The CPU may have
+# only the portable kernel, so there it comes from that kernel on one thread and in three shards,
+# where the rows fall in other places of a tile and the shards' results have to be merged.
 on_each_kernel <- function(f, ...) {
   backend <- getOption("cudakmeans.backend")
+  force(list(...)) # under the caller's options
+  if (backend == "cpu") {
+    expected <- withr::with_options(
+      list(cudakmeans.kernel = "portable", cudakmeans.threads = 1, cudakmeans.shards = 3), f(...)
+    )
+  }
   results <- lapply(stats::setNames(nm = kernel_names(backend)), function(kernel) {
     withr::with_options(list(cudakmeans.kernel = kernel), f(...))
   })
-  expected <- if (backend == "cpu") results[[1]] else f(..., backend = "cpu")
+  if (backend == "cuda") {
+    expected <- f(..., backend = "cpu")
+  }
   for (kernel in names(results)) {
     testthat::expect_identical(
       without_backend(results[[kernel]]), without_backend(expected),

@@ -29,6 +29,19 @@ edge_of_far_row <- function(rounded) {
   lapply(edge, `*`, signs)
 }
 
+# Single precision rounds a cell about as finely as the CPU's kernels add, so rounding stands out
+# only in a short sum. The row is a corner of a square, and the two centres are the next corners.
+# They tie, and rounding to even lengthens one side by two units of the last place beside the other.
+edge_of_single <- function() {
+  signs <- sample(c(-1, 1), 2, TRUE)
+  corner <- 8 + one_of(1:32) / 64
+  at <- function(sides, units) signs * sides * (corner + units * 2^-20)
+  list(
+    near = at(c(1, -1), c(0.5, -0.5)), x = at(1, c(0.5, 1.5)), rival = at(c(-1, 1), c(0.5, 1.5)),
+    other = at(-0.5, 0)
+  )
+}
+
 # The nearest centre's cells are flushed to zero, which takes it away from the row.
 edge_of_flushing <- function(least) {
   signs <- sample(c(-1, 1), draw_size(tile_edges$columns[-(1:5)], 320), TRUE)
@@ -60,18 +73,21 @@ edges <- list(
   "rounding its centres to half" = function() edge_of_far_row("centres"),
   "flushing in half" = function() edge_of_flushing(2^-14),
   "adding on tensor cores" = function() edge_of_adding(one_of(23:25)),
-  "rounding to single" = function() edge_of_rounding(24),
+  "rounding to single" = edge_of_single,
   "flushing in single" = function() edge_of_flushing(2^-40),
   "adding in single" = function() edge_of_adding(24),
   "adding sparse rows" = function() edge_of_adding(53)
 )
+
+# The one edge whose rows are a sparse matrix, and so need the Matrix package.
+sparse_edge <- "adding sparse rows"
 
 # A case for run_cases(). Most rows are zeros, so that the frame's origin is 0 and sparse rows stay
 # compressed. The two centres that matter lie anywhere among the others.
 draw_edge <- function(seed, name) {
   set.seed(seed, "Mersenne-Twister", "Inversion", "Rejection")
   edge <- edges[[name]]()
-  sparse <- name == "adding sparse rows"
+  sparse <- name == sparse_edge
   k <- one_of(c(2, 3, 13, 66, 130))
   centres <- matrix(edge$other, k, length(edge$x), byrow = TRUE)
   places <- sample.int(k, 2L)

@@ -3,7 +3,9 @@
 
 for (name in names(edges)) {
   test_backends(paste("labels and neighbours are exact at the edge of", name), {
-    skip_if_not_installed("Matrix")
+    if (name == sparse_edge) {
+      skip_if_not_installed("Matrix")
+    }
     load_plain_loops()
     expect_identical(edge_mismatches(name, backend), character())
   })
