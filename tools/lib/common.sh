@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What the commands in tools/, bench/ and .ci/ share: a scratch folder, a private installation of
-# the package, and a tally of steps. Nothing here writes to the checkout.
+# the package, and a count of steps. Nothing here changes a file of the checkout.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -65,7 +65,7 @@ use_package() {
   export CUDAKMEANS_LIBRARY R_LIBS=$CUDAKMEANS_LIBRARY${R_LIBS:+:$R_LIBS}
 }
 
-# The same, without the minutes that CUDA takes to compile unless there is a card to run it.
+# The same, without the minutes that CUDA takes to compile unless there is a GPU to run it.
 use_package_for_this_machine() {
   if nvidia-smi -L >/dev/null 2>&1; then
     use_package --with-cuda=auto
@@ -74,8 +74,8 @@ use_package_for_this_machine() {
   fi
 }
 
-# build_driver NAME FILE COMPILER FLAGS...: builds a file in tools/drivers/ with core and the CPU back end,
-# as $scratch/NAME/driver, and moves to that folder.
+# build_driver NAME FILE COMPILER FLAGS...: builds a file of tools/drivers/ with core and the CPU back
+# end, as $scratch/NAME/driver, and moves to that folder.
 build_driver() {
   local objects
   mkdir "$scratch/$1"
@@ -86,16 +86,45 @@ build_driver() {
   quietly "$3" -pthread "${@:4}" -o driver "${objects[@]}" -lm
 }
 
-# Sets `results`, the folder for records, and exports the commit that they describe.
-prepare_records() {
-  results=${CUDAKMEANS_RESULTS:-$root/bench/results}
+# Sets `results` to the folder for records, which is CUDAKMEANS_RESULTS or else $1 of the checkout,
+# and exports the commit that they describe. Changed records do not count as a change to it.
+prepare_records_in() {
+  results=${CUDAKMEANS_RESULTS:-$root/$1}
   mkdir -p "$results"
   local commit
   if [[ -e $root/.git ]] && commit=$(git -C "$root" rev-parse --short HEAD 2>/dev/null); then
-    [[ -z $(git -C "$root" status --porcelain -- . ':!bench/results') ]] || commit+=-modified
+    [[ -z $(git -C "$root" status --porcelain -- . ':!bench/results' ':!docs/checks') ]] ||
+      commit+=-modified
     CUDAKMEANS_COMMIT=$commit
   fi
   export CUDAKMEANS_COMMIT=${CUDAKMEANS_COMMIT:-unknown}
+}
+
+# For records of speed.
+prepare_records() {
+  prepare_records_in bench/results
+}
+
+# For records of checks.
+prepare_check_records() {
+  prepare_records_in docs/checks
+}
+
+# Prepares a check under compute-sanitizer: its record, a CUDA build and a usable GPU. Sets `sanitizer`
+# to that program, `sanitizer_cases` to the command for it to watch, `gpu` to the GPU's name and
+# `kernels` to the names of the kernels that it can run.
+# shellcheck disable=SC2034 # the caller uses them
+prepare_gpu_check() {
+  sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) ||
+    die "compute-sanitizer is neither on PATH nor in CUDA_HOME"
+  prepare_check_records
+  use_package --with-cuda
+  gpu=$(Rscript "$root/tools/lib/gpu-name.R") || die "no GPU is usable"
+  kernels=$(Rscript -e 'cat(cudakmeans:::kernel_names("cuda"))')
+  [[ -n $kernels ]] || die "the build names no CUDA kernel"
+  # R and Rscript are launchers, so the sanitizer is given the program that they end in.
+  sanitizer_cases=("$(R RHOME)/bin/exec/R" --vanilla --no-echo
+    -f "$root/tools/drivers/sanitizer-cases.R" --args)
 }
 
 passed=0
@@ -129,7 +158,7 @@ step() {
   esac
 }
 
-# Prints the tally, and fails if any step did.
+# Prints the counts, and fails if any step did.
 finish() {
   echo "$passed passed, $failed failed, $skipped skipped"
   ((failed == 0))
