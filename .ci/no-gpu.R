@@ -1,4 +1,4 @@
-# Shows that a CUDA build loads where no GPU is usable, clusters on the CPU, and says why it must.
+# Shows that a CUDA build loads where no GPU is usable, clusters on the CPU, and says why.
 library(cudakmeans)
 
 report <- utils::capture.output(gpu_diagnose())

@@ -16,7 +16,8 @@ coverage <- covr::package_coverage(arguments[1], type = "none", code = deparse(r
 writeLines(readLines(log))
 
 lines <- covr::tally_coverage(coverage, by = "line")
-lines$filename <- sub("src/[a-z]+/[.][.]/", "src/", lines$filename)
+# gcov names a header that was found through -I. as ./PATH.
+lines$filename <- sub("src/./", "src/", lines$filename, fixed = TRUE)
 lines <- stats::aggregate(value ~ line + filename, lines, sum)
 missed <- lines[lines$value == 0, ]
 missed <- tapply(missed$line, missed$filename, toString)
