@@ -47,12 +47,12 @@ cuda_links() {
     logged $CC $CFLAGS $OPENMP_CFLAGS $LDFLAGS -o conftest conftest.o "$CUDART" $CUDART_NEEDS
 }
 
-# Sets NVCC, CUDART, CUDA_FLAGS and cuda_version, or else sets cuda_fault and fails.
+# Sets NVCC, CUDART, CUDA_FLAGS and cuda_version, or else sets cuda_problem and fails.
 try_nvcc() {
   NVCC=$1
   cuda_version=`"$NVCC" --version 2>&1 | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p'`
   AS_CASE([$cuda_version], [1[[2-9]].* | [[2-9]][[0-9]].*], [],
-    [cuda_fault="$NVCC is release ${cuda_version:-unknown}, and 12 or later is needed"; return 1])
+    [cuda_problem="$NVCC is release ${cuda_version:-unknown}, and 12 or later is needed"; return 1])
 
   # nvcc knows its own toolkit even behind a link or a wrapper. Debian keeps the runtime where the
   # linker looks anyway.
@@ -65,33 +65,33 @@ try_nvcc() {
       [CUDART=`cd "$dir" && pwd`/libcudart_static.a; break])
   done
 
-  # Neither the device nor the host may fuse a multiply and an add: see src/core/base/base.h. The rules
-  # of arithmetic come last, so that NVCCFLAGS cannot change them.
+  # Neither the device nor the host may fuse a multiply and an add: see src/core/base/base.h. The
+  # rules of arithmetic come last, so that NVCCFLAGS cannot change them.
   CUDA_FLAGS="-std=c++17 -O3${CUDAHOSTCXX:+ -ccbin $CUDAHOSTCXX}${NVCCFLAGS:+ $NVCCFLAGS}"
   CUDA_FLAGS="$CUDA_FLAGS -fmad=false -ftz=false -prec-div=true -prec-sqrt=true"
   CUDA_FLAGS="$CUDA_FLAGS -Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off"
   cuda_links && return 0
-  cuda_fault="$NVCC cannot build a test program (config.log says why; if nvcc refuses the C++"
-  cuda_fault="$cuda_fault compiler, name another in CUDAHOSTCXX)"
+  cuda_problem="$NVCC cannot build a test program (config.log says why; if nvcc refuses the C++"
+  cuda_problem="$cuda_problem compiler, name another in CUDAHOSTCXX)"
   return 1
 }
 
-# Takes the first of the given compilers that works. The first fault is the one to report.
+# Chooses the first of the given compilers that works. The first problem is the one to report.
 choose_nvcc() {
-  first_fault=
+  first_problem=
   for candidate in "$@"; do
     test -f "$candidate" && test -x "$candidate" || continue
     try_nvcc "$candidate" && return 0
-    first_fault=${first_fault:-$cuda_fault}
+    first_problem=${first_problem:-$cuda_problem}
   done
-  cuda_fault=${first_fault:-$cuda_fault}
+  cuda_problem=${first_problem:-$cuda_problem}
   NVCC=
 }
 
 AS_IF([test "$with_cuda" = auto && test "$with_cuda_arch" != no], [with_cuda=yes])
 NVCC=
 CUDART_NEEDS="-lstdc++ -ldl -lrt -lpthread"
-cuda_fault="--without-cuda was given"
+cuda_problem="--without-cuda was given"
 
 AS_IF([test "$with_cuda" != no], [
   # The test program also prints the architecture of each visible GPU.
@@ -107,10 +107,10 @@ int main() {
 #ifdef _OPENMP
 #pragma omp parallel for num_threads(1)
 #endif
-  for (int card = 0; card < count; card++) {
+  for (int device = 0; device < count; device++) {
     int major = 0, minor = 0;
-    if (cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, card) == cudaSuccess &&
-        cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, card) == cudaSuccess)
+    if (cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device) == cudaSuccess &&
+        cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device) == cudaSuccess)
       std::printf("%d%d\n", major, minor);
   }
   return 0;
@@ -119,18 +119,18 @@ EOF
   AC_MSG_CHECKING([for a working nvcc])
   AS_CASE([$with_cuda],
     [auto | yes], [
-      cuda_fault="no nvcc was found in CUDA_HOME, on PATH or in the usual places"
+      cuda_problem="no nvcc was found in CUDA_HOME, on PATH or in the usual places"
       choose_nvcc "${CUDA_HOME:+$CUDA_HOME/bin/nvcc}" "`command -v nvcc`" \
         "${CUDA_PATH:+$CUDA_PATH/bin/nvcc}" "${CONDA_PREFIX:+$CONDA_PREFIX/bin/nvcc}" \
         /usr/local/cuda/bin/nvcc /opt/cuda/bin/nvcc /usr/local/cuda-13*/bin/nvcc \
         /usr/local/cuda-12*/bin/nvcc /usr/bin/nvcc],
     [/*], [
-      cuda_fault="there is no $with_cuda/bin/nvcc"
+      cuda_problem="there is no $with_cuda/bin/nvcc"
       choose_nvcc "$with_cuda/bin/nvcc"],
-    [cuda_fault="--with-cuda takes an absolute path, not $with_cuda"])
+    [cuda_problem="--with-cuda takes an absolute path, not $with_cuda"])
   AC_MSG_RESULT([${NVCC:-no}])
   AS_IF([test -z "$NVCC" && test "$with_cuda" != auto],
-    [AC_MSG_ERROR([CUDA was asked for, but $cuda_fault])])
+    [AC_MSG_ERROR([CUDA was asked for, but $cuda_problem])])
 ])
 
 AS_IF([test -n "$NVCC"], [
@@ -153,12 +153,12 @@ AS_IF([test -n "$NVCC"], [
     AC_MSG_CHECKING([for visible GPUs])
     visible=`./conftest 2>&AS_MESSAGE_LOG_FD | sort -nu | xargs`
     AC_MSG_RESULT([${visible:-none}])
-    for card in $visible; do
-      AS_IF([test "$card" -lt $oldest_arch],
-        [AC_MSG_WARN([an sm_$card card is older than sm_$oldest_arch, and will not be used]); continue])
-      # A card that is newer than nvcc runs the PTX of the newest architecture before it.
+    for gpu in $visible; do
+      AS_IF([test "$gpu" -lt $oldest_arch],
+        [AC_MSG_WARN([an sm_$gpu GPU is older than sm_$oldest_arch, and will not be used]); continue])
+      # A GPU that is newer than nvcc runs the PTX of the newest architecture before it.
       for arch in $known; do
-        test "$arch" -le "$card" && nearest=$arch
+        test "$arch" -le "$gpu" && nearest=$arch
       done
       archs="$archs $nearest"
     done
@@ -170,7 +170,7 @@ AS_IF([test -n "$NVCC"], [
     ])
   ])
 
-  # Hopper's own instructions need sm_90a. PTX for an "a" architecture would run on no later card.
+  # Hopper's own instructions need sm_90a. PTX for an "a" architecture would run on no later GPU.
   CUDA_TARGETS=
   CUDA_ARCHITECTURES=
   for arch in `printf '%s\n' $archs | sort -nu`; do
@@ -230,5 +230,5 @@ AS_IF([test -n "$NVCC"], [
   echo "  CUDA back end: CUDA $cuda_version, $NVCC"
   echo "  Architectures: $CUDA_ARCHITECTURES ($arch_origin)"
 ], [
-  echo "  CUDA back end: none, because $cuda_fault"
+  echo "  CUDA back end: none, because $cuda_problem"
 ])

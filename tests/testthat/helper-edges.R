@@ -1,5 +1,6 @@
-# Inputs that use up the filter's error bound. Each has a row `x`, its nearest centre `near`, and a
-# `rival` that every rounding favours. Cells of 8 to 16 are the frame's own, so it changes none.
+# Edges: inputs on which the filter's error comes nearest to its bound. Each has a row `x`,
+# its nearest centre `near`, a `rival` that every rounding favours, and an `other` centre that fills
+# the remaining places. Typical cells are from 8 to 16, so the frame leaves them as they are.
 
 # lintr does not see the other helper files.
 # nolint start: object_usage_linter.
@@ -54,7 +55,8 @@ edge_of_flushing <- function(least) {
 }
 
 # The first column takes a score just past 128. Each later product is too small to count beside it:
-# all are lost, those against the rival and those for `near`. The second column all but levels them.
+# all are lost, those against the rival and those for `near`.
+# The second column makes them nearly tie.
 edge_of_adding <- function(bits) {
   tail <- sample(c(-1, 1), one_of(c(254, 255, 510, 1022)), TRUE) * 2^(3 - bits %/% 2)
   facing <- tail * 2^(1 - bits %% 2) * 63 / 64

@@ -1,5 +1,5 @@
-// Fits a few cases with each CPU kernel, holds them to a plain loop, and prints a digest of all the
-// results' bits for each kernel.
+// Fits a few cases with each CPU kernel, compares them with a plain loop, and prints a digest of
+// all the results' bits for each kernel.
 #include "core/backend/backend.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
@@ -66,10 +66,10 @@ static void read_row(const example *given, int32_t i, double *row) {
 }
 
 // Labels and distances must be exact, and centres the means but for this loop's own rounding.
-static int32_t count_faults(const example *given, const ck_fit *fit, const double *distances) {
+static int32_t count_errors(const example *given, const ck_fit *fit, const double *distances) {
   const bool euclidean = given->metric == CK_METRIC_L2;
-  double pulls[MOST_CLUSTERS][MOST_COLUMNS] = {{0}};
-  int32_t faults = 0;
+  double deviations[MOST_CLUSTERS][MOST_COLUMNS] = {{0}};
+  int32_t errors = 0;
   for (int32_t i = 0; i < ROWS; i++) {
     double row[MOST_COLUMNS];
     double least = INFINITY;
@@ -82,26 +82,26 @@ static int32_t count_faults(const example *given, const ck_fit *fit, const doubl
       nearest = distance < least ? c : nearest;
       least = fmin(distance, least);
     }
-    faults += fit->labels[i] != nearest + 1 || (euclidean && distances[i] != sqrt(least));
+    errors += fit->labels[i] != nearest + 1 || (euclidean && distances[i] != sqrt(least));
     for (int32_t j = 0; j < given->columns; j++)
-      pulls[nearest][j] += weights[i] * (row[j] - fit->centres[j * fit->k + nearest]);
+      deviations[nearest][j] += weights[i] * (row[j] - fit->centres[j * fit->k + nearest]);
   }
   for (int32_t c = 0; euclidean && c < fit->k; c++)
     for (int32_t j = 0; j < given->columns; j++)
-      faults += !(fabs(pulls[c][j]) <= ROWS * 0x1p-50 * (6 + given->offset));
-  return faults;
+      errors += !(fabs(deviations[c][j]) <= ROWS * 0x1p-50 * (6 + given->offset));
+  return errors;
 }
 
-static void absorb(uint64_t *digest, const double *values, int32_t count) {
+static void add_to_digest(uint64_t *digest, const double *values, int32_t count) {
   for (int32_t i = 0; i < count; i++)
     *digest = ck_mix(*digest + ck_bits(values[i]));
 }
 
-static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
-                          ck_backend **backend, ck_error *error) {
-  (void)card;
-  (void)lane;
-  return ck_cpu_open(threads, engine->testing.kernel, backend, error);
+static ck_status open_cpu(const ck_resources *resources, int32_t device, int32_t stream_slot,
+                          int32_t threads, ck_backend **backend, ck_error *error) {
+  (void)device;
+  (void)stream_slot;
+  return ck_cpu_open(threads, resources->testing.kernel, backend, error);
 }
 
 static ck_status check(const example *given, const char *kernel, uint64_t *digest,
@@ -121,16 +121,16 @@ static ck_status check(const example *given, const char *kernel, uint64_t *diges
   ck_fit fit = {
       .k = given->k, .centres = centres, .labels = labels, .sizes = sizes, .withinss = withinss};
   ck_profile profile;
-  const ck_resources engine = {
+  const ck_resources resources = {
       .open = open_cpu, .threads = 2, .testing = {.kernel = kernel, .force_bounds = true}};
   make_rows(given);
-  CK_TRY(ck_kmeans(&engine, &input, &options, &fit, 1, &profile, error));
-  CK_TRY(ck_predict(&engine, &input, centres, fit.k, predicted, distances, error));
-  if (count_faults(given, &fit, distances) > 0 || memcmp(labels, predicted, sizeof labels) != 0)
+  CK_TRY(ck_kmeans(&resources, &input, &options, &fit, 1, &profile, error));
+  CK_TRY(ck_predict(&resources, &input, centres, fit.k, predicted, distances, error));
+  if (count_errors(given, &fit, distances) > 0 || memcmp(labels, predicted, sizeof labels) != 0)
     return ck_fail(error, CK_ERROR_RUNTIME, "The fit differs from a plain loop's.");
-  absorb(digest, centres, fit.k * given->columns);
-  absorb(digest, withinss, fit.k);
-  absorb(digest, (const double[]){fit.totss, fit.passes}, 2);
+  add_to_digest(digest, centres, fit.k * given->columns);
+  add_to_digest(digest, withinss, fit.k);
+  add_to_digest(digest, (const double[]){fit.totss, fit.passes}, 2);
   return CK_OK;
 }
 

@@ -1,4 +1,4 @@
-# Clusters Landsat pixels by their spectra, and sets the clusters against the surveyed ground.
+# Clusters Landsat pixels by their spectra, and compares the clusters with the known land cover.
 library(cudakmeans)
 
 data("Satellite", package = "mlbench")
@@ -8,5 +8,5 @@ cat("\nLandsat:", nrow(spectra), "patches of ground, each with", ncol(spectra), 
 fit <- kmeans_cuda(spectra, 6, seed = 1)
 print(fit)
 
-cat("\nWhat a survey found on the ground in each cluster:\n\n")
+cat("\nThe known land cover in each cluster:\n\n")
 print(table(ground = Satellite$classes, cluster = fit$cluster))

@@ -1,5 +1,5 @@
 # Rscript differential.R ROOT BACKEND all|turns FIRST LAST STEM: one process of tools/differential.
-# It prints each mismatch, and writes the seed in hand to STEM.seed and the traits to STEM.traits.
+# It prints each mismatch, and writes the current seed to STEM.seed and the traits to STEM.traits.
 
 arguments <- as.list(commandArgs(TRUE))
 names(arguments) <- c("root", "backend", "kernels", "first", "last", "stem")
@@ -11,12 +11,12 @@ if (arguments$backend == "cuda" && !gpu_available()) {
 
 seconds <- as.double(Sys.getenv("CUDAKMEANS_SECONDS", "Inf"))
 traits <- file(paste0(arguments$stem, ".traits"), "w")
-in_hand <- file(paste0(arguments$stem, ".seed"), "w")
+seed_file <- file(paste0(arguments$stem, ".seed"), "w")
 for (seed in as.integer(arguments$first):as.integer(arguments$last)) {
-  # Seeds only grow, so each covers the last.
-  seek(in_hand, 0)
-  cat(seed, file = in_hand)
-  flush(in_hand)
+  # Seeds only grow, so each overwrites all of the last.
+  seek(seed_file, 0)
+  cat(seed, file = seed_file)
+  flush(seed_file)
   outcome <- run_cases(seed, arguments$backend, arguments$kernels == "all")
   writeLines(outcome$mismatches)
   writeLines(c(outcome$traits, rep("mismatch", length(outcome$mismatches))), traits)
@@ -25,4 +25,4 @@ for (seed in as.integer(arguments$first):as.integer(arguments$last)) {
   }
 }
 close(traits)
-close(in_hand)
+close(seed_file)

@@ -1,4 +1,4 @@
-# Rscript install-check.R LIBRARY: holds the package in that library to base R's answers.
+# Rscript install-check.R LIBRARY: compares the package in that library with base R.
 library(cudakmeans, lib.loc = commandArgs(TRUE))
 
 x <- as.matrix(datasets::USArrests)

@@ -1,8 +1,9 @@
 // Runs fits, predictions, searches and array jobs without R, for the sanitizers to watch.
 //
-//   fault-sweep kernels        each job on each kernel and in each layout, on rows that fill
-//   threads fault-sweep LAYOUT STEP    each job on a few rows, failing every STEPth event of each
-//   kind
+// Its arguments are one of:
+// - kernels: runs each job on each kernel and in each layout, on enough rows to use two threads.
+// - LAYOUT STEP: runs each job on a few rows, and injects a fault at every STEPth event of each
+//   kind, one fault in each run.
 #include "core/array/array.h"
 #include "core/backend/backend.h"
 #include "core/backend/fault_injection.h"
@@ -67,23 +68,23 @@ static const job jobs[] = {
     {"queries", QUERY, 9, 5, .metric = CK_METRIC_COSINE},
     {"arrays", ARRAYS, .columns = 5}};
 
-// The CPU stands in for each card, so that their share of the planning runs too.
+// The CPU stands in for each GPU, so that the placement of rows on GPUs runs too.
 static const struct {
   const char *name;
-  ck_resources engine;
+  ck_resources resources;
 } layouts[] = {{"resident", {0}},
                {"shards", {.testing.shards = 2}},
                {"streamed", {.limit = 1}},
-               {"cards", {.devices = 2, .limit = 1}}};
+               {"devices", {.devices = 2, .limit = 1}}};
 
 static const struct {
   ck_event event;
   ck_status status;
-} failures[] = {{CK_EVENT_HOST, CK_ERROR_MEMORY},
-                {CK_EVENT_ALLOC, CK_ERROR_MEMORY},
-                {CK_EVENT_COPY, CK_ERROR_COPY},
-                {CK_EVENT_LAUNCH, CK_ERROR_RUNTIME},
-                {CK_EVENT_POLL, CK_INTERRUPTED}};
+} faults[] = {{CK_EVENT_HOST, CK_ERROR_MEMORY},
+              {CK_EVENT_ALLOC, CK_ERROR_MEMORY},
+              {CK_EVENT_COPY, CK_ERROR_COPY},
+              {CK_EVENT_LAUNCH, CK_ERROR_RUNTIME},
+              {CK_EVENT_POLL, CK_INTERRUPTED}};
 
 // A job's arrays have their exact sizes, so that a step past the end of any is caught.
 typedef struct {
@@ -95,7 +96,7 @@ typedef struct {
   ck_source source;
   ck_input input;
   const double *centres;
-} workload;
+} job_data;
 
 typedef struct {
   double *reals;
@@ -104,29 +105,29 @@ typedef struct {
   int64_t n_wholes;
 } result;
 
-static void *take(workload *work, int64_t count, size_t size) {
+static void *allocate(job_data *work, int64_t count, size_t size) {
   void *memory = ck_arena_zeros(&work->memory, count, size);
   if (memory == NULL)
     abort();
   return memory;
 }
 
-static int poll_trap(void *unused) {
+static int poll_failpoint(void *unused) {
   (void)unused;
   return ck_failpoint_fires(CK_EVENT_POLL);
 }
 
-// Counts on the calling thread alone, so the thread sanitizer sees an errand that runs elsewhere.
-static int64_t errands;
+// Only the main thread may count, so the thread sanitizer reports a call that runs on another.
+static int64_t main_thread_calls;
 
-static void count_errand(void *unused) {
+static void count_main_thread_call(void *unused) {
   (void)unused;
-  errands++;
+  main_thread_calls++;
 }
 
 static ck_status read_on_caller(ck_backend *backend, const ck_piece *piece, ck_matrix host) {
   if (backend->hooks->on_caller != NULL)
-    backend->hooks->on_caller(backend->hooks->context, count_errand, NULL);
+    backend->hooks->on_caller(backend->hooks->context, count_main_thread_call, NULL);
   for (int64_t i = 0; i < piece->source.rows; i++)
     for (int32_t j = 0; j < host.columns; j++) {
       const double value = (double)(ck_mix((uint64_t)(ck_piece_row(piece, i) * 64 + j)) % 100);
@@ -135,12 +136,12 @@ static ck_status read_on_caller(ck_backend *backend, const ck_piece *piece, ck_m
   return CK_OK;
 }
 
-static void store(workload *work, const double *cells, int32_t rows) {
+static void store(job_data *work, const double *cells, int32_t rows) {
   static const ck_reader reader = {read_on_caller};
   const int32_t width = work->job->columns;
-  ck_column *columns = take(work, width, sizeof *columns);
-  int32_t *starts = take(work, width + 1, sizeof *starts);
-  int32_t *places = take(work, (int64_t)rows * width, sizeof *places);
+  ck_column *columns = allocate(work, width, sizeof *columns);
+  int32_t *starts = allocate(work, width + 1, sizeof *starts);
+  int32_t *places = allocate(work, (int64_t)rows * width, sizeof *places);
   for (int32_t j = 0; j < width; j++) {
     columns[j] = (ck_column){cells + (int64_t)j * rows, CK_COLUMN_DOUBLE};
     starts[j + 1] = starts[j];
@@ -158,13 +159,13 @@ static void store(workload *work, const double *cells, int32_t rows) {
 }
 
 // The given centres are all equal but the first, so clusters empty and distances tie.
-static void make_workload(workload *work, const job *given, int32_t rows) {
-  *work = (workload){.job = given};
+static void make_job_data(job_data *work, const job *given, int32_t rows) {
+  *work = (job_data){.job = given};
   const int64_t n_cells = (int64_t)rows * given->columns;
-  double *cells = take(work, n_cells, sizeof *cells);
-  double *weights = take(work, rows, sizeof *weights);
-  double *centres = take(work, (int64_t)given->k * given->columns, sizeof *centres);
-  int32_t *kept = take(work, rows - rows / 7, sizeof *kept);
+  double *cells = allocate(work, n_cells, sizeof *cells);
+  double *weights = allocate(work, rows, sizeof *weights);
+  double *centres = allocate(work, (int64_t)given->k * given->columns, sizeof *centres);
+  int32_t *kept = allocate(work, rows - rows / 7, sizeof *kept);
   ck_random random = ck_random_stream(1, given->columns);
   for (int64_t at = 0; at < n_cells; at++)
     cells[at] = (ck_random_uniform(&random) + (double)(at % rows % 3)) * (given->huge ? 1e170 : 1);
@@ -186,10 +187,10 @@ static void make_workload(workload *work, const job *given, int32_t rows) {
                            .weights = given->weighted ? weights : NULL,
                            .metric = given->metric,
                            .precision = given->precision,
-                           .hooks.poll = poll_trap};
+                           .hooks.poll = poll_failpoint};
 }
 
-static result make_result(workload *work) {
+static result make_result(job_data *work) {
   const job *given = work->job;
   const int64_t rows = work->source.rows;
   const int64_t lists = (given->kind == QUERY ? QUERIES : rows) * given->k;
@@ -199,7 +200,7 @@ static result make_result(workload *work) {
                               [QUERY] = {lists, lists},
                               [ARRAYS] = {given->columns, 0}};
   const int64_t *size = sizes[given->kind];
-  return (result){take(work, size[0], sizeof(double)), take(work, size[1], sizeof(int32_t)),
+  return (result){allocate(work, size[0], sizeof(double)), allocate(work, size[1], sizeof(int32_t)),
                   size[0], size[1]};
 }
 
@@ -208,7 +209,7 @@ static bool same(result a, result b) {
          memcmp(a.wholes, b.wholes, (size_t)CK_BYTES(a.wholes, a.n_wholes)) == 0;
 }
 
-static ck_status fit(const ck_resources *engine, const workload *work, result out,
+static ck_status fit(const ck_resources *resources, const job_data *work, result out,
                      ck_error *error) {
   const int32_t k = work->job->k;
   ck_kmeans_params options = work->job->options;
@@ -221,14 +222,14 @@ static ck_status fit(const ck_resources *engine, const workload *work, result ou
                   .sizes = out.wholes,
                   .labels = out.wholes + k};
   ck_profile profile;
-  CK_TRY(ck_kmeans(engine, &work->input, &options, &found, 1, &profile, error));
+  CK_TRY(ck_kmeans(resources, &work->input, &options, &found, 1, &profile, error));
   memcpy(out.reals, (double[]){found.totss, found.passes, found.average_distance},
          3 * sizeof(double));
   return CK_OK;
 }
 
 // Adds an array's reversed rows to it, swaps two of them, and sums the columns.
-static ck_status work_on_arrays(ck_scope *scope, const workload *work, result out) {
+static ck_status work_on_arrays(ck_scope *scope, const job_data *work, result out) {
   ck_view x;
   ck_view two;
   ck_view sums = ck_view_matrix(NULL, CK_DTYPE_DOUBLE, 1, work->job->columns, false);
@@ -247,28 +248,29 @@ static ck_status work_on_arrays(ck_scope *scope, const workload *work, result ou
   return ck_array_download(scope, &sums, CK_DTYPE_DOUBLE, out.reals);
 }
 
-static ck_status open_cpu(const ck_resources *engine, int32_t card, int32_t lane, int32_t threads,
-                          ck_backend **backend, ck_error *error) {
-  (void)card;
-  (void)lane;
-  CK_TRY(ck_cpu_open(threads, engine->testing.kernel, backend, error));
+static ck_status open_cpu(const ck_resources *resources, int32_t device, int32_t stream_slot,
+                          int32_t threads, ck_backend **backend, ck_error *error) {
+  (void)device;
+  (void)stream_slot;
+  CK_TRY(ck_cpu_open(threads, resources->testing.kernel, backend, error));
   return ck_inject_faults(backend);
 }
 
-static ck_status run(ck_resources engine, const workload *work, result out, ck_error *error) {
+static ck_status run(ck_resources resources, const job_data *work, result out, ck_error *error) {
   const job *given = work->job;
-  engine.open = open_cpu;
-  engine.testing.force_bounds = true; // in the jobs that have a yinyang_t
+  resources.open = open_cpu;
+  resources.testing.force_bounds = true; // in the jobs that have a yinyang_t
   *error = (ck_error){0};
   memset(out.reals, -1, (size_t)CK_BYTES(out.reals, out.n_reals));
   memset(out.wholes, -1, (size_t)CK_BYTES(out.wholes, out.n_wholes));
   if (given->kind == FIT)
-    return fit(&engine, work, out, error);
+    return fit(&resources, work, out, error);
   if (given->kind == PREDICT)
-    return ck_predict(&engine, &work->input, work->centres, given->k, out.wholes, out.reals, error);
+    return ck_predict(&resources, &work->input, work->centres, given->k, out.wholes, out.reals,
+                      error);
   if (given->kind == ARRAYS) {
     ck_backend *backend = NULL;
-    CK_TRY(open_cpu(&engine, CK_HOST, 0, engine.threads, &backend, error));
+    CK_TRY(open_cpu(&resources, CK_HOST, 0, resources.threads, &backend, error));
     ck_scope scope = ck_scope_open(backend);
     const ck_status status = ck_scope_close(&scope, work_on_arrays(&scope, work, out));
     ck_backend_close(backend);
@@ -279,56 +281,57 @@ static ck_status run(ck_resources engine, const workload *work, result out, ck_e
                                  .index = out.wholes,
                                  .distances = out.reals};
   ck_knn_profile profile;
-  return ck_find_neighbours(&engine, &work->input, &request, &profile, error);
+  return ck_find_neighbours(&resources, &work->input, &request, &profile, error);
 }
 
-static void require(bool holds, const workload *work, const char *fault, const ck_error *error) {
+static void require(bool holds, const job_data *work, const char *problem, const ck_error *error) {
   if (holds)
     return;
-  (void)fprintf(stderr, "%s: %s. %s\n", work->job->name, fault, error->message);
+  (void)fprintf(stderr, "%s: %s. %s\n", work->job->name, problem, error->message);
   _Exit(1);
 }
 
-static void expect(ck_resources engine, const workload *work, result found, result expected) {
+static void expect(ck_resources resources, const job_data *work, result found, result expected) {
   ck_error error;
-  require(run(engine, work, found, &error) == CK_OK, work, "it failed", &error);
+  require(run(resources, work, found, &error) == CK_OK, work, "it failed", &error);
   require(same(found, expected), work, "the result differs", &error);
 }
 
 // Windows as small as a limit of one byte makes them would take long over many rows.
-static int64_t try_kernels(const workload *work, result found, result expected) {
+static int64_t try_kernels(const job_data *work, result found, result expected) {
   int64_t runs = 0;
   for (int32_t kernel = 0; ck_cpu_kernel_name(kernel) != NULL; kernel++)
     for (size_t i = 0; i < COUNT(layouts); i++, runs++) {
-      ck_resources engine = layouts[i].engine;
-      engine.testing.kernel = ck_cpu_kernel_name(kernel);
-      engine.threads = 2;
-      engine.limit *= 1400000;
-      expect(engine, work, found, expected);
+      ck_resources resources = layouts[i].resources;
+      resources.testing.kernel = ck_cpu_kernel_name(kernel);
+      resources.threads = 2;
+      resources.limit *= 1400000;
+      expect(resources, work, found, expected);
     }
   return runs;
 }
 
-// A job may overcome a want of memory, but nothing else. Polls on threads vary in number.
-static int64_t try_failures(ck_resources engine, int64_t step, const workload *work, result found,
-                            result expected) {
+// A job may recover from a failed allocation, but from no other fault. Polls on threads vary in
+// number.
+static int64_t try_faults(ck_resources resources, int64_t step, const job_data *work, result found,
+                          result expected) {
   const int64_t blocks = ck_host_live_blocks();
   int64_t runs = 0;
-  engine.threads = 1;
-  for (size_t i = 0; i < COUNT(failures); i++) {
+  resources.threads = 1;
+  for (size_t i = 0; i < COUNT(faults); i++) {
     for (int64_t n = 1;; n += step, runs++) {
       ck_error error;
-      (void)ck_failpoint_set(failures[i].event, n, n);
-      const ck_status status = run(engine, work, found, &error);
+      (void)ck_failpoint_set(faults[i].event, n, n);
+      const ck_status status = run(resources, work, found, &error);
       if (ck_failpoint_set(0, 0, 0) < n)
         break;
-      const bool overcome = status == CK_OK && failures[i].status == CK_ERROR_MEMORY;
-      require(overcome || status == failures[i].status, work, "the status is wrong", &error);
-      require(overcome ? same(found, expected) : error.message[0] != '\0', work,
+      const bool recovered = status == CK_OK && faults[i].status == CK_ERROR_MEMORY;
+      require(recovered || status == faults[i].status, work, "the status is wrong", &error);
+      require(recovered ? same(found, expected) : error.message[0] != '\0', work,
               "the result or the message is wrong", &error);
       require(ck_host_live_blocks() == blocks, work, "memory leaked", &error);
     }
-    expect(engine, work, found, expected);
+    expect(resources, work, found, expected);
   }
   return runs;
 }
@@ -337,25 +340,25 @@ int main(int count, char **arguments) {
   const ck_resources *layout = NULL;
   const int64_t step = count == 3 ? strtol(arguments[2], NULL, 10) : 0;
   for (size_t i = 0; step > 0 && i < COUNT(layouts); i++)
-    layout = strcmp(arguments[1], layouts[i].name) == 0 ? &layouts[i].engine : layout;
+    layout = strcmp(arguments[1], layouts[i].name) == 0 ? &layouts[i].resources : layout;
   if (layout == NULL && (count != 2 || strcmp(arguments[1], "kernels") != 0)) {
-    (void)fprintf(stderr, "usage: fault-sweep kernels | LAYOUT STEP\n");
+    (void)fprintf(stderr, "usage: driver kernels | LAYOUT STEP\n");
     return 2;
   }
   ck_host_start();
   int64_t runs = 0;
   for (size_t i = 0; i < COUNT(jobs); i++) {
-    workload work;
+    job_data work;
     ck_error error;
-    make_workload(&work, &jobs[i], layout == NULL ? MANY_ROWS : FEW_ROWS);
+    make_job_data(&work, &jobs[i], layout == NULL ? MANY_ROWS : FEW_ROWS);
     const result expected = make_result(&work);
     const result found = make_result(&work);
     require(run((ck_resources){.threads = 1}, &work, expected, &error) == CK_OK, &work, "it failed",
             &error);
     runs += layout == NULL ? try_kernels(&work, found, expected)
-                           : try_failures(*layout, step, &work, found, expected);
+                           : try_faults(*layout, step, &work, found, expected);
     ck_arena_release(&work.memory);
   }
-  printf("%s: %.0f %s\n", arguments[1], (double)runs, layout == NULL ? "runs" : "failures");
+  printf("%s: %.0f %s\n", arguments[1], (double)runs, layout == NULL ? "runs" : "faults");
   return runs == 0;
 }

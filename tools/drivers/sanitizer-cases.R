@@ -1,17 +1,17 @@
 # Small cases that reach every CUDA kernel, for compute-sanitizer to watch. The first argument
-# names the filter to force; two more, i and n, pick every nth case from the ith on.
+# names the kernel to force; two more, i and n, pick every nth case from the ith on.
 # Each result must also be the CPU's.
 library(cudakmeans)
 
 kernel <- commandArgs(TRUE)[1]
-share <- as.integer(c(commandArgs(TRUE)[-1], 1, 1)[1:2])
+part <- as.integer(c(commandArgs(TRUE)[-1], 1, 1)[1:2])
 seen <- 0
 cases <- 0
 
 # `run` takes a back end's name.
 compare <- function(name, run) {
   seen <<- seen + 1
-  if ((seen - share[1]) %% share[2] != 0) {
+  if ((seen - part[1]) %% part[2] != 0) {
     return(invisible())
   }
   options(cudakmeans.kernel = NULL)
@@ -21,7 +21,7 @@ compare <- function(name, run) {
     stop("the GPU and the CPU differ on: ", name, call. = FALSE)
   }
   cases <<- cases + 1
-  if (share[2] > 1) message("agrees: ", name)
+  if (part[2] > 1) message("agrees: ", name)
 }
 
 # Two updates reach the kernels of the first pass and of the later ones.
@@ -77,7 +77,7 @@ for (columns in c(3, 40, 100, 200, 300)) {
 }
 options(cudakmeans.force_bounds = NULL)
 
-# Half precision tells no two centres of a site apart, so the short lists overflow.
+# Half precision tells no two centres of a site apart, so the lists of candidates overflow.
 sites <- x + 1e8 * (seq_len(rows) %% 2)
 compare_fit("two sites 1e8 apart", sites, sites[1:41, ])
 compare_fit("an outlier", rbind(x, 1e30), 7)
@@ -107,10 +107,10 @@ for (columns in c(3, 12, 40, 100, 200, 300)) {
 }
 compare_search("clusters of its own", rbind(x, x + 5, x - 5), 3)
 for (columns in c(3, 19)) {
-  part <- x[, seq_len(columns)]
-  compare_search(paste("duplicates in", columns), part[c(1:30, rep(31, 300)), ], 4)
-  compare_search(paste("a query in", columns), part, 5, part[1:37, ] + 0.1, "cos")
-  compare_search(paste("a large k in", columns), part, 601, part[1:5, ])
+  slice <- x[, seq_len(columns)]
+  compare_search(paste("duplicates in", columns), slice[c(1:30, rep(31, 300)), ], 4)
+  compare_search(paste("a query in", columns), slice, 5, slice[1:37, ] + 0.1, "cos")
+  compare_search(paste("a large k in", columns), slice, 601, slice[1:5, ])
 }
 compare_search("halves", x[c(1:30, rep(31, 450)), ], 4, precision = "half")
 compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)

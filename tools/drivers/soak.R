@@ -23,7 +23,7 @@ stopped <- function(event, x) {
   stopifnot(inherits(outcome, c("cudakmeans_error", "interrupt")))
 }
 
-# Each kind of call, after its share in a hundred.
+# Each kind of call, with the number of times that it comes in a hundred calls.
 kinds <- list(
   list(8, function(x) fit(x, init = sample(c("k-means++", "random", "afkmc2"), 1))),
   list(2, function(x) fit(x, metric = "cos", precision = "half", weights = abs(x[, 1]))),
@@ -59,7 +59,7 @@ process_status <- function(name) {
 }
 
 measure <- function() {
-  card <- gpu_trim()
+  gpu <- gpu_trim()
   heap <- sum(gc()[, "used"] * c(56, 8))
   c(
     "Host blocks" = package$live_blocks()[["host"]],
@@ -68,7 +68,7 @@ measure <- function() {
     "R's heap, MB" = heap / 1e6,
     "malloc(), MB" = .C("malloc_in_use", bytes = 0)$bytes / 1e6,
     "Resident, MB" = process_status("VmRSS") * 1024 / 1e6,
-    "Used on the card, MB" = (card$total - card$free) / 1e6
+    "Used on the GPU, MB" = (gpu$total - gpu$free) / 1e6
   )
 }
 
@@ -95,8 +95,8 @@ record <- c(
     ". Written by `tools/soak` in ", round(seconds), " s."
   ),
   "",
-  "Fits, predictions, searches, array operations, refusals, failures and interrupts on 100 to",
-  "2,000 rows, after 1,000 such calls to warm up. Each line follows a collection and a trim.",
+  "Fits, predictions, searches, array operations, bad input, faults and interrupts on 100 to",
+  "2,000 rows, after 1,000 such calls to warm up. Each line follows `gc()` and `gpu_trim()`.",
   "",
   do.call(common$markdown_table, c(list(Calls = as.integer(0:rounds * each)), columns)),
   if (length(grown) == 0) "Outcome: flat." else paste0("Outcome: GREW: ", toString(grown), "."),

@@ -4,8 +4,8 @@ library(cudakmeans)
 options(cudakmeans.threads = 1, cudakmeans.backend = "cpu")
 package <- asNamespace("cudakmeans")
 
-# Tortures native code alone, since all of R's own would take hours. It acts while the option
-# `torture` is set, and notes the entry points in the global variable `reached`.
+# Turns on gctorture() in native code alone, since R code under it would take hours. It acts
+# while the option `torture` is set, and notes the entry points in the global variable `reached`.
 prepare_torture <- function() {
   reached <- new.env()
   torturing <- function(fun, on) {

@@ -23,7 +23,7 @@ excuses <- list(
   "package dependencies" = lists_only("^Packages? suggested but not available[^:]*:", suggested),
   # conda-forge's R names a processor in its own flags.
   "compilation flags used" = lists_only("^Compilation used the following [^:]*:", r_flags),
-  # Device code for a range of cards is large.
+  # Device code for a range of GPUs is large.
   "installed package size" = has_only_lines("^installed size is|^sub-directories of|^libs ")
 )
 
