@@ -68,82 +68,82 @@ static loop_run find_run(const ck_loop *loop, int64_t most, int64_t index) {
   return run;
 }
 
-ck_status ck_cpu_map(ck_backend *backend, const ck_map *job) {
-  const ck_loop *loop = &job->loop;
+ck_status ck_cpu_map(ck_backend *backend, const ck_map *args) {
+  const ck_loop *loop = &args->loop;
   const int64_t runs = count_runs(loop, RUN);
-  const int32_t threads = ck_cpu_threads(backend, loop->count, ck_is_maths(job->op) ? 16 : 2);
+  const int32_t threads = ck_cpu_threads(backend, loop->count, ck_is_maths(args->op) ? 16 : 2);
   CK_PARALLEL_FOR(threads)
   for (int64_t index = 0; index < runs; index++) {
     const loop_run run = find_run(loop, RUN, index);
-    const ck_operand out = job->out;
+    const ck_operand out = args->out;
     double a[RUN];
     double b[RUN];
-    read_run(&job->a, run.offsets[1], loop->stride[1][0], run.count, a);
-    read_run(&job->b, run.offsets[2], loop->stride[2][0], run.count, b);
-    apply(job->op, a, b, run.count);
+    read_run(&args->a, run.offsets[1], loop->stride[1][0], run.count, a);
+    read_run(&args->b, run.offsets[2], loop->stride[2][0], run.count, b);
+    apply(args->op, a, b, run.count);
     for (int64_t i = 0; i < run.count; i++)
-      if (ck_writes(job->op, b[i]))
+      if (ck_writes(args->op, b[i]))
         ck_cell_write(out.data, out.type, run.offsets[0] + i * loop->stride[0][0], a[i]);
   }
   return CK_OK;
 }
 
 // Folds by halves, which keeps the error of a long sum small.
-static double fold_along(const ck_reduction *job, int64_t at, int64_t length) {
+static double fold_along(const ck_reduction *args, int64_t at, int64_t length) {
   if (length > RUN) {
     const int64_t half = length / 2;
-    return ck_fold(job->op, fold_along(job, at, half),
-                   fold_along(job, at + half * job->step, length - half), false);
+    return ck_fold(args->op, fold_along(args, at, half),
+                   fold_along(args, at + half * args->step, length - half), false);
   }
   double cells[RUN];
-  double result = ck_fold_start(job->op);
-  read_run(&job->in, at, job->step, length, cells);
+  double result = ck_fold_start(args->op);
+  read_run(&args->in, at, args->step, length, cells);
   for (int64_t i = 0; i < length; i++)
-    result = ck_fold(job->op, result, cells[i], job->skip_na);
+    result = ck_fold(args->op, result, cells[i], args->skip_na);
   return result;
 }
 
 // Folds a run of results at once, where their cells lie closer than those of one result.
-static void fold_across(const ck_reduction *job, loop_run run, double *results) {
+static void fold_across(const ck_reduction *args, loop_run run, double *results) {
   double cells[RUN];
   for (int64_t i = 0; i < run.count; i++)
-    results[i] = ck_fold_start(job->op);
-  for (int64_t j = 0; j < job->length; j++) {
-    read_run(&job->in, run.offsets[0] + j * job->step, job->loop.stride[0][0], run.count, cells);
+    results[i] = ck_fold_start(args->op);
+  for (int64_t j = 0; j < args->length; j++) {
+    read_run(&args->in, run.offsets[0] + j * args->step, args->loop.stride[0][0], run.count, cells);
     for (int64_t i = 0; i < run.count; i++)
-      results[i] = ck_fold(job->op, results[i], cells[i], job->skip_na);
+      results[i] = ck_fold(args->op, results[i], cells[i], args->skip_na);
   }
 }
 
-ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *job) {
-  const ck_loop *loop = &job->loop;
-  const bool across = ck_folds_across(job);
+ck_status ck_cpu_reduce(ck_backend *backend, const ck_reduction *args) {
+  const ck_loop *loop = &args->loop;
+  const bool across = ck_folds_across(args);
   const int64_t runs = count_runs(loop, across ? RUN : 1);
-  const int32_t threads = ck_cpu_threads(backend, loop->count * job->length, 2);
+  const int32_t threads = ck_cpu_threads(backend, loop->count * args->length, 2);
   CK_PARALLEL_FOR(threads)
   for (int64_t index = 0; index < runs; index++) {
     const loop_run run = find_run(loop, across ? RUN : 1, index);
     double results[RUN];
     if (across)
-      fold_across(job, run, results);
+      fold_across(args, run, results);
     for (int64_t i = 0; i < run.count; i++)
-      ck_cell_write(job->out.data, job->out.type, run.offsets[1] + i * loop->stride[1][0],
-                    across ? results[i] : fold_along(job, run.offsets[0], job->length));
+      ck_cell_write(args->out.data, args->out.type, run.offsets[1] + i * loop->stride[1][0],
+                    across ? results[i] : fold_along(args, run.offsets[0], args->length));
   }
   return CK_OK;
 }
 
-ck_status ck_cpu_gather_scatter(ck_backend *backend, const ck_gather_args *job) {
-  const int32_t threads = ck_cpu_threads(backend, job->loop.count, 16);
+ck_status ck_cpu_gather_scatter(ck_backend *backend, const ck_gather_args *args) {
+  const int32_t threads = ck_cpu_threads(backend, args->loop.count, 16);
   CK_PARALLEL_FOR(threads)
-  for (int64_t step = 0; step < job->loop.count; step++)
-    ck_gather_scatter_cell(job, step);
+  for (int64_t step = 0; step < args->loop.count; step++)
+    ck_gather_scatter_cell(args, step);
   return CK_OK;
 }
 
-ck_status ck_cpu_gemm(ck_backend *backend, const ck_gemm_args *job) {
+ck_status ck_cpu_gemm(ck_backend *backend, const ck_gemm_args *args) {
   if (blas == NULL)
     return ck_fail(backend->error, CK_ERROR_MISSING_FUNCTION, "No BLAS was given for products.");
-  blas(job);
+  blas(args);
   return CK_OK;
 }

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   int32_t row;
   uint32_t groups;
-} ck_doubt;
+} ck_unpruned_row;
 
 typedef struct {
   const ck_cpu_operands *operands;
@@ -36,23 +36,23 @@ typedef struct {
   const ck_yinyang_bounds *bounds; // or NULL
   int64_t examined;
 
-  ck_doubt *doubts; // twice a task's rows, for primed bounds
-  float *gathered;  // a batch's panels, unless they are in place
-  float *panel;     // the waiting rows, rounded and exact
+  ck_unpruned_row *unpruned; // twice a task's rows, for primed bounds
+  float *packed;             // a batch's panels, unless they are in place
+  float *panel;              // the waiting rows, rounded and exact
   double *exact;
-  uint32_t *survivors;
+  uint32_t *candidates;
   int32_t waiting;
-  int32_t slots[CK_WIDEST_PANEL];
-  float limits[CK_WIDEST_PANEL];
+  int32_t slots[CK_MAX_PANEL_ROWS];
+  float limits[CK_MAX_PANEL_ROWS];
 } ck_searcher;
 
-// Shares the span among threads in tasks of at most `most_rows` slots.
-typedef void ck_cpu_block_fn(ck_searcher *searcher, int64_t first, int64_t count);
-ck_status ck_search(ck_searcher like, ck_cpu_block_fn *task, int64_t most_rows);
+// Shares the span among threads in tasks of at most `max_rows` slots.
+typedef void ck_chunk_fn(ck_searcher *searcher, int64_t first, int64_t count);
+ck_status ck_assign_in_chunks(ck_searcher like, ck_chunk_fn *run_chunk, int64_t max_rows);
 
 // Label a batch, or up to a batch's worth of slots against all centres.
-void ck_screen(ck_searcher *searcher, const ck_batch *batch);
-ck_cpu_block_fn ck_screen_all;
+void ck_assign_batch(ck_searcher *searcher, const ck_batch *batch);
+ck_chunk_fn ck_assign_chunk;
 
 // One copy of `like` for each thread, with buffers for tasks of `rows` rows.
 ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,
@@ -61,7 +61,7 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
 // The slice of tiles that starts at `tile`, and ends at `end` if not before.
 ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end);
 
-// As ck_cpu_pack, but in double and as they are. Other lanes repeat the first.
+// As ck_pack_rounded, but in double and as they are. Other lanes repeat the first.
 void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
                    int32_t count, double *panel);
 

@@ -72,10 +72,11 @@ static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
 // Of compressed rows only the entries count, but for their reference distances.
 static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
   const int64_t columns = matrix->columns;
-  const int64_t cells = ck_is_compressed(matrix) ? ck_row_cells(matrix) + columns / 64 : columns;
+  const int64_t cells =
+      ck_is_compressed(matrix) ? ck_mean_row_cells(matrix) + columns / 64 : columns;
   const int64_t work = (cells + 8) * ((int64_t)k + 64);
-  const int64_t panels = ((int64_t)1 << 29) / work / CK_WIDEST_PANEL;
-  return ck_max(panels, 1) * CK_WIDEST_PANEL * backend->threads;
+  const int64_t panels = ((int64_t)1 << 29) / work / CK_MAX_PANEL_ROWS;
+  return ck_max(panels, 1) * CK_MAX_PANEL_ROWS * backend->threads;
 }
 
 // The rounded rows and centres; each thread's batch, waiting panel, lists and copy of small sums;
@@ -83,10 +84,10 @@ static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, in
 static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
   enum { THREAD_BYTES = 512 << 10, MOST_LIMBS = 2 * 2098 / 32 + 1 };
   const int64_t copy = (columns + 1) * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded);
-  const int64_t panels = (int64_t)columns * (CK_BATCH_ROWS + 3 * CK_WIDEST_PANEL) * 4;
-  return (rows + k + 2 * (int64_t)CK_WIDEST_PANEL) * copy +
+  const int64_t panels = (int64_t)columns * (CK_BATCH_ROWS + 3 * CK_MAX_PANEL_ROWS) * 4;
+  return (rows + k + 2 * (int64_t)CK_MAX_PANEL_ROWS) * copy +
          backend->threads * (panels + THREAD_BYTES) +
-         ((int64_t)columns + CK_CUT_COLUMNS) * MOST_LIMBS * (int64_t)sizeof(double);
+         ((int64_t)columns + CK_LIMB_GROUP) * MOST_LIMBS * (int64_t)sizeof(double);
 }
 
 static void close_cpu(ck_backend *backend) {

@@ -13,7 +13,7 @@
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-static int64_t system_room(int32_t threads) {
+static int64_t system_free_bytes(int32_t threads) {
   MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
   (void)threads;
   if (!GlobalMemoryStatusEx(&memory))
@@ -69,14 +69,14 @@ typedef struct {
   const char *used;
   const char *inactive_cache;
   const char *active_cache;
-} group_names;
+} cgroup_names;
 
-// Lowers `room` to what the process's group and those above it leave. Cached files give way.
-static int64_t within_groups(group_names names, int64_t room) {
+// Lowers `bytes` to what the process's group and those above it leave. Cached files give way.
+static int64_t within_cgroups(cgroup_names names, int64_t bytes) {
   char own[LONGEST_PATH];
   char folder[LONGEST_PATH + 32];
   if (!text_after("/proc/self/cgroup", names.entry, own))
-    return room;
+    return bytes;
   own[strcspn(own, "\n")] = '\0';
   for (char *end = own + strlen(own); end != NULL; end = strrchr(own, '/')) {
     *end = '\0';
@@ -87,39 +87,40 @@ static int64_t within_groups(group_names names, int64_t room) {
     const int64_t used = number_after(folder, names.used, "", 0) -
                          number_after(folder, "memory.stat", names.inactive_cache, 0) -
                          number_after(folder, "memory.stat", names.active_cache, 0);
-    room = ck_min(room, limit - ck_max(used, 0));
+    bytes = ck_min(bytes, limit - ck_max(used, 0));
   }
-  return room;
+  return bytes;
 }
 
 // Such a limit counts the stacks of threads that may not have started yet.
-static int64_t within_limit(int resource, const char *used, int32_t threads, int64_t room) {
+static int64_t within_limit(int resource, const char *used, int32_t threads, int64_t bytes) {
   struct rlimit limit;
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > (rlim_t)(INT64_MAX / 2) ||
       limit.rlim_cur == RLIM_INFINITY)
-    return room;
-  const int64_t taken = number_after("/proc/self", "status", used, 0) * KILOBYTE;
-  return ck_min(room, (int64_t)limit.rlim_cur - taken - (int64_t)(threads - 1) * THREAD_STACK);
+    return bytes;
+  const int64_t used_bytes = number_after("/proc/self", "status", used, 0) * KILOBYTE;
+  return ck_min(bytes,
+                (int64_t)limit.rlim_cur - used_bytes - (int64_t)(threads - 1) * THREAD_STACK);
 }
 
-static int64_t system_room(int32_t threads) {
-  const group_names first = {":memory:",
-                             "/sys/fs/cgroup/memory",
-                             "memory.limit_in_bytes",
-                             "memory.usage_in_bytes",
-                             "total_inactive_file ",
-                             "total_active_file "};
-  const group_names second = {
+static int64_t system_free_bytes(int32_t threads) {
+  const cgroup_names version_1 = {":memory:",
+                                  "/sys/fs/cgroup/memory",
+                                  "memory.limit_in_bytes",
+                                  "memory.usage_in_bytes",
+                                  "total_inactive_file ",
+                                  "total_active_file "};
+  const cgroup_names version_2 = {
       "0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file ", "active_file "};
-  int64_t room = within_groups(second, within_groups(first, available()));
+  int64_t bytes = within_cgroups(version_2, within_cgroups(version_1, available()));
 #ifdef RLIMIT_AS
-  room = within_limit(RLIMIT_AS, "VmSize:", threads, room);
+  bytes = within_limit(RLIMIT_AS, "VmSize:", threads, bytes);
 #endif
-  return within_limit(RLIMIT_DATA, "VmData:", threads, room);
+  return within_limit(RLIMIT_DATA, "VmData:", threads, bytes);
 }
 #endif
 
 ck_status ck_cpu_free_bytes(ck_backend *backend, int64_t *bytes) {
-  *bytes = ck_max(system_room(backend->threads), 0);
+  *bytes = ck_max(system_free_bytes(backend->threads), 0);
   return CK_OK;
 }

@@ -13,8 +13,8 @@
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
 #include "cpu/assign.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/row_access.h"
 #include "cpu/state.h"
 
 // Heaps of a batch stay within this many pairs, unless one panel needs more.
@@ -22,11 +22,11 @@ enum { HEAP_PAIRS = 1 << 20 };
 
 typedef struct {
   int32_t count;
-  int32_t rows[CK_WIDEST_PANEL];
-  float limits[CK_WIDEST_PANEL];
-  double reaches[CK_WIDEST_PANEL];  // the unsquared distance of the k-th so far
-  double to_pivot[CK_WIDEST_PANEL]; // unsquared
-  double pivot_reach;               // the most that the two add up to
+  int32_t rows[CK_MAX_PANEL_ROWS];
+  float limits[CK_MAX_PANEL_ROWS];
+  double kth_distances[CK_MAX_PANEL_ROWS]; // the unsquared distance of the k-th so far
+  double to_pivot[CK_MAX_PANEL_ROWS];      // unsquared
+  double pivot_radius;                     // the most that the two add up to
   float *rounded;
   double *exact;
   ck_pair *heaps;
@@ -36,39 +36,40 @@ typedef struct {
   const ck_cpu_operands *operands;
   const ck_knn_args *knn;
   int64_t examined;
-  uint32_t *survivors;
+  uint32_t *candidates;
   query_panel *panels;
-} finder;
+} knn_thread;
 
-static void tighten(const finder *self, query_panel *panel, uint32_t lanes) {
+static void update_limits(const knn_thread *self, query_panel *panel, uint32_t lanes) {
   const ck_cpu_operands *operands = self->operands;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
     const double last = panel->heaps[lane * self->knn->k].distance;
-    panel->reaches[lane] = sqrt(last);
+    panel->kth_distances[lane] = sqrt(last);
     panel->limits[lane] =
         ck_score_limit(&operands->centres.filter, operands->rows.rounded[panel->rows[lane]],
                        ck_framed_distance(last, operands->rows.frame.scale));
   }
-  panel->pivot_reach = 0;
+  panel->pivot_radius = 0;
   for (int32_t lane = 0; lane < panel->count; lane++) {
-    const double reach = panel->to_pivot[lane] + panel->reaches[lane];
-    panel->pivot_reach = reach > panel->pivot_reach ? reach : panel->pivot_reach;
+    const double radius = panel->to_pivot[lane] + panel->kth_distances[lane];
+    panel->pivot_radius = radius > panel->pivot_radius ? radius : panel->pivot_radius;
   }
 }
 
-static void open_panel(const finder *self, query_panel *panel, ck_span span, const double *pivot) {
+static void open_panel(const knn_thread *self, query_panel *panel, ck_span span,
+                       const double *pivot) {
   const ck_cpu_operands *operands = self->operands;
-  int32_t slots[CK_WIDEST_PANEL];
+  int32_t slots[CK_MAX_PANEL_ROWS];
   panel->count = (int32_t)span.count;
-  for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
+  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++) {
     slots[lane] = (int32_t)(span.first + ck_min(lane, span.count - 1));
     panel->rows[lane] = span.list[slots[lane]];
     panel->limits[lane] = lane < span.count ? INFINITY : -INFINITY;
-    panel->reaches[lane] = INFINITY;
+    panel->kth_distances[lane] = INFINITY;
   }
-  panel->pivot_reach = INFINITY;
-  ck_cpu_pack(operands, span, slots, panel->count, panel->rounded);
+  panel->pivot_radius = INFINITY;
+  ck_pack_rounded(operands, span, slots, panel->count, panel->rounded);
   ck_pack_exact(operands, span, slots, panel->count, panel->exact);
   operands->kernel->distances(panel->exact, pivot, operands->rows.matrix.columns, panel->to_pivot);
   for (int32_t lane = 0; lane < panel->count; lane++)
@@ -77,38 +78,38 @@ static void open_panel(const finder *self, query_panel *panel, ck_span span, con
     panel->heaps[i] = ck_no_pair();
 }
 
-static bool reaches_cluster(const finder *self, const query_panel *panel, const double *centre,
-                            double radius) {
-  double distances[CK_WIDEST_PANEL];
+static bool may_have_neighbours(const knn_thread *self, const query_panel *panel,
+                                const double *centre, double radius) {
+  double distances[CK_MAX_PANEL_ROWS];
   self->operands->kernel->distances(panel->exact, centre, self->operands->rows.matrix.columns,
                                     distances);
   for (int32_t lane = 0; lane < panel->count; lane++)
-    if (!ck_beyond(distances[lane], panel->reaches[lane] + radius))
+    if (!ck_beyond(distances[lane], panel->kth_distances[lane] + radius))
       return true;
   return false;
 }
 
 // Offers a sample to the heaps of `lanes`, and returns those that took it.
-static uint32_t offer(const finder *self, const query_panel *panel, int32_t sample,
-                      uint32_t lanes) {
+static uint32_t push_sample(const knn_thread *self, const query_panel *panel, int32_t sample,
+                            uint32_t lanes) {
   const ck_matrix *matrix = &self->operands->rows.matrix;
-  double distances[CK_WIDEST_PANEL];
-  self->operands->kernel->distances(panel->exact, ck_row(matrix, sample, 0), matrix->columns,
+  double distances[CK_MAX_PANEL_ROWS];
+  self->operands->kernel->distances(panel->exact, ck_dense_row(matrix, sample, 0), matrix->columns,
                                     distances);
-  uint32_t taken = 0;
+  uint32_t changed = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int64_t lane = ck_trailing_zeros(lanes);
     const ck_pair pair = {0, sample, distances[lane]};
     ck_pair *heap = panel->heaps + lane * self->knn->k;
     if (ck_precedes(pair, heap[0]) && sample != panel->rows[lane]) {
       ck_heap_replace(heap, self->knn->k, pair);
-      taken |= 1U << lane;
+      changed |= 1U << lane;
     }
   }
-  return taken;
+  return changed;
 }
 
-static bool all_final(const finder *self, const query_panel *panel, int32_t sample) {
+static bool all_final(const knn_thread *self, const query_panel *panel, int32_t sample) {
   int64_t lane = 0;
   while (lane < panel->count && ck_is_final(panel->heaps[lane * self->knn->k], sample))
     lane++;
@@ -116,37 +117,37 @@ static bool all_final(const finder *self, const query_panel *panel, int32_t samp
 }
 
 // A tile may straddle two clusters, so only the positions from `first` to `end` count.
-static void sift(const finder *self, query_panel *panel, ck_tiles slice, int32_t first,
-                 int32_t end) {
+static void scan_slice(const knn_thread *self, query_panel *panel, ck_tiles slice, int32_t first,
+                       int32_t end) {
   const ck_cpu_operands *operands = self->operands;
-  operands->kernel->collect(panel->rounded, slice, panel->limits, self->survivors);
+  operands->kernel->collect(panel->rounded, slice, panel->limits, self->candidates);
   const int64_t stop =
       ck_min(end - slice.first_centre, (int64_t)slice.count * operands->kernel->tile_centres);
-  uint32_t taken = 0;
+  uint32_t changed = 0;
   for (int64_t i = ck_max(0, first - slice.first_centre); i < stop; i++)
-    if (self->survivors[i] != 0)
-      taken |=
-          offer(self, panel, operands->centres.order[slice.first_centre + i], self->survivors[i]);
-  if (taken != 0)
-    tighten(self, panel, taken);
+    if (self->candidates[i] != 0)
+      changed |= push_sample(self, panel, operands->centres.order[slice.first_centre + i],
+                             self->candidates[i]);
+  if (changed != 0)
+    update_limits(self, panel, changed);
 }
 
 // The distance from the batch's pivot rules a cluster out cheaply, and then those from the queries.
-static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t cluster) {
+static void scan_cluster(knn_thread *self, int32_t n_panels, const double *pivot, int32_t cluster) {
   const ck_cpu_operands *operands = self->operands;
   const int64_t columns = operands->rows.matrix.columns;
   const int32_t first = self->knn->starts[cluster];
   const int32_t end = self->knn->starts[cluster + 1];
   const double *centre = self->knn->centres + cluster * columns;
   const double radius = ck_radius(self->knn, cluster);
-  double apart = 0;
+  double pivot_distance = 0;
   for (int64_t j = 0; j < columns; j++)
-    apart += (centre[j] - pivot[j]) * (centre[j] - pivot[j]);
+    pivot_distance += (centre[j] - pivot[j]) * (centre[j] - pivot[j]);
   query_panel *near[CK_BATCH_PANELS];
   int32_t n_near = 0;
   for (query_panel *panel = self->panels; panel < self->panels + n_panels; panel++) {
-    if (first == end || ck_beyond(apart, panel->pivot_reach + radius) ||
-        !reaches_cluster(self, panel, centre, radius))
+    if (first == end || ck_beyond(pivot_distance, panel->pivot_radius + radius) ||
+        !may_have_neighbours(self, panel, centre, radius))
       continue;
     near[n_near++] = panel;
     self->examined += (int64_t)panel->count * (end - first);
@@ -159,35 +160,36 @@ static void visit(finder *self, int32_t n_panels, const double *pivot, int32_t c
       if (all_final(self, near[p], sample))
         near[p] = near[--n_near];
       else
-        sift(self, near[p], slice, first, end);
+        scan_slice(self, near[p], slice, first, end);
     }
     tile += slice.count;
   }
 }
 
-static void find_batch(finder *self, ck_span span) {
+static void search_batch(knn_thread *self, ck_span span) {
   const ck_knn_args *knn = self->knn;
   const int64_t width = self->operands->kernel->panel_rows;
   const int32_t n_panels = (int32_t)ck_ceil_div(span.count, width);
-  const int32_t home = knn->labels[span.list[span.first + span.count / 2]];
-  const double *pivot = knn->centres + (int64_t)home * self->operands->rows.matrix.columns;
+  const int32_t first_cluster = knn->labels[span.list[span.first + span.count / 2]];
+  const double *pivot = knn->centres + (int64_t)first_cluster * self->operands->rows.matrix.columns;
   for (int32_t p = 0; p < n_panels; p++) {
-    const ck_span part = {span.first + p * width, ck_min(width, span.count - p * width), span.list};
-    open_panel(self, &self->panels[p], part, pivot);
+    const ck_span slots_of_panel = {span.first + p * width, ck_min(width, span.count - p * width),
+                                    span.list};
+    open_panel(self, &self->panels[p], slots_of_panel, pivot);
   }
   for (int32_t n = 0; n < knn->clusters; n++)
-    visit(self, n_panels, pivot, ck_nth_probe(knn, home, n));
+    scan_cluster(self, n_panels, pivot, ck_nth_probe(knn, first_cluster, n));
   for (const query_panel *panel = self->panels; panel < self->panels + n_panels; panel++)
     for (int64_t lane = 0; lane < panel->count; lane++)
       ck_write_heap(knn, panel->rows[lane], panel->heaps + lane * knn->k);
 }
 
-static finder open_finder(ck_arena *arena, const ck_cpu_operands *operands, const ck_knn_args *knn,
-                          int64_t rows) {
+static knn_thread open_thread(ck_arena *arena, const ck_cpu_operands *operands,
+                              const ck_knn_args *knn, int64_t rows) {
   const int64_t width = operands->kernel->panel_rows;
   const int64_t n_panels = ck_ceil_div(rows, width);
-  finder self = {.operands = operands, .knn = knn};
-  self.survivors =
+  knn_thread self = {.operands = operands, .knn = knn};
+  self.candidates =
       ck_arena_alloc(arena, operands->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
   self.panels = ck_arena_alloc(arena, n_panels, sizeof *self.panels);
   for (int64_t p = 0; self.panels != NULL && p < n_panels; p++) {
@@ -208,9 +210,9 @@ int64_t ck_cpu_block_queries(const ck_backend *backend, const ck_prepared_centre
   const ck_cpu *cpu = (const ck_cpu *)backend;
   const ck_cpu_centres *samples = (const ck_cpu_centres *)prepared;
   const double work = (double)samples->k * (samples->columns + 8) + (double)k * 200 * 64;
-  const int64_t least = (int64_t)CK_WIDEST_PANEL * backend->threads;
-  const double paced = fmin(0x1p33 / work * backend->threads, cpu->queries_per_second / 5);
-  return ck_max((int64_t)paced / least, 1) * least;
+  const int64_t least = (int64_t)CK_MAX_PANEL_ROWS * backend->threads;
+  const double by_time = fmin(0x1p33 / work * backend->threads, cpu->queries_per_second / 5);
+  return ck_max((int64_t)by_time / least, 1) * least;
 }
 
 ck_status ck_cpu_knn(ck_backend *backend, const ck_prepared_rows *queries,
@@ -221,17 +223,17 @@ ck_status ck_cpu_knn(ck_backend *backend, const ck_prepared_rows *queries,
                                          operands.centres.k / 8.0);
   const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / knn.k + 1);
   const int64_t rows =
-      ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_WIDEST_PANEL));
+      ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_MAX_PANEL_ROWS));
   ck_arena arena = {0};
-  finder *finders = ck_arena_alloc(&arena, threads, sizeof *finders);
-  for (int32_t t = 0; finders != NULL && t < threads; t++)
-    finders[t] = open_finder(&arena, &operands, &knn, rows);
+  knn_thread *states = ck_arena_alloc(&arena, threads, sizeof *states);
+  for (int32_t t = 0; states != NULL && t < threads; t++)
+    states[t] = open_thread(&arena, &operands, &knn, rows);
   const ck_status status = ck_arena_check(&arena, backend->error);
-  if (status == CK_OK && finders != NULL) {
-    CK_PARALLEL_TASKS(threads)
+  if (status == CK_OK && states != NULL) {
+    CK_PARALLEL_DYNAMIC(threads)
     for (int64_t done = 0; done < span.count; done += rows) {
-      finder self = finders[ck_thread_index()];
-      find_batch(&self, (ck_span){span.first + done, ck_min(rows, span.count - done), span.list});
+      knn_thread self = states[ck_thread_index()];
+      search_batch(&self, (ck_span){span.first + done, ck_min(rows, span.count - done), span.list});
       CK_OMP(atomic)
       *knn.examined += self.examined;
     }

@@ -8,19 +8,19 @@
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/row_access.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 static inline double clamp(double value) {
-  const double below = value < CK_BOX ? value : CK_BOX;
-  return below > -CK_BOX ? below : -CK_BOX;
+  const double capped = value < CK_BOX ? value : CK_BOX;
+  return capped > -CK_BOX ? capped : -CK_BOX;
 }
 
 static inline float round_cell(double value) {
-  return fabs(value) < CK_FLOOR ? 0 : (float)value;
+  return fabs(value) < CK_FLUSH_BELOW ? 0 : (float)value;
 }
 
 // Writes sign times the rounded cells `step` apart. The residual is that from the clamped vector.
@@ -51,7 +51,7 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
                            ck_prepared_rows **prepared) {
   ck_cpu_rows *rows = CK_ALLOC_HOST(scope, ck_cpu_rows, 1);
   CK_TRY(ck_scope_check(scope));
-  *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .cells = ck_row_cells(&matrix)};
+  *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .cells = ck_mean_row_cells(&matrix)};
   *prepared = (ck_prepared_rows *)rows;
   if (ck_is_compressed(&matrix))
     return CK_OK;
@@ -78,8 +78,8 @@ ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_sp
       }
       bool clamped = false;
       ck_rounded *rounded = &rows->rounded[row];
-      *rounded = round_vector(rows->frame, matrix.columns, ck_row(&matrix, row, 0), 1, lane, width,
-                              &clamped);
+      *rounded = round_vector(rows->frame, matrix.columns, ck_dense_row(&matrix, row, 0), 1, lane,
+                              width, &clamped);
       if (clamped)
         rounded->residual = INFINITY;
     }
@@ -88,17 +88,17 @@ ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_sp
 }
 
 // From the doubles, whose rows are contiguous: a row of a stored panel touches a line per column.
-void ck_cpu_pack(const ck_cpu_operands *operands, ck_span span, const int32_t *slots, int32_t count,
-                 float *panel) {
+void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                     int32_t count, float *panel) {
   const int64_t width = operands->kernel->panel_rows;
   const int64_t columns = operands->rows.matrix.columns;
   const ck_frame frame = operands->rows.frame;
   for (int32_t lane = 0; lane < count; lane++) {
     const int64_t row = ck_span_row(span, slots[lane]);
-    const double *values = ck_row(&operands->rows.matrix, row, 0);
+    const double *values = ck_dense_row(&operands->rows.matrix, row, 0);
     const bool inside = operands->rows.rounded[row].residual < INFINITY;
     if (lane + 2 < count)
-      ck_fetch_row(operands->rows.matrix, ck_span_row(span, slots[lane + 2]));
+      ck_prefetch_row(operands->rows.matrix, ck_span_row(span, slots[lane + 2]));
     int64_t j =
         inside ? operands->kernel->round(values, frame, operands->rows.matrix.columns, panel + lane)
                : 0;
@@ -114,7 +114,7 @@ void ck_cpu_pack(const ck_cpu_operands *operands, ck_span span, const int32_t *s
 static ck_filter float_filter(int32_t columns) {
   return (ck_filter){.gamma = ((float)columns + 2) * 1.1F * 0x1p-24F,
                      .unit = 0x1p-23F,
-                     .floor = sqrtf((float)columns) * (float)CK_FLOOR * CK_REL_MARGIN};
+                     .floor = sqrtf((float)columns) * (float)CK_FLUSH_BELOW * CK_REL_MARGIN};
 }
 
 ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
@@ -159,9 +159,9 @@ ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared,
     }
     bool clamped = false;
     ck_rounded *rounded = &centres->rounded[c];
-    *rounded =
-        round_vector(centres->frame, columns, ck_row(&matrix, ck_centre_at(order, (int32_t)c), 0),
-                     -1, lane + width, width, &clamped);
+    *rounded = round_vector(centres->frame, columns,
+                            ck_dense_row(&matrix, ck_centre_at(order, (int32_t)c), 0), -1,
+                            lane + width, width, &clamped);
     *lane = rounded->square / 2;
     if (clamped) // marked by the sign, until the worst residual is known
       rounded->residual = -rounded->residual;

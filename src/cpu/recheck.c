@@ -11,9 +11,9 @@
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
 #include "cpu/assign.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/pairs.h"
+#include "cpu/row_access.h"
 #include "cpu/state.h"
 
 enum { SLICE_BYTES = 128 << 10 };
@@ -26,12 +26,13 @@ ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, 
   *searchers = ck_arena_alloc(arena, threads, sizeof like);
   for (int32_t t = 0; *searchers != NULL && t < threads; t++) {
     if (primed)
-      like.doubts = ck_arena_alloc(arena, 2 * rows, sizeof(ck_doubt));
+      like.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
     if (primed || (like.span.list != NULL && like.nearest != NULL))
-      like.gathered = ck_arena_alloc(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
+      like.packed = ck_arena_alloc(arena, ck_min(rows, CK_BATCH_ROWS) * columns, sizeof(float));
     like.panel = ck_arena_alloc(arena, kernel->panel_rows * columns, sizeof(float));
     like.exact = ck_arena_alloc(arena, kernel->panel_rows * columns, sizeof(double));
-    like.survivors = ck_arena_alloc(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
+    like.candidates =
+        ck_arena_alloc(arena, kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
     (*searchers)[t] = like;
   }
   return ck_arena_check(arena, like.operands->backend->error);
@@ -52,15 +53,15 @@ void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t 
   const int64_t width = operands->kernel->panel_rows;
   for (int32_t lane = 0; lane < width; lane++) {
     const double *values =
-        ck_row(&operands->rows.matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
+        ck_dense_row(&operands->rows.matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
     for (int64_t j = 0; j < columns; j++)
       panel[j * width + lane] = values[j];
   }
 }
 
-static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
-                   const double *distances) {
-  ck_pair pairs[CK_WIDEST_PANEL];
+static void append_within_limits(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
+                                 const double *distances) {
+  ck_pair pairs[CK_MAX_PANEL_ROWS];
   int64_t count = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int32_t lane = ck_trailing_zeros(lanes);
@@ -70,13 +71,13 @@ static void append(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
   ck_append_pairs(searcher->found, pairs, count);
 }
 
-static void lower(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
-                  const double *distances, ck_pair *winners) {
+static void keep_nearest(const ck_searcher *searcher, int32_t centre, uint32_t lanes,
+                         const double *distances, ck_pair *nearest) {
   for (; lanes != 0; lanes &= lanes - 1) {
     const int32_t lane = ck_trailing_zeros(lanes);
     const ck_pair pair = {searcher->slots[lane], centre, distances[lane]};
-    if (ck_precedes(pair, winners[lane]))
-      winners[lane] = pair;
+    if (ck_precedes(pair, nearest[lane]))
+      nearest[lane] = pair;
   }
 }
 
@@ -84,36 +85,36 @@ static void settle(ck_searcher *searcher) {
   const ck_cpu_operands *operands = searcher->operands;
   const ck_kernel *kernel = operands->kernel;
   const int32_t columns = operands->rows.matrix.columns;
-  ck_cpu_pack(operands, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
+  ck_pack_rounded(operands, searcher->span, searcher->slots, searcher->waiting, searcher->panel);
   ck_pack_exact(operands, searcher->span, searcher->slots, searcher->waiting, searcher->exact);
-  ck_pair winners[CK_WIDEST_PANEL];
-  for (int32_t lane = 0; lane < CK_WIDEST_PANEL; lane++) {
-    winners[lane] = ck_no_pair();
+  ck_pair nearest[CK_MAX_PANEL_ROWS];
+  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++) {
+    nearest[lane] = ck_no_pair();
     if (lane >= searcher->waiting)
       searcher->limits[lane] = -INFINITY;
   }
   const int32_t n_tiles = (int32_t)ck_ceil_div(operands->centres.k, kernel->tile_centres);
   for (int32_t tile = 0; tile < n_tiles;) {
     const ck_tiles slice = ck_tile_slice(operands, tile, n_tiles);
-    kernel->collect(searcher->panel, slice, searcher->limits, searcher->survivors);
+    kernel->collect(searcher->panel, slice, searcher->limits, searcher->candidates);
     tile += slice.count;
     const int32_t end = (int32_t)ck_min(operands->centres.k, (int64_t)tile * kernel->tile_centres);
     for (int32_t position = slice.first_centre; position < end; position++) {
-      const uint32_t lanes = searcher->survivors[position - slice.first_centre];
+      const uint32_t lanes = searcher->candidates[position - slice.first_centre];
       if (lanes == 0)
         continue;
       const int32_t centre = ck_centre_at(operands->centres.order, position);
-      double distances[CK_WIDEST_PANEL];
+      double distances[CK_MAX_PANEL_ROWS];
       kernel->distances(searcher->exact, operands->centres.values + (int64_t)centre * columns,
                         columns, distances);
       if (searcher->nearest == NULL)
-        append(searcher, centre, lanes, distances);
+        append_within_limits(searcher, centre, lanes, distances);
       else
-        lower(searcher, centre, lanes, distances, winners);
+        keep_nearest(searcher, centre, lanes, distances, nearest);
     }
   }
   for (int32_t lane = 0; searcher->nearest != NULL && lane < searcher->waiting; lane++)
-    searcher->nearest[searcher->slots[lane]] = winners[lane].id;
+    searcher->nearest[searcher->slots[lane]] = nearest[lane].id;
   searcher->waiting = 0;
 }
 

@@ -12,8 +12,8 @@
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/entries.h"
+#include "cpu/row_access.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
@@ -52,7 +52,7 @@ static int64_t first_value(const ck_matrix *matrix, int64_t row) {
 }
 
 // On one thread, since a copy of the ranges for each could be far longer than the entries.
-static void survey_entries(const ck_matrix *matrix, ck_span span, ck_range *ranges) {
+static void ranges_of_entries(const ck_matrix *matrix, ck_span span, ck_range *ranges) {
   for (int64_t i = matrix->starts[span.first]; i < matrix->starts[span.first + span.count]; i++) {
     ck_range *range = &ranges[matrix->indices[i]];
     *range = ck_range_join(*range, ck_range_of(matrix->values[i]));
@@ -62,7 +62,7 @@ static void survey_entries(const ck_matrix *matrix, ck_span span, ck_range *rang
 ck_status ck_cpu_column_ranges(ck_backend *backend, ck_matrix matrix, ck_span span,
                                ck_range *ranges) {
   if (ck_is_compressed(&matrix)) {
-    survey_entries(&matrix, span, ranges);
+    ranges_of_entries(&matrix, span, ranges);
     return CK_OK;
   }
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 4);
@@ -71,19 +71,19 @@ ck_status ck_cpu_column_ranges(ck_backend *backend, ck_matrix matrix, ck_span sp
   ck_range *all = ck_arena_alloc(&arena, threads * stride, sizeof *all);
   CK_TRY(ck_arena_check(&arena, backend->error));
   CK_PARALLEL_FOR(threads)
-  for (int32_t part = 0; part < threads; part++) {
-    const ck_span share = ck_cpu_share(span, part, threads);
-    ck_range *own = all + part * stride;
+  for (int32_t t = 0; t < threads; t++) {
+    const ck_span share = ck_cpu_share(span, t, threads);
+    ck_range *own = all + t * stride;
     memcpy(own, ranges, (size_t)matrix.columns * sizeof *own);
     for (int64_t i = share.first; i < share.first + share.count; i++) {
-      const double *row = ck_row(&matrix, i, 0);
+      const double *row = ck_dense_row(&matrix, i, 0);
       for (int32_t j = 0; j < matrix.columns; j++)
         own[j] = ck_range_join(own[j], ck_range_of(row[j]));
     }
   }
-  for (int32_t part = 0; part < threads; part++)
+  for (int32_t t = 0; t < threads; t++)
     for (int32_t j = 0; j < matrix.columns; j++)
-      ranges[j] = ck_range_join(ranges[j], all[part * stride + j]);
+      ranges[j] = ck_range_join(ranges[j], all[t * stride + j]);
   ck_arena_release(&arena);
   return CK_OK;
 }
@@ -109,7 +109,7 @@ static bool make_unit(const ck_matrix *matrix, int64_t row, bool is_mean) {
 }
 
 ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row) {
-  const int32_t threads = ck_cpu_threads(backend, span.count * ck_row_cells(&matrix), 8);
+  const int32_t threads = ck_cpu_threads(backend, span.count * ck_mean_row_cells(&matrix), 8);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = span.first; i < span.first + span.count; i++) {
     const bool is_mean = zero_row == NULL;
@@ -125,7 +125,7 @@ ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, dou
   const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 1);
   CK_PARALLEL_FOR(threads)
   for (int64_t slot = span.first; slot < span.first + span.count; slot++)
-    memcpy(to + slot * matrix.columns, ck_row(&matrix, ck_span_row(span, slot), 0),
+    memcpy(to + slot * matrix.columns, ck_dense_row(&matrix, ck_span_row(span, slot), 0),
            (size_t)matrix.columns * sizeof *to);
   return CK_OK;
 }
@@ -141,14 +141,14 @@ ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift,
   return CK_OK;
 }
 
-ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args outliers) {
+ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args args) {
   (void)backend;
-  memset(outliers.farthest, 0, (size_t)outliers.k * sizeof *outliers.farthest);
-  for (int32_t row = 0; row < outliers.rows; row++) {
-    const ck_pair pair = {row, outliers.labels[row], outliers.distances[row]};
-    if (pair.distance > outliers.farthest[pair.id].distance &&
-        (outliers.weights == NULL || outliers.weights[row] > 0))
-      outliers.farthest[pair.id] = pair;
+  memset(args.farthest, 0, (size_t)args.k * sizeof *args.farthest);
+  for (int32_t row = 0; row < args.rows; row++) {
+    const ck_pair pair = {row, args.labels[row], args.distances[row]};
+    if (pair.distance > args.farthest[pair.id].distance &&
+        (args.weights == NULL || args.weights[row] > 0))
+      args.farthest[pair.id] = pair;
   }
   return CK_OK;
 }
@@ -168,7 +168,7 @@ ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck
     double sums[CHAINS] = {0};
     for (int i = 0; i < CHAINS; i++) {
       const int64_t slot = ck_min(first + i, end - 1);
-      rows[i] = ck_row(&paired.matrix, ck_span_row(span, slot), i);
+      rows[i] = ck_dense_row(&paired.matrix, ck_span_row(span, slot), i);
       centres[i] = paired.centres + (paired.labels == NULL ? 0 : paired.labels[slot] * columns);
     }
     for (int64_t j = 0; j < columns; j++) {

@@ -80,10 +80,10 @@ static inline int32_t ck_cpu_threads(const ck_backend *backend, int64_t cells, d
   return ck_threads_for(backend->threads, (double)cells * work);
 }
 
-// Part `part` of a span cut into `parts`.
-static inline ck_span ck_cpu_share(ck_span span, int64_t part, int64_t parts) {
-  const int64_t first = span.count * part / parts;
-  return (ck_span){span.first + first, span.count * (part + 1) / parts - first, span.list};
+// Part `index` of a span cut into `count`.
+static inline ck_span ck_cpu_share(ck_span span, int64_t index, int64_t count) {
+  const int64_t first = span.count * index / count;
+  return (ck_span){span.first + first, span.count * (index + 1) / count - first, span.list};
 }
 
 static inline void ck_record_distance(const ck_paired_args *paired, int64_t slot, double distance) {
@@ -105,7 +105,7 @@ ck_status ck_cpu_rescale(ck_backend *backend, ck_matrix matrix, ck_span span, in
 ck_status ck_cpu_normalise(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
 ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, double *to);
 ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
-ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args outliers);
+ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args args);
 ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span);
 
 ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
@@ -117,8 +117,8 @@ ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared,
                              const int32_t *order);
 
 // Rounds the rows in up to a panel's worth of slots into `panel`, and zeros its other lanes.
-void ck_cpu_pack(const ck_cpu_operands *operands, ck_span span, const int32_t *slots, int32_t count,
-                 float *panel);
+void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                     int32_t count, float *panel);
 
 ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
                         const ck_prepared_centres *centres, ck_span span, int32_t *nearest);

@@ -10,9 +10,9 @@
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/row_access.h"
 #include "cpu/state.h"
 
 // Stats up to this size are copied for each thread, which then takes a share of the rows. Larger
@@ -20,58 +20,59 @@
 enum { PRIVATE_CELLS = 16384 };
 
 // Moved rows are listed this many slots at a time, and fetched this many ahead of their turn.
-enum { STRETCH = 1024, AHEAD = 4 };
+enum { LIST_ROWS = 1024, AHEAD = 4 };
 
 typedef struct {
   ck_update_args update;
   ck_cluster_sums sums;
   const ck_kernel *kernel;
-  ck_cuts cuts; // without cutters for weighted or compressed rows, and for values too large to have
-                // them
-} summation;
+  ck_extractors extractors; // without cutters for weighted or compressed rows, and for values too
+                            // large to have them
+} update_job;
 
 // A row that leaves one cluster and joins another. Either may be -1, for none.
 typedef struct {
   int32_t row;
   int32_t from;
   int32_t to;
-} step;
+} row_move;
 
 // A column with fewer limbs than its group has cutters so large there that nothing is cut off.
-static ck_cuts make_cuts(const ck_cluster_sums *sums, double *cutters, int32_t *limbs) {
-  const ck_cuts none = {0};
-  for (int32_t first = 0; first < sums->columns; first += CK_CUT_COLUMNS) {
-    const ck_limb_layout *fields = sums->layouts + first;
-    const int32_t count = (int32_t)ck_min(CK_CUT_COLUMNS, sums->columns - first);
+static ck_extractors make_extractors(const ck_cluster_sums *sums, double *constants,
+                                     int32_t *limbs) {
+  const ck_extractors none = {0};
+  for (int32_t first = 0; first < sums->columns; first += CK_LIMB_GROUP) {
+    const ck_limb_layout *layouts = sums->layouts + first;
+    const int32_t count = (int32_t)ck_min(CK_LIMB_GROUP, sums->columns - first);
     int32_t most = 0;
     for (int32_t j = 0; j < count; j++)
-      most = (int32_t)ck_max(most, fields[j].limbs);
-    limbs[first / CK_CUT_COLUMNS] = most;
+      most = (int32_t)ck_max(most, layouts[j].limbs);
+    limbs[first / CK_LIMB_GROUP] = most;
     for (int32_t j = 0; j < count; j++) {
-      const ck_limb_layout field = fields[j];
-      if (field.step != count || field.low + 32 * field.limbs > 900)
+      const ck_limb_layout layout = layouts[j];
+      if (layout.step != count || layout.low + 32 * layout.limbs > 900)
         return none;
       for (int32_t i = 0; i < most; i++)
-        cutters[field.first + i * count] =
-            ck_scale(1.5, 52 + field.low + 32 * (i < field.limbs ? i : field.limbs + 1));
+        constants[layout.first + i * count] =
+            ck_scale(1.5, 52 + layout.low + 32 * (i < layout.limbs ? i : layout.limbs + 1));
     }
   }
-  return (ck_cuts){cutters, limbs, sums->columns};
+  return (ck_extractors){constants, limbs, sums->columns};
 }
 
 // A dense row has an entry for each column, and no list of them.
 static void add_row(const ck_cluster_sums *sums, int64_t *cells, ck_entries row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
   int64_t *record = cells + cluster * sums->width;
-  const ck_limb_layout *fields = sums->layouts;
+  const ck_limb_layout *layouts = sums->layouts;
   for (int32_t i = 0; i < row.count; i++)
-    ck_exact_add(record, fields[row.columns == NULL ? i : row.columns[i]], row.values[i], weight,
+    ck_exact_add(record, layouts[row.columns == NULL ? i : row.columns[i]], row.values[i], weight,
                  sign);
   ck_add_weight(sums, cells, cluster, weight, sign);
 }
 
 // A row without weights weighs one unit of one limb.
-static void move_row(const summation *job, int64_t *cells, step move) {
+static void apply_move(const update_job *job, int64_t *cells, row_move move) {
   const int32_t from = move.from;
   const int32_t to = move.to;
   const ck_cluster_sums *sums = &job->sums;
@@ -79,9 +80,10 @@ static void move_row(const summation *job, int64_t *cells, step move) {
   const ck_entries row =
       ck_is_compressed(matrix)
           ? ck_entries_of(matrix, move.row)
-          : (ck_entries){sums->columns, NULL, (double *)ck_row(matrix, move.row, 0)};
-  if (job->cuts.cutters != NULL) {
-    job->kernel->transfer(&job->cuts, row.values, from < 0 ? NULL : cells + from * sums->width,
+          : (ck_entries){sums->columns, NULL, (double *)ck_dense_row(matrix, move.row, 0)};
+  if (job->extractors.constants != NULL) {
+    job->kernel->move_row(&job->extractors, row.values,
+                          from < 0 ? NULL : cells + from * sums->width,
                           to < 0 ? NULL : cells + to * sums->width);
     if (from >= 0)
       cells[ck_weight_cell(sums, from)]--;
@@ -109,7 +111,7 @@ static int32_t if_owned(int32_t cluster, ck_span owned) {
   return cluster >= owned.first && cluster < owned.first + owned.count ? cluster : -1;
 }
 
-static void count_moves(const summation *job, int64_t *cells, const int32_t *rows, int32_t count) {
+static void count_moves(const update_job *job, int64_t *cells, const int32_t *rows, int32_t count) {
   const ck_cluster_sums *sums = &job->sums;
   const double *weights = job->update.weights;
   cells[sums->size - 1] += count;
@@ -121,27 +123,27 @@ static void count_moves(const summation *job, int64_t *cells, const int32_t *row
 }
 
 // Handles the clusters in `owned`. Of the threads that see a row, only one counts its move.
-static void move_rows(const summation *job, ck_span span, int64_t *cells, ck_span owned,
+static void move_rows(const update_job *job, ck_span span, int64_t *cells, ck_span owned,
                       bool counts) {
   const ck_update_args *update = &job->update;
   const int64_t end = span.first + span.count;
-  int32_t rows[STRETCH] = {0};
-  for (int64_t first = span.first; first < end; first += STRETCH) {
-    const int32_t moved = list_moved(update, first, ck_min(first + STRETCH, end), rows);
+  int32_t rows[LIST_ROWS] = {0};
+  for (int64_t first = span.first; first < end; first += LIST_ROWS) {
+    const int32_t moved = list_moved(update, first, ck_min(first + LIST_ROWS, end), rows);
     if (counts)
       count_moves(job, cells, rows, moved);
-    step steps[STRETCH];
+    row_move moves[LIST_ROWS];
     int32_t count = 0;
     for (int32_t i = 0; i < moved; i++) {
-      steps[count] =
-          (step){rows[i], update->from == NULL ? -1 : if_owned(update->from[rows[i]], owned),
-                 if_owned(update->to == NULL ? 0 : update->to[rows[i]], owned)};
-      count += steps[count].from >= 0 || steps[count].to >= 0;
+      moves[count] =
+          (row_move){rows[i], update->from == NULL ? -1 : if_owned(update->from[rows[i]], owned),
+                     if_owned(update->to == NULL ? 0 : update->to[rows[i]], owned)};
+      count += moves[count].from >= 0 || moves[count].to >= 0;
     }
     for (int32_t i = 0; i < count; i++) {
       if (i + AHEAD < count && !ck_is_compressed(&update->matrix))
-        ck_fetch_row(update->matrix, steps[i + AHEAD].row);
-      move_row(job, cells, steps[i]);
+        ck_prefetch_row(update->matrix, moves[i + AHEAD].row);
+      apply_move(job, cells, moves[i]);
     }
   }
 }
@@ -152,52 +154,52 @@ static void record_moves(const ck_update_args *update, ck_span span) {
            (size_t)span.count * sizeof *update->to);
 }
 
-static void share_clusters(const summation *job, ck_span span, int32_t threads) {
+static void update_by_clusters(const update_job *job, ck_span span, int32_t threads) {
   const ck_span clusters = {0, job->sums.k, NULL};
   CK_OMP(parallel num_threads(threads))
   {
     CK_OMP(for schedule(static))
-    for (int32_t part = 0; part < threads; part++)
-      move_rows(job, span, job->sums.cells, ck_cpu_share(clusters, part, threads), part == 0);
+    for (int32_t t = 0; t < threads; t++)
+      move_rows(job, span, job->sums.cells, ck_cpu_share(clusters, t, threads), t == 0);
     CK_OMP(for schedule(static) nowait)
-    for (int32_t part = 0; part < threads; part++)
-      record_moves(&job->update, ck_cpu_share(span, part, threads));
+    for (int32_t t = 0; t < threads; t++)
+      record_moves(&job->update, ck_cpu_share(span, t, threads));
   }
 }
 
-static void share_rows(const summation *job, ck_span span, int32_t threads, int64_t *copies,
-                       int64_t stride) {
+static void update_by_rows(const update_job *job, ck_span span, int32_t threads, int64_t *copies,
+                           int64_t stride) {
   const ck_cluster_sums *sums = &job->sums;
   CK_PARALLEL_FOR(threads)
-  for (int32_t part = 0; part < threads; part++) {
-    const ck_span share = ck_cpu_share(span, part, threads);
-    memset(copies + part * stride, 0, (size_t)stride * sizeof *copies);
-    move_rows(job, share, copies + part * stride, (ck_span){0, sums->k, NULL}, true);
+  for (int32_t t = 0; t < threads; t++) {
+    const ck_span share = ck_cpu_share(span, t, threads);
+    memset(copies + t * stride, 0, (size_t)stride * sizeof *copies);
+    move_rows(job, share, copies + t * stride, (ck_span){0, sums->k, NULL}, true);
     record_moves(&job->update, share);
   }
-  for (int32_t part = 0; part < threads; part++)
-    (void)ck_cpu_merge(NULL, copies + part * stride, 1, sums->size, sums->cells);
+  for (int32_t t = 0; t < threads; t++)
+    (void)ck_cpu_merge(NULL, copies + t * stride, 1, sums->size, sums->cells);
 }
 
 ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span span,
                             ck_cluster_sums sums) {
   const int32_t threads =
-      ck_cpu_threads(backend, span.count * (ck_row_cells(&update.matrix) + 2), 1);
+      ck_cpu_threads(backend, span.count * (ck_mean_row_cells(&update.matrix) + 2), 1);
   const bool copied = threads > 1 && sums.size <= PRIVATE_CELLS;
   const int64_t stride = ck_round_up(sums.size, 16);
-  const bool has_cuts = update.weights == NULL && !ck_is_compressed(&update.matrix);
+  const bool has_extractors = update.weights == NULL && !ck_is_compressed(&update.matrix);
   ck_arena arena = {0};
   int64_t *copies = ck_arena_alloc(&arena, copied ? threads * stride : 0, sizeof *copies);
-  double *cutters = ck_arena_alloc(&arena, has_cuts ? sums.width : 0, sizeof *cutters);
-  int32_t *limbs = ck_arena_alloc(&arena, ck_ceil_div(sums.columns, CK_CUT_COLUMNS), sizeof *limbs);
+  double *constants = ck_arena_alloc(&arena, has_extractors ? sums.width : 0, sizeof *constants);
+  int32_t *limbs = ck_arena_alloc(&arena, ck_ceil_div(sums.columns, CK_LIMB_GROUP), sizeof *limbs);
   const ck_status status = ck_arena_check(&arena, backend->error);
-  summation job = {.update = update, .sums = sums, .kernel = ((const ck_cpu *)backend)->kernel};
-  if (status == CK_OK && has_cuts)
-    job.cuts = make_cuts(&sums, cutters, limbs);
+  update_job job = {.update = update, .sums = sums, .kernel = ((const ck_cpu *)backend)->kernel};
+  if (status == CK_OK && has_extractors)
+    job.extractors = make_extractors(&sums, constants, limbs);
   if (status == CK_OK && copied)
-    share_rows(&job, span, threads, copies, stride);
+    update_by_rows(&job, span, threads, copies, stride);
   else if (status == CK_OK)
-    share_clusters(&job, span, threads);
+    update_by_clusters(&job, span, threads);
   ck_arena_release(&arena);
   return status;
 }

@@ -12,10 +12,10 @@
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
 // same groups, so a panel examines few more groups than each of its rows needs.
-enum { TASK_ROWS = 8192, RUNS = 1024, LEAST_CELLS = 8192, PATIENCE = 60 };
+enum { CHUNK_ROWS = 8192, BUCKETS = 1024, CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60 };
 
 // Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
-// whole pass is under LEAST_CELLS, a trial of bounds that fails costs about three passes.
+// whole pass is under CHEAP_PASS_CELLS, a trial of bounds that fails costs about three passes.
 // Compressed rows keep no bounds: where those are forced, every row examines every group.
 ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prepared_rows *rows,
                                         int32_t k) {
@@ -27,7 +27,7 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
                              .min_group_size = (int32_t)tile,
                              .block_factor = 8,
                              .bytes_per_row = ck_max(36, 2 * columns),
-                             .min_passes = k * (columns + 8) < LEAST_CELLS ? PATIENCE : 0,
+                             .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
                              .worthwhile = k > 1 && (double)matrix->rows * k > 1e6 &&
                                            !ck_is_compressed(matrix)};
 }
@@ -56,7 +56,7 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
   return CK_OK;
 }
 
-static void screen_queue(ck_searcher *searcher, const ck_doubt *queue, int32_t count) {
+static void assign_queue(ck_searcher *searcher, const ck_unpruned_row *queue, int32_t count) {
   const int32_t width = searcher->operands->kernel->panel_rows;
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
     ck_batch batch = {.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done)};
@@ -65,35 +65,36 @@ static void screen_queue(ck_searcher *searcher, const ck_doubt *queue, int32_t c
         batch.slots[i] = queue[done + i].row;
         batch.groups[p] |= queue[done + i].groups;
       }
-    ck_screen(searcher, &batch);
+    ck_assign_batch(searcher, &batch);
   }
 }
 
-static void primed_task(ck_searcher *searcher, int64_t first, int64_t count) {
+static void assign_unpruned_chunk(ck_searcher *searcher, int64_t first, int64_t count) {
   const ck_yinyang_bounds bounds = *searcher->bounds;
   const int32_t *labels = searcher->nearest;
-  ck_doubt *doubts = searcher->doubts;
+  ck_unpruned_row *unpruned = searcher->unpruned;
   int32_t found = 0;
   for (int64_t row = first; row < first + count; row++) {
-    doubts[found] = (ck_doubt){(int32_t)row, ck_groups_to_examine(&bounds, row, labels[row])};
-    found += doubts[found].groups != 0;
+    unpruned[found] =
+        (ck_unpruned_row){(int32_t)row, ck_groups_to_examine(&bounds, row, labels[row])};
+    found += unpruned[found].groups != 0;
   }
   if (bounds.groups == 1) {
-    screen_queue(searcher, doubts, found);
+    assign_queue(searcher, unpruned, found);
     return;
   }
   int32_t shift = 0;
-  while ((searcher->operands->centres.k - 1) >> shift >= RUNS)
+  while ((searcher->operands->centres.k - 1) >> shift >= BUCKETS)
     shift++;
-  int32_t starts[RUNS + 1] = {0};
+  int32_t starts[BUCKETS + 1] = {0};
   for (int32_t i = 0; i < found; i++)
-    starts[(bounds.positions[labels[doubts[i].row]] >> shift) + 1]++;
-  for (int32_t run = 0; run < RUNS; run++)
-    starts[run + 1] += starts[run];
-  ck_doubt *queue = doubts + count;
+    starts[(bounds.positions[labels[unpruned[i].row]] >> shift) + 1]++;
+  for (int32_t bucket = 0; bucket < BUCKETS; bucket++)
+    starts[bucket + 1] += starts[bucket];
+  ck_unpruned_row *queue = unpruned + count;
   for (int32_t i = 0; i < found; i++)
-    queue[starts[bounds.positions[labels[doubts[i].row]] >> shift]++] = doubts[i];
-  screen_queue(searcher, queue, found);
+    queue[starts[bounds.positions[labels[unpruned[i].row]] >> shift]++] = unpruned[i];
+  assign_queue(searcher, queue, found);
 }
 
 ck_status ck_cpu_assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
@@ -104,6 +105,6 @@ ck_status ck_cpu_assign_yinyang(ck_backend *backend, const ck_prepared_rows *row
   like.nearest = nearest;
   if (ck_is_compressed(&operands.rows.matrix))
     *bounds.examined += span.count * bounds.groups;
-  return bounds.initialised ? ck_search(like, primed_task, TASK_ROWS)
-                            : ck_search(like, ck_screen_all, CK_BATCH_ROWS);
+  return bounds.initialised ? ck_assign_in_chunks(like, assign_unpruned_chunk, CHUNK_ROWS)
+                            : ck_assign_in_chunks(like, ck_assign_chunk, CK_BATCH_ROWS);
 }

@@ -21,9 +21,9 @@ ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_dtype type, 
 
 // The views are the result and the two operands, all of one shape.
 static ck_status run_map(ck_backend *backend, ck_operator op, const ck_view *views) {
-  const ck_map job = {op, ck_loop_over(views, 3), ck_operand_of(views), ck_operand_of(views + 1),
-                      ck_operand_of(views + 2)};
-  return job.loop.count == 0 ? CK_OK : backend->ops->array.map(backend, &job);
+  const ck_map args = {op, ck_loop_over(views, 3), ck_operand_of(views), ck_operand_of(views + 1),
+                       ck_operand_of(views + 2)};
+  return args.loop.count == 0 ? CK_OK : backend->ops->array.map(backend, &args);
 }
 
 ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype type, ck_view *copy) {
@@ -33,18 +33,18 @@ ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype typ
   return run_map(scope->backend, CK_OP_COPY, views);
 }
 
-static bool in_step(const ck_view *a, const ck_view *b) {
+static bool same_cells(const ck_view *a, const ck_view *b) {
   bool same = a->data == b->data && a->type == b->type;
   for (int32_t axis = 0; axis < a->rank; axis++)
     same = same && (a->dim[axis] == 1 || a->stride[axis] == b->stride[axis]);
   return same;
 }
 
-static ck_status spread_copy(ck_scope *scope, const ck_view *view, const ck_view *shape,
-                             ck_view *spread) {
+static ck_status broadcast_copy(ck_scope *scope, const ck_view *view, const ck_view *shape,
+                                ck_view *broadcast) {
   ck_view copy;
   CK_TRY(ck_array_dense_copy(scope, view, view->type, &copy));
-  return ck_broadcast_to(&copy, shape, spread, scope->backend->error);
+  return ck_broadcast_to(&copy, shape, broadcast, scope->backend->error);
 }
 
 ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const ck_view *b,
@@ -54,8 +54,8 @@ ck_status ck_array_map(ck_scope *scope, ck_operator op, const ck_view *a, const 
   for (int v = 1; v < 3; v++) {
     const ck_view *operand = v == 1 ? a : b;
     CK_TRY(ck_broadcast_to(operand, out, views + v, scope->backend->error));
-    if (ck_views_overlap(operand, out) && !in_step(views + v, out))
-      CK_TRY(spread_copy(scope, operand, out, views + v));
+    if (ck_views_overlap(operand, out) && !same_cells(views + v, out))
+      CK_TRY(broadcast_copy(scope, operand, out, views + v));
   }
   return run_map(scope->backend, op, views);
 }
@@ -119,55 +119,55 @@ ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const c
     longest = folded.dim[axis] > folded.dim[longest] ? axis : longest;
   }
   const ck_loop runs = ck_loop_over(&folded, 1);
-  ck_reduction job = {
+  ck_reduction args = {
       .op = op, .skip_na = skip_na, .length = runs.count, .step = runs.stride[0][0]};
   if (runs.rank > 1) {
-    job.length = in->dim[longest];
-    job.step = in->stride[longest];
+    args.length = in->dim[longest];
+    args.step = in->stride[longest];
     views[0] = ck_view_slice(in, longest, 0, 1, 1);
     CK_TRY(ck_array_scratch(scope, views, CK_DTYPE_DOUBLE, views + 1));
   }
-  job.loop = ck_loop_over(views, 2);
-  job.in = ck_operand_of(views);
-  job.out = ck_operand_of(views + 1);
-  CK_TRY(scope->backend->ops->array.reduce(scope->backend, &job));
+  args.loop = ck_loop_over(views, 2);
+  args.in = ck_operand_of(views);
+  args.out = ck_operand_of(views + 1);
+  CK_TRY(scope->backend->ops->array.reduce(scope->backend, &args));
   return runs.rank > 1 ? ck_array_reduce(scope, op, false, views + 1, out) : CK_OK;
 }
 
-static ck_status run_picking(ck_scope *scope, const ck_selection *selection, const ck_view *plain,
-                             bool scatter) {
+static ck_status run_gather_scatter(ck_scope *scope, const ck_selection *selection,
+                                    const ck_view *plain, bool scatter) {
   ck_backend *backend = scope->backend;
   const ck_view *shape = &selection->shape;
-  ck_gather_args job = {.loop = {.count = ck_view_count(shape), .rank = shape->rank},
-                        .plain = ck_operand_of(plain),
-                        .listed = ck_operand_of(shape),
-                        .scatter = scatter};
-  if (job.loop.count == 0)
+  ck_gather_args args = {.loop = {.count = ck_view_count(shape), .rank = shape->rank},
+                         .plain = ck_operand_of(plain),
+                         .listed = ck_operand_of(shape),
+                         .scatter = scatter};
+  if (args.loop.count == 0)
     return CK_OK;
   for (int32_t axis = 0; axis < shape->rank; axis++) {
-    job.loop.dim[axis] = shape->dim[axis];
-    job.loop.stride[0][axis] = plain->stride[axis];
-    job.loop.stride[1][axis] = shape->stride[axis];
+    args.loop.dim[axis] = shape->dim[axis];
+    args.loop.stride[0][axis] = plain->stride[axis];
+    args.loop.stride[1][axis] = shape->stride[axis];
     if (selection->lists[axis] == NULL)
       continue;
     int64_t *list = CK_ALLOC(scope, int64_t, shape->dim[axis]);
     CK_TRY(ck_scope_check(scope));
     CK_TRY(backend->ops->memory.upload(backend, list, selection->lists[axis],
                                        CK_BYTES(list, shape->dim[axis])));
-    job.lists[axis] = list;
+    args.lists[axis] = list;
   }
-  return backend->ops->array.gather_scatter(backend, &job);
+  return backend->ops->array.gather_scatter(backend, &args);
 }
 
 ck_status ck_array_gather(ck_scope *scope, const ck_selection *from, const ck_view *out) {
-  return run_picking(scope, from, out, false);
+  return run_gather_scatter(scope, from, out, false);
 }
 
 ck_status ck_array_scatter(ck_scope *scope, const ck_view *value, const ck_selection *to) {
-  ck_view spread;
+  ck_view broadcast;
   CK_TRY(ck_view_check_writable(to->whole, scope->backend->error));
-  CK_TRY(ck_broadcast_to(value, &to->shape, &spread, scope->backend->error));
+  CK_TRY(ck_broadcast_to(value, &to->shape, &broadcast, scope->backend->error));
   if (ck_views_overlap(value, to->whole))
-    CK_TRY(spread_copy(scope, value, &to->shape, &spread));
-  return run_picking(scope, to, &spread, true);
+    CK_TRY(broadcast_copy(scope, value, &to->shape, &broadcast));
+  return run_gather_scatter(scope, to, &broadcast, true);
 }

@@ -11,7 +11,7 @@
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
 
-static bool lies_by_column(const ck_view *matrix, int32_t *lead) {
+static bool is_column_major(const ck_view *matrix, int32_t *lead) {
   const int64_t apart = matrix->dim[1] == 1 ? matrix->dim[0] : matrix->stride[1];
   *lead = (int32_t)apart;
   return (matrix->dim[0] == 1 || matrix->stride[0] == 1) && apart >= matrix->dim[0] &&
@@ -20,10 +20,11 @@ static bool lies_by_column(const ck_view *matrix, int32_t *lead) {
 
 // Whether BLAS can use the matrix where it lies.
 static bool as_factor(const ck_view *matrix, ck_dtype type, ck_gemm_operand *factor) {
-  const ck_view turned = ck_view_transpose(matrix);
+  const ck_view transposed = ck_view_transpose(matrix);
   factor->data = matrix->data;
-  factor->transposed = !lies_by_column(matrix, &factor->lead);
-  return matrix->type == type && (!factor->transposed || lies_by_column(&turned, &factor->lead));
+  factor->transposed = !is_column_major(matrix, &factor->lead);
+  return matrix->type == type &&
+         (!factor->transposed || is_column_major(&transposed, &factor->lead));
 }
 
 static ck_status to_factor(ck_scope *scope, const ck_view *matrix, ck_dtype type,
@@ -67,26 +68,27 @@ ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const c
     const ck_view factor = ck_view_constant(beta);
     return ck_array_map(scope, beta == 0 ? CK_OP_COPY : CK_OP_MULTIPLY, &factor, out, out);
   }
-  ck_gemm_args job = {.type = backend->ops->array.gemm_takes_narrow ? widest_type(a, b, out)
-                                                                    : CK_DTYPE_DOUBLE,
-                      .m = (int32_t)a->dim[0],
-                      .n = (int32_t)b->dim[1],
-                      .k = (int32_t)a->dim[1],
-                      .alpha = alpha,
-                      .beta = beta};
+  ck_gemm_args args = {.type = backend->ops->array.gemm_takes_narrow ? widest_type(a, b, out)
+                                                                     : CK_DTYPE_DOUBLE,
+                       .m = (int32_t)a->dim[0],
+                       .n = (int32_t)b->dim[1],
+                       .k = (int32_t)a->dim[1],
+                       .alpha = alpha,
+                       .beta = beta};
   const bool direct =
-      as_factor(out, job.type, &job.c) && !ck_views_overlap(out, a) && !ck_views_overlap(out, b);
-  if (direct && job.c.transposed) {
-    const ck_view turned[] = {ck_view_transpose(b), ck_view_transpose(a), ck_view_transpose(out)};
-    return ck_array_gemm(scope, alpha, turned, turned + 1, beta, turned + 2);
+      as_factor(out, args.type, &args.c) && !ck_views_overlap(out, a) && !ck_views_overlap(out, b);
+  if (direct && args.c.transposed) {
+    const ck_view transposed[] = {ck_view_transpose(b), ck_view_transpose(a),
+                                  ck_view_transpose(out)};
+    return ck_array_gemm(scope, alpha, transposed, transposed + 1, beta, transposed + 2);
   }
-  CK_TRY(to_factor(scope, a, job.type, &job.a));
-  CK_TRY(to_factor(scope, b, job.type, &job.b));
+  CK_TRY(to_factor(scope, a, args.type, &args.a));
+  CK_TRY(to_factor(scope, b, args.type, &args.b));
   if (direct)
-    return backend->ops->array.gemm(backend, &job);
+    return backend->ops->array.gemm(backend, &args);
   ck_view result;
-  CK_TRY((beta == 0 ? ck_array_scratch : ck_array_dense_copy)(scope, out, job.type, &result));
-  job.c = (ck_gemm_operand){result.data, job.m, false};
-  CK_TRY(backend->ops->array.gemm(backend, &job));
+  CK_TRY((beta == 0 ? ck_array_scratch : ck_array_dense_copy)(scope, out, args.type, &result));
+  args.c = (ck_gemm_operand){result.data, args.m, false};
+  CK_TRY(backend->ops->array.gemm(backend, &args));
   return ck_array_copy(scope, &result, out);
 }

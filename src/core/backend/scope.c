@@ -6,8 +6,8 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 
-struct ck_held {
-  struct ck_held *previous;
+struct ck_allocation {
+  struct ck_allocation *previous;
   void *memory;
   int64_t bytes;
 };
@@ -17,19 +17,19 @@ ck_scope ck_scope_open(ck_backend *backend) {
 }
 
 void *ck_scope_alloc(ck_scope *scope, int64_t count, size_t size) {
-  struct ck_held *held = CK_ALLOC_HOST(scope, struct ck_held, 1);
-  if (held == NULL || scope->status != CK_OK)
+  struct ck_allocation *allocation = CK_ALLOC_HOST(scope, struct ck_allocation, 1);
+  if (allocation == NULL || scope->status != CK_OK)
     return NULL;
   const int64_t bytes = ck_max(count, 1) * (int64_t)size;
-  scope->status = scope->backend->ops->memory.alloc(scope->backend, bytes, &held->memory);
+  scope->status = scope->backend->ops->memory.alloc(scope->backend, bytes, &allocation->memory);
   if (scope->status != CK_OK)
     return NULL;
-  held->bytes = bytes;
+  allocation->bytes = bytes;
   scope->backend->bytes += bytes;
   scope->backend->peak_bytes = ck_max(scope->backend->peak_bytes, scope->backend->bytes);
-  held->previous = scope->held;
-  scope->held = held;
-  return held->memory;
+  allocation->previous = scope->last;
+  scope->last = allocation;
+  return allocation->memory;
 }
 
 ck_status ck_scope_check(const ck_scope *scope) {
@@ -38,9 +38,9 @@ ck_status ck_scope_check(const ck_scope *scope) {
 }
 
 ck_status ck_scope_close(ck_scope *scope, ck_status status) {
-  for (; scope->held != NULL; scope->held = scope->held->previous) {
-    scope->backend->ops->memory.dealloc(scope->backend, scope->held->memory, scope->held->bytes);
-    scope->backend->bytes -= scope->held->bytes;
+  for (; scope->last != NULL; scope->last = scope->last->previous) {
+    scope->backend->ops->memory.dealloc(scope->backend, scope->last->memory, scope->last->bytes);
+    scope->backend->bytes -= scope->last->bytes;
   }
   ck_arena_release(&scope->host);
   scope->status = CK_OK;

@@ -12,7 +12,7 @@ CK_BEGIN_C
 typedef struct ck_scope {
   ck_backend *backend;
   ck_arena host;
-  struct ck_held *held;
+  struct ck_allocation *last;
   ck_status status; // of the first request that the back end refused
 } ck_scope;
 

@@ -14,9 +14,9 @@
 // The address sanitizer would take the padding around a block for part of it.
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
-#define FENCE(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+#define POISON(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
 #else
-#define FENCE(start, bytes) (void)0
+#define POISON(start, bytes) (void)0
 #endif
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
@@ -45,20 +45,20 @@ static void advise_huge_pages(char *start, size_t bytes) {
 void *ck_arena_alloc(ck_arena *arena, int64_t count, size_t size) {
   if (arena->refused > 0)
     return NULL;
-  const bool absurd = (double)count * (double)size > (double)(SIZE_MAX / 4);
+  const bool too_large = (double)count * (double)size > (double)(SIZE_MAX / 4);
   const size_t bytes = (size_t)count * size;
-  const bool refused = absurd || ck_failpoint_fires(CK_EVENT_HOST);
+  const bool refused = too_large || ck_failpoint_fires(CK_EVENT_HOST);
   struct ck_block *block = refused ? NULL : malloc(sizeof *block + ALIGNMENT + bytes);
   if (block == NULL) {
-    arena->refused = absurd ? INT64_MAX : (int64_t)bytes + 1;
+    arena->refused = too_large ? INT64_MAX : (int64_t)bytes + 1;
     return NULL;
   }
   block->previous = arena->last;
   arena->last = block;
   live_blocks++;
   char *start = align((char *)(block + 1), ALIGNMENT);
-  FENCE(block + 1, (size_t)(start - (char *)(block + 1)));
-  FENCE(start + bytes, (size_t)((char *)(block + 1) + ALIGNMENT - start));
+  POISON(block + 1, (size_t)(start - (char *)(block + 1)));
+  POISON(start + bytes, (size_t)((char *)(block + 1) + ALIGNMENT - start));
   advise_huge_pages(start, bytes);
   return start;
 }

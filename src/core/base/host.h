@@ -18,10 +18,10 @@ int32_t ck_threads_for(int32_t allowed, double work);
 // Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
 #ifdef _OPENMP
 #define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
-#define CK_PARALLEL_TASKS(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
+#define CK_PARALLEL_DYNAMIC(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))
 #else
 #define CK_PARALLEL_FOR(threads) (void)(threads);
-#define CK_PARALLEL_TASKS(threads) (void)(threads);
+#define CK_PARALLEL_DYNAMIC(threads) (void)(threads);
 #endif
 
 // This thread's number inside a parallel region.

@@ -45,9 +45,9 @@ typedef struct {
 } ck_reduction;
 
 // Whether the cells of neighbouring results lie closer together than those of one result.
-CK_SHARED bool ck_folds_across(const ck_reduction *job) {
-  const int64_t apart = job->loop.stride[0][0];
-  return job->loop.count > 1 && ck_max(apart, -apart) < ck_max(job->step, -job->step);
+CK_SHARED bool ck_folds_across(const ck_reduction *args) {
+  const int64_t apart = args->loop.stride[0][0];
+  return args->loop.count > 1 && ck_max(apart, -apart) < ck_max(args->step, -args->step);
 }
 
 // An offset that names no cell: it reads as NA, and takes no value.
@@ -63,25 +63,26 @@ typedef struct {
   bool scatter;
 } ck_gather_args;
 
-CK_SHARED void ck_gather_scatter_cell(const ck_gather_args *job, int64_t step) {
+CK_SHARED void ck_gather_scatter_cell(const ck_gather_args *args, int64_t step) {
   int64_t plain = 0;
   int64_t listed = 0;
   bool found = true;
   CK_ROLLED
-  for (int32_t axis = 0; axis < job->loop.rank; axis++) {
-    const int64_t i = step % job->loop.dim[axis];
+  for (int32_t axis = 0; axis < args->loop.rank; axis++) {
+    const int64_t i = step % args->loop.dim[axis];
     const int64_t offset =
-        job->lists[axis] == NULL ? i * job->loop.stride[1][axis] : job->lists[axis][i];
+        args->lists[axis] == NULL ? i * args->loop.stride[1][axis] : args->lists[axis][i];
     found = found && offset != CK_NOWHERE;
     listed += found ? offset : 0;
-    plain += i * job->loop.stride[0][axis];
-    step /= job->loop.dim[axis];
+    plain += i * args->loop.stride[0][axis];
+    step /= args->loop.dim[axis];
   }
-  if (!job->scatter)
-    ck_cell_write(job->plain.data, job->plain.type, plain,
-                  found ? ck_operand_read(&job->listed, listed) : ck_na());
+  if (!args->scatter)
+    ck_cell_write(args->plain.data, args->plain.type, plain,
+                  found ? ck_operand_read(&args->listed, listed) : ck_na());
   else if (found)
-    ck_cell_write(job->listed.data, job->listed.type, listed, ck_operand_read(&job->plain, plain));
+    ck_cell_write(args->listed.data, args->listed.type, listed,
+                  ck_operand_read(&args->plain, plain));
 }
 
 // A matrix as BLAS takes it: by column, `lead` cells apart, and perhaps to be read transposed.

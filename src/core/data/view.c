@@ -54,8 +54,8 @@ ck_extent ck_view_extent(const ck_view *view) {
   const int64_t size = ck_dtype_size(view->type);
   ck_extent extent = {start, start + (uintptr_t)size};
   for (int32_t axis = 0; axis < view->rank; axis++) {
-    const int64_t reach = (view->dim[axis] - 1) * view->stride[axis] * size;
-    *(reach < 0 ? &extent.begin : &extent.end) += (uintptr_t)reach;
+    const int64_t distance = (view->dim[axis] - 1) * view->stride[axis] * size;
+    *(distance < 0 ? &extent.begin : &extent.end) += (uintptr_t)distance;
   }
   return extent;
 }
@@ -93,16 +93,16 @@ bool ck_views_overlap(const ck_view *a, const ck_view *b) {
 
 ck_status ck_view_check(const ck_view *view, ck_error *error) {
   double cells = 1;
-  double reach = 0;
+  double distance = 0;
   for (int32_t axis = 0; axis < view->rank; axis++) {
     if (view->dim[axis] < 0)
       return ck_fail(error, CK_ERROR_ARGUMENT, "Extent %d of an array is negative.", axis + 1);
     cells *= (double)ck_max(view->dim[axis], 1);
-    reach += (double)ck_max(view->dim[axis] - 1, 0) * fabs((double)view->stride[axis]);
+    distance += (double)ck_max(view->dim[axis] - 1, 0) * fabs((double)view->stride[axis]);
   }
-  if (cells > CK_MAX_CELLS || reach > CK_MAX_CELLS)
+  if (cells > CK_MAX_CELLS || distance > CK_MAX_CELLS)
     return ck_fail(error, CK_ERROR_ARGUMENT, "An array cannot span %.3g cells: the limit is 2^48.",
-                   cells > CK_MAX_CELLS ? cells : reach);
+                   cells > CK_MAX_CELLS ? cells : distance);
   if ((uintptr_t)view->data % (uintptr_t)ck_dtype_size(view->type) != 0)
     return ck_fail(error, CK_ERROR_ARGUMENT, "The address is not a multiple of a cell's %d bytes.",
                    (int)ck_dtype_size(view->type));
@@ -111,13 +111,13 @@ ck_status ck_view_check(const ck_view *view, ck_error *error) {
 
 ck_status ck_view_check_writable(const ck_view *view, ck_error *error) {
   const ck_loop loop = ck_loop_over(view, 1);
-  int64_t reach = 0;
+  int64_t distance = 0;
   for (int32_t axis = 0; loop.count > 1 && axis < loop.rank; axis++) {
-    if (llabs(loop.stride[0][axis]) <= reach)
+    if (llabs(loop.stride[0][axis]) <= distance)
       return ck_fail(
           error, CK_ERROR_ARGUMENT,
           "The strides of the array to write to let its cells overlap. Write to a copy.");
-    reach += (loop.dim[axis] - 1) * llabs(loop.stride[0][axis]);
+    distance += (loop.dim[axis] - 1) * llabs(loop.stride[0][axis]);
   }
   return CK_OK;
 }
@@ -201,17 +201,17 @@ ck_status ck_broadcast_shape(const ck_view *a, const ck_view *b, ck_view *shape,
   return ck_view_check(shape, error);
 }
 
-ck_status ck_broadcast_to(const ck_view *view, const ck_view *shape, ck_view *spread,
+ck_status ck_broadcast_to(const ck_view *view, const ck_view *shape, ck_view *broadcast,
                           ck_error *error) {
-  *spread = *view;
-  spread->rank = shape->rank;
+  *broadcast = *view;
+  broadcast->rank = shape->rank;
   for (int32_t axis = 0; axis < ck_max(view->rank, shape->rank); axis++) {
     const int64_t extent = extent_of(view, axis);
-    spread->dim[axis] = extent_of(shape, axis);
+    broadcast->dim[axis] = extent_of(shape, axis);
     if (extent == 1)
-      spread->stride[axis] = 0;
-    else if (extent != spread->dim[axis])
-      return unconformable(axis, spread->dim[axis], extent, error);
+      broadcast->stride[axis] = 0;
+    else if (extent != broadcast->dim[axis])
+      return unconformable(axis, broadcast->dim[axis], extent, error);
   }
   return CK_OK;
 }

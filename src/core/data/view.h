@@ -66,7 +66,7 @@ int64_t ck_view_offset(const ck_view *view, int64_t position);
 
 // The dense shape to which both broadcast: missing axes have extent 1, and an extent of 1 repeats.
 ck_status ck_broadcast_shape(const ck_view *a, const ck_view *b, ck_view *shape, ck_error *error);
-ck_status ck_broadcast_to(const ck_view *view, const ck_view *shape, ck_view *spread,
+ck_status ck_broadcast_to(const ck_view *view, const ck_view *shape, ck_view *broadcast,
                           ck_error *error);
 
 // A walk over up to three views of one shape. Its rank is at least 1.

@@ -34,28 +34,28 @@ static uint64_t hash_row(const double *row, int32_t columns) {
 // It grows with the distinct rows, which are fewer than the clusters.
 typedef struct {
   ck_arena memory;
-  uint64_t *slots;
+  uint64_t *buckets;
   int64_t capacity;
   int64_t count;
 } hash_set;
 
 static void insert(hash_set *set, uint64_t hash) {
-  int64_t slot = (int64_t)ck_mulhi(hash, (uint64_t)set->capacity);
-  while (set->slots[slot] != 0 && set->slots[slot] != hash)
-    slot = (slot + 1) % set->capacity;
-  set->count += set->slots[slot] == 0;
-  set->slots[slot] = hash;
+  int64_t bucket = (int64_t)ck_mulhi(hash, (uint64_t)set->capacity);
+  while (set->buckets[bucket] != 0 && set->buckets[bucket] != hash)
+    bucket = (bucket + 1) % set->capacity;
+  set->count += set->buckets[bucket] == 0;
+  set->buckets[bucket] = hash;
 }
 
-static ck_status make_room(hash_set *set, ck_error *error) {
+static ck_status grow_if_full(hash_set *set, ck_error *error) {
   if (3 * set->count < 2 * set->capacity)
     return CK_OK;
   hash_set larger = {.capacity = ck_max(1024, 2 * set->capacity)};
-  larger.slots = ck_arena_zeros(&larger.memory, larger.capacity, sizeof *larger.slots);
+  larger.buckets = ck_arena_zeros(&larger.memory, larger.capacity, sizeof *larger.buckets);
   CK_TRY(ck_arena_check(&larger.memory, error));
-  for (int64_t slot = 0; slot < set->capacity; slot++)
-    if (set->slots[slot] != 0)
-      insert(&larger, set->slots[slot]);
+  for (int64_t bucket = 0; bucket < set->capacity; bucket++)
+    if (set->buckets[bucket] != 0)
+      insert(&larger, set->buckets[bucket]);
   ck_arena_release(&set->memory);
   *set = larger;
   return CK_OK;
@@ -64,22 +64,22 @@ static ck_status make_room(hash_set *set, ck_error *error) {
 // The count only words an error, so rows are told apart by 63-bit hashes.
 static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
   const ck_source *source = input->source;
-  ck_matrix stage;
-  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &stage));
-  for (int64_t first = 0; first < source->rows; first += stage.rows) {
+  ck_matrix staging;
+  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &staging));
+  for (int64_t first = 0; first < source->rows; first += staging.rows) {
     const ck_source block =
-        ck_source_slice(source, first, ck_min(stage.rows, source->rows - first));
-    CK_TRY(ck_read_rows(scope->backend, &block, stage));
+        ck_source_slice(source, first, ck_min(staging.rows, source->rows - first));
+    CK_TRY(ck_read_rows(scope->backend, &block, staging));
     for (int64_t i = 0; i < block.rows; i++) {
       if (input->weights != NULL && input->weights[first + i] == 0)
         continue;
-      double *row = stage.values + i * stage.columns;
-      for (int32_t j = 0; j < stage.columns; j++)
+      double *row = staging.values + i * staging.columns;
+      for (int32_t j = 0; j < staging.columns; j++)
         row[j] = ck_as_held(input->precision, row[j]);
       if (input->metric == CK_METRIC_COSINE)
-        (void)ck_make_unit(row, stage.columns, false);
-      CK_TRY(make_room(seen, scope->backend->error));
-      insert(seen, hash_row(row, stage.columns));
+        (void)ck_make_unit(row, staging.columns, false);
+      CK_TRY(grow_if_full(seen, scope->backend->error));
+      insert(seen, hash_row(row, staging.columns));
     }
   }
   return ck_fail_few_rows(scope->backend->error, seen->count);

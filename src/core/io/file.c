@@ -18,8 +18,8 @@
 enum {
   BUFFER_BYTES = 1 << 18,
   BUFFER_SLACK = 64, // for a prefix
-  MOST_THREADS = 128,
-  TILE_COLUMNS = 8,  // of a file by column: as doubles they fill a cache line of each row
+  MAX_THREADS = 128,
+  CHUNK_COLUMNS = 8, // of a file by column: as doubles they fill a cache line of each row
   BATCH = 256,       // cells converted at a time
   NEAR_BYTES = 4096, // a shorter gap between wanted rows costs less to read than to skip
   RAGGED = -3        // a result besides those of disk.h
@@ -30,8 +30,8 @@ typedef struct {
   const ck_piece *piece;
   ck_matrix host;
   int handle;
-  int64_t row_bytes; // from a cell to the one below it
-  int64_t room;      // the stored rows of a tile that fit into a buffer
+  int64_t row_bytes;   // from a cell to the one below it
+  int64_t buffer_rows; // the stored rows of a tile that fit into a buffer
 } file_job;
 
 // Rows of the piece, and columns of the source.
@@ -40,7 +40,7 @@ typedef struct {
   int64_t end;
   int32_t column;
   int32_t columns;
-} file_tile;
+} file_chunk;
 
 #define WIDEN(type, number)                                                                        \
   CK_OMP(simd)                                                                                     \
@@ -125,7 +125,7 @@ static int64_t end_of_near(const file_job *job, int64_t first, int64_t end) {
   if (kept == NULL)
     return end;
   int64_t i = first + 1;
-  while (i < end && kept[i] - kept[first] < job->room &&
+  while (i < end && kept[i] - kept[first] < job->buffer_rows &&
          (kept[i] - kept[i - 1] - 1) * job->row_bytes <= NEAR_BYTES)
     i++;
   return i;
@@ -140,7 +140,7 @@ static int64_t end_of_adjacent(const file_job *job, int64_t first, int64_t end) 
   return i;
 }
 
-static int read_by_row(const file_job *job, file_tile run, unsigned char *buffer) {
+static int read_by_row(const file_job *job, file_chunk run, unsigned char *buffer) {
   const ck_layout *layout = &job->file->layout;
   const int64_t top = ck_piece_row(job->piece, run.first);
   const int64_t last = (ck_piece_row(job->piece, run.end - 1) - top) * layout->step;
@@ -162,13 +162,13 @@ static int read_by_row(const file_job *job, file_tile run, unsigned char *buffer
   return 0;
 }
 
-static int read_by_column(const file_job *job, file_tile run, unsigned char *buffer) {
+static int read_by_column(const file_job *job, file_chunk run, unsigned char *buffer) {
   const ck_layout *layout = &job->file->layout;
-  const int32_t *picks = job->file->stored_columns;
+  const int32_t *stored_columns = job->file->stored_columns;
   const int64_t top = ck_piece_row(job->piece, run.first);
   const int64_t bytes = (ck_piece_row(job->piece, run.end - 1) - top + 1) * layout->size;
   for (int32_t j = 0; j < run.columns; j++) {
-    const int64_t stored = picks == NULL ? run.column + j : picks[run.column + j];
+    const int64_t stored = stored_columns == NULL ? run.column + j : stored_columns[run.column + j];
     const int64_t offset = layout->offset + stored * layout->step + top * layout->size;
     const int result = ck_disk_read(job->handle, offset, bytes, buffer + j * bytes);
     if (result != 0)
@@ -184,34 +184,34 @@ static int read_by_column(const file_job *job, file_tile run, unsigned char *buf
   return 0;
 }
 
-static int read_tile(const file_job *job, file_tile tile, unsigned char *buffer) {
+static int read_chunk(const file_job *job, file_chunk chunk, unsigned char *buffer) {
   int result = 0;
-  for (file_tile run = tile; run.first < tile.end && result == 0; run.first = run.end) {
-    run.end = end_of_near(job, run.first, tile.end);
+  for (file_chunk run = chunk; run.first < chunk.end && result == 0; run.first = run.end) {
+    run.end = end_of_near(job, run.first, chunk.end);
     result = job->file->layout.by_column ? read_by_column(job, run, buffer)
                                          : read_by_row(job, run, buffer);
   }
   return result;
 }
 
-static int read_tiles(const file_job *job, int32_t threads, unsigned char *buffers) {
+static int read_chunks(const file_job *job, int32_t threads, unsigned char *buffers) {
   const ck_layout *layout = &job->file->layout;
   const int64_t rows = job->piece->source.rows;
   const int32_t columns = job->host.columns;
-  const int32_t width = layout->by_column ? TILE_COLUMNS : BUFFER_BYTES / layout->size;
+  const int32_t width = layout->by_column ? CHUNK_COLUMNS : BUFFER_BYTES / layout->size;
   const int64_t across = ck_ceil_div(columns, width);
-  const int64_t height = ck_min(job->room, ck_ceil_div(rows, ck_ceil_div(threads, across)));
-  const int64_t tiles = ck_ceil_div(rows, height) * across;
-  int results[MOST_THREADS] = {0};
-  CK_PARALLEL_TASKS(threads)
-  for (int64_t t = 0; t < tiles; t++) {
+  const int64_t height = ck_min(job->buffer_rows, ck_ceil_div(rows, ck_ceil_div(threads, across)));
+  const int64_t chunks = ck_ceil_div(rows, height) * across;
+  int results[MAX_THREADS] = {0};
+  CK_PARALLEL_DYNAMIC(threads)
+  for (int64_t t = 0; t < chunks; t++) {
     const int64_t thread = ck_thread_index();
     const int64_t first = t / across * height;
     const int32_t column = (int32_t)(t % across) * width;
-    const file_tile tile = {first, ck_min(first + height, rows), column,
-                            (int32_t)ck_min(width, columns - column)};
+    const file_chunk chunk = {first, ck_min(first + height, rows), column,
+                              (int32_t)ck_min(width, columns - column)};
     if (results[thread] == 0)
-      results[thread] = read_tile(job, tile, buffers + thread * (BUFFER_BYTES + BUFFER_SLACK));
+      results[thread] = read_chunk(job, chunk, buffers + thread * (BUFFER_BYTES + BUFFER_SLACK));
   }
   for (int32_t thread = 0; thread < threads; thread++)
     if (results[thread] != 0)
@@ -219,7 +219,7 @@ static int read_tiles(const file_job *job, int32_t threads, unsigned char *buffe
   return 0;
 }
 
-static ck_status outcome(const ck_file *file, int result, ck_stamp now, ck_error *error) {
+static ck_status check_result(const ck_file *file, int result, ck_stamp now, ck_error *error) {
   if (result == RAGGED)
     return ck_fail(error, CK_ERROR_ARGUMENT,
                    "The file %s has rows of different lengths, or is not of the format that its "
@@ -239,8 +239,9 @@ static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix
   const ck_layout *layout = &file->layout;
   file_job job = {.file = file, .piece = piece, .host = host};
   job.row_bytes = layout->by_column ? layout->size : layout->step;
-  job.room = ck_max(1, BUFFER_BYTES / (layout->by_column ? TILE_COLUMNS : 1) / job.row_bytes);
-  const int32_t threads = ck_threads_for((int32_t)ck_min(backend->threads, MOST_THREADS),
+  job.buffer_rows =
+      ck_max(1, BUFFER_BYTES / (layout->by_column ? CHUNK_COLUMNS : 1) / job.row_bytes);
+  const int32_t threads = ck_threads_for((int32_t)ck_min(backend->threads, MAX_THREADS),
                                          2.0 * (double)piece->source.rows * host.columns);
   ck_arena arena = {0};
   unsigned char *buffers = ck_arena_alloc(&arena, threads, BUFFER_BYTES + BUFFER_SLACK);
@@ -248,12 +249,12 @@ static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix
   ck_stamp now = {0};
   int result = ck_disk_open(file->path, &job.handle, &now);
   if (result == 0) {
-    result = read_tiles(&job, threads, buffers);
+    result = read_chunks(&job, threads, buffers);
     result = result != 0 ? result : ck_disk_stamp(job.handle, &now);
     ck_disk_close(job.handle);
   }
   ck_arena_release(&arena);
-  return outcome(file, result, now, backend->error);
+  return check_result(file, result, now, backend->error);
 }
 
 // A file that cannot be opened is reported by the first read.

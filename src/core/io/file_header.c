@@ -19,7 +19,7 @@ static ck_status refuse(ck_error *error, const char *why) {
   return ck_fail(error, CK_ERROR_ARGUMENT, "%s", why);
 }
 
-static bool take(cursor *text, const char *word) {
+static bool consume(cursor *text, const char *word) {
   const size_t length = strlen(word);
   if ((size_t)(text->end - text->at) < length || memcmp(text->at, word, length) != 0)
     return false;
@@ -28,13 +28,13 @@ static bool take(cursor *text, const char *word) {
 }
 
 static void skip_space(cursor *text) {
-  while (take(text, " ") || take(text, "\n") || take(text, "\t") || take(text, "\r"))
+  while (consume(text, " ") || consume(text, "\n") || consume(text, "\t") || consume(text, "\r"))
     continue;
 }
 
 static bool token(cursor *text, const char *word) {
   skip_space(text);
-  return take(text, word);
+  return consume(text, word);
 }
 
 static bool quoted(cursor *text, cursor *inside) {
@@ -49,7 +49,7 @@ static bool quoted(cursor *text, cursor *inside) {
 }
 
 static bool equals(cursor text, const char *word) {
-  return take(&text, word) && text.at == text.end;
+  return consume(&text, word) && text.at == text.end;
 }
 
 static bool whole_number(cursor *text, int64_t *value) {
@@ -79,7 +79,7 @@ static bool parse_shape(cursor *text, dictionary *found) {
     int64_t extent = 0;
     if (!open || !whole_number(text, &extent))
       return false;
-    (void)take(text, "L"); // Python 2 wrote it
+    (void)consume(text, "L"); // Python 2 wrote it
     if (found->rank < 2)
       found->shape[found->rank] = extent;
     open = token(text, ",");
@@ -119,10 +119,10 @@ static ck_status parse_type(cursor descr, ck_layout *layout, ck_error *error) {
   char shown[17] = {0};
   for (size_t i = 0; i + 1 < sizeof shown && descr.at + i < descr.end; i++)
     shown[i] = (char)(descr.at[i] >= ' ' && descr.at[i] <= '~' ? descr.at[i] : '?');
-  layout->big_endian = take(&descr, ">");
-  const bool ordered = layout->big_endian || take(&descr, "<");
+  layout->big_endian = consume(&descr, ">");
+  const bool ordered = layout->big_endian || consume(&descr, "<");
   if (!ordered)
-    (void)take(&descr, "|");
+    (void)consume(&descr, "|");
   for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
     layout->kind = types[i][0];
     layout->size = types[i][1] - '0';
@@ -231,16 +231,16 @@ ck_status ck_parse_header(const unsigned char *head, int64_t length, int64_t byt
   if (length == 0)
     return refuse(error, "is empty.");
   cursor text = {head, head + length};
-  if (take(&text, "\x93NUMPY"))
+  if (consume(&text, "\x93NUMPY"))
     return parse_npy(text, bytes, layout, error);
   for (size_t i = 0; i < sizeof vecs / sizeof *vecs; i++) {
     *layout = (ck_layout){.kind = vecs[i].kind, .size = vecs[i].size, .prefix = 4};
     if (strcmp(extension, vecs[i].extension) == 0)
       return parse_vecs(text, bytes, layout, error);
   }
-  if (take(&text, "PK\3\4"))
+  if (consume(&text, "PK\3\4"))
     return refuse(error, "is a zip archive, as a .npz file is. Unpack it with `unzip()`.");
-  if (take(&text, "\x1f\x8b"))
+  if (consume(&text, "\x1f\x8b"))
     return refuse(error, "is compressed with gzip. Unpack it, or read it into R if R wrote it.");
   return refuse(error,
                 "is not a .npy file, and its name does not end in .fvecs, .bvecs or .ivecs.");

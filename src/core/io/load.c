@@ -18,9 +18,9 @@
 #include "core/math/dtype.h"
 
 enum {
-  STAGE_CELLS = 1 << 21,
-  LISTED_ROWS = 1 << 16,  // of an array at a time: their offsets take room in the back end
-  FETCHED_CELLS = 1 << 16 // from an array at a time, for the same reason
+  STAGING_CELLS = 1 << 21,
+  LISTED_ROWS = 1 << 16,     // of an array at a time: their offsets take room in the back end
+  DOWNLOADED_CELLS = 1 << 16 // from an array at a time, for the same reason
 };
 
 static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
@@ -48,7 +48,7 @@ static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, 
   return ck_array_gather(scope, &rows, &to);
 }
 
-static ck_status fetch_view(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
+static ck_status download_view(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
   const int64_t bytes = piece->source.rows * host.columns * ck_dtype_size(host.type);
   void *cells = ck_scope_alloc(scope, bytes, 1);
   CK_TRY(ck_scope_check(scope));
@@ -61,11 +61,11 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
   for (int64_t first = 0; first < source->rows;) {
     const bool is_view = ck_source_part(source, first)->view != NULL;
     const ck_piece piece = ck_piece_at(
-        source, first, is_view ? ck_ceil_div(FETCHED_CELLS, source->columns) : source->rows);
+        source, first, is_view ? ck_ceil_div(DOWNLOADED_CELLS, source->columns) : source->rows);
     const ck_matrix to = rows_from(host, first);
     if (is_view) {
       ck_scope scope = ck_scope_open(backend);
-      CK_TRY(ck_scope_close(&scope, fetch_view(&scope, &piece, to)));
+      CK_TRY(ck_scope_close(&scope, download_view(&scope, &piece, to)));
     } else if (piece.part->reader != NULL) {
       CK_TRY(piece.part->reader->read(backend, &piece, to));
     } else if (piece.part->compressed != NULL) {
@@ -79,14 +79,14 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
 }
 
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
-                           ck_matrix *stage) {
-  const int64_t rows = ck_max(1, ck_min(STAGE_CELLS / source->columns, source->rows));
+                           ck_matrix *staging) {
+  const int64_t rows = ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
   void *cells = ck_arena_alloc(&scope->host, rows * source->columns, (size_t)ck_dtype_size(type));
-  *stage = (ck_matrix){.values = type == CK_DTYPE_DOUBLE ? cells : NULL,
-                       .rows = rows,
-                       .columns = source->columns,
-                       .type = type,
-                       .cells = cells};
+  *staging = (ck_matrix){.values = type == CK_DTYPE_DOUBLE ? cells : NULL,
+                         .rows = rows,
+                         .columns = source->columns,
+                         .type = type,
+                         .cells = cells};
   return ck_scope_check(scope);
 }
 
@@ -102,7 +102,7 @@ static ck_span span_in_columns(const ck_source *source, int64_t first, int64_t m
 // Loads some rows from *first on, and moves that past them. The stage is taken on its first use.
 // It has the matrix's own layout and type, so a plain copy empties it.
 static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix matrix,
-                            ck_matrix *stage, int64_t *first) {
+                            ck_matrix *staging, int64_t *first) {
   ck_backend *backend = scope->backend;
   const ck_part *part = ck_source_part(source, *first);
   const int64_t most = backend->ops->matrix.block_rows(backend, &matrix, 0);
@@ -118,23 +118,23 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
     *first += piece.source.rows;
     return ck_scope_close(&lists, copy_view(&lists, &piece, to, matrix.type));
   }
-  if (stage->cells == NULL)
-    CK_TRY(ck_alloc_staging(scope, source, matrix.type, stage));
-  const ck_source block = ck_piece_at(source, *first, stage->rows).source;
+  if (staging->cells == NULL)
+    CK_TRY(ck_alloc_staging(scope, source, matrix.type, staging));
+  const ck_source block = ck_piece_at(source, *first, staging->rows).source;
   *first += block.rows;
-  CK_TRY(ck_read_rows(backend, &block, *stage));
-  return backend->ops->memory.upload(backend, to, stage->cells,
+  CK_TRY(ck_read_rows(backend, &block, *staging));
+  return backend->ops->memory.upload(backend, to, staging->cells,
                                      block.rows * block.columns * ck_dtype_size(matrix.type));
 }
 
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {
   ck_scope scope = ck_scope_open(backend);
-  ck_matrix stage = {0};
+  ck_matrix staging = {0};
   ck_status status = CK_OK;
   for (int64_t first = 0; first < source->rows && status == CK_OK;) {
     status = ck_poll_hooks(backend->hooks, backend->error);
     if (status == CK_OK)
-      status = load_block(&scope, source, matrix, &stage, &first);
+      status = load_block(&scope, source, matrix, &staging, &first);
   }
   return ck_scope_close(&scope, status);
 }

@@ -18,6 +18,6 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
 
 // A matrix on the host for one block of the source's rows.
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
-                           ck_matrix *stage);
+                           ck_matrix *staging);
 
 #endif

@@ -21,66 +21,68 @@ typedef struct {
   ck_backend *backend;
   const ck_source *source;
   ck_dtype type;
-  ck_matrix stage;
-  ck_source block; // the rows last scanned
-  int32_t *faults; // for each of them, its first column that is not finite, or -1
-} fault_scan;
+  ck_matrix staging;
+  ck_source block;      // the rows last scanned
+  int32_t *bad_columns; // for each of them, its first column that is not finite, or -1
+} nonfinite_scan;
 
 static ck_status open_scan(ck_scope *scope, const ck_source *source, ck_dtype type,
-                           fault_scan *scan) {
-  *scan = (fault_scan){.backend = scope->backend, .source = source, .type = type};
-  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &scan->stage));
-  scan->faults = CK_ALLOC_HOST(scope, int32_t, ck_max(scan->stage.rows, SPARSE_ROWS));
+                           nonfinite_scan *scan) {
+  *scan = (nonfinite_scan){.backend = scope->backend, .source = source, .type = type};
+  CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &scan->staging));
+  scan->bad_columns = CK_ALLOC_HOST(scope, int32_t, ck_max(scan->staging.rows, SPARSE_ROWS));
   return ck_scope_check(scope);
 }
 
-static int32_t first_fault(const double *row, int32_t columns, ck_dtype type) {
+static int32_t first_nonfinite(const double *row, int32_t columns, ck_dtype type) {
   for (int32_t j = 0; j < columns; j++)
     if (!isfinite(ck_as_held(type, row[j])))
       return j;
   return -1;
 }
 
-static ck_status scan_block(fault_scan *scan, int64_t first) {
-  const ck_matrix stage = scan->stage;
+static ck_status scan_block(nonfinite_scan *scan, int64_t first) {
+  const ck_matrix staging = scan->staging;
   const bool sparse = ck_source_part(scan->source, first)->compressed != NULL;
-  const ck_piece piece = ck_piece_at(scan->source, first, sparse ? SPARSE_ROWS : stage.rows);
+  const ck_piece piece = ck_piece_at(scan->source, first, sparse ? SPARSE_ROWS : staging.rows);
   const int64_t rows = piece.source.rows;
   scan->block = piece.source;
   if (sparse) {
-    memset(scan->faults, -1, (size_t)rows * sizeof *scan->faults);
-    ck_csc_find_nonfinite(&piece, scan->type, scan->faults);
+    memset(scan->bad_columns, -1, (size_t)rows * sizeof *scan->bad_columns);
+    ck_csc_find_nonfinite(&piece, scan->type, scan->bad_columns);
     return ck_poll_hooks(scan->backend->hooks, scan->backend->error);
   }
-  CK_TRY(ck_read_rows(scan->backend, &piece.source, stage));
-  const int32_t threads = ck_threads_for(scan->backend->threads, (double)rows * stage.columns);
+  CK_TRY(ck_read_rows(scan->backend, &piece.source, staging));
+  const int32_t threads = ck_threads_for(scan->backend->threads, (double)rows * staging.columns);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = 0; i < rows; i++)
-    scan->faults[i] = first_fault(stage.values + i * stage.columns, stage.columns, scan->type);
+    scan->bad_columns[i] =
+        first_nonfinite(staging.values + i * staging.columns, staging.columns, scan->type);
   return CK_OK;
 }
 
-static ck_status blame_row(const fault_scan *scan, int64_t i) {
+static ck_status fail_for_row(const nonfinite_scan *scan, int64_t i) {
   ck_error *error = scan->backend->error;
   const ck_source row = ck_source_slice(&scan->block, i, 1);
-  const int32_t column = scan->faults[i];
-  CK_TRY(ck_read_rows(scan->backend, &row, scan->stage));
+  const int32_t column = scan->bad_columns[i];
+  CK_TRY(ck_read_rows(scan->backend, &row, scan->staging));
   error->row = ck_source_original_row(&row, 0);
   error->column = column;
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "Row %.0f, column %d is not a finite number.",
                 (double)error->row + 1, column + 1);
-  error->data_error = isfinite(scan->stage.values[column]) ? CK_DATA_OVERFLOW : CK_DATA_NOT_FINITE;
+  error->data_error =
+      isfinite(scan->staging.values[column]) ? CK_DATA_OVERFLOW : CK_DATA_NOT_FINITE;
   return CK_ERROR_ARGUMENT;
 }
 
-static ck_status blame_cell(ck_scope *scope, const ck_source *source, ck_dtype type) {
-  fault_scan scan;
+static ck_status fail_for_first_cell(ck_scope *scope, const ck_source *source, ck_dtype type) {
+  nonfinite_scan scan;
   CK_TRY(open_scan(scope, source, type, &scan));
   for (int64_t first = 0; first < source->rows; first += scan.block.rows) {
     CK_TRY(scan_block(&scan, first));
     for (int64_t i = 0; i < scan.block.rows; i++)
-      if (scan.faults[i] >= 0)
-        return blame_row(&scan, i);
+      if (scan.bad_columns[i] >= 0)
+        return fail_for_row(&scan, i);
   }
   return ck_fail(scope->backend->error, CK_ERROR_COPY,
                  "The copy of the rows differs from the rows themselves.");
@@ -88,18 +90,18 @@ static ck_status blame_cell(ck_scope *scope, const ck_source *source, ck_dtype t
 
 ck_status ck_fail_nonfinite(ck_backend *backend, const ck_source *source, ck_dtype type) {
   ck_scope scope = ck_scope_open(backend);
-  return ck_scope_close(&scope, blame_cell(&scope, source, type));
+  return ck_scope_close(&scope, fail_for_first_cell(&scope, source, type));
 }
 
 static ck_status complete_rows(ck_scope *scope, const ck_source *source, int32_t *kept,
                                int64_t *count) {
-  fault_scan scan;
+  nonfinite_scan scan;
   *count = 0;
   CK_TRY(open_scan(scope, source, CK_DTYPE_DOUBLE, &scan));
   for (int64_t first = 0; first < source->rows; first += scan.block.rows) {
     CK_TRY(scan_block(&scan, first));
     for (int64_t i = 0; i < scan.block.rows; i++)
-      if (scan.faults[i] < 0)
+      if (scan.bad_columns[i] < 0)
         kept[(*count)++] = (int32_t)ck_source_original_row(&scan.block, i);
   }
   return CK_OK;

@@ -109,8 +109,8 @@ CK_SHARED float ck_max_centre_residual(const ck_filter *filter, float norm) {
 CK_SHARED ck_allowance ck_allowance_within(const ck_filter *filter, ck_rounded row,
                                            float distance) {
   const float row_norm = ck_sqrt(row.square);
-  const float reach = (row_norm + row.residual + distance + filter->floor) * (1 + 0x1p-10F);
-  const float norm = ck_max_centre_norm(filter, reach);
+  const float norm_bound = (row_norm + row.residual + distance + filter->floor) * (1 + 0x1p-10F);
+  const float norm = ck_max_centre_norm(filter, norm_bound);
   const float residual = ck_max_centre_residual(filter, norm);
   const ck_allowance allowance = {ck_noise(filter, row_norm, norm), row.residual + residual, norm,
                                   residual};
@@ -127,13 +127,13 @@ CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float di
 // No centre that is as near as `best` has a higher score. `upper` is ck_upper_bound of its `score`.
 CK_SHARED float ck_limit_from_best(const ck_filter *filter, ck_rounded row, ck_rounded best,
                                    float score, float upper) {
-  const ck_allowance rival = ck_allowance_within(filter, row, upper);
+  const ck_allowance other = ck_allowance_within(filter, row, upper);
   const float norm = ck_sqrt(best.square);
-  const float residuals = best.residual + rival.centre_residual + 0x1p-28F * upper + CK_ABS_MARGIN;
-  const float lead = residuals * (upper + residuals / 2) +
-                     row.residual * (rival.centre_norm + norm) +
-                     (rival.noise + ck_noise(filter, ck_sqrt(row.square), norm)) / 2;
-  return ck_least(score + lead * (1 + 0x1p-18F), ck_score_limit(filter, row, upper));
+  const float residuals = best.residual + other.centre_residual + 0x1p-28F * upper + CK_ABS_MARGIN;
+  const float margin = residuals * (upper + residuals / 2) +
+                       row.residual * (other.centre_norm + norm) +
+                       (other.noise + ck_noise(filter, ck_sqrt(row.square), norm)) / 2;
+  return ck_least(score + margin * (1 + 0x1p-18F), ck_score_limit(filter, row, upper));
 }
 
 // An upper bound in the frame's units, from a reference distance.

@@ -33,55 +33,55 @@ CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
 }
 
 // Adds sign * digits * 2^place units.
-CK_SHARED void ck_add_digits(int64_t *cells, ck_limb_layout field, uint64_t digits, int32_t place,
+CK_SHARED void ck_add_digits(int64_t *cells, ck_limb_layout layout, uint64_t digits, int32_t place,
                              int64_t sign) {
   const int32_t shift = place & 31;
   const uint64_t rest = digits >> (32 - shift);
   const uint32_t pieces[3] = {(uint32_t)(digits << shift), (uint32_t)rest, (uint32_t)(rest >> 32)};
   for (int32_t i = 0; i < 3; i++) {
     // A piece past the last limb is zero. Adding it to that limb saves an unpredictable branch.
-    const int32_t limb = (place >> 5) + i < field.limbs ? (place >> 5) + i : field.limbs - 1;
-    ck_limb_add(&cells[field.first + limb * field.step], sign * (int64_t)pieces[i]);
+    const int32_t limb = (place >> 5) + i < layout.limbs ? (place >> 5) + i : layout.limbs - 1;
+    ck_limb_add(&cells[layout.first + limb * layout.step], sign * (int64_t)pieces[i]);
   }
 }
 
 // Adds sign * value * weight. The product is taken in 128 bits, so that a whole weight gives the
 // sum of repeated rows.
-CK_SHARED void ck_exact_add(int64_t *cells, ck_limb_layout field, double value, ck_binary weight,
+CK_SHARED void ck_exact_add(int64_t *cells, ck_limb_layout layout, double value, ck_binary weight,
                             int64_t sign) {
   if (value == 0)
     return;
   const ck_binary term = ck_split(value);
-  const int32_t place = term.exponent + weight.exponent - field.low;
+  const int32_t place = term.exponent + weight.exponent - layout.low;
   const int64_t direction = term.negative ? -sign : sign;
-  ck_add_digits(cells, field, term.digits * weight.digits, place, direction);
+  ck_add_digits(cells, layout, term.digits * weight.digits, place, direction);
   if (weight.digits != 1)
-    ck_add_digits(cells, field, ck_mulhi(term.digits, weight.digits), place + 64, direction);
+    ck_add_digits(cells, layout, ck_mulhi(term.digits, weight.digits), place + 64, direction);
 }
 
 // a + b as a rounded sum and the error of that rounding (Knuth).
 CK_SHARED ck_double_double ck_two_sum(double a, double b, int32_t exponent) {
   const double sum = a + b;
   const double part = sum - a;
-  const ck_double_double wide = {sum, (a - (sum - part)) + (b - part), exponent};
-  return wide;
+  const ck_double_double result = {sum, (a - (sum - part)) + (b - part), exponent};
+  return result;
 }
 
 // Carries through the limbs twice: for the sign, then to gather digits that cannot cancel.
-CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout field) {
+CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout layout) {
   int64_t carry = 0;
-  for (int32_t i = 0; i < field.limbs; i++)
-    carry = (cells[field.first + i * field.step] + carry) >> 32;
+  for (int32_t i = 0; i < layout.limbs; i++)
+    carry = (cells[layout.first + i * layout.step] + carry) >> 32;
   const int64_t sign = carry < 0 ? -1 : 1;
-  ck_double_double sum = {0, 0, field.low};
+  ck_double_double sum = {0, 0, layout.low};
   carry = 0;
-  for (int32_t i = 0; i <= field.limbs; i++) {
-    carry += i < field.limbs ? sign * cells[field.first + i * field.step] : 0;
+  for (int32_t i = 0; i <= layout.limbs; i++) {
+    carry += i < layout.limbs ? sign * cells[layout.first + i * layout.step] : 0;
     const uint32_t digit = (uint32_t)carry;
     carry >>= 32;
     if (digit == 0)
       continue;
-    const int32_t exponent = field.low + 32 * i;
+    const int32_t exponent = layout.low + 32 * i;
     const double tail = ck_scale(sum.tail, sum.exponent - exponent);
     sum = ck_two_sum((double)digit, ck_scale(sum.head, sum.exponent - exponent), exponent);
     sum.tail += tail;
@@ -91,8 +91,8 @@ CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout fi
 
 // The upper 26 bits of a value (Dekker).
 CK_SHARED double ck_upper_half(double value) {
-  const double spread = value * 134217729.0;
-  return spread - (spread - value);
+  const double scaled = value * 134217729.0;
+  return scaled - (scaled - value);
 }
 
 // a / b rounded once, but for an error near 2^-100: equal rows have themselves as their mean, and

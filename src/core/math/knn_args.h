@@ -30,10 +30,10 @@ typedef struct {
   int64_t *examined; // counts pairs of a query and a sample
 } ck_knn_args;
 
-// The triangle inequality: whether a reference distance is beyond `reach`, a sum of unsquared ones.
-// The margins cover their rounding, and what underflows in their squares.
-CK_SHARED bool ck_beyond(double distance, double reach) {
-  const double safe = reach * (1 + 0x1p-28) + 0x1p-500;
+// The triangle inequality: whether a reference distance is beyond `radius`, a sum of unsquared
+// ones. The margins cover their rounding, and what underflows in their squares.
+CK_SHARED bool ck_beyond(double distance, double radius) {
+  const double safe = radius * (1 + 0x1p-28) + 0x1p-500;
   return distance > safe * safe;
 }
 
@@ -43,8 +43,8 @@ CK_SHARED double ck_radius(const ck_knn_args *knn, int32_t cluster) {
 
 // The clusters in the order home, home + 1, home - 1, and so on, around the ends. Clusters with
 // near numbers mostly lie near each other.
-CK_SHARED int32_t ck_nth_probe(const ck_knn_args *knn, int32_t home, int32_t n) {
-  const int32_t cluster = n % 2 == 1 ? home + (n + 1) / 2 : home - n / 2;
+CK_SHARED int32_t ck_nth_probe(const ck_knn_args *knn, int32_t start, int32_t n) {
+  const int32_t cluster = n % 2 == 1 ? start + (n + 1) / 2 : start - n / 2;
   return cluster < 0 ? cluster + knn->clusters
                      : (cluster < knn->clusters ? cluster : cluster - knn->clusters);
 }

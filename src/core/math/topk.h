@@ -41,15 +41,15 @@ CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
 }
 
 // Merges `count` pairs into a full list of k, whose last ones drop out.
-static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *more, int64_t count) {
+static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *extra, int64_t count) {
   int64_t kept = 0;
   int64_t added = 0;
   while (kept + added < k)
-    *(added < count && ck_precedes(more[added], list[kept]) ? &added : &kept) += 1;
+    *(added < count && ck_precedes(extra[added], list[kept]) ? &added : &kept) += 1;
   while (added > 0) {
-    const bool old = kept > 0 && ck_precedes(more[added - 1], list[kept - 1]);
+    const bool old = kept > 0 && ck_precedes(extra[added - 1], list[kept - 1]);
     const int64_t at = kept + added - 1;
-    list[at] = old ? list[--kept] : more[--added];
+    list[at] = old ? list[--kept] : extra[--added];
   }
 }
 

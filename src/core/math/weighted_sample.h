@@ -20,18 +20,18 @@ enum { CK_SAMPLER_BLOCK = 64 };
 
 CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
   const double distance = sampler->distances == NULL ? 1 : sampler->distances[row];
-  const double size = sampler->ignores_distance && distance > 0 ? 1 : distance;
+  const double factor = sampler->ignores_distance && distance > 0 ? 1 : distance;
   if (sampler->weights == NULL)
-    return size;
-  const double mass = size * ck_scale(sampler->weights[row], sampler->weight_shift);
-  return mass == 0 && size > 0 && sampler->weights[row] > 0 ? 0x1p-1074 : mass;
+    return factor;
+  const double weight = factor * ck_scale(sampler->weights[row], sampler->weight_shift);
+  return weight == 0 && factor > 0 && sampler->weights[row] > 0 ? 0x1p-1074 : weight;
 }
 
 // The power of two that makes tickets of masses: as fine as keeps their total below 2^63.
-CK_SHARED int32_t ck_int_weight_shift(const ck_sampler *sampler, double largest_mass) {
-  if (largest_mass == 0)
+CK_SHARED int32_t ck_int_weight_shift(const ck_sampler *sampler, double largest_weight) {
+  if (largest_weight == 0)
     return 0;
-  return ck_leading_zeros((uint64_t)sampler->rows) - 1 - ck_range_of(largest_mass).high;
+  return ck_leading_zeros((uint64_t)sampler->rows) - 1 - ck_range_of(largest_weight).high;
 }
 
 CK_SHARED int64_t ck_int_weight(const ck_sampler *sampler, int32_t shift, int64_t row) {
@@ -40,19 +40,19 @@ CK_SHARED int64_t ck_int_weight(const ck_sampler *sampler, int32_t shift, int64_
 
 // The row that holds a ticket. `running` has the tickets up to and with each block.
 CK_SHARED int32_t ck_sampler_find(const ck_sampler *sampler, int32_t shift, const int64_t *running,
-                                  int64_t ticket) {
+                                  int64_t target) {
   int64_t low = 0;
   int64_t high = ck_ceil_div(sampler->rows, CK_SAMPLER_BLOCK) - 1;
   while (low < high) {
     const int64_t middle = (low + high) / 2;
-    if (running[middle] > ticket)
+    if (running[middle] > target)
       high = middle;
     else
       low = middle + 1;
   }
-  ticket -= low > 0 ? running[low - 1] : 0;
+  target -= low > 0 ? running[low - 1] : 0;
   int64_t row = low * CK_SAMPLER_BLOCK;
-  while ((ticket -= ck_int_weight(sampler, shift, row)) >= 0)
+  while ((target -= ck_int_weight(sampler, shift, row)) >= 0)
     row++;
   return (int32_t)row;
 }

@@ -21,7 +21,7 @@ static inline ck_entries ck_entries_of(const ck_matrix *matrix, int64_t row) {
 }
 
 // The mean number of cells that a row stores.
-static inline int64_t ck_row_cells(const ck_matrix *matrix) {
+static inline int64_t ck_mean_row_cells(const ck_matrix *matrix) {
   return ck_is_compressed(matrix) ? 1 + matrix->starts[matrix->rows] / ck_max(matrix->rows, 1)
                                   : matrix->columns;
 }
@@ -43,7 +43,7 @@ static inline void ck_list_entries(const double *centre, int32_t columns, ck_ent
 
 // Whether merging so many entries takes less time than so many panels of a kernel's `distances`. It
 // never does for a centre with too many to list, of which each row would merge `columns`.
-static inline bool ck_merging_pays(int64_t entries, int64_t panels, int32_t columns) {
+static inline bool ck_merging_is_faster(int64_t entries, int64_t panels, int32_t columns) {
   return 2 * entries < panels * columns;
 }
 

@@ -10,10 +10,10 @@ enum { LANES = 8, VECTORS = 2, CENTRES = 6 };
 typedef __m256 floats;
 typedef __m256d doubles;
 
-#define spread _mm256_set1_ps
+#define broadcast _mm256_set1_ps
 #define multiply_add _mm256_fmadd_ps
-#define least _mm256_min_ps
-#define greatest _mm256_max_ps
+#define minimum _mm256_min_ps
+#define maximum _mm256_max_ps
 
 static inline TARGET floats where_less(floats a, floats b, floats yes, floats no) {
   return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
@@ -30,6 +30,6 @@ static bool usable(void) {
 }
 
 const ck_kernel ck_kernel_avx2 = {"avx2",   PANEL,         CENTRES,      usable,
-                                  screen,   collect,       distances,    round_row,
-                                  transfer, add_distances, sparse_scores};
+                                  top2,     collect,       distances,    round_row,
+                                  move_row, add_distances, sparse_scores};
 #endif

@@ -10,10 +10,10 @@ enum { LANES = 16, VECTORS = 2, CENTRES = 12 };
 typedef __m512 floats;
 typedef __m512d doubles;
 
-#define spread _mm512_set1_ps
+#define broadcast _mm512_set1_ps
 #define multiply_add _mm512_fmadd_ps
-#define least _mm512_min_ps
-#define greatest _mm512_max_ps
+#define minimum _mm512_min_ps
+#define maximum _mm512_max_ps
 
 static inline TARGET floats where_less(floats a, floats b, floats yes, floats no) {
   return _mm512_mask_mov_ps(no, _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), yes);
@@ -30,6 +30,6 @@ static bool usable(void) {
 }
 
 const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,         CENTRES,      usable,
-                                    screen,   collect,       distances,    round_row,
-                                    transfer, add_distances, sparse_scores};
+                                    top2,     collect,       distances,    round_row,
+                                    move_row, add_distances, sparse_scores};
 #endif

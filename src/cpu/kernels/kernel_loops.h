@@ -26,7 +26,7 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
   for (int64_t c = 0; c < CENTRES; c++) {
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
-      scores[c][v] = spread(tile[c]);
+      scores[c][v] = broadcast(tile[c]);
   }
   UNROLLED_TWICE
   for (int32_t j = 0; j < columns; j++, panel += PANEL) {
@@ -37,7 +37,7 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
       rows[v] = load(panel + v * LANES);
     UNROLLED
     for (int64_t c = 0; c < CENTRES; c++) {
-      const floats cell = spread(tile[c]);
+      const floats cell = broadcast(tile[c]);
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         scores[c][v] = multiply_add(rows[v], cell, scores[c][v]);
@@ -45,31 +45,31 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
   }
 }
 
-static TARGET void screen(const float *panel, ck_tiles tiles, ck_leaders *leaders) {
+static TARGET void top2(const float *panel, ck_tiles tiles, ck_top2 *lowest) {
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
     score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
-    const floats first = spread((float)(tiles.first_centre + t * CENTRES));
+    const floats first = broadcast((float)(tiles.first_centre + t * CENTRES));
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
-      floats best = load(leaders->best + v * LANES);
-      floats second = load(leaders->second + v * LANES);
-      floats centre = load(leaders->centre + v * LANES) - first;
+      floats best = load(lowest->best + v * LANES);
+      floats second = load(lowest->second + v * LANES);
+      floats centre = load(lowest->centre + v * LANES) - first;
       UNROLLED
       for (int64_t c = 0; c < CENTRES; c++) {
-        centre = where_less(scores[c][v], best, spread((float)c), centre);
-        second = least(second, greatest(best, scores[c][v]));
-        best = least(best, scores[c][v]);
+        centre = where_less(scores[c][v], best, broadcast((float)c), centre);
+        second = minimum(second, maximum(best, scores[c][v]));
+        best = minimum(best, scores[c][v]);
       }
-      store(leaders->best + v * LANES, best);
-      store(leaders->second + v * LANES, second);
-      store(leaders->centre + v * LANES, centre + first);
+      store(lowest->best + v * LANES, best);
+      store(lowest->second + v * LANES, second);
+      store(lowest->centre + v * LANES, centre + first);
     }
   }
 }
 
 static TARGET void collect(const float *panel, ck_tiles tiles, const float *limits,
-                           uint32_t *survivors) {
+                           uint32_t *candidates) {
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
     score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
@@ -79,7 +79,7 @@ static TARGET void collect(const float *panel, ck_tiles tiles, const float *limi
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         rows |= at_most(scores[c][v], load(limits + v * LANES)) << (v * LANES);
-      survivors[t * CENTRES + c] = rows;
+      candidates[t * CENTRES + c] = rows;
     }
   }
 }
@@ -146,7 +146,7 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
     memcpy(&cells, row + j, sizeof cells);
     memcpy(&origin, frame.origin + j, sizeof origin);
     const masks framed = (masks)((cells - origin) * frame.scale);
-    const masks kept = (masks)((doubles)(framed & INT64_MAX) >= CK_FLOOR);
+    const masks kept = (masks)((doubles)(framed & INT64_MAX) >= CK_FLUSH_BELOW);
     const narrow rounded = __builtin_convertvector((doubles)(framed & kept), narrow);
     UNROLLED
     for (int64_t i = 0; i < CELLS; i++)
@@ -155,21 +155,21 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
   return j;
 }
 
-typedef double cut_doubles __attribute__((vector_size(CK_CUT_COLUMNS * sizeof(double))));
-typedef int64_t cut_limbs __attribute__((vector_size(sizeof(cut_doubles))));
+typedef double group_doubles __attribute__((vector_size(CK_LIMB_GROUP * sizeof(double))));
+typedef int64_t group_limbs __attribute__((vector_size(sizeof(group_doubles))));
 
 // Moves the limbs of a whole group, which start at `first` in a record.
-INLINE void transfer_group(const double *cutters, const double *cells, int64_t first, int32_t limbs,
-                           int64_t *from, int64_t *to) {
-  cut_doubles rest;
+INLINE void move_group(const double *constants, const double *cells, int64_t first, int32_t limbs,
+                       int64_t *from, int64_t *to) {
+  group_doubles rest;
   memcpy(&rest, cells, sizeof rest);
-  for (int64_t at = first + (int64_t)limbs * CK_CUT_COLUMNS; (at -= CK_CUT_COLUMNS) >= first;) {
-    cut_doubles cutter;
-    cut_limbs sums;
-    memcpy(&cutter, cutters + at, sizeof cutter);
-    const cut_doubles rounded = rest + cutter;
-    const cut_limbs units = (cut_limbs)rounded - (cut_limbs)cutter;
-    rest -= rounded - cutter;
+  for (int64_t at = first + (int64_t)limbs * CK_LIMB_GROUP; (at -= CK_LIMB_GROUP) >= first;) {
+    group_doubles constant;
+    group_limbs sums;
+    memcpy(&constant, constants + at, sizeof constant);
+    const group_doubles rounded = rest + constant;
+    const group_limbs units = (group_limbs)rounded - (group_limbs)constant;
+    rest -= rounded - constant;
     if (to != NULL) {
       memcpy(&sums, to + at, sizeof sums);
       sums += units;
@@ -183,21 +183,22 @@ INLINE void transfer_group(const double *cutters, const double *cells, int64_t f
   }
 }
 
-static TARGET void transfer(const ck_cuts *cuts, const double *row, int64_t *from, int64_t *to) {
-  const double *cutters = cuts->cutters;
-  const int32_t *limbs = cuts->limbs;
-  int64_t left = cuts->columns;
+static TARGET void move_row(const ck_extractors *extractors, const double *row, int64_t *from,
+                            int64_t *to) {
+  const double *constants = extractors->constants;
+  const int32_t *limbs = extractors->limbs;
+  int64_t left = extractors->columns;
   int64_t first = 0;
-  for (; left >= CK_CUT_COLUMNS; left -= CK_CUT_COLUMNS, row += CK_CUT_COLUMNS) {
-    transfer_group(cutters, row, first, *limbs, from, to);
-    first += (int64_t)*limbs++ * CK_CUT_COLUMNS;
+  for (; left >= CK_LIMB_GROUP; left -= CK_LIMB_GROUP, row += CK_LIMB_GROUP) {
+    move_group(constants, row, first, *limbs, from, to);
+    first += (int64_t)*limbs++ * CK_LIMB_GROUP;
   }
   for (int64_t j = 0; j < left; j++) {
     double rest = row[j];
     for (int64_t at = first + (*limbs - 1) * left + j; at >= first; at -= left) {
-      const double rounded = rest + cutters[at];
-      const int64_t units = (int64_t)ck_bits(rounded) - (int64_t)ck_bits(cutters[at]);
-      rest -= rounded - cutters[at];
+      const double rounded = rest + constants[at];
+      const int64_t units = (int64_t)ck_bits(rounded) - (int64_t)ck_bits(constants[at]);
+      rest -= rounded - constants[at];
       if (to != NULL)
         to[at] += units;
       if (from != NULL)

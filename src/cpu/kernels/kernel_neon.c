@@ -9,9 +9,9 @@ enum { LANES = 4, VECTORS = 4, CENTRES = 6 };
 typedef float32x4_t floats;
 typedef float64x2_t doubles;
 
-#define spread vdupq_n_f32
-#define least vminq_f32
-#define greatest vmaxq_f32
+#define broadcast vdupq_n_f32
+#define minimum vminq_f32
+#define maximum vmaxq_f32
 
 static inline floats multiply_add(floats a, floats b, floats sum) {
   return vfmaq_f32(sum, a, b);
@@ -33,6 +33,6 @@ static bool usable(void) {
 }
 
 const ck_kernel ck_kernel_neon = {"neon",   PANEL,         CENTRES,      usable,
-                                  screen,   collect,       distances,    round_row,
-                                  transfer, add_distances, sparse_scores};
+                                  top2,     collect,       distances,    round_row,
+                                  move_row, add_distances, sparse_scores};
 #endif

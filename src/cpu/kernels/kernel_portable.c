@@ -8,7 +8,7 @@ typedef float floats __attribute__((vector_size(16)));
 typedef double doubles __attribute__((vector_size(16)));
 typedef int32_t flags __attribute__((vector_size(16)));
 
-static inline floats spread(float value) {
+static inline floats broadcast(float value) {
   return (floats){value, value, value, value};
 }
 
@@ -21,11 +21,11 @@ static inline floats where_less(floats a, floats b, floats yes, floats no) {
   return (floats)((less & (flags)yes) | (~less & (flags)no));
 }
 
-static inline floats least(floats a, floats b) {
+static inline floats minimum(floats a, floats b) {
   return where_less(a, b, a, b);
 }
 
-static inline floats greatest(floats a, floats b) {
+static inline floats maximum(floats a, floats b) {
   return where_less(a, b, b, a);
 }
 
@@ -41,5 +41,5 @@ static bool usable(void) {
 }
 
 const ck_kernel ck_kernel_portable = {"portable", PANEL,         CENTRES,      usable,
-                                      screen,     collect,       distances,    round_row,
-                                      transfer,   add_distances, sparse_scores};
+                                      top2,       collect,       distances,    round_row,
+                                      move_row,   add_distances, sparse_scores};

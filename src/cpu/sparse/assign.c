@@ -25,25 +25,25 @@
 #include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
-#include "cpu/fetch.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/pairs.h"
+#include "cpu/row_access.h"
 #include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 #include <float.h>
 
 // A task takes its rows through one tile after another, so that a tile is read from a cache.
-enum { TASK_ROWS = 1024 };
+enum { CHUNK_ROWS = 1024 };
 
 typedef struct {
   double best;
   double second;
   int32_t centre;
-} leaders;
+} row_top2;
 
-static double slack(int64_t columns) {
+static double relative_error(int64_t columns) {
   return (double)(columns + 4) * 0x1p-50;
 }
 
@@ -76,7 +76,7 @@ static void fill_tile(const ck_cpu_centres *prepared, int64_t width, int32_t fir
   const int64_t count = ck_min(width, prepared->k - first);
   const double *centres = prepared->values + first * columns;
   double *tile = tile_from(prepared, first);
-  double squares[CK_WIDEST_PANEL] = {0};
+  double squares[CK_MAX_PANEL_ROWS] = {0};
   for (int64_t j = 0; j < columns; j++)
     for (int64_t lane = 0; lane < width; lane++) {
       const double cell = lane < count ? centres[lane * columns + j] : 0;
@@ -84,7 +84,7 @@ static void fill_tile(const ck_cpu_centres *prepared, int64_t width, int32_t fir
       squares[lane] += cell * cell;
     }
   for (int64_t lane = 0; lane < width; lane++)
-    tile[lane] = (1 - slack(columns)) * squares[lane] / 2;
+    tile[lane] = (1 - relative_error(columns)) * squares[lane] / 2;
   for (int64_t lane = 0; lane < count; lane++) {
     prepared->squares[first + lane] = squares[lane];
     ck_list_entries(centres + lane * columns, prepared->columns, &prepared->lists[first + lane]);
@@ -104,11 +104,11 @@ typedef struct {
   int64_t slot;
   ck_entries entries;
   const double *cells;
-} subject;
+} sparse_row;
 
-static subject subject_at(const ck_searcher *job, int64_t slot) {
-  return (subject){slot, ck_entries_of(&job->operands->rows.matrix, ck_span_row(job->span, slot)),
-                   NULL};
+static sparse_row row_at(const ck_searcher *args, int64_t slot) {
+  return (sparse_row){
+      slot, ck_entries_of(&args->operands->rows.matrix, ck_span_row(args->span, slot)), NULL};
 }
 
 static double square_of(ck_entries row) {
@@ -120,106 +120,107 @@ static double square_of(ck_entries row) {
 
 // Returns a bit for each centre of a tile whose score is within the limit, and sets their reference
 // distances: one by one from their entries, or, where that would take longer, all side by side.
-static uint32_t measure_survivors(const ck_searcher *job, subject *row, int32_t first, double limit,
-                                  double *distances) {
-  const ck_cpu_operands *operands = job->operands;
+static uint32_t measure_candidates(const ck_searcher *args, sparse_row *row, int32_t first,
+                                   double limit, double *distances) {
+  const ck_cpu_operands *operands = args->operands;
   const int32_t columns = operands->rows.matrix.columns;
   const double *tile = tile_from(&operands->centres, first);
-  double scores[CK_WIDEST_PANEL];
+  double scores[CK_MAX_PANEL_ROWS];
   operands->kernel->sparse_scores(row->entries, tile, scores);
-  uint32_t survivors = 0;
+  uint32_t candidates = 0;
   int64_t merged = 0;
   for (int32_t lane = 0; lane < tile_count(operands, first); lane++) {
     if (scores[lane] > limit)
       continue;
-    survivors |= 1U << lane;
+    candidates |= 1U << lane;
     merged += operands->centres.lists[first + lane].count + row->entries.count;
   }
-  if (!ck_merging_pays(merged, 1, columns)) {
+  if (!ck_merging_is_faster(merged, 1, columns)) {
     if (row->cells == NULL)
-      row->cells = ck_row(&operands->rows.matrix, ck_span_row(job->span, row->slot), 0);
+      row->cells = ck_dense_row(&operands->rows.matrix, ck_span_row(args->span, row->slot), 0);
     operands->kernel->distances(tile + operands->kernel->panel_rows, row->cells, columns,
                                 distances);
-    return survivors;
+    return candidates;
   }
-  for (uint32_t left = survivors; left != 0; left &= left - 1) {
+  for (uint32_t left = candidates; left != 0; left &= left - 1) {
     const int32_t lane = ck_trailing_zeros(left);
     distances[lane] = ck_merged_distance(row->entries, operands->centres.lists[first + lane]);
   }
-  return survivors;
+  return candidates;
 }
 
 // Lists the row's pairs for `below`, or returns its nearest centre.
-static int32_t settle(const ck_searcher *job, subject row, double limit) {
-  ck_pair winner = ck_no_pair();
-  for (int32_t first = 0; first < job->operands->centres.k;
-       first += job->operands->kernel->panel_rows) {
-    double distances[CK_WIDEST_PANEL];
-    ck_pair pairs[CK_WIDEST_PANEL];
+static int32_t recheck(const ck_searcher *args, sparse_row row, double limit) {
+  ck_pair nearest = ck_no_pair();
+  for (int32_t first = 0; first < args->operands->centres.k;
+       first += args->operands->kernel->panel_rows) {
+    double distances[CK_MAX_PANEL_ROWS];
+    ck_pair pairs[CK_MAX_PANEL_ROWS];
     int64_t count = 0;
-    for (uint32_t left = measure_survivors(job, &row, first, limit, distances); left != 0;
+    for (uint32_t left = measure_candidates(args, &row, first, limit, distances); left != 0;
          left &= left - 1) {
       const int32_t lane = ck_trailing_zeros(left);
       const ck_pair pair = pairs[count] =
           (ck_pair){(int32_t)row.slot, first + lane, distances[lane]};
-      count += job->nearest == NULL && pair.distance < job->distances[row.slot];
-      winner = ck_precedes(pair, winner) ? pair : winner;
+      count += args->nearest == NULL && pair.distance < args->distances[row.slot];
+      nearest = ck_precedes(pair, nearest) ? pair : nearest;
     }
     if (count > 0)
-      ck_append_pairs(job->found, pairs, count);
+      ck_append_pairs(args->found, pairs, count);
   }
-  return winner.id;
+  return nearest.id;
 }
 
-static void follow(leaders *row, const double *scores, int32_t first, int32_t count) {
+static void update_top2(row_top2 *row, const double *scores, int32_t first, int32_t count) {
   for (int32_t lane = 0; lane < count; lane++) {
     if (!(scores[lane] < row->second))
       continue;
     if (scores[lane] < row->best)
-      *row = (leaders){scores[lane], row->best, first + lane};
+      *row = (row_top2){scores[lane], row->best, first + lane};
     else
       row->second = scores[lane];
   }
 }
 
-static void assign_task(const ck_searcher *job, int64_t first, int64_t count) {
-  const ck_cpu_operands *operands = job->operands;
-  leaders rows[TASK_ROWS];
+static void assign_chunk(const ck_searcher *args, int64_t first, int64_t count) {
+  const ck_cpu_operands *operands = args->operands;
+  row_top2 rows[CHUNK_ROWS];
   for (int64_t i = 0; i < count; i++)
-    rows[i] = (leaders){INFINITY, INFINITY, 0};
+    rows[i] = (row_top2){INFINITY, INFINITY, 0};
   for (int32_t centre = 0; centre < operands->centres.k; centre += operands->kernel->panel_rows)
     for (int64_t i = 0; i < count; i++) {
-      double scores[CK_WIDEST_PANEL];
-      operands->kernel->sparse_scores(subject_at(job, first + i).entries,
+      double scores[CK_MAX_PANEL_ROWS];
+      operands->kernel->sparse_scores(row_at(args, first + i).entries,
                                       tile_from(&operands->centres, centre), scores);
-      follow(&rows[i], scores, centre, tile_count(operands, centre));
+      update_top2(&rows[i], scores, centre, tile_count(operands, centre));
     }
   for (int64_t i = 0; i < count; i++) {
-    const subject row = subject_at(job, first + i);
+    const sparse_row row = row_at(args, first + i);
     const double squares = square_of(row.entries) + operands->centres.squares[rows[i].centre];
-    const double limit = rows[i].best + (slack(operands->centres.columns) * squares + DBL_MIN);
-    job->nearest[row.slot] = rows[i].second > limit ? rows[i].centre : settle(job, row, limit);
+    const double limit =
+        rows[i].best + (relative_error(operands->centres.columns) * squares + DBL_MIN);
+    args->nearest[row.slot] = rows[i].second > limit ? rows[i].centre : recheck(args, row, limit);
   }
 }
 
-static void below_task(const ck_searcher *job, int64_t first, int64_t count) {
-  for (int64_t slot = first; slot < first + count && !ck_pairs_overflow(job->found); slot++) {
-    const subject row = subject_at(job, slot);
+static void range_search_chunk(const ck_searcher *args, int64_t first, int64_t count) {
+  for (int64_t slot = first; slot < first + count && !ck_pairs_overflow(args->found); slot++) {
+    const sparse_row row = row_at(args, slot);
     const double least_square =
-        (1 - slack(job->operands->centres.columns)) * square_of(row.entries);
-    (void)settle(job, row, (job->distances[slot] - least_square) / 2 + DBL_MIN);
+        (1 - relative_error(args->operands->centres.columns)) * square_of(row.entries);
+    (void)recheck(args, row, (args->distances[slot] - least_square) / 2 + DBL_MIN);
   }
 }
 
-ck_status ck_sparse_search(const ck_searcher *job) {
-  const ck_cpu_operands *operands = job->operands;
-  const ck_span span = job->span;
+ck_status ck_sparse_assign(const ck_searcher *args) {
+  const ck_cpu_operands *operands = args->operands;
+  const ck_span span = args->span;
   const int32_t threads = ck_cpu_threads(operands->backend, span.count * (operands->rows.cells + 8),
                                          4 + operands->centres.k / 4.0);
-  const int64_t rows = ck_clamp(ck_ceil_div(span.count, 2 * (int64_t)threads), 1, TASK_ROWS);
-  CK_PARALLEL_TASKS(threads)
+  const int64_t rows = ck_clamp(ck_ceil_div(span.count, 2 * (int64_t)threads), 1, CHUNK_ROWS);
+  CK_PARALLEL_DYNAMIC(threads)
   for (int64_t done = 0; done < span.count; done += rows)
-    (job->nearest == NULL ? below_task : assign_task)(job, span.first + done,
-                                                      ck_min(rows, span.count - done));
+    (args->nearest == NULL ? range_search_chunk : assign_chunk)(args, span.first + done,
+                                                                ck_min(rows, span.count - done));
   return CK_OK;
 }

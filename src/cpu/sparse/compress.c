@@ -29,9 +29,9 @@ typedef struct {
   const ck_part *part;
   // With a list of kept rows: for each of the part's rows from `low` on, the first row in use that
   // does not come before it.
-  int32_t *uses;
+  int32_t *first_kept;
   int64_t low;
-} reading;
+} entry_scan;
 
 // Where a column's entries start, and at [1] where they end.
 static const int32_t *column_starts(const ck_csc *stored, int32_t column) {
@@ -48,7 +48,7 @@ static int64_t part_entries(const ck_source *source, const ck_part *part) {
   return entries;
 }
 
-static int64_t row_in_part(const reading *job, int64_t row) {
+static int64_t row_in_part(const entry_scan *job, int64_t row) {
   return ck_source_original_row(job->source, row) - job->part->first;
 }
 
@@ -61,7 +61,7 @@ static void put_entry(const ck_matrix *matrix, int64_t row, int32_t column, doub
 }
 
 // Returns how many entries the span's rows have.
-static int64_t read_stretch(const reading *job, ck_span span) {
+static int64_t read_span(const entry_scan *job, ck_span span) {
   const ck_csc *stored = job->part->compressed;
   const int64_t end = span.first + span.count;
   const int64_t low = row_in_part(job, span.first);
@@ -73,9 +73,9 @@ static int64_t read_stretch(const reading *job, ck_span span) {
          at < starts[1] && stored->rows[at] <= high; at++) {
       int64_t first = span.first + stored->rows[at] - low;
       int64_t after = first + 1;
-      if (job->uses != NULL) {
-        first = ck_max(job->uses[stored->rows[at] - job->low], span.first);
-        after = ck_min(job->uses[stored->rows[at] - job->low + 1], end);
+      if (job->first_kept != NULL) {
+        first = ck_max(job->first_kept[stored->rows[at] - job->low], span.first);
+        after = ck_min(job->first_kept[stored->rows[at] - job->low + 1], end);
       }
       entries += after - first;
       for (int64_t row = first; job->matrix.starts != NULL && row < after; row++)
@@ -85,29 +85,29 @@ static int64_t read_stretch(const reading *job, ck_span span) {
   return entries;
 }
 
-static ck_status list_uses(ck_arena *arena, reading *job, ck_span span, ck_error *error) {
+static ck_status index_kept_rows(ck_arena *arena, entry_scan *job, ck_span span, ck_error *error) {
   job->low = row_in_part(job, span.first);
   const int64_t count = row_in_part(job, span.first + span.count - 1) - job->low + 1;
-  job->uses = ck_arena_alloc(arena, count + 1, sizeof *job->uses);
+  job->first_kept = ck_arena_alloc(arena, count + 1, sizeof *job->first_kept);
   CK_TRY(ck_arena_check(arena, error));
   int64_t row = span.first;
   for (int64_t i = 0; i <= count; i++) {
     while (row < span.first + span.count && row_in_part(job, row) < job->low + i)
       row++;
-    job->uses[i] = (int32_t)row;
+    job->first_kept[i] = (int32_t)row;
   }
   return CK_OK;
 }
 
-static ck_status read_part(ck_arena *arena, const ck_backend *backend, reading job, ck_span span,
+static ck_status read_part(ck_arena *arena, const ck_backend *backend, entry_scan job, ck_span span,
                            int64_t *entries) {
   if (job.source->kept != NULL)
-    CK_TRY(list_uses(arena, &job, span, backend->error));
+    CK_TRY(index_kept_rows(arena, &job, span, backend->error));
   const int64_t per_row = 1 + part_entries(job.source, job.part) / job.part->rows;
-  const int64_t stretch =
+  const int64_t thread_rows =
       ck_ceil_div(ck_min((int64_t)COLUMN_ENTRIES * job.source->columns, MOST_ENTRIES), per_row);
   const int32_t threads = ck_cpu_threads(backend, span.count * per_row, 4);
-  const int64_t step = ck_max(stretch, 4096) * threads;
+  const int64_t step = ck_max(thread_rows, 4096) * threads;
   for (int64_t done = 0; done < span.count; done += step) {
     const ck_span block = {span.first + done, ck_min(step, span.count - done), NULL};
     if (backend->hooks != NULL)
@@ -115,7 +115,7 @@ static ck_status read_part(ck_arena *arena, const ck_backend *backend, reading j
     CK_PARALLEL_FOR(threads)
     for (int32_t t = 0; t < threads; t++) {
       const ck_span share = ck_cpu_share(block, t, threads);
-      const int64_t found = share.count > 0 ? read_stretch(&job, share) : 0;
+      const int64_t found = share.count > 0 ? read_span(&job, share) : 0;
       CK_OMP(atomic)
       *entries += found;
     }
@@ -127,7 +127,8 @@ static ck_status read_parts(const ck_backend *backend, const ck_source *source, 
                             int64_t *entries) {
   *entries = 0;
   for (int64_t first = 0; first < source->rows;) {
-    const reading job = {.source = source, .matrix = matrix, .part = ck_source_part(source, first)};
+    const entry_scan job = {
+        .source = source, .matrix = matrix, .part = ck_source_part(source, first)};
     const ck_span span = {first, ck_source_run(source, job.part, first, source->rows - first),
                           NULL};
     ck_arena arena = {0};
@@ -162,7 +163,7 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
   enum { ROW_BYTES = 12, ENTRY_BYTES = 12, CELL_BYTES = 10, THREAD_BYTES = 512 << 10 };
   const int64_t line = (int64_t)source->columns + 4;
   return source->rows * ROW_BYTES + (source->kept == NULL ? 0 : 4 * rows) + entries * ENTRY_BYTES +
-         (k + (int64_t)CK_WIDEST_PANEL) * line * CELL_BYTES +
+         (k + (int64_t)CK_MAX_PANEL_ROWS) * line * CELL_BYTES +
          backend->threads * (THREAD_BYTES + (CK_SCRATCH_ROWS + 1) * line * (int64_t)sizeof(double));
 }
 

@@ -21,9 +21,9 @@ typedef struct {
   ck_span span;
   double *panel; // zero between uses
   ck_entries list;
-} measurer;
+} distance_thread;
 
-static ck_entries row_at(const measurer *self, int32_t slot) {
+static ck_entries row_at(const distance_thread *self, int32_t slot) {
   return ck_entries_of(&self->paired.matrix, ck_span_row(self->span, slot));
 }
 
@@ -31,26 +31,26 @@ static int32_t label_at(const ck_paired_args *paired, int64_t slot) {
   return paired->labels == NULL ? 0 : paired->labels[slot];
 }
 
-static void measure_panel(const measurer *self, const double *centre, const int32_t *slots,
+static void measure_panel(const distance_thread *self, const double *centre, const int32_t *slots,
                           int64_t count) {
   const int32_t columns = self->paired.matrix.columns;
   const int64_t width = self->kernel->panel_rows;
-  double sums[CK_WIDEST_PANEL] = {0};
-  int32_t done[CK_WIDEST_PANEL] = {0};
-  int32_t spread[CK_WIDEST_PANEL];
+  double sums[CK_MAX_PANEL_ROWS] = {0};
+  int32_t done[CK_MAX_PANEL_ROWS] = {0};
+  int32_t written[CK_MAX_PANEL_ROWS];
   for (int32_t first = 0; first < columns; first += STRIP) {
     for (int64_t lane = 0; lane < count; lane++) {
       const ck_entries row = row_at(self, slots[lane]);
       int32_t i = done[lane];
       for (; i < row.count && row.columns[i] < first + STRIP; i++)
         self->panel[(row.columns[i] - first) * width + lane] = row.values[i];
-      spread[lane] = i;
+      written[lane] = i;
     }
     self->kernel->add_distances(self->panel, centre + first,
                                 (int32_t)ck_min(STRIP, columns - first), sums);
     for (int64_t lane = 0; lane < count; lane++) {
       const int32_t *indices = row_at(self, slots[lane]).columns;
-      for (; done[lane] < spread[lane]; done[lane]++)
+      for (; done[lane] < written[lane]; done[lane]++)
         self->panel[(indices[done[lane]] - first) * width + lane] = 0;
     }
   }
@@ -59,13 +59,13 @@ static void measure_panel(const measurer *self, const double *centre, const int3
 }
 
 // For slots with one label.
-static void measure_run(measurer *self, const int32_t *slots, int64_t count) {
+static void measure_run(distance_thread *self, const int32_t *slots, int64_t count) {
   const int32_t columns = self->paired.matrix.columns;
   const int64_t width = self->kernel->panel_rows;
   const double *centre = self->paired.centres + (int64_t)label_at(&self->paired, *slots) * columns;
   ck_list_entries(centre, columns, &self->list);
-  const int64_t merged = count * (self->list.count + ck_row_cells(&self->paired.matrix));
-  if (ck_merging_pays(merged, ck_ceil_div(count, width), columns)) {
+  const int64_t merged = count * (self->list.count + ck_mean_row_cells(&self->paired.matrix));
+  if (ck_merging_is_faster(merged, ck_ceil_div(count, width), columns)) {
     for (int64_t i = 0; i < count; i++)
       ck_record_distance(&self->paired, slots[i],
                          ck_merged_distance(row_at(self, slots[i]), self->list));
@@ -75,7 +75,7 @@ static void measure_run(measurer *self, const int32_t *slots, int64_t count) {
     measure_panel(self, centre, slots + done, ck_min(width, count - done));
 }
 
-static void measure_share(measurer *self, const int32_t *slots, int64_t count) {
+static void measure_share(distance_thread *self, const int32_t *slots, int64_t count) {
   for (int64_t first = 0, end = 0; first < count; first = end) {
     while (end < count &&
            label_at(&self->paired, slots[end]) == label_at(&self->paired, slots[first]))
@@ -119,7 +119,7 @@ ck_status ck_sparse_paired_distances(const ck_cpu *cpu, ck_paired_args paired, c
     for (int32_t t = 0; t < threads; t++) {
       const ck_span share = ck_cpu_share((ck_span){0, span.count, NULL}, t, threads);
       const ck_entries list = {0, indices + t * listed, values + t * listed};
-      measurer self = {cpu->kernel, paired, span, panels + t * cells, list};
+      distance_thread self = {cpu->kernel, paired, span, panels + t * cells, list};
       measure_share(&self, slots + share.first, share.count);
     }
   }

@@ -21,7 +21,7 @@ ck_status ck_sparse_open_centres(ck_scope *scope, ck_cpu_centres *centres, int32
 void ck_sparse_set_centres(const ck_backend *backend, const ck_cpu_centres *centres);
 
 // Does the `assign` or the `below` that `job` describes, whose buffers are not used.
-ck_status ck_sparse_search(const ck_searcher *job);
+ck_status ck_sparse_assign(const ck_searcher *job);
 
 ck_status ck_sparse_paired_distances(const ck_cpu *cpu, ck_paired_args paired, ck_span span);
 

@@ -106,7 +106,7 @@ ck_status upload_patch(const Gpu &gpu, const ck_source *source, Patch patch, ck_
   CK_TRY(check_copy(gpu, cudaEventSynchronize(buffer.done)));
   const int64_t runs = ck_ceil_div(patch.rows, run_rows);
   const int32_t threads = ck_threads_for(gpu.base.threads, 1.0 * patch.rows * patch.columns);
-  CK_PARALLEL_TASKS(threads)
+  CK_PARALLEL_DYNAMIC(threads)
   for (int64_t run = 0; run < runs * patch.columns; run++) {
     const auto j = static_cast<int32_t>(run / runs);
     const int64_t i = run % runs * run_rows;

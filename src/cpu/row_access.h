@@ -1,6 +1,6 @@
 // Reads single rows of a matrix, which are visited in no order that the processor can guess.
-#ifndef CK_CPU_FETCH_H
-#define CK_CPU_FETCH_H
+#ifndef CK_CPU_ROW_ACCESS_H
+#define CK_CPU_ROW_ACCESS_H
 
 #include "core/base/base.h"
 #include "core/base/host.h"
@@ -9,11 +9,12 @@
 #include "cpu/kernels/entries.h"
 
 // A row as doubles. A narrow or compressed one is widened into one of the thread's spare rows.
-static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t spare) {
+static inline const double *ck_dense_row(const ck_matrix *matrix, int64_t row,
+                                         int32_t scratch_row) {
   if (!ck_is_narrow(matrix) && !ck_is_compressed(matrix))
     return matrix->values + row * matrix->columns;
-  double *wide =
-      matrix->scratch + ((int64_t)ck_thread_index() * CK_SCRATCH_ROWS + spare) * matrix->columns;
+  double *wide = matrix->scratch +
+                 ((int64_t)ck_thread_index() * CK_SCRATCH_ROWS + scratch_row) * matrix->columns;
   if (ck_is_compressed(matrix)) {
     const ck_entries entries = ck_entries_of(matrix, row);
     memset(wide, 0, (size_t)matrix->columns * sizeof *wide);
@@ -28,7 +29,7 @@ static inline const double *ck_row(const ck_matrix *matrix, int64_t row, int32_t
 
 // Asks for a row ahead of its use. Always inlined: GCC takes a function that only prefetches for
 // one without effect, and drops it.
-static inline __attribute__((always_inline)) void ck_fetch_row(ck_matrix matrix, int64_t row) {
+static inline __attribute__((always_inline)) void ck_prefetch_row(ck_matrix matrix, int64_t row) {
   enum { LINE = 64, MOST = 1024 }; // bytes; the processor follows a longer row by itself
   const char *cells = ck_cell_address(&matrix, row, 0);
   const int64_t count = ck_min(matrix.columns * ck_dtype_size(matrix.type), MOST);
