@@ -8,10 +8,14 @@ most_threads <- function() {
   as.integer(Sys.getenv("CUDAKMEANS_TEST_THREADS", "2"))
 }
 
-# Makes `backend` the default until the calling test ends.
+# Makes `backend` the default until the calling test ends. It first collects the arrays that earlier
+# tests left in this process, which could otherwise be freed while this one is counting memory.
 local_backend <- function(backend, env = parent.frame()) {
   if (backend == "cuda") {
     skip_without_gpu()
+  }
+  if (any(cudakmeans:::live_blocks() > 0)) {
+    gc()
   }
   withr::local_options(list(cudakmeans.backend = backend), .local_envir = env)
   backend
