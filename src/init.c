@@ -1,6 +1,6 @@
 // Registers the .Call entry points when R loads the library.
 #include "core/base/host.h"
-#include "cpu/cpu.h"
+#include "cpu/array.h"
 #include "r/array/arrays.h"
 #include "r/array/handles.h"
 #include "r/array/pool.h"

@@ -1,5 +1,7 @@
 // The jobs on strided arrays. Cells are widened to doubles a run at a time, so that the choice of
 // type and operator is made outside the inner loops.
+#include "cpu/array.h"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
@@ -8,7 +10,6 @@
 #include "core/data/view.h"
 #include "core/math/dtype.h"
 #include "core/math/operators.h"
-#include "cpu/cpu.h"
 #include "cpu/state.h"
 
 // Two runs of doubles fit well inside the first-level cache.

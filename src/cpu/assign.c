@@ -11,9 +11,13 @@
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
+#include "cpu/assign_args.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/operands.h"
 #include "cpu/pairs.h"
-#include "cpu/sparse/sparse.h"
+#include "cpu/prepared.h"
+#include "cpu/recheck.h"
+#include "cpu/sparse/assign.h"
 #include "cpu/state.h"
 
 static void reset_top2(ck_top2 *lowest) {
@@ -23,25 +27,25 @@ static void reset_top2(ck_top2 *lowest) {
   }
 }
 
-static const float *batch_panels(const ck_searcher *searcher, const ck_batch *batch) {
-  const ck_cpu_operands *operands = searcher->operands;
-  const int64_t columns = operands->rows.matrix.columns;
+static const float *batch_panels(const ck_assign_thread *self, const ck_batch *batch) {
+  const ck_cpu_operands *operands = &self->args->operands;
+  const int64_t columns = operands->columns;
   const int32_t width = operands->kernel->panel_rows;
   if (batch->in_place)
     return operands->rows.panels + batch->slots[0] * columns;
   for (int32_t done = 0; done < batch->count; done += width)
-    ck_pack_rounded(operands, searcher->span, batch->slots + done,
-                    (int32_t)ck_min(width, batch->count - done), searcher->packed + done * columns);
-  return searcher->packed;
+    ck_pack_rounded(operands, self->args->span, batch->slots + done,
+                    (int32_t)ck_min(width, batch->count - done), self->packed + done * columns);
+  return self->packed;
 }
 
 // Screens the panels that have the group's bit against its tiles.
-static void filter_group(const ck_searcher *searcher, const ck_batch *batch, const float *panels,
+static void filter_group(const ck_assign_thread *self, const ck_batch *batch, const float *panels,
                          int32_t group, ck_top2 *lowest) {
-  const ck_cpu_operands *operands = searcher->operands;
+  const ck_cpu_operands *operands = &self->args->operands;
   const int32_t width = operands->kernel->panel_rows;
   const int64_t size =
-      searcher->bounds == NULL ? operands->centres.k : searcher->bounds->group_size;
+      self->args->bounds == NULL ? operands->centres.k : self->args->bounds->group_size;
   const int32_t end = (int32_t)ck_ceil_div(ck_min(operands->centres.k, (group + 1) * size),
                                            operands->kernel->tile_centres);
   const int32_t first = (int32_t)(group * size / operands->kernel->tile_centres);
@@ -52,20 +56,20 @@ static void filter_group(const ck_searcher *searcher, const ck_batch *batch, con
         continue;
       if (tile == first)
         reset_top2(&lowest[p]);
-      operands->kernel->top2(panels + p * width * operands->rows.matrix.columns, slice, &lowest[p]);
+      operands->kernel->top2(panels + p * width * operands->columns, slice, &lowest[p]);
     }
     tile += slice.count;
   }
 }
 
 // Records a group's lower bounds for one panel, and folds its leaders into those of all groups.
-static void merge_group(const ck_searcher *searcher, const int32_t *rows,
+static void merge_group(const ck_assign_thread *self, const int32_t *rows,
                         const ck_lower_rule *rules, int32_t count, int32_t group,
                         const ck_top2 *own, ck_top2 *all) {
   for (int32_t lane = 0; lane < count; lane++) {
     const float best = own->best[lane];
     const bool is_best = best < all->best[lane];
-    ck_set_lower(searcher->bounds, rows[lane], rules[lane], group, best);
+    ck_set_lower(self->args->bounds, rows[lane], rules[lane], group, best);
     all->second[lane] =
         ck_least(ck_least(all->second[lane], own->second[lane]), is_best ? all->best[lane] : best);
     all->centre[lane] = is_best ? own->centre[lane] : all->centre[lane];
@@ -74,11 +78,11 @@ static void merge_group(const ck_searcher *searcher, const int32_t *rows,
 }
 
 // `rule` is NULL without bounds.
-static void label_or_recheck(ck_searcher *searcher, int32_t slot, const ck_lower_rule *rule,
+static void label_or_recheck(ck_assign_thread *self, int32_t slot, const ck_lower_rule *rule,
                              const ck_top2 *lowest, int32_t lane) {
-  const ck_cpu_operands *operands = searcher->operands;
-  const ck_yinyang_bounds *bounds = searcher->bounds;
-  const ck_rounded row = operands->rows.rounded[ck_span_row(searcher->span, slot)];
+  const ck_cpu_operands *operands = &self->args->operands;
+  const ck_yinyang_bounds *bounds = self->args->bounds;
+  const ck_rounded row = operands->rows.rounded[ck_span_row(self->args->span, slot)];
   const int32_t position = (int32_t)lowest->centre[lane];
   const float upper = ck_upper_bound(&operands->centres.filter, row,
                                      operands->centres.rounded[position], lowest->best[lane]);
@@ -86,10 +90,10 @@ static void label_or_recheck(ck_searcher *searcher, int32_t slot, const ck_lower
   if (rule != NULL)
     bounds->upper[slot] = upper;
   if (!(lowest->second[lane] > limit)) {
-    ck_recheck(searcher, slot, limit);
+    ck_recheck_push(&self->recheck, slot, limit);
     return;
   }
-  searcher->nearest[slot] = ck_centre_at(operands->centres.order, position);
+  self->args->nearest[slot] = ck_centre_at(operands->centres.order, position);
   if (rule != NULL)
     ck_set_lower(bounds, slot, *rule, position / bounds->group_size, lowest->second[lane]);
 }
@@ -98,12 +102,12 @@ static void label_or_recheck(ck_searcher *searcher, int32_t slot, const ck_lower
 // asks for, the limit less the best score, grows with both norms, both residuals and the score, so
 // it is largest for the worst of each. It is then over 2^-20 (|x| + |c|)^2, and doubling covers its
 // rounding.
-static float safe_margin(const ck_searcher *searcher, const ck_batch *batch) {
-  const ck_filter *filter = &searcher->operands->centres.filter;
+static float safe_margin(const ck_assign_thread *self, const ck_batch *batch) {
+  const ck_filter *filter = &self->args->operands.centres.filter;
   ck_rounded worst = {0, 0};
   for (int32_t i = 0; i < batch->count; i++) {
     const ck_rounded row =
-        searcher->operands->rows.rounded[ck_span_row(searcher->span, batch->slots[i])];
+        self->args->operands.rows.rounded[ck_span_row(self->args->span, batch->slots[i])];
     worst.square = row.square > worst.square ? row.square : worst.square;
     worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
   }
@@ -114,13 +118,13 @@ static float safe_margin(const ck_searcher *searcher, const ck_batch *batch) {
 }
 
 // Most rows need no bound of their own. A clamped centre, whose residual is infinite, gives none.
-static void label_without_bounds(ck_searcher *searcher, const ck_batch *batch,
+static void label_without_bounds(ck_assign_thread *self, const ck_batch *batch,
                                  const ck_top2 *lowest) {
-  const ck_cpu_operands *operands = searcher->operands;
+  const ck_cpu_operands *operands = &self->args->operands;
   const ck_rounded *centres = operands->centres.rounded;
   const int32_t width = operands->kernel->panel_rows;
-  const float margin = safe_margin(searcher, batch);
-  int32_t *nearest = searcher->nearest;
+  const float margin = safe_margin(self, batch);
+  int32_t *nearest = self->args->nearest;
   for (int32_t done = 0; done < batch->count; done += width, lowest++) {
     const int32_t count = (int32_t)ck_min(width, batch->count - done);
     for (int32_t lane = 0; lane < count; lane++) {
@@ -131,14 +135,14 @@ static void label_without_bounds(ck_searcher *searcher, const ck_batch *batch,
           centres[position].residual < INFINITY)
         nearest[slot] = ck_centre_at(operands->centres.order, position);
       else
-        label_or_recheck(searcher, slot, NULL, lowest, lane);
+        label_or_recheck(self, slot, NULL, lowest, lane);
     }
   }
 }
 
-static void assign_with_bounds(ck_searcher *searcher, const ck_batch *batch, const float *panels,
+static void assign_with_bounds(ck_assign_thread *self, const ck_batch *batch, const float *panels,
                                ck_top2 *lowest) {
-  const ck_cpu_operands *operands = searcher->operands;
+  const ck_cpu_operands *operands = &self->args->operands;
   const int32_t width = operands->kernel->panel_rows;
   ck_lower_rule rules[CK_BATCH_ROWS];
   ck_top2 in_group[CK_BATCH_PANELS];
@@ -146,74 +150,89 @@ static void assign_with_bounds(ck_searcher *searcher, const ck_batch *batch, con
     rules[i] = ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[batch->slots[i]]);
   for (int32_t p = 0; p * width < batch->count; p++)
     reset_top2(&lowest[p]);
-  for (int32_t group = 0; group < searcher->bounds->groups; group++) {
-    filter_group(searcher, batch, panels, group, in_group);
+  for (int32_t group = 0; group < self->args->bounds->groups; group++) {
+    filter_group(self, batch, panels, group, in_group);
     for (int32_t p = 0, done = 0; done < batch->count; p++, done += width) {
       if ((batch->groups[p] >> group & 1) == 0)
         continue;
       const int32_t count = (int32_t)ck_min(width, batch->count - done);
-      merge_group(searcher, batch->slots + done, rules + done, count, group, &in_group[p],
-                  &lowest[p]);
-      searcher->examined += count;
+      merge_group(self, batch->slots + done, rules + done, count, group, &in_group[p], &lowest[p]);
+      self->examined += count;
     }
   }
   for (int32_t p = 0, done = 0; done < batch->count; p++, done += width)
     for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
-      label_or_recheck(searcher, batch->slots[done + lane], &rules[done + lane], &lowest[p], lane);
+      label_or_recheck(self, batch->slots[done + lane], &rules[done + lane], &lowest[p], lane);
 }
 
-void ck_assign_batch(ck_searcher *searcher, const ck_batch *batch) {
-  const float *panels = batch_panels(searcher, batch);
+void ck_assign_batch(ck_assign_thread *self, const ck_batch *batch) {
+  const float *panels = batch_panels(self, batch);
   ck_top2 lowest[CK_BATCH_PANELS];
-  if (searcher->bounds != NULL) {
-    assign_with_bounds(searcher, batch, panels, lowest);
+  if (self->args->bounds != NULL) {
+    assign_with_bounds(self, batch, panels, lowest);
     return;
   }
-  filter_group(searcher, batch, panels, 0, lowest);
-  label_without_bounds(searcher, batch, lowest);
+  filter_group(self, batch, panels, 0, lowest);
+  label_without_bounds(self, batch, lowest);
 }
 
-void ck_assign_chunk(ck_searcher *searcher, int64_t first, int64_t count) {
-  ck_batch batch = {.count = (int32_t)count, .in_place = searcher->span.list == NULL};
+void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
+  ck_batch batch = {.count = (int32_t)count, .in_place = self->args->span.list == NULL};
   for (int32_t i = 0; i < batch.count; i++)
     batch.slots[i] = (int32_t)first + i;
   memset(batch.groups, -1, sizeof batch.groups);
-  ck_assign_batch(searcher, &batch);
+  ck_assign_batch(self, &batch);
 }
 
-static void range_search_chunk(ck_searcher *searcher, int64_t first, int64_t count) {
-  const ck_cpu_operands *operands = searcher->operands;
-  if (ck_pairs_overflow(searcher->found))
+static void range_search_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
+  const ck_cpu_operands *operands = &self->args->operands;
+  if (ck_pairs_overflow(self->args->found))
     return;
   for (int64_t slot = first; slot < first + count; slot++) {
-    const ck_rounded row = operands->rows.rounded[ck_span_row(searcher->span, slot)];
-    const float distance =
-        ck_framed_distance(searcher->distances[slot], operands->rows.frame.scale);
-    ck_recheck(searcher, slot, ck_score_limit(&operands->centres.filter, row, distance));
+    const ck_rounded row = operands->rows.rounded[ck_span_row(self->args->span, slot)];
+    const float distance = ck_framed_distance(self->args->limits[slot], operands->rows.frame.scale);
+    ck_recheck_push(&self->recheck, slot, ck_score_limit(&operands->centres.filter, row, distance));
   }
 }
 
-ck_status ck_assign_in_chunks(ck_searcher like, ck_chunk_fn *run_chunk, int64_t max_rows) {
-  const ck_cpu_operands *operands = like.operands;
-  const ck_span span = like.span;
+// Allocates a thread's buffers for chunks of `rows` rows. The caller checks the arena.
+static ck_assign_thread open_thread(ck_arena *arena, const ck_assign_args *args, int64_t rows) {
+  const bool prunes = args->bounds != NULL && args->bounds->initialised;
+  ck_assign_thread self = {.args = args};
+  if (prunes)
+    self.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
+  if (prunes || (args->span.list != NULL && args->nearest != NULL))
+    self.packed =
+        ck_arena_alloc(arena, ck_min(rows, CK_BATCH_ROWS) * args->operands.columns, sizeof(float));
+  self.recheck = ck_recheck_open(arena, args);
+  return self;
+}
+
+ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *args,
+                              ck_chunk_fn *run_chunk, int64_t max_rows) {
+  const ck_cpu_operands *operands = &args->operands;
+  const ck_span span = args->span;
   if (ck_is_compressed(&operands->rows.matrix))
-    return ck_sparse_assign(&like);
+    return ck_sparse_assign(backend, args);
   const int32_t threads =
-      ck_cpu_threads(operands->backend, span.count * (operands->rows.matrix.columns + 8),
-                     2 + operands->centres.k / 8.0);
-  // Whole panels, in tasks small enough that threads finish together.
+      ck_cpu_threads(backend, span.count * (operands->columns + 8), 2 + operands->centres.k / 8.0);
+  // A chunk is whole panels, and is small enough that the threads finish at about the same time.
   const int64_t rows = ck_min(
       max_rows, ck_round_up(ck_ceil_div(span.count, 4 * (int64_t)threads), CK_MAX_PANEL_ROWS));
   ck_arena arena = {0};
-  ck_searcher *searchers = NULL;
-  const ck_status status = ck_searchers_open(&arena, like, threads, rows, &searchers);
-  if (status == CK_OK) {
+  ck_assign_thread *states = ck_arena_alloc(&arena, threads, sizeof *states);
+  for (int32_t t = 0; states != NULL && t < threads; t++)
+    states[t] = open_thread(&arena, args, rows);
+  const ck_status status = ck_arena_check(&arena, backend->error);
+  if (status == CK_OK && states != NULL) {
     CK_PARALLEL_DYNAMIC(threads)
     for (int64_t done = 0; done < span.count; done += rows)
-      run_chunk(&searchers[ck_thread_index()], span.first + done, ck_min(rows, span.count - done));
-    ck_searchers_finish(searchers, threads);
-    for (int32_t t = 0; like.bounds != NULL && t < threads; t++)
-      *like.bounds->examined += searchers[t].examined;
+      run_chunk(&states[ck_thread_index()], span.first + done, ck_min(rows, span.count - done));
+    CK_PARALLEL_FOR(threads)
+    for (int32_t t = 0; t < threads; t++)
+      ck_recheck_flush(&states[t].recheck);
+    for (int32_t t = 0; args->bounds != NULL && t < threads; t++)
+      *args->bounds->examined += states[t].examined;
   }
   ck_arena_release(&arena);
   return status;
@@ -221,17 +240,17 @@ ck_status ck_assign_in_chunks(ck_searcher like, ck_chunk_fn *run_chunk, int64_t 
 
 ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
                         const ck_prepared_centres *centres, ck_span span, int32_t *nearest) {
-  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
-  ck_searcher like = {.operands = &operands, .span = span};
-  like.nearest = nearest;
-  return ck_assign_in_chunks(like, ck_assign_chunk, CK_BATCH_ROWS);
+  ck_assign_args args = {.operands = ck_cpu_operands_of(backend, rows, centres), .span = span};
+  args.nearest = nearest;
+  return ck_assign_in_chunks(backend, &args, ck_assign_chunk, CK_BATCH_ROWS);
 }
 
 ck_status ck_cpu_range_search(ck_backend *backend, const ck_prepared_rows *rows,
                               const ck_prepared_centres *centres, ck_span span,
                               const double *limits, ck_pairs found) {
-  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
-  const ck_searcher like = {
-      .operands = &operands, .span = span, .distances = limits, .found = found};
-  return ck_assign_in_chunks(like, range_search_chunk, CK_BATCH_ROWS);
+  const ck_assign_args args = {.operands = ck_cpu_operands_of(backend, rows, centres),
+                               .span = span,
+                               .limits = limits,
+                               .found = found};
+  return ck_assign_in_chunks(backend, &args, range_search_chunk, CK_BATCH_ROWS);
 }

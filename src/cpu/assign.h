@@ -1,73 +1,60 @@
-// A thread's part in a search: its buffers, and the rows that wait for reference distances.
+// Assignment and range search. The span is cut into chunks, which threads take in turn. A chunk is
+// filtered in batches, and a batch is a few panels.
 #ifndef CK_CPU_ASSIGN_H
 #define CK_CPU_ASSIGN_H
 
-#include "core/base/arena.h"
+#include "core/backend/backend.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/span.h"
-#include "core/math/yinyang.h"
-#include "cpu/kernels/kernel.h"
-#include "cpu/state.h"
+#include "cpu/assign_args.h"
+#include "cpu/operands.h"
+#include "cpu/recheck.h"
 
-// A batch of this many rows is screened against one slice of the tiles after another, so that a
-// slice is read from the second-level cache however many centres there are.
-enum { CK_BATCH_ROWS = 256, CK_BATCH_PANELS = CK_BATCH_ROWS / 8, CK_SLICE_TILES = 256 };
+ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
+                        const ck_prepared_centres *centres, ck_span span, int32_t *nearest);
+ck_status ck_cpu_range_search(ck_backend *backend, const ck_prepared_rows *rows,
+                              const ck_prepared_centres *centres, ck_span span,
+                              const double *limits, ck_pairs found);
+
+// The rest is shared with yinyang.c.
 
 typedef struct {
   int32_t count;
-  bool in_place; // the slots are consecutive rows, from the start of a stored panel
+  bool in_place; // the slots are consecutive rows that start a stored panel, so need no packing
   int32_t slots[CK_BATCH_ROWS];
-  uint32_t groups[CK_BATCH_PANELS]; // that each panel examines
+  // For each panel, a bit for each Yinyang group that it examines. Without bounds, all centres are
+  // in group 0.
+  uint32_t groups[CK_BATCH_PANELS];
 } ck_batch;
 
-// A row, and the groups that its bounds leave in doubt.
+// A row, with a bit for each group that its Yinyang bounds do not rule out.
 typedef struct {
   int32_t row;
   uint32_t groups;
 } ck_unpruned_row;
 
+// What one thread owns during an assignment or a range search.
 typedef struct {
-  const ck_cpu_operands *operands;
-  ck_span span;
-  int32_t *nearest;        // the result of `assign`, or NULL
-  const double *distances; // the limits of `below`
-  ck_pairs found;
-  const ck_yinyang_bounds *bounds; // or NULL
-  int64_t examined;
+  const ck_assign_args *args;
+  int64_t examined;          // pairs of a row and a Yinyang group
+  ck_unpruned_row *unpruned; // with initialised bounds, twice as long as a chunk, to sort in
+  float *packed;             // the panels of a batch that is not in place
+  ck_recheck_queue recheck;
+} ck_assign_thread;
 
-  ck_unpruned_row *unpruned; // twice a task's rows, for primed bounds
-  float *packed;             // a batch's panels, unless they are in place
-  float *panel;              // the waiting rows, rounded and exact
-  double *exact;
-  uint32_t *candidates;
-  int32_t waiting;
-  int32_t slots[CK_MAX_PANEL_ROWS];
-  float limits[CK_MAX_PANEL_ROWS];
-} ck_searcher;
+// Processes the slots first, ..., first + count - 1.
+typedef void ck_chunk_fn(ck_assign_thread *self, int64_t first, int64_t count);
 
-// Shares the span among threads in tasks of at most `max_rows` slots.
-typedef void ck_chunk_fn(ck_searcher *searcher, int64_t first, int64_t count);
-ck_status ck_assign_in_chunks(ck_searcher like, ck_chunk_fn *run_chunk, int64_t max_rows);
+// Runs `run_chunk` over the span, on at most `max_rows` slots at a time, and finishes the recheck.
+// Compressed rows go to sparse/assign.c instead.
+ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *args,
+                              ck_chunk_fn *run_chunk, int64_t max_rows);
 
-// Label a batch, or up to a batch's worth of slots against all centres.
-void ck_assign_batch(ck_searcher *searcher, const ck_batch *batch);
-ck_chunk_fn ck_assign_chunk;
+// Filters a batch. Each of its rows gets its label, or is queued for the recheck.
+void ck_assign_batch(ck_assign_thread *self, const ck_batch *batch);
 
-// One copy of `like` for each thread, with buffers for tasks of `rows` rows.
-ck_status ck_searchers_open(ck_arena *arena, ck_searcher like, int32_t threads, int64_t rows,
-                            ck_searcher **searchers);
-
-// The slice of tiles that starts at `tile`, and ends at `end` if not before.
-ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end);
-
-// As ck_pack_rounded, but in double and as they are. Other lanes repeat the first.
-void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
-                   int32_t count, double *panel);
-
-// Has a row compared in double with every centre whose score is within `limit`. Rows wait until
-// they fill a panel, or until ck_searchers_finish.
-void ck_recheck(ck_searcher *searcher, int64_t slot, float limit);
-void ck_searchers_finish(ck_searcher *searchers, int32_t threads);
+// The ck_chunk_fn that compares rows with all centres. It takes at most CK_BATCH_ROWS slots.
+void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count);
 
 #endif

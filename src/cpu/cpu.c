@@ -8,11 +8,19 @@
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/math/error_bound.h"
+#include "cpu/array.h"
 #include "cpu/assign.h"
+#include "cpu/free_memory.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
-#include "cpu/sparse/sparse.h"
+#include "cpu/knn.h"
+#include "cpu/operands.h"
+#include "cpu/rows.h"
+#include "cpu/sample.h"
+#include "cpu/sparse/compress.h"
 #include "cpu/state.h"
+#include "cpu/sums.h"
+#include "cpu/yinyang.h"
 
 static const ck_kernel *const kernels[] = {
 #ifdef CK_HAS_X86_KERNELS

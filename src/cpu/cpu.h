@@ -4,16 +4,11 @@
 
 #include "core/backend/backend.h"
 #include "core/base/status.h"
-#include "core/data/array_args.h"
 
 // `threads` is 0 for the default. `kernel` is NULL for the best one, or a name to force.
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error);
 
 // The kernels that this processor can run, best first; NULL past the last.
 const char *ck_cpu_kernel_name(int32_t index);
-
-// Names the BLAS that multiplies arrays of doubles.
-typedef void (*ck_blas)(const ck_gemm_args *job);
-void ck_cpu_use_blas(ck_blas multiply);
 
 #endif

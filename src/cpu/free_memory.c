@@ -1,9 +1,10 @@
 // Asks the system how much more memory this process can use. On Linux that takes up to a dozen
 // small reads of /proc and /sys, so it is not for the smallest jobs.
+#include "cpu/free_memory.h"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
-#include "cpu/state.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,6 +1,8 @@
 // Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
 // The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
 // their reference distance, which lowers the filter's limit in turn.
+#include "cpu/knn.h"
+
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
@@ -12,8 +14,9 @@
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
-#include "cpu/assign.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/operands.h"
+#include "cpu/prepared.h"
 #include "cpu/row_access.h"
 #include "cpu/state.h"
 
@@ -71,7 +74,7 @@ static void open_panel(const knn_thread *self, query_panel *panel, ck_span span,
   panel->pivot_radius = INFINITY;
   ck_pack_rounded(operands, span, slots, panel->count, panel->rounded);
   ck_pack_exact(operands, span, slots, panel->count, panel->exact);
-  operands->kernel->distances(panel->exact, pivot, operands->rows.matrix.columns, panel->to_pivot);
+  operands->kernel->distances(panel->exact, pivot, operands->columns, panel->to_pivot);
   for (int32_t lane = 0; lane < panel->count; lane++)
     panel->to_pivot[lane] = sqrt(panel->to_pivot[lane]);
   for (int64_t i = 0; i < span.count * self->knn->k; i++)
@@ -81,8 +84,7 @@ static void open_panel(const knn_thread *self, query_panel *panel, ck_span span,
 static bool may_have_neighbours(const knn_thread *self, const query_panel *panel,
                                 const double *centre, double radius) {
   double distances[CK_MAX_PANEL_ROWS];
-  self->operands->kernel->distances(panel->exact, centre, self->operands->rows.matrix.columns,
-                                    distances);
+  self->operands->kernel->distances(panel->exact, centre, self->operands->columns, distances);
   for (int32_t lane = 0; lane < panel->count; lane++)
     if (!ck_beyond(distances[lane], panel->kth_distances[lane] + radius))
       return true;
@@ -135,7 +137,7 @@ static void scan_slice(const knn_thread *self, query_panel *panel, ck_tiles slic
 // The distance from the batch's pivot rules a cluster out cheaply, and then those from the queries.
 static void scan_cluster(knn_thread *self, int32_t n_panels, const double *pivot, int32_t cluster) {
   const ck_cpu_operands *operands = self->operands;
-  const int64_t columns = operands->rows.matrix.columns;
+  const int64_t columns = operands->columns;
   const int32_t first = self->knn->starts[cluster];
   const int32_t end = self->knn->starts[cluster + 1];
   const double *centre = self->knn->centres + cluster * columns;
@@ -171,7 +173,7 @@ static void search_batch(knn_thread *self, ck_span span) {
   const int64_t width = self->operands->kernel->panel_rows;
   const int32_t n_panels = (int32_t)ck_ceil_div(span.count, width);
   const int32_t first_cluster = knn->labels[span.list[span.first + span.count / 2]];
-  const double *pivot = knn->centres + (int64_t)first_cluster * self->operands->rows.matrix.columns;
+  const double *pivot = knn->centres + (int64_t)first_cluster * self->operands->columns;
   for (int32_t p = 0; p < n_panels; p++) {
     const ck_span slots_of_panel = {span.first + p * width, ck_min(width, span.count - p * width),
                                     span.list};
@@ -193,10 +195,8 @@ static knn_thread open_thread(ck_arena *arena, const ck_cpu_operands *operands,
       ck_arena_alloc(arena, operands->kernel->tile_centres, CK_SLICE_TILES * sizeof(uint32_t));
   self.panels = ck_arena_alloc(arena, n_panels, sizeof *self.panels);
   for (int64_t p = 0; self.panels != NULL && p < n_panels; p++) {
-    self.panels[p].rounded =
-        ck_arena_alloc(arena, width * operands->rows.matrix.columns, sizeof(float));
-    self.panels[p].exact =
-        ck_arena_alloc(arena, width * operands->rows.matrix.columns, sizeof(double));
+    self.panels[p].rounded = ck_arena_alloc(arena, width * operands->columns, sizeof(float));
+    self.panels[p].exact = ck_arena_alloc(arena, width * operands->columns, sizeof(double));
     self.panels[p].heaps = ck_arena_alloc(arena, ck_min(width, rows) * knn->k, sizeof(ck_pair));
   }
   return self;
@@ -219,8 +219,8 @@ ck_status ck_cpu_knn(ck_backend *backend, const ck_prepared_rows *queries,
                      const ck_prepared_centres *samples, ck_span span, ck_knn_args knn) {
   const ck_cpu_operands operands = ck_cpu_operands_of(backend, queries, samples);
   const double started = ck_seconds();
-  const int32_t threads = ck_cpu_threads(backend, span.count * (operands.rows.matrix.columns + 8),
-                                         operands.centres.k / 8.0);
+  const int32_t threads =
+      ck_cpu_threads(backend, span.count * (operands.columns + 8), operands.centres.k / 8.0);
   const int64_t wanted = ck_min(ck_ceil_div(span.count, threads), HEAP_PAIRS / knn.k + 1);
   const int64_t rows =
       ck_min(ck_min(CK_BATCH_ROWS, span.count), ck_round_up(wanted, CK_MAX_PANEL_ROWS));

@@ -1,4 +1,6 @@
 // Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
+#include "cpu/operands.h"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -10,9 +12,13 @@
 #include "core/math/yinyang.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/prepared.h"
 #include "cpu/row_access.h"
-#include "cpu/sparse/sparse.h"
+#include "cpu/sparse/assign.h"
 #include "cpu/state.h"
+
+// A slice of tiles stays within this size, unless one tile is larger.
+enum { SLICE_BYTES = 128 << 10 };
 
 static inline double clamp(double value) {
   const double capped = value < CK_BOX ? value : CK_BOX;
@@ -51,7 +57,7 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
                            ck_prepared_rows **prepared) {
   ck_cpu_rows *rows = CK_ALLOC_HOST(scope, ck_cpu_rows, 1);
   CK_TRY(ck_scope_check(scope));
-  *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .cells = ck_mean_row_cells(&matrix)};
+  *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .mean_cells = ck_mean_row_cells(&matrix)};
   *prepared = (ck_prepared_rows *)rows;
   if (ck_is_compressed(&matrix))
     return CK_OK;
@@ -85,28 +91,6 @@ ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_sp
     }
   }
   return CK_OK;
-}
-
-// From the doubles, whose rows are contiguous: a row of a stored panel touches a line per column.
-void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
-                     int32_t count, float *panel) {
-  const int64_t width = operands->kernel->panel_rows;
-  const int64_t columns = operands->rows.matrix.columns;
-  const ck_frame frame = operands->rows.frame;
-  for (int32_t lane = 0; lane < count; lane++) {
-    const int64_t row = ck_span_row(span, slots[lane]);
-    const double *values = ck_dense_row(&operands->rows.matrix, row, 0);
-    const bool inside = operands->rows.rounded[row].residual < INFINITY;
-    if (lane + 2 < count)
-      ck_prefetch_row(operands->rows.matrix, ck_span_row(span, slots[lane + 2]));
-    int64_t j =
-        inside ? operands->kernel->round(values, frame, operands->rows.matrix.columns, panel + lane)
-               : 0;
-    for (; j < columns; j++)
-      panel[j * width + lane] = round_cell(clamp((values[j] - frame.origin[j]) * frame.scale));
-  }
-  for (int32_t lane = count; lane < width; lane++)
-    zero_lane(columns, panel + lane, width);
 }
 
 // A score is a sum of columns + 1 terms, each rounded at most columns + 1 times by 2^-24. The
@@ -176,4 +160,46 @@ ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared,
       rounded->residual = INFINITY;
   }
   return CK_OK;
+}
+
+ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end) {
+  const int32_t width = operands->kernel->tile_centres;
+  const int64_t cells = ((int64_t)operands->columns + 1) * width;
+  const int64_t most =
+      ck_clamp(SLICE_BYTES / CK_BYTES(operands->centres.tiles, cells), 1, CK_SLICE_TILES);
+  return (ck_tiles){operands->centres.tiles + tile * cells, operands->columns, tile * width,
+                    (int32_t)ck_min(most, end - tile)};
+}
+
+// From the doubles, whose rows are contiguous: a row of a stored panel touches a line per column.
+void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                     int32_t count, float *panel) {
+  const int64_t width = operands->kernel->panel_rows;
+  const int64_t columns = operands->columns;
+  const ck_frame frame = operands->rows.frame;
+  for (int32_t lane = 0; lane < count; lane++) {
+    const int64_t row = ck_span_row(span, slots[lane]);
+    const double *values = ck_dense_row(&operands->rows.matrix, row, 0);
+    const bool inside = operands->rows.rounded[row].residual < INFINITY;
+    if (lane + 2 < count)
+      ck_prefetch_row(operands->rows.matrix, ck_span_row(span, slots[lane + 2]));
+    int64_t j =
+        inside ? operands->kernel->round(values, frame, operands->columns, panel + lane) : 0;
+    for (; j < columns; j++)
+      panel[j * width + lane] = round_cell(clamp((values[j] - frame.origin[j]) * frame.scale));
+  }
+  for (int32_t lane = count; lane < width; lane++)
+    zero_lane(columns, panel + lane, width);
+}
+
+void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
+                   int32_t count, double *panel) {
+  const int64_t columns = operands->columns;
+  const int64_t width = operands->kernel->panel_rows;
+  for (int32_t lane = 0; lane < width; lane++) {
+    const double *values =
+        ck_dense_row(&operands->rows.matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
+    for (int64_t j = 0; j < columns; j++)
+      panel[j * width + lane] = values[j];
+  }
 }

@@ -1,4 +1,6 @@
 // The operations that read or rewrite each row once.
+#include "cpu/rows.h"
+
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
@@ -14,7 +16,7 @@
 #include "core/math/topk.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/row_access.h"
-#include "cpu/sparse/sparse.h"
+#include "cpu/sparse/paired_distances.h"
 #include "cpu/state.h"
 
 // A patch of this many rows and columns is transposed inside the first-level cache.
@@ -157,7 +159,7 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args args) {
 ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {
   enum { CHAINS = CK_SCRATCH_ROWS };
   if (ck_is_compressed(&paired.matrix))
-    return ck_sparse_paired_distances((const ck_cpu *)backend, paired, span);
+    return ck_sparse_paired_distances(backend, paired, span);
   const int64_t columns = paired.matrix.columns;
   const int64_t end = span.first + span.count;
   const int32_t threads = ck_cpu_threads(backend, span.count * columns, 2);

@@ -1,4 +1,6 @@
 // Draws rows from an urn.
+#include "cpu/sample.h"
+
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"

@@ -1,4 +1,6 @@
 // Keeps the clusters' exact sums, and takes their means.
+#include "cpu/sums.h"
+
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
@@ -193,7 +195,7 @@ ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span 
   double *constants = ck_arena_alloc(&arena, has_extractors ? sums.width : 0, sizeof *constants);
   int32_t *limbs = ck_arena_alloc(&arena, ck_ceil_div(sums.columns, CK_LIMB_GROUP), sizeof *limbs);
   const ck_status status = ck_arena_check(&arena, backend->error);
-  update_job job = {.update = update, .sums = sums, .kernel = ((const ck_cpu *)backend)->kernel};
+  update_job job = {.update = update, .sums = sums, .kernel = ck_cpu_kernel(backend)};
   if (status == CK_OK && has_extractors)
     job.extractors = make_extractors(&sums, constants, limbs);
   if (status == CK_OK && copied)

@@ -1,13 +1,18 @@
 // Ages the bounds, and screens only the rows and groups that they leave in doubt.
-#include "core/math/yinyang.h"
+#include "cpu/yinyang.h"
+
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cpu/assign.h"
+#include "cpu/assign_args.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/operands.h"
+#include "cpu/prepared.h"
 #include "cpu/state.h"
 
 // A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
@@ -35,8 +40,8 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
 ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
                                ck_yinyang_bounds bounds) {
   const ck_cpu_centres *centres = (const ck_cpu_centres *)prepared;
-  (void)backend;
   const int64_t columns = centres->columns;
+  (void)backend;
   memset(bounds.group_drifts, 0, (size_t)bounds.groups * sizeof *bounds.group_drifts);
   for (int64_t c = 0; c < centres->k; c++) {
     double square = 0;
@@ -56,8 +61,8 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
   return CK_OK;
 }
 
-static void assign_queue(ck_searcher *searcher, const ck_unpruned_row *queue, int32_t count) {
-  const int32_t width = searcher->operands->kernel->panel_rows;
+static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, int32_t count) {
+  const int32_t width = self->args->operands.kernel->panel_rows;
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
     ck_batch batch = {.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done)};
     for (int32_t p = 0, i = 0; i < batch.count; p++)
@@ -65,14 +70,14 @@ static void assign_queue(ck_searcher *searcher, const ck_unpruned_row *queue, in
         batch.slots[i] = queue[done + i].row;
         batch.groups[p] |= queue[done + i].groups;
       }
-    ck_assign_batch(searcher, &batch);
+    ck_assign_batch(self, &batch);
   }
 }
 
-static void assign_unpruned_chunk(ck_searcher *searcher, int64_t first, int64_t count) {
-  const ck_yinyang_bounds bounds = *searcher->bounds;
-  const int32_t *labels = searcher->nearest;
-  ck_unpruned_row *unpruned = searcher->unpruned;
+static void assign_unpruned_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
+  const ck_yinyang_bounds bounds = *self->args->bounds;
+  const int32_t *labels = self->args->nearest;
+  ck_unpruned_row *unpruned = self->unpruned;
   int32_t found = 0;
   for (int64_t row = first; row < first + count; row++) {
     unpruned[found] =
@@ -80,11 +85,11 @@ static void assign_unpruned_chunk(ck_searcher *searcher, int64_t first, int64_t 
     found += unpruned[found].groups != 0;
   }
   if (bounds.groups == 1) {
-    assign_queue(searcher, unpruned, found);
+    assign_queue(self, unpruned, found);
     return;
   }
   int32_t shift = 0;
-  while ((searcher->operands->centres.k - 1) >> shift >= BUCKETS)
+  while ((self->args->operands.centres.k - 1) >> shift >= BUCKETS)
     shift++;
   int32_t starts[BUCKETS + 1] = {0};
   for (int32_t i = 0; i < found; i++)
@@ -94,17 +99,17 @@ static void assign_unpruned_chunk(ck_searcher *searcher, int64_t first, int64_t 
   ck_unpruned_row *queue = unpruned + count;
   for (int32_t i = 0; i < found; i++)
     queue[starts[bounds.positions[labels[unpruned[i].row]] >> shift]++] = unpruned[i];
-  assign_queue(searcher, queue, found);
+  assign_queue(self, queue, found);
 }
 
 ck_status ck_cpu_assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
                                 const ck_prepared_centres *centres, ck_span span,
                                 ck_yinyang_bounds bounds, int32_t *nearest) {
-  const ck_cpu_operands operands = ck_cpu_operands_of(backend, rows, centres);
-  ck_searcher like = {.operands = &operands, .span = span, .bounds = &bounds};
-  like.nearest = nearest;
-  if (ck_is_compressed(&operands.rows.matrix))
+  ck_assign_args args = {
+      .operands = ck_cpu_operands_of(backend, rows, centres), .span = span, .bounds = &bounds};
+  args.nearest = nearest;
+  if (ck_is_compressed(&args.operands.rows.matrix))
     *bounds.examined += span.count * bounds.groups;
-  return bounds.initialised ? ck_assign_in_chunks(like, assign_unpruned_chunk, CHUNK_ROWS)
-                            : ck_assign_in_chunks(like, ck_assign_chunk, CK_BATCH_ROWS);
+  return bounds.initialised ? ck_assign_in_chunks(backend, &args, assign_unpruned_chunk, CHUNK_ROWS)
+                            : ck_assign_in_chunks(backend, &args, ck_assign_chunk, CK_BATCH_ROWS);
 }

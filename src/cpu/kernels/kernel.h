@@ -3,11 +3,10 @@
 // Vector lanes hold rows, so that a row's best scores build up without any step across lanes. A
 // panel is a few vectors of rows, stored column after column. A tile is a few centres: first their
 // |c|^2 / 2, then their negated cells, column after column.
-#ifndef CK_KERNEL_H
-#define CK_KERNEL_H
+#ifndef CK_CPU_KERNELS_KERNEL_H
+#define CK_CPU_KERNELS_KERNEL_H
 
 #include "core/math/error_bound.h"
-#include "core/math/float_bits.h"
 #include "cpu/kernels/entries.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")

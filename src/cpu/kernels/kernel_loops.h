@@ -2,6 +2,9 @@
 //   TARGET, the functions' attributes;
 //   LANES, VECTORS and CENTRES: a panel has VECTORS * LANES rows, and a tile CENTRES centres;
 //   floats and doubles, vector types of one size, and the operations on floats used below.
+#include "core/math/float_bits.h"
+#include "cpu/kernels/kernel.h"
+
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline)) TARGET

@@ -16,7 +16,8 @@
 //
 // The (g - e) Q > 3 (d + 7) u Q to spare in 3 covers the higher orders and the rounding of the
 // limits in 4. Each product that underflows loses under 2^-1074, which DBL_MIN covers for them all.
-#include "cpu/assign.h"
+#include "cpu/sparse/assign.h"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
@@ -25,11 +26,12 @@
 #include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
+#include "cpu/assign_args.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/pairs.h"
+#include "cpu/prepared.h"
 #include "cpu/row_access.h"
-#include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 #include <float.h>
@@ -106,9 +108,9 @@ typedef struct {
   const double *cells;
 } sparse_row;
 
-static sparse_row row_at(const ck_searcher *args, int64_t slot) {
+static sparse_row row_at(const ck_assign_args *args, int64_t slot) {
   return (sparse_row){
-      slot, ck_entries_of(&args->operands->rows.matrix, ck_span_row(args->span, slot)), NULL};
+      slot, ck_entries_of(&args->operands.rows.matrix, ck_span_row(args->span, slot)), NULL};
 }
 
 static double square_of(ck_entries row) {
@@ -120,10 +122,10 @@ static double square_of(ck_entries row) {
 
 // Returns a bit for each centre of a tile whose score is within the limit, and sets their reference
 // distances: one by one from their entries, or, where that would take longer, all side by side.
-static uint32_t measure_candidates(const ck_searcher *args, sparse_row *row, int32_t first,
+static uint32_t measure_candidates(const ck_assign_args *args, sparse_row *row, int32_t first,
                                    double limit, double *distances) {
-  const ck_cpu_operands *operands = args->operands;
-  const int32_t columns = operands->rows.matrix.columns;
+  const ck_cpu_operands *operands = &args->operands;
+  const int32_t columns = operands->columns;
   const double *tile = tile_from(&operands->centres, first);
   double scores[CK_MAX_PANEL_ROWS];
   operands->kernel->sparse_scores(row->entries, tile, scores);
@@ -150,10 +152,10 @@ static uint32_t measure_candidates(const ck_searcher *args, sparse_row *row, int
 }
 
 // Lists the row's pairs for `below`, or returns its nearest centre.
-static int32_t recheck(const ck_searcher *args, sparse_row row, double limit) {
+static int32_t recheck(const ck_assign_args *args, sparse_row row, double limit) {
   ck_pair nearest = ck_no_pair();
-  for (int32_t first = 0; first < args->operands->centres.k;
-       first += args->operands->kernel->panel_rows) {
+  for (int32_t first = 0; first < args->operands.centres.k;
+       first += args->operands.kernel->panel_rows) {
     double distances[CK_MAX_PANEL_ROWS];
     ck_pair pairs[CK_MAX_PANEL_ROWS];
     int64_t count = 0;
@@ -162,7 +164,7 @@ static int32_t recheck(const ck_searcher *args, sparse_row row, double limit) {
       const int32_t lane = ck_trailing_zeros(left);
       const ck_pair pair = pairs[count] =
           (ck_pair){(int32_t)row.slot, first + lane, distances[lane]};
-      count += args->nearest == NULL && pair.distance < args->distances[row.slot];
+      count += args->nearest == NULL && pair.distance < args->limits[row.slot];
       nearest = ck_precedes(pair, nearest) ? pair : nearest;
     }
     if (count > 0)
@@ -182,8 +184,8 @@ static void update_top2(row_top2 *row, const double *scores, int32_t first, int3
   }
 }
 
-static void assign_chunk(const ck_searcher *args, int64_t first, int64_t count) {
-  const ck_cpu_operands *operands = args->operands;
+static void assign_chunk(const ck_assign_args *args, int64_t first, int64_t count) {
+  const ck_cpu_operands *operands = &args->operands;
   row_top2 rows[CHUNK_ROWS];
   for (int64_t i = 0; i < count; i++)
     rows[i] = (row_top2){INFINITY, INFINITY, 0};
@@ -197,25 +199,24 @@ static void assign_chunk(const ck_searcher *args, int64_t first, int64_t count) 
   for (int64_t i = 0; i < count; i++) {
     const sparse_row row = row_at(args, first + i);
     const double squares = square_of(row.entries) + operands->centres.squares[rows[i].centre];
-    const double limit =
-        rows[i].best + (relative_error(operands->centres.columns) * squares + DBL_MIN);
+    const double limit = rows[i].best + (relative_error(operands->columns) * squares + DBL_MIN);
     args->nearest[row.slot] = rows[i].second > limit ? rows[i].centre : recheck(args, row, limit);
   }
 }
 
-static void range_search_chunk(const ck_searcher *args, int64_t first, int64_t count) {
+static void range_search_chunk(const ck_assign_args *args, int64_t first, int64_t count) {
   for (int64_t slot = first; slot < first + count && !ck_pairs_overflow(args->found); slot++) {
     const sparse_row row = row_at(args, slot);
     const double least_square =
-        (1 - relative_error(args->operands->centres.columns)) * square_of(row.entries);
-    (void)recheck(args, row, (args->distances[slot] - least_square) / 2 + DBL_MIN);
+        (1 - relative_error(args->operands.columns)) * square_of(row.entries);
+    (void)recheck(args, row, (args->limits[slot] - least_square) / 2 + DBL_MIN);
   }
 }
 
-ck_status ck_sparse_assign(const ck_searcher *args) {
-  const ck_cpu_operands *operands = args->operands;
+ck_status ck_sparse_assign(const ck_backend *backend, const ck_assign_args *args) {
+  const ck_cpu_operands *operands = &args->operands;
   const ck_span span = args->span;
-  const int32_t threads = ck_cpu_threads(operands->backend, span.count * (operands->rows.cells + 8),
+  const int32_t threads = ck_cpu_threads(backend, span.count * (operands->rows.mean_cells + 8),
                                          4 + operands->centres.k / 4.0);
   const int64_t rows = ck_clamp(ck_ceil_div(span.count, 2 * (int64_t)threads), 1, CHUNK_ROWS);
   CK_PARALLEL_DYNAMIC(threads)

@@ -1,4 +1,6 @@
 // Makes compressed rows from a source whose parts are compressed by column.
+#include "cpu/sparse/compress.h"
+
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
@@ -11,7 +13,6 @@
 #include "core/data/span.h"
 #include "core/math/dtype.h"
 #include "cpu/kernels/kernel.h"
-#include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 // Above one entry in this many cells the dense kernels are faster.

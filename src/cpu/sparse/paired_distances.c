@@ -1,6 +1,9 @@
 // Reference distances from compressed rows. A sparse centre's entries are merged with each row's.
 // A dense centre adds a rounded term in every column, so rows that share one are spread out side by
 // side in a panel, and go through the columns together.
+#include "cpu/sparse/paired_distances.h"
+
+#include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
@@ -9,7 +12,6 @@
 #include "core/data/span.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
-#include "cpu/sparse/sparse.h"
 #include "cpu/state.h"
 
 // A panel holds this many columns at a time, which stay in the second-level cache.
@@ -103,23 +105,25 @@ static const int32_t *sort_slots(ck_arena *arena, const ck_paired_args *paired, 
   return slots;
 }
 
-ck_status ck_sparse_paired_distances(const ck_cpu *cpu, ck_paired_args paired, ck_span span) {
+ck_status ck_sparse_paired_distances(const ck_backend *backend, ck_paired_args paired,
+                                     ck_span span) {
+  const ck_kernel *kernel = ck_cpu_kernel(backend);
   const int64_t columns = paired.matrix.columns;
-  const int32_t threads = ck_cpu_threads(&cpu->base, span.count * columns, 0.5);
-  const int64_t cells = ck_min(STRIP, columns) * cpu->kernel->panel_rows;
+  const int32_t threads = ck_cpu_threads(backend, span.count * columns, 0.5);
+  const int64_t cells = ck_min(STRIP, columns) * kernel->panel_rows;
   const int64_t listed = columns / CK_CELLS_PER_LISTED;
   ck_arena arena = {0};
   const int32_t *slots = sort_slots(&arena, &paired, span);
   double *panels = ck_arena_zeros(&arena, threads * cells, sizeof *panels);
   int32_t *indices = ck_arena_alloc(&arena, threads * listed, sizeof *indices);
   double *values = ck_arena_alloc(&arena, threads * listed, sizeof *values);
-  const ck_status status = ck_arena_check(&arena, cpu->base.error);
+  const ck_status status = ck_arena_check(&arena, backend->error);
   if (status == CK_OK) {
     CK_PARALLEL_FOR(threads)
     for (int32_t t = 0; t < threads; t++) {
       const ck_span share = ck_cpu_share((ck_span){0, span.count, NULL}, t, threads);
       const ck_entries list = {0, indices + t * listed, values + t * listed};
-      distance_thread self = {cpu->kernel, paired, span, panels + t * cells, list};
+      distance_thread self = {kernel, paired, span, panels + t * cells, list};
       measure_share(&self, slots + share.first, share.count);
     }
   }

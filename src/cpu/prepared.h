@@ -1,0 +1,55 @@
+// The CPU back end's form of prepared rows and prepared centres. operands.c makes them.
+#ifndef CK_CPU_PREPARED_H
+#define CK_CPU_PREPARED_H
+
+#include "core/backend/backend.h"
+#include "core/data/matrix.h"
+#include "core/math/error_bound.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/kernels/kernel.h"
+#include "cpu/state.h"
+
+// What a ck_prepared_rows points to. Compressed rows are not rounded, so their arrays are NULL.
+typedef struct {
+  ck_matrix matrix;
+  ck_frame frame;
+  int64_t mean_cells;  // the mean number of cells that a row stores
+  float *panels;       // the rounded rows, laid out as kernels/kernel.h describes
+  ck_rounded *rounded; // each row's squared norm and residual
+} ck_cpu_rows;
+
+// What a ck_prepared_centres points to. A centre's position is its place in the tiles.
+typedef struct {
+  ck_frame frame;
+  int32_t columns;
+  bool for_compressed;  // whether they are to be compared with compressed rows
+  const double *values; // the centres before rounding, which the recheck reads
+  int32_t k;
+  const int32_t *order; // the centre at each position, or NULL if that is the position itself
+  // For dense rows:
+  float *tiles;        // the rounded centres, laid out as kernels/kernel.h describes
+  ck_rounded *rounded; // each position's squared norm and residual
+  ck_filter filter;
+  // For compressed rows, which ignore `order`:
+  double *exact_tiles; // laid out as sparse/assign.c describes
+  double *squares;     // each centre's squared norm
+  ck_entries *lists;   // each centre's non-zeros, as ck_list_entries() gives them
+} ck_cpu_centres;
+
+// All that one run of the filter reads.
+typedef struct {
+  const ck_kernel *kernel;
+  int32_t columns;
+  ck_cpu_rows rows;
+  ck_cpu_centres centres;
+} ck_cpu_operands;
+
+static inline ck_cpu_operands ck_cpu_operands_of(const ck_backend *backend,
+                                                 const ck_prepared_rows *prepared_rows,
+                                                 const ck_prepared_centres *prepared_centres) {
+  const ck_cpu_rows *rows = (const ck_cpu_rows *)prepared_rows;
+  const ck_cpu_centres *centres = (const ck_cpu_centres *)prepared_centres;
+  return (ck_cpu_operands){ck_cpu_kernel(backend), rows->matrix.columns, *rows, *centres};
+}
+
+#endif
