@@ -1,6 +1,18 @@
-# What the benchmarks share: a check of labels, a record that keeps earlier rows, and its Markdown.
+# What the benchmarks share: a workload's data, the time of a pass, a check of labels, and records
+# as CSV and Markdown.
 
-# From the package's profile of a call.
+# The matrix that a row of a workloads table describes. FOLDER has the native helpers.
+workload_matrix <- function(folder, workload) {
+  dyn.load(file.path(folder, "matrix.so"))
+  .Call("bench_matrix", workload$rows, workload$columns, workload$data == "blobs")
+}
+
+# The starting centres of the timed fits: the first k rows.
+workload_start <- function(x, workload) {
+  x[seq_len(workload$k), , drop = FALSE]
+}
+
+# The mean time of the passes after the first, from the package's profile of a fit.
 pass_ms <- function(profile) {
   1000 * profile[["later_passes"]] / (profile[["passes"]] - 1)
 }

@@ -1,6 +1,28 @@
 # shellcheck shell=bash
-# What the benchmark commands share: a build for a back end, and the native helpers. Source it after
-# tools/lib/common.sh.
+# What the benchmark commands share: the choice of workloads, a build for a back end, and the native
+# helpers. Source it after tools/lib/common.sh.
+
+# Writes the k-means workloads to $scratch/workloads.csv, with their rows multiplied by $1. A scaled
+# workload keeps at least 100 rows and ten rows a cluster, and loses kmcuda's time.
+scale_workloads() {
+  [[ $1 =~ ^[0-9]*\.?[0-9]+$ && $1 =~ [1-9] ]] || die "--scale takes a positive number"
+  awk -F, -v OFS=, -v scale="$1" 'NR > 1 && scale != 1 {
+    $3 = sprintf("%d", $3 * scale < 100 ? 100 : $3 * scale)
+    if ($5 > $3 / 10) $5 = int($3 / 10)
+    $7 = "NA"
+  } { print }' "${root:?}/bench/workloads.csv" >"${scratch:?}/workloads.csv"
+}
+
+# Checks that $scratch/workloads.csv lists each of `names`, and otherwise fails with the usage line
+# $1. If `names` is empty, it becomes the whole list.
+choose_workloads() {
+  local known name
+  known=$(sed '1d; s/,.*//' "${scratch:?}/workloads.csv")
+  ((${#names[@]})) || mapfile -t names <<<"$known"
+  for name in "${names[@]}"; do
+    grep -qxFe "$name" <<<"$known" || die "$1"$'\n'"workloads: ${known//$'\n'/ }"
+  done
+}
 
 # Makes the package loadable for the back end $1, and sets `hardware` to what it runs on.
 use_backend() {

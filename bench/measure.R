@@ -88,9 +88,8 @@ stats_pass <- function(x, start) {
   record(stats_ms = 1000 * diff(seconds) * nrow(x) / rows, stats_share = rows / nrow(x))
 }
 
-dyn.load(file.path(folder, "matrix.so"))
-x <- .Call("bench_matrix", workload$rows, workload$columns, workload$data == "blobs")
-start <- x[seq_len(workload$k), , drop = FALSE]
+x <- common$workload_matrix(folder, workload)
+start <- common$workload_start(x, workload)
 
 # The first warm-up starts CUDA on a few rows, so that the second, on all of them, shows any host
 # memory that the package takes once and then keeps.
