@@ -9,34 +9,39 @@
 #' * `dim<-`, `dimnames<-`, `names<-`, `t()`, `aperm()`, `drop()`, `rev()`, `c()`, `cbind()` and
 #'   `rbind()`.
 #'
-#' `[[` returns one cell as an R value. `print()` fetches only the corner that it shows.
+#' `[[` returns one element as an ordinary R value. `print()` shows only the first few rows and
+#' columns, and copies only those from the GPU.
 #'
 #' @section Views:
-#' Transposes, permutations and evenly spaced subscripts, reversed ones too, are views: they share
-#' the array's memory. R's syntax never changes another variable, so `x[i] <- value` copies `x`
-#' first. [gpu_set()] and [gpu_update()] write in place.
+#' `t()`, `aperm()` and evenly spaced subscripts, such as `x[10:1, ]`, copy nothing. They return a
+#' *view*: an array that shares the memory of `x`. As always in R, assigning to one variable never
+#' changes another, so `x[i] <- value` copies `x` first. To avoid that copy, use [gpu_set()] or
+#' [gpu_update()], which write in place.
 #'
 #' @section Operands:
-#' Vectors recycle. Between matrices and arrays an extent of 1 is repeated, and missing trailing
-#' dimensions have extent 1. R's own vectors and arrays can be mixed in.
+#' Vectors recycle, as in base R. Matrices and arrays also *broadcast*: a dimension of length 1 is
+#' repeated to match the other operand, and missing trailing dimensions count as having length 1. So
+#' a matrix of one row can be added to every row of another. Either operand may be an ordinary R
+#' vector or array.
 #'
 #' The result has the widest type among the operands, in the order logical, integer, half, single,
-#' double. R's own doubles do not widen a single or half array: they are rounded to single
-#' precision.
+#' double. The exception is that ordinary R doubles do not widen a single or half array: they are
+#' rounded to single precision, and the result keeps the array's type.
 #'
 #' @section Differences from base R:
 #' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
 #' * Assignment beyond the end is an error: an array does not grow.
-#' * An assigned matrix or array repeats its extents of 1 where that fits, so
-#'   `x[1:2, ] <- t(1:3)` sets both rows to `1:3`. A value that does not recycle evenly is an error.
+#' * An assigned matrix or array is broadcast where it can be, so `x[1:2, ] <- t(1:3)` sets both
+#'   rows to `1:3`. A value that does not recycle evenly is an error.
 #' * A condition needs an R value: write `if (x[[1]] > 0)` or `if (any(x > 0))`.
-#' * `c()`, `sum()`, `max()` and their kin need an array as their first argument.
+#' * `c()`, `sum()`, `max()` and similar functions work only if their first argument is a
+#'   `gpu_array`.
 #' * Other functions, such as `which()`, `sort()` and `ifelse()`, need R's own values: use
 #'   `as.vector()` or `as.array()`.
 #' * An array of one dimension is a plain vector.
-#' * Maths functions may differ from the host's in their last bits.
+#' * On a GPU, mathematical functions such as `exp()` may differ from R's in their last bits.
 #' * The cumulative functions, the gamma functions, `cospi()`, `sinpi()`, `tanpi()`, `signif()` and
-#'   `round()` with `digits` are computed on the host.
+#'   `round()` with `digits` are computed by R, so the values are copied there and back.
 #'
 #' @examples
 #' x <- gpu_array(matrix(1:6, 2, dimnames = list(c("a", "b"), NULL)))
@@ -64,7 +69,7 @@ Ops.gpu_array <- function(e1, e2) {
   }
 }
 
-# Writes to `out`, or else to a new array.
+# Applies the operator `op` to each pair of cells. Writes to `out`, or else to a new array.
 combine <- function(op, a, b, out = NULL) {
   type <- common_type(list(a, b))
   shape_a <- shape_of(a)
@@ -82,7 +87,7 @@ combine <- function(op, a, b, out = NULL) {
   result
 }
 
-# The result's shape where an operand is a vector.
+# The shape of the result where at least one operand is a vector, by R's rules for recycling.
 recycled_shape <- function(a, b) {
   cells <- c(prod(a), prod(b))
   shape <- if (length(a) > 1L) a else if (length(b) > 1L) b else max(cells)
@@ -111,7 +116,8 @@ check_recycling <- function(cells, wanted) {
   }
 }
 
-# `x` as a number, or as an array beside `other` that broadcasts to `shape`, if there is one.
+# Prepares the operand `x` for native code. A single R number stays a number. Anything else becomes
+# an array in the same place as `other`, which broadcasts to `shape` unless that is NULL.
 fit_operand <- function(x, other, shape, type) {
   if (!isS4(x)) {
     narrow <- type == "single" || type == "half"
@@ -127,7 +133,8 @@ nearest_single <- function(x) {
   readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L)
 }
 
-# A vector that fills the leading dimensions recycles by broadcasting, with no copy.
+# Makes `x` recycle to `shape`. If its length is that of the leading dimensions, broadcasting does
+# this without a copy.
 spread_vector <- function(x, shape) {
   leading <- match(length(x), cumprod(c(1, shape))) - 1L
   if (is.na(leading) || prod(shape) == 0) {
@@ -197,16 +204,20 @@ anyNA.gpu_array <- function(x, recursive = FALSE) {
 
 #' Change an array in place
 #'
-#' These write to an array's own memory, as `data.table::set()` does. The change is seen through
-#' every variable that holds the array and through all its views; [gpu_copy()] breaks that link.
-#' Operands may overlap the target. The array keeps its type, and values are converted to it.
+#' `gpu_update(x, "+", y)` is like `x <- x + y`, and `gpu_set(x, i, value = v)` like `x[i] <- v`.
+#' But they make no copy: they write to the array's own memory, as `data.table::set()` does. So the
+#' change shows in every variable that holds the array, and in all its views (see
+#' [gpu_array-methods]). Use [gpu_copy()] for an independent array.
 #'
-#' `gpu_update(x[i], ...)` reaches `x` only if `x[i]` is a view. `gpu_set()` always does.
+#' The array keeps its type, and values are converted to it. An operand may share memory with `x`.
+#'
+#' `gpu_update(x[i], ...)` changes `x` only if `x[i]` is a view. `gpu_set()` changes `x` for any
+#' subscripts.
 #'
 #' @param x A [gpu_array].
 #' @param op The name of an arithmetic, comparison or logical operator, or `"min"` or `"max"`.
 #' @param y,value A `gpu_array`, or R's own numbers, that recycle or broadcast to the target.
-#' @param ... Subscripts, as for `[`. None stands for all cells.
+#' @param ... Subscripts, as for `[`. Without any, all elements are set.
 #' @return `x`, invisibly.
 #' @examples
 #' x <- gpu_zeros(c(2, 3))
@@ -245,7 +256,8 @@ scale.gpu_array <- function(x, center = TRUE, scale = TRUE) {
   result
 }
 
-# One value for each column of `x`, as a row. `default` is evaluated only for TRUE.
+# The `center` or `scale` argument as an array of one row. `default` is evaluated only if `given` is
+# TRUE.
 by_column <- function(given, arg, x, default) {
   if (isTRUE(given)) {
     return(default)
@@ -257,7 +269,8 @@ by_column <- function(given, arg, x, default) {
   reshaped(if (isS4(given)) given else upload(given, NULL, place_of(x)), c(1, ncol(x)))
 }
 
-# Halves are squared in single precision, where they cannot overflow.
+# The root mean square of each column, as scale() defines it. Values in half precision are squared
+# in single precision, where they cannot overflow.
 column_spread <- function(x) {
   squares <- .Call(C_array_map, "*", x, x, if (x@type == "half") "single" else x@type)
   freedom <- .Call(C_array_map, "max", count_present(x, 1L) - 1, 1, "double")

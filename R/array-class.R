@@ -1,7 +1,8 @@
 # The class of arrays, and the methods for functions that only S4 can extend.
 
-# `labels` is empty, or has names or NULL for each dimension. The native code keeps its own record
-# of `shape` and `type`. An array of one dimension stands for a plain vector.
+# `labels` holds the dimnames: it is empty, or has a character vector or NULL for each dimension.
+# `handle` leads to the memory (src/r/array/handles.c), and to the native code's own record of
+# `shape` and `type`. An array of one dimension stands for a plain vector.
 #' @importFrom methods new setClass setMethod show
 #' @exportClass gpu_array
 #' @exportMethod show %*% crossprod tcrossprod rowSums colSums rowMeans colMeans drop
@@ -9,6 +10,7 @@ setClass("gpu_array",
   slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list")
 )
 
+# Called from src/r, which copies this object to make each new array.
 array_prototype <- function(type) {
   new("gpu_array", type = type)
 }

@@ -2,13 +2,15 @@
 
 #' Exchange memory with other CUDA code
 #'
-#' `gpu_pointer()` gives the address of an array's first cell, for a kernel of your own;
-#' [gpu_layout()] has the strides. `gpu_from_pointer()` makes an array of memory that other code
-#' allocated, and never frees it.
+#' `gpu_pointer()` gives the address of an array's first element, to pass to a CUDA kernel of your
+#' own. [gpu_layout()] gives the strides, which say where the other elements are.
+#' `gpu_from_pointer()` does the reverse: it wraps memory that other code allocated as a
+#' [gpu_array], without a copy. The package never frees that memory.
 #'
-#' Once memory is shared in either way, each operation on it waits for the whole GPU before it
-#' starts and before it returns, so other code may use any stream of the GPU's primary context. For
-#' an array in the host's memory, the pointer is the host's.
+#' Once an array's memory has been shared in either direction, each operation on the array waits for
+#' all work on the GPU, both before it starts and before it returns. So the other code may use any
+#' CUDA stream of the GPU's primary context. For an array in main memory, the pointer is an ordinary
+#' host pointer.
 #'
 #' @section The C interface:
 #' With `LinkingTo: cudakmeans`, native code can include `cudakmeans.h` and run k-means and the
@@ -17,12 +19,13 @@
 #'
 #' @param x A [gpu_array].
 #' @param pointer An external pointer, or an address as a number. It must point into a GPU's memory
-#'   or into a `gpu_array`, and all cells must lie inside that allocation.
-#' @param dim The extents.
-#' @param strides The distance between neighbours in each dimension, in cells. `NULL` stands for R's
-#'   order; a matrix stored by row has `c(ncol, 1)`.
-#' @param type The type of the cells, as in [gpu_array()].
-#' @param owner Any R object that must live as long as the array and its views.
+#'   or into a `gpu_array`, and all elements must lie inside that allocation.
+#' @param dim The length of each dimension.
+#' @param strides For each dimension, how many elements apart in memory two neighbours are. `NULL`
+#'   stands for storage by column, as in R. A matrix stored by row has `c(ncol, 1)`.
+#' @param type The type of the elements, as in [gpu_array()].
+#' @param owner Any R object, which is kept alive as long as the array and its views are. Pass the
+#'   object whose finaliser frees the memory.
 #' @return `gpu_pointer()` returns an external pointer, which keeps the array's memory alive until
 #'   [gpu_shutdown()]. `gpu_from_pointer()` returns a `gpu_array`.
 #' @examples

@@ -8,13 +8,17 @@
 #' * `gpu_gemv()`: the same for a matrix and a vector, with a vector as its result;
 #' * `gpu_ger()`: `alpha * outer(x, y) + beta * out`, for two vectors.
 #'
-#' On a GPU they use cuBLAS, which is opened by the first product, and on the host R's own BLAS.
-#' Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in
-#' single precision, and singles are never cut to TF32. A result does not tell `NA` from `NaN`.
-#' A factor that is R's own is first rounded to the widest type among the arrays.
+#' On a GPU they use NVIDIA's cuBLAS library, which is loaded for the first product. In main memory
+#' they use R's own BLAS.
 #'
-#' The environment variable `CUDAKMEANS_CUBLAS` can name cuBLAS's file. If the library is not found,
-#' the error has the class `cudakmeans_error_missing_function`.
+#' * Transposed views and blocks of a matrix are multiplied without a copy.
+#' * Products in half precision are summed in single precision. Those in single precision keep all
+#'   their bits: cuBLAS's faster, less precise TF32 mode is not used.
+#' * An ordinary R matrix or vector is first rounded to the widest type among the arrays.
+#' * A result may have `NaN` where base R has `NA`, or the reverse.
+#'
+#' Set the environment variable `CUDAKMEANS_CUBLAS` to the path of cuBLAS if it is in an unusual
+#' place. If the library is not found, the error has the class `cudakmeans_error_missing_function`.
 #'
 #' @param a,b Matrices: a `gpu_array` or R's own.
 #' @param x,y Vectors, likewise.
@@ -71,7 +75,8 @@ check_gemm_out <- function(out, rank) {
   out
 }
 
-# The named factors as arrays in one place. Without `ranks`, all that are not matrices are vectors.
+# Converts a named list of factors to arrays in one place. `ranks` has the number of dimensions that
+# each must have. Without it, a factor that is not a matrix is flattened to a vector.
 as_factors <- function(factors, out = NULL, ranks = NULL) {
   factors <- Map(as_operand, factors, names(factors))
   Map(check_rank, factors[seq_along(ranks)], names(factors)[seq_along(ranks)], ranks)
@@ -99,7 +104,7 @@ multiply <- function(a, b, alpha = 1, beta = 0, out = NULL) {
   labelled(result, if (any(lengths(labels) > 0L)) labels)
 }
 
-# A vector is a row or a column, whichever conforms.
+# Makes a vector a matrix of one row or one column. A matrix is left as it is.
 oriented <- function(x, as_row) {
   if (length(x@shape) == 2L) x else if (as_row) t(x) else as_column(x)
 }

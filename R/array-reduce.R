@@ -2,20 +2,22 @@
 
 #' Reduce an array over some of its dimensions
 #'
-#' `gpu_reduce()` folds any set of dimensions, and its result stays on the GPU. So do those of
-#' `rowSums()`, `colSums()`, `rowMeans()` and `colMeans()`. `sum()`, `prod()`, `min()`, `max()`,
-#' `range()`, `any()`, `all()` and `mean()` return R's own values, so that they can go into `if`.
+#' `gpu_reduce()` computes sums, products, minima, maxima or means over any set of dimensions. Its
+#' result stays on the GPU, as do those of `rowSums()`, `colSums()`, `rowMeans()` and `colMeans()`.
+#' `sum()`, `prod()`, `min()`, `max()`, `range()`, `any()`, `all()` and `mean()` return ordinary R
+#' values, so that they can be used in `if`.
 #'
-#' Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
-#' precision. The order of a sum depends on the hardware, so its last bits do too, and whether one
-#' that passes 1.8e308 on its way is finite. A mean does not overflow.
+#' Every type is accumulated in double precision, except that a GPU first adds half-precision values
+#' in groups of four, in single precision. The order of the additions depends on the hardware. So
+#' the last bits of a sum can differ between machines, and so can whether a sum overflows when a
+#' partial sum exceeds 1.8e308. A mean does not overflow.
 #'
 #' @param x A [gpu_array].
 #' @param op `"sum"`, `"prod"`, `"min"`, `"max"` or `"mean"`.
-#' @param dims The dimensions to fold, by number or name. `NULL` stands for all.
+#' @param dims The dimensions to reduce over, by number or name. `NULL` stands for all.
 #' @param na.rm Whether to leave out `NA` and `NaN`.
-#' @param drop Whether to remove the folded dimensions. If they stay, with extent 1, the result
-#'   broadcasts against `x`.
+#' @param drop Whether to remove the reduced dimensions. If they are kept, with length 1, the result
+#'   broadcasts against `x` (see [gpu_array-methods]).
 #' @return A `gpu_array` of the type of `x` if that is a floating one, and otherwise of doubles.
 #' @examples
 #' x <- gpu_array(array(1:24, 2:4))
@@ -44,7 +46,7 @@ gpu_reduce <- function(x, op, dims = NULL,
 
 fold_operators <- c(sum = "+", prod = "*", min = "min", max = "max")
 
-# Leaves the dimensions `dims` with extent 1.
+# Reduces `x` over the dimensions `dims`, which stay in the result with extent 1.
 fold <- function(x, op, dims, skip_na, type) {
   .Call(C_array_reduce, op, x, dims, skip_na, type)
 }
@@ -63,7 +65,8 @@ mean_of <- function(x, dims, skip_na, type) {
   means
 }
 
-# A mean can be finite where its sum is not. No array has 2^50 cells, so smaller ones sum safely.
+# A mean can be finite although its sum overflows. Such means are computed again from the values
+# times 2^-50, whose sum cannot overflow since no array has 2^50 cells.
 mend_overflow <- function(means, x, dims, skip_na, count) {
   overflowed <- is.infinite(means) | is.nan(means)
   if (any(overflowed)) {
@@ -89,7 +92,8 @@ mean.gpu_array <- function(x, trim = 0, na.rm = FALSE, ...) { # nolint: object_n
   as.vector(mean_of(x, seq_along(x@shape), check_flag(na.rm, "na.rm"), "double"))
 }
 
-# Each array is cut down to values that base R summarises in the same way.
+# Each array is first reduced to a few R values that have the same summary. Base R's function then
+# combines those with the other arguments.
 #' @export
 Summary.gpu_array <- function(..., na.rm = FALSE) { # nolint: object_name_linter.
   op <- .Generic # nolint: object_usage_linter.
@@ -111,7 +115,8 @@ over_all <- function(x, op, skip_na) {
 
 total_of <- function(x, op, skip_na) {
   value <- over_all(x, fold_operators[[op]], skip_na)
-  # A NaN that arose here, as from Inf - Inf, is not one for `na.rm` to remove.
+  # A NaN that arose in the reduction, as from Inf - Inf, must survive `na.rm`. So return two values
+  # from which base R will compute NaN again.
   if (skip_na && is.na(value)) {
     return(c(Inf, if (op == "sum") -Inf else 0))
   }

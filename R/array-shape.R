@@ -23,7 +23,7 @@ length.gpu_array <- function(x) {
   reshaped(x, shape)
 }
 
-# A view where the strides allow one, and otherwise a copy. It has no labels.
+# `x` in another shape, without names: a view if the strides allow one, and otherwise a copy.
 reshaped <- function(x, shape) {
   view <- .Call(C_array_reshape, x, shape)
   if (is.null(view)) .Call(C_array_reshape, convert(x, x@type), shape) else view
@@ -121,7 +121,7 @@ keep_axes <- function(x, kept) {
   labelled(reshaped(x, if (length(kept) == 0L) 1 else x@shape[kept]), labels)
 }
 
-# A single cell keeps its name if only one dimension gives it one.
+# As drop(). An array of a single cell keeps its name if only one dimension gives it one.
 drop_extents <- function(x) {
   kept <- which(x@shape != 1)
   named <- which(lengths(x@labels) > 0L)
@@ -169,7 +169,7 @@ piece_names <- function(call, level) {
   replace(names, symbols, vapply(arguments[symbols], as.character, ""))
 }
 
-# The extent that all pieces have across the direction in which they are joined.
+# The extent that all pieces must share: their rows for cbind(), and their columns for rbind().
 shared_extent <- function(shapes, across) {
   extents <- unique(vapply(shapes[lengths(shapes) == 2L], `[`, 0, across))
   if (length(extents) > 1L) {

@@ -72,7 +72,8 @@ is_mask_of <- function(mask, x) {
   is_gpu_array(mask) && mask@type == "logical" && identical(mask@shape, x@shape)
 }
 
-# NULL stands for an empty subscript, and so a NULL that was given becomes integer().
+# The subscripts as a list. There NULL stands for one that was left empty, as in `x[, 1]`, so a NULL
+# that the user gave becomes integer().
 collect_subscripts <- function(...) {
   frame <- environment()
   lapply(seq_len(...length()), function(i) {
@@ -83,7 +84,8 @@ collect_subscripts <- function(...) {
   })
 }
 
-# `x` as a vector if its strides allow that, so that regular positions make a view.
+# `x` viewed as a vector if its strides allow that, so that evenly spaced positions give a view.
+# Otherwise `x` as it is.
 as_run <- function(x) {
   run <- if (length(x@shape) > 1L) .Call(C_array_reshape, x, length(x))
   if (is.null(run)) x else run
@@ -157,7 +159,8 @@ cell_positions <- function(x, subscript, bounded = FALSE) {
   1 + Reduce(`+`, Map(function(at, step) (at - 1) * step, by_axis, cumprod(c(1, x@shape[-rank]))))
 }
 
-# A row's first 0 or NA decides: the row is left out, or names no cell.
+# Applies R's rule for a matrix of subscripts: the first 0 or NA in a row decides. After a 0 the row
+# is dropped, and after an NA it names no cell.
 subscript_rows <- function(subscript) {
   if (any(subscript < 0, na.rm = TRUE)) {
     abort_argument("A matrix of subscripts cannot hold negative numbers.")
@@ -177,7 +180,8 @@ regular_step <- function(positions) {
   if (even && step != 0) step else NA
 }
 
-# Slices `x` by the regular positions. The others stay in `rest`, which is NULL if there are none.
+# Applies the evenly spaced subscripts, which gives a `view`. The other subscripts are returned in
+# `rest`, which is NULL if there are none.
 narrow_down <- function(x, positions) {
   if (length(positions) != length(x@shape)) {
     return(list(view = x, rest = positions))
@@ -214,7 +218,7 @@ write_cells <- function(x, positions, value) {
   }
   value <- fit_value(value, shape, x)
 
-  # The last value for a cell is the one that stays.
+  # Where a cell is named more than once, the last value wins, as in base R.
   if (any(vapply(positions, anyDuplicated, 0) > 0)) {
     last <- lapply(positions, function(at) {
       if (!is.null(at)) which(!duplicated(at, fromLast = TRUE))
@@ -233,7 +237,8 @@ write_cells <- function(x, positions, value) {
   }
 }
 
-# `value` as a number, or as an array beside `target` that broadcasts to `shape`.
+# Prepares `value` for assignment: as a number, or as an array in the same place as `target` that
+# broadcasts to `shape`.
 fit_value <- function(value, shape, target) {
   if (!isS4(value)) {
     if (length(value) == 1L) {

@@ -11,7 +11,8 @@ is_floating <- function(type) {
   type != "integer" && type != "logical"
 }
 
-# The widest type. R's own doubles count only where no gpu_array is of a floating type.
+# The widest type among the operands. R's own values are ignored if any gpu_array has a floating
+# type, so that `x * 2` does not turn single precision into double.
 common_type <- function(operands) {
   held <- 1L
   given <- 1L
@@ -40,7 +41,8 @@ result_type <- function(op, type) {
   }
 }
 
-# By type and operator. A call to result_type() is a large part of a tiny operation.
+# result_type() as a table by type and operator, since calling it would be a large share of the time
+# of a tiny operation.
 result_types <- lapply(stats::setNames(nm = cell_types), function(type) {
   lapply(stats::setNames(nm = operators), result_type, type)
 })

@@ -3,32 +3,41 @@
 #' Arrays that stay on the GPU
 #'
 #' A `gpu_array` is a vector, matrix or array of up to 8 dimensions in a GPU's memory, and behaves
-#' as R's own do. Without a GPU it lives in the host's memory and works the same, so that a script
-#' runs anywhere.
+#' like an ordinary R array. Without a GPU it is kept in main memory and works the same, so that a
+#' script runs anywhere.
+#'
+#' `gpu_array()` copies values to the GPU, `gpu_zeros()` makes an array of zeros, and `gpu_copy()`
+#' duplicates an array. `as_gpu_array()` converts its argument only if that is necessary.
+#' `gpu_layout()` says how and where an array is stored.
 #'
 #' See [gpu_array-methods] for subscripts and arithmetic, [gpu_reduce()] for sums, [gpu_gemm()] for
-#' products and [gpu_update()] for changes in place. `as.array()`, `as.matrix()`, `as.vector()`,
-#' `as.double()`, `as.integer()` and `as.logical()` bring the values back; singles and halves come
-#' back as doubles.
+#' matrix products and [gpu_update()] for changes in place. `as.array()`, `as.matrix()`,
+#' `as.vector()`, `as.double()`, `as.integer()` and `as.logical()` bring the values back to R.
+#' Values in single or half precision come back as doubles.
 #'
-#' An array survives [saveRDS()], knitr's cache and a trip to a worker, in serialisation version 3,
-#' R's default. It is stored with the values that it shows, apart from any array that it was a view
-#' of, and goes to the active GPU when it is first used.
+#' An array can be saved with [saveRDS()], cached by knitr or sent to another process. That needs
+#' version 3 of R's serialisation, the default. A view (see [gpu_array-methods]) is saved with only
+#' its own values, and no longer shares memory when it is read back. A restored array goes to the
+#' active GPU when it is first used.
 #'
 #' @param x A numeric or logical vector, matrix or array, a data frame of such columns, or a
 #'   `gpu_array`.
-#' @param type `"double"`, `"single"`, `"half"`, `"integer"` or `"logical"`, each of which has an
-#'   `NA`. `NULL` keeps the type of `x`. A value beyond a type's range becomes infinite, or for
-#'   integers `NA`.
-#' @param gpu The index of a GPU, or 0 for the host's memory. `NULL` stands for [gpu_active()], or
-#'   for where `x` is if that is a `gpu_array`.
-#' @param dim The extents. One number makes a vector.
-#' @param strict Whether it is an error if `x` is not already a `gpu_array` of this type.
-#' @return A `gpu_array`. `gpu_array()` and `gpu_copy()` always return new, contiguous memory;
-#'   `as_gpu_array()` returns `x` itself if it fits.
+#' @param type `"double"`, `"single"`, `"half"`, `"integer"` or `"logical"`. The first three are the
+#'   *floating* types, of 8, 4 and 2 bytes. Every type can hold `NA`. `NULL` keeps the type of `x`.
+#'   A value beyond a type's range becomes infinite, or `NA` for integers.
+#' @param gpu The index of a GPU, or 0 for main memory. With `NULL`, a `gpu_array` is copied to
+#'   where it already is, and anything else goes to [gpu_active()].
+#' @param dim The length of each dimension. One number makes a vector.
+#' @param strict If `TRUE`, nothing is converted: it is an error if `x` is not already a `gpu_array`
+#'   of this type.
+#' @return A `gpu_array`. `gpu_array()` and `gpu_copy()` always return new, contiguous memory.
+#'   `as_gpu_array()` returns `x` itself if that is a `gpu_array` of the type asked for.
 #'
-#'   `gpu_layout()` returns a list of `type`, `dim`, `strides` (in cells), `contiguous` (in R's
-#'   order), `view` (whether it is a transpose, permutation or slice of other memory) and `gpu`.
+#'   `gpu_layout()` returns a list:
+#'   * `type`, `dim`, `gpu`: as the arguments of those names.
+#'   * `strides`: for each dimension, how many elements apart in memory two neighbours are.
+#'   * `contiguous`: whether the elements are stored without gaps and by column, as R stores them.
+#'   * `view`: whether it is a transpose, permutation or slice of other memory.
 #' @examples
 #' x <- gpu_array(iris[1:4], "single")
 #' x
@@ -103,10 +112,12 @@ check_dim <- function(dim, arg) {
   as.double(dim)
 }
 
+# An array's place is the index of the GPU that holds it, or 0 for the host's memory.
 place_of <- function(x) {
   .Call(C_array_layout, x)$gpu
 }
 
+# Called from src/r when the operands of one operation lie in two places.
 abort_places <- function(places) {
   where <- ifelse(places == 0, "in the host's memory", paste("on GPU", places))
   abort_argument(
@@ -115,7 +126,7 @@ abort_places <- function(places) {
   )
 }
 
-# A plain vector, matrix or array of doubles, integers or logicals.
+# Converts an argument to a plain R vector, matrix or array of doubles, integers or logicals.
 as_base <- function(x, arg) {
   if (is.data.frame(x)) {
     source <- as_source(x, arg)
@@ -150,6 +161,7 @@ type_of <- function(x) {
   if (isS4(x)) x@type else typeof(x)
 }
 
+# Sets the names or dimnames of an array from a list with an entry for each dimension.
 labelled <- function(x, labels) {
   if (all(lengths(labels) == 0L) && is.null(names(labels))) {
     labels <- list()
@@ -164,7 +176,8 @@ upload <- function(x, type, gpu) {
   labelled(.Call(C_array_new, x, shape_of(x), c(type, typeof(x))[1L], gpu), labels_of(x))
 }
 
-# A copy in another place. From the host's memory it is made in the order in which the cells lie.
+# A copy of `x` on another GPU, or on the host for 0. An array that is stored by row in the host's
+# memory is copied in that order, which avoids a transposed copy on the host.
 moved <- function(x, gpu) {
   layout <- gpu_layout(x)
   if (layout$gpu != 0L) {
@@ -261,7 +274,8 @@ print.gpu_array <- function(x, ...) {
 # The version of the stored form that the native code writes.
 stored_format <- 1L
 
-# Called on the first use of an array that was unserialised. Returns the array, or a condition.
+# Called from src/r on the first use of an array that was unserialised. Returns the array, or a
+# condition.
 restore_array <- function(form) {
   tryCatch(read_stored_form(form), cudakmeans_error = identity)
 }

@@ -1,4 +1,4 @@
-# What the C interface calls, once it has turned the caller's buffers into arrays.
+# The functions that src/r/c_api.c calls, once it has wrapped the C caller's buffers as arrays.
 
 # `job` holds the fields of a cudakmeans_job.
 job_arguments <- function(job) {

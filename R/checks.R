@@ -92,7 +92,7 @@ check_precision <- function(precision) {
   check_choice(precision, "precision", c("double", "single", "half"))
 }
 
-# 0 stands for passes over all rows.
+# Returns 0 for NULL, which means full passes in place of mini-batches.
 check_batch_size <- function(batch_size) {
   if (is.null(batch_size)) {
     return(0)

@@ -16,7 +16,8 @@ abort_value <- function(arg, wanted, value, ...) {
   abort_argument("`", arg, "` must be ", wanted, ", not ", describe(value), ".", ...)
 }
 
-# Refuses whatever reached the `...` of `fun`, which follows its argument `last`.
+# Raises an error if anything was passed in the `...` of `fun`. `last` names the argument before the
+# dots, and `topic` the help page.
 check_no_dots <- function(dots, last, fun, topic = fun) {
   if (length(dots) == 0L) {
     return(invisible())
@@ -28,12 +29,13 @@ check_no_dots <- function(dots, last, fun, topic = fun) {
   abort_argument("`", name, "` is not an argument of `", fun, "()`: see `?", topic, "`.")
 }
 
+# Whether an entry point returned a failure: see src/r/conditions.h.
 failed <- function(result) {
   inherits(result, "native_failure")
 }
 
-# Raises what an entry point returned. Faults in the data are worded with the names in `source`.
-# `...` goes to abort_cell().
+# Raises a failure that an entry point returned. A data error is worded with the row and column
+# names in `source`. `...` goes to abort_cell().
 abort_failure <- function(failure, source = NULL, ...) {
   switch(failure$data_error,
     not_finite = abort_cell(source, failure$row, failure$column, ...),

@@ -3,8 +3,12 @@
 #' cudakmeans: exact k-means on the GPU and the CPU
 #'
 #' [kmeans_cuda()] clusters the rows of a matrix or a data frame, on an NVIDIA GPU where there is
-#' one and on the CPU elsewhere. Both give the same result, to the last bit. [gpu_diagnose()] says
-#' whether a GPU is usable, and what to do if not.
+#' one and on the CPU elsewhere. Both give the same result, to the last bit. [neighbors_cuda()]
+#' finds exact nearest neighbours, and a [gpu_array] keeps data on the GPU between calls.
+#' [gpu_diagnose()] says whether a GPU is usable, and what to do if not.
+#'
+#' These pages call the computer's CPU and main memory the *host*, as CUDA does. A *cell* is one
+#' value of a matrix or an array.
 #'
 #' @section Options:
 #' * `cudakmeans.backend`: `"auto"`, `"cuda"` or `"cpu"`. Used by calls that do not give `backend`.
@@ -23,17 +27,25 @@
 #' | `cudakmeans_error_memory` | Too little memory on the host or the GPU |
 #' | `cudakmeans_error_copy` | A transfer to or from the GPU failed |
 #' | `cudakmeans_error_runtime` | CUDA reported another failure |
-#' | `cudakmeans_error_unsupported` | This version or this card cannot do what was asked |
+#' | `cudakmeans_error_unsupported` | This version or this GPU cannot do what was asked |
 #' | `cudakmeans_error_missing_function` | A library or one of its functions was not found |
 #' | `cudakmeans_error_worker` | The workers have all died, or cannot run the package |
 #'
-#' An error about a cell of the data has the fields `row` and `column`, and one about a whole row
-#' has `row`. The warning that `iter.max` was reached has the class
-#' `cudakmeans_warning_convergence`, and the one that a worker died `cudakmeans_warning_worker`.
+#' An error about one value in the data has the fields `row` and `column`, and one about a whole row
+#' has `row`.
+#'
+#' Warnings have the class `cudakmeans_warning`, and one of these:
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `cudakmeans_warning_convergence` | A fit reached `iter.max` |
+#' | `cudakmeans_warning_worker` | A worker died |
+#' | `cudakmeans_warning_recycling` | A vector does not recycle evenly over an array |
 #'
 #' @section Forked processes:
-#' Threads and CUDA do not survive a fork. Inside [parallel::mclapply()] a call uses one thread, and
-#' if the parent has started CUDA it runs on the CPU; asking for the GPU there is an error.
+#' Threads and CUDA do not survive a fork, such as [parallel::mclapply()] makes. So in a forked
+#' process a call uses one thread. If the parent process has already used the GPU, the call runs on
+#' the CPU, and asking for the GPU is an error.
 #'
 #' @examples
 #' old <- options(cudakmeans.backend = "cpu", cudakmeans.threads = 1)
@@ -47,8 +59,14 @@
 #' @useDynLib cudakmeans, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"
 
-# `limits` holds the native code's largest sizes, `profile` the cost of the latest fit, and `gpu`
-# the choice made with gpu_select().
+# The package's state in this process:
+# * `limits`: the most rows, columns and clusters that the native code supports.
+# * `profile`: the timings and counts of the latest fit or search.
+# * `checkpoint`: the centres of the latest unfinished fit.
+# * `gpu`: the choice made with gpu_select().
+# * `console_process`: the ID of the process that may show a progress bar.
+# * `worker_sessions`: how many jobs this process has run on workers.
+# * `shards`, `pieces`: what this process holds as a worker (R/run-worker-side.R).
 the <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
@@ -57,7 +75,7 @@ the <- new.env(parent = emptyenv())
 
 .onUnload <- function(libpath) {
   collect_garbage(TRUE)
-  # The library must stay while R has arrays to finalise.
+  # The finalisers of arrays are in the library, so it must stay loaded while any array exists.
   if (!.Call(C_gpu_stop)) {
     library.dynam.unload("cudakmeans", libpath)
   }

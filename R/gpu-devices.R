@@ -2,24 +2,24 @@
 
 #' Find the GPUs
 #'
-#' `gpu_available()` says whether [kmeans_cuda()] can use a GPU, and `gpu_devices()` lists the cards
-#' that the driver shows. Both work on any machine, and neither takes memory on a card. If a card is
-#' missing or not usable, [gpu_diagnose()] says why.
+#' `gpu_available()` says whether [kmeans_cuda()] can use a GPU, and `gpu_devices()` lists the GPUs
+#' that the NVIDIA driver shows. Both work on any machine, and neither allocates memory on a GPU. If
+#' a GPU is missing or not usable, [gpu_diagnose()] says why.
 #'
 #' After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
 #' restarted. `gpu_available()` is then `FALSE`, and `backend = "auto"` uses the CPU.
 #'
 #' @return `gpu_available()` returns `TRUE` or `FALSE`.
 #'
-#'   `gpu_devices()` returns a data frame with one row for each card, and no rows if there is none:
+#'   `gpu_devices()` returns a data frame with one row for each GPU, and no rows if there is none:
 #'   * `index`: its number, from 1.
-#'   * `mask`: the value of `device` that names it.
+#'   * `mask`: the value that names it in the `device` argument of [kmeans_cuda()].
 #'   * `name`: its product name.
 #'   * `capability`: its compute capability, such as `"9.0"`.
-#'   * `multiprocessors`: how many it has.
+#'   * `multiprocessors`: its number of streaming multiprocessors.
 #'   * `memory`: its total memory, in bytes.
 #'   * `shared_memory`: the most shared memory that a block of threads can have, in bytes.
-#'   * `usable`: whether this build of the package holds code for it.
+#'   * `usable`: whether this build of the package was compiled for it.
 #' @examples
 #' gpu_available()
 #' gpu_devices()
@@ -36,9 +36,9 @@ gpu_devices <- function() {
 
 #' Multiply a vector by a number on the GPU
 #'
-#' Copies `x` to the first usable GPU, multiplies it there and copies it back: the smallest check of
-#' an installation. Without a usable GPU the product is computed on the host, so that the call works
-#' everywhere. It shows that a GPU works only where [gpu_available()] is `TRUE`.
+#' The smallest test of an installation: copies `x` to the first usable GPU, multiplies it there and
+#' copies it back. Without a usable GPU the product is computed on the CPU, so that the call works
+#' everywhere. So a right answer shows that the GPU works only if [gpu_available()] is `TRUE`.
 #'
 #' @param x A numeric or logical vector.
 #' @param scalar One number.
@@ -63,7 +63,8 @@ multiply_with_scalar <- function(x, scalar) {
   product
 }
 
-# Never cached: a forked child must not see its parent's answer.
+# The state of CUDA and the list of GPUs, which other functions take as `discovery`. It is never
+# cached, since a forked child must not see its parent's answer.
 discover_gpus <- function() {
   .Call(C_gpu_discover)
 }
@@ -72,7 +73,8 @@ device_field <- function(discovery, name, type) {
   vapply(discovery$devices, `[[`, type, name)
 }
 
-# From 1, or 0 if there is none. The selected GPU comes first.
+# The index of the GPU chosen with gpu_select() if it is usable, or else of the first usable one, or
+# else 0.
 first_usable_gpu <- function(discovery) {
   usable <- which(device_field(discovery, "has_code", NA))
   c(usable[usable %in% the$gpu], usable, 0L)[1L]

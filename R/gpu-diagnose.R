@@ -1,10 +1,11 @@
-# Says what was built, what was found, and what to do when no GPU is usable. The wording is a
-# function of the survey alone.
+# Says what was built, what was found, and what to do when no GPU is usable. The wording depends
+# only on the result of discover_gpus(), so tests can make up any machine.
 
 #' Find out why a GPU is or is not used
 #'
-#' Prints what this build of the package holds, what it finds on this machine and, if no GPU is
-#' usable, the cause and the cure. Include its output in a bug report.
+#' Prints which GPUs this build of the package was compiled for, and which driver and GPUs it finds
+#' on this machine. If no GPU is usable, it says why and what to do. Include its output in a bug
+#' report.
 #'
 #' @return Invisibly, a list:
 #'   * `available`: as [gpu_available()].
@@ -60,7 +61,8 @@ discovery_lines <- function(discovery) {
   )
 }
 
-# NULL if all of `gpus` are usable or, where none is named, if any is. Else the cause and the cure.
+# Text that says why a GPU is not usable and what to do. NULL if all of `gpus` are usable or, where
+# none is named, if any GPU is.
 gpu_problem <- function(discovery, gpus = integer()) {
   switch(discovery$state,
     ready = missing_code(discovery, gpus),
@@ -80,7 +82,7 @@ gpu_problem <- function(discovery, gpus = integer()) {
     ),
     none_found = paste(
       "The NVIDIA driver shows no GPU. Check `nvidia-smi`, and that CUDA_VISIBLE_DEVICES does not",
-      "hide the card."
+      "hide the GPU."
     ),
     forked = paste(
       "This process was forked after its parent had started CUDA, which does not survive a fork.",
@@ -107,10 +109,10 @@ missing_code <- function(discovery, gpus) {
   device <- discovery$devices[[gpu]]
   capability <- 10L * device$major + device$minor
   paste0(
-    "GPU ", gpu, " (", device$name, ") is an sm_", capability, " card, but this build holds code ",
+    "GPU ", gpu, " (", device$name, ") is an sm_", capability, " GPU, but this build holds code ",
     "for ", discovery$architectures, ". ",
     if (capability < 75L) {
-      "cudakmeans needs sm_75 (Turing) or later: use a newer card."
+      "cudakmeans needs sm_75 (Turing) or later: use a newer GPU."
     } else {
       paste0("Reinstall the package with `configure.args=\"--with-cuda-arch=", capability, "\"`.")
     }

@@ -2,15 +2,17 @@
 
 #' Choose, wait for and shut down GPUs
 #'
-#' `gpu_select()` chooses the GPU for new arrays and for calls with `device = 0`. `gpu_active()`
-#' says where a new array would go: to the selected GPU, or else to the first usable one. It is 0,
-#' for the host's memory, if there is none or if `options(cudakmeans.backend)` is `"cpu"`.
+#' `gpu_select()` chooses the GPU for new arrays, and for fits and searches with `device = 0`.
+#' `gpu_active()` says where a new [gpu_array] would go: to the selected GPU, or else to the first
+#' usable one. It returns 0, which stands for main memory, if no GPU is usable or if the option
+#' `cudakmeans.backend` is `"cpu"`.
 #'
-#' Operations on arrays return before the GPU has finished them, and fetching a value waits.
-#' `gpu_synchronize()` waits too, which a timing needs.
+#' An operation on arrays returns before the GPU has finished it. Bringing a value back to R waits
+#' for the GPU, and so does `gpu_synchronize()`. Call that before you stop a timer.
 #'
-#' `gpu_shutdown()` frees every array and all else that the package holds on any GPU, and resets the
-#' pools' settings. Using such an array afterwards is an error. New work starts a GPU again.
+#' `gpu_shutdown()` frees every array, those in main memory too, and everything else that the
+#' package holds on any GPU. It also resets the settings of [gpu_pool()]. Using a freed array is an
+#' error, but new work starts the GPU again.
 #'
 #' @param gpu The index of a GPU, from 1, as in [gpu_devices()]. For `gpu_select()`, `NULL` undoes
 #'   the choice; elsewhere it stands for the active GPU, and 0 for the host.
@@ -70,17 +72,22 @@ check_place <- function(gpu) {
 
 #' Watch and limit the GPU's memory
 #'
-#' Arrays, fits and searches take their memory from one pool for each GPU, which keeps freed blocks
-#' for the next use. An array is freed when R's collector finds it unused, and the package runs the
-#' collector as arrays pile up. When memory runs out, it empties the cache, collects and tries again
-#' before it gives an error of class `cudakmeans_error_memory`.
+#' Arrays, fits and searches allocate from one memory pool for each GPU. The pool caches freed
+#' blocks, so that the next allocation is quick. `gpu_memory()` reports on the pool, and
+#' `gpu_pool()` sets how much it may cache and use.
 #'
-#' `gpu_trim()` collects unused arrays and gives all cached memory back, for other programs to use.
+#' An array is freed when R's garbage collector finds it unused, and the package runs the collector
+#' as arrays accumulate. When memory runs out, the package empties the cache, collects garbage and
+#' tries again. Only then does it raise an error of class `cudakmeans_error_memory`.
 #'
-#' @param reserve The most bytes to keep cached; an eighth of the GPU's memory at first. Raising
-#'   it takes that much at once. `NULL` leaves it as it is.
-#' @param limit The most bytes that may be in use, or `Inf`. `NULL` leaves it as it is.
-#' @param gpu The index of a GPU, `NULL` for the active one, or 0 for the arrays in the host's
+#' `gpu_trim()` frees unused arrays and returns all cached memory to the GPU, so that other programs
+#' can use it.
+#'
+#' @param reserve The most bytes to keep cached, which is at first an eighth of the GPU's memory.
+#'   Raising it allocates that much at once. `NULL` leaves it as it is.
+#' @param limit The most bytes that may be in use, or `Inf`. A fit or a search streams the rows that
+#'   do not fit under it: see "Data beyond memory" in [kmeans_cuda()]. `NULL` leaves it as it is.
+#' @param gpu The index of a GPU, `NULL` for the one that [gpu_active()] returns, or 0 for main
 #'   memory.
 #' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for the host),
 #'   the pool's `used` and `cached` bytes, and the number of `allocations` in use.
@@ -122,6 +129,7 @@ gpu_trim <- function(gpu = NULL) {
   invisible(gpu_memory(gpu))
 }
 
+# Also called from src/r, as arrays accumulate.
 collect_garbage <- function(full) {
   gc(verbose = FALSE, full = full)
 }

@@ -11,13 +11,15 @@ array_part <- function(x, arg) {
   )
 }
 
-# The GPU that holds a source's first array, or 0.
+# The GPU that holds the first gpu_array among a source's parts. 0 if there is none, or it is on the
+# host.
 source_gpu <- function(source) {
   part <- Find(function(part) !is.null(part$array), source$parts)
   if (is.null(part)) 0L else place_of(part$array)
 }
 
-# As C_complete_rows. Only a flag for each row comes back from an array.
+# The rows without NA, NaN or Inf, from 0, or NULL if that is all rows. A gpu_array is checked where
+# it lies, and only one flag for each row is downloaded.
 complete_rows <- function(source) {
   if (all(vapply(source$parts, function(part) is.null(part$array), NA))) {
     return(or_abort(.Call(C_complete_rows, source)))
@@ -69,12 +71,13 @@ check_out_array <- function(x, name, shape) {
   place_of(x)
 }
 
-# The arrays, if the native code can fill them where they lie.
+# `out` if the native code can fill its arrays directly, which needs them on the job's own GPU, or
+# on the host for a job on the CPU. Otherwise NULL.
 out_for <- function(out, resources) {
   if (all(vapply(out, place_of, 0L) == resources$gpu)) out
 }
 
-# Writes R's own values to `x`, and returns it with their names.
+# Copies an R vector or matrix into the array `x`, and returns `x` with the same names.
 fill_out <- function(x, values) {
   gpu_set(x, value = values)
   labelled(x, labels_of(values))

@@ -1,6 +1,7 @@
 # Lines up the columns of further rows, such as new data or queries, with those already known.
 
-# `known` has the `names` and the number of `columns` to match, and `owner` says whose they are.
+# A source for `x` whose columns are in the order of the known ones. `known` has their `names` and
+# the number of `columns`. `owner` says in error messages whose columns they are.
 matched_source <- function(x, arg, known, owner) {
   check_usable(x, arg)
   is_row <- is_gpu_array(x) || is.vector(x) && holds_numbers(x)

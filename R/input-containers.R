@@ -1,6 +1,6 @@
 # Parts of a source for the matrices of other packages: Matrix, float, bigmemory and DelayedArray.
 
-# NULL if `x` is none of them.
+# The part for `x`, or NULL if `x` is not a matrix of one of these packages.
 container_part <- function(x, arg) {
   if (!isS4(x)) {
     return(NULL)
@@ -24,7 +24,7 @@ load_class <- function(x) {
   }
 }
 
-# `...` says where the cells lie.
+# `...` holds the field that says where the cells lie, such as `sparse` or `object`.
 matrix_part <- function(x, arg, ...) {
   list(
     arg = arg, rows = as.double(nrow(x)), block = rep.int(1L, ncol(x)), within = seq_len(ncol(x)),
@@ -32,7 +32,7 @@ matrix_part <- function(x, arg, ...) {
   )
 }
 
-# Native code trusts the slots.
+# The object is validated here, since native code uses its slots without checking them.
 matrix_package_part <- function(x, arg) {
   tryCatch(methods::validObject(x), error = function(error) {
     abort_argument("`", arg, "` is damaged: ", conditionMessage(error))
@@ -63,7 +63,8 @@ delayed_part <- function(x, arg) {
   matrix_part(x, arg, object = x)
 }
 
-# Comes before any method is called on `x`: bigmemory's crash on a matrix that was saved.
+# Call this before any method is called on `x`. bigmemory's methods crash R on a matrix that was
+# saved and read back.
 check_usable <- function(x, arg) {
   load_class(x)
   if (isS4(x) && inherits(x, "big.matrix") && bigmemory::is.nil(x@address)) {
@@ -74,7 +75,9 @@ check_usable <- function(x, arg) {
   }
 }
 
-# Threads read a backing file directly. Its name may by now be that of another file, or of none.
+# A file-backed big.matrix is read straight from its file, which any thread can do. But the file may
+# have been deleted or replaced since it was mapped. So a few rows are compared first, and if they
+# differ the matrix is read through R.
 big_part <- function(x, arg) {
   part <- matrix_part(x, arg, object = x)
   if (!bigmemory::is.filebacked(x) || bigmemory::is.separated(x)) {
@@ -105,8 +108,8 @@ backing_file <- function(about) {
   ))
 }
 
-# Native code calls this for each block, and takes a string for an error. An interrupt waits for
-# its next poll.
+# Called from src/r/r_reader.c for each block of rows. Returns a matrix, or the text of an error. An
+# interrupt is held back until native code next polls for one.
 read_object <- function(part, rows) {
   suspendInterrupts(tryCatch(object_rows(part, rows), error = function(error) {
     abridged(unreadable(part$arg, error))
@@ -129,7 +132,7 @@ object_rows <- function(part, rows) {
   block
 }
 
-# Short enough for a native message.
+# Cuts the middle out of `text`, so that it fits in the fixed buffer of a native error message.
 abridged <- function(text, most = 360L) {
   text <- iconv(enc2native(text), "", "", sub = "byte")
   letters <- strsplit(text, "")[[1L]]

@@ -2,21 +2,23 @@
 
 #' A matrix in files
 #'
-#' Stands for the rows of one or more files, which are read in blocks and never as a whole. Use it
-#' wherever [kmeans_cuda()], [predict.kmeans_cuda()] or [neighbors_cuda()] takes rows.
+#' Describes a matrix that is stored in one or more files, without loading it. Pass it wherever
+#' [kmeans_cuda()], [predict.kmeans_cuda()] or [neighbors_cuda()] takes rows. They read the files in
+#' blocks.
 #'
 #' | Format | Holds |
 #' |---|---|
 #' | `.npy`, versions 1 to 3 | A matrix, or a vector as one column, of any of the types below |
-#' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of singles, integers or bytes, each after its length |
+#' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of 4-byte floats, integers or bytes, each after its length |
 #'
-#' A `.npy` file is known by its first bytes, and the others by their names. It may have either
-#' order and either byte order, and hold floats of 2, 4 or 8 bytes, signed or unsigned integers, or
-#' booleans. Integers above 2^53 are rounded to the nearest double, and none of them stands for
-#' `NA`. C order, NumPy's default, is the quicker to read.
+#' NumPy's `.npy` format is recognised by its first bytes, and the others by the file's extension. A
+#' `.npy` file may be stored by row (C order) or by column (Fortran order), and in either byte
+#' order. By row, NumPy's default, is quicker to read. It may hold floats of 2, 4 or 8 bytes, signed
+#' or unsigned integers, or booleans. Integers above 2^53 are rounded to the nearest double, and no
+#' integer is read as `NA`.
 #'
-#' A file that is truncated, foreign or past the package's limits is an error that names it, and so
-#' is one that changes or vanishes while it is in use.
+#' It is an error, which names the file, if a file is truncated, is in another format, exceeds the
+#' limits in [kmeans_cuda()], or changes or disappears while it is in use.
 #'
 #' @param paths The files, which are stacked by row in this order. They must have the same number
 #'   of columns, and may differ in all else.
@@ -79,7 +81,7 @@ as.matrix.matrix_file <- function(x, ...) {
 #' @rdname matrix_file
 #' @export
 `[.matrix_file` <- function(x, i, j, drop = TRUE) {
-  # With one subscript it is the list that it always is to str() and the like.
+  # With a single subscript it behaves as the list that it is, which str() and others rely on.
   if (nargs() - (!missing(drop)) < 3L) {
     return(NextMethod())
   }
@@ -112,7 +114,8 @@ print.matrix_file <- function(x, ...) {
   invisible(x)
 }
 
-# The file's own name stays, since that of a link may be all that tells its format.
+# Only the folder is normalised. The file may be a link whose own extension is all that tells its
+# format.
 absolute_path <- function(path) {
   folder <- normalizePath(dirname(path), winslash = "/", mustWork = FALSE)
   file.path(sub("/$", "", folder), basename(path))
@@ -130,7 +133,7 @@ file_layout <- function(path) {
   c(layout, file_place(path), missing = NaN, is_mapped = FALSE)
 }
 
-# As NumPy calls it.
+# NumPy's name for the type of a file's values, such as "float32".
 type_name <- function(file) {
   kind <- switch(file$kind,
     f = "float",

@@ -1,6 +1,7 @@
 # Some of a source's rows: as a matrix, or as a source that can go to another process.
 
-# `rows` count from 1 over all rows, in any order.
+# Reads some rows of a source as a matrix of doubles. `rows` count from 1 over all rows, those that
+# `na = "omit"` leaves out included, and may be in any order.
 source_rows <- function(source, rows) {
   stopifnot(rows >= 1, rows <= source$rows)
   shuffled <- is.unsorted(rows)
@@ -41,7 +42,8 @@ source_is_sparse <- function(source) {
   !is.null(source) && all(vapply(source$parts, function(part) !is.null(part$sparse), NA))
 }
 
-# `rows` of the rows in use, from `first` on, which counts from 0. Parts on disk stay there.
+# A source with `rows` consecutive rows among those in use, from `first` on, which counts from 0.
+# Rows in memory are copied into it. Rows in files are only referred to.
 slice_source <- function(source, first, rows) {
   stopifnot(first >= 0, rows >= 0, first + rows <= rows_in_use(source))
   parts <- if (is.null(source$kept)) {
@@ -62,7 +64,7 @@ slice_source <- function(source, first, rows) {
   slice
 }
 
-# The ranges take no memory, however long they are.
+# The parts for a range of rows. R stores `from:to` compactly, so a long range takes no memory.
 cut_range <- function(parts, first, rows) {
   sizes <- vapply(parts, `[[`, 0, "rows")
   before <- cumsum(sizes) - sizes
@@ -79,7 +81,8 @@ cut_listed <- function(part, rows) {
   part
 }
 
-# A file keeps the whole range of the `rows`.
+# A part with only the given `rows`. For a file it covers everything from the first of them to the
+# last, and cut_listed() records which are in use.
 cut_part <- function(part, rows) {
   columns <- length(part$within)
   cut <- list(

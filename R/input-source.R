@@ -1,10 +1,14 @@
 # Describes where the cells of an input lie, without copying or reading them.
 #
-# A source is a stack of parts. A part holds `blocks`, the user's own vectors and matrices, and its
-# column j is column `within[j]` of block `block[j]`. With `single`, their integers are the bits of
-# floats. In place of blocks it may hold a gpu_array as `array`, a dgCMatrix as `sparse`, the layout
-# of a `file`, or an `object` that only R code can read.
-# `kept` is NULL, or the rows in use, from 0.
+# A source is a stack of `parts`, one below the other. Its `kept` is NULL, or the rows in use, from
+# 0. Each part holds its cells in one of these fields:
+# * `blocks`: the user's own vectors and matrices. Column j of the part is column `within[j]` of
+#   block `block[j]`. If `single` is set, their integers are the bits of floats.
+# * `array`: a gpu_array.
+# * `sparse`: a dgCMatrix.
+# * `file`: the path and layout of a file.
+# * `object`: a matrix that only R code can read.
+# src/r/source.c turns this description into core's ck_source.
 
 # Describes `x`, which error messages call `arg`. `choose_columns(names, count)` may return the
 # positions of the columns to use, in their order. The other columns may then be of any type.
@@ -178,7 +182,7 @@ check_extent <- function(source) {
   }
 }
 
-# The rows of two sources with the same columns as one, for the native code.
+# Stacks two sources with the same columns into one, as the native search takes samples and queries.
 stack_sources <- function(upper, lower) {
   source <- list(
     arg = paste0("rbind(", upper$arg, ", ", lower$arg, ")"),
@@ -190,7 +194,8 @@ stack_sources <- function(upper, lower) {
   source
 }
 
-# Applies the argument `na`. Under "error" it is the native code that finds the cell.
+# Applies the argument `na`. Under "error" nothing is checked here: the native code finds a bad cell
+# when it reads the rows.
 handle_na <- function(source, na) {
   if (check_choice(na, "na", c("error", "omit")) == "omit" && source$rows > 0) {
     source$kept <- complete_rows(source)
@@ -213,7 +218,8 @@ by_row <- function(values, source) {
   values
 }
 
-# All cells of a small source as doubles, by column. `advice` ends the error about one not finite.
+# All cells of a small source as doubles, by column. A cell that is not finite is an error, whose
+# message ends with `advice`.
 finite_cells <- function(source, advice) {
   require_memory_for_copy(source)
   elsewhere <- c("array", "sparse", "file", "object")

@@ -2,8 +2,9 @@
 
 #' Use the fits with other packages
 #'
-#' A fit is a `"kmeans"` object, so most packages take it, or [kmeans_cuda()] itself, as it is.
-#' fpc and bluster need an adapter.
+#' A fit is a `"kmeans"` object, so most packages accept it unchanged, or accept [kmeans_cuda()] in
+#' place of `kmeans()`. fpc needs the adapter `kmeans_cuda_cbi()`, and bluster needs
+#' `KmeansCudaParam()`.
 #'
 #' | Package | Call |
 #' |---|---|

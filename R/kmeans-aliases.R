@@ -5,15 +5,16 @@ alias_targets <- c(
   algorithm = "algorithm", nstart = "nstart", iter.max = "iter.max"
 )
 
-# R completes a name such as `center` in a call of stats::kmeans(), and reports rely on that.
+# Completes a partial name such as `center`, as R would in a call of stats::kmeans(). Existing
+# scripts rely on that.
 written_out <- function(aliases) {
   known <- names(formals(stats::kmeans))
   full <- known[pmatch(aliases, known, duplicates.ok = TRUE)]
   ifelse(is.na(full), aliases, full)
 }
 
-# Returns the values in `dots` under kmeans_cuda()'s own names. `given` holds the names among those
-# that the call has filled itself.
+# Returns the values in `dots` under kmeans_cuda()'s own names. `given` lists the arguments that the
+# call has already supplied under those names, so that one given twice is an error.
 resolve_aliases <- function(dots, given) {
   aliases <- names(dots)
   if (is.null(aliases) || !all(nzchar(aliases))) {
@@ -46,8 +47,9 @@ resolve_aliases <- function(dots, given) {
   dots
 }
 
-# In `kmeans_cuda(x = data, 3)` R hands the 3 to `samples`, where stats::kmeans() would take it for
-# `centers`. `call` has its arguments as they were written.
+# Whether the value in `samples` was meant as the number of clusters. In `kmeans_cuda(x = data, 3)`
+# R matches the 3 to `samples`, where stats::kmeans() would match it to `centers`. `call` has its
+# arguments as they were written.
 clusters_came_first <- function(call, aliases, given) {
   written <- as.character(names(call))
   "x" %in% aliases && "samples" %in% given && !"clusters" %in% given &&

@@ -1,10 +1,10 @@
-# Hands over the centres of a fit that did not finish.
+# Keeps the latest centres of a fit that did not finish.
 
 #' The centres of an unfinished fit
 #'
-#' A call of [kmeans_cuda()] that is interrupted or fails after it has chosen its start keeps its
-#' latest centres. Give them as `clusters` to go on from there. An error of the package's carries
-#' them too, as its field `centers`.
+#' If a call of [kmeans_cuda()] is interrupted or fails after it has chosen its starting centres,
+#' the package keeps its latest centres. Pass them as `clusters` to continue from there. An error
+#' raised by the package also has them, as its field `centers`.
 #'
 #' With `nstart` or `refine`, they are the best centres of the runs that had finished, if any had.
 #' If a GPU was lost, they may be a few seconds old.
@@ -24,7 +24,8 @@ latest_centers <- function() {
   the$checkpoint$centres
 }
 
-# Calls `fit` with an environment in which a failed native call leaves `centres`.
+# Calls `fit` with an environment, in which a native fit that fails or is interrupted leaves its
+# `centres`. They get the column `names`, and are added to any error of the package's.
 with_checkpoint <- function(names, fit) {
   checkpoint <- the$checkpoint <- new.env(parent = emptyenv())
   name_centres <- function() {

@@ -1,6 +1,8 @@
 # How a fit starts: the number of clusters, the method or the given centres, and the seed.
 
-# Returns `k`, `init`, `chain`, `n_local_trials` and, where `init` is "given", the cells of `start`.
+# Returns `k`, the method as `init`, the `chain` length of AFK-MC2, and `n_local_trials`, the
+# candidates for each centre in k-means++ (0 for the default). If `init` is "given", `start` has the
+# cells of the centres.
 check_start <- function(clusters, init, source) {
   method <- if (is_centres(init)) list(init = "given") else check_init(init)
   if (is_centres(clusters, "clusters")) {
@@ -44,13 +46,13 @@ check_init <- function(init) {
   switch(method$init,
     afkmc2 = replace(method, "chain", check_init_number(init[[2L]], "the length of a chain", 1e6)),
     "k-means++" = replace(
-      method, "n_local_trials", check_init_number(init[[2L]], "the candidates a step", 1e3)
+      method, "n_local_trials", check_init_number(init[[2L]], "the number of candidates", 1e3)
     ),
     abort_argument("In `init`, only \"afkmc2\" and \"k-means++\" take a number.")
   )
 }
 
-# c("afkmc2", 100) has turned the number into text.
+# The number may be a string, since c("afkmc2", 100) turns it into one.
 check_init_number <- function(effort, what, most) {
   number <- if (is_string(effort)) suppressWarnings(as.double(effort)) else NA
   check_whole(if (is.na(number)) effort else number, "init[[2]]", 1, most,
@@ -76,7 +78,8 @@ given_start <- function(centres, arg, source) {
   list(k = given$rows, init = "given", chain = 0, n_local_trials = 0, start = cells)
 }
 
-# The upper and the lower 32 bits of the seed. R's generator is used only if a start is to be drawn.
+# The upper and the lower 32 bits of the seed. Without a seed, R's generator is used only if the fit
+# `draws` random numbers.
 seed_halves <- function(seed, draws) {
   if (is.null(seed)) {
     return(if (draws) floor(stats::runif(2L) * 2^32) else c(0, 0))

@@ -5,13 +5,15 @@
 #' Fits each number of clusters in turn, on data that is checked, prepared and uploaded once. Each
 #' fit is the one that [kmeans_cuda()] gives for that number with the same arguments and seed.
 #'
-#' The elbow plot shows the within-cluster sum of squares against the number of clusters. A fit in
-#' a poor local optimum puts a false bend in it, which `refine = TRUE` or `nstart` helps to avoid.
+#' The elbow plot shows the within-cluster sum of squares against the number of clusters. A bend in
+#' the curve suggests a number to choose. A fit that stopped in a poor local optimum can make a
+#' false bend, which `refine = TRUE` or a larger `nstart` helps to avoid.
 #'
-#' The silhouette plot shows the mean silhouette width, from -1 to 1, which is high where rows lie
-#' much nearer to their own cluster than to the next. It is measured among a sample of rows that is
-#' spread evenly over the data and is always the same, without regard to `weights`. It is `NA` for
-#' one cluster, and where the sample has fewer than five rows a cluster and is not all of the data.
+#' The silhouette plot shows the mean silhouette width. That runs from -1 to 1, and is high if rows
+#' lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
+#' is spread evenly over the data, is the same in every call, and ignores `weights`. It is `NA` for
+#' one cluster. It is also `NA` if the sample has fewer than five rows for each cluster, unless the
+#' sample is all of the data.
 #'
 #' @inheritParams kmeans_cuda
 #' @param clusters The numbers of clusters: distinct whole numbers from 1 to the number of distinct
@@ -19,18 +21,21 @@
 #' @param ... For `kmeans_path()`, other arguments of [kmeans_cuda()], by their full names. `init`
 #'   cannot give centres. For `plot()`, graphical parameters. For `print()`, passed on to
 #'   [print.data.frame()].
-#' @param silhouette The most rows in the silhouette's sample, up to 10,000, or 0 for none. Time and
-#'   memory grow with its square. Wide data gets fewer: 2 million cells' worth.
+#' @param silhouette The most rows in the silhouette's sample, up to 10,000, or 0 to skip the
+#'   silhouette. Time and memory grow with its square. For data with many columns, the sample is cut
+#'   to about 2 million values.
 #' @param x A result of `kmeans_path()`.
 #' @param digits The number of significant digits to show.
 #' @param row.names `NULL`, or names for the rows.
 #' @param optional Not used.
 #' @param type,xlab,ylab,ylim,pch As in [plot.default()]. By default the vertical axis starts at 0.
-#'   Of two plots, `ylab` and `ylim` go to the first.
+#'   If both plots are drawn, `ylab` and `ylim` apply to the first.
 #' @param which The plots to draw: `"elbow"`, `"silhouette"` or both, side by side. Draw one alone
 #'   to add to it afterwards.
-#' @return A list of class `"kmeans_path"`, with `clusters`; `fits`, the results of [kmeans_cuda()]
-#'   in that order and named by their numbers of clusters; and their `silhouette` widths.
+#' @return A list of class `"kmeans_path"`:
+#'   * `clusters`: the numbers of clusters.
+#'   * `fits`: the results of [kmeans_cuda()], in that order and named by those numbers.
+#'   * `silhouette`: the mean silhouette width of each fit.
 #'
 #'   `as.data.frame()` gives one row for each fit, with the columns `k`, `tot.withinss`,
 #'   `betweenss`, `totss`, `iter`, `ifault` and `silhouette`. `print()` and `plot()` return `x`,

@@ -1,10 +1,11 @@
-# A few rows that stand for all, for the plots: how they are chosen, their principal components,
-# and their silhouette. Nothing here draws from R's generator.
+# The sample of rows that the plots use: how it is chosen, its principal components, and its
+# silhouette. Nothing here uses R's random number generator.
 
-# At most `most` rows of a source, and fewer of a wide one.
+# The positions of at most `most` rows of a source, and of fewer if it has many columns.
 sample_positions <- function(source, most) {
   count <- min(most, source$rows, max(2e6 %/% source$columns, 20))
-  # One from each stretch of rows, at a place that follows no period that the data might have.
+  # One row from each of `count` equal ranges. Its place in the range varies irregularly, so that
+  # the sample cannot fall in step with periodic data.
   bounds <- floor(seq(0, count) * source$rows / count)
   bounds[-1L] - floor(diff(bounds) * scattered(count))
 }
@@ -14,7 +15,8 @@ scattered <- function(count) {
   (seq_len(count) * (sqrt(5) - 1) / 2) %% 1
 }
 
-# The rows as the metric sees them. One that it cannot measure holds NaN.
+# The rows as the metric measures them: scaled to unit length under cosine, where a row of zeros
+# becomes NaN.
 metric_rows <- function(rows, metric) {
   if (metric != "cos") {
     return(rows)
@@ -24,8 +26,8 @@ metric_rows <- function(rows, metric) {
   rows / sqrt(rowSums(rows^2))
 }
 
-# The first two principal components of rows with the given `shares`: their `mean`, the `axes` as
-# columns, and the part of the variance that each has `explained`.
+# The first two principal components of rows that are weighted by `shares`. Returns their `mean`,
+# the `axes` as columns, and the share of the variance that each axis has `explained`.
 principal_plane <- function(rows, shares = rep(1 / nrow(rows), nrow(rows))) {
   mean <- colSums(shares * rows)
   centred <- sqrt(shares) * sweep(rows, 2L, mean)
@@ -36,7 +38,8 @@ principal_plane <- function(rows, shares = rep(1 / nrow(rows), nrow(rows))) {
   list(mean = mean, axes = axes, explained = colSums((centred %*% axes)^2) / sum(centred^2))
 }
 
-# A full decomposition of a large matrix takes seconds, so subspace iteration stands in for it.
+# The first two right singular vectors of `x`. A full decomposition of a large matrix takes seconds,
+# so subspace iteration approximates them there.
 leading_directions <- function(x) {
   if (min(dim(x)) <= 64L) {
     # Rows of zeros change nothing, and make sure of two directions.
@@ -61,7 +64,8 @@ sampled_silhouettes <- function(fits, samples, most, threads) {
   positions <- sample_positions(source, most)
   positions <- positions[!is.na(fits[[1L]]$cluster[positions])]
   k <- lengths(lapply(fits, `[[`, "size"))
-  # A row that is alone in a sample need not be so in the data.
+  # A row that is alone in its cluster within the sample need not be so in the data. So a sample
+  # must have five rows for each cluster, unless it is all of the data.
   enough <- k > 1L & (length(positions) == sum(fits[[1L]]$size) | 5 * k <= length(positions))
   if (any(enough)) {
     distances <- all_distances(source_rows(source, positions), fit_metric(fits[[1L]]), threads)
@@ -69,11 +73,12 @@ sampled_silhouettes <- function(fits, samples, most, threads) {
       mean_silhouette(distances, fit$cluster[positions])
     }, 0)
   }
-  # The last digits would depend on the processor's long double.
+  # Rounded, since the last digits depend on the processor's long double.
   round(widths, 8L)
 }
 
-# The package's own search measures angles, and values of any size, as the fits do.
+# The distances between all rows, scaled to at most 1. They come from the package's own search and
+# not dist(), because that handles the cosine metric and extreme values as the fits do.
 all_distances <- function(rows, metric, threads) {
   count <- nrow(rows)
   found <- neighbors_cuda(rows, count - 1L, metric = metric, backend = "cpu", threads = threads)

@@ -3,31 +3,35 @@
 #' Plot a fit
 #'
 #' Draws the clusters on the first two principal components, the centres column by column, or the
-#' rows that each pass moved. No plot takes longer for many rows than for few.
+#' number of rows that changed cluster in each pass. The time that a plot takes does not grow with
+#' the number of rows.
 #'
-#' A fit holds none of its rows, so that it can be shared where the data cannot. To see rows, give
-#' them as `data`.
+#' A fit does not contain the data, so it can be shared even where the data cannot. To see rows in
+#' the plot, pass them as `data`.
 #'
 #' * `"clusters"` with `data` shows a sample of the rows, each in the colour and symbol of its
 #'   nearest centre, on the principal components of that sample. The sample is spread evenly over
 #'   the rows and is always the same. Rows with `NA`, `NaN` or `Inf` are left out.
 #' * `"clusters"` without `data` shows the centres on their own principal components, weighted by
-#'   size. Each is a disc whose area follows the size of its cluster.
-#' * `"profiles"` has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
-#'   Of more than 1,000 columns it shows those in which the centres differ most.
-#' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes, for the
-#'   start that was kept. Under `batch_size` a pass is a batch, and the counts are estimates.
+#'   cluster size. Each is a disc whose area is proportional to the size of its cluster.
+#' * `"profiles"` shows each centre as a line across the columns: in colour for the 8 largest
+#'   clusters, and in grey for up to 100 more. If there are more than 1,000 columns, it shows the
+#'   1,000 in which the centres differ most.
+#' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes. With
+#'   `nstart`, it shows the best start. With `batch_size`, it shows mini-batches in place of passes,
+#'   and the counts are estimates.
 #'
-#' Data of one or two columns is drawn in those columns. Under the cosine metric rows are drawn at
-#' unit length. The colours are Okabe and Ito's, which stay apart under colour blindness; symbols
-#' and numbers tell the clusters apart without them.
+#' Data with one or two columns is drawn in those columns, without principal components. Under the
+#' cosine metric, rows are drawn at unit length. The colours are the Okabe-Ito palette, which
+#' colour-blind readers can tell apart, and the clusters also differ in symbol and number.
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param data `NULL`, or rows in any form that [predict.kmeans_cuda()] takes: those of the fit, or
 #'   new ones. Only the sample is read.
 #' @param type Which plot to draw.
 #' @param ... Graphical parameters for [plot.default()], such as `main`, `xlab` or `ylim`.
-#' @param sample The most rows of `data` to draw. Wide data gets fewer: 2 million cells' worth.
+#' @param sample The most rows of `data` to draw. For data with many columns, the sample is cut to
+#'   about 2 million values.
 #' @param col,pch `NULL`, or colours and symbols, which are recycled over the clusters.
 #' @return What was drawn, invisibly.
 #'   * `"clusters"`: a list of two data frames. `centers` has `x`, `y` and `cluster`. `rows` has
@@ -67,8 +71,8 @@ cluster_colours <- c(
   "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"
 )
 
-# The user's colours and symbols for some clusters, or else the package's by the given `turns`.
-# With 8 colours and 7 symbols, a pair comes again after 56 turns.
+# Colours and symbols for some `clusters`: the user's from `marks`, or else the package's, taken at
+# the positions `turns`. With 8 colours and 7 symbols, a pair repeats after 56 clusters.
 cluster_marks <- function(marks, clusters, turns = clusters) {
   usual <- list(col = cluster_colours, pch = c(16L, 17L, 15L, 18L, 3L, 4L, 1L))
   recycled <- function(values, at) values[(at - 1L) %% length(values) + 1L]
@@ -77,7 +81,7 @@ cluster_marks <- function(marks, clusters, turns = clusters) {
   }, usual, marks[names(usual)])
 }
 
-# Starts an empty plot that spans `x` and `y`. The user's `parameters` outrank those in `...`.
+# Starts an empty plot that spans `x` and `y`. The user's `parameters` override those in `...`.
 # `ticks` may hold the arguments of axis() for the sides "x" and "y".
 start_plot <- function(x, y, parameters, ..., ticks = list()) {
   span <- function(values) if (any(is.finite(values))) range(values, finite = TRUE) else 0:1
@@ -92,7 +96,7 @@ start_plot <- function(x, y, parameters, ..., ticks = list()) {
   }
 }
 
-# The usual ticks may fall between whole numbers.
+# Ticks at whole numbers only, which R's default ones need not be.
 whole_ticks <- function(values) {
   list(at = if (length(values) <= 10L) values else unique(round(pretty(values))))
 }
@@ -154,7 +158,7 @@ plot_rows <- function(fit, data, most, marks, parameters) {
   start_view(
     view, c(points$x, middles$x), c(points$y, middles$y), parameters, nrow(centres), ncol(centres)
   )
-  # In the order of the rows, sorted data would hide its first clusters under its last.
+  # Drawn in a mixed order. Otherwise, in sorted data, the last clusters would hide the first.
   mixed <- points[order(scattered(nrow(points))), ]
   style <- cluster_marks(marks, mixed$cluster)
   size <- max(0.4, min(1, 6 / nrow(points)^(1 / 3)))
@@ -193,7 +197,7 @@ plot_centres <- function(fit, marks, parameters) {
   list(centers = middles, rows = NULL)
 }
 
-# Opaque, since not every device has transparency.
+# Mixes with white in place of transparency, which not every graphics device has.
 paler <- function(colours) {
   grDevices::rgb(t(0.35 * grDevices::col2rgb(colours) + 0.65 * 255), maxColorValue = 255)
 }
@@ -273,7 +277,7 @@ plot_profiles <- function(fit, marks, parameters) {
 
 plot_convergence <- function(fit, marks, parameters) {
   moved <- attr(fit, "model", exact = TRUE)$moved
-  # Mini-batches are not all counted.
+  # `moved` is NA for the mini-batches after which nothing was counted.
   passes <- which(!is.na(moved))
   if (length(passes) == 0L) {
     abort(

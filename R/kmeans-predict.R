@@ -6,12 +6,13 @@
 #' every back end, as for [kmeans_cuda()].
 #'
 #' @param object A result of [kmeans_cuda()].
-#' @param newdata Rows in any form that [kmeans_cuda()] takes. If they and the fit both have column
-#'   names, columns are matched by name: others are ignored, and a missing or ambiguous one is an
-#'   error. Otherwise they are matched by position. For a fit of several columns, a vector is one
-#'   row. Without `newdata`, the fit's own labels are returned.
-#' @param type `"cluster"` for the label of the nearest centre, or `"distance"` for the distance to
-#'   it: Euclidean and unsquared, or the angle in radians under cosine.
+#' @param newdata Rows in any form that `samples` takes in [kmeans_cuda()]. If they and the fit both
+#'   have column names, columns are matched by name: extra columns are ignored, and a missing or
+#'   ambiguous one is an error. Otherwise they are matched by position. If the fit has several
+#'   columns, a vector counts as one row. Without `newdata`, the fit's own labels are returned.
+#' @param type `"cluster"` for the number of the nearest centre, or `"distance"` for the distance to
+#'   it. That is the Euclidean distance, not squared, or under the cosine metric the angle in
+#'   radians.
 #' @param ... Must be empty.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` returns `NA` for such rows.

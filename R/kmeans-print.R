@@ -81,7 +81,8 @@ print_centres <- function(centres, digits, ...) {
   print(shown[, seq_len(fitting), drop = FALSE], digits = digits, ...)
 }
 
-# Names on one line each, and at most `most` characters long. The ends of a name tell it best.
+# Puts each name on one line of at most `most` characters. The middle is cut, since names usually
+# differ at their ends.
 shortened <- function(names, most = 20L) {
   if (is.null(names)) {
     return(NULL)

@@ -3,11 +3,12 @@
 #' Describe the clusters of a fit
 #'
 #' Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
-#' mean of all rows. It needs the fit alone, so it takes no longer for many rows than for few.
+#' mean of all rows. It uses only the fit and not the data, so its time does not grow with the
+#' number of rows.
 #'
-#' Differences are in the units of the data, as k-means sees them. A column with a wide range thus
-#' leads both the clustering and this list; [scale()] the data if it should not. Under the cosine
-#' metric all figures are those of the unit rows, and the mean is that of the unit centres.
+#' Differences are in the units of the data, as the distances of k-means are. So a column with a
+#' wide range dominates both the clustering and this summary. If it should not, [scale()] the data
+#' before fitting. Under the cosine metric, all figures refer to rows and centres of unit length.
 #'
 #' @param object A result of [kmeans_cuda()].
 #' @param columns The most columns to name for each cluster.
@@ -21,10 +22,10 @@
 #'     distance from a row to the centre.
 #'   * `apart`: a data frame with up to `columns` rows for each cluster, the largest difference
 #'     first. Its columns are `cluster`, `column` (the name, or else the number), `center`,
-#'     `difference` (the centre less the mean) and `share`, the part of the squared distance from
+#'     `difference` (centre minus mean) and `share`, the part of the squared distance from
 #'     the centre to the mean that is due to this column.
-#'   * `mean`: the mean of the centres by their shares, which is that of all rows if the last pass
-#'     moved none, and otherwise near it.
+#'   * `mean`: the mean of the centres, weighted by `share`. It equals the mean of all rows if no
+#'     row changed cluster in the last pass, and is otherwise close to it.
 #'   * `totss`, `tot.withinss`, `betweenss`: as in the fit.
 #'   * `heading`: the lines that say what was fitted, where, and whether it converged.
 #' @examples
@@ -52,8 +53,9 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
   )
 }
 
-# What summary() and plot() need of the native `fit`, beyond the fields of the result. The pass that
-# ends mini-batches labels all rows for the first time, which says nothing of convergence.
+# What summary() and plot() need of the native `fit`, beyond the fields of the result. The final
+# pass after mini-batches is left out of `moved`: it labels all rows for the first time, so its
+# count says nothing about convergence.
 fit_record <- function(fit, batched) {
   moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
   c(
@@ -63,7 +65,8 @@ fit_record <- function(fit, batched) {
   )
 }
 
-# What the centres say of the clusters. `offsets` are the centres less the mean.
+# The clusters' centres, shares of the total weight and spreads, and the overall mean. `offsets` are
+# the centres minus that mean.
 fit_shape <- function(fit) {
   centres <- fit_centres(fit)
   masses <- attr(fit, "model", exact = TRUE)$masses
@@ -71,7 +74,8 @@ fit_shape <- function(fit) {
     masses <- as.double(fit$size)
   }
   share <- masses / sum(masses)
-  # From the first centre, so that a column in which all agree has differences of exactly 0.
+  # Measured from the first centre, so that a column in which all centres agree has differences of
+  # exactly 0.
   steps <- sweep(centres, 2L, centres[1L, ])
   mean_step <- colSums(share * steps)
   list(
@@ -92,7 +96,7 @@ columns_apart <- function(shape, most) {
     ranked[rank, ] <- max.col(left, "first")
     left[cbind(clusters, ranked[rank, ])] <- -1
   }
-  # As parts of the largest, whose squares cannot overflow.
+  # Divided by each cluster's largest difference, so that the squares cannot overflow.
   parts <- (sizes / sizes[cbind(clusters, ranked[1L, ])])^2
   cells <- cbind(rep(clusters, each = most), as.vector(ranked))
   cells <- cells[which(sizes[cells] > 0), , drop = FALSE]
@@ -148,7 +152,8 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
   invisible(x)
 }
 
-# As many of a cluster's columns as matter and have room, and at least one.
+# Lists a cluster's columns that fit in `width` and have a share of at least 0.5%. The first is
+# always listed.
 apart_line <- function(apart, digits, width) {
   differences <- vapply(apart$difference, format, "", digits = digits)
   items <- sprintf(

@@ -5,147 +5,183 @@
 #' Clusters the rows of `samples` by Lloyd's algorithm. The result works wherever one from
 #' [stats::kmeans()] does. The first ten arguments are those of the kmcuda library, in its order.
 #'
-#' @section The promise:
-#' **Exact.** The reference distance from a row `x` to a centre `c` is the sum, in column order, of
-#' `(x - c)^2` in double precision. Every label is the one that this distance gives, and a tie goes
-#' to the centre with the lowest index. Lower precision serves only to rule out centres that cannot
-#' be nearest. Centres are exact means, rounded once.
+#' Lloyd's algorithm alternates two steps. A *pass* gives every row a *label*: the number of its
+#' nearest centre. An *update* then moves each centre to the mean of its rows. The work runs on one
+#' of two *back ends*, the GPU or the CPU, which give the same result.
 #'
-#' Data whose squares would leave the range of a double is first scaled by one power of two. Its
-#' labels and centres are right, and its sums of squares may be `Inf` or 0. A value some 1e300
-#' times larger than the other rows' spread is an error, since no one scaling serves both. Centres
-#' below 1e-308 are rounded again when scaled back, and may then not be the nearest.
+#' @section Exactness and reproducibility:
+#' **Exact.** Every label is the one that a plain loop in double precision would give: the loop that
+#' adds up `(x - c)^2` over the columns, in their order, for a row `x` and each centre `c`. That sum
+#' is the *reference distance*. A tie goes to the centre with the lowest index. The package does use
+#' lower precision for speed, but only to rule out centres that cannot be the nearest. Each centre
+#' is the exact mean of its rows, rounded once.
 #'
-#' **Reproducible.** One seed gives a result that is [identical()] in every field but `backend` on
+#' If the squares of the data would overflow or underflow a double, the data is first scaled by a
+#' power of two. The labels and centres are then right, but the sums of squares may be `Inf` or 0. A
+#' value about 1e300 times larger than the spread of the other rows is an error, since no single
+#' scale suits both. Centres below 1e-308 are rounded again when they are scaled back, so a label
+#' may then not be that of the nearest returned centre.
+#'
+#' **Reproducible.** With the same seed, the result is [identical()] in every field but `backend` on
 #' the CPU and the GPU, with any number of threads, GPUs or workers. This holds within a version of
-#' the package.
+#' the package. `vignette("exactness", package = "cudakmeans")` shows both properties.
 #'
 #' @section Refining:
-#' Lloyd's algorithm often stops with two centres in one group and one centre for two others. With
-#' `refine = TRUE` the fit goes on in the manner of Fritzke's breathing k-means: it splits the
-#' clusters that cost most, drops as many centres from where they are least useful, and keeps the
-#' change if `tot.withinss` falls. When that no longer pays, a last run of Lloyd's algorithm goes to
-#' `tolerance`. This takes several times as long as a plain fit, and usually gains more than the
-#' same time spent on `nstart`.
+#' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
+#' centre for two others. With `refine = TRUE` the fit goes on in the manner of Fritzke's breathing
+#' k-means. It splits the clusters with the largest sums of squares, removes the same number of
+#' centres where they are least useful, and keeps the change if `tot.withinss` falls. When that
+#' stops helping, a last run of Lloyd's algorithm converges to `tolerance`. This takes several times
+#' as long as a plain fit, and usually lowers `tot.withinss` more than the same time spent on
+#' `nstart` would.
 #'
-#' The result is never dearer than that of the same call without `refine`. Each of `nstart` starts
-#' is refined. The search draws random numbers, from a given start too, so `seed` matters there.
-#' `iter.max` limits each run of Lloyd's algorithm, `ifault` is that of the run that gave the
-#' centres, and `iter` counts the passes of all runs from the winning start, so it may exceed
-#' `iter.max`.
+#' * `tot.withinss` is never higher than that of the same call without `refine`.
+#' * Each of the `nstart` starts is refined.
+#' * Refining draws random numbers, so `seed` matters even if the starting centres are given.
+#' * `iter.max` limits each run of Lloyd's algorithm. `iter` counts the passes of all runs from the
+#'   best start, so it may exceed `iter.max`. `ifault` is that of the run that gave the centres.
 #'
 #' @section Differences from `kmeans()`:
 #' * The algorithm is Lloyd's, not Hartigan and Wong's.
 #' * The default start is greedy k-means++, not a random choice of rows.
-#' * By default a fit stops once a pass moves at most 1% of the rows, and `iter.max` is 300.
+#' * By default a fit stops once at most 1% of the rows change cluster in a pass, and `iter.max` is
+#'   300.
 #' * The third argument is `tolerance`, not `iter.max`.
 #' * A cluster that becomes empty gets a new centre, and starting centres need not be distinct.
 #' * Labels are nearest to the returned centres even when a fit stops early. The centres are then
 #'   the means of the previous pass's clusters.
 #'
-#' From the same start, with `tolerance = 0` and while no cluster empties, `centers` are those of
-#' `stats::kmeans(algorithm = "Lloyd")` with the same `iter.max`: always for integer data, and
-#' otherwise unless R's own rounding of a sum breaks a tie the other way.
+#' With the same starting centres, the same `iter.max` and `tolerance = 0`, `centers` equals that of
+#' `stats::kmeans(algorithm = "Lloyd")`, provided that no cluster becomes empty. For integer data
+#' this always holds. For other data, the rounding in R's own sums can break a tie the other way.
 #'
 #' @section Data beyond memory:
-#' Rows that fit in the GPU stay there, and the rest are read again for each pass. The CPU back end
-#' works from a copy of about 12 bytes a cell if that fits in memory, and otherwise also reads the
-#' rows again. Both obey the `limit` of [gpu_pool()]. The host keeps 16 bytes for each row that is
-#' read again. None of this changes the result.
+#' Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
+#' GPU stay there, and the rest are *streamed*: read again in each pass. The CPU back end works from
+#' its own copy of the data, which takes about 12 bytes for each value, and streams the rows if that
+#' copy does not fit. Main memory must hold 16 bytes for each streamed row. To make either back end
+#' use less memory, set the `limit` of [gpu_pool()]. See
+#' `vignette("large-data", package = "cudakmeans")` for examples.
 #'
-#' Sparse rows stay sparse on the CPU, which `backend = "auto"` therefore takes for them.
+#' The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So `backend = "auto"`
+#' uses the CPU for sparse data.
 #'
 #' @section Mini-batches:
-#' With `batch_size`, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
-#' rows, whichever is most; `init`, `nstart` and `refine` apply to that fit. Each update then draws
-#' a batch from all over the data, and moves each centre to the mean of all rows that batches have
-#' given it. The fit stops when ten updates have moved at most `tolerance` of a fixed sample, or
-#' after `iter.max` updates. One exact pass gives the labels and the sums of squares, so data that
-#' does not fit in memory is read little more than twice. `iter` counts the updates and that pass.
+#' With `batch_size`, the centres are updated from random samples of the rows in place of full
+#' passes. Data that does not fit in memory is then read little more than twice.
+#'
+#' * The starting centres come from an ordinary fit to a sample. It has three times `batch_size`
+#'   rows, 64 rows for each cluster, or 4,096 rows, whichever is most. `init`, `nstart` and `refine`
+#'   apply to that fit.
+#' * Each update draws a batch from all over the data, and moves each centre to the mean of all rows
+#'   that have been assigned to it in any batch so far.
+#' * The updates stop when ten of them together have changed the cluster of at most a share
+#'   `tolerance` of a fixed sample of rows, or after `iter.max` updates.
+#' * One exact pass over all rows then gives the labels and the sums of squares. `iter` counts the
+#'   updates and that pass.
 #'
 #' @section Workers:
-#' Each worker keeps an even share of the rows for the length of the call, and applies `backend`,
-#' `device` and `threads` to its own machine, where it uses one GPU. For a [matrix_file()] it reads
-#' its own part, so the path must lead to the same file everywhere. Other rows are sent once. After
-#' that only centres, sums, sampled rows and the final labels travel.
+#' With `workers`, each process of the cluster holds an equal share of the rows until the call
+#' returns. It applies `backend`, `device` and `threads` to its own machine, where it uses at most
+#' one GPU. Each worker reads its own rows of a [matrix_file()], so the path must lead to the same
+#' file on every machine. Rows in memory are sent once. After that, only centres, sums, sampled rows
+#' and the final labels are sent.
 #'
-#' If a worker dies, another takes over its rows, with a warning. If none is left, the error of
-#' class `cudakmeans_error_worker` has the latest centres as its field `centers`. Nothing stays on
-#' the workers afterwards. All need this version of the package.
+#' If a worker dies, another takes over its rows, with a warning. If all die, the error has the
+#' class `cudakmeans_error_worker`, and [latest_centers()] has the centres so far. Nothing stays on
+#' the workers afterwards. Each needs the same version of the package as the calling process.
 #'
-#' Make a socket cluster with the option `socketOptions = "no-delay"` set on both sides, as in the
-#' vignette on large data. Without it, each pass can lose a tenth of a second.
+#' For a socket cluster, set the option `socketOptions = "no-delay"` in the calling process and in
+#' the workers, as `vignette("large-data", package = "cudakmeans")` shows. Without it, each pass can
+#' take a tenth of a second longer.
 #'
 #' @section Limits:
-#' At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-#' exceed `2^31`. The centres must fit in the memory of each GPU, or on the CPU in the host's, at
-#' about 50 bytes a cell, or 150 with `refine`. A call past these limits is refused before it takes
-#' that memory. `integer64` values beyond `2^53` are rounded to the nearest double. Several GPUs are
-#' tested as several shards on one card: two physical cards are untested.
+#' * There may be at most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. Rows times
+#'   columns may exceed `2^31`.
+#' * The centres must fit in the memory of each GPU, or in main memory for the CPU back end. Each of
+#'   their values takes about 50 bytes, or 150 with `refine`. A call that needs more is refused
+#'   before it allocates that memory.
+#' * `integer64` values beyond `2^53` are rounded to the nearest double.
+#' * The code for several GPUs has been tested by splitting a job on one GPU, but never on two.
 #'
-#' @param samples The data, one observation a row: a numeric, integer, logical or `integer64` matrix
-#'   or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
-#'   `float32`, `big.matrix` or `DelayedMatrix`; a [matrix_file()]; or a list of such matrices with
-#'   the same columns, which are stacked by row. It is read in blocks from where it lies, though
-#'   sparse classes are first converted to `dgCMatrix`. A [gpu_array] of any type and strides is
-#'   read in place, and the fit runs on its GPU unless `backend` or `device` says otherwise.
-#' @param clusters A whole number from 1 to the number of distinct rows of positive weight, or a
-#'   matrix or data frame of starting centres. If its columns have the names of those of `samples`
-#'   in another order, they are matched by name.
-#' @param tolerance From 0 to 1. Stop after a pass that moves at most this share of the rows (of the
-#'   weight, with `weights`). 0 runs to a fixed point. The first pass moves all rows, so 1 returns
-#'   the start.
+#' @param samples The data, with one row for each observation. It may be:
+#'   * a numeric, integer, logical or `integer64` matrix or vector, or a data frame of such columns;
+#'   * a sparse or dense matrix of the Matrix package;
+#'   * a `float32` matrix, a `big.matrix` or a `DelayedMatrix`;
+#'   * a [matrix_file()], for data in files;
+#'   * a [gpu_array], in which case the fit runs on its GPU unless `backend` or `device` says
+#'     otherwise;
+#'   * a list of such matrices with the same columns, which are stacked by row.
+#'
+#'   The data is read in blocks from where it is stored. A sparse matrix is first converted to a
+#'   `dgCMatrix`.
+#' @param clusters The number of clusters, from 1 to the number of distinct rows that have a
+#'   positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
+#'   have the same names as those of `samples`, they are matched by name.
+#' @param tolerance A number from 0 to 1. The fit stops after a pass in which at most this share of
+#'   the rows changes cluster. With `weights`, it is a share of the total weight. With 0 the fit
+#'   runs until no row changes. All rows count as changed in the first pass, so 1 returns the
+#'   starting centres.
 #' @param init How to choose the starting centres:
-#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++, which takes the best of
-#'     `max(8, 2 + log(k))` candidates for each centre. Write `list("k-means++", 20)` for another
-#'     number, up to 1000; 1 is plain k-means++.
+#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++. For each of the `k` centres it draws
+#'     `max(8, 2 + log(k))` candidate rows, and keeps the best. Write `list("k-means++", 20)` for
+#'     another number of candidates, up to 1000. With 1 it is plain k-means++.
 #'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
 #'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length, up to a million.
 #'   * `"random"`: rows drawn at random.
 #'   * A matrix with one row for each cluster.
-#' @param yinyang_t From 0 to 0.5: groups of centres per centre for distance bounds. It never
-#'   changes the result. 0 turns bounds off; otherwise they are used while they save time.
-#' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
-#'   cosine each row is divided by its norm, centres have unit length, sums of squares are those of
-#'   the unit rows, and distances are angles in radians. A row of zeros is an error. `totss` is
-#'   taken about the plain mean, which is no unit vector, so `betweenss` can be negative.
+#' @param yinyang_t A number from 0 to 0.5, which affects only the speed. Yinyang k-means groups the
+#'   centres, and keeps bounds on each row's distance to each group, so that a pass can skip groups
+#'   that are too far away. This is the number of groups as a share of the number of clusters. 0
+#'   turns the bounds off. Otherwise they are used for as long as they save time.
+#' @param metric `"L2"` (or `"l2"`, `"euclidean"`) for Euclidean distance, or `"cos"` (or
+#'   `"cosine"`, `"angular"`) to cluster rows by their direction. Under cosine, rows and centres are
+#'   scaled to unit length, the sums of squares are those of the scaled rows, and distances are
+#'   angles in radians. A row of zeros is then an error. `totss` is still measured from the plain
+#'   mean, which does not have unit length, so `betweenss` can be negative.
 #' @param average_distance Whether to report the mean distance from a row to its centre.
-#' @param seed A whole number, which leaves R's random number generator untouched, or `NULL` to draw
-#'   from that generator, so that [set.seed()] works. A time counts as its whole seconds.
-#' @param device A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-#'   mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
-#'   rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
-#'   seconds.
-#' @param verbosity 0 prints nothing but a progress bar on long interactive runs, 1 prints
-#'   `iteration N: M reassignments` for each pass, and 2 also the time that each phase took.
+#' @param seed A whole number, or `NULL` to draw one from R's random number generator, so that
+#'   [set.seed()] works. A given seed leaves that generator untouched. A time, such as `Sys.time()`,
+#'   counts as its whole seconds.
+#' @param device Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
+#'   the first two. [gpu_devices()] lists the masks. The GPUs named share the rows equally, and
+#'   naming one that is absent is an error. The default, 0, leaves the choice to `backend`. If that
+#'   is the GPU, the job runs on the one chosen with [gpu_select()] or else the first, and on others
+#'   too if it would take several seconds.
+#' @param verbosity 0 prints nothing, apart from a progress bar on long interactive runs (see
+#'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 also the
+#'   time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
 #'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. Lloyd's algorithm runs
 #'   whichever is named, and a message says so. Any other name is an error.
 #' @param iter.max The most updates of the centres. Reaching it gives a warning.
-#' @param nstart How many starts to draw. The fit with the lowest `tot.withinss` is returned. Given
-#'   centres are one start, whatever `nstart` is.
-#' @param weights One finite weight for each row, none negative. From the same start, whole weights
-#'   give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.
-#' @param refine Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
+#' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
+#'   `tot.withinss` is returned. It is ignored if the starting centres are given.
+#' @param weights `NULL`, or a finite, non-negative weight for each row. From the same starting
+#'   centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
+#'   label, but affects no centre.
+#' @param refine Whether to go on lowering `tot.withinss` once Lloyd's algorithm has stopped: see
 #'   "Refining".
-#' @param out `NULL`, or `list(centroids, assignments)` of [gpu_array]s to fill: a matrix of a
-#'   floating type with a row for each cluster, and a vector of integers or doubles with a cell for
-#'   each row. The result's `centers`, `centroids`, `cluster` and `assignments` then hold them.
-#' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
-#'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
-#'   that of the rounded data, to the last bit. Centres stay doubles.
+#' @param out `NULL`, or two [gpu_array]s to receive the result, as `list(centroids, assignments)`.
+#'   The first is a matrix of a floating type with a row for each cluster. The second is a vector of
+#'   integers or doubles with an element for each row. The result then has these arrays as its
+#'   `centers` and `cluster`, and as its `centroids` and `assignments`.
+#' @param precision `"double"`, `"single"` or `"half"`. The last two save memory: they round every
+#'   value of the data to a float of 4 or 2 bytes, and a value too large for that is an error. The
+#'   result is exactly what the rounded data would give as doubles, and is itself in double
+#'   precision.
 #' @param batch_size `NULL` for passes over all rows, or the rows in a mini-batch: see
 #'   "Mini-batches".
-#' @param workers `NULL`, or a cluster of the parallel package, such as [parallel::makeCluster()] or
-#'   `mirai::make_cluster()` makes, to share the rows among: see "Workers".
+#' @param workers `NULL`, or a cluster among whose processes to share the rows, such as
+#'   [parallel::makeCluster()] or `mirai::make_cluster()` makes. See "Workers" in [kmeans_cuda()].
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` leaves such rows out, and labels them `NA`.
-#' @param backend `"auto"` takes the GPU if one is usable and should be the faster, counting the
-#'   third of a second that starting CUDA costs once, and otherwise the CPU. `"cuda"` is an error
-#'   without a usable GPU. `"cpu"` never touches one. The option `cudakmeans.backend` changes the
-#'   default.
-#' @param threads The most CPU threads to use. `NULL` takes the option `cudakmeans.threads`, or else
-#'   the cores that this process may use.
+#' @param backend `"auto"` uses the GPU if one is usable and is expected to be faster, and otherwise
+#'   the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
+#'   `"cuda"` always uses the GPU, and is an error if none is usable. `"cpu"` never uses it. The
+#'   option `cudakmeans.backend` changes the default.
+#' @param threads The most CPU threads to use. `NULL` stands for the option `cudakmeans.threads` or,
+#'   if that is not set, for all the cores that this process may use.
 #'
 #' @return A list of class `c("kmeans_cuda", "kmeans")`. It is plain R data, so it can be saved and
 #'   used on another machine.
@@ -158,11 +194,12 @@
 #'     cluster.
 #'   * `size`: the number of rows in each cluster, whatever their weights. None is 0, unless
 #'     `tolerance = 1` returns a given start.
-#'   * `iter`: the number of passes over the rows, one more than the updates of the centres (but
-#'     see "Refining").
+#'   * `iter`: the number of passes over the rows, which is one more than the number of updates.
+#'     "Refining" and "Mini-batches" say how they count.
 #'   * `ifault`: 0, or 2 if `iter.max` was reached.
 #'   * `centroids`, `assignments`: kmcuda's names for `centers` and `cluster`.
-#'   * `average_distance`: the mean unsquared distance, if it was asked for.
+#'   * `average_distance`: the mean distance, not squared, from a row to its centre. Present only if
+#'     it was asked for.
 #'   * `backend`: `"cuda"` or `"cpu"`.
 #'
 #'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
@@ -183,14 +220,14 @@
 #' table(fit$cluster, iris$Species)
 #' head(fitted(fit))
 #'
-#' # From a given start to a fixed point, as stats::kmeans() goes
+#' # From given centres until no row changes cluster, as stats::kmeans() does
 #' start <- iris[c(1, 51, 101), 1:4]
 #' all.equal(
 #'   kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
 #'   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 #' )
 #'
-#' # Out of a local optimum
+#' # Refining escapes a local optimum
 #' kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 #' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
 #'
@@ -261,7 +298,8 @@ fit_kmeans <- function(args, start_of) {
     passes = 20 * length(k) * options$n_init * if (options$refine) 4 else 1,
     source = source, workers = args$workers
   )
-  # Core refuses more clusters than rows before it takes any memory for them.
+  # A `k` above the number of rows counts as 0 here, since core refuses it before allocating
+  # anything.
   require_memory_for_centres(k * (k <= rows_in_use(source)), source, resources, options)
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
   drawn <- start$init != "given"
@@ -269,7 +307,8 @@ fit_kmeans <- function(args, start_of) {
   options$seed <- seed_halves(args$seed, drawn || options$refine || options$batch_size > 0)
   options <- c(options, replace(start, "k", list(k)))
 
-  # Arrays that lie elsewhere, or need NA for some rows, are filled from R's own values.
+  # Native code fills `out` only if the arrays are on the job's device and no row needs an NA label.
+  # Otherwise new_fit() fills them from the R result.
   options$out <- if (is.null(source$kept)) out_for(out, resources)
 
   result <- with_checkpoint(source$names, function(checkpoint) {
@@ -294,7 +333,8 @@ check_samples <- function(samples, na) {
   source
 }
 
-# Any k above the number of rows gets the same answer from core: the number of distinct rows.
+# The `k` to pass to core. Any value above the number of rows is lowered to one more than that. Core
+# refuses it all the same, and reports the number of distinct rows.
 native_k <- function(start, source) {
   k <- if (start$init == "given") start$k else pmin(start$k, rows_in_use(source) + 1)
   if (max(k) > the$limits$clusters) {

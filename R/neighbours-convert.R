@@ -1,11 +1,12 @@
 # as_neighbors(): puts a search's result into the shapes that other packages take.
 
-#' Hand neighbours to another package
+#' Convert neighbours for another package
 #'
+#' Converts a result of [neighbors_cuda()] to the form that another package takes or returns.
 #' Packages differ in the names of the two matrices, and in whether a row counts as its own first
-#' neighbour. None raises an error under the wrong convention: it only gives a worse result.
+#' neighbour. None of them raises an error if given the wrong convention: the result is only worse.
 #'
-#' | `format` | Fields | A row lists itself first | Stands for, or goes to |
+#' | `format` | Fields | A row lists itself first | Replaces the result of, or is passed to |
 #' |---|---|---|---|
 #' | `"uwot"` | `idx`, `dist` | yes | `nn_method` of `umap()` and `umap_transform()` |
 #' | `"Rtsne"` | `index`, `distance` | no | The first arguments of `Rtsne_neighbors()` |
@@ -14,18 +15,18 @@
 #' | `"RANN"` | `nn.idx`, `nn.dists` | yes | `nn2()` |
 #' | `"BiocNeighbors"` | `index`, `distance` | no | `findKNN()` and `queryKNN()` |
 #'
-#' Where a row lists itself, the matrices have `k + 1` columns: search with `k = 14` for uwot's
-#' `n_neighbors = 15`. Rtsne's own search takes `k = 3 * perplexity`.
+#' In the formats where a row lists itself, the matrices have `k + 1` columns. So search with
+#' `k = 14` to get uwot's `n_neighbors = 15`. To match Rtsne's own search, use `k = 3 * perplexity`.
 #'
-#' A result made with `query` gets no such column in any format, since a query is not one of the
-#' samples. Rtsne has no use for it, so `"Rtsne"` is then an error.
+#' If the search had a `query`, no format adds that column, since a query is not one of the samples.
+#' Rtsne cannot use such a result, so `"Rtsne"` is then an error.
 #'
 #' `"sparse"` gives a `dgCMatrix` of the Matrix package, with one row for each query and one column
 #' for each sample. Cell `[i, j]` holds the distance from `i` to its neighbour `j`, so the matrix is
 #' not symmetric. A duplicate's distance is a stored 0, which `Matrix::drop0()` would lose. uwot
 #' reads such a matrix by column: give it the transpose.
 #'
-#' Distances are passed on as they are: unsquared, and angles under cosine.
+#' Distances are not converted: they are Euclidean and not squared, or angles under cosine.
 #'
 #' @param nn A result of [neighbors_cuda()].
 #' @param format The package whose convention to follow, or `"sparse"`. Only `"sparse"` needs a

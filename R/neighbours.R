@@ -2,63 +2,64 @@
 
 #' Exact nearest neighbours on the GPU or the CPU
 #'
-#' `neighbors_cuda()` finds the `k` rows of `samples` that are nearest to each row of `samples`, or
-#' of `query`, and their distances. `knn_cuda()` is the call of the kmcuda library, with its
-#' arguments in its order, and returns only the indices.
+#' For each row of `samples`, or of `query` if that is given, `neighbors_cuda()` finds the `k`
+#' nearest rows of `samples` and their distances. `knn_cuda()` runs the same search with the
+#' arguments of the kmcuda library, in its order, and returns only the row numbers.
 #'
-#' @section The promise:
-#' **Exact.** The reference distance between rows `x` and `y` is the sum, in column order, of
-#' `(x - y)^2` in double precision. Neighbours come in the order of this distance, and equally
-#' distant ones in the order of their indices. Lower precision and clusters serve only to rule out
-#' rows that cannot be among the nearest. Data whose squares would leave the range of a double is
-#' first scaled by one power of two.
+#' @section Exactness and reproducibility:
+#' **Exact.** Neighbours are ordered by the reference distance that [kmeans_cuda()] defines: the sum
+#' of squared differences, as a plain loop in double precision computes it. Equally distant rows are
+#' ordered by row number. Lower precision and clusters are used only to rule out rows that cannot be
+#' among the nearest. If the squares of the data would overflow or underflow a double, the data is
+#' first scaled by a power of two.
 #'
-#' Without `query`, a row is left out of its own list by its index, so its duplicates stay in, at
-#' distance 0. With `query`, no row is left out.
+#' Without `query`, a row is not its own neighbour, but its duplicates are, at distance 0. With
+#' `query`, no row is left out.
 #'
 #' **Reproducible.** The result is [identical()] in every field but `backend` on the CPU and the
 #' GPU, with any number of threads and any `centroids` and `assignments`. R's random number
 #' generator is not used.
 #'
 #' @section Limits:
-#' At most 2,147,483,647 rows in `samples` and `query` together, and 1,048,576 columns. `k` may be
-#' as large as the samples allow. The result takes 12 bytes a neighbour, or 4 from `knn_cuda()`, and
-#' the CPU back end needs as much again. A search that the host has no room for is refused at once,
-#' with an error of class `cudakmeans_error_memory`.
+#' `samples` and `query` together may have at most 2,147,483,647 rows, and 1,048,576 columns. `k` is
+#' limited only by the number of samples. The result takes 12 bytes for each neighbour, or 4 from
+#' `knn_cuda()`, and the CPU back end needs as much again while it searches. If main memory cannot
+#' hold that, the search is refused at once, with an error of class `cudakmeans_error_memory`.
 #'
 #' @param samples The rows to search among, in any form that [kmeans_cuda()] takes. `NA`, `NaN` or
 #'   `Inf` is an error that names its row and column.
-#' @param k The number of neighbours: a whole number from 1 to one less than the rows of `samples`,
-#'   or with `query` to all of them.
-#' @param query `NULL`, or the rows to find neighbours for, in any form that `samples` takes. If
-#'   both have column names, columns are matched by name: others are ignored, and a missing or
-#'   ambiguous one is an error. Otherwise they are matched by position. For samples of several
-#'   columns, a vector is one row.
+#' @param k The number of neighbours. It may be at most the number of rows of `samples`, and without
+#'   `query` at most one less.
+#' @param query `NULL`, or the rows to find neighbours for, in any form that `samples` takes. Its
+#'   columns are matched to those of `samples` as `newdata` is matched to a fit in
+#'   [predict.kmeans_cuda()]: by name if both have names, and otherwise by position.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
 #'   cosine each row is divided by its norm, and distances are angles in radians. A row of zeros is
 #'   an error.
 #' @param ... Must be empty. Later arguments must be named in full.
-#' @param centroids,assignments Clusters of `samples`, such as those of [kmeans_cuda()]: a matrix
-#'   with one row for each cluster, whose columns are matched as those of `query` are, and the
-#'   cluster of each sample, from 1. Give either, both or neither; the search makes its own clusters
-#'   where that pays. They change only the speed: poor or stale ones cost time, never a neighbour.
+#' @param centroids,assignments Optional clusters of `samples`, such as the `centers` and `cluster`
+#'   of a fit by [kmeans_cuda()]. The search uses clusters to skip distant rows. `centroids` has a
+#'   row for each cluster, and its columns are matched as those of `query` are. `assignments` has
+#'   the cluster of each sample, from 1. Give either, both or neither: the search makes its own
+#'   clusters if that saves time. Poor or outdated clusters make it slower, but never change the
+#'   result.
 #' @param verbosity 0 prints nothing, 1 prints the share of all pairs of rows that the search
 #'   examined, and 2 also the time that each phase took.
-#' @param out `NULL`, or [gpu_array]s to fill and return, with a row for each query and `k` columns:
-#'   the index for `knn_cuda()`, and `list(index, distance)` for `neighbors_cuda()`. The index holds
-#'   integers or doubles, and the distances have a floating type.
-#' @param precision `"double"`, `"single"` or `"half"`. The last two round the values as given and
-#'   hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
-#'   that of the rounded data, to the last bit. `query` is rounded too.
+#' @param out `NULL`, or [gpu_array]s to receive the result, each with a row for each query and `k`
+#'   columns. `knn_cuda()` takes one array for the index, and `neighbors_cuda()` takes
+#'   `list(index, distance)`. The index holds integers or doubles, and the distances have a floating
+#'   type.
+#' @param precision As in [kmeans_cuda()]: `"single"` or `"half"` rounds the data to save memory.
+#'   `query` is rounded too.
 #' @inheritParams kmeans_cuda
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
 #'   * `index`: an integer matrix with `k` columns and one row for each row of `query`, or else of
 #'     `samples`, named by their row names. It holds row numbers of `samples`, nearest first.
-#'   * `distance`: the distances to those rows: Euclidean and unsquared, or angles under cosine.
+#'   * `distance`: the distances to those rows: Euclidean, not squared, or angles under cosine.
 #'   * `backend`: `"cuda"` or `"cpu"`.
 #'
 #'   `knn_cuda()` returns the matrix `index` alone.
-#' @seealso [as_neighbors()] to hand the result to UMAP, t-SNE or a graph.
+#' @seealso [as_neighbors()] to convert the result for UMAP, t-SNE or a graph.
 #' @examples
 #' nn <- neighbors_cuda(iris[1:4], 5)
 #' nn
@@ -130,7 +131,7 @@ find_neighbours <- function(args, query, distances) {
   )
   shape <- c(queries$rows, k)
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
-  # Arrays that lie elsewhere are filled from R's own matrices.
+  # Arrays that are not on the job's device are filled afterwards, from R's own matrices.
   options$out <- out_for(out, resources)
   require_memory_for_neighbours(queries$rows, k, distances, resources, is.null(options$out))
 
@@ -175,7 +176,9 @@ check_neighbour_count <- function(k, rows, has_query) {
   k
 }
 
-# Returns the number of `clusters`, and whichever of `centroids` and `assignments` were given.
+# Checks the clusters that a caller may give to speed up a search. Only their form matters: whether
+# they suit the samples cannot affect the result. Returns the number of `clusters`, and whichever of
+# `centroids` and `assignments` were given.
 check_clusters <- function(centroids, assignments, samples) {
   hints <- list(clusters = 0)
   if (!is.null(centroids)) {
@@ -198,7 +201,7 @@ check_clusters <- function(centroids, assignments, samples) {
   hints
 }
 
-# `clusters` is NULL without centroids.
+# `clusters` is the number of centroids, or NULL if none were given.
 check_assignments <- function(assignments, samples, clusters) {
   labels <- as_doubles(assignments, "assignments")
   if (length(labels) != samples$rows) {
@@ -219,14 +222,15 @@ check_assignments <- function(assignments, samples, clusters) {
       fields = list(row = row)
     )
   }
-  # Core keeps a centre for every number up to the largest.
+  # Core keeps a centre for every number up to the largest label, so very large labels are
+  # renumbered.
   if (is.null(clusters) && max(labels) > samples$rows) {
     labels <- match(labels, unique(labels))
   }
   as.integer(labels)
 }
 
-# Core counts the rows of `query` on from those of `samples`.
+# Core numbers the rows of `query` after those of `samples`, so a row in an error may be either's.
 abort_search <- function(failure, samples, queries) {
   source <- samples
   names_row <- failure$data_error %in% c("not_finite", "overflow", "zero_row")

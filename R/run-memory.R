@@ -5,8 +5,9 @@ gigabytes <- function(bytes) {
   sprintf("%.1f GB", bytes / 1e9)
 }
 
-# `job` has the sizes that src/r reads for its `kind`. The message starts with `what`, and ends with
-# `advice`, to which the advice to use the CPU is added if it is a GPU that lacks memory.
+# `job` has a `kind`, and the sizes that src/r/memory.c reads for it. A shortfall is reported only
+# if it remains after a garbage collection. The message starts with `what` and ends with `advice`,
+# and also suggests the CPU if it is a GPU that lacks memory.
 require_memory <- function(job, resources, what, advice) {
   if (is.null(.Call(C_memory_shortfall, job, resources))) {
     return(invisible())
@@ -16,13 +17,14 @@ require_memory <- function(job, resources, what, advice) {
   if (!is.null(lack)) {
     abort(
       "memory", what, " about ", gigabytes(lack$needed), ", and ",
-      if (lack$gpu > 0L) paste("GPU", lack$gpu) else "the host", " has room for ",
-      gigabytes(lack$available), ". ", advice, if (lack$gpu > 0L) ", or `backend = \"cpu\"`", "."
+      if (lack$gpu > 0L) paste("GPU", lack$gpu) else "the host", " has only ",
+      gigabytes(lack$available), " available. ", advice,
+      if (lack$gpu > 0L) ", or `backend = \"cpu\"`", "."
     )
   }
 }
 
-# For one fit with each `k`, given their `options`; or without those, for labels by `k` centres.
+# With `options`, checks one fit for each `k`. Without them, checks a prediction from `k` centres.
 require_memory_for_centres <- function(k, source, resources, options = NULL) {
   rows <- rows_in_use(source)
   job <- list(

@@ -1,6 +1,7 @@
-# Runs one native job: on this machine, with a second try if memory runs out, or on workers.
+# Runs one fit, prediction or search: on this machine, with further tries if memory runs out, or on
+# workers.
 
-# `call` takes the input and the engine, and runs an entry point. The result gains `backend`.
+# `call(input, resources)` runs an entry point. Returns its result, with `backend` added.
 run_native <- function(input, resources, call) {
   input$source <- source_for(input$source, resources)
   if (!is.null(resources$workers)) {
@@ -8,7 +9,8 @@ run_native <- function(input, resources, call) {
   }
   lacks_memory <- function(result) failed(result) && result$kind == "memory"
   result <- call(input, resources)
-  # Unused arrays may hold the memory, or the rows may only have seemed to fit.
+  # First free any unused arrays. If that is not enough, the memory plan's estimate was too low, so
+  # stream all rows.
   if (lacks_memory(result) && .Call(C_pool_reclaim)) {
     result <- call(input, resources)
   }
@@ -30,7 +32,8 @@ run_on_workers <- function(input, resources, call) {
   result
 }
 
-# The same source with its arrays where the engine can read them. Several GPUs read the host.
+# The same source with its arrays moved to where the job runs. A job on several GPUs reads its rows
+# from the host.
 source_for <- function(source, resources) {
   source$parts <- lapply(source$parts, function(part) {
     if (!is.null(part$array) && length(resources$gpus) > 1L) {

@@ -1,7 +1,9 @@
-# Decides where a job runs: the back end, the GPUs or workers, the threads and the kernel.
+# Decides where a job runs: the back end, the GPUs or workers, and the threads.
 
-# `backend` is NULL where the call did not give it. In the result `gpus` is empty for the CPU, and
-# `gpu` is the first of them or 0.
+# Returns the list that src/r/resources.c reads. In it `gpus` is empty for the CPU, and `gpu` is the
+# first of them or 0. `backend` is NULL if the call did not give it. `rows`, `columns`, `k` and
+# `passes` give the size of the job. With `workers`, each of them makes this choice for itself from
+# `resource_args`.
 choose_resources <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
                           workers = NULL) {
   resource_args <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
@@ -21,7 +23,8 @@ choose_resources <- function(backend, device, threads, rows, columns, k, passes 
   ))
 }
 
-# A GPU would get sparse rows with all their zeros, which the CPU skips.
+# The GPUs to use, or none for the CPU. "auto" keeps sparse rows on the CPU, which skips their
+# zeros, whereas a GPU would get them dense.
 choose_gpus <- function(backend, device, threads, source, seconds) {
   array_gpu <- source_gpu(source)
   if (backend == "cpu") {
@@ -44,8 +47,9 @@ masked_gpus <- function(device) {
   which(intToBits(device) == 1)
 }
 
-# Each further GPU must be started, and sends its sums to the host in every pass. So it joins only
-# where all get work that would take one thread ten minutes.
+# `first`, and as many other usable GPUs as are worth using. Each one must be started, and sends its
+# sums to the host in every pass. So one is added only while every GPU still gets work that would
+# take a CPU thread ten minutes.
 worthwhile_gpus <- function(first, discovery, seconds) {
   gpus <- union(first, which(device_field(discovery, "has_code", NA)))
   if (first == 0L) integer() else gpus[seq_len(max(1, min(length(gpus), seconds %/% 600)))]
@@ -57,8 +61,9 @@ cpu_seconds <- function(rows, columns, k, passes) {
   5e-11 * rows * (columns + 8) * (k + 64) * passes
 }
 
-# Whether to look for a GPU. A call on one takes at least 3 ms, in which threads gain little, and
-# the first pays a third of a second to start CUDA. Smaller jobs never touch it.
+# Whether a job of this many single-thread `seconds` should be faster on a GPU. A call on a GPU
+# takes at least 3 ms, and threads gain little on jobs that short. The first call also pays a third
+# of a second to start CUDA. A job that fails this test never touches CUDA.
 gpu_is_worthwhile <- function(seconds, threads, started = .Call(C_gpu_started)) {
   seconds > 0.006 && (started || seconds / .Call(C_thread_count, threads, Inf) > 0.35)
 }
@@ -76,7 +81,7 @@ check_backend <- function(backend, device) {
   if (device != 0) "cuda" else backend
 }
 
-# 0 leaves the number to the native code.
+# Returns 0 if neither the argument nor the option is set. Native code then chooses.
 check_threads <- function(threads) {
   arg <- "threads"
   if (is.null(threads)) {
@@ -89,7 +94,8 @@ check_threads <- function(threads) {
   check_whole(threads, arg, 1, wanted = "NULL or a whole number from 1")
 }
 
-# The first GPU to run on, or an error that says why there is none or one in the mask is unusable.
+# The first GPU to run on. Raises an error that says why, if no GPU is usable or if one that the
+# mask `device` names is not.
 require_gpu <- function(discovery, device) {
   named <- masked_gpus(device)
   found <- length(discovery$devices)

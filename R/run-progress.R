@@ -2,9 +2,9 @@
 
 #' @section Progress:
 #' In an interactive session, a fit, a prediction or a search that takes more than two seconds shows
-#' a bar with the time so far and the latest pass, and wipes it at the end. The number of passes is
-#' not known beforehand, so the bar's mark goes to and fro. Scripts, knitted reports and forked
-#' processes show none, nor does a fit that prints its passes.
+#' a progress bar, which is erased at the end. It gives the time so far and the latest pass. The
+#' number of passes is not known beforehand, so its mark moves back and forth. No bar is shown in
+#' scripts, knitted reports or forked processes, or while a fit prints its passes.
 #'
 #' The option `cudakmeans.progress` overrides this: `FALSE` for no bar, or the number of seconds
 #' after which to show one, in a script too.

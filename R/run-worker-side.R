@@ -1,7 +1,9 @@
-# What runs on a worker. Its shards lie in `the$shards`, by the name of their crew. The rows of the
-# next one gather in `the$pieces`.
+# The functions that run on a worker: R/run-workers.R calls those named worker_*(). A worker keeps
+# its shards in `the$shards`, under the ID of their session. Rows that arrive in pieces before their
+# shard is opened collect in `the$pieces`.
 
-# Left to the worker's own loop, an interrupt would end the task with no answer.
+# Returns the `value` of `code`, or a `problem` with the kind and message of its error. Interrupts
+# are caught too, since the worker's own loop would drop the task without an answer.
 value_or_problem <- function(code) {
   problem <- function(kind, message) list(problem = list(kind = kind, message = message))
   tryCatch(list(value = code),
@@ -18,6 +20,7 @@ execute_task <- function(shard, request, centres) {
   if (failed(reply)) abort_failure(reply) else reply
 }
 
+# Keeps a piece of the next shard's rows: see send_ahead().
 worker_store <- function(session_id, parts) {
   value_or_problem({
     the$pieces[[session_id]] <- c(the$pieces[[session_id]], parts)
@@ -25,7 +28,8 @@ worker_store <- function(session_id, parts) {
   })
 }
 
-# Takes over a shard and brings it up to date. Returns the GPU that it is on, or 0.
+# Opens shard `number`, and repeats the tasks in `journal` to bring it up to task `serial`. Returns
+# the GPU that it is on, or 0.
 worker_open_shard <- function(session_id, serial, number, input, resource_args, journal) {
   value_or_problem({
     input$source$parts <- c(the$pieces[[session_id]], input$source$parts)
@@ -44,7 +48,9 @@ worker_open_shard <- function(session_id, serial, number, input, resource_args, 
   })
 }
 
-# The replies of this worker's shards, by number. Each does a task once, and none after missing one.
+# Runs task `serial` on this worker's shards, and returns their replies, named by shard number. A
+# shard runs it only if its last task was the one before. So a repeated call does nothing, and a
+# shard that has missed a task stays silent until it is rebuilt.
 worker_execute <- function(session_id, serial, work) {
   value_or_problem({
     due <- Filter(function(shard) shard$serial == serial - 1, the$shards[[session_id]])

@@ -1,7 +1,8 @@
 # Runs a job's tasks on a cluster of the parallel package, and rebuilds the shards of dead workers.
 #
-# A mirai cluster hands a call to any of its processes. So every call carries the requests of all
-# shards, and a worker answers for those that it holds.
+# A socket or fork cluster sends a call to the node that it names. A mirai cluster is "pooled": it
+# sends a call to any of its processes. So every call carries the requests of all shards, and a
+# worker answers for those that it holds.
 
 check_workers <- function(workers) {
   if (!inherits(workers, "cluster") || length(workers) == 0L) {
@@ -37,8 +38,9 @@ open_worker_session <- function(workers, input, resource_args) {
   ))
 }
 
-# Leaves nothing on its way, so that the user's next call gets its own answer. A worker that was
-# interrupted along with this process may never answer its task, but it does answer the next call.
+# Frees the workers' shards and leaves no answer unread, so that the user's next call on the cluster
+# gets its own answer. A worker that was interrupted along with this process may never answer its
+# task, so it is not waited for. It does answer the next call.
 close_worker_session <- function(session) {
   if (is_pooled(session) || session$serial == 0) {
     lapply(which(session$awaited), receive, session = session)
@@ -57,7 +59,8 @@ close_worker_session <- function(session) {
   }
 }
 
-# What the native code calls: returns each shard's reply to `work`.
+# Called from src/r/workers.c for each task. Returns each shard's reply to `work`. If a worker runs
+# out of memory, all shards are rebuilt once with their rows streamed.
 exchange <- function(session, work) {
   if (session$serial == 0) {
     check_nodes(session)
@@ -75,6 +78,9 @@ exchange <- function(session, work) {
   })
 }
 
+# Sends `work` until every shard has replied, and rebuilds those that do not on living workers. With
+# `afresh`, all shards are placed first. A pooled cluster gets two tries before a shard counts as
+# lost, since a call may not have reached the process that holds it.
 collect_replies <- function(session, work, afresh) {
   replies <- vector("list", length(work$requests))
   if (afresh) {
@@ -99,7 +105,9 @@ collect_replies <- function(session, work, afresh) {
   abort("worker", "The workers keep losing their rows. Make a new cluster.")
 }
 
-# The tasks that a lost shard must repeat: see ck_effect_of().
+# The journal lists the tasks that rebuild a lost shard. Each writes one part of the shard's state,
+# and makes some earlier tasks unnecessary: see ck_state_part in src/core/shard/message.h. Part 0 is
+# none, 2 the distances, and those above are labels.
 append_to_journal <- function(journal, work) {
   if (work$state_part == 0L) {
     return(journal)
@@ -109,7 +117,8 @@ append_to_journal <- function(journal, work) {
   c(Filter(function(earlier) !earlier$state_part %in% outdated, journal), list(work))
 }
 
-# Each goes to the worker that has the fewest.
+# Opens each of `shards` on the living worker that has the fewest. `starts` has the first row of
+# every shard, followed by the number of rows.
 place_shards <- function(session, shards, starts) {
   while (length(shards) > 0L) {
     nodes <- which(session$alive)
@@ -129,8 +138,9 @@ place_shards <- function(session, shards, starts) {
   }
 }
 
-# A worker reads more slowly than this process writes. So rows in memory go out in pieces, by turns,
-# and all workers read at once. Returns how many rows each has had.
+# A worker reads more slowly than this process writes. So rows in memory are sent in pieces, to each
+# worker in turn, and all workers read at once. Returns how many rows each has been sent. The rest
+# go with the call that opens the shard.
 send_ahead <- function(session, nodes, firsts, rows) {
   source <- session$input$source
   elsewhere <- vapply(source$parts, function(part) is.null(part$blocks), NA)
@@ -140,7 +150,8 @@ send_ahead <- function(session, nodes, firsts, rows) {
   piece <- ceiling(max(2^18 / source$columns, min(rows) / 128))
   pieces <- (min(rows) - 1) %/% piece
   for (turn in seq_len(pieces)) {
-    # Reusing the memory of earlier pieces costs less than touching more.
+    # Collecting lets R reuse the memory of earlier pieces, which is quicker than touching new
+    # pages.
     if (turn %% 4L == 0L) {
       collect_garbage(FALSE)
     }
@@ -152,7 +163,8 @@ send_ahead <- function(session, nodes, firsts, rows) {
   pieces * piece
 }
 
-# The worker has the first `sent` of the rows already.
+# The input for a shard of `rows` rows from `first` on. The worker already has the first `sent` of
+# them.
 slice_input <- function(input, first, rows, sent = 0) {
   input$source <- slice_source(input$source, first + sent, rows - sent)
   input$source$rows <- input$source$rows + sent
@@ -200,8 +212,9 @@ ask_nodes <- function(session, nodes, fun, args_for) {
   lapply(Filter(Negate(is.null), answers), `[[`, "value")
 }
 
-# clusterApply() would stop at a dead worker and leave the others' answers unread. These are the two
-# halves of it, which every kind of cluster implements.
+# Finds parallel's internal sendCall() and recvData(), which every kind of cluster implements.
+# clusterApply() cannot be used: it would stop at a dead worker, and leave the others' answers
+# unread.
 from_parallel <- function(name) {
   get(name, envir = environment(parallel::clusterCall))
 }
@@ -220,14 +233,14 @@ call_nodes <- function(session, nodes, fun, args_for) {
   lapply(nodes, function(node) if (session$awaited[node]) receive(session, node))
 }
 
-# Tells the answer to the latest call from those that an interrupted call, ours or the user's, left
-# unread. A mirai cluster keeps only the latest.
+# A tag that tells the answer to the latest call from answers that an interrupted call, ours or the
+# user's, left unread. A mirai cluster needs none, since it keeps only the latest answer.
 call_tag <- function(session) {
   if (!is_pooled(session)) paste(session$id, session$calls)
 }
 
-# R's sockets heed an interrupt even while interrupts are suspended, and half a message spoils a
-# connection. So a worker counts as lost until its message is whole.
+# R's sockets react to an interrupt even while interrupts are suspended, and half a message ruins a
+# connection. So a worker is marked as lost before each message, and as alive once it is complete.
 mark_lost <- function(session, node) {
   session$alive[node] <- session$awaited[node] <- FALSE
 }
@@ -276,7 +289,8 @@ has_processes <- function(session) {
   !is_pooled(session) || mirai::status(session$cluster)$connections > 0L
 }
 
-# The end of a limit from setTimeLimit() says nothing about a worker, and has no class of its own.
+# Whether `code` runs without an error. The error from setTimeLimit() is passed on, since it does
+# not mean that a worker died. It has no class, so it is recognised by its message.
 succeeds <- function(code) {
   limits <- paste("reached", c("elapsed", "CPU", "session elapsed", "session CPU"), "time limit")
   tryCatch(

@@ -17,19 +17,20 @@ test_settings <- function() {
   list(kernel = kernel, shards = shards, force_bounds = force_bounds)
 }
 
-# What the latest fit cost: seconds for each phase, its passes, the passes' worth of work that
-# bounds skipped, and the back end's peak bytes. After a search for neighbours, the share of pairs
-# examined takes the place of the passes.
+# The profile of the latest fit: the seconds of each phase, the number of passes, how many passes'
+# worth of distances the bounds skipped, how the rows were placed, and the back end's peak bytes.
+# After a search it has the share of pairs examined in place of the passes.
 last_profile <- function() {
   the$profile
 }
 
-# The threads that a call may use or, given its `work` in simple operations, that one step does.
+# How many threads a call may use or, given `work` in simple operations, how many a step of that
+# size would use.
 thread_count <- function(threads = NULL, work = Inf) {
   .Call(C_thread_count, check_threads(threads), as.double(work))
 }
 
-# Native allocations that have not been freed.
+# How many native allocations have not been freed, on the `host` and on any `device`.
 live_blocks <- function() {
   .Call(C_live_blocks)
 }
@@ -47,8 +48,9 @@ kernel_names <- function(backend) {
 # The values of ck_event in src/core/base/failpoint.h.
 failpoint_events <- c(host = 1L, alloc = 2L, copy = 4L, launch = 8L, poll = 16L)
 
-# Evaluates `code` while the events numbered `first` to `last` fail. A poll fails by a real SIGINT.
-# Returns the `value`, which may be an error or an interrupt, and how many events were `seen`.
+# Evaluates `code` while the events numbered `first` to `last` fail, counting only the kinds in
+# `events`. A failing poll sends a real SIGINT. Returns the `value`, which may be an error or an
+# interrupt, and how many events were `seen`.
 with_failpoint <- function(events, first, last, code) {
   clear <- function() .Call(C_failpoint_set, 0L, 0L, 0L)
   on.exit(clear())

@@ -23,7 +23,7 @@ test_that("a build for another card names both, and the cure", {
     "NVIDIA A10", "sm_86", "code for sm_90", "--with-cuda-arch=86"
   )
   volta <- fake_device("Tesla V100", 7L, 0L, FALSE)
-  expect_match(gpu_problem(fake_discovery("ready", volta)), "sm_70.*newer card")
+  expect_match(gpu_problem(fake_discovery("ready", volta)), "sm_70.*newer GPU")
 })
 
 test_that("an old driver names both versions, and the cure", {

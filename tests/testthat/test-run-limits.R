@@ -10,7 +10,7 @@ empty_matrix <- function(rows, columns) {
 # nolint start: object_usage_linter. It does not see the helper files.
 expect_out_of_memory <- function(code, ...) {
   before <- gc(reset = TRUE)["Vcells", "used"]
-  expect_failure_of(code, "memory", "has room for", ...)
+  expect_failure_of(code, "memory", "has only", "GB available", ...)
   testthat::expect_lt(gc()["Vcells", "max used"] - before, 200e6 / 8)
 }
 # nolint end
@@ -55,7 +55,7 @@ test_backends("centres that no memory holds are refused", {
 
 test_backends("what the system would grant, but cannot supply, is refused", {
   free <- host_free_bytes()
-  skip_if(free < 2^28 || free > 2^44, "The host's room is unknown")
+  skip_if(free < 2^28 || free > 2^44, "The host's free memory is unknown")
   k <- ceiling(2 * free / 12 / 1e7)
   expect_out_of_memory(neighbors_cuda(seq_len(1e7), k), "`k` =")
   k <- ceiling(2 * free / 56 / 1e6)
