@@ -7,8 +7,8 @@
 #' finds exact nearest neighbours, and a [gpu_array] keeps data on the GPU between calls.
 #' [gpu_diagnose()] says whether a GPU is usable, and what to do if not.
 #'
-#' These pages call the computer's CPU and main memory the *host*, as CUDA does. A *cell* is one
-#' value of a matrix or an array.
+#' The package's messages follow CUDA in calling the CPU and its main memory the *host*. A *cell* is
+#' one element of a matrix or an array.
 #'
 #' @section Options:
 #' * `cudakmeans.backend`: `"auto"`, `"cuda"` or `"cpu"`. Used by calls that do not give `backend`.

@@ -15,7 +15,7 @@
 #' error, but new work starts the GPU again.
 #'
 #' @param gpu The index of a GPU, from 1, as in [gpu_devices()]. For `gpu_select()`, `NULL` undoes
-#'   the choice; elsewhere it stands for the active GPU, and 0 for the host.
+#'   the choice. For `gpu_synchronize()`, `NULL` stands for the active GPU, and 0 for main memory.
 #' @return `gpu_active()` returns an index, and `gpu_select()` the previous choice or `NULL`,
 #'   invisibly. The others return `NULL`, invisibly.
 #' @examples
@@ -89,7 +89,7 @@ check_place <- function(gpu) {
 #'   do not fit under it: see "Data beyond memory" in [kmeans_cuda()]. `NULL` leaves it as it is.
 #' @param gpu The index of a GPU, `NULL` for the one that [gpu_active()] returns, or 0 for main
 #'   memory.
-#' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for the host),
+#' @return `gpu_memory()` returns a list: the GPU's `free` and `total` bytes (`NA` for main memory),
 #'   the pool's `used` and `cached` bytes, and the number of `allocations` in use.
 #'
 #'   `gpu_pool()` returns the previous `reserve` and `limit`, invisibly if it changes either.

@@ -9,7 +9,7 @@
 #' | Format | Holds |
 #' |---|---|
 #' | `.npy`, versions 1 to 3 | A matrix, or a vector as one column, of any of the types below |
-#' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of 4-byte floats, integers or bytes, each after its length |
+#' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of floats, integers or bytes, each after its length |
 #'
 #' NumPy's `.npy` format is recognised by its first bytes, and the others by the file's extension. A
 #' `.npy` file may be stored by row (C order) or by column (Fortran order), and in either byte

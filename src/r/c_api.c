@@ -172,7 +172,7 @@ typedef struct {
   cudakmeans_type type;
   int rank;
   const int64_t *dim;
-  SEXP holder; // keeps the array alive while R's handlers end
+  SEXP keeper; // keeps the array alive while R's handlers end
   const SEXP *array;
 } new_call;
 
@@ -184,7 +184,7 @@ static SEXP run_new(void *data) {
   SEXP type = PROTECT(Rf_mkString(ckr_type_names[read_type(call->type, "type")]));
   SEXP dim = PROTECT(ckr_numbers(call->dim, call->rank));
   SEXP gpu = PROTECT(ckr_call("gpu_active", R_NilValue));
-  SET_VECTOR_ELT(call->holder, 0, ckr_array_new(R_NilValue, dim, type, gpu));
+  SET_VECTOR_ELT(call->keeper, 0, ckr_array_new(R_NilValue, dim, type, gpu));
   UNPROTECT(3);
   return R_NilValue;
 }
@@ -194,7 +194,7 @@ static cudakmeans_status array_new(cudakmeans_type type, int rank, const int64_t
   new_call call = {type, rank, dim, PROTECT(Rf_allocVector(VECSXP, 1)), array};
   const cudakmeans_status status = guarded(run_new, &call, error);
   if (array != NULL)
-    *array = VECTOR_ELT(call.holder, 0);
+    *array = VECTOR_ELT(call.keeper, 0);
   UNPROTECT(1);
   return status;
 }

@@ -13,7 +13,7 @@ test_arrays <- function(desc, code) {
   eval(test, parent.frame())
 }
 
-# R does not say whether NA or NaN wins where they meet, so here they count as one.
+# R does not define whether NA and NaN together give NA or NaN, so here the two count as equal.
 expect_same <- function(array, expected, tolerance = 1e-12, info = NULL) {
   found <- to_base(array)
   same <- is_gpu_array(array) && typeof(found) == typeof(expected) &&
@@ -39,7 +39,7 @@ one_of <- function(choices) {
   choices[[sample.int(length(choices), 1)]]
 }
 
-# Quarters are exact in every floating type.
+# The values are multiples of a quarter, which every floating type holds exactly.
 random_cells <- function(shape, type = one_of(c("double", "integer", "logical"))) {
   cells <- sample(c(-12:12 / 4, NA), prod(shape), replace = TRUE)
   storage.mode(cells) <- type

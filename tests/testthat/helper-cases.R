@@ -1,4 +1,5 @@
-# Draws a fit, a prediction or a search from a seed. A seed gives the same case on every back end.
+# Draws a random test case from a seed: a fit, a prediction or a search. A seed gives the same case
+# on every back end.
 
 # lintr does not see the other helper files.
 # nolint start: object_usage_linter.
@@ -11,21 +12,22 @@ chance <- function(share) {
   stats::runif(1L) < share
 }
 
-# Where a kernel of either back end ends a vector, panel, tile, step, block, batch or slice.
+# The sizes at which a kernel of either back end ends a vector, panel, tile, step, block, batch or
+# slice. Off-by-one mistakes show there.
 tile_edges <- list(
   rows = c(2, 4, 8, 16, 32, 64, 96, 128, 256, 384, 512, 768, 1024, 2048, 3072, 4096),
   columns = c(2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 192, 224, 256, 288, 320, 384, 512, 1024),
   k = c(2, 4, 6, 8, 12, 16, 24, 32, 64, 128, 192, 256, 384, 512, 640, 1024, 1536, 2048, 3072)
 )
 
-# At an edge or beside it, and now and then anywhere below one.
+# Draws a size at or next to one of those edges, and now and then any size below one.
 draw_size <- function(edges, most) {
   edge <- one_of(edges[edges <= max(most, 2)])
   if (chance(0.15)) sample.int(edge, 1L) else edge + one_of(-1:1)
 }
 
-# The sizes are drawn in any order from what is left of a budget, so that each can be the large one.
-# Most cases are small enough to take a few milliseconds.
+# The sizes are drawn in a random order, each from what is left of a budget of work, so that any of
+# them can be the large one. Most cases are small enough to take a few milliseconds.
 draw_shape <- function() {
   budget <- one_of(c(2e5, 2e6, 3e7), c(85, 13, 2))
   shape <- c(rows = 8, columns = 2, k = 2)
@@ -57,7 +59,7 @@ patterns <- list(
   tails = function(n, d) uniform(n, d) / stats::runif(n)^2
 )
 
-# Each keeps values of about 1 within `top`.
+# Ways to scale and shift the data. Given values of about 1, each keeps its result within `top`.
 distortions <- list(
   none = function(x, top) x,
   offset = function(x, top) x + min(top, one_of(c(10, 1e3, 5e6, 1.7e9))),
@@ -135,7 +137,8 @@ draw_prediction <- function(case, shape) {
   case
 }
 
-# The samples stand where centres do. Without a query they are the rows too, which costs more.
+# In a search, the samples take the part that centres have in a fit. Without a query they are also
+# the rows, so the work grows with their square.
 draw_search <- function(case, shape) {
   own <- chance(if (shape[["k"]] <= 4 * shape[["rows"]]) 0.6 else 0.1)
   samples <- max(shape[["k"]], 1 + own)

@@ -1,5 +1,6 @@
-# Runs drawn cases. The plain loop judges a result of the CPU's, from dense rows in one shard and
-# without bounds. Each kernel must then give the identical result under the case's options.
+# Runs the random cases of helper-cases.R. First the CPU computes each result from dense rows, in
+# one shard and without bounds, and the plain loop checks that. Each kernel must then give the
+# identical result under the case's own options.
 
 # lintr does not see the other helper files.
 # nolint start: object_usage_linter.
@@ -35,7 +36,8 @@ fit_of <- function(centres, metric) {
   structure(list(centers = centres), model = model, class = "kmeans_cuda")
 }
 
-# Starts from a limit that the rows should not fit in, and doubles it while nothing else does.
+# Starts from a memory limit that is too small for the rows, so that they stream, and doubles it for
+# as long as the call runs out of memory.
 call_streaming <- function(case, backend, kernel) {
   gpu <- if (backend == "cuda") gpu_devices()$index[1] else 0
   before <- gpu_pool(gpu = gpu)$limit
@@ -97,8 +99,8 @@ case_traits <- function(case, kernels) {
   ))))
 }
 
-# Returns a line for each case that has a fault, and the traits of all. Without `every_kernel`, the
-# kernels take turns by the seed.
+# Returns a line for each case that has a mismatch, and the traits of all cases. Without
+# `every_kernel`, each case runs on one kernel, chosen by its seed.
 run_cases <- function(seeds, backend, every_kernel = TRUE, draw = draw_case) {
   withr::local_preserve_seed()
   all <- cudakmeans:::kernel_names(backend)

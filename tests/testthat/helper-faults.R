@@ -1,7 +1,7 @@
-# Makes each allocation, copy, launch or poll of a call fail in turn, and judges what follows.
+# Makes each allocation, copy, launch or poll of a call fail in turn, and checks the outcome.
 
-# The events that fail, whether all later ones do too, and the conditions that may result. A call
-# may overcome a want of memory, but nothing else.
+# Each plan has the kinds of event that fail, whether all later ones fail too, and the kinds of
+# error that may result. A call may recover from a failed allocation, but from no other fault.
 fault_plans <- list(
   "one block of the host's" = list(events = "host", lasting = FALSE, kinds = "memory"),
   "one block of the back end's" = list(events = "alloc", lasting = FALSE, kinds = "memory"),
@@ -35,7 +35,8 @@ usable_plans <- function() {
   fault_plans[heeds_sigint() | names(fault_plans) != "a poll"]
 }
 
-# Up to `most` of the events of a call. CUDAKMEANS_FAULT_POINTS raises that, and Inf takes them all.
+# The numbers of up to `most` of a call's events, chosen at random. The environment variable
+# CUDAKMEANS_FAULT_POINTS raises that limit, and with Inf every event is tried.
 fault_points <- function(plan, call, most) {
   total <- with_failpoint(plan$events, 0L, 0L, call())$seen
   most <- max(most, as.double(Sys.getenv("CUDAKMEANS_FAULT_POINTS", "0")))
@@ -46,7 +47,8 @@ fail_at <- function(plan, n, call) {
   with_failpoint(plan$events, n, if (plan$lasting) .Machine$integer.max else n, call())
 }
 
-# What is wrong with the outcome of failing the nth event, or NULL. Polls on threads vary in number.
+# What is wrong with the outcome of failing the nth event, or NULL. With threads the number of polls
+# varies, so the nth event may never have come.
 misjudged <- function(outcome, plan, n, expected) {
   value <- outcome$value
   if (inherits(value, "condition")) {
@@ -59,7 +61,8 @@ misjudged <- function(outcome, plan, n, expected) {
   }
 }
 
-# `held` measures the memory in use.
+# Expects each call to survive up to `most` faults of every plan: with the right error or the right
+# result, without a leak, and with the next call right. `held()` measures the memory in use.
 expect_survival <- function(calls, most, held = live_blocks) {
   for (name in names(calls)) {
     call <- calls[[name]]
@@ -86,7 +89,8 @@ expect_survival <- function(calls, most, held = live_blocks) {
   }
 }
 
-# Each want of memory would start a full collection, which takes a hundred times longer than a call.
+# Turns off the package's garbage collections. Each failed allocation would start a full one, which
+# takes a hundred times longer than a call.
 local_no_collections <- function(env = parent.frame()) {
   gc()
   collect <- collect_garbage

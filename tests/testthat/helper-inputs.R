@@ -69,9 +69,9 @@ expect_reads_as <- function(samples, x) {
 expect_rows_of <- function(source, x) {
   values <- function(cells) unname(replace(cells, is.na(cells), NA))
   n <- nrow(x)
-  picked <- withr::with_seed(1, c(n, sample(n, 20, replace = TRUE), 1, 2, 2, 3))
-  testthat::expect_identical(values(source_rows(source, picked)), values(x[picked, , drop = FALSE]))
-  for (kept in list(NULL, sort(as.integer(picked)) - 1L)) {
+  chosen <- withr::with_seed(1, c(n, sample(n, 20, replace = TRUE), 1, 2, 2, 3))
+  testthat::expect_identical(values(source_rows(source, chosen)), values(x[chosen, , drop = FALSE]))
+  for (kept in list(NULL, sort(as.integer(chosen)) - 1L)) {
     source$kept <- kept
     in_use <- if (is.null(kept)) seq_len(n) else kept + 1L
     count <- length(in_use) - 3

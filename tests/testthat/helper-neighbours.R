@@ -25,8 +25,8 @@ spread_rows <- function(rows, count) {
   unique(round(seq(1, rows, length.out = count)))
 }
 
-# Searches on each kernel, holds `rows` of the result (all, by default) to the plain loop, and
-# returns it. `...` goes to neighbors_cuda().
+# Searches on each kernel, compares `rows` of the result (all, by default) with the plain loop, and
+# returns the result. `...` goes to neighbors_cuda().
 expect_exact_search <- function(x, k, query = NULL, metric = "L2", ..., rows = NULL) {
   nn <- on_each_kernel(neighbors_cuda, x, k, query, metric, ...)
   queries <- nrow(if (is.null(query)) x else query)

@@ -49,7 +49,8 @@ plain_distinct <- function(x, most) {
   first[first > 0L]
 }
 
-# The rows whose reference distances a case is judged by: rounded, unscaled and normalised.
+# The rows on which a case's reference distances are computed: rounded to its precision, with its
+# scale removed, and normalised under cosine.
 judged_rows <- function(x, case) {
   if (is.null(x)) {
     return(NULL)
@@ -58,7 +59,7 @@ judged_rows <- function(x, case) {
   if (case$metric == "cos") plain_units(x) else x
 }
 
-# What the package's distances and centres are, in units of the judged rows.
+# The factor by which the package's distances and centres exceed those of these rows.
 judged_unit <- function(case) {
   if (case$metric == "cos") 1 else 2^case$power
 }
@@ -101,8 +102,8 @@ judge_fit <- function(fit, case) {
   )))
 }
 
-# The labels whose means the centres must be, where they are known. An empty cluster's new centre
-# is a row, so then they are not.
+# The labels whose cluster means the centres must equal, if those labels are known. They are not if
+# a cluster became empty, since its centre was then relocated to a row.
 labels_before <- function(fit, case, x, weights) {
   options <- case$options
   if (!is.null(options$batch_size) || options$tolerance == 1 || options$refine) {
@@ -122,7 +123,8 @@ labels_of_start <- function(fit, case, x, weights) {
   if (all(sizes > 0L) && !any(on_row & sizes > 1L)) labels
 }
 
-# To within the rounding of sums in double, which the package does without.
+# The comparison allows for the rounding of R's sums in double precision. The package's own sums are
+# exact.
 are_means <- function(centres, x, weights, labels, metric) {
   if (is.null(labels)) {
     return(TRUE)

@@ -1,7 +1,7 @@
 # Runs code in another R process that has the installed package attached.
 
-# Returns the file that takes the process's output. A `piped` one is not waited for either, but
-# unlike a background job it heeds SIGINT.
+# Returns the file that receives the process's output. A `piped` process runs without being waited
+# for, as with `wait = FALSE`, but unlike a background job it does not ignore SIGINT.
 start_r <- function(code, wait = TRUE, piped = FALSE, env = parent.frame()) {
   script <- withr::local_tempfile(fileext = ".R", .local_envir = env)
   log <- withr::local_tempfile(.local_envir = env)

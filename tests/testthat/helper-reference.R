@@ -1,4 +1,5 @@
-# The reference distance as a plain loop. sum() and rowSums() add in long double, so neither serves.
+# The reference distance as a plain loop. sum() and rowSums() cannot be used, since they add in long
+# double.
 
 reference_distances <- function(x, centres) {
   total <- 0
@@ -25,7 +26,7 @@ cluster_means <- function(x, labels) {
   unname(do.call(rbind, means))
 }
 
-# Relative in every cell, where expect_equal() looks at the mean difference.
+# Checks the relative error of every cell, whereas expect_equal() looks at the mean difference.
 expect_close <- function(actual, expected, tolerance = 1e-10) {
   testthat::expect_identical(length(actual), length(expected))
   error <- abs(actual - expected) / pmax(abs(expected), .Machine$double.xmin)
@@ -46,7 +47,7 @@ cost_of_groups <- function(x, group) {
   sum((x - cluster_means(x, group)[group, ])^2)
 }
 
-# To the nearest, and to even, in plain arithmetic.
+# Rounds to the nearest value, with ties to even, in plain arithmetic.
 rounded_to <- function(x, precision) {
   bits <- c(single = 24, half = 11)[[precision]]
   lowest <- c(single = -126, half = -14)[[precision]]

@@ -1,4 +1,5 @@
-# The law of a start on a few points of a line, and the starts that the package draws there.
+# The probability distribution that starting centres should have on a few points of a line, and the
+# ones that the package draws there.
 
 # The chance of each ordered choice of k points, where the first is drawn by weight and each later
 # one by weight times its distance to the nearest earlier one, to the given power.
@@ -18,8 +19,8 @@ start_law <- function(points, weights, k, power = 2) {
   stats::setNames(chances, apply(choices, 1, toString))
 }
 
-# How often each choice in `law` is drawn. Each point stands `copies` times among the rows: with
-# enough rows, k-means++ places several centres in one round.
+# How often each choice in `law` is drawn. Each point is repeated `copies` times among the rows,
+# since only with enough rows does k-means++ place several centres in one round.
 start_counts <- function(points, weights, k, init, law, seeds, copies = 1) {
   x <- rep(points, copies)
   weights <- rep(weights, copies)
@@ -29,7 +30,7 @@ start_counts <- function(points, weights, k, init, law, seeds, copies = 1) {
   c(table(factor(drawn, names(law))))
 }
 
-# Pearson's test, with the choices that are expected under five times in one cell.
+# Pearson's chi-squared test. The choices that are expected fewer than five times are pooled.
 law_p_value <- function(counts, law) {
   cell <- ifelse(sum(counts) * law < 5, 0, seq_along(law))
   expected <- sum(counts) * rowsum(law, cell)

@@ -1,6 +1,8 @@
-# Calls that between them use every task that a shard serves, and ways to spread their rows.
+# Calls that together use every kind of task that a shard runs, and helpers that spread their rows
+# over shards, windows or workers.
 
-# Each takes further arguments for the call. Rows of whole numbers tie, within shards and across.
+# Each function takes further arguments for its call. The rows of whole numbers give ties, both
+# within a shard and between shards.
 spread_calls <- function(rows = 1500) {
   withr::local_seed(11)
   x <- matrix(stats::rnorm(rows * 7), rows) + 4 * sample(5, rows, TRUE)

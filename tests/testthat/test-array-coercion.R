@@ -1,3 +1,5 @@
+# Conversions and names of arrays, against base R.
+
 test_arrays("an array converts to R's vectors as a matrix does", {
   x <- matrix(c(-1.5, 0, NA, 2.5), 2)
   for (convert in list(as.double, as.integer, as.logical)) {

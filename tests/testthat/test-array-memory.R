@@ -132,8 +132,8 @@ test_arrays("views that share a cell always count as overlapping", {
     seq(ends[1], ends[2], by = sample(3, 1) * if (ends[1] > ends[2]) -1 else 1)
   }
   cases <- replicate(300, {
-    picks <- replicate(2, lapply(4:6, run), simplify = FALSE)
-    slices <- function(of) lapply(picks, function(pick) do.call(`[`, c(list(of), pick)))
+    subscripts <- replicate(2, lapply(4:6, run), simplify = FALSE)
+    slices <- function(of) lapply(subscripts, function(at) do.call(`[`, c(list(of), at)))
     c(
       shared = any(do.call(`%in%`, slices(cells))),
       found = do.call(.Call, c(list(C_array_overlap), slices(x)))
@@ -143,7 +143,7 @@ test_arrays("views that share a cell always count as overlapping", {
   expect_true(all(cases["found", cases["shared", ]]))
 })
 
-test_that("small blocks that are used again hold one array each, and count for nothing", {
+test_that("reused small blocks hold one array each, and do not count as used once free", {
   local_backend("cuda")
   before <- gpu_trim()
   sizes <- rep(c(1:3, 1:20), 20)

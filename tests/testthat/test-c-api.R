@@ -45,7 +45,7 @@ test_arrays("a client clusters its own buffers, by column or by row, and searche
   }
 })
 
-test_arrays("a client's faults come back as statuses", {
+test_arrays("a client's bad arguments come back as statuses", {
   fit <- function(x = noise(9, 2), centres = matrix(0, 3, 2), mistakes = integer(3)) {
     client("kmeans", x, centres, matrix(0L, 9), FALSE, mistakes)
   }
@@ -103,7 +103,7 @@ test_that("a client's context stays current", {
 
 test_that("once a client's kernel has failed, the GPU is lost and all else works", {
   skip_without_gpu()
-  # Either a survey or an operation is the first to meet the fault.
+  # The first to meet the failed kernel is either the discovery of GPUs or an operation.
   for (first in expression(gpu_available(), try(x %*% x, TRUE), try(sum(x), TRUE))) {
     log <- start_r(bquote({
       rows <- matrix(sin(1:320000), ncol = 16)

@@ -17,7 +17,7 @@ fake_discovery <- function(state, ..., driver = 13000L, detail = "") {
 hopper <- fake_device("NVIDIA H100", 9L, 0L, TRUE)
 ampere <- fake_device("NVIDIA A10", 8L, 6L, FALSE)
 
-test_that("a build for another card names both, and the cure", {
+test_that("a build for another GPU names both architectures, and what to do", {
   expect_failure_of(
     require_gpu(fake_discovery("ready", ampere), 0), "no_device",
     "NVIDIA A10", "sm_86", "code for sm_90", "--with-cuda-arch=86"
@@ -26,7 +26,7 @@ test_that("a build for another card names both, and the cure", {
   expect_match(gpu_problem(fake_discovery("ready", volta)), "sm_70.*newer GPU")
 })
 
-test_that("an old driver names both versions, and the cure", {
+test_that("an old driver names both versions, and what to do", {
   expect_failure_of(
     require_gpu(fake_discovery("old_driver", driver = 12040L), 0), "no_device",
     "up to 12.4", "needs CUDA 13.0", "Update the driver"
@@ -46,7 +46,7 @@ test_that("every other cause has its next step, in errors and in the report", {
   }
 })
 
-test_that("the mask picks the lowest GPU named, and all named must be usable", {
+test_that("the mask selects the lowest GPU named, and all named must be usable", {
   three <- fake_discovery("ready", ampere, hopper, hopper)
   expect_identical(vapply(c(0, 2, 4, 6), require_gpu, 0L, discovery = three), c(2L, 2L, 3L, 2L))
   expect_failure_of(require_gpu(three, 3), "no_device", "GPU 1 (NVIDIA A10)")

@@ -1,6 +1,6 @@
-# A card that is shared, hidden, or left and taken up again, as separate processes meet it.
+# A GPU that two processes share, that is hidden, or that is used again after the package reloads.
 
-test_that("two processes share a card", {
+test_that("two processes share a GPU", {
   skip_without_gpu()
   ready <- withr::local_tempdir()
   here <- environment()
@@ -20,7 +20,7 @@ test_that("two processes share a card", {
   expect_identical(vapply(logs, await_line, "", "^outcome:"), rep("outcome: TRUE TRUE", 2))
 })
 
-test_that("with every card hidden, work goes to the CPU and the cause is named", {
+test_that("with every GPU hidden, work goes to the CPU and the cause is named", {
   skip_without_gpu()
   log <- start_r(quote({
     Sys.setenv(CUDA_VISIBLE_DEVICES = "")

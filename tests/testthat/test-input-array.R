@@ -33,7 +33,7 @@ test_arrays("arrays stack, give centres, match by name and move to the back end 
   expect_identical(kmeans_cuda(x, 2)$backend, backend)
 })
 
-test_arrays("faults in an array are found by row and column", {
+test_arrays("data errors in an array are named by row and column", {
   holes <- replace(rows, c(703, 9), NA)
   expect_refusal(kmeans_cuda(gpu_array(holes), 2), "row 3, column 2 (\"B\")")
   expect_identical(

@@ -30,7 +30,7 @@ test_that("matrices, data frames and arrays give any of their rows", {
   expect_rows_of(as_source(long, "x"), cbind(2^40 + 1:30, 1:30))
 })
 
-test_arrays("an array is read in blocks to find a fault or to count its rows", {
+test_arrays("an array is read in blocks to find a data error or to count its rows", {
   x <- cbind(rep_len(1:3000, 70000), 1)
   expect_refusal(kmeans_cuda(list(x, gpu_array(replace(x, 139000, NA))), 2), "row 139000 ")
   expect_refusal(kmeans_cuda(gpu_array(x), 70001), "only 3000 distinct")

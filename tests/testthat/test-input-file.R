@@ -79,7 +79,7 @@ test_backends("files of different formats are stacked by row", {
   expect_refusal(matrix_file(c(files$paths, local_npy(t(x))$paths)), "has 90 columns", "has 4")
 })
 
-test_that("rows are right across tiles and blocks, whether all are read or few", {
+test_that("rows are right across the boundaries of reads and blocks, whether all are read or few", {
   for (shape in list(c(70001, 3), c(9000, 250), c(5, 70000))) {
     x <- matrix(seq_len(prod(shape)) / 4, shape[1])
     forms <- list(
@@ -152,7 +152,7 @@ test_that("a file that changes, shrinks or vanishes is named", {
   writeBin(npy_bytes(x[-1, ]), file$paths)
   expect_refusal(kmeans_cuda(file, 2), name, "now holds 49 x 2")
 
-  # Reading the first part of this stack does the harm, so that it comes in mid-run.
+  # Reading the first part of this stack is what changes the file, so that it changes in mid-run.
   during <- function(harm) {
     writeBin(npy_bytes(x), file$paths)
     source <- as_source(list(x, file), "x")

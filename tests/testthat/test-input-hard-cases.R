@@ -1,5 +1,5 @@
-# Inputs that other implementations get wrong without a word, each through every call. The files on
-# precision, degenerate data and inputs have the details.
+# Inputs that other implementations silently get wrong, each passed to every function. The test
+# files on precision, degenerate data and input types go into more detail.
 
 every_call <- function(x, columns = ncol(x)) {
   fit <- kmeans_cuda(noise(9, columns), 2, seed = 1) # nolint: object_usage_linter.

@@ -147,7 +147,7 @@ test_that("a stack of sparse matrices and columns matched by name are read in pl
   expect_identical(predict(fit, sparse[, 50:1], "distance"), predict(fit, x, "distance"))
 })
 
-test_that("faults in sparse rows are named", {
+test_that("data errors in sparse rows are named", {
   x <- thin(60, 40, 2)
   expect_refusal(kmeans_cuda(compressed(replace(x, 67, NA)), 3), "NA, NaN or Inf", "row 7")
   expect_refusal(kmeans_cuda(compressed(replace(x, 67, 1e6)), 3, precision = "half"), "too large")

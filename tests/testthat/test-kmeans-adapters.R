@@ -105,7 +105,7 @@ test_that("names that stats::kmeans() would complete are completed", {
   expect_refusal(kmeans_cuda(x, 3, center = 3), "given twice", "`center`")
 })
 
-test_that("a script for kmcuda needs only its .External() taken off", {
+test_that("a script for kmcuda runs once its .External() is removed", {
   halves <- list(noise(300, 4), noise(200, 4, seed = 2))
   samples <- do.call(rbind, halves)
   for (init in list("kmeans++", "random", c("afkmc2", 100), samples[1:8, ])) {

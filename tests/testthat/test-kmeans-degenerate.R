@@ -26,7 +26,7 @@ test_backends("one cluster is the mean", {
   expect_close(fit$tot.withinss, fit$totss, 1e-14)
 })
 
-test_backends("as many clusters as distinct rows cost nothing", {
+test_backends("as many clusters as distinct rows have a sum of squares of 0", {
   x <- noise(20, 3)[c(rep(1, 500), rep(1:20, 3)), ]
   for (init in inits) {
     for (tolerance in c(0, 0.01, 1)) {
@@ -59,7 +59,7 @@ test_backends("more clusters than distinct rows is an error that gives both numb
   expect_refusal(kmeans_cuda(c(0, -0, 0), 2), "only 1 distinct row.")
 })
 
-test_backends("a few reseeded clusters among many take the rows that are nearest, ties too", {
+test_backends("a few relocated clusters among many take the rows that are nearest, ties too", {
   x <- withr::with_seed(1, matrix(sample(14, 12000, TRUE), ncol = 3))
   start <- distinct_start(x, 260)
   start[c(1, 130, 260), ] <- 1000 + 1:9

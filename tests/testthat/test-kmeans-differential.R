@@ -8,7 +8,7 @@ test_backends("drawn cases agree with the plain loop on every kernel", {
   wanted <- c(
     "fit", "prediction", "search", "cosine", "narrow", "sparse", "rescaled", "weights",
     "mini-batches", "shards",
-    # On a GPU these depend on the card's tiles and lists. tools/differential counts them.
+    # On a GPU these depend on its tiles and lists. tools/differential counts them.
     if (backend == "cpu") c("streamed under a limit", "bounds skipped work")
   )
   expect_identical(setdiff(wanted, outcome$traits), character())
@@ -24,7 +24,7 @@ test_that("the plain loop in C is the one in R", {
   expect_identical(plain_distinct(x, 200), which(!duplicated(x)))
 })
 
-test_that("the judge finds a wrong label, centre, sum or neighbour", {
+test_that("the comparison with the plain loop finds a wrong label, centre, sum or neighbour", {
   load_plain_loops()
   x <- blobs(100, 3, 4)
   case <- list(

@@ -40,7 +40,7 @@ test_backends("AFK-MC2 approaches D^2 as its chain grows", {
   expect_gt(law_p_value(counts[[3]], law), 0.001)
 })
 
-test_that("more candidates a step give cheaper starts", {
+test_that("more candidates for each centre give starts with a lower sum of squares", {
   x <- blobs(1000, 2, 30)
   cost <- function(init) {
     mean(vapply(1:10, function(seed) kmeans_cuda(x, 30, 1, init, seed = seed)$tot.withinss, 0))

@@ -25,7 +25,7 @@ test_backends("k-means++ and AFK-MC2 put one centre in each of several distant g
   }
 })
 
-test_backends("more starts never cost more, and sometimes less", {
+test_backends("more starts never raise the sum of squares, and sometimes lower it", {
   x <- blobs(600, 2, 15)
   gains <- vapply(1:4, function(seed) {
     cost <- function(n) kmeans_cuda(x, 15, 0, "random", seed = seed, nstart = n)$tot.withinss
@@ -81,7 +81,7 @@ test_that("set.seed() decides the start when seed is NULL", {
   expect_identical(withr::with_seed(1, kmeans_cuda(x, 10, 1)), first)
 })
 
-test_that("a time serves as a seed", {
+test_that("a time can be given as the seed", {
   x <- noise(200, 2)
   expect_identical(kmeans_cuda(x, 9, seed = .POSIXct(1e9 + 0.5)), kmeans_cuda(x, 9, seed = 1e9))
 })

@@ -1,5 +1,5 @@
-# The GPU has other kernels for few centres than for many, to label rows and to add them up. These
-# cases meet each kind on either side of where one gives way to the next.
+# To label rows and to sum them, the GPU uses different kernels for few centres than for many. These
+# cases lie on both sides of each size at which it switches.
 
 # lintr does not see the helper files.
 # nolint start: object_usage_linter.

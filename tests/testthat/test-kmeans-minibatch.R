@@ -1,3 +1,5 @@
+# Fits with `batch_size`.
+
 test_backends("mini-batches come close to the full fit, with exact labels and sums", {
   withr::local_seed(1)
   groups <- sort(sample(12, 40000, TRUE))

@@ -1,6 +1,6 @@
 # Data at the ends of double's range, and data that is mostly duplicates.
 
-test_backends("a value that leaves no room for the others' squares is refused", {
+test_backends("a value so large that the others' squares would underflow is refused", {
   x <- noise(200, 3)
   y <- rbind(x, -.Machine$double.xmax)
   fit <- kmeans_cuda(x, 4, seed = 1)
@@ -11,11 +11,11 @@ test_backends("a value that leaves no room for the others' squares is refused", 
   expect_identical(predict(fit, rbind(x, 1e290))[1:200], fit$cluster)
 })
 
-test_backends("rows at a distance of zero are not passed off as too few", {
+test_backends("rows at a distance of zero are not reported as too few distinct rows", {
   expect_refusal(kmeans_cuda(c(0, 1e-250, 1e250, -1e250), 4), "squared distance is 0")
 })
 
-test_backends("thousands of duplicates have the lowest of their kind as neighbours", {
+test_backends("thousands of duplicates have their lowest-numbered copies as neighbours", {
   x <- withr::with_seed(1, matrix(sample(0:1, 3 * 20000, replace = TRUE), 20000))
   expect_exact_search(x, 5, rows = c(1:60, spread_rows(20000, 40)[-1]))
 })

@@ -1,4 +1,4 @@
-# refine = TRUE: out of local optima, never dearer, and the same everywhere.
+# refine = TRUE escapes local optima, never raises the sum of squares, and is the same everywhere.
 
 test_backends("refining finds distant groups that Lloyd's algorithm misses", {
   data <- grid_groups(5)
@@ -20,7 +20,7 @@ test_backends("refining finds groups among many columns", {
   expect_close(kmeans_cuda(x, 20, 0, "random", seed = 1, refine = TRUE)$tot.withinss, best)
 })
 
-test_backends("a refined fit is exact, never dearer, and the same on every kernel", {
+test_backends("a refined fit is exact, never worse, and the same on every kernel", {
   x <- blobs(500, 3, 12)
   cases <- list(
     list(), list(tolerance = 0), list(tolerance = 0.3), list(tolerance = 1), list(iter.max = 1),
@@ -83,7 +83,7 @@ test_backends("iter counts the passes of all runs, and ifault is that of the las
   expect_identical(fit$ifault, 2L)
 })
 
-test_backends("a jump out of refining releases everything", {
+test_backends("a time limit during refining frees everything", {
   x <- noise(20000, 8)
   kmeans_cuda(x, 50, 1, seed = 1)
   before <- live_blocks()

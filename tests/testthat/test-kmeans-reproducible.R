@@ -28,7 +28,7 @@ for (case in split(cases, seq_len(nrow(cases)))) {
   })
 }
 
-test_backends("seeding many centres from many rows is the same everywhere", {
+test_backends("choosing many starting centres from many rows is the same everywhere", {
   x <- blobs(40000, 12, 50)
   for (init in c("k-means++", "afkmc2", "random")) {
     fit <- on_each_kernel(kmeans_cuda, x, 300, 0.5, init, seed = 7, threads = most_threads())

@@ -1,6 +1,7 @@
-# Bounds change the work and never the result.
+# Yinyang bounds change the work, and never the result.
 
-# Holds runs with bounds, on every kernel, to the CPU's run without. Returns the share skipped.
+# Expects runs with bounds, on every kernel, to equal the CPU's run without. Returns the share of
+# distances that was skipped.
 # nolint start: object_usage_linter. It does not see the helper files.
 expect_same_with_bounds <- function(x, clusters, ...) {
   fit <- function(yinyang_t, ...) {

@@ -1,4 +1,4 @@
-# as_neighbors() against the packages that it serves. The data has no ties, so each package's own
+# as_neighbors() against the packages it converts for. The data has no ties, so each package's own
 # exact search must give the same.
 
 x <- blobs(300, 5, 4)

@@ -17,7 +17,7 @@ test_backends("a search leaves R's generator alone", {
   expect_identical(.Random.seed, before)
 })
 
-test_backends("searches and their failures release all that they take", {
+test_backends("searches and their failures free all that they allocate", {
   x <- blobs(3000, 5, 4)
   neighbors_cuda(x, 3)
   before <- live_blocks()
@@ -35,7 +35,7 @@ test_backends("a time limit ends a search with R's own error, and nothing leaks"
   nn <- neighbors_cuda(x, 5, x[1:50, ])
   before <- live_blocks()
   during <- NULL
-  # A card may finish several searches within the limit, which may then expire between two.
+  # A GPU may finish several searches within the limit, which may then expire between two.
   endless <- function() {
     on.exit(setTimeLimit())
     setTimeLimit(elapsed = 0.2)

@@ -1,7 +1,7 @@
 # Children of a process that has used threads, shards or the GPU give its results, and never hang.
 
-# Runs in a new process, under a time limit, and returns what that printed. `spread` stands for a
-# function of a list and a function, such as mclapply().
+# Runs calls in children of a new process, under a time limit, and returns what that printed.
+# `spread` is the code of a function such as mclapply(), which takes a list and a function.
 run_children <- function(backend, spread, setup = NULL) {
   readLines(start_r(bquote({ # nolint: object_usage_linter.
     set.seed(1)

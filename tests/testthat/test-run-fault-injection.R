@@ -1,5 +1,6 @@
 # Whatever fails, the call gives the right condition or the right result, nothing leaks, and the
-# next call works. Most of these tests draw some of the events; tools/sanitize fails every one.
+# next call works. Most of these tests fail a random sample of a call's events, and tools/sanitize
+# fails every one.
 
 # Small calls that between them reach every start, task and kind of search.
 fault_calls <- function(x) {
@@ -110,7 +111,7 @@ test_arrays("fits and searches from and into arrays survive each kind of failure
   ))
 })
 
-test_backends("a fit hands over its latest centres, whatever stops it", {
+test_backends("a fit keeps its latest centres, whatever stops it", {
   local_no_collections()
   x <- round(8 * blobs(120, 2, 3))
   colnames(x) <- c("east", "north")
@@ -132,7 +133,8 @@ test_backends("a fit hands over its latest centres, whatever stops it", {
   for (plan in usable_plans()[-(1:2)]) {
     reached <- vapply(fault_points(plan, call, Inf), step_reached, 0L, plan)
     expect_false(anyNA(reached) || is.unsorted(reached))
-    # A pass need take no memory, and a back end that has failed for good cannot be asked.
+    # A pass may allocate nothing, and centres cannot be fetched from a back end that fails for
+    # good.
     wanted <- if (plan$lasting) c(0:1, length(steps)) else 0:length(steps)
     expect_identical(intersect(wanted, reached), wanted)
   }
@@ -142,7 +144,7 @@ test_backends("a fit hands over its latest centres, whatever stops it", {
   expect_identical(call(error$centers)[c("centers", "cluster")], fit[c("centers", "cluster")])
 })
 
-test_arrays("after the first start, the centres handed over are the best so far", {
+test_arrays("after the first start, the centres that are kept are the best so far", {
   x <- blobs(100, 3, 6)
   first <- kmeans_cuda(x, 4, seed = 1)
   plan <- fault_plans[["a launch"]]

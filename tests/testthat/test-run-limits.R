@@ -1,6 +1,6 @@
 # The stated limits can be reached, and a job past them or past memory is refused at once.
 
-# No entries, so that any size is cheap.
+# A sparse matrix without entries, which takes almost no memory at any size.
 empty_matrix <- function(rows, columns) {
   testthat::skip_if_not_installed("Matrix")
   Matrix::sparseMatrix(integer(), integer(), x = double(), dims = c(rows, columns))

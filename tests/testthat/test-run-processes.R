@@ -1,6 +1,6 @@
 # Interrupts, forks and unloading: nothing leaks, and nothing hangs.
 
-test_backends("fits and failures release all that they take", {
+test_backends("fits and failures free all that they allocate", {
   fit <- kmeans_cuda(cars, 3, seed = 1)
   before <- live_blocks()
   kmeans_cuda(cars, 3, nstart = 2, weights = 1:50, metric = "cos", seed = 1)

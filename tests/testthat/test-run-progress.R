@@ -54,7 +54,7 @@ test_that("a report for stats::kmeans() knits to the same text with the name rep
   expect_identical(knit(gsub("kmeans(", "kmeans_cuda(", report, fixed = TRUE)), knit(report))
 })
 
-# What `code` writes to the console's second stream.
+# What `code` writes to standard error.
 console_of <- function(code, progress = 0) {
   withr::local_options(cudakmeans.progress = progress)
   paste(capture.output(invisible(code), type = "message"), collapse = "\n")

@@ -1,3 +1,5 @@
+# Splitting the rows into shards, on one device or several, never changes a result.
+
 test_backends("any number of shards gives the same result", {
   calls <- spread_calls()
   blocks <- live_blocks()
@@ -24,7 +26,7 @@ test_backends("there may be more shards than rows", {
   expect_identical(knn_cuda(2, c(1, 2, 30)), rbind(2:3, c(1L, 3L), 2:1))
 })
 
-test_backends("a fault is named by its place among all rows", {
+test_backends("a data error is named by its position among all rows", {
   withr::local_options(list(cudakmeans.shards = 4))
   x <- matrix(as.double(1:800), 400)
   x[c(150, 390), ] <- 0
@@ -50,7 +52,7 @@ test_backends("arrays are read and filled across shards", {
   expect_identical(lapply(out, as.matrix), list(nearest$index, nearest$distance))
 })
 
-test_that("a job takes more GPUs only where they pay, the selected one first", {
+test_that("a job uses more GPUs only if they save time, the selected one first", {
   discovery <- list(devices = lapply(c(TRUE, FALSE, TRUE, TRUE), function(ok) list(has_code = ok)))
   expect_identical(worthwhile_gpus(3L, discovery, 10), 3L)
   expect_identical(worthwhile_gpus(3L, discovery, 1300), c(3L, 1L))
@@ -58,7 +60,7 @@ test_that("a job takes more GPUs only where they pay, the selected one first", {
   expect_identical(masked_gpus(5), c(1L, 3L))
 })
 
-test_that("one card named twice works as two", {
+test_that("one GPU named twice works as two", {
   skip_without_gpu()
   choose <- choose_resources
   twice <- function(...) {

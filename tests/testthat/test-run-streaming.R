@@ -1,3 +1,5 @@
+# Rows that do not fit under a memory limit are streamed, with the same results.
+
 test_backends("every call gives the same result when its rows stream", {
   calls <- spread_calls(if (backend == "cuda") 60000 else 6000)
   blocks <- live_blocks()

@@ -22,7 +22,7 @@ test_that("a small job takes fewer threads than it may", {
   expect_identical(thread_count(4, length(iris_rows()) * 3), 1L)
 })
 
-test_that("OMP_NUM_THREADS sets the default, and OMP_THREAD_LIMIT caps any wish", {
+test_that("OMP_NUM_THREADS sets the default, and OMP_THREAD_LIMIT caps any request", {
   skip_without_openmp()
   withr::local_envvar(OMP_NUM_THREADS = "1", OMP_THREAD_LIMIT = "3")
   log <- start_r(quote({

@@ -1,3 +1,5 @@
+# Jobs on clusters of worker processes, including workers that die, fail or are interrupted.
+
 pids_of <- function(cluster) {
   unlist(parallel::clusterCall(cluster, Sys.getpid))
 }
@@ -86,7 +88,7 @@ test_that("a shard that is rebuilt before any task gives the same result", {
   before_task(1:1e4, forget, expect_same_calls(spread_calls(500), workers = cluster, threads = 1))
 })
 
-test_that("workers read their own parts of a file, and their faults are named", {
+test_that("workers read their own parts of a file, and their data errors are named", {
   skip_on_cran()
   local_backend("cpu")
   cluster <- local_cluster(2)
@@ -171,7 +173,7 @@ in_a_task <- function(cluster, action) {
   })))
 }
 
-test_that("a worker that fails or is interrupted ends the call, and serves the next", {
+test_that("a worker that fails or is interrupted ends the call, and runs the next", {
   skip_without_sigint()
   skip_on_cran()
   local_backend("cpu")
@@ -228,7 +230,7 @@ test_that("a time limit is not taken for the death of a worker", {
   }), "time limit")
 })
 
-test_that("forks and single nodes serve, with more workers than rows or no weight on one", {
+test_that("forks and single nodes work, with more workers than rows or no weight on one", {
   skip_on_cran()
   local_backend("cpu")
   cluster <- local_cluster(3, "FORK")
@@ -244,7 +246,7 @@ test_that("forks and single nodes serve, with more workers than rows or no weigh
   expect_same_calls(calls, workers = cluster[2])
 })
 
-test_that("a cluster that cannot serve is an error that says why", {
+test_that("a cluster that cannot run the job is an error that says why", {
   expect_refusal(kmeans_cuda(faithful, 2, workers = 4), "`workers`", "makeCluster")
   skip_on_cran()
   skip_on_covr() # instrumented code needs covr on the worker

@@ -1,5 +1,5 @@
-// The promise as plain loops, for .C(). Each matrix holds one row of the data after another. Build
-// it with -ffp-contract=off.
+// The reference results as plain loops, for .C(). Each matrix holds one row of the data after
+// another. Build it with -ffp-contract=off.
 #include <math.h>
 #include <stddef.h>
 

@@ -32,8 +32,8 @@ static cudakmeans_buffer buffer_of(SEXP x, int by_row) {
                              layout.type, by_row, layout.gpu > 0,     0};
 }
 
-// `mistakes` has the bytes to deny the samples, whether the centroids are read-only, and whether
-// the samples claim to be on a device.
+// `mistakes` asks for bad arguments: by how many bytes to understate the size of the samples,
+// whether to mark the centroids read-only, and whether to claim that the samples are on a device.
 SEXP client_kmeans(SEXP samples, SEXP centroids, SEXP assignments, SEXP by_row, SEXP mistakes) {
   const cudakmeans_job job = {0, 0, 0};
   const cudakmeans_options options = {.tolerance = 0, .seed = 7, .iter_max = 300, .nstart = 1};
