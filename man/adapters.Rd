@@ -30,8 +30,9 @@ or a number for each column to divide it by.}
 \code{full = TRUE}, \code{clusterRows()} returns the fit as \code{objects$kmeans}.
 }
 \description{
-A fit is a \code{"kmeans"} object, so most packages take it, or \code{\link[=kmeans_cuda]{kmeans_cuda()}} itself, as it is.
-fpc and bluster need an adapter.
+A fit is a \code{"kmeans"} object, so most packages accept it unchanged, or accept \code{\link[=kmeans_cuda]{kmeans_cuda()}} in
+place of \code{kmeans()}. fpc needs the adapter \code{kmeans_cuda_cbi()}, and bluster needs
+\code{KmeansCudaParam()}.
 }
 \details{
 \tabular{ll}{

@@ -2,7 +2,7 @@
 % Please edit documentation in R/neighbours-convert.R
 \name{as_neighbors}
 \alias{as_neighbors}
-\title{Hand neighbours to another package}
+\title{Convert neighbours for another package}
 \usage{
 as_neighbors(
   nn,
@@ -19,12 +19,13 @@ package to be installed.}
 A list of the fields above, or a sparse matrix.
 }
 \description{
+Converts a result of \code{\link[=neighbors_cuda]{neighbors_cuda()}} to the form that another package takes or returns.
 Packages differ in the names of the two matrices, and in whether a row counts as its own first
-neighbour. None raises an error under the wrong convention: it only gives a worse result.
+neighbour. None of them raises an error if given the wrong convention: the result is only worse.
 }
 \details{
 \tabular{llll}{
-   \code{format} \tab Fields \tab A row lists itself first \tab Stands for, or goes to \cr
+   \code{format} \tab Fields \tab A row lists itself first \tab Replaces the result of, or is passed to \cr
    \code{"uwot"} \tab \code{idx}, \code{dist} \tab yes \tab \code{nn_method} of \code{umap()} and \code{umap_transform()} \cr
    \code{"Rtsne"} \tab \code{index}, \code{distance} \tab no \tab The first arguments of \code{Rtsne_neighbors()} \cr
    \code{"dbscan"} \tab \code{dist}, \code{id}, \code{k}, \code{sort} \tab no \tab \code{kNN()}, with its class; \code{sNN()}, \code{jpclust()} \cr
@@ -34,18 +35,18 @@ neighbour. None raises an error under the wrong convention: it only gives a wors
 }
 
 
-Where a row lists itself, the matrices have \code{k + 1} columns: search with \code{k = 14} for uwot's
-\code{n_neighbors = 15}. Rtsne's own search takes \code{k = 3 * perplexity}.
+In the formats where a row lists itself, the matrices have \code{k + 1} columns. So search with
+\code{k = 14} to get uwot's \code{n_neighbors = 15}. To match Rtsne's own search, use \code{k = 3 * perplexity}.
 
-A result made with \code{query} gets no such column in any format, since a query is not one of the
-samples. Rtsne has no use for it, so \code{"Rtsne"} is then an error.
+If the search had a \code{query}, no format adds that column, since a query is not one of the samples.
+Rtsne cannot use such a result, so \code{"Rtsne"} is then an error.
 
 \code{"sparse"} gives a \code{dgCMatrix} of the Matrix package, with one row for each query and one column
 for each sample. Cell \verb{[i, j]} holds the distance from \code{i} to its neighbour \code{j}, so the matrix is
 not symmetric. A duplicate's distance is a stored 0, which \code{Matrix::drop0()} would lose. uwot
 reads such a matrix by column: give it the transpose.
 
-Distances are passed on as they are: unsquared, and angles under cosine.
+Distances are not converted: they are Euclidean and not squared, or angles under cosine.
 }
 \examples{
 nn <- neighbors_cuda(iris[1:4], 14)

@@ -7,8 +7,13 @@
 \title{cudakmeans: exact k-means on the GPU and the CPU}
 \description{
 \code{\link[=kmeans_cuda]{kmeans_cuda()}} clusters the rows of a matrix or a data frame, on an NVIDIA GPU where there is
-one and on the CPU elsewhere. Both give the same result, to the last bit. \code{\link[=gpu_diagnose]{gpu_diagnose()}} says
-whether a GPU is usable, and what to do if not.
+one and on the CPU elsewhere. Both give the same result, to the last bit. \code{\link[=neighbors_cuda]{neighbors_cuda()}}
+finds exact nearest neighbours, and a \link{gpu_array} keeps data on the GPU between calls.
+\code{\link[=gpu_diagnose]{gpu_diagnose()}} says whether a GPU is usable, and what to do if not.
+}
+\details{
+The package's messages follow CUDA in calling the CPU and its main memory the \emph{host}. A \emph{cell} is
+one element of a matrix or an array.
 }
 \section{Options}{
 
@@ -30,29 +35,36 @@ Errors have the class \code{cudakmeans_error}, and one of these:\tabular{ll}{
    \code{cudakmeans_error_memory} \tab Too little memory on the host or the GPU \cr
    \code{cudakmeans_error_copy} \tab A transfer to or from the GPU failed \cr
    \code{cudakmeans_error_runtime} \tab CUDA reported another failure \cr
-   \code{cudakmeans_error_unsupported} \tab This version or this card cannot do what was asked \cr
+   \code{cudakmeans_error_unsupported} \tab This version or this GPU cannot do what was asked \cr
    \code{cudakmeans_error_missing_function} \tab A library or one of its functions was not found \cr
    \code{cudakmeans_error_worker} \tab The workers have all died, or cannot run the package \cr
 }
 
 
-An error about a cell of the data has the fields \code{row} and \code{column}, and one about a whole row
-has \code{row}. The warning that \code{iter.max} was reached has the class
-\code{cudakmeans_warning_convergence}, and the one that a worker died \code{cudakmeans_warning_worker}.
+An error about one value in the data has the fields \code{row} and \code{column}, and one about a whole row
+has \code{row}.
+
+Warnings have the class \code{cudakmeans_warning}, and one of these:\tabular{ll}{
+   Class \tab Cause \cr
+   \code{cudakmeans_warning_convergence} \tab A fit reached \code{iter.max} \cr
+   \code{cudakmeans_warning_worker} \tab A worker died \cr
+   \code{cudakmeans_warning_recycling} \tab A vector does not recycle evenly over an array \cr
+}
 }
 
 \section{Forked processes}{
 
-Threads and CUDA do not survive a fork. Inside \code{\link[parallel:mclapply]{parallel::mclapply()}} a call uses one thread, and
-if the parent has started CUDA it runs on the CPU; asking for the GPU there is an error.
+Threads and CUDA do not survive a fork, such as \code{\link[parallel:mclapply]{parallel::mclapply()}} makes. So in a forked
+process a call uses one thread. If the parent process has already used the GPU, the call runs on
+the CPU, and asking for the GPU is an error.
 }
 
 \section{Progress}{
 
 In an interactive session, a fit, a prediction or a search that takes more than two seconds shows
-a bar with the time so far and the latest pass, and wipes it at the end. The number of passes is
-not known beforehand, so the bar's mark goes to and fro. Scripts, knitted reports and forked
-processes show none, nor does a fit that prints its passes.
+a progress bar, which is erased at the end. It gives the time so far and the latest pass. The
+number of passes is not known beforehand, so its mark moves back and forth. No bar is shown in
+scripts, knitted reports or forked processes, or while a fit prints its passes.
 
 The option \code{cudakmeans.progress} overrides this: \code{FALSE} for no bar, or the number of seconds
 after which to show one, in a script too.

@@ -15,23 +15,27 @@ These work on a \link{gpu_array} as on R's own arrays, \code{NA} included, and r
 }
 }
 \details{
-\code{[[} returns one cell as an R value. \code{print()} fetches only the corner that it shows.
+\code{[[} returns one element as an ordinary R value. \code{print()} shows only the first few rows and
+columns, and copies only those from the GPU.
 }
 \section{Views}{
 
-Transposes, permutations and evenly spaced subscripts, reversed ones too, are views: they share
-the array's memory. R's syntax never changes another variable, so \code{x[i] <- value} copies \code{x}
-first. \code{\link[=gpu_set]{gpu_set()}} and \code{\link[=gpu_update]{gpu_update()}} write in place.
+\code{t()}, \code{aperm()} and evenly spaced subscripts, such as \code{x[10:1, ]}, copy nothing. They return a
+\emph{view}: an array that shares the memory of \code{x}. As always in R, assigning to one variable never
+changes another, so \code{x[i] <- value} copies \code{x} first. To avoid that copy, use \code{\link[=gpu_set]{gpu_set()}} or
+\code{\link[=gpu_update]{gpu_update()}}, which write in place.
 }
 
 \section{Operands}{
 
-Vectors recycle. Between matrices and arrays an extent of 1 is repeated, and missing trailing
-dimensions have extent 1. R's own vectors and arrays can be mixed in.
+Vectors recycle, as in base R. Matrices and arrays also \emph{broadcast}: a dimension of length 1 is
+repeated to match the other operand, and missing trailing dimensions count as having length 1. So
+a matrix of one row can be added to every row of another. Either operand may be an ordinary R
+vector or array.
 
 The result has the widest type among the operands, in the order logical, integer, half, single,
-double. R's own doubles do not widen a single or half array: they are rounded to single
-precision.
+double. The exception is that ordinary R doubles do not widen a single or half array: they are
+rounded to single precision, and the result keeps the array's type.
 }
 
 \section{Differences from base R}{
@@ -39,16 +43,17 @@ precision.
 \itemize{
 \item Integer overflow gives \code{NA}, and \code{sqrt(-1)} gives \code{NaN}, without a warning.
 \item Assignment beyond the end is an error: an array does not grow.
-\item An assigned matrix or array repeats its extents of 1 where that fits, so
-\code{x[1:2, ] <- t(1:3)} sets both rows to \code{1:3}. A value that does not recycle evenly is an error.
+\item An assigned matrix or array is broadcast where it can be, so \code{x[1:2, ] <- t(1:3)} sets both
+rows to \code{1:3}. A value that does not recycle evenly is an error.
 \item A condition needs an R value: write \verb{if (x[[1]] > 0)} or \verb{if (any(x > 0))}.
-\item \code{c()}, \code{sum()}, \code{max()} and their kin need an array as their first argument.
+\item \code{c()}, \code{sum()}, \code{max()} and similar functions work only if their first argument is a
+\code{gpu_array}.
 \item Other functions, such as \code{which()}, \code{sort()} and \code{ifelse()}, need R's own values: use
 \code{as.vector()} or \code{as.array()}.
 \item An array of one dimension is a plain vector.
-\item Maths functions may differ from the host's in their last bits.
+\item On a GPU, mathematical functions such as \code{exp()} may differ from R's in their last bits.
 \item The cumulative functions, the gamma functions, \code{cospi()}, \code{sinpi()}, \code{tanpi()}, \code{signif()} and
-\code{round()} with \code{digits} are computed on the host.
+\code{round()} with \code{digits} are computed by R, so the values are copied there and back.
 }
 }
 

@@ -24,38 +24,49 @@ gpu_layout(x)
 \item{x}{A numeric or logical vector, matrix or array, a data frame of such columns, or a
 \code{gpu_array}.}
 
-\item{type}{\code{"double"}, \code{"single"}, \code{"half"}, \code{"integer"} or \code{"logical"}, each of which has an
-\code{NA}. \code{NULL} keeps the type of \code{x}. A value beyond a type's range becomes infinite, or for
-integers \code{NA}.}
+\item{type}{\code{"double"}, \code{"single"}, \code{"half"}, \code{"integer"} or \code{"logical"}. The first three are the
+\emph{floating} types, of 8, 4 and 2 bytes. Every type can hold \code{NA}. \code{NULL} keeps the type of \code{x}.
+A value beyond a type's range becomes infinite, or \code{NA} for integers.}
 
-\item{gpu}{The index of a GPU, or 0 for the host's memory. \code{NULL} stands for \code{\link[=gpu_active]{gpu_active()}}, or
-for where \code{x} is if that is a \code{gpu_array}.}
+\item{gpu}{The index of a GPU, or 0 for main memory. With \code{NULL}, a \code{gpu_array} is copied to
+where it already is, and anything else goes to \code{\link[=gpu_active]{gpu_active()}}.}
 
-\item{dim}{The extents. One number makes a vector.}
+\item{dim}{The length of each dimension. One number makes a vector.}
 
-\item{strict}{Whether it is an error if \code{x} is not already a \code{gpu_array} of this type.}
+\item{strict}{If \code{TRUE}, nothing is converted: it is an error if \code{x} is not already a \code{gpu_array}
+of this type.}
 }
 \value{
-A \code{gpu_array}. \code{gpu_array()} and \code{gpu_copy()} always return new, contiguous memory;
-\code{as_gpu_array()} returns \code{x} itself if it fits.
+A \code{gpu_array}. \code{gpu_array()} and \code{gpu_copy()} always return new, contiguous memory.
+\code{as_gpu_array()} returns \code{x} itself if that is a \code{gpu_array} of the type asked for.
 
-\code{gpu_layout()} returns a list of \code{type}, \code{dim}, \code{strides} (in cells), \code{contiguous} (in R's
-order), \code{view} (whether it is a transpose, permutation or slice of other memory) and \code{gpu}.
+\code{gpu_layout()} returns a list:
+\itemize{
+\item \code{type}, \code{dim}, \code{gpu}: as the arguments of those names.
+\item \code{strides}: for each dimension, how many elements apart in memory two neighbours are.
+\item \code{contiguous}: whether the elements are stored without gaps and by column, as R stores them.
+\item \code{view}: whether it is a transpose, permutation or slice of other memory.
+}
 }
 \description{
 A \code{gpu_array} is a vector, matrix or array of up to 8 dimensions in a GPU's memory, and behaves
-as R's own do. Without a GPU it lives in the host's memory and works the same, so that a script
-runs anywhere.
+like an ordinary R array. Without a GPU it is kept in main memory and works the same, so that a
+script runs anywhere.
 }
 \details{
-See \link{gpu_array-methods} for subscripts and arithmetic, \code{\link[=gpu_reduce]{gpu_reduce()}} for sums, \code{\link[=gpu_gemm]{gpu_gemm()}} for
-products and \code{\link[=gpu_update]{gpu_update()}} for changes in place. \code{as.array()}, \code{as.matrix()}, \code{as.vector()},
-\code{as.double()}, \code{as.integer()} and \code{as.logical()} bring the values back; singles and halves come
-back as doubles.
+\code{gpu_array()} copies values to the GPU, \code{gpu_zeros()} makes an array of zeros, and \code{gpu_copy()}
+duplicates an array. \code{as_gpu_array()} converts its argument only if that is necessary.
+\code{gpu_layout()} says how and where an array is stored.
 
-An array survives \code{\link[=saveRDS]{saveRDS()}}, knitr's cache and a trip to a worker, in serialisation version 3,
-R's default. It is stored with the values that it shows, apart from any array that it was a view
-of, and goes to the active GPU when it is first used.
+See \link{gpu_array-methods} for subscripts and arithmetic, \code{\link[=gpu_reduce]{gpu_reduce()}} for sums, \code{\link[=gpu_gemm]{gpu_gemm()}} for
+matrix products and \code{\link[=gpu_update]{gpu_update()}} for changes in place. \code{as.array()}, \code{as.matrix()},
+\code{as.vector()}, \code{as.double()}, \code{as.integer()} and \code{as.logical()} bring the values back to R.
+Values in single or half precision come back as doubles.
+
+An array can be saved with \code{\link[=saveRDS]{saveRDS()}}, cached by knitr or sent to another process. That needs
+version 3 of R's serialisation, the default. A view (see \link{gpu_array-methods}) is saved with only
+its own values, and no longer shares memory when it is read back. A restored array goes to the
+active GPU when it is first used.
 }
 \examples{
 x <- gpu_array(iris[1:4], "single")

@@ -12,22 +12,22 @@ gpu_devices()
 \value{
 \code{gpu_available()} returns \code{TRUE} or \code{FALSE}.
 
-\code{gpu_devices()} returns a data frame with one row for each card, and no rows if there is none:
+\code{gpu_devices()} returns a data frame with one row for each GPU, and no rows if there is none:
 \itemize{
 \item \code{index}: its number, from 1.
-\item \code{mask}: the value of \code{device} that names it.
+\item \code{mask}: the value that names it in the \code{device} argument of \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
 \item \code{name}: its product name.
 \item \code{capability}: its compute capability, such as \code{"9.0"}.
-\item \code{multiprocessors}: how many it has.
+\item \code{multiprocessors}: its number of streaming multiprocessors.
 \item \code{memory}: its total memory, in bytes.
 \item \code{shared_memory}: the most shared memory that a block of threads can have, in bytes.
-\item \code{usable}: whether this build of the package holds code for it.
+\item \code{usable}: whether this build of the package was compiled for it.
 }
 }
 \description{
-\code{gpu_available()} says whether \code{\link[=kmeans_cuda]{kmeans_cuda()}} can use a GPU, and \code{gpu_devices()} lists the cards
-that the driver shows. Both work on any machine, and neither takes memory on a card. If a card is
-missing or not usable, \code{\link[=gpu_diagnose]{gpu_diagnose()}} says why.
+\code{gpu_available()} says whether \code{\link[=kmeans_cuda]{kmeans_cuda()}} can use a GPU, and \code{gpu_devices()} lists the GPUs
+that the NVIDIA driver shows. Both work on any machine, and neither allocates memory on a GPU. If
+a GPU is missing or not usable, \code{\link[=gpu_diagnose]{gpu_diagnose()}} says why.
 }
 \details{
 After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is

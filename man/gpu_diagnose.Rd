@@ -16,8 +16,9 @@ Invisibly, a list:
 }
 }
 \description{
-Prints what this build of the package holds, what it finds on this machine and, if no GPU is
-usable, the cause and the cure. Include its output in a bug report.
+Prints which GPUs this build of the package was compiled for, and which driver and GPUs it finds
+on this machine. If no GPU is usable, it says why and what to do. Include its output in a bug
+report.
 }
 \examples{
 gpu_diagnose()

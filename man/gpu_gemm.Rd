@@ -44,13 +44,18 @@ functions here add a scaling and can write in place:
 }
 }
 \details{
-On a GPU they use cuBLAS, which is opened by the first product, and on the host R's own BLAS.
-Transposed views and blocks of a matrix are multiplied where they lie. Halves are summed in
-single precision, and singles are never cut to TF32. A result does not tell \code{NA} from \code{NaN}.
-A factor that is R's own is first rounded to the widest type among the arrays.
+On a GPU they use NVIDIA's cuBLAS library, which is loaded for the first product. In main memory
+they use R's own BLAS.
+\itemize{
+\item Transposed views and blocks of a matrix are multiplied without a copy.
+\item Products in half precision are summed in single precision. Those in single precision keep all
+their bits: cuBLAS's faster, less precise TF32 mode is not used.
+\item An ordinary R matrix or vector is first rounded to the widest type among the arrays.
+\item A result may have \code{NaN} where base R has \code{NA}, or the reverse.
+}
 
-The environment variable \code{CUDAKMEANS_CUBLAS} can name cuBLAS's file. If the library is not found,
-the error has the class \code{cudakmeans_error_missing_function}.
+Set the environment variable \code{CUDAKMEANS_CUBLAS} to the path of cuBLAS if it is in an unusual
+place. If the library is not found, the error has the class \code{cudakmeans_error_missing_function}.
 }
 \examples{
 x <- gpu_array(matrix(1:6, 3))

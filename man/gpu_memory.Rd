@@ -13,29 +13,34 @@ gpu_pool(reserve = NULL, limit = NULL, gpu = NULL)
 gpu_trim(gpu = NULL)
 }
 \arguments{
-\item{gpu}{The index of a GPU, \code{NULL} for the active one, or 0 for the arrays in the host's
+\item{gpu}{The index of a GPU, \code{NULL} for the one that \code{\link[=gpu_active]{gpu_active()}} returns, or 0 for main
 memory.}
 
-\item{reserve}{The most bytes to keep cached; an eighth of the GPU's memory at first. Raising
-it takes that much at once. \code{NULL} leaves it as it is.}
+\item{reserve}{The most bytes to keep cached, which is at first an eighth of the GPU's memory.
+Raising it allocates that much at once. \code{NULL} leaves it as it is.}
 
-\item{limit}{The most bytes that may be in use, or \code{Inf}. \code{NULL} leaves it as it is.}
+\item{limit}{The most bytes that may be in use, or \code{Inf}. A fit or a search streams the rows that
+do not fit under it: see "Data beyond memory" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}. \code{NULL} leaves it as it is.}
 }
 \value{
-\code{gpu_memory()} returns a list: the GPU's \code{free} and \code{total} bytes (\code{NA} for the host),
+\code{gpu_memory()} returns a list: the GPU's \code{free} and \code{total} bytes (\code{NA} for main memory),
 the pool's \code{used} and \code{cached} bytes, and the number of \code{allocations} in use.
 
 \code{gpu_pool()} returns the previous \code{reserve} and \code{limit}, invisibly if it changes either.
 \code{gpu_trim()} returns what \code{gpu_memory()} does afterwards, invisibly.
 }
 \description{
-Arrays, fits and searches take their memory from one pool for each GPU, which keeps freed blocks
-for the next use. An array is freed when R's collector finds it unused, and the package runs the
-collector as arrays pile up. When memory runs out, it empties the cache, collects and tries again
-before it gives an error of class \code{cudakmeans_error_memory}.
+Arrays, fits and searches allocate from one memory pool for each GPU. The pool caches freed
+blocks, so that the next allocation is quick. \code{gpu_memory()} reports on the pool, and
+\code{gpu_pool()} sets how much it may cache and use.
 }
 \details{
-\code{gpu_trim()} collects unused arrays and gives all cached memory back, for other programs to use.
+An array is freed when R's garbage collector finds it unused, and the package runs the collector
+as arrays accumulate. When memory runs out, the package empties the cache, collects garbage and
+tries again. Only then does it raise an error of class \code{cudakmeans_error_memory}.
+
+\code{gpu_trim()} frees unused arrays and returns all cached memory to the GPU, so that other programs
+can use it.
 }
 \examples{
 x <- gpu_zeros(c(1000, 100))

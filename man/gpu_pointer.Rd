@@ -13,30 +13,33 @@ gpu_from_pointer(pointer, dim, strides = NULL, type = "double", owner = NULL)
 \item{x}{A \link{gpu_array}.}
 
 \item{pointer}{An external pointer, or an address as a number. It must point into a GPU's memory
-or into a \code{gpu_array}, and all cells must lie inside that allocation.}
+or into a \code{gpu_array}, and all elements must lie inside that allocation.}
 
-\item{dim}{The extents.}
+\item{dim}{The length of each dimension.}
 
-\item{strides}{The distance between neighbours in each dimension, in cells. \code{NULL} stands for R's
-order; a matrix stored by row has \code{c(ncol, 1)}.}
+\item{strides}{For each dimension, how many elements apart in memory two neighbours are. \code{NULL}
+stands for storage by column, as in R. A matrix stored by row has \code{c(ncol, 1)}.}
 
-\item{type}{The type of the cells, as in \code{\link[=gpu_array]{gpu_array()}}.}
+\item{type}{The type of the elements, as in \code{\link[=gpu_array]{gpu_array()}}.}
 
-\item{owner}{Any R object that must live as long as the array and its views.}
+\item{owner}{Any R object, which is kept alive as long as the array and its views are. Pass the
+object whose finaliser frees the memory.}
 }
 \value{
 \code{gpu_pointer()} returns an external pointer, which keeps the array's memory alive until
 \code{\link[=gpu_shutdown]{gpu_shutdown()}}. \code{gpu_from_pointer()} returns a \code{gpu_array}.
 }
 \description{
-\code{gpu_pointer()} gives the address of an array's first cell, for a kernel of your own;
-\code{\link[=gpu_layout]{gpu_layout()}} has the strides. \code{gpu_from_pointer()} makes an array of memory that other code
-allocated, and never frees it.
+\code{gpu_pointer()} gives the address of an array's first element, to pass to a CUDA kernel of your
+own. \code{\link[=gpu_layout]{gpu_layout()}} gives the strides, which say where the other elements are.
+\code{gpu_from_pointer()} does the reverse: it wraps memory that other code allocated as a
+\link{gpu_array}, without a copy. The package never frees that memory.
 }
 \details{
-Once memory is shared in either way, each operation on it waits for the whole GPU before it
-starts and before it returns, so other code may use any stream of the GPU's primary context. For
-an array in the host's memory, the pointer is the host's.
+Once an array's memory has been shared in either direction, each operation on the array waits for
+all work on the GPU, both before it starts and before it returns. So the other code may use any
+CUDA stream of the GPU's primary context. For an array in main memory, the pointer is an ordinary
+host pointer.
 }
 \section{The C interface}{
 

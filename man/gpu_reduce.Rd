@@ -15,25 +15,27 @@ gpu_reduce(x, op, dims = NULL, na.rm = FALSE, drop = TRUE)
 
 \item{op}{\code{"sum"}, \code{"prod"}, \code{"min"}, \code{"max"} or \code{"mean"}.}
 
-\item{dims}{The dimensions to fold, by number or name. \code{NULL} stands for all.}
+\item{dims}{The dimensions to reduce over, by number or name. \code{NULL} stands for all.}
 
 \item{na.rm}{Whether to leave out \code{NA} and \code{NaN}.}
 
-\item{drop}{Whether to remove the folded dimensions. If they stay, with extent 1, the result
-broadcasts against \code{x}.}
+\item{drop}{Whether to remove the reduced dimensions. If they are kept, with length 1, the result
+broadcasts against \code{x} (see \link{gpu_array-methods}).}
 }
 \value{
 A \code{gpu_array} of the type of \code{x} if that is a floating one, and otherwise of doubles.
 }
 \description{
-\code{gpu_reduce()} folds any set of dimensions, and its result stays on the GPU. So do those of
-\code{rowSums()}, \code{colSums()}, \code{rowMeans()} and \code{colMeans()}. \code{sum()}, \code{prod()}, \code{min()}, \code{max()},
-\code{range()}, \code{any()}, \code{all()} and \code{mean()} return R's own values, so that they can go into \code{if}.
+\code{gpu_reduce()} computes sums, products, minima, maxima or means over any set of dimensions. Its
+result stays on the GPU, as do those of \code{rowSums()}, \code{colSums()}, \code{rowMeans()} and \code{colMeans()}.
+\code{sum()}, \code{prod()}, \code{min()}, \code{max()}, \code{range()}, \code{any()}, \code{all()} and \code{mean()} return ordinary R
+values, so that they can be used in \code{if}.
 }
 \details{
-Every type is accumulated in double precision, though a GPU first adds halves in fours, in single
-precision. The order of a sum depends on the hardware, so its last bits do too, and whether one
-that passes 1.8e308 on its way is finite. A mean does not overflow.
+Every type is accumulated in double precision, except that a GPU first adds half-precision values
+in groups of four, in single precision. The order of the additions depends on the hardware. So
+the last bits of a sum can differ between machines, and so can whether a sum overflows when a
+partial sum exceeds 1.8e308. A mean does not overflow.
 }
 \examples{
 x <- gpu_array(array(1:24, 2:4))

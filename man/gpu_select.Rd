@@ -17,23 +17,25 @@ gpu_shutdown()
 }
 \arguments{
 \item{gpu}{The index of a GPU, from 1, as in \code{\link[=gpu_devices]{gpu_devices()}}. For \code{gpu_select()}, \code{NULL} undoes
-the choice; elsewhere it stands for the active GPU, and 0 for the host.}
+the choice. For \code{gpu_synchronize()}, \code{NULL} stands for the active GPU, and 0 for main memory.}
 }
 \value{
 \code{gpu_active()} returns an index, and \code{gpu_select()} the previous choice or \code{NULL},
 invisibly. The others return \code{NULL}, invisibly.
 }
 \description{
-\code{gpu_select()} chooses the GPU for new arrays and for calls with \code{device = 0}. \code{gpu_active()}
-says where a new array would go: to the selected GPU, or else to the first usable one. It is 0,
-for the host's memory, if there is none or if \code{options(cudakmeans.backend)} is \code{"cpu"}.
+\code{gpu_select()} chooses the GPU for new arrays, and for fits and searches with \code{device = 0}.
+\code{gpu_active()} says where a new \link{gpu_array} would go: to the selected GPU, or else to the first
+usable one. It returns 0, which stands for main memory, if no GPU is usable or if the option
+\code{cudakmeans.backend} is \code{"cpu"}.
 }
 \details{
-Operations on arrays return before the GPU has finished them, and fetching a value waits.
-\code{gpu_synchronize()} waits too, which a timing needs.
+An operation on arrays returns before the GPU has finished it. Bringing a value back to R waits
+for the GPU, and so does \code{gpu_synchronize()}. Call that before you stop a timer.
 
-\code{gpu_shutdown()} frees every array and all else that the package holds on any GPU, and resets the
-pools' settings. Using such an array afterwards is an error. New work starts a GPU again.
+\code{gpu_shutdown()} frees every array, those in main memory too, and everything else that the
+package holds on any GPU. It also resets the settings of \code{\link[=gpu_pool]{gpu_pool()}}. Using a freed array is an
+error, but new work starts the GPU again.
 }
 \examples{
 gpu_active()

@@ -16,18 +16,22 @@ gpu_set(x, ..., value)
 
 \item{y, value}{A \code{gpu_array}, or R's own numbers, that recycle or broadcast to the target.}
 
-\item{...}{Subscripts, as for \code{[}. None stands for all cells.}
+\item{...}{Subscripts, as for \code{[}. Without any, all elements are set.}
 }
 \value{
 \code{x}, invisibly.
 }
 \description{
-These write to an array's own memory, as \code{data.table::set()} does. The change is seen through
-every variable that holds the array and through all its views; \code{\link[=gpu_copy]{gpu_copy()}} breaks that link.
-Operands may overlap the target. The array keeps its type, and values are converted to it.
+\code{gpu_update(x, "+", y)} is like \code{x <- x + y}, and \code{gpu_set(x, i, value = v)} like \code{x[i] <- v}.
+But they make no copy: they write to the array's own memory, as \code{data.table::set()} does. So the
+change shows in every variable that holds the array, and in all its views (see
+\link{gpu_array-methods}). Use \code{\link[=gpu_copy]{gpu_copy()}} for an independent array.
 }
 \details{
-\code{gpu_update(x[i], ...)} reaches \code{x} only if \code{x[i]} is a view. \code{gpu_set()} always does.
+The array keeps its type, and values are converted to it. An operand may share memory with \code{x}.
+
+\code{gpu_update(x[i], ...)} changes \code{x} only if \code{x[i]} is a view. \code{gpu_set()} changes \code{x} for any
+subscripts.
 }
 \examples{
 x <- gpu_zeros(c(2, 3))

@@ -30,52 +30,66 @@ kmeans_cuda(
 )
 }
 \arguments{
-\item{samples}{The data, one observation a row: a numeric, integer, logical or \code{integer64} matrix
-or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
-\code{float32}, \code{big.matrix} or \code{DelayedMatrix}; a \code{\link[=matrix_file]{matrix_file()}}; or a list of such matrices with
-the same columns, which are stacked by row. It is read in blocks from where it lies, though
-sparse classes are first converted to \code{dgCMatrix}. A \link{gpu_array} of any type and strides is
-read in place, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
+\item{samples}{The data, with one row for each observation. It may be:
+\itemize{
+\item a numeric, integer, logical or \code{integer64} matrix or vector, or a data frame of such columns;
+\item a sparse or dense matrix of the Matrix package;
+\item a \code{float32} matrix, a \code{big.matrix} or a \code{DelayedMatrix};
+\item a \code{\link[=matrix_file]{matrix_file()}}, for data in files;
+\item a \link{gpu_array}, in which case the fit runs on its GPU unless \code{backend} or \code{device} says
+otherwise;
+\item a list of such matrices with the same columns, which are stacked by row.
+}
 
-\item{clusters}{A whole number from 1 to the number of distinct rows of positive weight, or a
-matrix or data frame of starting centres. If its columns have the names of those of \code{samples}
-in another order, they are matched by name.}
+The data is read in blocks from where it is stored. A sparse matrix is first converted to a
+\code{dgCMatrix}.}
 
-\item{tolerance}{From 0 to 1. Stop after a pass that moves at most this share of the rows (of the
-weight, with \code{weights}). 0 runs to a fixed point. The first pass moves all rows, so 1 returns
-the start.}
+\item{clusters}{The number of clusters, from 1 to the number of distinct rows that have a
+positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
+have the same names as those of \code{samples}, they are matched by name.}
+
+\item{tolerance}{A number from 0 to 1. The fit stops after a pass in which at most this share of
+the rows changes cluster. With \code{weights}, it is a share of the total weight. With 0 the fit
+runs until no row changes. All rows count as changed in the first pass, so 1 returns the
+starting centres.}
 
 \item{init}{How to choose the starting centres:
 \itemize{
-\item \code{"k-means++"} (or \code{"kmeans++"}): greedy k-means++, which takes the best of
-\code{max(8, 2 + log(k))} candidates for each centre. Write \code{list("k-means++", 20)} for another
-number, up to 1000; 1 is plain k-means++.
+\item \code{"k-means++"} (or \code{"kmeans++"}): greedy k-means++. For each of the \code{k} centres it draws
+\code{max(8, 2 + log(k))} candidate rows, and keeps the best. Write \code{list("k-means++", 20)} for
+another number of candidates, up to 1000. With 1 it is plain k-means++.
 \item \code{"afkmc2"} (or \code{"afk-mc2"}): approximates k-means++ with Markov chains of length 200. Write
 \code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length, up to a million.
 \item \code{"random"}: rows drawn at random.
 \item A matrix with one row for each cluster.
 }}
 
-\item{yinyang_t}{From 0 to 0.5: groups of centres per centre for distance bounds. It never
-changes the result. 0 turns bounds off; otherwise they are used while they save time.}
+\item{yinyang_t}{A number from 0 to 0.5, which affects only the speed. Yinyang k-means groups the
+centres, and keeps bounds on each row's distance to each group, so that a pass can skip groups
+that are too far away. This is the number of groups as a share of the number of clusters. 0
+turns the bounds off. Otherwise they are used for as long as they save time.}
 
-\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
-cosine each row is divided by its norm, centres have unit length, sums of squares are those of
-the unit rows, and distances are angles in radians. A row of zeros is an error. \code{totss} is
-taken about the plain mean, which is no unit vector, so \code{betweenss} can be negative.}
+\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}) for Euclidean distance, or \code{"cos"} (or
+\code{"cosine"}, \code{"angular"}) to cluster rows by their direction. Under cosine, rows and centres are
+scaled to unit length, the sums of squares are those of the scaled rows, and distances are
+angles in radians. A row of zeros is then an error. \code{totss} is still measured from the plain
+mean, which does not have unit length, so \code{betweenss} can be negative.}
 
 \item{average_distance}{Whether to report the mean distance from a row to its centre.}
 
-\item{seed}{A whole number, which leaves R's random number generator untouched, or \code{NULL} to draw
-from that generator, so that \code{\link[=set.seed]{set.seed()}} works. A time counts as its whole seconds.}
+\item{seed}{A whole number, or \code{NULL} to draw one from R's random number generator, so that
+\code{\link[=set.seed]{set.seed()}} works. A given seed leaves that generator untouched. A time, such as \code{Sys.time()},
+counts as its whole seconds.}
 
-\item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
-rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
-seconds.}
+\item{device}{Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
+the first two. \code{\link[=gpu_devices]{gpu_devices()}} lists the masks. The GPUs named share the rows equally, and
+naming one that is absent is an error. The default, 0, leaves the choice to \code{backend}. If that
+is the GPU, the job runs on the one chosen with \code{\link[=gpu_select]{gpu_select()}} or else the first, and on others
+too if it would take several seconds.}
 
-\item{verbosity}{0 prints nothing but a progress bar on long interactive runs, 1 prints
-\verb{iteration N: M reassignments} for each pass, and 2 also the time that each phase took.}
+\item{verbosity}{0 prints nothing, apart from a progress bar on long interactive runs (see
+\link{cudakmeans-package}). 1 prints \verb{iteration N: M reassignments} for each pass, and 2 also the
+time that each phase took.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
 \code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. Lloyd's algorithm runs
@@ -83,13 +97,14 @@ whichever is named, and a message says so. Any other name is an error.}
 
 \item{iter.max}{The most updates of the centres. Reaching it gives a warning.}
 
-\item{nstart}{How many starts to draw. The fit with the lowest \code{tot.withinss} is returned. Given
-centres are one start, whatever \code{nstart} is.}
+\item{nstart}{How many times to fit, each time from new starting centres. The fit with the lowest
+\code{tot.withinss} is returned. It is ignored if the starting centres are given.}
 
-\item{weights}{One finite weight for each row, none negative. From the same start, whole weights
-give the centres of repeated rows. A row of weight 0 gets a label and affects no centre.}
+\item{weights}{\code{NULL}, or a finite, non-negative weight for each row. From the same starting
+centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
+label, but affects no centre.}
 
-\item{refine}{Whether to search for a cheaper fit once Lloyd's algorithm has stopped: see
+\item{refine}{Whether to go on lowering \code{tot.withinss} once Lloyd's algorithm has stopped: see
 "Refining".}
 
 \item{batch_size}{\code{NULL} for passes over all rows, or the rows in a mini-batch: see
@@ -98,24 +113,26 @@ give the centres of repeated rows. A row of weight 0 gets a label and affects no
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} leaves such rows out, and labels them \code{NA}.}
 
-\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two round the values as given and
-hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
-that of the rounded data, to the last bit. Centres stay doubles.}
+\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two save memory: they round every
+value of the data to a float of 4 or 2 bytes, and a value too large for that is an error. The
+result is exactly what the rounded data would give as doubles, and is itself in double
+precision.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
-third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
-without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
-default.}
+\item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
+the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
+\code{"cuda"} always uses the GPU, and is an error if none is usable. \code{"cpu"} never uses it. The
+option \code{cudakmeans.backend} changes the default.}
 
-\item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
-the cores that this process may use.}
+\item{threads}{The most CPU threads to use. \code{NULL} stands for the option \code{cudakmeans.threads} or,
+if that is not set, for all the cores that this process may use.}
 
-\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
-\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
+\item{workers}{\code{NULL}, or a cluster among whose processes to share the rows, such as
+\code{\link[parallel:makeCluster]{parallel::makeCluster()}} or \code{mirai::make_cluster()} makes. See "Workers" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.}
 
-\item{out}{\code{NULL}, or \code{list(centroids, assignments)} of \link{gpu_array}s to fill: a matrix of a
-floating type with a row for each cluster, and a vector of integers or doubles with a cell for
-each row. The result's \code{centers}, \code{centroids}, \code{cluster} and \code{assignments} then hold them.}
+\item{out}{\code{NULL}, or two \link{gpu_array}s to receive the result, as \code{list(centroids, assignments)}.
+The first is a matrix of a floating type with a row for each cluster. The second is a vector of
+integers or doubles with an element for each row. The result then has these arrays as its
+\code{centers} and \code{cluster}, and as its \code{centroids} and \code{assignments}.}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and
@@ -130,11 +147,12 @@ used on another machine.
 cluster.
 \item \code{size}: the number of rows in each cluster, whatever their weights. None is 0, unless
 \code{tolerance = 1} returns a given start.
-\item \code{iter}: the number of passes over the rows, one more than the updates of the centres (but
-see "Refining").
+\item \code{iter}: the number of passes over the rows, which is one more than the number of updates.
+"Refining" and "Mini-batches" say how they count.
 \item \code{ifault}: 0, or 2 if \code{iter.max} was reached.
 \item \code{centroids}, \code{assignments}: kmcuda's names for \code{centers} and \code{cluster}.
-\item \code{average_distance}: the mean unsquared distance, if it was asked for.
+\item \code{average_distance}: the mean distance, not squared, from a row to its centre. Present only if
+it was asked for.
 \item \code{backend}: \code{"cuda"} or \code{"cpu"}.
 }
 
@@ -145,37 +163,46 @@ centre, and a row of \code{NA} for one that was left out.
 Clusters the rows of \code{samples} by Lloyd's algorithm. The result works wherever one from
 \code{\link[stats:kmeans]{stats::kmeans()}} does. The first ten arguments are those of the kmcuda library, in its order.
 }
-\section{The promise}{
+\details{
+Lloyd's algorithm alternates two steps. A \emph{pass} gives every row a \emph{label}: the number of its
+nearest centre. An \emph{update} then moves each centre to the mean of its rows. The work runs on one
+of two \emph{back ends}, the GPU or the CPU, which give the same result.
+}
+\section{Exactness and reproducibility}{
 
-\strong{Exact.} The reference distance from a row \code{x} to a centre \code{c} is the sum, in column order, of
-\code{(x - c)^2} in double precision. Every label is the one that this distance gives, and a tie goes
-to the centre with the lowest index. Lower precision serves only to rule out centres that cannot
-be nearest. Centres are exact means, rounded once.
+\strong{Exact.} Every label is the one that a plain loop in double precision would give: the loop that
+adds up \code{(x - c)^2} over the columns, in their order, for a row \code{x} and each centre \code{c}. That sum
+is the \emph{reference distance}. A tie goes to the centre with the lowest index. The package does use
+lower precision for speed, but only to rule out centres that cannot be the nearest. Each centre
+is the exact mean of its rows, rounded once.
 
-Data whose squares would leave the range of a double is first scaled by one power of two. Its
-labels and centres are right, and its sums of squares may be \code{Inf} or 0. A value some 1e300
-times larger than the other rows' spread is an error, since no one scaling serves both. Centres
-below 1e-308 are rounded again when scaled back, and may then not be the nearest.
+If the squares of the data would overflow or underflow a double, the data is first scaled by a
+power of two. The labels and centres are then right, but the sums of squares may be \code{Inf} or 0. A
+value about 1e300 times larger than the spread of the other rows is an error, since no single
+scale suits both. Centres below 1e-308 are rounded again when they are scaled back, so a label
+may then not be that of the nearest returned centre.
 
-\strong{Reproducible.} One seed gives a result that is \code{\link[=identical]{identical()}} in every field but \code{backend} on
+\strong{Reproducible.} With the same seed, the result is \code{\link[=identical]{identical()}} in every field but \code{backend} on
 the CPU and the GPU, with any number of threads, GPUs or workers. This holds within a version of
-the package.
+the package. \code{vignette("exactness", package = "cudakmeans")} shows both properties.
 }
 
 \section{Refining}{
 
-Lloyd's algorithm often stops with two centres in one group and one centre for two others. With
-\code{refine = TRUE} the fit goes on in the manner of Fritzke's breathing k-means: it splits the
-clusters that cost most, drops as many centres from where they are least useful, and keeps the
-change if \code{tot.withinss} falls. When that no longer pays, a last run of Lloyd's algorithm goes to
-\code{tolerance}. This takes several times as long as a plain fit, and usually gains more than the
-same time spent on \code{nstart}.
-
-The result is never dearer than that of the same call without \code{refine}. Each of \code{nstart} starts
-is refined. The search draws random numbers, from a given start too, so \code{seed} matters there.
-\code{iter.max} limits each run of Lloyd's algorithm, \code{ifault} is that of the run that gave the
-centres, and \code{iter} counts the passes of all runs from the winning start, so it may exceed
-\code{iter.max}.
+Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
+centre for two others. With \code{refine = TRUE} the fit goes on in the manner of Fritzke's breathing
+k-means. It splits the clusters with the largest sums of squares, removes the same number of
+centres where they are least useful, and keeps the change if \code{tot.withinss} falls. When that
+stops helping, a last run of Lloyd's algorithm converges to \code{tolerance}. This takes several times
+as long as a plain fit, and usually lowers \code{tot.withinss} more than the same time spent on
+\code{nstart} would.
+\itemize{
+\item \code{tot.withinss} is never higher than that of the same call without \code{refine}.
+\item Each of the \code{nstart} starts is refined.
+\item Refining draws random numbers, so \code{seed} matters even if the starting centres are given.
+\item \code{iter.max} limits each run of Lloyd's algorithm. \code{iter} counts the passes of all runs from the
+best start, so it may exceed \code{iter.max}. \code{ifault} is that of the run that gave the centres.
+}
 }
 
 \section{Differences from \code{kmeans()}}{
@@ -183,60 +210,77 @@ centres, and \code{iter} counts the passes of all runs from the winning start, s
 \itemize{
 \item The algorithm is Lloyd's, not Hartigan and Wong's.
 \item The default start is greedy k-means++, not a random choice of rows.
-\item By default a fit stops once a pass moves at most 1\% of the rows, and \code{iter.max} is 300.
+\item By default a fit stops once at most 1\% of the rows change cluster in a pass, and \code{iter.max} is
+300.
 \item The third argument is \code{tolerance}, not \code{iter.max}.
 \item A cluster that becomes empty gets a new centre, and starting centres need not be distinct.
 \item Labels are nearest to the returned centres even when a fit stops early. The centres are then
 the means of the previous pass's clusters.
 }
 
-From the same start, with \code{tolerance = 0} and while no cluster empties, \code{centers} are those of
-\code{stats::kmeans(algorithm = "Lloyd")} with the same \code{iter.max}: always for integer data, and
-otherwise unless R's own rounding of a sum breaks a tie the other way.
+With the same starting centres, the same \code{iter.max} and \code{tolerance = 0}, \code{centers} equals that of
+\code{stats::kmeans(algorithm = "Lloyd")}, provided that no cluster becomes empty. For integer data
+this always holds. For other data, the rounding in R's own sums can break a tie the other way.
 }
 
 \section{Data beyond memory}{
 
-Rows that fit in the GPU stay there, and the rest are read again for each pass. The CPU back end
-works from a copy of about 12 bytes a cell if that fits in memory, and otherwise also reads the
-rows again. Both obey the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}. The host keeps 16 bytes for each row that is
-read again. None of this changes the result.
+Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
+GPU stay there, and the rest are \emph{streamed}: read again in each pass. The CPU back end works from
+its own copy of the data, which takes about 12 bytes for each value, and streams the rows if that
+copy does not fit. Main memory must hold 16 bytes for each streamed row. To make either back end
+use less memory, set the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}. See
+\code{vignette("large-data", package = "cudakmeans")} for examples.
 
-Sparse rows stay sparse on the CPU, which \code{backend = "auto"} therefore takes for them.
+The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So \code{backend = "auto"}
+uses the CPU for sparse data.
 }
 
 \section{Mini-batches}{
 
-With \code{batch_size}, the start is a fit to a sample of three batches, 64 rows a cluster or 4,096
-rows, whichever is most; \code{init}, \code{nstart} and \code{refine} apply to that fit. Each update then draws
-a batch from all over the data, and moves each centre to the mean of all rows that batches have
-given it. The fit stops when ten updates have moved at most \code{tolerance} of a fixed sample, or
-after \code{iter.max} updates. One exact pass gives the labels and the sums of squares, so data that
-does not fit in memory is read little more than twice. \code{iter} counts the updates and that pass.
+With \code{batch_size}, the centres are updated from random samples of the rows in place of full
+passes. Data that does not fit in memory is then read little more than twice.
+\itemize{
+\item The starting centres come from an ordinary fit to a sample. It has three times \code{batch_size}
+rows, 64 rows for each cluster, or 4,096 rows, whichever is most. \code{init}, \code{nstart} and \code{refine}
+apply to that fit.
+\item Each update draws a batch from all over the data, and moves each centre to the mean of all rows
+that have been assigned to it in any batch so far.
+\item The updates stop when ten of them together have changed the cluster of at most a share
+\code{tolerance} of a fixed sample of rows, or after \code{iter.max} updates.
+\item One exact pass over all rows then gives the labels and the sums of squares. \code{iter} counts the
+updates and that pass.
+}
 }
 
 \section{Workers}{
 
-Each worker keeps an even share of the rows for the length of the call, and applies \code{backend},
-\code{device} and \code{threads} to its own machine, where it uses one GPU. For a \code{\link[=matrix_file]{matrix_file()}} it reads
-its own part, so the path must lead to the same file everywhere. Other rows are sent once. After
-that only centres, sums, sampled rows and the final labels travel.
+With \code{workers}, each process of the cluster holds an equal share of the rows until the call
+returns. It applies \code{backend}, \code{device} and \code{threads} to its own machine, where it uses at most
+one GPU. Each worker reads its own rows of a \code{\link[=matrix_file]{matrix_file()}}, so the path must lead to the same
+file on every machine. Rows in memory are sent once. After that, only centres, sums, sampled rows
+and the final labels are sent.
 
-If a worker dies, another takes over its rows, with a warning. If none is left, the error of
-class \code{cudakmeans_error_worker} has the latest centres as its field \code{centers}. Nothing stays on
-the workers afterwards. All need this version of the package.
+If a worker dies, another takes over its rows, with a warning. If all die, the error has the
+class \code{cudakmeans_error_worker}, and \code{\link[=latest_centers]{latest_centers()}} has the centres so far. Nothing stays on
+the workers afterwards. Each needs the same version of the package as the calling process.
 
-Make a socket cluster with the option \code{socketOptions = "no-delay"} set on both sides, as in the
-vignette on large data. Without it, each pass can lose a tenth of a second.
+For a socket cluster, set the option \code{socketOptions = "no-delay"} in the calling process and in
+the workers, as \code{vignette("large-data", package = "cudakmeans")} shows. Without it, each pass can
+take a tenth of a second longer.
 }
 
 \section{Limits}{
 
-At most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. The number of cells may
-exceed \code{2^31}. The centres must fit in the memory of each GPU, or on the CPU in the host's, at
-about 50 bytes a cell, or 150 with \code{refine}. A call past these limits is refused before it takes
-that memory. \code{integer64} values beyond \code{2^53} are rounded to the nearest double. Several GPUs are
-tested as several shards on one card: two physical cards are untested.
+\itemize{
+\item There may be at most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. Rows times
+columns may exceed \code{2^31}.
+\item The centres must fit in the memory of each GPU, or in main memory for the CPU back end. Each of
+their values takes about 50 bytes, or 150 with \code{refine}. A call that needs more is refused
+before it allocates that memory.
+\item \code{integer64} values beyond \code{2^53} are rounded to the nearest double.
+\item The code for several GPUs has been tested by splitting a job on one GPU, but never on two.
+}
 }
 
 \examples{
@@ -245,14 +289,14 @@ fit
 table(fit$cluster, iris$Species)
 head(fitted(fit))
 
-# From a given start to a fixed point, as stats::kmeans() goes
+# From given centres until no row changes cluster, as stats::kmeans() does
 start <- iris[c(1, 51, 101), 1:4]
 all.equal(
   kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 )
 
-# Out of a local optimum
+# Refining escapes a local optimum
 kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
 

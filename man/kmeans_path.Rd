@@ -25,12 +25,19 @@ kmeans_path(samples, clusters = 1:10, ..., silhouette = 1000)
 )
 }
 \arguments{
-\item{samples}{The data, one observation a row: a numeric, integer, logical or \code{integer64} matrix
-or vector; a data frame of such columns; a sparse or dense matrix of the Matrix package; a
-\code{float32}, \code{big.matrix} or \code{DelayedMatrix}; a \code{\link[=matrix_file]{matrix_file()}}; or a list of such matrices with
-the same columns, which are stacked by row. It is read in blocks from where it lies, though
-sparse classes are first converted to \code{dgCMatrix}. A \link{gpu_array} of any type and strides is
-read in place, and the fit runs on its GPU unless \code{backend} or \code{device} says otherwise.}
+\item{samples}{The data, with one row for each observation. It may be:
+\itemize{
+\item a numeric, integer, logical or \code{integer64} matrix or vector, or a data frame of such columns;
+\item a sparse or dense matrix of the Matrix package;
+\item a \code{float32} matrix, a \code{big.matrix} or a \code{DelayedMatrix};
+\item a \code{\link[=matrix_file]{matrix_file()}}, for data in files;
+\item a \link{gpu_array}, in which case the fit runs on its GPU unless \code{backend} or \code{device} says
+otherwise;
+\item a list of such matrices with the same columns, which are stacked by row.
+}
+
+The data is read in blocks from where it is stored. A sparse matrix is first converted to a
+\code{dgCMatrix}.}
 
 \item{clusters}{The numbers of clusters: distinct whole numbers from 1 to the number of distinct
 rows.}
@@ -39,8 +46,9 @@ rows.}
 cannot give centres. For \code{plot()}, graphical parameters. For \code{print()}, passed on to
 \code{\link[=print.data.frame]{print.data.frame()}}.}
 
-\item{silhouette}{The most rows in the silhouette's sample, up to 10,000, or 0 for none. Time and
-memory grow with its square. Wide data gets fewer: 2 million cells' worth.}
+\item{silhouette}{The most rows in the silhouette's sample, up to 10,000, or 0 to skip the
+silhouette. Time and memory grow with its square. For data with many columns, the sample is cut
+to about 2 million values.}
 
 \item{x}{A result of \code{kmeans_path()}.}
 
@@ -51,14 +59,18 @@ memory grow with its square. Wide data gets fewer: 2 million cells' worth.}
 \item{digits}{The number of significant digits to show.}
 
 \item{type, xlab, ylab, ylim, pch}{As in \code{\link[=plot.default]{plot.default()}}. By default the vertical axis starts at 0.
-Of two plots, \code{ylab} and \code{ylim} go to the first.}
+If both plots are drawn, \code{ylab} and \code{ylim} apply to the first.}
 
 \item{which}{The plots to draw: \code{"elbow"}, \code{"silhouette"} or both, side by side. Draw one alone
 to add to it afterwards.}
 }
 \value{
-A list of class \code{"kmeans_path"}, with \code{clusters}; \code{fits}, the results of \code{\link[=kmeans_cuda]{kmeans_cuda()}}
-in that order and named by their numbers of clusters; and their \code{silhouette} widths.
+A list of class \code{"kmeans_path"}:
+\itemize{
+\item \code{clusters}: the numbers of clusters.
+\item \code{fits}: the results of \code{\link[=kmeans_cuda]{kmeans_cuda()}}, in that order and named by those numbers.
+\item \code{silhouette}: the mean silhouette width of each fit.
+}
 
 \code{as.data.frame()} gives one row for each fit, with the columns \code{k}, \code{tot.withinss},
 \code{betweenss}, \code{totss}, \code{iter}, \code{ifault} and \code{silhouette}. \code{print()} and \code{plot()} return \code{x},
@@ -69,13 +81,15 @@ Fits each number of clusters in turn, on data that is checked, prepared and uplo
 fit is the one that \code{\link[=kmeans_cuda]{kmeans_cuda()}} gives for that number with the same arguments and seed.
 }
 \details{
-The elbow plot shows the within-cluster sum of squares against the number of clusters. A fit in
-a poor local optimum puts a false bend in it, which \code{refine = TRUE} or \code{nstart} helps to avoid.
+The elbow plot shows the within-cluster sum of squares against the number of clusters. A bend in
+the curve suggests a number to choose. A fit that stopped in a poor local optimum can make a
+false bend, which \code{refine = TRUE} or a larger \code{nstart} helps to avoid.
 
-The silhouette plot shows the mean silhouette width, from -1 to 1, which is high where rows lie
-much nearer to their own cluster than to the next. It is measured among a sample of rows that is
-spread evenly over the data and is always the same, without regard to \code{weights}. It is \code{NA} for
-one cluster, and where the sample has fewer than five rows a cluster and is not all of the data.
+The silhouette plot shows the mean silhouette width. That runs from -1 to 1, and is high if rows
+lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
+is spread evenly over the data, is the same in every call, and ignores \code{weights}. It is \code{NA} for
+one cluster. It is also \code{NA} if the sample has fewer than five rows for each cluster, unless the
+sample is all of the data.
 }
 \examples{
 path <- kmeans_path(iris[1:4], 1:8, refine = TRUE, seed = 1)

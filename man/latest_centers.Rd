@@ -11,9 +11,9 @@ A matrix with one row for each cluster, or \code{NULL} if the latest fit finishe
 before it had centres.
 }
 \description{
-A call of \code{\link[=kmeans_cuda]{kmeans_cuda()}} that is interrupted or fails after it has chosen its start keeps its
-latest centres. Give them as \code{clusters} to go on from there. An error of the package's carries
-them too, as its field \code{centers}.
+If a call of \code{\link[=kmeans_cuda]{kmeans_cuda()}} is interrupted or fails after it has chosen its starting centres,
+the package keeps its latest centres. Pass them as \code{clusters} to continue from there. An error
+raised by the package also has them, as its field \code{centers}.
 }
 \details{
 With \code{nstart} or \code{refine}, they are the best centres of the runs that had finished, if any had.

@@ -36,24 +36,26 @@ saved or sent to another process. \code{as.matrix()} reads all its rows as doubl
 \code{head()} and \code{tail()} only those asked for.
 }
 \description{
-Stands for the rows of one or more files, which are read in blocks and never as a whole. Use it
-wherever \code{\link[=kmeans_cuda]{kmeans_cuda()}}, \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} or \code{\link[=neighbors_cuda]{neighbors_cuda()}} takes rows.
+Describes a matrix that is stored in one or more files, without loading it. Pass it wherever
+\code{\link[=kmeans_cuda]{kmeans_cuda()}}, \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} or \code{\link[=neighbors_cuda]{neighbors_cuda()}} takes rows. They read the files in
+blocks.
 }
 \details{
 \tabular{ll}{
    Format \tab Holds \cr
    \code{.npy}, versions 1 to 3 \tab A matrix, or a vector as one column, of any of the types below \cr
-   \code{.fvecs}, \code{.ivecs}, \code{.bvecs} \tab Rows of singles, integers or bytes, each after its length \cr
+   \code{.fvecs}, \code{.ivecs}, \code{.bvecs} \tab Rows of floats, integers or bytes, each after its length \cr
 }
 
 
-A \code{.npy} file is known by its first bytes, and the others by their names. It may have either
-order and either byte order, and hold floats of 2, 4 or 8 bytes, signed or unsigned integers, or
-booleans. Integers above 2^53 are rounded to the nearest double, and none of them stands for
-\code{NA}. C order, NumPy's default, is the quicker to read.
+NumPy's \code{.npy} format is recognised by its first bytes, and the others by the file's extension. A
+\code{.npy} file may be stored by row (C order) or by column (Fortran order), and in either byte
+order. By row, NumPy's default, is quicker to read. It may hold floats of 2, 4 or 8 bytes, signed
+or unsigned integers, or booleans. Integers above 2^53 are rounded to the nearest double, and no
+integer is read as \code{NA}.
 
-A file that is truncated, foreign or past the package's limits is an error that names it, and so
-is one that changes or vanishes while it is in use.
+It is an error, which names the file, if a file is truncated, is in another format, exceeds the
+limits in \code{\link[=kmeans_cuda]{kmeans_cuda()}}, or changes or disappears while it is in use.
 }
 \examples{
 path <- tempfile(fileext = ".fvecs")

@@ -15,9 +15,9 @@ multiply_with_scalar(x, scalar)
 \code{x * scalar}, as a double vector without attributes.
 }
 \description{
-Copies \code{x} to the first usable GPU, multiplies it there and copies it back: the smallest check of
-an installation. Without a usable GPU the product is computed on the host, so that the call works
-everywhere. It shows that a GPU works only where \code{\link[=gpu_available]{gpu_available()}} is \code{TRUE}.
+The smallest test of an installation: copies \code{x} to the first usable GPU, multiplies it there and
+copies it back. Without a usable GPU the product is computed on the CPU, so that the call works
+everywhere. So a right answer shows that the GPU works only if \code{\link[=gpu_available]{gpu_available()}} is \code{TRUE}.
 }
 \examples{
 multiply_with_scalar(c(1, 2, 3), 2.5)

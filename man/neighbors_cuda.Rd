@@ -45,13 +45,12 @@ knn_cuda(
 \item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes. \code{NA}, \code{NaN} or
 \code{Inf} is an error that names its row and column.}
 
-\item{k}{The number of neighbours: a whole number from 1 to one less than the rows of \code{samples},
-or with \code{query} to all of them.}
+\item{k}{The number of neighbours. It may be at most the number of rows of \code{samples}, and without
+\code{query} at most one less.}
 
-\item{query}{\code{NULL}, or the rows to find neighbours for, in any form that \code{samples} takes. If
-both have column names, columns are matched by name: others are ignored, and a missing or
-ambiguous one is an error. Otherwise they are matched by position. For samples of several
-columns, a vector is one row.}
+\item{query}{\code{NULL}, or the rows to find neighbours for, in any form that \code{samples} takes. Its
+columns are matched to those of \code{samples} as \code{newdata} is matched to a fit in
+\code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}: by name if both have names, and otherwise by position.}
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
 cosine each row is divided by its norm, and distances are angles in radians. A row of zeros is
@@ -59,37 +58,40 @@ an error.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}
 
-\item{centroids, assignments}{Clusters of \code{samples}, such as those of \code{\link[=kmeans_cuda]{kmeans_cuda()}}: a matrix
-with one row for each cluster, whose columns are matched as those of \code{query} are, and the
-cluster of each sample, from 1. Give either, both or neither; the search makes its own clusters
-where that pays. They change only the speed: poor or stale ones cost time, never a neighbour.}
+\item{centroids, assignments}{Optional clusters of \code{samples}, such as the \code{centers} and \code{cluster}
+of a fit by \code{\link[=kmeans_cuda]{kmeans_cuda()}}. The search uses clusters to skip distant rows. \code{centroids} has a
+row for each cluster, and its columns are matched as those of \code{query} are. \code{assignments} has
+the cluster of each sample, from 1. Give either, both or neither: the search makes its own
+clusters if that saves time. Poor or outdated clusters make it slower, but never change the
+result.}
 
-\item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
-rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
-seconds.}
+\item{device}{Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
+the first two. \code{\link[=gpu_devices]{gpu_devices()}} lists the masks. The GPUs named share the rows equally, and
+naming one that is absent is an error. The default, 0, leaves the choice to \code{backend}. If that
+is the GPU, the job runs on the one chosen with \code{\link[=gpu_select]{gpu_select()}} or else the first, and on others
+too if it would take several seconds.}
 
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
 examined, and 2 also the time that each phase took.}
 
-\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two round the values as given and
-hold them in 4 or 2 bytes, to save memory; a value that overflows is an error. The result is
-that of the rounded data, to the last bit. \code{query} is rounded too.}
+\item{precision}{As in \code{\link[=kmeans_cuda]{kmeans_cuda()}}: \code{"single"} or \code{"half"} rounds the data to save memory.
+\code{query} is rounded too.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
-third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
-without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
-default.}
+\item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
+the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
+\code{"cuda"} always uses the GPU, and is an error if none is usable. \code{"cpu"} never uses it. The
+option \code{cudakmeans.backend} changes the default.}
 
-\item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
-the cores that this process may use.}
+\item{threads}{The most CPU threads to use. \code{NULL} stands for the option \code{cudakmeans.threads} or,
+if that is not set, for all the cores that this process may use.}
 
-\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
-\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
+\item{workers}{\code{NULL}, or a cluster among whose processes to share the rows, such as
+\code{\link[parallel:makeCluster]{parallel::makeCluster()}} or \code{mirai::make_cluster()} makes. See "Workers" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.}
 
-\item{out}{\code{NULL}, or \link{gpu_array}s to fill and return, with a row for each query and \code{k} columns:
-the index for \code{knn_cuda()}, and \code{list(index, distance)} for \code{neighbors_cuda()}. The index holds
-integers or doubles, and the distances have a floating type.}
+\item{out}{\code{NULL}, or \link{gpu_array}s to receive the result, each with a row for each query and \code{k}
+columns. \code{knn_cuda()} takes one array for the index, and \code{neighbors_cuda()} takes
+\code{list(index, distance)}. The index holds integers or doubles, and the distances have a floating
+type.}
 
 \item{x}{A result of \code{neighbors_cuda()}.}
 }
@@ -98,27 +100,27 @@ integers or doubles, and the distances have a floating type.}
 \itemize{
 \item \code{index}: an integer matrix with \code{k} columns and one row for each row of \code{query}, or else of
 \code{samples}, named by their row names. It holds row numbers of \code{samples}, nearest first.
-\item \code{distance}: the distances to those rows: Euclidean and unsquared, or angles under cosine.
+\item \code{distance}: the distances to those rows: Euclidean, not squared, or angles under cosine.
 \item \code{backend}: \code{"cuda"} or \code{"cpu"}.
 }
 
 \code{knn_cuda()} returns the matrix \code{index} alone.
 }
 \description{
-\code{neighbors_cuda()} finds the \code{k} rows of \code{samples} that are nearest to each row of \code{samples}, or
-of \code{query}, and their distances. \code{knn_cuda()} is the call of the kmcuda library, with its
-arguments in its order, and returns only the indices.
+For each row of \code{samples}, or of \code{query} if that is given, \code{neighbors_cuda()} finds the \code{k}
+nearest rows of \code{samples} and their distances. \code{knn_cuda()} runs the same search with the
+arguments of the kmcuda library, in its order, and returns only the row numbers.
 }
-\section{The promise}{
+\section{Exactness and reproducibility}{
 
-\strong{Exact.} The reference distance between rows \code{x} and \code{y} is the sum, in column order, of
-\code{(x - y)^2} in double precision. Neighbours come in the order of this distance, and equally
-distant ones in the order of their indices. Lower precision and clusters serve only to rule out
-rows that cannot be among the nearest. Data whose squares would leave the range of a double is
-first scaled by one power of two.
+\strong{Exact.} Neighbours are ordered by the reference distance that \code{\link[=kmeans_cuda]{kmeans_cuda()}} defines: the sum
+of squared differences, as a plain loop in double precision computes it. Equally distant rows are
+ordered by row number. Lower precision and clusters are used only to rule out rows that cannot be
+among the nearest. If the squares of the data would overflow or underflow a double, the data is
+first scaled by a power of two.
 
-Without \code{query}, a row is left out of its own list by its index, so its duplicates stay in, at
-distance 0. With \code{query}, no row is left out.
+Without \code{query}, a row is not its own neighbour, but its duplicates are, at distance 0. With
+\code{query}, no row is left out.
 
 \strong{Reproducible.} The result is \code{\link[=identical]{identical()}} in every field but \code{backend} on the CPU and the
 GPU, with any number of threads and any \code{centroids} and \code{assignments}. R's random number
@@ -127,10 +129,10 @@ generator is not used.
 
 \section{Limits}{
 
-At most 2,147,483,647 rows in \code{samples} and \code{query} together, and 1,048,576 columns. \code{k} may be
-as large as the samples allow. The result takes 12 bytes a neighbour, or 4 from \code{knn_cuda()}, and
-the CPU back end needs as much again. A search that the host has no room for is refused at once,
-with an error of class \code{cudakmeans_error_memory}.
+\code{samples} and \code{query} together may have at most 2,147,483,647 rows, and 1,048,576 columns. \code{k} is
+limited only by the number of samples. The result takes 12 bytes for each neighbour, or 4 from
+\code{knn_cuda()}, and the CPU back end needs as much again while it searches. If main memory cannot
+hold that, the search is refused at once, with an error of class \code{cudakmeans_error_memory}.
 }
 
 \examples{
@@ -149,5 +151,5 @@ fit <- kmeans_cuda(iris[1:4], 3, seed = 1)
 identical(knn_cuda(5, iris[1:4], fit$centroids, fit$assignments), nn$index)
 }
 \seealso{
-\code{\link[=as_neighbors]{as_neighbors()}} to hand the result to UMAP, t-SNE or a graph.
+\code{\link[=as_neighbors]{as_neighbors()}} to convert the result for UMAP, t-SNE or a graph.
 }

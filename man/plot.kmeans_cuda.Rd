@@ -24,7 +24,8 @@ new ones. Only the sample is read.}
 
 \item{...}{Graphical parameters for \code{\link[=plot.default]{plot.default()}}, such as \code{main}, \code{xlab} or \code{ylim}.}
 
-\item{sample}{The most rows of \code{data} to draw. Wide data gets fewer: 2 million cells' worth.}
+\item{sample}{The most rows of \code{data} to draw. For data with many columns, the sample is cut to
+about 2 million values.}
 
 \item{col, pch}{\code{NULL}, or colours and symbols, which are recycled over the clusters.}
 }
@@ -39,26 +40,29 @@ those and \code{row}, the position in \code{data}; without \code{data} it is \co
 }
 \description{
 Draws the clusters on the first two principal components, the centres column by column, or the
-rows that each pass moved. No plot takes longer for many rows than for few.
+number of rows that changed cluster in each pass. The time that a plot takes does not grow with
+the number of rows.
 }
 \details{
-A fit holds none of its rows, so that it can be shared where the data cannot. To see rows, give
-them as \code{data}.
+A fit does not contain the data, so it can be shared even where the data cannot. To see rows in
+the plot, pass them as \code{data}.
 \itemize{
 \item \code{"clusters"} with \code{data} shows a sample of the rows, each in the colour and symbol of its
 nearest centre, on the principal components of that sample. The sample is spread evenly over
 the rows and is always the same. Rows with \code{NA}, \code{NaN} or \code{Inf} are left out.
 \item \code{"clusters"} without \code{data} shows the centres on their own principal components, weighted by
-size. Each is a disc whose area follows the size of its cluster.
-\item \code{"profiles"} has a line for each of the 8 largest clusters, and grey ones for up to 100 more.
-Of more than 1,000 columns it shows those in which the centres differ most.
-\item \code{"convergence"} shows how many rows changed cluster in each of the first 1,000 passes, for the
-start that was kept. Under \code{batch_size} a pass is a batch, and the counts are estimates.
+cluster size. Each is a disc whose area is proportional to the size of its cluster.
+\item \code{"profiles"} shows each centre as a line across the columns: in colour for the 8 largest
+clusters, and in grey for up to 100 more. If there are more than 1,000 columns, it shows the
+1,000 in which the centres differ most.
+\item \code{"convergence"} shows how many rows changed cluster in each of the first 1,000 passes. With
+\code{nstart}, it shows the best start. With \code{batch_size}, it shows mini-batches in place of passes,
+and the counts are estimates.
 }
 
-Data of one or two columns is drawn in those columns. Under the cosine metric rows are drawn at
-unit length. The colours are Okabe and Ito's, which stay apart under colour blindness; symbols
-and numbers tell the clusters apart without them.
+Data with one or two columns is drawn in those columns, without principal components. Under the
+cosine metric, rows are drawn at unit length. The colours are the Okabe-Ito palette, which
+colour-blind readers can tell apart, and the clusters also differ in symbol and number.
 }
 \examples{
 x <- scale(iris[1:4])

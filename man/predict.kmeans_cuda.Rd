@@ -19,34 +19,36 @@
 \arguments{
 \item{object}{A result of \code{\link[=kmeans_cuda]{kmeans_cuda()}}.}
 
-\item{newdata}{Rows in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes. If they and the fit both have column
-names, columns are matched by name: others are ignored, and a missing or ambiguous one is an
-error. Otherwise they are matched by position. For a fit of several columns, a vector is one
-row. Without \code{newdata}, the fit's own labels are returned.}
+\item{newdata}{Rows in any form that \code{samples} takes in \code{\link[=kmeans_cuda]{kmeans_cuda()}}. If they and the fit both
+have column names, columns are matched by name: extra columns are ignored, and a missing or
+ambiguous one is an error. Otherwise they are matched by position. If the fit has several
+columns, a vector counts as one row. Without \code{newdata}, the fit's own labels are returned.}
 
-\item{type}{\code{"cluster"} for the label of the nearest centre, or \code{"distance"} for the distance to
-it: Euclidean and unsquared, or the angle in radians under cosine.}
+\item{type}{\code{"cluster"} for the number of the nearest centre, or \code{"distance"} for the distance to
+it. That is the Euclidean distance, not squared, or under the cosine metric the angle in
+radians.}
 
 \item{...}{Must be empty.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} returns \code{NA} for such rows.}
 
-\item{backend}{\code{"auto"} takes the GPU if one is usable and should be the faster, counting the
-third of a second that starting CUDA costs once, and otherwise the CPU. \code{"cuda"} is an error
-without a usable GPU. \code{"cpu"} never touches one. The option \code{cudakmeans.backend} changes the
-default.}
+\item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
+the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
+\code{"cuda"} always uses the GPU, and is an error if none is usable. \code{"cpu"} never uses it. The
+option \code{cudakmeans.backend} changes the default.}
 
-\item{device}{A bit mask of GPUs: 1 the first, 2 the second, 4 the third, 3 the first two. Any
-mask but 0 asks for the GPU, and naming an absent one is an error. The GPUs named share the
-rows evenly and run at once. 0 takes the selected one, and others too for a job of a few
-seconds.}
+\item{device}{Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
+the first two. \code{\link[=gpu_devices]{gpu_devices()}} lists the masks. The GPUs named share the rows equally, and
+naming one that is absent is an error. The default, 0, leaves the choice to \code{backend}. If that
+is the GPU, the job runs on the one chosen with \code{\link[=gpu_select]{gpu_select()}} or else the first, and on others
+too if it would take several seconds.}
 
-\item{threads}{The most CPU threads to use. \code{NULL} takes the option \code{cudakmeans.threads}, or else
-the cores that this process may use.}
+\item{threads}{The most CPU threads to use. \code{NULL} stands for the option \code{cudakmeans.threads} or,
+if that is not set, for all the cores that this process may use.}
 
-\item{workers}{\code{NULL}, or a cluster of the parallel package, such as \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
-\code{mirai::make_cluster()} makes, to share the rows among: see "Workers".}
+\item{workers}{\code{NULL}, or a cluster among whose processes to share the rows, such as
+\code{\link[parallel:makeCluster]{parallel::makeCluster()}} or \code{mirai::make_cluster()} makes. See "Workers" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.}
 }
 \value{
 An integer vector of labels or a double vector of distances, with one value for each row

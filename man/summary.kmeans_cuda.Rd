@@ -30,22 +30,23 @@ A list of class \code{"summary.kmeans_cuda"}:
 distance from a row to the centre.
 \item \code{apart}: a data frame with up to \code{columns} rows for each cluster, the largest difference
 first. Its columns are \code{cluster}, \code{column} (the name, or else the number), \code{center},
-\code{difference} (the centre less the mean) and \code{share}, the part of the squared distance from
+\code{difference} (centre minus mean) and \code{share}, the part of the squared distance from
 the centre to the mean that is due to this column.
-\item \code{mean}: the mean of the centres by their shares, which is that of all rows if the last pass
-moved none, and otherwise near it.
+\item \code{mean}: the mean of the centres, weighted by \code{share}. It equals the mean of all rows if no
+row changed cluster in the last pass, and is otherwise close to it.
 \item \code{totss}, \code{tot.withinss}, \code{betweenss}: as in the fit.
 \item \code{heading}: the lines that say what was fitted, where, and whether it converged.
 }
 }
 \description{
 Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
-mean of all rows. It needs the fit alone, so it takes no longer for many rows than for few.
+mean of all rows. It uses only the fit and not the data, so its time does not grow with the
+number of rows.
 }
 \details{
-Differences are in the units of the data, as k-means sees them. A column with a wide range thus
-leads both the clustering and this list; \code{\link[=scale]{scale()}} the data if it should not. Under the cosine
-metric all figures are those of the unit rows, and the mean is that of the unit centres.
+Differences are in the units of the data, as the distances of k-means are. So a column with a
+wide range dominates both the clustering and this summary. If it should not, \code{\link[=scale]{scale()}} the data
+before fitting. Under the cosine metric, all figures refer to rows and centres of unit length.
 }
 \examples{
 about <- summary(kmeans_cuda(scale(USArrests), 4, nstart = 5, seed = 1))
