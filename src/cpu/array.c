@@ -1,5 +1,5 @@
-// The jobs on strided arrays. Cells are widened to doubles a run at a time, so that the choice of
-// type and operator is made outside the inner loops.
+// The operations on strided arrays. Cells are converted to doubles in short runs, so that type and
+// operator can be chosen once for a run.
 #include "cpu/array.h"
 
 #include "core/backend/backend.h"
@@ -51,7 +51,7 @@ static void apply(ck_operator op, double *a, const double *b, int64_t count) {
     apply_plain(op, a, b, count);
 }
 
-// A piece of a loop's first axis.
+// Consecutive steps along a loop's first axis, with each view's offset at the first of them.
 typedef struct {
   int64_t count;
   int64_t offsets[CK_LOOP_VIEWS];
@@ -89,7 +89,7 @@ ck_status ck_cpu_map(ck_backend *backend, const ck_map *args) {
   return CK_OK;
 }
 
-// Folds by halves, which keeps the error of a long sum small.
+// Folds the cells of one result pairwise, which keeps the rounding error of a long sum small.
 static double fold_along(const ck_reduction *args, int64_t at, int64_t length) {
   if (length > RUN) {
     const int64_t half = length / 2;
@@ -104,7 +104,8 @@ static double fold_along(const ck_reduction *args, int64_t at, int64_t length) {
   return result;
 }
 
-// Folds a run of results at once, where their cells lie closer than those of one result.
+// Folds a run of results at once. It is for when ck_folds_across() holds, and reads memory in
+// order.
 static void fold_across(const ck_reduction *args, loop_run run, double *results) {
   double cells[RUN];
   for (int64_t i = 0; i < run.count; i++)

@@ -1,4 +1,6 @@
-// Screens rows against the centres in single precision, and hands the doubtful to the recheck.
+// Filters dense rows against the centres in single precision. A row whose second-lowest score is
+// above the limit of math/error_bound.h gets its label at once. The others are ambiguous, and go to
+// the recheck.
 #include "cpu/assign.h"
 
 #include "core/backend/backend.h"
@@ -27,6 +29,7 @@ static void reset_top2(ck_top2 *lowest) {
   }
 }
 
+// The batch's rounded rows as consecutive panels: the stored ones, or else freshly packed ones.
 static const float *batch_panels(const ck_assign_thread *self, const ck_batch *batch) {
   const ck_cpu_operands *operands = &self->args->operands;
   const int64_t columns = operands->columns;
@@ -39,7 +42,7 @@ static const float *batch_panels(const ck_assign_thread *self, const ck_batch *b
   return self->packed;
 }
 
-// Screens the panels that have the group's bit against its tiles.
+// Finds the two lowest scores among one group's centres, for each panel that examines the group.
 static void filter_group(const ck_assign_thread *self, const ck_batch *batch, const float *panels,
                          int32_t group, ck_top2 *lowest) {
   const ck_cpu_operands *operands = &self->args->operands;
@@ -62,7 +65,8 @@ static void filter_group(const ck_assign_thread *self, const ck_batch *batch, co
   }
 }
 
-// Records a group's lower bounds for one panel, and folds its leaders into those of all groups.
+// Records a group's lower bounds for one panel, and merges the group's two lowest scores, `own`,
+// into those over all groups so far, `all`.
 static void merge_group(const ck_assign_thread *self, const int32_t *rows,
                         const ck_lower_rule *rules, int32_t count, int32_t group,
                         const ck_top2 *own, ck_top2 *all) {
@@ -77,7 +81,8 @@ static void merge_group(const ck_assign_thread *self, const int32_t *rows,
   }
 }
 
-// `rule` is NULL without bounds.
+// Labels a row if its own error bound leaves one candidate, and queues it for the recheck if not.
+// `rule` is NULL without Yinyang bounds.
 static void label_or_recheck(ck_assign_thread *self, int32_t slot, const ck_lower_rule *rule,
                              const ck_top2 *lowest, int32_t lane) {
   const ck_cpu_operands *operands = &self->args->operands;
@@ -98,10 +103,10 @@ static void label_or_recheck(ck_assign_thread *self, int32_t slot, const ck_lowe
     ck_set_lower(bounds, slot, *rule, position / bounds->group_size, lowest->second[lane]);
 }
 
-// A lead over the second score that is enough for any row of the batch. What `label_or_recheck`
-// asks for, the limit less the best score, grows with both norms, both residuals and the score, so
-// it is largest for the worst of each. It is then over 2^-20 (|x| + |c|)^2, and doubling covers its
-// rounding.
+// A gap between the two lowest scores that proves the label of any row in the batch.
+// label_or_recheck() needs a gap above the limit less the best score. That difference grows with
+// both norms, both residuals and the score, so it is largest for the worst of each. It is then over
+// 2^-20 (|x| + |c|)^2, so doubling it covers its own rounding.
 static float safe_margin(const ck_assign_thread *self, const ck_batch *batch) {
   const ck_filter *filter = &self->args->operands.centres.filter;
   ck_rounded worst = {0, 0};
@@ -117,7 +122,8 @@ static float safe_margin(const ck_assign_thread *self, const ck_batch *batch) {
   return 2 * (ck_score_limit(filter, worst, upper) - score);
 }
 
-// Most rows need no bound of their own. A clamped centre, whose residual is infinite, gives none.
+// Labels a batch that has no Yinyang bounds. Most rows pass safe_margin(), which saves computing
+// their own limits. That test does not hold for a clamped centre, whose residual is infinite.
 static void label_without_bounds(ck_assign_thread *self, const ck_batch *batch,
                                  const ck_top2 *lowest) {
   const ck_cpu_operands *operands = &self->args->operands;
@@ -129,7 +135,7 @@ static void label_without_bounds(ck_assign_thread *self, const ck_batch *batch,
     const int32_t count = (int32_t)ck_min(width, batch->count - done);
     for (int32_t lane = 0; lane < count; lane++) {
       const int32_t slot = batch->slots[done + lane];
-      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to screen.
+      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to score.
       const int32_t position = (int32_t)lowest->centre[lane];
       if (lowest->second[lane] - lowest->best[lane] > margin &&
           centres[position].residual < INFINITY)
@@ -140,6 +146,7 @@ static void label_without_bounds(ck_assign_thread *self, const ck_batch *batch,
   }
 }
 
+// Filters one Yinyang group at a time, since each group's lowest score gives its lower bound.
 static void assign_with_bounds(ck_assign_thread *self, const ck_batch *batch, const float *panels,
                                ck_top2 *lowest) {
   const ck_cpu_operands *operands = &self->args->operands;
@@ -184,6 +191,7 @@ void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
   ck_assign_batch(self, &batch);
 }
 
+// A range search knows each row's limit beforehand, so every row goes straight to the recheck.
 static void range_search_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
   const ck_cpu_operands *operands = &self->args->operands;
   if (ck_pairs_overflow(self->args->found))

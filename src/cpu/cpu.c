@@ -43,7 +43,8 @@ const char *ck_cpu_kernel_name(int32_t index) {
   return kernel == NULL ? NULL : kernel->name;
 }
 
-// Each allocation is an arena of one block, and starts with that arena.
+// Each allocation is an arena of one block, so that it is aligned and counted like other host
+// memory. The arena itself is stored in a header before the caller's bytes.
 enum { HEADER = 64 };
 
 static ck_status alloc(ck_backend *backend, int64_t bytes, void **memory) {
@@ -75,9 +76,10 @@ static ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
   return CK_OK;
 }
 
-// A thread's share of a block takes a few hundredths of a second, and a third of one if the filter
-// rules nothing out. Reading a cell and adding it to a sum costs about as much as 64 centres do.
-// Of compressed rows only the entries count, but for their reference distances.
+// Sized so that a thread's share of a block takes a few hundredths of a second, or a third of a
+// second if the filter rules nothing out. Reading a cell and adding it to a sum costs about as much
+// as comparing it with 64 centres. A compressed row costs its entries, plus a little for each
+// column, since its reference distances may read them all.
 static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
   const int64_t columns = matrix->columns;
   const int64_t cells =
@@ -87,8 +89,9 @@ static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, in
   return ck_max(panels, 1) * CK_MAX_PANEL_ROWS * backend->threads;
 }
 
-// The rounded rows and centres; each thread's batch, waiting panel, lists and copy of small sums;
-// and the cutters of sums as wide as a double's whole range.
+// The three terms are: the rounded rows and centres; each thread's packed batch, recheck panels,
+// lists and private copy of small sums; and the extractors for sums that span the whole range of a
+// double.
 static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
   enum { THREAD_BYTES = 512 << 10, MOST_LIMBS = 2 * 2098 / 32 + 1 };
   const int64_t copy = (columns + 1) * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded);

@@ -27,7 +27,8 @@ static int64_t system_free_bytes(int32_t threads) {
 
 enum { LONGEST_PATH = 1024, KILOBYTE = 1024, THREAD_STACK = 8 << 20 };
 
-// What follows `key` on the first line of a file where it starts a word. Returns whether one does.
+// Finds the first line of a file in which `key` starts a word, and copies the rest of that line to
+// `text`. Returns whether there is such a line.
 static bool text_after(const char *path, const char *key, char text[LONGEST_PATH]) {
   FILE *file = fopen(path, "r");
   if (file == NULL)
@@ -53,7 +54,8 @@ static int64_t number_after(const char *folder, const char *name, const char *ke
   return end == text ? otherwise : number;
 }
 
-// Other systems count their caches as used, so half of all their memory is taken to be available.
+// Only Linux says how much is available. Other systems count their file caches as used, so there
+// half of the physical memory is assumed.
 static int64_t available(void) {
   const int64_t kilobytes = number_after("/proc", "meminfo", "MemAvailable:", -1);
   if (kilobytes >= 0)
@@ -72,7 +74,8 @@ typedef struct {
   const char *active_cache;
 } cgroup_names;
 
-// Lowers `bytes` to what the process's group and those above it leave. Cached files give way.
+// Lowers `bytes` to what the process's control group and its ancestors still allow. Their file
+// caches count as free, since the system can drop them.
 static int64_t within_cgroups(cgroup_names names, int64_t bytes) {
   char own[LONGEST_PATH];
   char folder[LONGEST_PATH + 32];
@@ -93,7 +96,8 @@ static int64_t within_cgroups(cgroup_names names, int64_t bytes) {
   return bytes;
 }
 
-// Such a limit counts the stacks of threads that may not have started yet.
+// Lowers `bytes` to what a resource limit still allows. Such a limit also counts the stacks of
+// threads, which may not have started yet.
 static int64_t within_limit(int resource, const char *used, int32_t threads, int64_t bytes) {
   struct rlimit limit;
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > (rlim_t)(INT64_MAX / 2) ||

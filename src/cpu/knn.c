@@ -1,6 +1,9 @@
-// Finds neighbours. A thread takes a batch of queries through one cluster of samples after another.
-// The filter lists the samples that may beat a query's k-th so far, and those go into its heap by
-// their reference distance, which lowers the filter's limit in turn.
+// Finds neighbours. A thread compares a batch of queries with one cluster of samples after another,
+// and skips the clusters that the triangle inequality rules out. The filter lists the samples that
+// may be nearer than a query's k-th neighbour so far. Those enter the query's heap by their
+// reference distance, which in turn lowers the filter's limit.
+//
+// A batch's pivot is the centre of the cluster of its middle query.
 #include "cpu/knn.h"
 
 #include "core/backend/backend.h"
@@ -20,29 +23,31 @@
 #include "cpu/row_access.h"
 #include "cpu/state.h"
 
-// Heaps of a batch stay within this many pairs, unless one panel needs more.
+// A batch's heaps hold at most about this many pairs, unless one panel alone needs more.
 enum { HEAP_PAIRS = 1 << 20 };
 
+// One panel of queries, with the state of their searches.
 typedef struct {
   int32_t count;
   int32_t rows[CK_MAX_PANEL_ROWS];
-  float limits[CK_MAX_PANEL_ROWS];
-  double kth_distances[CK_MAX_PANEL_ROWS]; // the unsquared distance of the k-th so far
-  double to_pivot[CK_MAX_PANEL_ROWS];      // unsquared
-  double pivot_radius;                     // the most that the two add up to
-  float *rounded;
-  double *exact;
-  ck_pair *heaps;
+  float limits[CK_MAX_PANEL_ROWS];         // on each query's scores
+  double kth_distances[CK_MAX_PANEL_ROWS]; // to the k-th neighbour so far, not squared
+  double to_pivot[CK_MAX_PANEL_ROWS];      // not squared
+  double pivot_radius; // the largest sum of those two: no neighbour is farther from the pivot
+  float *rounded;      // the queries as the filter reads them
+  double *exact;       // and before rounding
+  ck_pair *heaps;      // k pairs for each query
 } query_panel;
 
 typedef struct {
   const ck_cpu_operands *operands;
   const ck_knn_args *knn;
-  int64_t examined;
-  uint32_t *candidates;
-  query_panel *panels;
+  int64_t examined;     // pairs of a query and a sample
+  uint32_t *candidates; // the result of the kernel's `collect` for one slice
+  query_panel *panels;  // of one batch
 } knn_thread;
 
+// Recomputes what depends on the k-th neighbours, after the heaps of `lanes` have changed.
 static void update_limits(const knn_thread *self, query_panel *panel, uint32_t lanes) {
   const ck_cpu_operands *operands = self->operands;
   for (; lanes != 0; lanes &= lanes - 1) {
@@ -81,6 +86,7 @@ static void open_panel(const knn_thread *self, query_panel *panel, ck_span span,
     panel->heaps[i] = ck_no_pair();
 }
 
+// Whether the ball around a cluster's centre comes as near to any query as its k-th neighbour.
 static bool may_have_neighbours(const knn_thread *self, const query_panel *panel,
                                 const double *centre, double radius) {
   double distances[CK_MAX_PANEL_ROWS];
@@ -91,7 +97,8 @@ static bool may_have_neighbours(const knn_thread *self, const query_panel *panel
   return false;
 }
 
-// Offers a sample to the heaps of `lanes`, and returns those that took it.
+// Pushes a sample into the heaps of `lanes` where it precedes the k-th neighbour, and returns the
+// lanes whose heaps changed. A query is not its own neighbour.
 static uint32_t push_sample(const knn_thread *self, const query_panel *panel, int32_t sample,
                             uint32_t lanes) {
   const ck_matrix *matrix = &self->operands->rows.matrix;
@@ -118,7 +125,8 @@ static bool all_final(const knn_thread *self, const query_panel *panel, int32_t 
   return lane == panel->count;
 }
 
-// A tile may straddle two clusters, so only the positions from `first` to `end` count.
+// Filters a panel against a slice of samples, and pushes the candidates. A tile may straddle two
+// clusters, so only the positions from `first` to before `end` count.
 static void scan_slice(const knn_thread *self, query_panel *panel, ck_tiles slice, int32_t first,
                        int32_t end) {
   const ck_cpu_operands *operands = self->operands;
@@ -134,7 +142,8 @@ static void scan_slice(const knn_thread *self, query_panel *panel, ck_tiles slic
     update_limits(self, panel, changed);
 }
 
-// The distance from the batch's pivot rules a cluster out cheaply, and then those from the queries.
+// Compares the batch with one cluster. A panel skips the cluster if the distance from the pivot to
+// its centre rules it out, which is cheap to test, or else if the queries' own distances do.
 static void scan_cluster(knn_thread *self, int32_t n_panels, const double *pivot, int32_t cluster) {
   const ck_cpu_operands *operands = self->operands;
   const int64_t columns = operands->columns;
@@ -202,9 +211,10 @@ static knn_thread open_thread(ck_arena *arena, const ck_cpu_operands *operands,
   return self;
 }
 
-// Ties and pruning change a query's cost a hundredfold either way. So a block starts with a panel
-// for each thread, and then follows the last block's pace. It never exceeds a fifth of a second of
-// unpruned filtering, where a step down a heap costs as much as 200 multiply-adds.
+// Ties and pruning change a query's cost a hundredfold either way. So the first block has one panel
+// for each thread, and a later one is sized to take a fifth of a second at the last block's rate.
+// It is also capped at a fifth of a second of filtering with no cluster skipped, where a step down
+// a heap counts as 200 multiply-adds.
 int64_t ck_cpu_block_queries(const ck_backend *backend, const ck_prepared_centres *prepared,
                              int32_t k) {
   const ck_cpu *cpu = (const ck_cpu *)backend;

@@ -29,7 +29,8 @@ static inline float round_cell(double value) {
   return fabs(value) < CK_FLUSH_BELOW ? 0 : (float)value;
 }
 
-// Writes sign times the rounded cells `step` apart. The residual is that from the clamped vector.
+// Moves a vector into the frame, clamps it to CK_BOX and rounds it. Writes `sign` times each cell
+// to `to`, `step` apart. The residual is measured from the clamped vector.
 static ck_rounded round_vector(ck_frame frame, int64_t columns, const double *values, float sign,
                                float *to, int64_t step, bool *clamped) {
   double square = 0;
@@ -93,8 +94,9 @@ ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_sp
   return CK_OK;
 }
 
-// A score is a sum of columns + 1 terms, each rounded at most columns + 1 times by 2^-24. The
-// errors compound by less than 7% up to CK_MAX_COLUMNS.
+// The constants of math/error_bound.h for single precision. A score is a sum of columns + 1 terms,
+// each rounded at most columns + 1 times by 2^-24. Up to CK_MAX_COLUMNS those errors compound by
+// less than 7%, which the factor 1.1 covers.
 static ck_filter float_filter(int32_t columns) {
   return (ck_filter){.gamma = ((float)columns + 2) * 1.1F * 0x1p-24F,
                      .unit = 0x1p-23F,
@@ -147,7 +149,7 @@ ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared,
                             ck_dense_row(&matrix, ck_centre_at(order, (int32_t)c), 0), -1,
                             lane + width, width, &clamped);
     *lane = rounded->square / 2;
-    if (clamped) // marked by the sign, until the worst residual is known
+    if (clamped) // a negative residual marks it until the largest residual is known
       rounded->residual = -rounded->residual;
   }
   centres->filter = float_filter(centres->columns);
@@ -171,7 +173,8 @@ ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t en
                     (int32_t)ck_min(most, end - tile)};
 }
 
-// From the doubles, whose rows are contiguous: a row of a stored panel touches a line per column.
+// Rounds the original rows again instead of copying from the stored panels. An original row is
+// contiguous, while a row of a panel touches one cache line for each column.
 void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
                      int32_t count, float *panel) {
   const int64_t width = operands->kernel->panel_rows;

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-// Appends pairs in one step, since all threads share the count.
+// Appends several pairs with one atomic addition, since all threads contend for the count. Pairs
+// that do not fit are counted, but not written.
 static inline void ck_append_pairs(ck_pairs found, const ck_pair *pairs, int64_t count) {
   int64_t end = 0;
   CK_OMP(atomic capture)

@@ -1,6 +1,7 @@
-// Settles rows in double. The filter runs again on a panel of them to list the centres that
-// survive for any, and each such centre is measured against the whole panel at once. That costs
-// little with two survivors, and is a plain vector kernel when every centre survives.
+// Compares rows with their candidate centres by the reference distance. The filter runs again on a
+// panel of queued rows, to list the centres that are candidates for any of them. Each such centre
+// is then measured against the whole panel at once. That costs little with two candidates a row,
+// and becomes a plain vectorised double kernel when every centre is a candidate.
 #include "cpu/recheck.h"
 
 #include "core/base/arena.h"
@@ -24,6 +25,7 @@ ck_recheck_queue ck_recheck_open(ck_arena *arena, const ck_assign_args *args) {
   return queue;
 }
 
+// For a range search. `lanes` has a bit for each queued row that has `centre` as a candidate.
 static void append_within_limits(const ck_recheck_queue *queue, int32_t centre, uint32_t lanes,
                                  const double *distances) {
   ck_pair pairs[CK_MAX_PANEL_ROWS];
@@ -36,6 +38,7 @@ static void append_within_limits(const ck_recheck_queue *queue, int32_t centre, 
   ck_append_pairs(queue->args->found, pairs, count);
 }
 
+// For an assignment: updates the nearest centre so far of each row in `lanes`.
 static void keep_nearest(const ck_recheck_queue *queue, int32_t centre, uint32_t lanes,
                          const double *distances, ck_pair *nearest) {
   for (; lanes != 0; lanes &= lanes - 1) {

@@ -1,4 +1,4 @@
-// Reads single rows of a matrix, which are visited in no order that the processor can guess.
+// Reads and prefetches single rows of a matrix, in whatever form it holds them.
 #ifndef CK_CPU_ROW_ACCESS_H
 #define CK_CPU_ROW_ACCESS_H
 
@@ -8,7 +8,8 @@
 #include "core/math/dtype.h"
 #include "cpu/kernels/entries.h"
 
-// A row as doubles. A narrow or compressed one is widened into one of the thread's spare rows.
+// A row as `columns` doubles. A narrow or compressed row is expanded into this thread's scratch row
+// of the given number, below CK_SCRATCH_ROWS, and is valid until that is used again.
 static inline const double *ck_dense_row(const ck_matrix *matrix, int64_t row,
                                          int32_t scratch_row) {
   if (!ck_is_narrow(matrix) && !ck_is_compressed(matrix))
@@ -27,10 +28,11 @@ static inline const double *ck_dense_row(const ck_matrix *matrix, int64_t row,
   return wide;
 }
 
-// Asks for a row ahead of its use. Always inlined: GCC takes a function that only prefetches for
-// one without effect, and drops it.
+// Prefetches a dense row, for loops that visit rows in an order that the processor cannot predict.
+// It must be inlined: GCC treats a function that only prefetches as having no effect, and drops the
+// call.
 static inline __attribute__((always_inline)) void ck_prefetch_row(ck_matrix matrix, int64_t row) {
-  enum { LINE = 64, MOST = 1024 }; // bytes; the processor follows a longer row by itself
+  enum { LINE = 64, MOST = 1024 }; // bytes; the hardware prefetches the rest of a longer row
   const char *cells = ck_cell_address(&matrix, row, 0);
   const int64_t count = ck_min(matrix.columns * ck_dtype_size(matrix.type), MOST);
   for (int64_t j = 0; j < count; j += LINE)

@@ -53,7 +53,8 @@ static int64_t first_value(const ck_matrix *matrix, int64_t row) {
   return ck_is_compressed(matrix) ? matrix->starts[row] : row * matrix->columns;
 }
 
-// On one thread, since a copy of the ranges for each could be far longer than the entries.
+// For compressed rows. It runs on one thread, since a private copy of the ranges for each thread
+// could be far larger than the entries.
 static void ranges_of_entries(const ck_matrix *matrix, ck_span span, ck_range *ranges) {
   for (int64_t i = matrix->starts[span.first]; i < matrix->starts[span.first + span.count]; i++) {
     ck_range *range = &ranges[matrix->indices[i]];
@@ -155,7 +156,8 @@ ck_status ck_cpu_farthest(ck_backend *backend, ck_farthest_args args) {
   return CK_OK;
 }
 
-// A reference distance is one chain of additions, so four rows go side by side to hide its latency.
+// A reference distance is one chain of dependent additions, so four rows are interleaved to hide
+// the latency.
 ck_status ck_cpu_paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {
   enum { CHAINS = CK_SCRATCH_ROWS };
   if (ck_is_compressed(&paired.matrix))

@@ -1,4 +1,4 @@
-// Draws rows from an urn.
+// Draws rows in proportion to their sampling weights (math/weighted_sample.h).
 #include "cpu/sample.h"
 
 #include "core/backend/backend.h"

@@ -11,7 +11,7 @@
 
 typedef struct {
   ck_backend base;
-  ck_arena self;
+  ck_arena self; // holds this struct
   const ck_kernel *kernel;
   double queries_per_second; // in the last block of a search for neighbours
 } ck_cpu;
@@ -20,17 +20,18 @@ static inline const ck_kernel *ck_cpu_kernel(const ck_backend *backend) {
   return ((const ck_cpu *)backend)->kernel;
 }
 
-// The threads for a span, where a cell costs about `work` simple operations.
+// The number of threads to use on `cells` cells that each cost about `work` simple operations.
 static inline int32_t ck_cpu_threads(const ck_backend *backend, int64_t cells, double work) {
   return ck_threads_for(backend->threads, (double)cells * work);
 }
 
-// Part `index` of a span cut into `count`.
+// Cuts a span into `count` nearly equal shares, and returns the one numbered `index`.
 static inline ck_span ck_cpu_share(ck_span span, int64_t index, int64_t count) {
   const int64_t first = span.count * index / count;
   return (ck_span){span.first + first, span.count * (index + 1) / count - first, span.list};
 }
 
+// Writes one result of `paired_distances`.
 static inline void ck_record_distance(const ck_paired_args *paired, int64_t slot, double distance) {
   double *out = paired->distances + slot;
   *out = paired->keep_minimum && *out < distance ? *out : distance;

@@ -17,19 +17,21 @@
 #include "cpu/row_access.h"
 #include "cpu/state.h"
 
-// Stats up to this size are copied for each thread, which then takes a share of the rows. Larger
-// stats are shared, and each thread takes a share of the clusters.
+// Sums of up to this many cells are copied for each thread, and the threads divide the rows. Larger
+// sums are shared, and the threads divide the clusters.
 enum { PRIVATE_CELLS = 16384 };
 
-// Moved rows are listed this many slots at a time, and fetched this many ahead of their turn.
+// The rows that changed cluster are listed LIST_ROWS slots at a time, and prefetched AHEAD rows
+// before they are used.
 enum { LIST_ROWS = 1024, AHEAD = 4 };
 
 typedef struct {
   ck_update_args update;
   ck_cluster_sums sums;
   const ck_kernel *kernel;
-  ck_extractors extractors; // without cutters for weighted or compressed rows, and for values too
-                            // large to have them
+  // For the kernel's `move_row`. `constants` is NULL where rows must take the general path,
+  // ck_exact_add(): for weighted or compressed rows, and where make_extractors() gives none.
+  ck_extractors extractors;
 } update_job;
 
 // A row that leaves one cluster and joins another. Either may be -1, for none.
@@ -39,7 +41,9 @@ typedef struct {
   int32_t to;
 } row_move;
 
-// A column with fewer limbs than its group has cutters so large there that nothing is cut off.
+// Fills in the extractors of kernels/kernel.h. Gives none if the sums are not interleaved as the
+// kernel expects, or if the values are so large that a constant could overflow. Where a column has
+// fewer limbs than its group, the constants for the extra limbs are so large that they extract 0.
 static ck_extractors make_extractors(const ck_cluster_sums *sums, double *constants,
                                      int32_t *limbs) {
   const ck_extractors none = {0};
@@ -62,7 +66,8 @@ static ck_extractors make_extractors(const ck_cluster_sums *sums, double *consta
   return (ck_extractors){constants, limbs, sums->columns};
 }
 
-// A dense row has an entry for each column, and no list of them.
+// Adds sign * weight * row to a cluster. A dense row has an entry for each column, and its
+// `columns` is NULL.
 static void add_row(const ck_cluster_sums *sums, int64_t *cells, ck_entries row, int32_t cluster,
                     ck_binary weight, int64_t sign) {
   int64_t *record = cells + cluster * sums->width;
@@ -73,7 +78,7 @@ static void add_row(const ck_cluster_sums *sums, int64_t *cells, ck_entries row,
   ck_add_weight(sums, cells, cluster, weight, sign);
 }
 
-// A row without weights weighs one unit of one limb.
+// Without weights a cluster's weight is a count in one limb, so the kernel's path just steps it.
 static void apply_move(const update_job *job, int64_t *cells, row_move move) {
   const int32_t from = move.from;
   const int32_t to = move.to;
@@ -113,6 +118,7 @@ static int32_t if_owned(int32_t cluster, ck_span owned) {
   return cluster >= owned.first && cluster < owned.first + owned.count ? cluster : -1;
 }
 
+// Adds to the number and the total weight of the rows that moved.
 static void count_moves(const update_job *job, int64_t *cells, const int32_t *rows, int32_t count) {
   const ck_cluster_sums *sums = &job->sums;
   const double *weights = job->update.weights;
@@ -124,7 +130,8 @@ static void count_moves(const update_job *job, int64_t *cells, const int32_t *ro
       ck_add_weight(sums, cells, sums->k, ck_split(weights[rows[i]]), 1);
 }
 
-// Handles the clusters in `owned`. Of the threads that see a row, only one counts its move.
+// Applies the span's moves to the clusters in `owned`. Where several threads see the same rows,
+// `counts` is true for only one of them.
 static void move_rows(const update_job *job, ck_span span, int64_t *cells, ck_span owned,
                       bool counts) {
   const ck_update_args *update = &job->update;

@@ -1,4 +1,5 @@
-// Ages the bounds, and screens only the rows and groups that they leave in doubt.
+// Updates the Yinyang bounds (math/yinyang.h) as the centres move, and filters only the rows and
+// groups that they do not rule out.
 #include "cpu/yinyang.h"
 
 #include "core/backend/backend.h"
@@ -15,13 +16,15 @@
 #include "cpu/prepared.h"
 #include "cpu/state.h"
 
-// A task sorts its rows in doubt into this many runs of positions. Rows of one centre need much the
-// same groups, so a panel examines few more groups than each of its rows needs.
+// A chunk's unpruned rows are sorted into BUCKETS ranges of their centres' positions. Rows of one
+// centre need much the same groups, so a panel then examines few more groups than each of its rows
+// needs.
 enum { CHUNK_ROWS = 8192, BUCKETS = 1024, CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60 };
 
-// Closing a group costs a row about as much as screening 1,024 cells of centres. Where a row's
-// whole pass is under CHEAP_PASS_CELLS, a trial of bounds that fails costs about three passes.
-// Compressed rows keep no bounds: where those are forced, every row examines every group.
+// Updating a row's bound for one group costs about as much as filtering 1,024 cells of centres, so
+// a group has at least twice that many. Where a row's whole pass is under CHEAP_PASS_CELLS, a
+// failed trial of bounds costs about three passes, so the first trial waits for MIN_PASSES.
+// Compressed rows keep no bounds: if a test forces them, every row examines every group.
 ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prepared_rows *rows,
                                         int32_t k) {
   const ck_matrix *matrix = &((const ck_cpu_rows *)rows)->matrix;
@@ -61,6 +64,7 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
   return CK_OK;
 }
 
+// Assigns the listed rows in batches. A panel examines every group that any of its rows needs.
 static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, int32_t count) {
   const int32_t width = self->args->operands.kernel->panel_rows;
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
@@ -74,6 +78,8 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
   }
 }
 
+// Lists the rows that have a group to examine, orders them by a counting sort, and assigns them.
+// The other rows keep their labels.
 static void assign_unpruned_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
   const ck_yinyang_bounds bounds = *self->args->bounds;
   const int32_t *labels = self->args->nearest;

@@ -1,4 +1,4 @@
-// Turns operations on views into a back end's strided jobs, with a copy only where one is needed.
+// Turns operations on views into a back end's operations, with a copy only where one is needed.
 #include "core/array/array.h"
 
 #include "core/backend/backend.h"
@@ -33,6 +33,8 @@ ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype typ
   return run_map(scope->backend, CK_OP_COPY, views);
 }
 
+// Whether two views of one shape have each cell at the same address, so that a map can work in
+// place.
 static bool same_cells(const ck_view *a, const ck_view *b) {
   bool same = a->data == b->data && a->type == b->type;
   for (int32_t axis = 0; axis < a->rank; axis++)
@@ -102,8 +104,9 @@ ck_status ck_array_download(ck_scope *scope, const ck_view *from, ck_dtype host_
                     : scope->backend->ops->memory.download(scope->backend, host, dense.data, bytes);
 }
 
-// A back end folds one run of cells for each result. Where the folded axes do not join into one,
-// the longest goes first, and leaves a small dense array of doubles for the next round.
+// A back end folds one evenly spaced run of cells for each result. If the folded axes do not merge
+// into one such run, the longest is folded first, into a small dense array of doubles, and that is
+// reduced in turn.
 ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const ck_view *in,
                           const ck_view *out) {
   if (ck_view_count(in) == 0) {

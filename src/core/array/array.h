@@ -1,6 +1,6 @@
 // Core's entry points for arrays, whose views lie in the back end's memory. Operands may have any
-// type and strides, and may overlap the result. Scratch memory lasts as long as the scope, and is
-// all taken before the result is written, so a call that lacked memory can be repeated.
+// type and strides, and may overlap the result. Scratch memory lasts as long as the scope. All of
+// it is allocated before the result is written, so a call that ran out of memory can be repeated.
 #ifndef CK_CORE_ARRAY_ARRAY_H
 #define CK_CORE_ARRAY_ARRAY_H
 
@@ -13,7 +13,7 @@
 
 CK_BEGIN_C
 
-// A dense array with the shape of `like`.
+// Allocate a dense array of the same shape in the scope. The second also copies the cells.
 ck_status ck_array_scratch(ck_scope *scope, const ck_view *like, ck_dtype type, ck_view *scratch);
 ck_status ck_array_dense_copy(ck_scope *scope, const ck_view *view, ck_dtype type, ck_view *copy);
 
@@ -30,8 +30,8 @@ ck_status ck_array_download(ck_scope *scope, const ck_view *from, ck_dtype host_
 ck_status ck_array_reduce(ck_scope *scope, ck_operator op, bool skip_na, const ck_view *in,
                           const ck_view *out);
 
-// Cells of a view, chosen by axis. `shape` has the view's data and the selection's extents. An axis
-// has a list of offsets on the host, or NULL to follow its stride.
+// A selection of cells from the view `whole`. `shape` has that view's data and the selection's
+// extents. Each axis has a list of offsets on the host, or NULL to follow the stride in `shape`.
 typedef struct {
   ck_view shape;
   const int64_t *lists[CK_MAX_RANK];

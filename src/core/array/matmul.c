@@ -18,7 +18,7 @@ static bool is_column_major(const ck_view *matrix, int32_t *lead) {
          apart <= INT32_MAX;
 }
 
-// Whether BLAS can use the matrix where it lies.
+// Describes the matrix for BLAS, and returns whether BLAS can use it without a copy.
 static bool as_factor(const ck_view *matrix, ck_dtype type, ck_gemm_operand *factor) {
   const ck_view transposed = ck_view_transpose(matrix);
   factor->data = matrix->data;
@@ -52,8 +52,8 @@ static ck_status check_shapes(const ck_view *a, const ck_view *b, const ck_view 
   return ck_view_check_writable(out, error);
 }
 
-// No factor is narrowed to suit `out`. The floating types are numbered widest first, and halves
-// hold too few integers.
+// The type to multiply in, so that no factor is narrowed to suit `out`. The floating types are
+// numbered widest first. Integers need at least singles, since halves hold too few of them.
 static ck_dtype widest_type(const ck_view *a, const ck_view *b, const ck_view *out) {
   const bool has_integers = a->type == CK_DTYPE_INTEGER || b->type == CK_DTYPE_INTEGER;
   return (ck_dtype)ck_min(ck_min(a->type, b->type),

@@ -9,7 +9,8 @@
 
 CK_BEGIN_C
 
-// out = alpha a b + beta out, for matrices. It is computed in the type of `out`, a floating one.
+// out = alpha a b + beta out, for matrices. `out` has a floating type. The product is computed in
+// that type, or in a wider one if a factor or the back end needs it.
 ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
                         double beta, const ck_view *out);
 

@@ -1,4 +1,4 @@
-// Keeps the list of what a step holds in the back end, and releases it.
+// Records a scope's allocations in the back end, counts their bytes, and frees them.
 #include "core/backend/scope.h"
 
 #include "core/backend/backend.h"

@@ -1,4 +1,4 @@
-// Host and back-end memory that lives as long as one step of an algorithm.
+// A scope owns host and back-end memory for one step of an algorithm, and frees it all when closed.
 #ifndef CK_CORE_BACKEND_SCOPE_H
 #define CK_CORE_BACKEND_SCOPE_H
 
@@ -18,11 +18,13 @@ typedef struct ck_scope {
 
 ck_scope ck_scope_open(ck_backend *backend);
 
-// Room in the back end, or NULL. Several requests of either kind share one ck_scope_check.
+// Allocates `count` items in the back end. Returns NULL if this or an earlier request failed, so
+// several requests, for the host or the back end, can share one ck_scope_check().
 void *ck_scope_alloc(ck_scope *scope, int64_t count, size_t size);
 ck_status ck_scope_check(const ck_scope *scope);
 
-// Releases everything and passes `status` on. The scope can be used again.
+// Frees everything, and returns `status` unchanged, so that it can wrap the call that used the
+// scope. The scope can be used again.
 ck_status ck_scope_close(ck_scope *scope, ck_status status);
 
 #define CK_ALLOC(scope, type, count) ((type *)ck_scope_alloc((scope), (count), sizeof(type)))

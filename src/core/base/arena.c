@@ -1,4 +1,4 @@
-// Host memory in counted blocks that are released together.
+// An arena is a linked list of blocks from malloc(), one for each request.
 #include "core/base/arena.h"
 
 #include "core/base/failpoint.h"
@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #endif
 
-// The address sanitizer would take the padding around a block for part of it.
+// The padding that aligns a block is poisoned, or AddressSanitizer would miss accesses to it.
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #define POISON(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)

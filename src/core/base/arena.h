@@ -7,22 +7,25 @@
 
 CK_BEGIN_C
 
-// Blocks that are released together. A zeroed arena is empty.
+// A zeroed arena is empty and ready for use.
 typedef struct {
   struct ck_block *last;
-  int64_t refused; // the size of the first request that failed
+  int64_t refused; // 0, or 1 more than the bytes of the first request that failed
 } ck_arena;
 
-// Room for `count` items, aligned to 64 bytes, or NULL. Several requests share one ck_arena_check.
+// Allocates `count` items, aligned to 64 bytes. Returns NULL if this or an earlier request failed,
+// so several requests can share one ck_arena_check().
 void *ck_arena_alloc(ck_arena *arena, int64_t count, size_t size);
 
 void *ck_arena_zeros(ck_arena *arena, int64_t count, size_t size);
 
+// Fails with CK_ERROR_MEMORY if any request has failed.
 ck_status ck_arena_check(const ck_arena *arena, ck_error *error);
 
+// Frees all blocks. The arena can be used again.
 void ck_arena_release(ck_arena *arena);
 
-// Blocks taken and not yet released, over all arenas.
+// The number of blocks that all arenas hold, by which tests find leaks.
 int64_t ck_host_live_blocks(void);
 
 CK_END_C

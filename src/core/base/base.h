@@ -1,5 +1,5 @@
-// What every native file starts from: the floating-point rules, and marks for code that the host
-// and the device share.
+// What every C and CUDA file includes: the floating-point rules, portability macros, and small
+// integer helpers. CK_SHARED marks a function that is compiled for both the host and the device.
 #ifndef CK_CORE_BASE_BASE_H
 #define CK_CORE_BASE_BASE_H
 

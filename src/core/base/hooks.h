@@ -7,13 +7,15 @@
 
 CK_BEGIN_C
 
-// Core calls these between blocks of work, on the calling thread. They must return: a nonzero
-// result makes core release what it holds and return CK_INTERRUPTED. Either may be NULL.
+// Core calls these between blocks of work, on the calling thread. They must return, and not jump
+// out: a nonzero result makes core free what it holds and return CK_INTERRUPTED. `poll` and `pass`
+// may be NULL.
 typedef struct {
   int (*poll)(void *context);
   int (*pass)(void *context, int32_t pass, int64_t moved_rows);
   void *context;
-  // Runs `action` on the thread that called core, and waits for it. NULL on that thread.
+  // Runs `action` on the thread that called core, and waits for it. It is set only in the hooks of
+  // a shard's thread.
   void (*on_caller)(void *context, void (*action)(void *data), void *data);
 } ck_hooks;
 

@@ -35,8 +35,8 @@ static void read_text(const char *path, char *text, size_t size) {
     (void)fclose(file);
 }
 
-// Linux flags a process that was forked and has run no new program since. Its parent may have used
-// OpenMP through any other library.
+// Whether this process was forked and has not called exec since, which Linux records in a flag. Its
+// parent may have used OpenMP through any other library.
 static bool forked_without_exec(void) {
   enum { FIELDS_BEFORE_FLAGS = 7, PF_FORKNOEXEC = 0x40 };
   char text[512];
@@ -47,7 +47,8 @@ static bool forked_without_exec(void) {
   return field != NULL && (strtoul(field, NULL, 10) & PF_FORKNOEXEC) != 0;
 }
 
-// A container's share of the processors: cgroup 2 has "quota period" in one file, cgroup 1 in two.
+// The number of processors that a container's CPU quota amounts to. Version 2 of control groups has
+// "quota period" in one file, and version 1 in two.
 static int32_t container_threads(void) {
   char text[64];
   char *rest = NULL;
@@ -68,7 +69,8 @@ static int32_t container_threads(void) {
 // Asking the system for the process id on every call would slow the smallest operations on arrays.
 static int64_t known_process;
 
-#ifdef __GLIBC__ // which drops the handler when the library is unloaded
+// Only glibc is relied on to drop a fork handler when the library is unloaded.
+#ifdef __GLIBC__
 static void note_fork(void) {
   known_process = getpid();
 }
@@ -92,7 +94,7 @@ int32_t ck_threads_allowed(int32_t wanted) {
   if (loaded_in_fork || ck_process_id() != loading_process)
     return 1;
 #ifdef _OPENMP
-  // A wish may exceed the processors, but not so far that the system refuses to start a thread.
+  // A request may exceed the processors, but not so far that the system refuses to start a thread.
   const int64_t most = ck_min(omp_get_thread_limit(), 4 * (int64_t)processors);
   const int64_t usual = ck_min(omp_get_max_threads(), quota_threads);
   return (int32_t)ck_clamp(wanted > 0 ? wanted : usual, 1, most);
@@ -102,8 +104,8 @@ int32_t ck_threads_allowed(int32_t wanted) {
 #endif
 }
 
-// All or one, since GCC's OpenMP ends the threads that a smaller team leaves out, and starting them
-// again costs far more than their idling does.
+// Never a number in between: GCC's OpenMP ends the threads that a smaller parallel region leaves
+// out, and starting them again costs far more than their idling does.
 int32_t ck_threads_for(int32_t allowed, double work) {
   const double useful = work / WORK_PER_THREAD;
   return useful >= 2 && 4 * useful >= allowed ? allowed : 1;

@@ -1,4 +1,4 @@
-// The host's resources: counted memory, threads and a clock.
+// The host's threads, process id and clock.
 #ifndef CK_CORE_BASE_HOST_H
 #define CK_CORE_BASE_HOST_H
 
@@ -9,13 +9,14 @@ CK_BEGIN_C
 // Call once, when the library is loaded.
 void ck_host_start(void);
 
-// The most threads that a call may use. `wanted` is the caller's wish, or 0 for none.
+// The most threads that a call may use. `wanted` is the number that the user asked for, or 0.
 int32_t ck_threads_allowed(int32_t wanted);
 
-// How many of the allowed threads pay for `work` simple operations.
+// The number of threads to use for `work` simple operations: `allowed`, or 1 if there is too
+// little.
 int32_t ck_threads_for(int32_t allowed, double work);
 
-// Runs the loop that follows on `threads` threads, in equal shares or as each becomes free.
+// Run the loop that follows on `threads` threads, with OpenMP's static or dynamic schedule.
 #ifdef _OPENMP
 #define CK_PARALLEL_FOR(threads) CK_OMP(parallel for schedule(static) num_threads(threads))
 #define CK_PARALLEL_DYNAMIC(threads) CK_OMP(parallel for schedule(dynamic) num_threads(threads))

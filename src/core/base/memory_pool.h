@@ -1,21 +1,22 @@
-// The counts and settings of the memory in one place: a card, or the host's arrays.
+// The counts and settings of a memory pool. Each GPU has one, and so do the arrays on the host.
 #ifndef CK_CORE_BASE_MEMORY_POOL_H
 #define CK_CORE_BASE_MEMORY_POOL_H
 
 #include "core/base/base.h"
 #include "core/base/status.h"
 
-// In bytes, but for `allocations`.
+// All are in bytes, except `allocations`.
 typedef struct {
   int64_t free;
   int64_t total;
   int64_t used;
-  int64_t cached; // held for later use
+  int64_t cached; // freed, but kept for later allocations
   int64_t allocations;
   int64_t reserve; // the most that stays cached
   int64_t limit;   // on `used`
 } ck_pool;
 
+// Fails if `bytes` more would exceed the pool's limit.
 static inline ck_status ck_pool_admit(const ck_pool *pool, int64_t bytes, ck_error *error) {
   if (bytes <= pool->limit - pool->used)
     return CK_OK;

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-// Hoare's selection.
+// Hoare's quickselect.
 double ck_nth(double *values, int32_t count, int32_t place) {
   for (int32_t low = 0, high = count - 1; low < high;) {
     const double pivot = values[place];

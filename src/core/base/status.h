@@ -18,13 +18,13 @@ typedef enum {
   CK_INTERRUPTED
 } ck_status;
 
-// Faults in the data, which the caller can word with its own names for rows and columns.
+// Data errors. The caller can word these itself, with its own names for rows and columns.
 typedef enum {
   CK_DATA_OK = 0,
-  CK_DATA_NOT_FINITE,  // `row` and `column` hold NA, NaN or Inf
-  CK_DATA_OVERFLOW,    // `row` and `column` are too large for the precision
-  CK_DATA_ZERO_ROW,    // `row` has no direction under the cosine metric
-  CK_DATA_ZERO_CENTRE, // nor has the given centre `row`
+  CK_DATA_NOT_FINITE,  // the cell at `row` and `column` is NA, NaN or Inf
+  CK_DATA_OVERFLOW,    // that cell is too large for the precision
+  CK_DATA_ZERO_ROW,    // `row` is all zeros, so it has no direction for the cosine metric
+  CK_DATA_ZERO_CENTRE, // likewise for the given centre numbered `row`
   CK_DATA_FEW_ROWS     // only `count` distinct rows have a positive weight
 } ck_data_error;
 
@@ -39,6 +39,7 @@ typedef struct {
 // Writes the message and returns `status`.
 ck_status ck_fail(ck_error *error, ck_status status, const char *format, ...) CK_PRINTF(3, 4);
 
+// Returns from the calling function with the status of `call`, unless that is CK_OK.
 #define CK_TRY(call)                                                                               \
   do {                                                                                             \
     const ck_status ck_tried = (call);                                                             \

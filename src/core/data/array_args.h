@@ -1,5 +1,5 @@
-// The four jobs on strided arrays that a back end runs. None is empty, and none writes where it
-// reads, unless a map reads each cell in the step that writes it.
+// The arguments of a back end's four operations on strided arrays. No array is empty. No result
+// overlaps an operand, except that a map may read each cell in the step that writes it.
 #ifndef CK_CORE_DATA_ARRAY_ARGS_H
 #define CK_CORE_DATA_ARRAY_ARGS_H
 
@@ -9,7 +9,7 @@
 #include "core/math/operators.h"
 
 typedef struct {
-  void *data; // NULL for the constant
+  void *data; // if NULL, every cell is `constant`
   double constant;
   ck_dtype type;
 } ck_operand;
@@ -23,7 +23,7 @@ CK_SHARED double ck_operand_read(const ck_operand *operand, int64_t at) {
   return operand->data == NULL ? operand->constant : ck_cell_read(operand->data, operand->type, at);
 }
 
-// out = op(a, b). The loop walks them in that order.
+// out = op(a, b). The loop's three views are `out`, `a` and `b`, in that order.
 typedef struct {
   ck_operator op;
   ck_loop loop;
@@ -32,8 +32,8 @@ typedef struct {
   ck_operand b;
 } ck_map;
 
-// Folds `length` cells, `step` apart, from each place in `in`. The loop walks `in`, then `out`,
-// which is dense.
+// Each result folds `length` cells of `in`, `step` apart. The loop has one step for each result.
+// Its first view gives the first of those cells, and its second the place in `out`, which is dense.
 typedef struct {
   ck_operator op;
   bool skip_na;
@@ -44,17 +44,19 @@ typedef struct {
   ck_operand out;
 } ck_reduction;
 
-// Whether the cells of neighbouring results lie closer together than those of one result.
+// Whether the cells of neighbouring results lie closer together in memory than those of one result,
+// so that it is faster to fold many results side by side.
 CK_SHARED bool ck_folds_across(const ck_reduction *args) {
   const int64_t apart = args->loop.stride[0][0];
   return args->loop.count > 1 && ck_max(apart, -apart) < ck_max(args->step, -args->step);
 }
 
-// An offset that names no cell: it reads as NA, and takes no value.
+// An offset that names no cell: gathering from it gives NA, and scattering to it does nothing.
 #define CK_NOWHERE INT64_MIN
 
-// Copies from `listed` to `plain`, or with `scatter` the other way. The loop walks `plain`, then
-// `listed`, where an axis with a list takes its offsets from that.
+// Copies from `listed` to `plain`, or with `scatter` the other way. The loop's views are `plain`
+// and `listed`, in that order. On an axis that has a list, `listed` takes its offsets from the list
+// instead of from its stride.
 typedef struct {
   ck_loop loop;
   const int64_t *lists[CK_MAX_RANK];

@@ -16,11 +16,11 @@ typedef struct {
   ck_hooks hooks;
 } ck_input;
 
-// How the rows were held. The last three leave out those on workers.
+// How the rows were held. All but `shards` leave out the shards on workers.
 typedef struct {
   int32_t shards;
   double streamed;       // the share of the rows that did not stay in a back end
-  double skipped;        // passes' worth of rows and centres that bounds spared
+  double skipped;        // the work that Yinyang bounds saved, in whole passes
   int64_t backend_bytes; // the most that the shards held
 } ck_placement_stats;
 

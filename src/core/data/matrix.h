@@ -1,21 +1,23 @@
-// Rows one after the other, as doubles or, to save memory, as singles or halves; or
-// compressed, which only the CPU back end makes and reads.
+// A matrix of rows, in row-major order. Its cells are doubles, or to save memory are narrow:
+// singles or halves. It can also be compressed (CSR), a form that only the CPU back end makes and
+// reads.
 #ifndef CK_CORE_DATA_MATRIX_H
 #define CK_CORE_DATA_MATRIX_H
 
 #include "core/base/base.h"
 #include "core/math/dtype.h"
 
-// Only the data's own rows can be narrow. They then have `cells` and no `values`.
+// Only input rows can be narrow, never the clusters' centres.
 typedef struct {
-  double *values;
+  double *values; // the same address as `cells`, or NULL if the rows are dense and narrow
   int64_t rows;
   int32_t columns;
   ck_dtype type;
   void *cells;
-  // Unit rows would not be narrow, so under cosine each read divides by the row's length.
+  // Under the cosine metric, each narrow row's length, by which every read divides. Normalising the
+  // row in place would round it a second time.
   double *lengths;
-  double *scratch; // CK_SCRATCH_ROWS rows for each of the host's threads to widen into
+  double *scratch; // CK_SCRATCH_ROWS rows of doubles for each host thread, to expand rows into
   // A compressed row has the entries from starts[row] to before starts[row + 1]. Their columns are
   // in `indices`, ascending. Their `values` are doubles, rounded to `type`, and need no `lengths`.
   int64_t *starts;
@@ -55,8 +57,8 @@ CK_SHARED double ck_at(const ck_matrix *matrix, int64_t row, int64_t column) {
                               : matrix->values[row * matrix->columns + column];
 }
 
-// Sets a narrow row's length, and returns whether it has one. No narrow cell's square is out of
-// range.
+// Sets a narrow row's length, and returns whether it is positive. The square of a narrow cell
+// cannot overflow or underflow in double, so no scaling is needed.
 CK_SHARED bool ck_set_length(const ck_matrix *matrix, int64_t row) {
   ck_matrix raw = *matrix;
   raw.lengths = NULL;
@@ -67,7 +69,7 @@ CK_SHARED bool ck_set_length(const ck_matrix *matrix, int64_t row) {
   return sum > 0;
 }
 
-// A value as a cell of this type holds it.
+// A value after rounding to a floating type.
 CK_SHARED double ck_as_held(ck_dtype type, double value) {
   if (type == CK_DTYPE_DOUBLE)
     return value;

@@ -35,7 +35,8 @@ ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows) 
   return slice;
 }
 
-// The steps double before they halve, since the answer is usually near.
+// A galloping search, since the answer is usually near `at`: the step doubles, and then a binary
+// search follows.
 int64_t ck_lower_bound(const int32_t *ascending, int64_t at, int64_t end, int64_t wanted) {
   int64_t step = 1;
   for (; at + step < end && ascending[at + step - 1] < wanted; step *= 2)

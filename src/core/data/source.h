@@ -1,4 +1,5 @@
-// The caller's rows, read in blocks from where they lie: a stack of parts, each of one kind.
+// A source describes the caller's rows where they lie, so that they can be read in blocks without a
+// whole copy. It is a stack of parts, each stored in one way.
 #ifndef CK_CORE_DATA_SOURCE_H
 #define CK_CORE_DATA_SOURCE_H
 
@@ -15,25 +16,25 @@ typedef struct {
   ck_column_type type;
 } ck_column;
 
-// A sparse matrix by column. Stored column j has the entries from starts[j] to before
-// starts[j + 1], whose rows ascend and count from the part's first.
+// A sparse matrix in compressed sparse column (CSC) form. Stored column j has the entries from
+// starts[j] to before starts[j + 1]. Their rows ascend, and count from the part's first row.
 typedef struct {
   const int32_t *starts;
   const int32_t *rows;
   const double *values;
-  const int32_t *stored_columns; // NULL, or the stored column for each column of the source, from 0
+  const int32_t *stored_columns; // NULL, or the stored column for each of the source's, from 0
 } ck_csc;
 
 typedef struct ck_reader ck_reader;
 
-// Consecutive rows. Just one of the pointers is set.
+// Consecutive rows of a source. Exactly one of the pointers is set.
 typedef struct {
   int64_t first; // rows in the parts before this one
   int64_t rows;
   const ck_column *columns; // in the host's memory: one for each column of the source
   const ck_view *view;      // in the back end's memory
   const ck_csc *compressed;
-  const ck_reader *reader; // anywhere else: see reader.h
+  const ck_reader *reader; // anywhere else, such as in a file: see io/reader.h
 } ck_part;
 
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
   int32_t columns;
   int32_t n_parts;
   const ck_part *parts;
-  const int32_t *kept; // NULL, or the rows to use: from 0, and ascending but for repeats
+  const int32_t *kept; // NULL, or the rows to use, from 0 and ascending; they may repeat
   int64_t first;       // without `kept`, the first row to use
 } ck_source;
 
@@ -55,7 +56,7 @@ const ck_part *ck_source_part(const ck_source *source, int64_t row);
 int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t first, int64_t rows);
 
 // Writes the cell (first + i, column + j) to out[i * row_step + j * column_step]. NA becomes NaN.
-// Only for parts with `columns`: resident.h reads every kind.
+// It is only for parts with `columns`; ck_read_rows() in io/load.h reads every kind.
 void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
                     int32_t columns, double *out, int64_t row_step, int64_t column_step);
 

@@ -69,7 +69,7 @@ static ck_extent extent_within(const ck_view *view, int64_t period) {
   return ck_view_extent(&folded);
 }
 
-// Whether the views keep to different parts of every step along one of the axes of `a`.
+// Whether, along some axis of `a`, the two views use disjoint ranges of bytes within every stride.
 static bool interleaves(const ck_view *a, const ck_view *b) {
   for (int32_t axis = 0; axis < a->rank; axis++) {
     if (a->dim[axis] < 2 || a->stride[axis] == 0)
@@ -145,7 +145,7 @@ ck_view ck_view_slice(const ck_view *view, int32_t axis, int64_t first, int64_t 
   return slice;
 }
 
-// Each new axis must fit into a run of old ones that follow on in memory.
+// Each new axis must fit into a run of old axes that are contiguous in memory.
 bool ck_view_reshape(const ck_view *view, ck_view *shaped) {
   *shaped = ck_view_dense(view->data, view->type, shaped->rank, shaped->dim);
   if (ck_view_is_dense(view))

@@ -11,7 +11,7 @@ CK_BEGIN_C
 
 enum { CK_MAX_RANK = 8 };
 
-// Sizes in bytes then stay far inside 64 bits.
+// The limit on an array's cells and offsets, which keeps sizes in bytes far inside 64 bits.
 #define CK_MAX_CELLS 0x1p48
 
 // Cell (i, j, ...) is at data[i * stride[0] + j * stride[1] + ...]. Without `data`, every cell is
@@ -41,8 +41,8 @@ typedef struct {
 
 ck_extent ck_view_extent(const ck_view *view);
 
-// Never false for views that share a byte. Views that interleave, as rows of one matrix do, are
-// told apart if the same pattern repeats along an axis.
+// True if the views share a byte, and possibly true if they do not. Views that interleave, as two
+// rows of one matrix do, are known not to overlap if the same pattern repeats along an axis.
 bool ck_views_overlap(const ck_view *a, const ck_view *b);
 
 // Fails for a shape or strides that are too large to compute with, or a misaligned address.
@@ -58,7 +58,8 @@ ck_view ck_view_transpose(const ck_view *matrix);
 ck_view ck_view_slice(const ck_view *view, int32_t axis, int64_t first, int64_t count,
                       int64_t step);
 
-// Gives the same cells the shape in `shaped`, if strides can express it.
+// Gives the same cells the rank and extents that `shaped` has on entry. Returns false if no strides
+// can express that.
 bool ck_view_reshape(const ck_view *view, ck_view *shaped);
 
 // The offset of the cell that comes at `position` in R's order.
@@ -69,7 +70,7 @@ ck_status ck_broadcast_shape(const ck_view *a, const ck_view *b, ck_view *shape,
 ck_status ck_broadcast_to(const ck_view *view, const ck_view *shape, ck_view *broadcast,
                           ck_error *error);
 
-// A walk over up to three views of one shape. Its rank is at least 1.
+// A loop over the cells of up to three views of one shape. Its rank is at least 1.
 enum { CK_LOOP_VIEWS = 3 };
 
 typedef struct {
@@ -79,10 +80,10 @@ typedef struct {
   int64_t stride[CK_LOOP_VIEWS][CK_MAX_RANK];
 } ck_loop;
 
-// Orders the axes by the first view's strides, and joins those that follow on in all views.
+// Orders the axes by the first view's strides, and merges those that are contiguous in all views.
 ck_loop ck_loop_over(const ck_view *views, int32_t count);
 
-// Each view's offset at one step of the walk.
+// Each view's offset at one step of the loop.
 CK_SHARED void ck_loop_offsets(const ck_loop *loop, int64_t step, int64_t *offsets) {
   for (int v = 0; v < CK_LOOP_VIEWS; v++)
     offsets[v] = 0;

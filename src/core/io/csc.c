@@ -7,7 +7,7 @@
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
 
-// Walks the entries of one column that lie in a piece's rows.
+// Iterates over the entries of one column that lie in a piece's rows.
 typedef struct {
   const ck_piece *piece;
   int64_t at; // the entry
@@ -21,7 +21,8 @@ static column_iterator iterate_column(const ck_piece *piece, int32_t column) {
   return (column_iterator){piece, matrix->starts[stored], matrix->starts[stored + 1], -1};
 }
 
-// The entries and the rows leap over each other, so the work follows whichever are fewer.
+// Advances to the next entry in a row that is in use, and returns whether there is one. It searches
+// ahead in the entries and in the rows by turns, so the work follows whichever are fewer.
 static inline bool next_entry(column_iterator *iterator) {
   const ck_piece *piece = iterator->piece;
   const ck_source *source = &piece->source;

@@ -8,7 +8,8 @@
 
 void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host);
 
-// Gives each row that has a cell which is not finite as a `type` the first such column.
+// For each row with a cell that is not finite after rounding to `type`, writes the first such
+// column to `bad_columns`. Other rows' elements stay as they are.
 void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *bad_columns);
 
 #endif

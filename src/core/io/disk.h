@@ -5,6 +5,7 @@
 
 #include "core/base/base.h"
 
+// A file's size and modification time, by which a change to it is noticed.
 typedef struct {
   int64_t bytes;
   double modified;

@@ -28,10 +28,11 @@ static uint64_t hash_row(const double *row, int32_t columns) {
   for (int32_t j = 0; j < columns; j++)
     if (row[j] != 0)
       hash = ck_mix(ck_mix(hash + (uint64_t)j) + ck_bits(row[j])) + 1;
-  return hash | 1U; // 0 marks a free slot
+  return hash | 1U; // 0 marks an empty bucket
 }
 
-// It grows with the distinct rows, which are fewer than the clusters.
+// A set of hashes with linear probing. It stays small, since the distinct rows are fewer than the
+// clusters.
 typedef struct {
   ck_arena memory;
   uint64_t *buckets;
@@ -61,7 +62,8 @@ static ck_status grow_if_full(hash_set *set, ck_error *error) {
   return CK_OK;
 }
 
-// The count only words an error, so rows are told apart by 63-bit hashes.
+// Counts the distinct rows and fails with that count. It only goes into a message, so telling rows
+// apart by 63-bit hashes is enough.
 static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
   const ck_source *source = input->source;
   ck_matrix staging;

@@ -6,7 +6,7 @@
 #include "core/base/status.h"
 #include "core/data/input.h"
 
-// Fails because only `count` distinct rows have a weight.
+// Fails because only `count` distinct rows have a positive weight.
 ck_status ck_fail_few_rows(ck_error *error, int64_t count);
 
 // Counts those rows on the host, and fails with the count.

@@ -1,5 +1,5 @@
-// Reads rows from a file. A thread takes a tile at a time: it reads the bytes into a buffer that
-// stays in its cache, and converts them from there.
+// Reads rows from a file. A thread takes one rectangular chunk of cells at a time: it reads the
+// bytes into a buffer that stays in its cache, and converts them from there.
 #include "core/io/file.h"
 
 #include "core/backend/backend.h"
@@ -17,12 +17,12 @@
 
 enum {
   BUFFER_BYTES = 1 << 18,
-  BUFFER_SLACK = 64, // for a prefix
+  BUFFER_SLACK = 64, // for the length that precedes a row
   MAX_THREADS = 128,
-  CHUNK_COLUMNS = 8, // of a file by column: as doubles they fill a cache line of each row
+  CHUNK_COLUMNS = 8, // in a file stored by column: as doubles they fill a cache line
   BATCH = 256,       // cells converted at a time
   NEAR_BYTES = 4096, // a shorter gap between wanted rows costs less to read than to skip
-  RAGGED = -3        // a result besides those of disk.h
+  RAGGED = -3        // a result besides those of disk.h: a row has the wrong length
 };
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
   ck_matrix host;
   int handle;
   int64_t row_bytes;   // from a cell to the one below it
-  int64_t buffer_rows; // the stored rows of a tile that fit into a buffer
+  int64_t buffer_rows; // how many of the file's rows of a chunk fit into a buffer
 } file_job;
 
 // Rows of the piece, and columns of the source.
@@ -119,7 +119,7 @@ static void to_host_order(const ck_layout *layout, unsigned char *raw, int64_t b
     }
 }
 
-// The end of the rows from `first` on that one read brings.
+// The end of the rows from `first` on that lie close enough together to be fetched in one read.
 static int64_t end_of_near(const file_job *job, int64_t first, int64_t end) {
   const int32_t *kept = job->piece->source.kept;
   if (kept == NULL)

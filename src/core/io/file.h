@@ -12,15 +12,16 @@ typedef struct {
   ck_reader reader;
   const char *path;
   const char *label; // what messages call it
-  ck_layout layout;  // whose offset is that of the part's first row
-  const int32_t
-      *stored_columns; // by column only: NULL, or the stored column for each of the source's
-  double missing;      // the value that stands for NA, or NaN
-  bool is_mapped;      // by others, so that its time of change says nothing
+  ck_layout layout;  // its offset is that of the part's first row
+  // NULL, or the stored column for each of the source's. Only for a file stored by column.
+  const int32_t *stored_columns;
+  double missing; // the value that stands for NA, or NaN if none does
+  bool is_mapped; // by another package, so its modification time says nothing
   ck_stamp stamp;
 } ck_file;
 
-// Sets `reader` and the stamp's time, given the rest. A read fails if the file has changed since.
+// Sets `reader` and the stamp's time, once the other members are filled in. Later reads fail if the
+// file has changed since.
 void ck_file_start(ck_file *file);
 
 // As ck_parse_header, for a path.

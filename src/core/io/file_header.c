@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-// Whole numbers stop growing here, far above any limit.
+// Parsed numbers saturate at this value, far above any limit, so that they cannot overflow.
 #define HUGE_COUNT INT64_C(100000000000000000)
 
 typedef struct {
@@ -79,7 +79,7 @@ static bool parse_shape(cursor *text, dictionary *found) {
     int64_t extent = 0;
     if (!open || !whole_number(text, &extent))
       return false;
-    (void)consume(text, "L"); // Python 2 wrote it
+    (void)consume(text, "L"); // the suffix of Python 2's long integers
     if (found->rank < 2)
       found->shape[found->rank] = extent;
     open = token(text, ",");

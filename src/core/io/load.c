@@ -1,5 +1,5 @@
-// Sends each part of a source its own way: the back end reads the host's columns itself, arrays are
-// copied within it, and all else passes through a stage on the host.
+// Loads each part of a source by its kind. The back end reads columns in host memory itself, arrays
+// are copied within the back end, and all other parts pass through a staging matrix on the host.
 #include "core/io/load.h"
 
 #include "core/array/array.h"
@@ -19,8 +19,8 @@
 
 enum {
   STAGING_CELLS = 1 << 21,
-  LISTED_ROWS = 1 << 16,     // of an array at a time: their offsets take room in the back end
-  DOWNLOADED_CELLS = 1 << 16 // from an array at a time, for the same reason
+  LISTED_ROWS = 1 << 16,     // gathered from an array at a time: their offsets need back-end memory
+  DOWNLOADED_CELLS = 1 << 16 // from an array at a time, through a copy in the back end
 };
 
 static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
@@ -30,7 +30,7 @@ static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
   return matrix;
 }
 
-// `cells` is in the back end.
+// Copies a piece of an array to `cells`, in the back end, in row-major order.
 static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_dtype type) {
   const ck_view *view = piece->part->view;
   const int64_t count = piece->source.rows;
@@ -99,8 +99,8 @@ static ck_span span_in_columns(const ck_source *source, int64_t first, int64_t m
   return span;
 }
 
-// Loads some rows from *first on, and moves that past them. The stage is taken on its first use.
-// It has the matrix's own layout and type, so a plain copy empties it.
+// Loads one block of rows from *first on, and advances *first past it. The staging matrix is
+// allocated on first use. It has the layout and type of `matrix`, so a plain upload transfers it.
 static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix matrix,
                             ck_matrix *staging, int64_t *first) {
   ck_backend *backend = scope->backend;

@@ -1,4 +1,4 @@
-// The block reader: brings the rows of any source into a back end or to the host. Each call polls
+// Copies the rows of any source, block by block, into a back end or to the host. Each call polls
 // the back end's hooks, and calls with different back ends may share a source.
 #ifndef CK_CORE_IO_LOAD_H
 #define CK_CORE_IO_LOAD_H
@@ -13,10 +13,10 @@
 // Fills the first source->rows rows of a matrix in the back end.
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix);
 
-// The same for a matrix on the host. It polls once, so it is for a block of rows.
+// The same for a matrix on the host. It polls only once, so give it one block of rows at a time.
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host);
 
-// A matrix on the host for one block of the source's rows.
+// Allocates a matrix on the host for one block of the source's rows.
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
                            ck_matrix *staging);
 

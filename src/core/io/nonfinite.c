@@ -14,7 +14,7 @@
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
 
-// Of a sparse part at a time, whose zeros are never made.
+// The rows of a sparse part to scan at a time. Only its entries are read, so it needs no staging.
 enum { SPARSE_ROWS = 1 << 16 };
 
 typedef struct {

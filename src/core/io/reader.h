@@ -1,4 +1,5 @@
-// What the block reader asks of each kind of part, and what those kinds share.
+// The interface through which io/load.c reads files and other parts, and the helpers that readers
+// share.
 #ifndef CK_CORE_IO_READER_H
 #define CK_CORE_IO_READER_H
 
@@ -9,7 +10,7 @@
 #include "core/data/source.h"
 #include "core/math/dtype.h"
 
-// Rows in use that all lie in one part.
+// A piece: a slice of a source whose rows all lie in one part.
 typedef struct {
   const ck_part *part;
   ck_source source;
@@ -34,7 +35,7 @@ struct ck_reader {
   ck_status (*read)(ck_backend *backend, const ck_piece *piece, ck_matrix host);
 };
 
-// Writes `count` values, `step` cells apart.
+// Rounds `count` values to `type`, and writes them `step` cells apart.
 void ck_store_cells(const double *values, int64_t count, void *to, ck_dtype type, int64_t step);
 
 // Fills a matrix on the host from parts that have `columns`.

@@ -1,5 +1,5 @@
-// Each cluster's exact sums and weight in one flat buffer, and the steps on it that all back ends
-// share. Two buffers of one layout merge by adding their cells.
+// Each cluster's exact sums and weight in one flat buffer of limbs, and the steps on it that all
+// back ends share. Two buffers of the same layout are merged by adding them cell by cell.
 #ifndef CK_CORE_MATH_CLUSTER_SUMS_H
 #define CK_CORE_MATH_CLUSTER_SUMS_H
 
@@ -7,15 +7,15 @@
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
 
-// The cells hold k records of sums, then k + 1 weights, then a count. The last weight and the count
-// are those of the rows that moved.
+// `cells` holds k records of column sums, one for each cluster; then the k clusters' weights; then
+// the total weight of the rows that changed cluster; and last the number of those rows.
 typedef struct {
   int64_t *cells;
-  int64_t size;
+  int64_t size;  // of `cells`
   int64_t width; // cells in a record
   int32_t k;
   int32_t columns;
-  const ck_limb_layout *layouts; // one for each column
+  const ck_limb_layout *layouts; // where each column's sum lies in a record
   ck_limb_layout weight;
 } ck_cluster_sums;
 
@@ -23,7 +23,7 @@ CK_SHARED int64_t ck_weight_cell(const ck_cluster_sums *sums, int32_t cluster) {
   return sums->k * sums->width + (int64_t)cluster * sums->weight.limbs;
 }
 
-// A row's weight, whose digits are 0 if it has none.
+// A row's weight in binary form: 1 if `weights` is NULL. A weight of zero has `digits` 0.
 CK_SHARED ck_binary ck_row_weight(const double *weights, int64_t row) {
   const ck_binary plain = {weights == NULL ? 1U : 0U, 0, false};
   return weights == NULL || weights[row] == 0 ? plain : ck_split(weights[row]);

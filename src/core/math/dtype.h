@@ -18,7 +18,7 @@ typedef enum {
 
 typedef uint16_t ck_half;
 
-// R's NA is a NaN whose low bits spell 1954. So are those of the narrow types.
+// R's NA is a NaN with 1954 in its low bits. Singles and halves mark NA with the same bits.
 enum {
   CK_NA_MARK = 1954,
   CK_NA_SINGLE = 0x7fc00000 | CK_NA_MARK,

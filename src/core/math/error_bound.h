@@ -9,12 +9,13 @@
 // 2. Rounding. By the triangle inequality, |X - C| and |x - c| differ by at most the residuals
 //    |X - x| + |C - c|, which are measured when rounding. With 1, the best score gives an upper
 //    bound U on the distance to the nearest centre.
-// 3. Rivals. A centre within U of X has |C| <= |X| + U. That caps its norm and its residual, which
-//    is at most unit |c| + floor, however far out other centres lie. By 2 and then 1, its score is
-//    at most ck_score_limit(U). Centres above the limit are not nearest and do not tie.
-// 4. Range. A row with a cell outside the format's box has an infinite residual and so no limit. A
-//    centre outside is clamped to the box, which brings it nearer to every row inside: 3 holds for
-//    the clamped centre, and 2 yields no upper bound from it.
+// 3. Candidates. A centre within U of X has |C| <= |X| + U. That caps its norm and its residual,
+//    which is at most unit |c| + floor, however far out other centres lie. By 2 and then 1, its
+//    score is at most ck_score_limit(U). Centres above the limit are not nearest and do not tie.
+// 4. Range. Each back end clamps cells to a box, within which its scores cannot overflow. A row
+//    outside the box gets an infinite residual, and so has no limit. Clamping a centre brings it
+//    nearer to every row inside the box, so 3 holds for the clamped centre, but 2 yields no upper
+//    bound from it.
 // 5. Differences. Let B have the best score, and let C be no farther. Then |X - c| <= |X - b| + r,
 //    where r is the two centres' residuals, so |X - c|^2 - |X - b|^2 <= r (2 U + r). Putting x for
 //    X changes that difference by 2 (X - x).(c - b). So C's score is above B's by at most half of
@@ -36,7 +37,7 @@
 // The score of the centres that pad a tile. A limit that reaches it rules nothing out.
 #define CK_PADDING_SCORE 1e37F
 
-// The filter sees (value - origin[column]) * scale. The frame affects speed, never a result.
+// The filter works on (value - origin[column]) * scale. The frame affects speed, never a result.
 typedef struct {
   const double *origin;
   double scale;
@@ -49,14 +50,16 @@ typedef struct {
 } ck_rounded;
 
 typedef struct {
-  float gamma;
+  float gamma; // the relative error of a score, as in step 1
   float unit;  // a format's relative rounding error, at most 2^-11
-  float floor; // the norm of what flushing small cells to zero can take from a vector
-  // The largest over all centres, the residual measured from the clamped centre.
+  float floor; // the largest norm that flushing small cells to zero can remove from a vector
+  // The largest square and residual over all centres. A clamped centre's residual is measured from
+  // the clamped centre here.
   ck_rounded worst;
 } ck_filter;
 
-// From sums in double. The term in `square` covers the rounding of value - origin.
+// From a copy's squared norm and squared residual, both summed in double. The term in sqrt(square)
+// covers the rounding of value - origin.
 CK_SHARED ck_rounded ck_rounded_of(double square, double residual_square) {
   const float residual = (float)(sqrt(residual_square) + 0x1p-50 * sqrt(square));
   const ck_rounded rounded = {(float)square, residual * CK_REL_MARGIN + CK_ABS_MARGIN};
@@ -67,7 +70,8 @@ CK_SHARED float ck_least(float a, float b) {
   return a < b ? a : b;
 }
 
-// A GPU's quick root is off by at most 2^-23 of its value, which the margins allow for.
+// The square root, or 0 for a negative number. A GPU's approximate root is off by at most 2^-23 of
+// its value, which the margins allow for.
 CK_SHARED float ck_sqrt(float square) {
 #ifdef __CUDA_ARCH__
   float root;
@@ -78,12 +82,13 @@ CK_SHARED float ck_sqrt(float square) {
 #endif
 }
 
+// The noise of step 1.
 CK_SHARED float ck_noise(const ck_filter *filter, float row_norm, float centre_norm) {
   const float both = row_norm + centre_norm;
   return filter->gamma * centre_norm * (row_norm + both) + 0x1p-21F * both * both;
 }
 
-// An upper bound on the distance from a row to a centre with this score.
+// Step 2: an upper bound on the distance from a row to a centre with this score.
 CK_SHARED float ck_upper_bound(const ck_filter *filter, ck_rounded row, ck_rounded centre,
                                float score) {
   const float noise = ck_noise(filter, ck_sqrt(row.square), ck_sqrt(centre.square));
@@ -93,15 +98,17 @@ CK_SHARED float ck_upper_bound(const ck_filter *filter, ck_rounded row, ck_round
 // What steps 1 and 2 must allow for any centre within `distance` of a row.
 typedef struct {
   float noise;
-  float residuals;
+  float residuals; // the row's and the centre's together
   float centre_norm;
   float centre_residual;
 } ck_allowance;
 
+// `norm`, or the largest norm of any centre if that is smaller.
 CK_SHARED float ck_max_centre_norm(const ck_filter *filter, float norm) {
   return ck_least(ck_sqrt(filter->worst.square) * CK_REL_MARGIN, norm);
 }
 
+// The largest residual that a centre of at most this norm can have.
 CK_SHARED float ck_max_centre_residual(const ck_filter *filter, float norm) {
   return ck_least(filter->worst.residual, (filter->unit * norm + filter->floor) * CK_REL_MARGIN);
 }
@@ -117,14 +124,15 @@ CK_SHARED ck_allowance ck_allowance_within(const ck_filter *filter, ck_rounded r
   return allowance;
 }
 
-// No centre within `distance` of the row has a higher score. Infinite if `distance` is.
+// Step 3: no centre within `distance` of the row has a higher score. Infinite if `distance` is.
 CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float distance) {
   const ck_allowance allowance = ck_allowance_within(filter, row, distance);
   const float rounded = (distance + allowance.residuals) * CK_REL_MARGIN;
   return (rounded * rounded + allowance.noise - row.square) / 2;
 }
 
-// No centre that is as near as `best` has a higher score. `upper` is ck_upper_bound of its `score`.
+// The lower of the limits of steps 3 and 5: no centre that is as near as `best` has a higher score.
+// `score` is that of `best`, and `upper` is its ck_upper_bound().
 CK_SHARED float ck_limit_from_best(const ck_filter *filter, ck_rounded row, ck_rounded best,
                                    float score, float upper) {
   const ck_allowance other = ck_allowance_within(filter, row, upper);
@@ -136,7 +144,7 @@ CK_SHARED float ck_limit_from_best(const ck_filter *filter, ck_rounded row, ck_r
   return ck_least(score + margin * (1 + 0x1p-18F), ck_score_limit(filter, row, upper));
 }
 
-// An upper bound in the frame's units, from a reference distance.
+// Converts a reference distance, a square, to a distance in the frame's units, rounded up.
 CK_SHARED float ck_framed_distance(double square, double scale) {
   const double distance = sqrt(square) * scale;
   return distance < 0x1p100 ? (float)distance * CK_REL_MARGIN + CK_ABS_MARGIN : INFINITY;

@@ -1,7 +1,8 @@
 // Sums of doubles without rounding, which therefore do not depend on the order of their terms.
 //
-// A sum is a row of 64-bit limbs, where limb i counts units of 2^(low + 32 i). A term adds less
-// than 2^32 to any limb, so fewer than 2^31 terms need no carry, and can be added by any thread.
+// A sum is a superaccumulator: a fixed-point number in 64-bit limbs, where limb i counts units of
+// 2^(low + 32 i). A term adds less than 2^32 to any limb, so fewer than 2^31 terms need no carry,
+// and any thread can add any term.
 #ifndef CK_CORE_MATH_EXACT_SUM_H
 #define CK_CORE_MATH_EXACT_SUM_H
 
@@ -32,7 +33,7 @@ CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
 #endif
 }
 
-// Adds sign * digits * 2^place units.
+// Adds sign * digits * 2^place units of the lowest limb.
 CK_SHARED void ck_add_digits(int64_t *cells, ck_limb_layout layout, uint64_t digits, int32_t place,
                              int64_t sign) {
   const int32_t shift = place & 31;
@@ -67,7 +68,8 @@ CK_SHARED ck_double_double ck_two_sum(double a, double b, int32_t exponent) {
   return result;
 }
 
-// Carries through the limbs twice: for the sign, then to gather digits that cannot cancel.
+// The value of a sum. It propagates the carries twice: first to find the sign, and then to add up
+// the digits of the magnitude, which are all positive and so cannot cancel.
 CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout layout) {
   int64_t carry = 0;
   for (int32_t i = 0; i < layout.limbs; i++)
@@ -95,8 +97,8 @@ CK_SHARED double ck_upper_half(double value) {
   return scaled - (scaled - value);
 }
 
-// a / b rounded once, but for an error near 2^-100: equal rows have themselves as their mean, and
-// integers have the mean that a division of their sum gives.
+// a / b, rounded once, apart from a relative error near 2^-100. So the mean of equal rows is that
+// row, and the mean of integers is what dividing their sum gives.
 CK_SHARED double ck_quotient(ck_double_double a, ck_double_double b) {
   const double q = a.head / b.head;
   const double product = q * b.head;

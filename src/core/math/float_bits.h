@@ -52,7 +52,7 @@ CK_SHARED uint64_t ck_mulhi(uint64_t a, uint64_t b) {
   return (a >> 32) * (b >> 32) + (lower >> 32) + (upper >> 32);
 }
 
-// For a value other than zero. The digits come out odd.
+// Splits a nonzero value so that `digits` is odd.
 CK_SHARED ck_binary ck_split(double value) {
   const uint64_t bits = ck_bits(value);
   const uint64_t hidden = (uint64_t)1 << 52;

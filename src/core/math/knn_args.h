@@ -1,5 +1,5 @@
-// A search for neighbours as back ends see it, and the steps that they share: the test that skips a
-// cluster, and the heap of a query's nearest.
+// The arguments of a back end's search for neighbours, and the steps that all back ends share:
+// skipping a cluster, ordering the clusters, and writing the result.
 #ifndef CK_CORE_MATH_KNN_ARGS_H
 #define CK_CORE_MATH_KNN_ARGS_H
 
@@ -9,29 +9,30 @@
 
 #include <math.h>
 
-// The filter is aimed at the samples, in the order of their clusters. A span lists queries in that
-// order too, by their rows in the matrix.
+// The samples are the filter's prepared centres, and their positions are in order of cluster. The
+// span lists the queries in that order too, by their rows in the matrix.
 typedef struct {
   int32_t k;
-  int64_t first_query; // 0 if the queries are the samples
+  int64_t first_query; // its row in the matrix; 0 if the queries are the samples
   int64_t queries;
 
   int32_t clusters;
   const double *centres;
   const int32_t *starts;   // cluster c has the positions from starts[c] to starts[c + 1]
   const ck_pair *farthest; // each cluster's farthest sample
-  const int32_t *labels;   // of every row
-  const double *offsets;   // its reference distance to its centre
+  const int32_t *labels;   // each row's cluster
+  const double *offsets;   // each row's reference distance to its cluster's centre
 
-  int32_t *index;    // queries x k, by column, from 1
-  double *distances; // NULL, or likewise: unsquared, times 2^shift
+  int32_t *index;    // the result: queries x k, by column, counting from 1
+  double *distances; // NULL, or of the same shape: square roots, times 2^shift
   int32_t shift;
-  bool squared;      // leaves the distances as reference distances instead
+  bool squared;      // writes the reference distances as they are instead
   int64_t *examined; // counts pairs of a query and a sample
 } ck_knn_args;
 
-// The triangle inequality: whether a reference distance is beyond `radius`, a sum of unsquared
-// ones. The margins cover their rounding, and what underflows in their squares.
+// The test of the triangle inequality: whether the reference distance `distance`, a square, is
+// certainly beyond `radius`, a sum of distances that are not squared. The margins cover the
+// rounding of those distances, and what underflows in their squares.
 CK_SHARED bool ck_beyond(double distance, double radius) {
   const double safe = radius * (1 + 0x1p-28) + 0x1p-500;
   return distance > safe * safe;
@@ -41,8 +42,8 @@ CK_SHARED double ck_radius(const ck_knn_args *knn, int32_t cluster) {
   return sqrt(knn->farthest[cluster].distance);
 }
 
-// The clusters in the order home, home + 1, home - 1, and so on, around the ends. Clusters with
-// near numbers mostly lie near each other.
+// The nth cluster to probe, in the order start, start + 1, start - 1, and so on, wrapping around at
+// the ends. Clusters with close numbers mostly lie near each other.
 CK_SHARED int32_t ck_nth_probe(const ck_knn_args *knn, int32_t start, int32_t n) {
   const int32_t cluster = n % 2 == 1 ? start + (n + 1) / 2 : start - n / 2;
   return cluster < 0 ? cluster + knn->clusters
@@ -57,7 +58,7 @@ CK_SHARED void ck_write_neighbour(const ck_knn_args *knn, int64_t row, int64_t r
     knn->distances[cell] = knn->squared ? pair.distance : ck_scale(sqrt(pair.distance), knn->shift);
 }
 
-// Empties a heap into the result, last first.
+// Empties a query's heap into the result, farthest neighbour first.
 CK_SHARED void ck_write_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap) {
   for (int32_t rank = knn->k - 1; rank >= 0; rank--) {
     ck_write_neighbour(knn, row, rank, heap[0]);

@@ -16,8 +16,9 @@ typedef struct {
   int32_t shift;
 } ck_norm;
 
-// A mean that is a unit vector but for rounding is left as it is, so that the centre of equal rows
-// is that row.
+// A vector's length, scaled if its squares would overflow or underflow. A mean that is a unit
+// vector up to rounding gets the length 1, and so stays as it is: the centre of equal rows is that
+// row.
 CK_SHARED ck_norm ck_norm_of(const double *values, int32_t columns, bool is_mean) {
   double sum = 0;
   double largest = 0;
@@ -40,7 +41,8 @@ CK_SHARED ck_norm ck_norm_of(const double *values, int32_t columns, bool is_mean
   return norm;
 }
 
-// Rows whose mean is zero cost the same from every unit centre, so the first axis serves.
+// One cell of the unit vector. A zero vector becomes the first axis: rows whose mean is zero have
+// the same cost for every unit centre, so any will do.
 CK_SHARED double ck_unit_cell(double value, int32_t column, ck_norm norm) {
   if (norm.length == 0)
     return column == 0 ? 1 : 0;
@@ -55,8 +57,8 @@ CK_SHARED bool ck_make_unit(double *values, int32_t columns, bool is_mean) {
   return norm.length != 0;
 }
 
-// The angle between unit vectors, accurate when it is small. Only the host takes it, since a GPU's
-// arcsine may round differently.
+// The angle between unit vectors that are `chord` apart, accurate even when it is small. Only the
+// host computes it, since a GPU's arcsine may round differently.
 static inline double ck_angle(double chord) {
   return 2 * asin(fmin(chord / 2, 1));
 }

@@ -1,4 +1,4 @@
-// What arrays compute from one or two cells, and how they fold many into one, by R's rules for NA.
+// The elementwise operators and the reductions (folds) of arrays, by R's rules for NA.
 #ifndef CK_CORE_MATH_OPERATORS_H
 #define CK_CORE_MATH_OPERATORS_H
 
@@ -30,7 +30,8 @@ CK_SHARED bool ck_is_maths(ck_operator op) {
   return op >= CK_OP_POWER;
 }
 
-// Hardware need not carry NA's mark through arithmetic.
+// Makes a NaN result NA if an operand was NA. Hardware need not keep a NaN's payload, which is all
+// that tells the two apart.
 CK_SHARED double ck_keep_na(double result, double a, double b) {
   return isnan(result) && (ck_is_na(a) || ck_is_na(b)) ? ck_na() : result;
 }
@@ -79,7 +80,7 @@ CK_SHARED double ck_plain_number(ck_operator op, double a, double b) {
   }
 }
 
-// Where a or b is NA or NaN.
+// The result of a plain operator when a or b is NA or NaN.
 CK_SHARED double ck_plain_missing(ck_operator op, double a, double b) {
   if (op == CK_OP_COPY || op == CK_OP_COPY_WHERE)
     return a;
@@ -111,7 +112,7 @@ CK_SHARED double ck_power(double a, double b) {
   return pow(a == 0 ? 0 : a, b);
 }
 
-// The remainder has the divisor's sign, and the quotient goes with it.
+// R's %% and %/%. The remainder has the divisor's sign, and the quotient is rounded down to match.
 CK_SHARED double ck_divide_whole(double a, double b, bool remainder) {
   const double rest = fmod(a, b);
   const bool wraps = rest != 0 && (rest < 0) != (b < 0);
@@ -182,7 +183,7 @@ CK_SHARED double ck_maths(ck_operator op, double a, double b) {
   return ck_keep_na(ck_maths_number(op, a, b), a, b);
 }
 
-// Folds are by ADD, MULTIPLY, LEAST or MOST.
+// The identity of a fold, which is by ADD, MULTIPLY, LEAST or MOST.
 CK_SHARED double ck_fold_start(ck_operator op) {
   if (op == CK_OP_ADD || op == CK_OP_MULTIPLY)
     return op == CK_OP_MULTIPLY;

@@ -1,4 +1,4 @@
-// Random numbers from a counter, and the whole-number tickets by which rows are drawn.
+// Random numbers from a counter (SplitMix64), so that any thread can compute any draw directly.
 #ifndef CK_CORE_MATH_RNG_H
 #define CK_CORE_MATH_RNG_H
 
@@ -30,7 +30,7 @@ CK_SHARED double ck_random_uniform(ck_random *random) {
   return (double)(ck_random_bits(random) >> 11) * 0x1p-53;
 }
 
-// The bits of the draw at `index`, after `random`.
+// What ck_random_bits() would return after `index` earlier calls on `random`.
 CK_SHARED uint64_t ck_random_at(ck_random random, int64_t index) {
   random.counter += (uint64_t)index * 0x9e3779b97f4a7c15U;
   return ck_random_bits(&random);

@@ -6,28 +6,33 @@
 
 #include <math.h>
 
-// A row or a slot, a centre or a sample, and the reference distance between them.
+// `query` is a row or a slot, `id` is a centre or a sample, and `distance` is the reference
+// distance between them.
 typedef struct {
   int32_t query;
   int32_t id;
   double distance;
 } ck_pair;
 
+// The order of all results: by distance, and among equals by the lower id.
 CK_SHARED bool ck_precedes(ck_pair a, ck_pair b) {
   return a.distance < b.distance || (a.distance == b.distance && a.id < b.id);
 }
 
+// A placeholder that every real pair precedes.
 CK_SHARED ck_pair ck_no_pair(void) {
   const ck_pair none = {0, INT32_MAX, INFINITY};
   return none;
 }
 
-// Samples ascend within a cluster. So none from `sample` on can displace an earlier duplicate.
+// Whether the rest of a cluster, from `sample` on, cannot change a heap whose k-th pair is `last`.
+// That is so if `last` is at distance 0 and has a lower id, since ids ascend within a cluster.
 CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
   return last.distance == 0 && last.id < sample;
 }
 
-// A heap has its last pair on top, and starts full of ck_no_pair(). This replaces the top.
+// Replaces the top of a max-heap, which is the last of its pairs in the order of ck_precedes(). A
+// new heap is filled with ck_no_pair().
 CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
   int64_t at = 0;
   for (int64_t child = 1; child < size; child = 2 * at + 1) {
@@ -40,7 +45,7 @@ CK_SHARED void ck_heap_replace(ck_pair *heap, int64_t size, ck_pair pair) {
   heap[at] = pair;
 }
 
-// Merges `count` pairs into a full list of k, whose last ones drop out.
+// Merges `count` sorted pairs into a sorted list of k, and keeps the first k.
 static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *extra, int64_t count) {
   int64_t kept = 0;
   int64_t added = 0;

@@ -1,4 +1,4 @@
-// Counts an urn's tickets on the host, and serves a shard's part of a draw.
+// The host's loops over all sampling weights, for the CPU back end and for shards.
 #include "core/math/weighted_sample.h"
 
 #include "core/base/base.h"

@@ -1,23 +1,27 @@
-// The host's steps in drawing from an urn, for the CPU back end and for shards.
+// Draws rows with probability in proportion to their sampling weights.
+//
+// The weights are scaled by a power of two and truncated to integers, so that their running totals
+// are exact, and the same in any order of addition. A draw picks an integer below the grand total,
+// and finds the row whose range of the running total contains it.
 #ifndef CK_CORE_MATH_WEIGHTED_SAMPLE_H
 #define CK_CORE_MATH_WEIGHTED_SAMPLE_H
 
 #include "core/base/base.h"
 #include "core/math/float_bits.h"
 
-// A row's mass is its weight times its distance, and 0 at distance 0. It holds tickets in
-// proportion; they are integers, so their running sums are the same in any order.
+// A row's sampling weight is its own weight times its distance.
 typedef struct {
   int64_t rows;
   const double *distances; // NULL counts as all 1
   const double *weights;   // likewise
-  int32_t weight_shift;    // brings the largest weight below 1
-  bool ignores_distance;   // a positive distance counts as 1
+  int32_t weight_shift;    // the power of two that brings the largest weight below 1
+  bool ignores_distance;   // every positive distance counts as 1, and 0 still as 0
 } ck_sampler;
 
-// Back ends sum the tickets of this many rows at a time.
+// A running total is stored for each block of this many rows.
 enum { CK_SAMPLER_BLOCK = 64 };
 
+// A product that underflows becomes the smallest positive double, so it is 0 only if a factor is.
 CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
   const double distance = sampler->distances == NULL ? 1 : sampler->distances[row];
   const double factor = sampler->ignores_distance && distance > 0 ? 1 : distance;
@@ -27,7 +31,8 @@ CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
   return weight == 0 && factor > 0 && sampler->weights[row] > 0 ? 0x1p-1074 : weight;
 }
 
-// The power of two that makes tickets of masses: as fine as keeps their total below 2^63.
+// The power of two that scales sampling weights to integers. It is as large as it can be while
+// `rows` weights of the largest size are sure to add up to less than 2^63.
 CK_SHARED int32_t ck_int_weight_shift(const ck_sampler *sampler, double largest_weight) {
   if (largest_weight == 0)
     return 0;
@@ -38,7 +43,8 @@ CK_SHARED int64_t ck_int_weight(const ck_sampler *sampler, int32_t shift, int64_
   return (int64_t)ck_scale(ck_sampling_weight(sampler, row), shift);
 }
 
-// The row that holds a ticket. `running` has the tickets up to and with each block.
+// The first row at which the running total of integer weights exceeds `target`. running[b] is that
+// total at the end of block b.
 CK_SHARED int32_t ck_sampler_find(const ck_sampler *sampler, int32_t shift, const int64_t *running,
                                   int64_t target) {
   int64_t low = 0;
@@ -57,7 +63,7 @@ CK_SHARED int32_t ck_sampler_find(const ck_sampler *sampler, int32_t shift, cons
   return (int32_t)row;
 }
 
-// The row that holds the ticket picked by 64 random bits, of which there are some.
+// Draws a row from 64 random bits. The total weight must be positive.
 CK_SHARED int32_t ck_sampler_draw(const ck_sampler *sampler, int32_t shift, const int64_t *running,
                                   uint64_t bits) {
   const int64_t total = running[ck_ceil_div(sampler->rows, CK_SAMPLER_BLOCK) - 1];

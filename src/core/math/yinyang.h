@@ -1,8 +1,9 @@
 // Bounds that carry over from pass to pass, so that a row skips the groups of centres that cannot
 // have come nearer than its own (Ding and others, "Yinyang K-Means", 2015).
 //
-// All are true distances in the frame's units, rounded outwards. A group is a run of positions in
-// the order in which the filter holds the centres, so skipping one skips whole tiles.
+// All bounds and drifts are distances, not squared, in the frame's units, and are rounded in the
+// safe direction. A centre's position is its place in the order in which the filter holds the
+// centres. A group is a range of positions, so skipping a group skips whole tiles.
 #ifndef CK_CORE_MATH_YINYANG_H
 #define CK_CORE_MATH_YINYANG_H
 
@@ -15,27 +16,30 @@ typedef struct {
   int32_t groups;
   int32_t group_size;
   const int32_t *order;     // the centre at each position
-  const int32_t *positions; // and the reverse
+  const int32_t *positions; // the position of each centre
   double *previous;         // the centres of the last pass
   float *drifts;            // how far each centre has moved since; 0 only if not at all
-  float *group_drifts;      // the most in each group
-  float *total_drifts;      // their sum over all passes
-  float *upper;             // for each row, to its own centre
-  // For each row and group, to the group's centres other than the row's own. It is stored with the
-  // group's travel added, so that it ages without being written.
+  float *group_drifts;      // the largest drift in each group
+  float *total_drifts;      // each group's sum of those over all passes
+  float *upper;             // for each row, a bound on the distance to its own centre
+  // For each row and group, a bound on the distance to the group's centres other than the row's
+  // own. It is stored with the group's total drift at that time added. The current bound is the
+  // stored value less the current total, so it needs no write in a pass that skips the group.
   float *lower;
   int64_t *examined; // counts pairs of a row and a group
-  bool initialised;  // if not, every row examines every group
+  bool initialised;  // by an earlier pass; if not, every row examines every group
 } ck_yinyang_bounds;
 
-// What a back end can offer: groups of whole tiles, and memory for each row.
+// How bounds should be set up on one back end, for given rows and k.
 typedef struct {
-  int32_t tile_centres;
-  int32_t min_group_size; // that is worth a bound
-  int64_t bytes_per_row;
-  int32_t block_factor; // primed blocks are this much longer, so that their rows sort into runs
-  int32_t min_passes;   // passes before a first trial, if a failed one costs several
-  bool worthwhile;      // a pass of this size costs enough for bounds to save any of it
+  int32_t tile_centres;   // a group's size must be a multiple of this
+  int32_t min_group_size; // a smaller group saves less than its bound costs
+  int64_t bytes_per_row;  // the most that a row's bounds may take
+  // Once bounds are initialised, a block is sized as if for 1 / block_factor of the centres. The
+  // longer block has more unpruned rows with the same centre, which can then share their groups.
+  int32_t block_factor;
+  int32_t min_passes; // before the first trial, where a failed trial costs several passes
+  bool worthwhile;    // whether a pass is long enough for bounds to save any time
 } ck_yinyang_config;
 
 CK_SHARED int32_t ck_centre_at(const int32_t *order, int32_t position) {
@@ -46,12 +50,15 @@ CK_SHARED uint32_t ck_all_groups(const ck_yinyang_bounds *bounds) {
   return UINT32_MAX >> (CK_MAX_GROUPS - bounds->groups);
 }
 
+// distance + drift, rounded up.
 CK_SHARED float ck_add_drift(float distance, float drift) {
   return drift > 0 ? (distance + drift) * CK_REL_MARGIN : distance;
 }
 
-// Ages a row's upper bound, and returns a bit for each group that it must examine. If neither its
-// centre nor a group has moved, the last pass settled that pair, however close it was.
+// Adds its centre's drift to a row's upper bound, and returns a bit for each group that the row
+// must examine. If there is any, its own centre's group is among them. A group is skipped if
+// neither it nor the row's centre has moved: the last pass decided between them, however close they
+// were.
 CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
                                         int32_t label) {
   const float drift = bounds->drifts[label];
@@ -70,15 +77,17 @@ CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t
   return groups == 0 ? 0 : groups | 1U << (bounds->positions[label] / bounds->group_size);
 }
 
-// How one row's scores become lower bounds. The allowance holds for the centres within `cap`, and
-// the others are beyond the bound anyway.
+// Turns one row's scores into lower bounds on distances, by steps 1 and 2 of math/error_bound.h.
+// The allowance for error holds only for centres within `cap` of the row. A bound is never above
+// `cap`, so it holds for the other centres too.
 typedef struct {
-  float square; // less the noise
+  float square; // the row's squared norm, less the allowance for arithmetic
   float residuals;
   float cap;
 } ck_lower_rule;
 
-// A few times the row's norm is far enough, or for a row near the origin a few typical cells.
+// A cap of a few times the row's norm loses little. For a row near the origin, the 64 adds a few
+// typical cells.
 CK_SHARED ck_lower_rule ck_lower_rule_of(const ck_filter *filter, ck_rounded row) {
   const float cap = 4 * ck_sqrt(row.square) + 64;
   const ck_allowance allowance = ck_allowance_within(filter, row, cap);
@@ -86,7 +95,8 @@ CK_SHARED ck_lower_rule ck_lower_rule_of(const ck_filter *filter, ck_rounded row
   return rule;
 }
 
-// Records that no centre of the group, the row's own apart, scores below `score`.
+// Sets a row's lower bound for a group, given that no centre of it scores below `score`, except
+// perhaps the row's own.
 CK_SHARED void ck_set_lower(const ck_yinyang_bounds *bounds, int64_t row, ck_lower_rule rule,
                             int32_t group, float score) {
   const float lower =

@@ -11,7 +11,7 @@ typedef struct {
   double *values;
 } ck_entries;
 
-// A centre's entries are listed if it has at most one in this many cells.
+// A centre's non-zeros are listed if it has at most one in this many cells.
 enum { CK_CELLS_PER_LISTED = 8 };
 
 static inline ck_entries ck_entries_of(const ck_matrix *matrix, int64_t row) {
@@ -41,14 +41,16 @@ static inline void ck_list_entries(const double *centre, int32_t columns, ck_ent
   list->count = count;
 }
 
-// Whether merging so many entries takes less time than so many panels of a kernel's `distances`. It
-// never does for a centre with too many to list, of which each row would merge `columns`.
+// Whether ck_merged_distance() over `entries` entries in all is faster than `panels` calls of a
+// kernel's `distances`. It is false for a centre with too many non-zeros to list, since that counts
+// as `columns` entries for each row.
 static inline bool ck_merging_is_faster(int64_t entries, int64_t panels, int32_t columns) {
   return 2 * entries < panels * columns;
 }
 
-// A column where both are zero adds zero, so leaving it out changes no rounding. Which vector's
-// entry comes next cannot be predicted, so no branch depends on that.
+// The reference distance between two sparse vectors. A column where both are zero adds zero, so
+// leaving it out changes no rounding. The processor cannot predict which vector's entry comes next,
+// so the loop multiplies by 0 or 1 instead of branching.
 static inline double ck_merged_distance(ck_entries a, ck_entries b) {
   static const double factors[2] = {0, 1};
   double sum = 0;

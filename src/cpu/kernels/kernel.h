@@ -1,8 +1,13 @@
-// The inner loops that each instruction set provides.
+// A kernel: the inner loops, compiled for one instruction set.
 //
-// Vector lanes hold rows, so that a row's best scores build up without any step across lanes. A
-// panel is a few vectors of rows, stored column after column. A tile is a few centres: first their
-// |c|^2 / 2, then their negated cells, column after column.
+// The filter is a matrix product of packed operands, as in BLIS. A panel is `panel_rows` rows,
+// stored column after column. A tile is `tile_centres` centres: first their |c|^2 / 2, then their
+// negated cells, column after column. One thread holds all scores of a panel against a tile in
+// registers. Vector lanes hold rows, so a row's lowest scores are found without any operation
+// across lanes.
+//
+// To add a kernel, write a file like kernel_avx2.c, declare its table at the end of this file, and
+// add that to `kernels` in cpu.c.
 #ifndef CK_CPU_KERNELS_KERNEL_H
 #define CK_CPU_KERNELS_KERNEL_H
 
@@ -11,19 +16,23 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
+// A set of a panel's rows is a 32-bit mask. Every kernel's `panel_rows` must divide this number,
+// and be at least 8.
 enum { CK_MAX_PANEL_ROWS = 32 };
 
-// Inside this box no score overflows, and above the floor no product is subnormal and slow.
+// In the frame's units, cells are clamped to CK_BOX in size, so that no score overflows. Those
+// below CK_FLUSH_BELOW become zero, so that no product is subnormal, which would be slow.
 #define CK_BOX 0x1p40
 #define CK_FLUSH_BELOW 0x1p-40
 
-// The two lowest scores of each row in a panel, and the centre with the lowest.
+// The two lowest scores of each row in a panel, and the position of the centre with the lowest.
 typedef struct {
   float best[CK_MAX_PANEL_ROWS];
   float second[CK_MAX_PANEL_ROWS];
   float centre[CK_MAX_PANEL_ROWS]; // exact, since CK_MAX_CLUSTERS is 2^24
 } ck_top2;
 
+// `count` consecutive tiles, which start at the position `first_centre`.
 typedef struct {
   const float *cells;
   int32_t columns;
@@ -31,14 +40,15 @@ typedef struct {
   int32_t count;
 } ck_tiles;
 
-// Cuts cells into the limbs of exact sums, for a group of columns at a time. A cutter is 1.5 * 2^52
-// of a limb's units. Adding it rounds a value to whole units, and leaves their number in the low
-// bits; what remains is exact, and goes to the next limb down.
+// Splits cells into the limbs of exact sums (math/exact_sum.h) by floating-point additions, for
+// CK_LIMB_GROUP columns at a time. A limb's extractor is the constant 1.5 * 2^52 in that limb's
+// units. Adding it to a value rounds the value to whole units, and leaves their number in the low
+// bits of the result. The remainder is exact, and goes on to the next limb down.
 enum { CK_LIMB_GROUP = 4 };
 
 typedef struct {
-  const double *constants; // one for each cell of a record
-  const int32_t *limbs;    // of each group
+  const double *constants; // one for each limb of a cluster's sums, in the same layout
+  const int32_t *limbs;    // the number in each group of columns
   int32_t columns;
 } ck_extractors;
 
@@ -46,21 +56,23 @@ typedef struct {
   const char *name;
   int32_t panel_rows;
   int32_t tile_centres;
-  bool (*usable)(void);
+  bool (*usable)(void); // whether this processor has the instructions
+  // Updates `lowest` with the scores of a panel against the tiles.
   void (*top2)(const float *panel, ck_tiles tiles, ck_top2 *lowest);
-  // For each centre, a bit for each row whose score is within its limit.
+  // Writes a mask for each centre of the tiles, with a bit for each row whose score against it is
+  // within that row's limit.
   void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *candidates);
   // The reference distances from a panel of doubles to one centre.
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
-  // Rounds whole vectors of a row's cells, all inside the box, into a lane of a panel. Returns how
-  // many cells that was.
+  // Rounds a row that needs no clamping into a lane of a panel, as far as its cells fill whole
+  // vectors. Returns how many cells that was; the caller rounds the rest.
   int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
-  // Takes a row from one record of sums and adds it to another. Either may be NULL.
+  // Subtracts a row from one cluster's sums and adds it to another's. Either may be NULL.
   void (*move_row)(const ck_extractors *extractors, const double *row, int64_t *from, int64_t *to);
-  // As `distances`, but goes on from the sums that earlier columns left.
+  // As `distances`, but adds to the sums of earlier columns.
   void (*add_distances)(const double *panel, const double *centre, int32_t columns, double *sums);
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
-  // sparse_search.c.
+  // sparse/assign.c.
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
 } ck_kernel;
 

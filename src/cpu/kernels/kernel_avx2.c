@@ -1,5 +1,5 @@
-// The AVX2 kernel. Sixteen rows by six centres fill 12 of the 16 registers with sums, enough to
-// keep two fused multiply-add units busy.
+// The AVX2 kernel. The scores of 16 rows by 6 centres fill 12 of the 16 registers, which is enough
+// independent sums to keep two fused multiply-add units busy. The rest hold the operands.
 #include "cpu/kernels/kernel.h"
 
 #ifdef CK_HAS_X86_KERNELS

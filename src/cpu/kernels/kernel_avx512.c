@@ -1,5 +1,5 @@
-// The AVX-512 kernel. Thirty-two rows by 12 centres fill 24 of the 32 registers with sums, for 14
-// loads to every 24 fused multiply-adds.
+// The AVX-512 kernel. The scores of 32 rows by 12 centres fill 24 of the 32 registers, so that a
+// column takes only 14 loads for 24 fused multiply-adds.
 #include "cpu/kernels/kernel.h"
 
 #ifdef CK_HAS_X86_KERNELS

@@ -1,7 +1,9 @@
 // The loops of kernel.h, compiled once for each instruction set. The including file defines
 //   TARGET, the functions' attributes;
 //   LANES, VECTORS and CENTRES: a panel has VECTORS * LANES rows, and a tile CENTRES centres;
-//   floats and doubles, vector types of one size, and the operations on floats used below.
+//   floats and doubles, vector types of one size;
+//   and these operations on floats: broadcast, multiply_add, minimum, maximum, where_less (each
+//   lane from `yes` if a < b, or else from `no`) and at_most (a bit for each lane where a <= b).
 #include "core/math/float_bits.h"
 #include "cpu/kernels/kernel.h"
 
@@ -22,7 +24,8 @@ INLINE void store(float *to, floats vector) {
   memcpy(to, &vector, sizeof vector);
 }
 
-// The scores of a panel against a tile, which stay in registers.
+// The scores of a panel against a tile, which stay in registers. Each column costs VECTORS loads
+// and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds.
 INLINE void score(const float *panel, const float *tile, int32_t columns,
                   floats scores[CENTRES][VECTORS]) {
   UNROLLED
@@ -116,7 +119,7 @@ static TARGET void add_distances(const double *panel, const double *centre, int3
   memcpy(out, sums, sizeof sums);
 }
 
-// A tile of many columns outgrows the nearer caches, so its lines are asked for some entries ahead.
+// A tile of many columns outgrows the inner caches, so the cells for a later entry are prefetched.
 static TARGET void sparse_scores(ck_entries row, const double *tile, double *out) {
   enum { AHEAD = 24, LINE = 8 };
   doubles scores[PARTS];
@@ -161,7 +164,7 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
 typedef double group_doubles __attribute__((vector_size(CK_LIMB_GROUP * sizeof(double))));
 typedef int64_t group_limbs __attribute__((vector_size(sizeof(group_doubles))));
 
-// Moves the limbs of a whole group, which start at `first` in a record.
+// Moves the cells of a full group of columns, whose limbs start at `first` in a cluster's sums.
 INLINE void move_group(const double *constants, const double *cells, int64_t first, int32_t limbs,
                        int64_t *from, int64_t *to) {
   group_doubles rest;

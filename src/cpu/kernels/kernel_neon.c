@@ -1,4 +1,5 @@
-// The NEON kernel. Sixteen rows by six centres fill 24 of the 32 registers with sums.
+// The NEON kernel. The scores of 16 rows by 6 centres fill 24 of the 32 registers, which leaves
+// four for a column of the rows and four for the centres' cells.
 #include "cpu/kernels/kernel.h"
 
 #ifdef CK_HAS_NEON_KERNEL

@@ -1,5 +1,6 @@
-// The kernel for any processor, in the generic vectors of GCC and Clang. Eight rows by four
-// centres leave half of 16 registers for the products, which need them without a fused operation.
+// The kernel for any processor, in the generic vectors of GCC and Clang. The scores of 8 rows by 4
+// centres fill only 8 of 16 registers, because without a fused multiply-add the products need
+// registers of their own.
 #include "cpu/kernels/kernel.h"
 
 #define TARGET

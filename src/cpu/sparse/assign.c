@@ -1,5 +1,5 @@
-// Labels compressed rows: a filter whose work follows their entries, then reference distances for
-// the centres that it leaves in doubt.
+// Assignment and range search for compressed rows: a filter whose work is in proportion to their
+// entries, then a recheck of the centres that it does not rule out.
 //
 // The filter works in double on the values as they are, so nothing is rounded beforehand and zeros
 // stay zeros. For a row x and a centre c in d columns, let u = 2^-53, Q = |x|^2 + |c|^2 and
@@ -14,8 +14,9 @@
 // 4. So a centre with R below L has S < (L - (1 - g) |x|^2) / 2. And one that is as near as the
 //    centre b has S <= S(b) + g (|x|^2 + |b|^2), however far out other centres lie.
 //
-// The (g - e) Q > 3 (d + 7) u Q to spare in 3 covers the higher orders and the rounding of the
-// limits in 4. Each product that underflows loses under 2^-1074, which DBL_MIN covers for them all.
+// Step 3 leaves (g - e) Q > 3 (d + 7) u Q unused, which covers the higher orders and the rounding
+// of the limits in step 4. Each product that underflows loses under 2^-1074, and the DBL_MIN in
+// those limits covers all of them.
 #include "cpu/sparse/assign.h"
 
 #include "core/backend/backend.h"
@@ -36,7 +37,8 @@
 
 #include <float.h>
 
-// A task takes its rows through one tile after another, so that a tile is read from a cache.
+// A thread compares a chunk of this many rows with one tile after another, so that the tile is read
+// from a cache.
 enum { CHUNK_ROWS = 1024 };
 
 typedef struct {
@@ -45,11 +47,14 @@ typedef struct {
   int32_t centre;
 } row_top2;
 
+// The g of the derivation above.
 static double relative_error(int64_t columns) {
   return (double)(columns + 4) * 0x1p-50;
 }
 
-// A tile has as many centres as a panel has rows: their first terms, then their cells by column.
+// The tile that starts at `centre`. Here vector lanes hold centres, so a tile has as many centres
+// as a panel of dense rows has rows. It holds their terms (1 - g) |c|^2 / 2, then their cells,
+// column after column.
 static double *tile_from(const ck_cpu_centres *centres, int64_t centre) {
   return centres->exact_tiles + centre * (centres->columns + 1);
 }
@@ -101,7 +106,7 @@ void ck_sparse_set_centres(const ck_backend *backend, const ck_cpu_centres *cent
     fill_tile(centres, width, first);
 }
 
-// A row in a slot, which is spread out over all columns only if that is needed.
+// The row in a slot. `cells` is its dense form, and is NULL until that is needed.
 typedef struct {
   int64_t slot;
   ck_entries entries;
@@ -120,8 +125,9 @@ static double square_of(ck_entries row) {
   return square;
 }
 
-// Returns a bit for each centre of a tile whose score is within the limit, and sets their reference
-// distances: one by one from their entries, or, where that would take longer, all side by side.
+// Returns a bit for each centre of a tile whose score is within the limit, and sets the reference
+// distances of those candidates. It merges the entries of each with the row's, or, where that would
+// take longer, runs the dense kernel on the whole tile.
 static uint32_t measure_candidates(const ck_assign_args *args, sparse_row *row, int32_t first,
                                    double limit, double *distances) {
   const ck_cpu_operands *operands = &args->operands;
@@ -151,7 +157,8 @@ static uint32_t measure_candidates(const ck_assign_args *args, sparse_row *row, 
   return candidates;
 }
 
-// Lists the row's pairs for `below`, or returns its nearest centre.
+// Measures a row against every centre whose score is within `limit`, and returns the nearest. In a
+// range search it also appends the pairs that are in range.
 static int32_t recheck(const ck_assign_args *args, sparse_row row, double limit) {
   ck_pair nearest = ck_no_pair();
   for (int32_t first = 0; first < args->operands.centres.k;

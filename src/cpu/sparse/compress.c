@@ -1,4 +1,5 @@
-// Makes compressed rows from a source whose parts are compressed by column.
+// Converts a source whose parts are in compressed sparse column (CSC) form to compressed rows
+// (CSR).
 #include "cpu/sparse/compress.h"
 
 #include "core/backend/backend.h"
@@ -18,23 +19,25 @@
 // Above one entry in this many cells the dense kernels are faster.
 enum { CELLS_PER_ENTRY = 6 };
 
-// A stretch of rows starts with a search in every column, so it takes many entries from each. It
-// has few enough rows for the ends that it writes to stay in a cache.
+// A thread reads a range of rows at a time. That starts with a binary search in every column, so
+// the range is long enough to take about COLUMN_ENTRIES entries from each. MOST_ENTRIES keeps it
+// short enough for the ends of its rows, where it writes, to stay in a cache.
 enum { COLUMN_ENTRIES = 256, MOST_ENTRIES = 1 << 24 };
 
-// One reading of the entries. It counts them, by row too if the matrix has `starts`; or, if the
-// matrix has `values`, it appends each to its row. A row's count or end is at starts[row + 1].
+// One scan of the entries. It always counts them. If the matrix has `starts` but no `values` yet,
+// it also counts each row's entries in starts[row + 1]. If it has both, it appends each entry to
+// its row, whose current end is starts[row + 1].
 typedef struct {
   const ck_source *source;
   ck_matrix matrix;
   const ck_part *part;
-  // With a list of kept rows: for each of the part's rows from `low` on, the first row in use that
-  // does not come before it.
+  // NULL unless the source has a list of kept rows. The part's row low + i is then used as the
+  // source's rows from first_kept[i] to before first_kept[i + 1], which may be none or several.
   int32_t *first_kept;
   int64_t low;
 } entry_scan;
 
-// Where a column's entries start, and at [1] where they end.
+// Points to the index of a column's first entry, which is followed by the index after its last.
 static const int32_t *column_starts(const ck_csc *stored, int32_t column) {
   return stored->starts +
          (stored->stored_columns == NULL ? column : stored->stored_columns[column]);
@@ -61,7 +64,7 @@ static void put_entry(const ck_matrix *matrix, int64_t row, int32_t column, doub
   matrix->values[at] = ck_as_held(matrix->type, value);
 }
 
-// Returns how many entries the span's rows have.
+// Scans the entries of the span's rows, and returns their number.
 static int64_t read_span(const entry_scan *job, ck_span span) {
   const ck_csc *stored = job->part->compressed;
   const int64_t end = span.first + span.count;
@@ -141,7 +144,8 @@ static ck_status read_parts(const ck_backend *backend, const ck_source *source, 
   return CK_OK;
 }
 
-// Whole parts decide whether to compress, so that all slices of a source take the same form.
+// The density of the whole parts decides whether to compress, and not that of the rows in use, so
+// that all slices of a source take the same form.
 int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *source, int32_t k) {
   int64_t entries = 0;
   int64_t rows = 0;
@@ -159,8 +163,8 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
     if (read_parts(&unpolled, source, (ck_matrix){0}, &entries) != CK_OK)
       return 0;
   }
-  // For each row its start, and its place among those that `measure` sorts; for each entry its
-  // column and value; for each cell of a centre its copy in a tile and its share of a list.
+  // A row takes its start, and its place in the sort of sparse/paired_distances.c. An entry takes
+  // its column and its value. A cell of a centre takes its copy in a tile and its share of a list.
   enum { ROW_BYTES = 12, ENTRY_BYTES = 12, CELL_BYTES = 10, THREAD_BYTES = 512 << 10 };
   const int64_t line = (int64_t)source->columns + 4;
   return source->rows * ROW_BYTES + (source->kept == NULL ? 0 : 4 * rows) + entries * ENTRY_BYTES +

@@ -1,6 +1,6 @@
-// Reference distances from compressed rows. A sparse centre's entries are merged with each row's.
-// A dense centre adds a rounded term in every column, so rows that share one are spread out side by
-// side in a panel, and go through the columns together.
+// Reference distances from compressed rows to their centres. A sparse centre's entries are merged
+// with each row's. A dense centre adds a rounded term in every column, so no column can be skipped:
+// the rows that share it are scattered into a dense panel, and go through the columns together.
 #include "cpu/sparse/paired_distances.h"
 
 #include "core/backend/backend.h"
@@ -14,15 +14,15 @@
 #include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
-// A panel holds this many columns at a time, which stay in the second-level cache.
+// The panel holds this many columns at a time, so that it stays in the second-level cache.
 enum { STRIP = 1024 };
 
 typedef struct {
   const ck_kernel *kernel;
   ck_paired_args paired;
   ck_span span;
-  double *panel; // zero between uses
-  ck_entries list;
+  double *panel;   // zero between uses
+  ck_entries list; // the current centre's non-zeros
 } distance_thread;
 
 static ck_entries row_at(const distance_thread *self, int32_t slot) {
@@ -33,6 +33,8 @@ static int32_t label_at(const ck_paired_args *paired, int64_t slot) {
   return paired->labels == NULL ? 0 : paired->labels[slot];
 }
 
+// For each strip of columns, writes the rows' entries into the panel, adds to the distances, and
+// zeros those entries again.
 static void measure_panel(const distance_thread *self, const double *centre, const int32_t *slots,
                           int64_t count) {
   const int32_t columns = self->paired.matrix.columns;
@@ -60,7 +62,7 @@ static void measure_panel(const distance_thread *self, const double *centre, con
     ck_record_distance(&self->paired, slots[lane], sums[lane]);
 }
 
-// For slots with one label.
+// Measures slots that all have the same label, by whichever method is faster.
 static void measure_run(distance_thread *self, const int32_t *slots, int64_t count) {
   const int32_t columns = self->paired.matrix.columns;
   const int64_t width = self->kernel->panel_rows;
@@ -86,7 +88,7 @@ static void measure_share(distance_thread *self, const int32_t *slots, int64_t c
   }
 }
 
-// The span's slots in order of their labels, or NULL.
+// The span's slots, sorted by label with a counting sort, or NULL if memory ran out.
 static const int32_t *sort_slots(ck_arena *arena, const ck_paired_args *paired, ck_span span) {
   const int64_t end = span.first + span.count;
   int64_t last = 0;
