@@ -1,4 +1,4 @@
-// Opens the CUDA back end: its memory, its copies and its table of operations.
+// Opens and closes the CUDA back end, and puts its table of operations together.
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
@@ -51,8 +51,9 @@ ck_status synchronize(ck_backend *backend) {
   return wait(gpu_of(backend));
 }
 
-// The pool gives memory back to the card when the stream is waited for. Work on arrays, which
-// prepares no rows and has the first lane, is left to run.
+// The pool gives memory back to the driver only when the stream is waited for, so closing waits.
+// The exception is work on arrays, which prepares no rows and uses the first stream slot: it is
+// left to run while R goes on.
 void close(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
   for (ck_scope *memory : {&gpu.list_memory, &gpu.bin_memory, &gpu.sum_memory})
@@ -110,12 +111,14 @@ constexpr ck_ops table() {
 
 constexpr ck_ops ops = table();
 
-// Rows of up to 256 columns are held in registers, unless the kernel is a streamed one.
+// A value of the option cudakmeans.kernel. The names that end in "-streamed" use the WideRows
+// configuration (filter/tile_config.cuh) however few the columns are, and "mma-64k" acts as a GPU
+// with 64 KB of shared memory would. They let tests reach those paths on any GPU.
 struct Kernel {
   const char *name;
   bool wgmma;
   bool wide_rows;
-  int64_t shared_bytes = INT64_MAX; // the most that a block may take
+  int64_t shared_bytes = INT64_MAX; // the most shared memory that a block may use
 };
 
 constexpr Kernel kernels[] = {{"wgmma", true, false},
@@ -124,7 +127,7 @@ constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"mma-streamed", false, true},
                               {"mma-64k", false, false, 64 << 10}};
 
-// Best first, and null past the last.
+// The kernel at `index` among those that the device can run, best first. Null past the last.
 const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
   // This variable has the driver ignore machine code, and the portable PTX lacks wgmma.
   static const char *const forced = getenv("CUDA_FORCE_PTX_JIT");

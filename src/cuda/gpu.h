@@ -1,4 +1,5 @@
-// The CUDA back end's entry points. A build without CUDA takes them from absent.c.
+// The CUDA back end's entry points, which are all that C code sees of it. A build without CUDA
+// takes them from absent.c.
 #ifndef CK_CUDA_GPU_H
 #define CK_CUDA_GPU_H
 
@@ -11,11 +12,11 @@
 CK_BEGIN_C
 
 typedef enum {
-  CK_GPU_READY,      // the driver lists at least one card
+  CK_GPU_READY,      // the driver lists at least one device
   CK_GPU_NOT_BUILT,  // this build has no CUDA
   CK_GPU_NO_DRIVER,  // no NVIDIA driver is loaded
   CK_GPU_OLD_DRIVER, // the driver is older than the runtime that this build carries
-  CK_GPU_NO_DEVICE,  // the driver shows no card
+  CK_GPU_NO_DEVICE,  // the driver shows no device
   CK_GPU_FORKED,     // the parent of this process had started CUDA
   CK_GPU_LOST,       // CUDA has failed for good in this process, for the reason in `detail`
   CK_GPU_FAILED      // CUDA did not start, for the reason in `detail`
@@ -37,61 +38,66 @@ typedef struct {
   int32_t multiprocessors;
   int64_t memory;
   int64_t shared_memory; // the most that a block can have
-  bool has_code;         // this build holds code that the card can run
+  bool has_code;         // this build has code that the device can run
 } ck_gpu_device;
 
-// Neither of these creates a context. Cards count from 0.
+// Neither of these creates a CUDA context. Devices are numbered from 0.
 ck_gpu_discovery ck_gpu_discover(void);
 ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *error);
 
-// Lets ck_gpu_discover() know of a fault that no call has met yet, such as one in another library's
-// kernel. It does not wait, and starts no card.
+// Lets ck_gpu_discover() know of a fatal error that no call has met yet, such as one in another
+// library's kernel. It does not wait, and starts no device.
 void ck_gpu_probe(void);
 
-// Whether this process has paid for a context already.
+// Whether this process has started a device already, so that a call need not wait for a new
+// context.
 bool ck_gpu_started(void);
 
 enum { CK_GPU_STREAM_SLOTS = 64 };
 
-// A back end is opened, used and closed on one thread. Those on different lanes or cards run at
-// once. Arrays use lane 0; another lane sees all that was done to them before it was opened, and
-// has finished its work when it is closed.
-// `threads` feed the upload; 0 for the default. `kernel` is NULL for the best, or a name to force.
+// A back end is opened, used and closed on one thread. A stream slot is a CUDA stream with its
+// buffers, and back ends on different stream slots or devices run at the same time. Arrays use
+// stream slot 0. A back end on another one sees all that was done to the arrays before it was
+// opened, and has finished its work when it is closed.
+//
+// `threads` is the number of host threads for copies, or 0 for the default. `kernel` is NULL for
+// the best kernel, or the name of one to force.
 ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
                       ck_backend **backend, ck_error *error);
 
-// The names that `kernel` takes on the first card, best first; NULL past the last.
+// The names that `kernel` can have on the first device, best first; NULL past the last.
 const char *ck_gpu_kernel_name(int32_t index);
 
-// out = x * scalar, by way of the card.
+// Computes out = x * scalar on the device, as a test that it works. `x` and `out` are on the host.
 ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
                           double *out, ck_error *error);
 
 ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error);
 
-// Frees a block that was taken on lane 0. In a forked child or on a lost GPU it is only forgotten.
+// Frees a block that was allocated on stream slot 0. In a forked child, or after a fatal error, the
+// block is only counted as freed.
 void ck_gpu_release(int32_t device, void *memory, int64_t bytes);
 
-// The pool's reserve, or 0 for a card that has not started. It does not ask the driver.
+// The pool's reserve, or 0 for a device that has not started. It does not ask the driver.
 int64_t ck_gpu_reserve(int32_t device);
 
-// A reserve that is raised is filled at once.
+// If the reserve is raised, the pool gets that memory from the driver at once.
 ck_status ck_gpu_set_pool(int32_t device, int64_t reserve, int64_t limit, ck_error *error);
 
-// Gives the pool's cached memory back to the card.
+// Gives the pool's cached memory back to the driver.
 ck_status ck_gpu_trim(int32_t device, ck_error *error);
 
-// Waits for all work on the card, that of other libraries included.
+// Waits for all work on the device, that of other libraries included.
 ck_status ck_gpu_synchronize(int32_t device, ck_error *error);
 
-// The card and the allocation that hold an address. Fails if it is not device memory.
+// Finds the device and the allocation that hold an address. Fails if it is not device memory.
 ck_status ck_gpu_locate(const void *address, int32_t *device, ck_extent *allocation,
                         ck_error *error);
 
 // Device allocations made and not yet freed.
 int64_t ck_gpu_live_blocks(void);
 
-// Frees the staging buffer and the pools. Call before the library is unloaded.
+// Frees the streams, the staging buffers and the pools. Call it before the library is unloaded.
 void ck_gpu_stop(void);
 
 CK_END_C

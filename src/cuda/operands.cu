@@ -1,4 +1,5 @@
-// Rounds rows and centres to half precision, and measures what the rounding lost.
+// Rounds rows and centres to half precision in the filter's layout, and measures the rounding
+// errors that its bound needs (core/math/error_bound.h).
 #include "cuda/operands.cuh"
 
 #include "core/backend/backend.h"
@@ -25,15 +26,17 @@
 namespace ck {
 namespace {
 
-// Cells are flushed to zero below the least normal half.
+// The smallest normal half. Smaller cells are flushed to zero.
 constexpr double floor_cell = 0x1p-14;
 
 struct Rounding {
-  ck_rounded rounded; // with the residual from the clamped vector
+  ck_rounded rounded; // its residual is measured from the clamped vector
   bool clamped;
 };
 
-// `lanes` lanes share a vector, four cells at a time. Row -1 is all zeros.
+// Shifts and scales a row to the frame, multiplies it by `sign`, clamps it to the box and rounds
+// it. `lanes` neighbouring lanes share the row. Each rounds four columns at a time, which make one
+// 8-byte store, and passes them to store(column, cells). Row -1 is all zeros, for padding.
 template <bool Narrow, class Store>
 __device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame frame,
                                  int32_t steps, double sign, int lanes, Store store) {
@@ -60,6 +63,8 @@ __device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame 
                   warp_sum(outside, lanes) > 0};
 }
 
+// `lanes` lanes own a row, so that a warp reads adjacent cells and has few idle lanes even if rows
+// are short. A row that was clamped gets an infinite residual, which takes it out of the filter.
 template <bool Narrow>
 __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
   const bool wide_rows = out.variant == Variant::wide_rows;
@@ -81,13 +86,15 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
   }
 }
 
-// Floats that are not negative order as their bits do.
+// For floats that are not negative, which order as their bits do. Reading first spares most threads
+// the atomic operation.
 __device__ inline void atomic_max_float(float *maximum, float value) {
   if (value > __ldcg(maximum))
     atomicMax(reinterpret_cast<int *>(maximum), __float_as_int(value));
 }
 
-// A warp owns a position. Cells are negated, so that the product adds to the bias.
+// A warp owns one position, which holds a centre or pads the last tile. Cells are negated and the
+// bias is |c|^2 / 2, so that bias + x.(-c) is the score.
 template <bool Narrow>
 __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out) {
   grid_dependency_sync();
@@ -116,10 +123,14 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
   out.rounded_centres[position] = result.rounded;
 }
 
-// Products of halves are exact in single precision. Hopper adds the 16 of a step and the running
-// sum with two spare bits and truncates, which loses at most 21 * 2^-25 of the sum of their sizes
-// (arXiv 2512.07004); 32 are allowed. Other cards add in smaller blocks with fewer spare bits, and
-// are allowed 128. The screen then overwrites a score's last five bits, and the bias is rounded.
+// The constants of the error bound for half precision.
+//
+// Products of halves are exact in single precision, so only the additions round. Hopper adds the 16
+// products of a step and the running sum with two spare bits, and truncates. That loses at most 21
+// * 2^-25 of the sum of their magnitudes (arXiv 2512.07004), and we allow 32 * 2^-25. Other GPUs
+// add in smaller blocks with fewer spare bits, and we allow them 128 * 2^-25. The constant term
+// covers the last five bits of a score, which the top2 kernel overwrites, and the rounding of the
+// bias.
 ck_filter half_filter(const ck_gpu_device &device, int32_t steps) {
   const float per_step = device.major == 9 ? 0x1p-20F : 0x1p-18F;
   const float adding = per_step * static_cast<float>(steps);
@@ -177,6 +188,7 @@ ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_r
   operands.biases = CK_ALLOC(scope, float, 2 * positions);
   operands.rounded_centres = CK_ALLOC(scope, ck_rounded, positions + 2);
   CK_TRY(ck_scope_check(scope));
+  // set_centres() swaps these two before its kernel runs, so `next_worst` is the one to zero.
   operands.worst = operands.rounded_centres + positions;
   operands.next_worst = operands.worst + 1;
   *prepared = reinterpret_cast<ck_prepared_centres *>(centres);

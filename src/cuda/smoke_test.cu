@@ -1,4 +1,4 @@
-// The smallest use of a card: a vector goes there, is multiplied, and comes back.
+// The smallest test that a device works: a vector is uploaded, multiplied and downloaded.
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/status.h"
@@ -10,7 +10,8 @@
 namespace ck {
 namespace {
 
-// NA is a NaN with a payload, which the card's arithmetic need not keep.
+// A thread owns one value at a time. R's NA is a NaN with a payload, which the GPU's arithmetic
+// need not keep, so a NaN is never multiplied.
 __global__ void multiply_kernel(double *values, int64_t count, double scalar) {
   for (int64_t i = thread_index(); i < count; i += thread_count())
     if (!isnan(values[i]))

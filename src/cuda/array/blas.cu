@@ -1,5 +1,5 @@
-// Products through cuBLAS. The library is opened on first use: linked, it would slow every loading
-// of the package, and its absence would prevent one.
+// Matrix products through cuBLAS. The library is opened on first use. If it were linked, it would
+// slow every loading of the package, and the package could not load without it.
 #include "cuda/array/blas.cuh"
 
 #include "core/backend/backend.h"

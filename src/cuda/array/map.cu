@@ -1,5 +1,5 @@
-// Maps and picks cells of strided arrays. One kernel takes any map; two others speed up arithmetic
-// on contiguous cells, and copies that transpose.
+// Element-wise maps, gathers and scatters on strided arrays. One kernel can do any map. Two others
+// are faster for arithmetic on contiguous cells, and for copies that transpose.
 #include "cuda/array/map.cuh"
 
 #include "core/backend/backend.h"
@@ -52,7 +52,8 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
   }
 }
 
-// The exponential of a narrow cell is the one that packed_kernel takes.
+// The exponential of a narrow cell uses the same function as packed_kernel, so that a result does
+// not depend on which kernel computed it.
 __device__ inline double maths(const ck_map &args, double a, double b) {
   const bool narrow = args.a.type == CK_DTYPE_SINGLE || args.a.type == CK_DTYPE_HALF;
   if (args.op == CK_OP_EXP && narrow && args.out.type == args.a.type && !isnan(a))
@@ -61,8 +62,9 @@ __device__ inline double maths(const ck_map &args, double a, double b) {
   return ck_maths(args.op, a, b);
 }
 
-// A thread owns `Count` steps of the loop, a block apart. Maths functions are long, so their kernel
-// holds one copy of them; plain operators need four loads in flight to fill the memory bus.
+// A thread owns `Count` steps of the loop at a time, 256 apart so that a warp's are adjacent. Plain
+// operators need four loads in flight to saturate the memory bus. Maths functions are long, so
+// their kernel has a `Count` of one, and one copy of their code.
 template <bool Maths, int Count>
 __global__ void strided_kernel(const __grid_constant__ ck_map args) {
   const int64_t start = int64_t{blockIdx.x} * threads * Count + threadIdx.x;
@@ -95,9 +97,9 @@ template <class Cell, class Real> __device__ inline Cell narrow(Real value) {
     return value;
 }
 
-// A thread owns one pack. Only a pack with a NaN among its results is searched for NA. The
-// exponential has a kernel of its own: with one operand it needs few enough registers to fill the
-// card with threads, and it takes that many loads to fill the memory bus.
+// A thread owns one pack. Only a pack with a NaN among its results is checked for NA. The
+// exponential has a kernel of its own: with one operand it needs few enough registers for full
+// occupancy, and it takes that many loads in flight to saturate the memory bus.
 template <class Cell, bool Exp>
 __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> *left,
                               const Pack<Cell> *right, decltype(number(Cell{})) constant,
@@ -152,8 +154,9 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
 constexpr int side = 32;
 constexpr int warp_lines = side * side / threads;
 
-// Copies where the result runs along the loop's first axis and the operand along its second. A
-// block owns 32 by 32 cells, so that a warp reads in a row and writes in a row.
+// Copies where the result is contiguous along the loop's first axis, and the operand along its
+// second. A block owns a square of 32 by 32 cells, which it transposes in shared memory, so that a
+// warp both reads and writes adjacent cells.
 __global__ void transposing_copy_kernel(const __grid_constant__ ck_map args) {
   __shared__ double cells[side][side + 1];
   const ck_loop &loop = args.loop;
@@ -181,6 +184,7 @@ __global__ void transposing_copy_kernel(const __grid_constant__ ck_map args) {
                     cells[lane][line + j]);
 }
 
+// A thread owns one step of the loop at a time.
 __global__ void gather_scatter_kernel(const __grid_constant__ ck_gather_args args) {
   for (int64_t step = thread_index(); step < args.loop.count; step += thread_count())
     ck_gather_scatter_cell(&args, step);
@@ -198,7 +202,8 @@ bool can_pack(const ck_map &args, const ck_operand &operand, int view) {
   return constant == (args.out.type == CK_DTYPE_DOUBLE ? constant : static_cast<float>(constant));
 }
 
-// Below a block's worth of cells, a second launch for the last few would cost more than packs save.
+// Whether packed_kernel applies. For a small array, a second launch for the cells after the last
+// whole pack would cost more than packs save.
 bool can_pack(const ck_map &args) {
   const bool exponential = args.op == CK_OP_EXP && args.a.data != nullptr;
   return (exponential || (args.op >= CK_OP_ADD && args.op <= CK_OP_DIVIDE)) &&
@@ -207,7 +212,7 @@ bool can_pack(const ck_map &args) {
          can_pack(args, args.a, 1) && can_pack(args, args.b, 2);
 }
 
-// Leaves in `args` the cells after the last whole pack.
+// On return, `args` describes only the cells after the last whole pack.
 template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &args) {
   const int64_t count = args.loop.count / Pack<Cell>::count;
   const auto kernel = args.op == CK_OP_EXP ? packed_kernel<Cell, true> : packed_kernel<Cell, false>;

@@ -1,5 +1,5 @@
-// Folds runs of cells of a strided array, in double precision and in an order that only the shape
-// and the card decide.
+// Reduces runs of cells of a strided array, in double precision and in an order that depends only
+// on the array's layout and on the device.
 #include "cuda/array/reduce.cuh"
 
 #include "core/backend/backend.h"
@@ -23,14 +23,15 @@ namespace {
 constexpr int threads = 256;
 constexpr int in_flight = 4;
 
-// The job counts in packs. They lie along a run, or if `across` hold a cell of several runs.
+// How threads share a reduction. `args` counts in packs, which lie along a run or, if `across`,
+// have one cell of each of several runs.
 struct Plan {
   ck_reduction args;
   bool across;
   int run_threads; // threads of a block that share a run
-  int64_t splits;  // blocks that share a run; each writes a copy of the results of its own
+  int64_t splits;  // blocks that share a run; each writes partial results of its own
   int64_t results;
-  int64_t result_step; // between those of one pack
+  int64_t result_step; // between the results of one pack
 };
 
 // Choosing between whole words keeps the compiler from giving each half a register of its own.
@@ -42,8 +43,9 @@ template <class Packed> __device__ inline Packed load_or_zeros(const Packed *fro
   return pack;
 }
 
-// Adds up to `in_flight` packs, one in every `gap` of the `left` that remain, unless a NaN among
-// them calls for R's rules. A sum that is NA stays so: additions of doubles keep a NaN's payload.
+// Adds up to `in_flight` packs to `sums`: one in every `gap` of the `left` that remain. If there is
+// a NaN among them, it adds nothing and returns false, so that the caller applies R's rules for NA.
+// A sum that is NA already stays so, since additions of doubles keep a NaN's payload.
 template <class Packed>
 __device__ inline bool add_without_nan(const Packed *first, int64_t apart, int gap, int64_t left,
                                        double (&sums)[Packed::count]) {
@@ -70,8 +72,9 @@ __device__ inline bool add_without_nan(const Packed *first, int64_t apart, int g
   return true;
 }
 
-// A block owns threads / lanes runs. Neighbouring threads read neighbouring packs, whichever way
-// these lie.
+// A block owns threads / run_threads runs, or one split of them. The threads of a run take its
+// packs in turn. Threads are arranged so that neighbouring threads read neighbouring packs, whether
+// these lie along a run or across runs.
 template <class Packed>
 __global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constant__ Plan plan) {
   __shared__ double shared[threads * Packed::count];
@@ -107,7 +110,8 @@ __global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constan
 #pragma unroll
   for (int i = 1; i < Packed::count; i++)
     folded[0] = plan.across ? folded[0] : ck_fold(args.op, folded[0], folded[i], false);
-  // Each lane has a row of the block's results, and all threads fold the rows in halves.
+  // Each thread of a run writes to its own row of `shared`, and the block then reduces the rows as
+  // a tree.
   const int owned = plan.across ? Packed::count : 1;
   const int row = owned * width;
 #pragma unroll
@@ -129,7 +133,8 @@ __global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constan
                   shared[i * width + column]);
 }
 
-// Restates the job in packs of `count` cells, if they all start at a pack's boundary.
+// Restates the reduction in packs of `count` cells, and returns true, if all packs are whole and
+// aligned.
 bool count_in_packs(Plan &plan, int count) {
   ck_reduction args = plan.args;
   int64_t &extent = plan.across ? args.loop.dim[0] : args.length;
@@ -159,9 +164,9 @@ template <class Cell> auto choose_kernel(bool packed) {
   return packed ? reduce_kernel<Pack<Cell>> : reduce_kernel<Pack<Cell, 1>>;
 }
 
-// Gives a thread several rounds of loads, and the card a few waves of blocks. Sums of whole packs
-// fill the memory bus with one wave, if their blocks nearly fill that, and so end sooner. Returns
-// the blocks that the runs need.
+// Chooses the threads and the splits of a run, so that a thread has several rounds of loads and the
+// device a few waves of blocks. Sums of whole packs saturate the memory bus with one wave, if their
+// blocks nearly fill it, and end sooner that way. Returns the number of blocks in one split.
 int64_t choose_split(const Gpu &gpu, Plan &plan, bool packed) {
   const ck_reduction &args = plan.args;
   const int max_run_threads = plan.across ? threads / lanes_for(args.loop.count) : threads;

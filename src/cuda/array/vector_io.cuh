@@ -1,4 +1,5 @@
-// Cells as a thread moves them at full speed: 16 bytes at a time, with their type known.
+// Vectorised loads and stores. A pack is 16 bytes of cells of a known type, which is the most that
+// a thread moves in one instruction.
 #ifndef CK_CUDA_ARRAY_VECTOR_IO_CUH
 #define CK_CUDA_ARRAY_VECTOR_IO_CUH
 
@@ -27,7 +28,7 @@ template <class Cell> __device__ inline double widen(Cell cell) {
   return ck_cell_read(&cell, type_of<Cell>, 0);
 }
 
-// A cell's number in the narrowest type that the card computes with. NA may become a plain NaN.
+// A cell's value in the narrowest type that the GPU computes with. NA may become a plain NaN.
 template <class Cell> __device__ inline Cell number(Cell cell) {
   return cell;
 }

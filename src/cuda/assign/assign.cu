@@ -1,4 +1,4 @@
-// Sizes a search's spans and lists, and runs its stages.
+// Cuts a span into batches, and runs the stages of assign.cuh on each.
 #include "cuda/assign/assign.cuh"
 
 #include "core/backend/backend.h"
@@ -26,7 +26,8 @@
 namespace ck {
 namespace {
 
-// The limits of `below` put every row in doubt.
+// The first stage of a range search. A thread owns one row at a time, turns its limit on the
+// distance into a limit on the score, and lists it as ambiguous.
 __global__ void range_limits_kernel(Operands in, AssignBatch batch, double scale) {
   grid_dependency_sync();
   const ck_filter filter = filter_of(in);
@@ -44,7 +45,8 @@ __global__ void range_limits_kernel(Operands in, AssignBatch batch, double scale
     batch.lists.counts->ambiguous = static_cast<int32_t>(batch.span.count);
 }
 
-// The host never runs more than about a span ahead, so that it notices an interrupt in time.
+// Waits if much work is queued. The host then stays at most about one span ahead of the device, and
+// notices an interrupt in time.
 ck_status begin_batch(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
                       AssignBatch *batch) {
   if (gpu.queued_work > work_budget(gpu) / 2)
@@ -60,9 +62,9 @@ template <class Start>
 ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
                      Start start) {
   CK_TRY(reserve_lists(gpu, input.matrix));
-  return for_each_batch(span, gpu.list_rows, [&](ck_span part) {
+  return for_each_batch(span, gpu.list_rows, [&](ck_span batch_span) {
     AssignBatch batch;
-    CK_TRY(begin_batch(gpu, input, part, nearest, &batch));
+    CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
     CK_TRY(start(batch));
     CK_TRY(collect(gpu, input, batch));
     return recheck_and_select(gpu, batch);
@@ -71,9 +73,10 @@ ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *
 
 } // namespace
 
-// A span takes about half a second if every row is crowded, and usually a fiftieth of that. It is
-// a whole number of waves of the streamed kernel, or less than one only if that would take seconds.
-// Spans that are only read take about 25 ms to upload.
+// A span takes about half a second if every row overflows, and usually a fiftieth of that. It is a
+// whole number of waves of the WideRows kernel, which has 256 rows on each multiprocessor; it is
+// less than one wave only if a wave would take seconds. With k = 0, a span takes about 25 ms to
+// upload.
 int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t columns = matrix->columns;
@@ -94,9 +97,10 @@ ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
     return run_stages(gpu, input, span, nearest,
                       [&](const AssignBatch &batch) { return top2(gpu, input, batch, nullptr); });
   CK_TRY(reserve_lists(gpu, input.matrix));
-  return for_each_batch(span, row_words * gpu.list_rows, [&](ck_span part) {
+  return for_each_batch(span, row_words * gpu.list_rows, [&](ck_span batch_span) {
     AssignBatch batch;
-    CK_TRY(begin_batch(gpu, input, part, nearest, &batch));
+    CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
+    // This path needs only the overflow list, which can therefore have the memory of all three.
     batch.lists.overflow = reinterpret_cast<int32_t *>(batch.lists.min_distance);
     batch.lists.partials = nullptr;
     CK_TRY(assign_small_k(gpu, input, batch));

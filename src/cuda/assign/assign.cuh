@@ -1,14 +1,21 @@
-// The stages of a search over one span, which hand rows to each other through `Lists`.
+// Assignment and range search: the nearest centre of each row, or all centres within its limit.
 //
-//   screen    finds each row's best scores. One survivor is the label, and up to four known ones
-//             become pairs. A row that may have more is in doubt.
-//   collect   runs the product again for the rows in doubt, and makes a pair of every survivor.
-//   recheck   takes the reference distance of each pair.
-//   dense     takes all reference distances of the crowded rows: those outside half's range, those
-//             with so many survivors that this is cheaper, and those whose pairs found no room.
-//   pick      gives each row the lowest centre at its least distance.
+// A centre survives the filter if its score is within the row's limit (core/math/error_bound.h).
+// Rows go through these kernels in batches, and pass from one to the next in lists
+// (common/scratch.cuh) whose lengths the host never waits for:
 //
-// Among few centres, one kernel (few.cu) does the work of all but the dense one.
+//   top2      finds each row's best scores. A single survivor is the label. Up to four whose
+//             positions are known become pairs of a row and a centre. A row that may have others
+//             is ambiguous.
+//   collect   repeats the product for the ambiguous rows, and makes a pair of every survivor.
+//   recheck   computes the reference distance of each pair, and each row's minimum.
+//   dense     computes the reference distances to all centres for the rows that overflowed: those
+//             outside the range of half precision, those with so many survivors that this is
+//             cheaper, and those whose pairs did not fit the list.
+//   select    labels each row with the lowest centre at its minimum distance.
+//
+// A range search is given its limits, so it treats every row as ambiguous, and has no top2 or
+// select. With few centres, one kernel (small_k.cu) does the work of all but the dense one.
 #ifndef CK_CUDA_ASSIGN_ASSIGN_CUH
 #define CK_CUDA_ASSIGN_ASSIGN_CUH
 

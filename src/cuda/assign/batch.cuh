@@ -20,16 +20,17 @@ struct AssignBatch {
   int32_t k;
   ck_span span;
   Lists lists;
-  int32_t *nearest;     // the result of `assign`, or null
-  const double *limits; // those of `below`
-  ck_pairs found;
+  int32_t *nearest;     // the labels, by slot; null in a range search
+  const double *limits; // a range search's limits on the distance, by slot
+  ck_pairs found;       // a range search's results
 };
 
-// Values of `min_distance` above every distance.
+// Two values of Lists::min_distance whose bits are above those of any distance. The first is for a
+// row that awaits its recheck, and the second for a row in the overflow list.
 constexpr uint64_t no_distance = ~uint64_t{1};
 constexpr uint64_t overflowed = ~uint64_t{0};
 
-// The dense kernel's tile, and its blocks for each multiprocessor.
+// The rows and the centres in a tile of the dense kernel, and its blocks on each multiprocessor.
 constexpr int dense_rows = 64;
 constexpr int dense_blocks = 2;
 
@@ -37,13 +38,13 @@ __device__ inline uint64_t &min_distance_of(const AssignBatch &batch, int32_t sl
   return batch.lists.min_distance[slot - batch.span.first];
 }
 
-// Sends a row to the dense kernel, once however many threads ask.
+// Appends a row to the overflow list, only once however many threads call this for it.
 __device__ inline void mark_overflow(const AssignBatch &batch, int32_t slot) {
   if (atomicExch(as_atomic(&min_distance_of(batch, slot)), overflowed) != overflowed)
     batch.lists.overflow[atomicAdd(&batch.lists.counts->overflow, 1)] = slot;
 }
 
-// Returns whether there was room.
+// Returns whether `place` was within the list of pairs.
 __device__ inline bool store_pair(const AssignBatch &batch, int32_t place, int32_t slot,
                                   int32_t centre) {
   if (place < batch.lists.pair_capacity)
@@ -51,9 +52,11 @@ __device__ inline bool store_pair(const AssignBatch &batch, int32_t place, int32
   return place < batch.lists.pair_capacity;
 }
 
-// What is known of a centre from its score alone. By step 1 of filter.h its norm is at most
-// |x| + sqrt(|x|^2 + 2 score + noise), where the noise adds less than an eighth as long as gamma is
-// under 2^-9, as it is for held rows. A centre that was clamped is at least as long as the box.
+// Bounds a centre's norm and residual from its score alone, for when its position is unknown. By
+// step 1 of core/math/error_bound.h its norm is at most |x| + sqrt(|x|^2 + 2 score + noise). The
+// noise adds less than an eighth to that as long as gamma is under 2^-9, as it is for rows that
+// stay in registers. A centre that was clamped has a norm of at least `box`, and gets an infinite
+// residual.
 __device__ inline ck_rounded centre_from_score(const ck_filter &filter, ck_rounded row,
                                                float score) {
   const float norm =

@@ -1,4 +1,5 @@
-// The second stage of a search: the product again, listing each centre within a row's limit.
+// The second stage of an assignment: the filter's main loop again, with an epilogue that lists
+// every centre within a row's limit.
 #include "cuda/assign/collect.cuh"
 
 #include "core/base/base.h"
@@ -18,7 +19,8 @@
 namespace ck {
 namespace {
 
-// One thread's quarter of a row.
+// A thread's state for its quarter of one row's scores. Once it has found more than `budget`
+// survivors, the row overflows.
 struct RowQuarter {
   int32_t slot;
   float limit;
@@ -52,8 +54,9 @@ __device__ inline void list_survivors(const Operands &in, const AssignBatch &bat
   }
 }
 
-// A block owns one row in doubt for each thread. When such rows are too few to fill the card, the
-// blocks split the centres as well.
+// A thread owns one ambiguous row at a time, and the tile is that of filter/tile_config.cuh. The
+// host does not know how many such rows there are, so the grid is fixed. If they are too few to
+// fill it, several blocks take the same rows and split the centres.
 template <class Config>
 __device__ inline void collect_block(const Operands &in, const AssignBatch &batch) {
   const int32_t count = batch.lists.counts->ambiguous;
@@ -64,7 +67,8 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
     const int32_t item = task / splits * Config::threads + threadIdx.x;
     const int32_t split = task % splits;
     const Ambiguous entry = batch.lists.ambiguous[min(item, count - 1)];
-    // A pair costs about as much as 16 centres do in the dense kernel.
+    // A pair costs about as much as 16 centres do in the dense kernel. So a row is worth k / 16
+    // pairs, and a quarter of it k / 64.
     RowQuarter quarters[4];
 #pragma unroll
     for (int r = 0; r < 4; r++)
@@ -80,6 +84,7 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
   }
 }
 
+// collect_block() says what a block and a thread own.
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::blocks)
     collect_kernel(Operands in, AssignBatch batch) {

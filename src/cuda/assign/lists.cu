@@ -14,7 +14,8 @@
 namespace ck {
 namespace {
 
-// Wider rows have more survivors, and more memory to list them in.
+// The lengths of the lists. Rows with more columns get more pairs: they have more survivors, and
+// the list is still small beside the rows themselves.
 struct ListSizes {
   int64_t rows;
   int64_t pairs;
@@ -44,6 +45,7 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   lists.min_distance =
       reinterpret_cast<uint64_t *>(CK_ALLOC(memory, int32_t, row_words * sizes.rows));
   lists.partials = CK_ALLOC(memory, ck_pair, sizes.partials);
+  // The queue was in the same scope. fill_queue() allocates it again if it is needed.
   gpu.queue = Queue{};
   CK_TRY(ck_scope_check(memory));
   lists.ambiguous = reinterpret_cast<Ambiguous *>(lists.min_distance + sizes.rows);

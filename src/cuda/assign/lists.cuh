@@ -10,8 +10,8 @@
 
 namespace ck {
 
-// `min_distance`, `ambiguous` and `overflowed` lie in one piece of so many words a row. Among few
-// centres, all of it lists crowded rows.
+// The 32-bit words for each row in `min_distance`, `ambiguous` and `overflow` together. The three
+// share one allocation, so that other kernels can use it as one longer list.
 constexpr int64_t row_words = (sizeof(uint64_t) + sizeof(Ambiguous)) / sizeof(int32_t) + 1;
 
 // Makes gpu.lists long enough for a matrix of this size, or for as many of its rows as a batch has.

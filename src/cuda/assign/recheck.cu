@@ -1,5 +1,5 @@
-// The kernels that take reference distances: of listed pairs, of crowded rows against all centres,
-// and of rows against their own centre.
+// The kernels that compute reference distances: of listed pairs, of overflowed rows to all centres,
+// and of rows to their own centre.
 #include "cuda/assign/recheck.cuh"
 
 #include "core/backend/backend.h"
@@ -23,6 +23,7 @@
 namespace ck {
 namespace {
 
+// A thread owns one row at a time, and a warp reads its 32 rows together (warp_distances).
 __global__ void __launch_bounds__(pair_threads, 4)
     paired_distances_kernel(ck_paired_args paired, ck_span span) {
   for (int64_t i = thread_index(); i - lane_index() < span.count; i += thread_count()) {
@@ -40,7 +41,7 @@ __device__ inline int32_t listed_pairs(const AssignBatch &batch) {
   return min(batch.lists.counts->pairs, batch.lists.pair_capacity);
 }
 
-// For `below`. Every lane of the warp calls this, with slot -1 if it has no pair.
+// For a range search. All lanes of the warp must call this, with `query` -1 if they have no pair.
 __device__ inline void append_if_in_range(const AssignBatch &batch, ck_pair pair) {
   const bool is_below = pair.query >= 0 && pair.distance < batch.limits[pair.query];
   const auto place = static_cast<int64_t>(warp_reserve(as_atomic(batch.found.count), is_below));
@@ -48,14 +49,14 @@ __device__ inline void append_if_in_range(const AssignBatch &batch, ck_pair pair
     batch.found.pairs[place] = pair;
 }
 
-// For `assign`. Distances are not negative, so they order as their bits do.
+// For an assignment. Distances are not negative, so they order as their bits do.
 __device__ inline void update_min_distance(const AssignBatch &batch, ck_pair pair) {
   if (pair.query >= 0)
     atomicMin(as_atomic(&min_distance_of(batch, pair.query)), ck_bits(pair.distance));
 }
 
-// A warp takes `Pairs` pairs at a time. A crowded row's are dropped, since the dense kernel finds
-// them again.
+// A warp owns `Pairs` pairs at a time. It drops those of a row that overflowed, since the dense
+// kernel computes them again.
 template <int Pairs> __device__ inline void recheck(const AssignBatch &batch, int32_t count) {
   const ck_matrix centres = ck_doubles(batch.centres, batch.k, batch.matrix.columns);
   for (int64_t first = thread_index() / warp_size * Pairs; first < count;
@@ -76,7 +77,8 @@ template <int Pairs> __device__ inline void recheck(const AssignBatch &batch, in
   }
 }
 
-// Wide pairs that are too few to fill the card are spread over more warps.
+// A thread usually owns one pair at a time. If the pairs are too few to fill the device and have
+// many columns, a warp takes only four, so that more warps share the reading.
 __global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(AssignBatch batch) {
   grid_dependency_sync();
   const int32_t count = listed_pairs(batch);
@@ -86,8 +88,9 @@ __global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(AssignBatch ba
     recheck<warp_size>(batch, count);
 }
 
-// When crowded rows are too few to fill the card, the blocks split the centres as well, if
-// there is a list for their partial results.
+// How the dense kernel's blocks share the overflowed rows. If these are too few to fill the device,
+// several blocks take the same rows and split the centres. That needs the list `partials`, for each
+// split's nearest centre.
 struct DensePlan {
   int32_t count;
   int32_t row_tiles;
@@ -105,8 +108,8 @@ struct DensePlan {
 constexpr int dense_side = 16; // threads, each with 4 rows by 4 centres
 constexpr int dense_threads = dense_side * dense_side;
 
-// The distances from the rows that thread (y, x) names to centres first + x + 16 j. Its 16 sums
-// take 48 operations for every 8 reads of shared memory.
+// Computes the distances from the four rows of thread (y, x) to the centres first + x + 16 j, for j
+// from 0 to 3.
 __device__ inline void dense_tile(const AssignBatch &batch, const int64_t (&rows)[4], int32_t first,
                                   double (&sums)[4][4]) {
   __shared__ double row_cells[dense_rows][chunk + 1];
@@ -147,7 +150,10 @@ __device__ inline ck_pair nearest_of_lanes(ck_pair own) {
   return own;
 }
 
-// A block owns 64 crowded rows, and meets its part of the centres 64 at a time.
+// A block owns 64 overflowed rows, and compares them with its share of the centres, 64 at a time. A
+// thread owns 4 rows by 4 centres of that tile, so that its 16 sums take 48 operations for every 8
+// reads of shared memory. The kernel runs once in every batch, so it also zeroes the next batch's
+// counts.
 template <bool Assigns>
 __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(AssignBatch batch) {
   grid_dependency_sync();
@@ -195,6 +201,8 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Assi
   }
 }
 
+// A thread owns one pair or partial result at a time. The top2 kernel has set the labels of these
+// rows to INT32_MAX, so an atomic minimum picks the lowest centre among those that tie.
 __global__ void select_kernel(AssignBatch batch, int32_t dense_grid) {
   grid_dependency_sync();
   const DensePlan plan(batch, dense_grid);

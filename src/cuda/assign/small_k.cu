@@ -1,8 +1,5 @@
-// Labels rows among centres so few that a warp holds all their scores at once. It then knows each
-// row's limit before it looks for survivors, and settles the close calls itself.
-//
-// A block keeps the centres in shared memory. Its warps never wait for each other: each takes 32
-// rows at a time, and reads the next while it works on these.
+// Labels rows when the centres are so few that a warp has all their scores in registers at once. It
+// then knows each row's limit before it looks for survivors, and rechecks them itself.
 #include "cuda/assign/small_k.cuh"
 
 #include "core/base/base.h"
@@ -29,12 +26,13 @@ namespace {
 constexpr int min_centres = 32;
 constexpr int max_centres = 128;
 constexpr int max_centre_bytes = 32 << 10;
-constexpr int static_shared_bytes = 25 << 10; // the most that a block takes beside them
+constexpr int static_shared_bytes = 25 << 10; // the most that the kernel itself declares
 
-// A row with more is cheaper in the dense kernel.
+// A row with more survivors than this is cheaper in the dense kernel.
 constexpr int max_survivors = 8;
 
-// Two steps stand for any number of pairs.
+// The one tile has all centres, padded to a multiple of 16. More scores need more registers, and so
+// leave fewer blocks on a multiprocessor. `Steps` is 1, or 2 for any even number of steps.
 template <int Steps, int Centres>
 using SmallK = TileConfig<Steps, Centres, pair_warps,
                           (Centres > 64) ? 2 : (Steps *Centres > 64 ? 3 : 4), 1, false, false>;
@@ -43,7 +41,7 @@ int padded_centres(int32_t k) {
   return static_cast<int>(ck_max(min_centres, ck_round_up(k, 16)));
 }
 
-// The cells go by step, and then come the biases.
+// Copies all centres to shared memory as one tile: the cells step by step, and then the biases.
 template <class Config>
 __device__ inline void load_centres(const Operands &in, uint4 *shared_centres) {
   const int tile_pieces = 2 * in.tile_centres;
@@ -73,7 +71,7 @@ template <class Config> __device__ inline int count_of(const Quarters<uint32_t> 
   return __popc(of[0]) + __popc(of[1]) + __popc(of[2]) + __popc(of[3]);
 }
 
-// Means nothing unless there is just one.
+// The position of a row's survivor. The result is meaningless unless there is exactly one.
 template <class Config>
 __device__ inline int32_t only_survivor(const Quarters<uint32_t> &survivors) {
   const uint32_t odd = survivors.of[1] | survivors.of[3];
@@ -98,7 +96,8 @@ template <class Config> __device__ inline int32_t next_survivor(Quarters<uint32_
   return bits == 0 ? -1 : Scores<Config>::position(0, place % 32, quarter);
 }
 
-// Rows with several survivors wait until the warp has about one for each lane.
+// A warp's rows that have several survivors. They are rechecked once there is about one for each
+// lane, so that few lanes idle.
 struct Pending {
   Quarters<uint32_t> survivors[warp_size];
   int32_t slots[warp_size];
@@ -126,6 +125,8 @@ __device__ inline void recheck_pending(const AssignBatch &batch, const Pending &
   __syncwarp();
 }
 
+// A block keeps the centres in shared memory, and after that its warps never wait for each other. A
+// warp owns 32 rows at a time, one for each thread, and loads the next 32 while it works on these.
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::blocks)
     small_k_kernel(Operands in, AssignBatch batch) {

@@ -1,4 +1,5 @@
-// The first stage of a search: the product with each row's two best scores fused in.
+// The first stage of an assignment: the filter's main loop, with an epilogue that keeps each row's
+// two best scores.
 #include "cuda/assign/top2.cuh"
 
 #include "core/base/base.h"
@@ -20,8 +21,8 @@
 namespace ck {
 namespace {
 
-// A score's last bits are replaced by its place among the thread's scores of the tile, so that a
-// minimum carries its place along.
+// A score's last five bits are replaced by its index among the thread's scores of the tile, so that
+// a minimum also tells where it came from. The error bound allows for this (operands.cu).
 constexpr uint32_t place_bits = 31;
 
 __device__ inline float with_place(float score, int place) {
@@ -32,12 +33,13 @@ __device__ inline float with_place(float score, int place) {
   return __uint_as_float(key);
 }
 
-// What one thread has seen of one row: a quarter of the centres.
+// The two lowest scores that one thread has seen of one row, among its quarter of the centres.
 //
-// Keeping the best two takes four operations a score, whose time adds to the product's. So where
-// registers allow, the scores are seen as a table of four columns, and only each line's lowest
-// takes part. Two scores differ in their line or in their column, so the second best of all is the
-// second best of the lines or of the columns. That takes under three operations.
+// Keeping the best two takes four instructions for each score, and their time adds to that of the
+// product. So where there are registers to spare, the scores are treated as a table with four
+// columns, and only the lowest of each line of the table competes. Any two scores differ in their
+// line or in their column, so the second best of all is the second best of the lines' minima or of
+// the columns' minima. That takes under three instructions for each score.
 template <class Config> class Top2 {
 public:
   float best = INFINITY;
@@ -69,8 +71,9 @@ public:
     return lowest;
   }
 
-  // Completes `second`, and returns the position of `best`. If the two are too close for a line and
-  // a column to tell it, `second` is set to `best`, and the position may be that of a neighbour.
+  // Completes `second`, and returns the position of `best`, from its line and its column. If the
+  // two scores are too close for that to be certain, `second` is set to `best`, and the position
+  // may be that of another centre of the same line.
   __device__ int32_t finish() {
     int column = 0;
     float low = columns[0];
@@ -91,8 +94,8 @@ private:
   int32_t tile = 0;
 };
 
-// Groups of `tiles` tiles each. The division is by way of a reciprocal, which is exact while both
-// numbers are under 2^20.
+// Finds the Yinyang group of a tile, where each group has `tiles` tiles. It divides by multiplying
+// with a reciprocal, which is exact while both numbers are under 2^20.
 struct Grouping {
   int32_t tiles;
   uint64_t reciprocal;
@@ -120,13 +123,17 @@ struct TileGroups {
   }
 };
 
+// What the Yinyang bounds need: an upper bound on the distance to the nearest centre, the second
+// best score, and the position of the best centre.
 struct Decision {
   float upper;
   float runner_up;
   int32_t position; // -1 unless it is the only survivor
 };
 
-// Every thread of the warp calls this, with slot -1 if it owns no row.
+// Labels a row that has one survivor. Any other row goes to the list of pairs, of ambiguous rows or
+// of overflowed rows. `best` has each quarter's best score, and `second` is the lowest of their
+// second best. All lanes of the warp must call this, with slot -1 if they own no row.
 template <class Config>
 __device__ inline Decision decide(const Operands &in, const ck_filter &filter,
                                   const AssignBatch &batch, int32_t slot, ck_rounded row,
@@ -188,7 +195,9 @@ __device__ inline uint32_t block_groups(uint32_t own) {
   return groups;
 }
 
-// A block owns one row for each thread, and meets all centres or all those of its groups.
+// A thread owns one row. The block goes through all tiles of centres or, if `Bounded`, through
+// those of the groups that any of its rows must examine, whose bounds it then renews.
+// filter/tile_config.cuh explains the tile's shape.
 template <class Config, bool Bounded>
 __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
                                   const ck_yinyang_bounds &bounds, const Grouping &grouping,
@@ -266,6 +275,7 @@ __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
   }
 }
 
+// top2_block() says what a block and a thread own.
 template <class Config, bool Bounded>
 __global__ void __launch_bounds__(Config::threads, Config::blocks)
     top2_kernel(Operands in, AssignBatch batch, ck_yinyang_bounds bounds, Grouping grouping,

@@ -1,4 +1,5 @@
-// Ages the bounds, and queues the rows that they leave in doubt.
+// Measures how far the centres have moved, and queues the rows whose label the Yinyang bounds then
+// cannot confirm.
 #include "cuda/assign/yinyang.cuh"
 
 #include "core/backend/backend.h"
@@ -19,7 +20,7 @@
 namespace ck {
 namespace {
 
-// A warp owns a centre.
+// A warp owns one centre, so that its lanes read adjacent columns.
 __global__ void drift_kernel(ck_matrix centres, double scale, ck_yinyang_bounds bounds) {
   grid_dependency_sync();
   const int64_t c = thread_index() / warp_size;
@@ -40,7 +41,7 @@ __global__ void drift_kernel(ck_matrix centres, double scale, ck_yinyang_bounds 
     bounds.drifts[c] = moved ? ck_framed_distance(square, scale) : 0;
 }
 
-// A warp owns a group.
+// A warp owns one group of centres. There are at most 32 groups, so one block has them all.
 __global__ void group_drift_kernel(int32_t k, ck_yinyang_bounds bounds) {
   grid_dependency_sync();
   const int32_t group = threadIdx.x / warp_size;
@@ -55,8 +56,9 @@ __global__ void group_drift_kernel(int32_t k, ck_yinyang_bounds bounds) {
   }
 }
 
-// The next two kernels sort the rows in doubt. Rows of one centre need much the same groups, so a
-// block of the screen examines few more groups than each of its rows needs.
+// The first pass of a counting sort of the rows to examine, by the position of their centre. A
+// thread owns one row at a time. Rows of one centre need much the same groups, so after sorting, a
+// block of the top2 kernel examines few more groups than each of its rows needs.
 __global__ void count_kernel(AssignBatch batch, ck_yinyang_bounds bounds, Queue queue, Bin *bins) {
   grid_dependency_sync();
   for (int64_t i = thread_index(); i < batch.span.count; i += thread_count()) {
@@ -68,6 +70,8 @@ __global__ void count_kernel(AssignBatch batch, ck_yinyang_bounds bounds, Queue 
   }
 }
 
+// The second pass, which stores each row at its bin's start plus its rank. A thread owns one row at
+// a time.
 __global__ void queue_kernel(AssignBatch batch, ck_yinyang_bounds bounds, Queue queue,
                              const Bin *bins) {
   grid_dependency_sync();
@@ -82,8 +86,9 @@ __global__ void queue_kernel(AssignBatch batch, ck_yinyang_bounds bounds, Queue 
 
 } // namespace
 
-// With under four tiles, or under about 0.15 ms of products, a pass goes on memory and launches.
-// A tenth of the rows' bytes keeps the back end's whole memory under one and a half times them.
+// With under four tiles, or under about 0.15 ms of products, a pass spends its time on memory
+// traffic and launches, which bounds do not save. The bounds may take a tenth of the rows' bytes,
+// which keeps all of the back end's memory under one and a half times those bytes.
 ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_rows *prepared,
                                  int32_t k) {
   (void)backend;

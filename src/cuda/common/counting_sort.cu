@@ -1,4 +1,4 @@
-// The bins of a counting sort, and their running sums.
+// Allocates the bins of a counting sort, and computes the prefix sums of their counts.
 #include "cuda/common/counting_sort.cuh"
 
 #include "core/backend/scope.h"
@@ -15,6 +15,7 @@ namespace {
 
 constexpr int scan_threads = 1024;
 
+// One block scans all bins, a bin for each thread at a time, so that the scan is a single launch.
 __global__ void __launch_bounds__(scan_threads)
     scan_bins_kernel(Bin *bins, int32_t keys, int32_t *total) {
   using Scan = cub::BlockScan<int32_t, scan_threads, cub::BLOCK_SCAN_WARP_SCANS>;

@@ -1,4 +1,5 @@
-// Reference distances of arbitrary pairs of rows, a warp's worth at a time.
+// Reference distances of arbitrary pairs of rows. Each is summed in double precision and in the
+// order of the columns, so that it has the same bits as on the CPU.
 #ifndef CK_CUDA_COMMON_EXACT_DISTANCE_CUH
 #define CK_CUDA_COMMON_EXACT_DISTANCE_CUH
 
@@ -12,7 +13,7 @@ constexpr int chunk = 16; // columns
 constexpr int pair_warps = 4;
 constexpr int pair_threads = pair_warps * warp_size;
 
-// By one thread. `b` is narrow only if `a` is.
+// One thread computes the whole distance. `b` may be narrow only if `a` is.
 __device__ inline double distance_between(const ck_matrix &a, int64_t row, const ck_matrix &b,
                                           int64_t other) {
   double sum = 0;
@@ -29,16 +30,20 @@ __device__ inline double distance_between(const ck_matrix &a, int64_t row, const
   return sum;
 }
 
-// A warp's room for the squares of 32 pairs' chunks, or of fewer and longer ones.
+// The warp's shared memory for squared differences: a chunk for each of 32 pairs, or longer chunks
+// for fewer pairs. The extra column avoids bank conflicts.
 __device__ inline double *warp_squares() {
   __shared__ double squares[pair_warps][warp_size * (chunk + 1)];
   return squares[threadIdx.x / warp_size];
 }
 
-// The distance of the pair that each of the first `Pairs` lanes names, where a lane without one
-// names any. A distance is summed in order by its own lane, but the warp reads each pair's cells
-// together, so that reads are at least 128 bytes wide. Fewer pairs take fewer reads one after the
-// other. With `OneRow` all lanes name the same row, which is then read once.
+// Each of the first `Pairs` lanes names a row and a centre, and gets their distance. All 32 lanes
+// must call this; a lane without a pair names any valid one, and ignores the result.
+//
+// A distance must be summed in order by one lane, but lanes that each read their own row would not
+// coalesce. So the warp reads each pair's cells together, at least 128 bytes at a time, and passes
+// the squares through shared memory. With fewer pairs the chunks are longer, so fewer reads have to
+// wait for each other. With `OneRow` all lanes name the same row, which is then read only once.
 template <bool OneRow = false, int Pairs = warp_size>
 __device__ inline double warp_distances(const ck_matrix &matrix, const ck_matrix &centres,
                                         int32_t row, int32_t centre) {
@@ -48,7 +53,7 @@ __device__ inline double warp_distances(const ck_matrix &matrix, const ck_matrix
   const int lane = lane_index();
   if (columns <= chunk / 2 || ck_is_narrow(&matrix))
     return distance_between(matrix, row, centres, centre);
-  // Where a lane's read number i belongs.
+  // The pair that a lane's ith read belongs to, and its column within the chunk.
   const auto owner = [&](int i) { return i * warp_size / width + lane / width; };
   const auto place = [&](int i) { return i * warp_size % width + lane % width; };
   double sum = 0;

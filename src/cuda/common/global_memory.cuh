@@ -12,15 +12,16 @@ __device__ inline void prefetch(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// A cell, in kernels that are compiled apart for narrow rows so that doubles pay nothing for them.
+// Reads a cell as a double. Kernels are compiled separately for narrow rows, so that rows of
+// doubles need no test of the type.
 template <bool Narrow>
 __device__ inline double read(const ck_matrix &matrix, int64_t row, int64_t column) {
   return Narrow ? ck_at(&matrix, row, column)
                 : __ldg(matrix.values + row * matrix.columns + column);
 }
 
-// The double that lies `rows` rows below `top`. With unsigned 32-bit factors, its address takes one
-// instruction.
+// The double that lies `rows` rows below `top` in a row-major matrix. With unsigned 32-bit factors,
+// its address takes one instruction.
 __device__ inline double read_in_column(const double *top, uint32_t rows, int32_t columns) {
   const auto row_bytes = static_cast<uint32_t>(columns * sizeof(double));
   return __ldg(reinterpret_cast<const double *>(reinterpret_cast<const char *>(top) +

@@ -12,7 +12,7 @@
 
 namespace ck {
 
-// Calls `use` on each part of a span that has `rows` rows or is the last.
+// Cuts a span into batches of at most `rows` rows, and calls `use` on each.
 template <class Use> ck_status for_each_batch(ck_span span, int64_t rows, Use use) {
   for (int64_t done = 0; done < span.count; done += rows)
     CK_TRY(use(ck_span{span.first + done, ck_min(rows, span.count - done), span.list}));
@@ -25,7 +25,7 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
-// For kernels that stride over their items: a thread for each, up to a few waves of blocks.
+// For a kernel with a grid-stride loop: a thread for each item, up to a few waves of blocks.
 inline Grid grid_for(const Gpu &gpu, int64_t items, int threads = 256) {
   return Grid{ck_clamp(ck_ceil_div(items, threads), 1, 32 * gpu.multiprocessors()), threads};
 }
@@ -37,7 +37,7 @@ ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Argum
   return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
 }
 
-// For a kernel that takes more than 48 KB of shared memory in all.
+// A kernel needs this call before it can use more than 48 KB of shared memory in all.
 template <class Kernel>
 ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
   return check(gpu.base.error,
@@ -46,8 +46,10 @@ ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
                CK_ERROR_UNSUPPORTED, "asking for shared memory");
 }
 
-// A pass is a chain of short kernels. On Hopper, one that begins with `grid_dependency_sync` can be
-// set up while the one before it still runs.
+// Launches with programmatic dependent launch, so that the kernel is set up while the one before it
+// still runs. That matters because a pass consists of many short kernels. The kernel must call
+// grid_dependency_sync() before it touches global memory. Only Hopper with the wgmma kernels does
+// this; elsewhere it is an ordinary launch.
 template <class... Parameters, class... Arguments>
 ck_status launch_dependent(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid,
                            Arguments... arguments) {
@@ -64,7 +66,8 @@ ck_status launch_dependent(const Gpu &gpu, void (*kernel)(Parameters...), Grid g
                "starting a kernel");
 }
 
-// Waits until all earlier kernels have ended, and lets the next be set up.
+// Waits until the earlier kernels of the stream have ended and their writes are visible, and then
+// lets the next kernel be set up.
 __device__ inline void grid_dependency_sync() {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");

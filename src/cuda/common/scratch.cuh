@@ -7,11 +7,14 @@
 
 namespace ck {
 
+// A row that may have more survivors than the top2 kernel could name, and the highest score that a
+// survivor can have.
 struct Ambiguous {
   int32_t slot;
   float limit;
 };
 
+// The lengths of the lists and of the queue.
 struct Counts {
   int32_t ambiguous;
   int32_t pairs;
@@ -19,39 +22,40 @@ struct Counts {
   int32_t queued;
 };
 
-// The lists that one span's search passes from kernel to kernel (search.cu).
+// What passes from kernel to kernel while one batch of rows is labelled (assign/assign.cuh).
 struct Lists {
   Counts *counts;
-  Counts *next_counts; // cleared for the next search, when the two change places
+  Counts *next_counts; // zeroed during this batch, and swapped with `counts` for the next
   Ambiguous *ambiguous;
   ck_pair *pairs;
   int32_t pair_capacity;
-  int32_t *overflow;
-  uint64_t *min_distance; // the bits of a row's least distance so far, by its place in the span
-  ck_pair *partials;
+  int32_t *overflow;      // the slots of the rows for the dense kernel
+  uint64_t *min_distance; // for each row of the batch, the bits of its smallest distance so far
+  ck_pair *partials;      // the dense kernel's results, where its blocks split the centres
 };
 
-// The rows of a span that their bounds leave in doubt, sorted by the position of their centre.
+// The rows of a batch whose label the Yinyang bounds cannot confirm, sorted by the position of
+// their centre.
 struct Queue {
   struct alignas(8) Entry {
-    int32_t number; // a rank among the rows of one centre, or once sorted the slot
-    uint32_t groups;
+    int32_t number;  // in `ranked`, a rank among the rows of one centre; in `sorted`, the slot
+    uint32_t groups; // a bit for each group of centres that the row must examine
   };
-  Entry *ranked; // by place in the span
+  Entry *ranked; // one for each row of the batch
   Entry *sorted;
 };
 
-// One key of a counting sort (sorting.cuh). It has a sector to itself, since atomic additions to
-// one sector take turns.
+// One key of a counting sort (counting_sort.cuh). It fills a 32-byte sector of memory, since atomic
+// additions to one sector are serialised.
 struct alignas(32) Bin {
   int32_t count; // zero between sorts
   int32_t start;
 };
 
-// The most rows that `Lists` are made for, which caps their memory.
+// The most rows in a batch, which caps the memory of the lists.
 constexpr int64_t max_batch_rows = 1 << 21;
 
-// The size of Gpu::copies.
+// The number of limbs in Gpu::copies.
 constexpr int64_t copy_cells = 1 << 16;
 
 } // namespace ck

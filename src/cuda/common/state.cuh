@@ -1,4 +1,4 @@
-// The CUDA back end's state, and its operations as backend.h describes them.
+// The state of one open CUDA back end, which every operation is given.
 #ifndef CK_CUDA_COMMON_STATE_CUH
 #define CK_CUDA_COMMON_STATE_CUH
 
@@ -12,24 +12,27 @@ namespace ck {
 
 struct Gpu {
   ck_backend base;
-  ck_arena self;
+  ck_arena self; // holds this struct
   DeviceGuard guard;
-  bool wgmma;
-  bool force_wide_rows;
-  int64_t shared_bytes; // the most for a block
-  double queued_work;
+  bool wgmma;             // whether the filter uses Hopper's wgmma, or else mma.sync
+  bool force_wide_rows;   // for tests: see `kernels` in backend.cu
+  int64_t shared_bytes;   // the most shared memory that a block may use
+  double queued_work;     // since the last wait, in the units of work_budget()
   bool has_prepared_rows; // or has tried to
 
-  // Scratch memory for labelling, which grows to suit the largest rows that have been prepared.
+  // The rest is scratch memory (scratch.cuh), which is allocated on first use. The lists and the
+  // queue are for assignments (assign/lists.cu), and suit batches of `list_rows` rows.
   ck_scope list_memory;
   int64_t list_rows;
   Lists lists;
   Queue queue;
 
+  // For counting sorts (counting_sort.cuh).
   ck_scope bin_memory;
   Bin *bins;
   int32_t bin_count;
 
+  // Copies of small cluster sums (update/sums.cu), which are zero between operations.
   ck_scope sum_memory;
   int64_t *copies;
 
@@ -49,8 +52,9 @@ inline const Gpu &gpu_of(const ck_backend *backend) {
   return *reinterpret_cast<const Gpu *>(backend);
 }
 
-// The terms of reference distances that the card takes in about half a second. That is 2^41 on an
-// H100, and a hundredth of it on a small card with few double-precision units.
+// How many terms of reference distances (one column of one pair) the device computes in about half
+// a second. That is 2^41 on an H100, and a hundredth of it on a small GPU with few double-precision
+// units. Work is cut to this size so that an interrupt is noticed in time.
 inline double work_budget(const Gpu &gpu) {
   return 0x1p35 * gpu.multiprocessors() / gpu.guard.device->double_slowdown;
 }

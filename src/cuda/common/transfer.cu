@@ -1,5 +1,5 @@
-// Moves data between the host and the card through the ring of pinned slots. The host's threads
-// fill or empty one slot while the card works on another.
+// Moves data between the host and the device through the stream slot's pinned staging buffers. The
+// host's threads fill or empty one buffer while the device works on another.
 #include "cuda/common/transfer.cuh"
 
 #include "core/backend/backend.h"
@@ -22,7 +22,8 @@ namespace {
 
 constexpr int64_t staging_bytes = staging_cells * sizeof(double);
 
-// A thread copies this many rows of one column at a time, which is also the least in a patch.
+// A host thread copies this many rows of one column at a time. A patch has at least as many, unless
+// it is the last of its span.
 constexpr int64_t run_rows = 4096;
 constexpr int64_t run_bytes = run_rows * sizeof(double);
 
@@ -42,7 +43,8 @@ struct Transposition {
   int32_t shift;
 };
 
-// A block owns 32 by 32 cells, so that a warp reads 256 bytes in a row and writes as many.
+// A block owns a square of 32 by 32 cells, which it transposes in shared memory. A warp then reads
+// 32 adjacent cells and writes 32 adjacent cells. The extra column avoids bank conflicts.
 __global__ void transpose_kernel(Transposition args) {
   __shared__ double cells[side][side + 1];
   const int64_t squares_along = ck_ceil_div(args.length, side);
@@ -83,7 +85,8 @@ ck_status check_copy(const Gpu &gpu, cudaError_t code) {
   return check(gpu.base.error, code, CK_ERROR_COPY, "copying between the host and the GPU");
 }
 
-// The first touch of a new R vector costs more than the copy, and threads share that too.
+// The page faults on first touching a new R vector cost more than the copy, and threads share them
+// too.
 void copy_on_threads(const Gpu &gpu, char *to, const char *from, int64_t bytes) {
   const int32_t threads = ck_threads_for(gpu.base.threads, static_cast<double>(bytes) / 2);
   CK_PARALLEL_FOR(threads)
@@ -91,15 +94,16 @@ void copy_on_threads(const Gpu &gpu, char *to, const char *from, int64_t bytes) 
     memcpy(to + done, from + done, ck_min(run_bytes, bytes - done));
 }
 
+// A rectangle of the source that fits one staging buffer, where it lies column by column.
 struct Patch {
   int64_t first;
   int64_t rows;
-  int64_t stride; // between columns in the slot
+  int64_t stride; // between columns in the buffer
   int32_t column;
   int32_t columns;
 };
 
-// The kernel reads the slot across the bus, so the card needs no staging memory of its own.
+// The kernel reads the pinned buffer directly over the bus, so the device needs no staging memory.
 ck_status upload_patch(const Gpu &gpu, const ck_source *source, Patch patch, ck_matrix matrix) {
   const StagingBuffer buffer = next_buffer(gpu);
   auto *cells = reinterpret_cast<double *>(buffer.memory);
@@ -132,7 +136,8 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
                CK_ERROR_RUNTIME, "filling memory");
 }
 
-// The host's array is free when this returns, which CUDA does not promise of a direct copy.
+// The caller may reuse the host's memory when this returns, which cudaMemcpyAsync() alone does not
+// promise.
 ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes) {
   const Gpu &gpu = gpu_of(backend);
   for (int64_t done = 0; done < bytes; done += staging_bytes) {
@@ -147,7 +152,7 @@ ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes)
   return CK_OK;
 }
 
-// The card fills one slot ahead of the one that the host empties.
+// The device fills the next buffer while the host empties this one.
 ck_status download(ck_backend *backend, void *host, const void *from, int64_t bytes) {
   Gpu &gpu = gpu_of(backend);
   StagingBuffer filled = {};

@@ -15,7 +15,7 @@ __device__ inline int lane_index() {
   return static_cast<int>(threadIdx.x) % warp_size;
 }
 
-// The fewest lanes, a power of two up to a warp, that give each of `items` its own.
+// The smallest power of two that is at least `items`, but no more than a warp.
 inline int lanes_for(int64_t items) {
   int lanes = 1;
   while (lanes < items && lanes < warp_size)
@@ -23,14 +23,14 @@ inline int lanes_for(int64_t items) {
   return lanes;
 }
 
-// The sum over each aligned run of `lanes` lanes, in all of them.
+// Sums each aligned group of `lanes` lanes, and returns the sum in all lanes of the group.
 template <class Value> __device__ inline Value warp_sum(Value value, int lanes = warp_size) {
   for (int gap = lanes / 2; gap > 0; gap /= 2)
     value += __shfl_xor_sync(full_mask, value, gap);
   return value;
 }
 
-// The largest over the warp, in all lanes.
+// Returns the warp's largest value in all lanes.
 template <class Value> __device__ inline Value warp_max(Value value) {
   for (int gap = warp_size / 2; gap > 0; gap /= 2)
     value = max(value, __shfl_xor_sync(full_mask, value, gap));
@@ -46,7 +46,8 @@ __device__ inline int warp_inclusive_sum(int value) {
   return value;
 }
 
-// Gives each lane of a whole warp room for `count` items of a list, with one atomic addition.
+// Reserves `count` consecutive entries of a list for each lane, and returns the index of the lane's
+// first. All 32 lanes must call it, and it takes one atomic addition for all of them.
 template <class Counter> __device__ inline Counter warp_reserve(Counter *counter, int count) {
   if (!__any_sync(full_mask, count > 0))
     return 0;

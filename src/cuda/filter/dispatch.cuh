@@ -1,4 +1,4 @@
-// Launches a filter kernel in the shape that was chosen for the rows.
+// Chooses a tile configuration for the rows at run time, and launches a filter kernel with it.
 #ifndef CK_CUDA_FILTER_DISPATCH_CUH
 #define CK_CUDA_FILTER_DISPATCH_CUH
 
@@ -27,12 +27,12 @@ template <bool Wgmma, class Use> auto with_config(Variant variant, Use use) {
   }
 }
 
-// Calls `use` with a value of the variant's shape.
+// Calls `use` with an empty object, whose type is the variant's TileConfig.
 template <class Use> auto with_config(const Gpu &gpu, Variant variant, Use use) {
   return gpu.wgmma ? with_config<true>(variant, use) : with_config<false>(variant, use);
 }
 
-// The most shared memory that a filter kernel declares beside the ring, for each row.
+// The most static shared memory that a filter kernel may declare for each row, beside the pipeline.
 constexpr size_t shared_bytes_per_row = 52;
 
 // The narrowest variant that holds `steps` steps of a row in registers and fits in shared memory.

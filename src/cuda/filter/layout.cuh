@@ -1,9 +1,11 @@
-// Where rounded cells lie, so that the tensor cores' operands load in 16-byte pieces.
+// The layout of the filter's operands in memory, chosen so that threads load them 16 bytes at a
+// time.
 //
-// One mma takes a step of 16 columns, of which each lane of a quad supplies four. A dot product
-// does not care which four, as long as rows and centres agree. So lane q takes columns 8q to 8q + 7
-// of every 32, the first four for one step and the rest for the next. Up to 16 columns there is a
-// single step, and it takes columns 4q to 4q + 3.
+// One mma instruction multiplies a step of 16 columns. Four neighbouring lanes, a quad, share a
+// row, and each supplies four of its columns. A dot product does not depend on which four, as long
+// as rows and centres agree. So lane q of a quad loads columns 8q to 8q + 7 of every 32: the first
+// four for one step and the rest for the next. Rows of up to 16 columns have a single step, for
+// which lane q loads columns 4q to 4q + 3.
 #ifndef CK_CUDA_FILTER_LAYOUT_CUH
 #define CK_CUDA_FILTER_LAYOUT_CUH
 
@@ -15,23 +17,24 @@ namespace ck {
 
 constexpr int step_columns = 16;
 
-// Cells are clamped to this size.
+// Cells are clamped to [-box, box], which half precision can hold.
 constexpr double box = 0x1p15;
 
-// Rounded rows and centres, in the order in which the filter's threads read them (layout.cuh).
+// What a filter kernel reads. Centres are stored by position: `order` is null, or gives the centre
+// at each position, and the positions from k on pad the last tile.
 struct Operands {
   __half *rows;
   ck_rounded *rounded_rows;
-  __half *tiles;
+  __half *tiles; // the centres' cells
   float *biases;
   ck_rounded *rounded_centres; // by position
-  ck_rounded *worst;
-  ck_rounded *next_worst; // cleared for the next centres, when the two change places
+  ck_rounded *worst;           // the largest squared norm and residual of any centre
+  ck_rounded *next_worst;      // zeroed by set_centres(), whose next call swaps it with `worst`
   const int32_t *order;
   int32_t steps;
   int32_t tile_centres;
   int32_t k;
-  ck_filter filter; // but for `worst`
+  ck_filter filter; // without `worst`, which only the device knows: see filter_of()
 };
 
 __device__ inline ck_filter filter_of(const Operands &operands) {
@@ -40,21 +43,23 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
   return filter;
 }
 
-// The streamed kernel takes steps only in pairs.
+// The steps that a row is padded to: one, or an even number. WideRows always needs an even number.
 inline int32_t steps_for(int32_t columns, bool wide_rows) {
   return columns <= step_columns && !wide_rows ? 1 : 2 * ((columns + 31) / 32);
 }
 
-// Held rows lie one after the other, which suits picking them from a list. Streamed rows are read
-// over and over, so they go in eights, 32 columns at a time, and a warp reads 512 bytes in a row.
+// The index of a cell in Operands::rows. Rows that stay in registers lie one after the other, which
+// suits reading them by a list. Wide rows are read again for every tile, so they lie in groups of
+// eight rows by 32 columns, and a warp reads 512 adjacent bytes.
 __device__ inline int64_t row_cell(int64_t row, int32_t column, int32_t steps, bool wide_rows) {
   if (!wide_rows)
     return row * steps * step_columns + column;
   return ((row / 8 * (steps / 2) + column / 32) * 8 + row % 8) * 32 + column % 32;
 }
 
-// Centres go by tile, step and eights, as two 8 x 8 matrices, which ldmatrix and wgmma both read.
-// The first holds the first two of each lane's four columns, and the second the others.
+// The index of a cell in Operands::tiles. Cells are ordered by tile, then by step, then by groups
+// of eight centres. A group's step is two 8 x 8 matrices, as both ldmatrix and wgmma read them. The
+// first has the first two of each lane's four columns, and the second has the other two.
 __device__ inline int64_t centre_cell(int32_t position, int32_t column, int32_t steps,
                                       int32_t tile_centres) {
   const int32_t step = steps == 1 ? 0 : column / 32 * 2 + column / 4 % 2;
@@ -64,7 +69,8 @@ __device__ inline int64_t centre_cell(int32_t position, int32_t column, int32_t 
   return ((eight * 2 + column / 2 % 2) * 8 + position % 8) * 8 + quad_lane * 2 + column % 2;
 }
 
-// A pair of centres' |c|^2 / 2 is stored twice over, which is how mma.sync takes its addend.
+// The index in Operands::biases of a centre's bias, |c|^2 / 2, which is repeated two floats later.
+// The biases of two neighbouring centres then load as one accumulator fragment of mma.sync.
 __device__ inline int64_t bias_cell(int32_t position) {
   return int64_t{position / 2} * 4 + position % 2;
 }

@@ -1,8 +1,13 @@
-// The tensor-core product of rounded rows and centres. Scores go to a callback tile by tile, and
-// never to memory.
+// The filter's main loop, which multiplies rounded rows by rounded centres on the tensor cores. As
+// in a CUTLASS GEMM, each tile of scores goes to an epilogue in registers; no score is written to
+// memory.
 //
-// A warp owns 32 rows, which it reads straight into registers: no other warp needs them. All warps
-// of a block share the centres, which pass through a ring of stages in shared memory.
+// A warp owns 32 rows, and loads them straight into registers, since no other warp needs them. All
+// warps of a block share the centres, which pass through shared memory (pipeline.cuh).
+//
+// Each thread owns one row, and makes the decisions about it. But mma spreads a row's scores over
+// the four lanes of a quad, so a thread sees a quarter of the scores of four rows. from_owner() and
+// Quarters pass values between the two arrangements.
 #ifndef CK_CUDA_FILTER_MAINLOOP_CUH
 #define CK_CUDA_FILTER_MAINLOOP_CUH
 
@@ -13,7 +18,8 @@
 
 namespace ck {
 
-// A thread's scores: rows r = 0..3 are the warp's rows lane / 4 + 8 r.
+// A thread's accumulators for one tile. at(r, i) is its ith score of the warp's row lane / 4 + 8 r,
+// for r from 0 to 3, and position(tile, i) is the position of that score's centre.
 template <class Config> struct Scores {
   static constexpr int per_row = Config::centres / 4;
   float4 fragments[2][Config::centres / 8];
@@ -28,8 +34,8 @@ template <class Config> struct Scores {
     const float4 &four = fragments[r / 2][i / 2];
     return r % 2 == 0 ? (i % 2 == 0 ? four.x : four.y) : (i % 2 == 0 ? four.z : four.w);
   }
-  // Bit i says whether at(r, i) is at most `limit`. It comes from the sign of their difference,
-  // which leaves half of the work to the units that add.
+  // Bit i of the result says whether at(r, i) is at most `limit`. It is read from the sign of their
+  // difference, so that the floating-point adders do half of the work.
   __device__ uint32_t within(int r, float limit) const {
     uint32_t above = ~0U;
 #pragma unroll
@@ -42,12 +48,13 @@ template <class Config> struct Scores {
   }
 };
 
-// The value that the lane owning a thread's row r holds.
+// Returns the value of `own` in the lane that owns this thread's row r.
 template <class Value> __device__ inline Value from_owner(Value own, int r) {
   return __shfl_sync(full_mask, own, lane_index() / 4 + 8 * r);
 }
 
-// The four threads that saw a row leave their findings here for the one that owns it.
+// In shared memory, a value from each of the four threads that saw a row's scores, for the thread
+// that owns the row.
 template <class Value> struct alignas(16) Quarters { Value of[4]; };
 
 template <class Value> __device__ inline Value &own_quarter(Quarters<Value> *rows, int r) {
@@ -68,7 +75,7 @@ struct TileRange {
   }
 };
 
-// A thread's cells of its four rows for a pair of steps.
+// Loads a thread's cells of its four rows for one pair of steps.
 template <class Config>
 __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[4], int32_t pair,
                                  int32_t steps) {
@@ -78,7 +85,8 @@ __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[
       const uint2 four = __ldg(reinterpret_cast<const uint2 *>(rows[r]));
       cells[r] = make_uint4(four.x, four.y, 0, 0);
     } else if (Config::wide_rows) {
-      // A read that might be skipped or moved would cost a copy of its registers, and a wait.
+      // The load is unconditional and stays here. If it could be skipped or moved, the compiler
+      // would copy its registers, and so wait for it too early.
       cells[r] = load_in_place(reinterpret_cast<const uint4 *>(rows[r]) +
                                static_cast<uint32_t>(min(pair, steps / 2 - 1)) * warp_size);
     } else if (2 * pair < steps) {
@@ -92,8 +100,9 @@ struct Fragments {
   uint4 of[2][2]; // by step, and by sixteen rows
 };
 
-// A zero that the compiler cannot see. Without one, ptxas keeps the cells as they were loaded and
-// moves them into place again for every other mma.
+// A zero that the compiler cannot foresee. arrange() combines the cells with it, which forces them
+// into new registers once. Otherwise ptxas keeps them as they were loaded, and moves them into
+// place again for every other mma.
 __device__ inline uint32_t opaque_zero(const Operands &in) {
   return static_cast<uint32_t>(in.k) >> 31;
 }
@@ -155,8 +164,9 @@ template <class Config> __device__ inline void fence_scores(Scores<Config> &scor
     wgmma::fence_operand(scores.fragments[i % 2][i / 2]);
 }
 
-// Calls take(scores, tile) for each tile. The whole block calls this, each thread with the row that
-// it owns; a thread without one passes any row and ignores its scores.
+// Calls epilogue(scores, tile) for each of `tiles`, a type with the members of TileRange. All
+// threads of the block call this, each with the row that it owns. A thread without a row passes any
+// valid one, and ignores its scores.
 template <class Config, class Tiles, class Epilogue>
 __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles &tiles,
                                 Epilogue epilogue, int barrier_set = 0) {
@@ -179,7 +189,8 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
   for (int p = 0; !Config::wide_rows && p < Config::pairs; p++)
     fragments[p] = arrange(cells[p], zero);
 
-  // The shuffles show the compiler that a warp stays together, which wgmma needs to run unhindered.
+  // The shuffles prove to the compiler that the warp does not diverge. Otherwise it would serialise
+  // the wgmma instructions.
   Chunks<Config> chunks;
   for (int32_t tile = __shfl_sync(full_mask, tiles.first, 0); tile < tiles.end;
        tile = __shfl_sync(full_mask, tiles.after(tile), 0)) {
@@ -193,7 +204,7 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
       for (int p = 0; p < Config::pairs; p++) {
         if constexpr (Config::wide_rows) {
           if constexpr (Config::wgmma)
-            wgmma::wait<Config::pairs - 1>(); // for the product that last read held[p]
+            wgmma::wait<Config::pairs - 1>(); // for the wgmma that last read fragments[p]
           fragments[p] = arrange(cells[p], zero);
         }
         if (p < Config::min_pairs || 2 * p < steps)

@@ -1,4 +1,4 @@
-// The tensor-core and copy instructions, one function each.
+// The PTX instructions for tensor cores and asynchronous copies, with a function for each.
 #ifndef CK_CUDA_FILTER_MMA_CUH
 #define CK_CUDA_FILTER_MMA_CUH
 
@@ -16,7 +16,8 @@ __device__ inline uint32_t shared_address(const void *pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// Turing has no asynchronous copy; there the barrier alone orders a plain one.
+// Starts a copy of 16 bytes. Turing has no asynchronous copy, so there it is an ordinary one, which
+// the caller's __syncthreads() is enough to order.
 __device__ inline void cp_async(uint4 *shared, const uint4 *global) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
@@ -39,7 +40,7 @@ template <int Pending> __device__ inline void cp_async_wait() {
 #endif
 }
 
-// A read that stays in its place among the instructions here.
+// A load that the compiler may not drop, or move past the other volatile instructions of this file.
 __device__ inline uint4 load_in_place(const uint4 *global) {
   uint4 piece;
   asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
@@ -48,7 +49,8 @@ __device__ inline uint4 load_in_place(const uint4 *global) {
   return piece;
 }
 
-// A lane's share of four 8 x 8 matrices, of which each lane names one row.
+// Loads four 8 x 8 matrices from shared memory. Each lane gives the address of one of their 32
+// rows, and gets its fragment of each matrix.
 __device__ inline uint4 ldmatrix_x4(const uint4 *row) {
   uint4 four;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -58,7 +60,8 @@ __device__ inline uint4 ldmatrix_x4(const uint4 *row) {
   return four;
 }
 
-// A warp's 16 rows by 8 centres by 16 columns.
+// The warp multiplies 16 rows by 8 centres over 16 columns, and adds `sum`. Turing needs two
+// instructions of 8 columns.
 __device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 #if __CUDA_ARCH__ >= 800
   float4 out;
@@ -80,14 +83,15 @@ __device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 #endif
 }
 
-// Hopper's copy engine. One thread starts a copy, and a barrier in shared memory counts its bytes.
+// Hopper's bulk copies, which its tensor memory accelerator (TMA) does. One thread starts a copy,
+// and an mbarrier in shared memory counts the bytes that have arrived.
 namespace bulk {
 
 __device__ inline void init(uint64_t *barrier) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(barrier)) : "memory");
 }
 
-// Makes opened barriers known to the engine.
+// Makes initialised barriers visible to bulk copies.
 __device__ inline void fence_init() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -110,7 +114,7 @@ __device__ inline void copy(uint4 *shared, const uint4 *global, int32_t pieces, 
                : "memory");
 }
 
-// `parity` is that of the number of times that the barrier has completed before.
+// Waits for the barrier's next phase. `parity` is that of the number of phases completed before it.
 __device__ inline void wait(uint64_t *barrier, uint32_t parity) {
   asm volatile("{\n.reg .pred done;\nagain:\n"
                "mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
@@ -121,10 +125,10 @@ __device__ inline void wait(uint64_t *barrier, uint32_t parity) {
 
 } // namespace bulk
 
-// Hopper's product, which four warps issue together and which runs on behind them.
+// Hopper's warpgroup mma, which four warps issue together and which runs asynchronously.
 namespace wgmma {
 
-// Lets it see what this warp has written to registers.
+// Orders the warp's earlier writes to registers before the next wgmma reads them.
 __device__ inline void fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
@@ -146,14 +150,16 @@ __device__ inline void fence_operand(uint4 &rows) {
   asm volatile("" : "+r"(rows.x), "+r"(rows.y), "+r"(rows.z), "+r"(rows.w)::"memory");
 }
 
-// Unswizzled 8 x 8 matrices: the next along the columns is 8 pieces on, and along the centres 16.
+// The matrix descriptor of centres in shared memory. They are 8 x 8 matrices without swizzling: the
+// next along the columns is 8 pieces further on, and the next along the centres is 16.
 __device__ inline uint64_t descriptor(const uint4 *centres) {
   return (shared_address(centres) >> 4 & 0x3fff) | uint64_t{8} << 16 | uint64_t{16} << 32;
 }
 
 #define CK_SUMS(i) "+f"(sums[i].x), "+f"(sums[i].y), "+f"(sums[i].z), "+f"(sums[i].w)
 
-// Each warp's 16 rows by 64 centres by 16 columns, with registers laid out as for mma.sync.
+// Each warp multiplies 16 rows by 64 centres over 16 columns. Registers are laid out as for
+// mma.sync.
 __device__ inline void multiply_add(uint4 rows, uint64_t centres, float4 *sums) {
   asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
                "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "

@@ -1,5 +1,5 @@
-// The ring of stages in shared memory through which a block's centres pass, a few steps of one tile
-// at a time.
+// The multistage pipeline that copies a block's centres to shared memory ahead of their use. A
+// stage holds one chunk of a tile: up to Config::steps of its steps, and its biases.
 #ifndef CK_CUDA_FILTER_PIPELINE_CUH
 #define CK_CUDA_FILTER_PIPELINE_CUH
 
@@ -8,8 +8,8 @@
 
 namespace ck {
 
-// Walks a tile's chunks of columns, forwards and backwards in turn, so that streamed rows are read
-// again while they are still in cache.
+// Goes through the chunks of a tile, forwards for one tile and backwards for the next. The columns
+// of wide rows that were read last are then read again first, while they are still in cache.
 template <class Config> struct Chunks {
   int32_t at = 0;
   int32_t direction = 1;
@@ -24,8 +24,8 @@ template <class Config> struct Chunks {
   }
 };
 
-// Every thread of the block makes the same calls. There are two sets of barriers, since racecheck
-// loses track of one that is opened a second time.
+// Every thread of the block must make the same calls. `set` chooses one of two sets of barriers,
+// because compute-sanitizer's racecheck loses track of a barrier that is initialised a second time.
 template <class Config, class Tiles> class Pipeline {
 public:
   __device__ Pipeline(const Operands &in, const Tiles &tiles, int set)
@@ -42,7 +42,8 @@ public:
       fetch(i);
   }
 
-  // The next stage, once it has arrived. The block is done with those before the last.
+  // Waits for the next stage and returns it, after starting a copy into the oldest. By now the
+  // block must have finished with the stage that is overwritten: see Config::prefetched.
   __device__ const uint4 *next() {
     if constexpr (!Config::wgmma)
       cp_async_wait<Config::prefetched - 1>();
@@ -57,7 +58,7 @@ public:
     return ready;
   }
 
-  // Leaves the memory fit for another ring.
+  // After this the block may start another pipeline in the same shared memory.
   __device__ void close() {
     __syncthreads();
     if constexpr (Config::wgmma)

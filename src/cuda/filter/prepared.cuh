@@ -12,7 +12,8 @@
 
 namespace ck {
 
-// The filter's kernels, by how many steps of 16 columns a warp holds in registers.
+// Names a configuration of the filter's kernels (tile_config.cuh) at run time. The number is how
+// many steps of 16 columns a row can have and still stay in registers.
 enum class Variant {
   register_rows_1,
   register_rows_4,
@@ -21,7 +22,7 @@ enum class Variant {
   wide_rows
 };
 
-// What a ck_prepared_rows points to.
+// What a ck_prepared_rows points to. The struct is on the host, and its arrays are on the device.
 struct PreparedRows {
   ck_matrix matrix;
   ck_frame frame;
@@ -32,12 +33,13 @@ struct PreparedRows {
   ck_rounded *rounded;
 };
 
-// What a ck_prepared_centres points to.
+// What a ck_prepared_centres points to. The frame and the variant are those of the rows that it was
+// opened for.
 struct PreparedCentres {
   ck_matrix matrix;
   ck_frame frame;
   Variant variant;
-  Operands operands; // but for the rows
+  Operands operands; // without `rows` and `rounded_rows`, which filter_input() adds
 };
 
 inline const PreparedRows &rows_of(const ck_prepared_rows *rows) {
@@ -48,7 +50,7 @@ inline const PreparedCentres &centres_of(const ck_prepared_centres *centres) {
   return *reinterpret_cast<const PreparedCentres *>(centres);
 }
 
-// What one operation of the filter reads.
+// Prepared rows and prepared centres together, as one operation needs them.
 struct FilterInput {
   ck_matrix matrix; // of the rows
   const double *centres;

@@ -12,11 +12,11 @@ struct alignas(8) Candidate {
   int32_t position;
 };
 
-// Arrays go by place in the span.
+// `candidates` and `lengths` are indexed by a query's place in the batch.
 struct CandidateLists {
   Candidate *candidates;
   int32_t capacity;  // for each query
-  int32_t *lengths;  // -1 for a query that is left to the scan
+  int32_t *lengths;  // -1 for a query that overflowed
   int32_t *overflow; // the rows of those queries
   int32_t *n_overflow;
 };
@@ -24,8 +24,8 @@ struct CandidateLists {
 struct KnnBatch {
   ck_knn_args knn;
   ck_matrix matrix;
-  const int32_t *order; // of the samples
-  const int32_t *rows;  // of the queries
+  const int32_t *order; // the sample at each position
+  const int32_t *rows;  // the row of each query
   int32_t count;
 };
 

@@ -1,4 +1,5 @@
-// Finds neighbours in double alone, with a heap for each query.
+// Finds neighbours by reference distances alone, with a heap for each query. It skips clusters by
+// the triangle inequality, but does not use the filter.
 #include "cuda/knn/brute_force.cuh"
 
 #include "core/backend/scope.h"
@@ -18,7 +19,8 @@
 namespace ck {
 namespace {
 
-// A lane meets this many vectors at once, which all lanes read together, for each read of its row.
+// A lane compares its query with this many rows at once, which saves reads of the query. All lanes
+// of a warp read the same rows, so those reads are broadcast.
 constexpr int group = 16;
 constexpr int block_threads = 64;
 
@@ -50,10 +52,11 @@ template <bool Narrow> struct QueryHeap {
   const KnnBatch &batch;
   int32_t row; // -1 for a lane without a query
   ck_pair *heap;
-  ck_pair last;
-  double radius;
+  ck_pair last;  // the top of the heap: the k-th nearest so far
+  double radius; // its distance, unsquared
 
-  // Meets every `step`th group of samples from `first` on.
+  // Pushes the samples that are near enough on the heap, from every `step`th group of the positions
+  // from `first` to before `end`.
   __device__ void scan_range(int64_t first, int64_t end, int64_t step) {
     for (; first < end; first += step * group) {
       const auto sample = [&](int i) { return batch.order[ck_min(first + i, end - 1)]; };
@@ -82,8 +85,9 @@ template <bool Narrow> struct QueryHeap {
   }
 };
 
-// A warp owns 32 queries, and skips the clusters that none of them reaches. When queries are too
-// few to fill the card, `splits` warps share each cluster's samples, each with heaps of its own.
+// A thread owns one query, and a warp skips the clusters that none of its 32 queries needs. If the
+// queries are too few to fill the device, `splits` warps take the same queries and share each
+// cluster's samples, each with heaps of its own.
 template <bool Narrow>
 __global__ void __launch_bounds__(block_threads)
     brute_force_kernel(const __grid_constant__ KnnBatch batch, int32_t splits, ck_pair *heaps) {
@@ -96,7 +100,6 @@ __global__ void __launch_bounds__(block_threads)
   const int64_t item = first_item + lane_index();
   const int32_t row = batch.rows[ck_min(item, batch.count - 1)];
   QueryHeap<Narrow> query = {batch, item < batch.count ? row : -1,
-
                              heaps + (item * splits + split) * knn.k, ck_no_pair(), INFINITY};
   for (int32_t i = 0; query.row >= 0 && i < knn.k; i++)
     query.heap[i] = ck_no_pair();
@@ -123,7 +126,8 @@ __global__ void __launch_bounds__(block_threads)
     atomicAdd(as_atomic(knn.examined), examined * ck_min(warp_size, batch.count - first_item));
 }
 
-// A thread owns a query, and pours its other parts' heaps into the first.
+// A thread owns one query. It merges the heaps of the other splits into the first, and writes the
+// result.
 __global__ void merge_heaps_kernel(KnnBatch batch, int32_t splits, ck_pair *heaps) {
   const int64_t k = batch.knn.k;
   for (int64_t item = thread_index(); item < batch.count; item += thread_count()) {
@@ -137,8 +141,9 @@ __global__ void merge_heaps_kernel(KnnBatch batch, int32_t splits, ck_pair *heap
 
 } // namespace
 
-// A launch is short enough to poll between even if nothing is pruned. One thread pours all of a
-// query's heaps, which limits their number.
+// Each launch is short enough, even if no cluster is skipped, that polling between launches notices
+// an interrupt in time. One thread merges all of a query's heaps, which limits the number of
+// splits.
 ck_status brute_force(ck_scope *scope, const KnnBatch &batch, int32_t samples) {
   Gpu &gpu = gpu_of(scope->backend);
   const int64_t k = batch.knn.k;

@@ -1,4 +1,4 @@
-// Runs the stages of a search for neighbours, and ranks the survivors of the sift.
+// Runs the stages of a search for neighbours (knn.cuh), and ranks the filter's candidates.
 #include "cuda/knn/knn.cuh"
 
 #include "core/backend/backend.h"
@@ -21,15 +21,17 @@
 namespace ck {
 namespace {
 
-// Ranking takes time in the square of a list's length, so a larger k goes to the scan.
+// Ranking takes time quadratic in a list's length, so a larger k goes to the brute-force kernel.
 constexpr int32_t max_filtered_k = 1024;
 
-// Room for k, as many again between thinnings, near-ties, and a tile.
+// A list holds k candidates, as many again that arrive between compactions, near-ties, and one
+// tile.
 int32_t list_capacity(int32_t k) {
   return 3 * k + 384;
 }
 
-// A warp owns a query. A survivor's rank is the number of those that precede it.
+// A warp owns one query at a time, so that the query is read once for 32 candidates. A candidate's
+// rank is the number of those that precede it.
 __global__ void __launch_bounds__(pair_threads, 4)
     rank_kernel(KnnBatch batch, CandidateLists lists, ck_pair *all_pairs) {
   const int64_t warp = thread_index() / warp_size;
@@ -58,7 +60,7 @@ __global__ void __launch_bounds__(pair_threads, 4)
   }
 }
 
-// Leaves in `batch` the queries that the scan must take.
+// On return, `batch` has only the queries that overflowed.
 ck_status filter_and_rank(ck_scope *scope, const FilterInput &input, KnnBatch *batch) {
   ck_backend *backend = scope->backend;
   const Gpu &gpu = gpu_of(backend);
@@ -87,7 +89,8 @@ ck_status find(ck_scope *scope, const FilterInput &input, KnnBatch batch) {
 
 } // namespace
 
-// One wave of the sift, whose lists then take the same memory for any number of queries.
+// A batch is one wave of the topk_filter kernel, so that the lists of candidates take the same
+// memory however many queries there are.
 int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k) {
   const int64_t wave = topk_filter_wave(gpu_of(backend), centres_of(samples).variant);
   return k <= max_filtered_k ? wave : ck_clamp((1 << 26) / k, warp_size, wave);

@@ -1,9 +1,11 @@
-// The stages of a search for neighbours over one span of queries.
+// The search for the k nearest neighbours. A batch of queries goes through these kernels:
 //
-//   sift   runs the product with a running limit, and keeps each query's survivors in a short list.
-//   rank   takes their reference distances, and writes the nearest k.
-//   scan   finds the neighbours of the other queries in double: those whose survivors overflow the
-//          list or that lie outside half's range, and all of them if k is very large.
+//   topk_filter   runs the filter with a limit that falls as better samples turn up, and keeps
+//                 each query's survivors in a list of candidates.
+//   rank          computes the candidates' reference distances, and writes the nearest k.
+//   brute_force   searches in double precision for the queries that overflowed: those whose
+//                 survivors did not fit their list, and those outside the range of half precision.
+//                 If k is very large it takes all queries.
 #ifndef CK_CUDA_KNN_KNN_CUH
 #define CK_CUDA_KNN_KNN_CUH
 

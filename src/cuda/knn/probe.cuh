@@ -1,4 +1,4 @@
-// Which samples a block of queries meets in each round of the sift.
+// Chooses the clusters of samples that a block of the topk_filter kernel probes, and so its tiles.
 #ifndef CK_CUDA_KNN_PROBE_CUH
 #define CK_CUDA_KNN_PROBE_CUH
 
@@ -11,7 +11,8 @@
 
 namespace ck {
 
-// A block marks the samples that it will meet in this many stretches of 2^shift tiles.
+// A block marks the tiles to scan in a bitmap of this many words. A bit stands for a segment of
+// 2^shift tiles, where `shift` is the smallest for which the bitmap covers all samples.
 constexpr int mark_words = 256;
 
 struct MarkedTiles {
@@ -20,7 +21,7 @@ struct MarkedTiles {
   const uint32_t *marks;
   int32_t shift;
 
-  // The first tile of the first marked stretch from `segment` on.
+  // The first tile of the first marked segment from `segment` on.
   __device__ int32_t from(int32_t segment) const {
     uint32_t skip = ~0U << segment % 32;
     for (int32_t word = segment / 32; word < mark_words; word++, skip = ~0U)
@@ -33,7 +34,8 @@ struct MarkedTiles {
   }
 };
 
-// The whole warp marks the stretches of 2^shift positions that overlap `first` to `end`.
+// The whole warp marks the segments that overlap the positions from `first` to before `end`. Here
+// `shift` is such that a segment has 2^shift positions.
 __device__ inline void mark(uint32_t *marks, int32_t shift, int64_t first, int64_t end) {
   for (int64_t s = (first >> shift) + lane_index(); first < end && s << shift < end; s += warp_size)
     atomicOr(&marks[s / 32], 1U << s % 32);
@@ -42,21 +44,24 @@ __device__ inline void mark(uint32_t *marks, int32_t shift, int64_t first, int64
 struct Query {
   ck_rounded rounded;
   float radius; // an upper bound on the k-th distance, in the frame
-  float limit;  // -INFINITY if the query is absent or left to the scan
-  int32_t kept; // by the last thinning
+  float limit;  // on the score; -INFINITY if there is no query, or it has overflowed
+  int32_t kept; // the candidates that the last compaction left
 };
 
-// What a block knows of its queries, which are sorted by cluster.
+// A block's state in shared memory. Its queries are sorted by cluster.
+//
+// A query's outer radius is that of a ball around its cluster's centre that holds its k nearest
+// samples. It is negative if there is no query, or if the query has overflowed.
 template <int Rows> struct BlockState {
   Query queries[Rows];
   int32_t lengths[Rows];
   int32_t labels[Rows];
-  double outer_radii[Rows]; // from the query's centre to beyond its k-th; negative without a query
+  double outer_radii[Rows];
   uint32_t marks[mark_words];
-  uint32_t scanned[mark_words];
+  uint32_t scanned[mark_words]; // the marks of the first round
 };
 
-// Up to this many columns, testing a cluster against each query costs less than meeting it.
+// Up to this many columns, testing a cluster against each query costs less than scanning it.
 constexpr int max_query_test_columns = 16;
 
 // Queries of one cluster, by their places in the block.
@@ -64,10 +69,10 @@ struct Run {
   int32_t first;
   int32_t end;
   int32_t cluster;
-  double outer_radius; // the most of theirs
+  double outer_radius; // the largest of theirs
 };
 
-// The whole warp asks whether any query of a run reaches a cluster's ball.
+// The whole warp tests whether a cluster's ball overlaps the ball around any query of a run.
 template <int Rows>
 __device__ inline bool any_query_overlaps(const KnnBatch &batch, const BlockState<Rows> &block,
                                           Run run, int32_t cluster, double scale) {
@@ -76,7 +81,6 @@ __device__ inline bool any_query_overlaps(const KnnBatch &batch, const BlockStat
   for (int i = run.first + lane_index(); i < run.end; i += warp_size) {
     if (block.outer_radii[i] < 0)
       continue;
-
     any |= !ck_beyond(distance_between(batch.matrix, batch.rows[blockIdx.x * Rows + i],
                                        centres_of(batch), cluster),
                       block.queries[i].radius / scale + cluster_radius);
@@ -84,7 +88,8 @@ __device__ inline bool any_query_overlaps(const KnnBatch &batch, const BlockStat
   return __any_sync(full_mask, any);
 }
 
-// A thread tests a cluster's ball against the run's own; its warp then takes those that pass.
+// Marks the clusters that may hold neighbours of a run's queries. Each thread tests one cluster's
+// ball against the run's outer radius, and its warp then handles those that pass together.
 template <int Rows>
 __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block, Run run,
                                  int32_t shift, double scale) {
@@ -107,8 +112,9 @@ __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block,
   }
 }
 
-// The first round meets the queries' own clusters and `margin` samples on either side. The second
-// meets the other clusters that the triangle inequality then leaves.
+// Marks the tiles of one round. The first has the queries' own clusters and `margin` samples on
+// either side, which gives each query a radius. The second has the other clusters that the triangle
+// inequality cannot rule out with those radii.
 template <int Rows>
 __device__ inline void plan_round(const KnnBatch &batch, BlockState<Rows> &block, bool first_round,
                                   int32_t shift, int32_t samples, double scale) {

@@ -1,5 +1,6 @@
-// The tensor-core stage of a search for neighbours. A query's limit follows its k-th best score so
-// far, so almost every tile is dismissed by one comparison a score, and nothing n x n is stored.
+// The filter's main loop with an epilogue for neighbours. A query's limit depends on its k-th best
+// score so far, so almost every tile is rejected by one comparison for each score, and no matrix of
+// all distances is ever stored.
 #include "cuda/knn/topk_filter.cuh"
 
 #include "core/base/base.h"
@@ -26,7 +27,8 @@ __device__ inline int32_t count_up_to(const Candidate *list, int32_t length, flo
   return count;
 }
 
-// A score that at least `needed` of the list reach, and at most `spare` more unless they tie.
+// The warp bisects for a score that at least `needed` candidates are at or below, and at most
+// `spare` more than that unless they tie.
 __device__ inline float kth_score(const Candidate *list, int32_t length, int32_t needed,
                                   int32_t spare) {
   float low = INFINITY;
@@ -71,8 +73,8 @@ __device__ inline Query compact(const Operands &in, Candidate *list, int32_t len
   return query;
 }
 
-// Thins the lists of the warp's queries that ask for it. One that stays too long to take another
-// tile and a warp's worth is left to the scan.
+// The warp compacts the list of each lane that sets `wanted`. A query overflows if its list then
+// still lacks space for another tile and 32 more candidates.
 template <class Config>
 __device__ inline void compact_lists(const Operands &in, const CandidateLists &lists,
                                      Candidate *warp_lists, int32_t &length, bool wanted,
@@ -97,15 +99,17 @@ __device__ inline void compact_lists(const Operands &in, const CandidateLists &l
   __syncwarp();
 }
 
-// A block owns one query for each thread. Lists are thinned when the tiles met have doubled, so
-// that all warps do it at once, and otherwise only when they are full.
+// A thread owns one query. The block scans the tiles of samples that any of its queries needs, in
+// two rounds (probe.cuh); filter/tile_config.cuh explains the tile's shape. Lists are compacted
+// each time that the number of scanned tiles has doubled, so that all warps do it at the same time,
+// and otherwise only when they are full.
 template <class Config>
 __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &batch,
                                          const CandidateLists &lists, double scale) {
   __shared__ BlockState<Config::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t row = batch.rows[min(item, batch.count - 1)];
-  const int32_t needed = batch.knn.k + (batch.knn.first_query == 0); // a sample finds itself
+  const int32_t needed = batch.knn.k + (batch.knn.first_query == 0); // a sample also finds itself
   Candidate *warp_lists = lists.candidates + int64_t{item - lane_index()} * lists.capacity;
   int32_t *warp_lengths = block.lengths + threadIdx.x - lane_index();
   int32_t &length = block.lengths[threadIdx.x];
@@ -179,6 +183,7 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
               int64_t{scanned} * Config::centres * min(Config::threads, batch.count - item));
 }
 
+// topk_filter_block() says what a block and a thread own.
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::blocks)
     topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale) {

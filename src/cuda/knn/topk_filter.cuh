@@ -9,7 +9,7 @@
 
 namespace ck {
 
-// The queries that fill the card with one wave of the sift.
+// The number of queries in one wave of the kernel's blocks.
 int64_t topk_filter_wave(const Gpu &gpu, Variant variant);
 
 // Fills each query's list of candidates, or appends the query to lists.overflow.

@@ -1,4 +1,4 @@
-// Starts and stops a card's memory pool, and its lanes with their streams and staging rings.
+// Starts a device and its stream slots on first use, and stops them when the library is unloaded.
 #include "cuda/runtime/device.cuh"
 
 #include "core/base/status.h"
@@ -67,8 +67,8 @@ cudaError_t start(Device &device) {
   return code;
 }
 
-// Arrays are written on the first lane, so another starts behind the work that is queued there.
-// The event of a slot serves, since waiting longer for a slot does no harm.
+// Arrays are written on the first stream slot, so another one must wait for the work that is queued
+// there. This borrows a staging buffer's event, which at worst makes the next copy wait longer.
 cudaError_t wait_for_first_slot(const Device &device, const StreamSlot &stream_slot) {
   const cudaError_t code =
       cudaEventRecord(stream_slot.staging_done[0], device.stream_slots[0].stream);
@@ -123,8 +123,9 @@ ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, c
   return status;
 }
 
-// The runtime can restore the caller's card only by creating a context there. A caller without a
-// context is on the first card anyway, and leaving that one current spares the next call a switch.
+// This uses the driver API, since cudaSetDevice() would create a context on the caller's device. A
+// caller without a context uses device 0 by default, so that device can stay current, which spares
+// the next call a switch.
 void leave_device(const DeviceGuard &guard) {
   if (guard.previous == nullptr ? guard.device != devices : guard.previous != guard.device->context)
     (void)call_driver(Driver::set_context, guard.previous);

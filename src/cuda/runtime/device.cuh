@@ -11,7 +11,7 @@ namespace ck {
 ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, ck_error *error);
 void leave_device(const DeviceGuard &guard);
 
-// A card that has started, without making it current.
+// Returns a device that has started, without making it current.
 Device &device_at(int32_t index);
 
 } // namespace ck

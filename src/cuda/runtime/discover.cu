@@ -1,4 +1,4 @@
-// Finds the driver and the cards, and whether this build can run on them.
+// Finds the driver and the devices, and whether this build has code for them.
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "cuda/gpu.h"
@@ -16,11 +16,11 @@ namespace {
 // CUDA does not survive a fork, so only the process that started it may use it.
 std::atomic<int64_t> starting_process;
 
-// For what is asked of the driver only once.
+// Guards the answers that are asked of the driver once and then cached.
 ck::Mutex mutex;
 
-// Machine code runs on later cards of its major version, unless it ends in "a". PTX runs on all
-// later cards.
+// Machine code (sm_80) runs on later devices of the same major version, unless its name ends in
+// "a". PTX (compute_80) runs on all later devices.
 bool has_code(int major, int minor) {
   const long capability = 10 * major + minor;
   for (const char *at = CK_ARCHITECTURES; (at = std::strchr(at, '_')) != nullptr;) {
@@ -37,7 +37,7 @@ bool has_code(int major, int minor) {
 } // namespace
 
 ck_gpu_discovery ck_gpu_discover(void) {
-  static ck_gpu_discovery ready; // a process sees the same cards for life
+  static ck_gpu_discovery ready; // a process sees the same devices until it ends
   ck_gpu_discovery discovery = {CK_GPU_NO_DRIVER, 0, CUDART_VERSION, 0, CK_ARCHITECTURES, ""};
   if (starting_process != 0 && starting_process != ck_process_id()) {
     discovery.state = CK_GPU_FORKED;

@@ -1,4 +1,4 @@
-// Words the message for each of CUDA's errors, with advice on what to do about it.
+// Writes the message for each of CUDA's errors, with advice on what to do about it.
 #include "cuda/runtime/error.cuh"
 
 #include "core/base/status.h"

@@ -8,10 +8,11 @@
 
 namespace ck {
 
-// `kind` is the status unless the code names a better one. `doing` completes "failed while".
+// Returns CK_OK for cudaSuccess. Otherwise it fills `error` and returns `kind`, or a more specific
+// status if the code has one. `doing` completes the message "CUDA failed while ...".
 ck_status check(ck_error *error, cudaError_t code, ck_status kind, const char *doing);
 
-// The error to give once CUDA has failed for good, or else CK_OK.
+// Fails if CUDA has had a fatal error in this process.
 ck_status check_not_lost(ck_error *error);
 
 // The error after which every CUDA call fails until the process ends, or cudaSuccess.

@@ -1,4 +1,5 @@
-// A card's memory: the pool with its reserve, limit and counts, and memory that others allocated.
+// Allocates device memory from a CUDA memory pool, or with cudaMalloc() where the driver has none.
+// The reserve is the most freed memory that the pool keeps for reuse.
 #include "cuda/runtime/pool.cuh"
 
 #include "core/base/base.h"
@@ -16,21 +17,23 @@
 namespace ck {
 namespace {
 
-// Unless told otherwise, the pool keeps up to this share of a card's memory for later use. R's
-// collector runs each time that much has been written, and must take less time than the writing.
+// By default the reserve is the device's memory divided by this. R's garbage collector runs each
+// time that arrays of that many bytes have been written, and must take less time than the writing.
 constexpr int reserve_share = 8;
 
-// The pool's threshold follows the bytes in use only to within this many.
+// The release threshold is updated only when it is off by this many bytes.
 constexpr int64_t slack = 1 << 24;
 
-// Room leaves this much for the pool's rounding, and for kernels that are yet to be loaded.
+// available_bytes() leaves a margin for the pool's rounding, and for kernels that are yet to be
+// loaded: `min_margin`, or the device's memory divided by `margin_share` if that is more.
 constexpr int64_t min_margin = 1 << 28;
 constexpr int margin_share = 64;
 
-// The driver is slow to count free memory, so its answer stands for this many seconds.
+// The driver is slow to count free memory, so its answer is reused for this many seconds.
 constexpr double query_lifetime = 1;
 
-// A shelf holds at most this many bytes, and its share of the reserve. CUDA rounds up a block.
+// A free list holds at most `max_list_bytes`, and at most an equal share of the reserve. CUDA
+// rounds a block up to a multiple of `min_block`, so the lists count it that way too.
 constexpr int n_free_lists = 16;
 constexpr int64_t max_list_bytes = 1 << 23;
 constexpr int64_t max_listed_block = 1 << 18;
@@ -38,9 +41,10 @@ constexpr int64_t min_block = 512;
 
 std::atomic<int64_t> live_blocks;
 
-// The functions in this namespace need the card's lock.
+// The caller of a function in this namespace must hold the device's mutex.
 
-// CUDA's threshold counts the memory in use, and the reserve does not.
+// CUDA's release threshold includes the memory in use and the reserve does not, so the threshold
+// has to change with the use.
 void update_threshold(Pool &pool, int64_t tolerance) {
   const int64_t wanted = pool.counts.used + ck_min(pool.counts.reserve, INT64_MAX / 2);
   if (pool.handle == nullptr || llabs(wanted - pool.threshold) < tolerance)
@@ -68,7 +72,7 @@ FreeList *find_free_list(const Pool &pool, int64_t bytes) {
   return nullptr;
 }
 
-// Returns whether the block's size has a shelf with room.
+// Returns whether there was a free list for the block's size that was not full.
 bool push_free_block(Pool &pool, void *memory, int64_t bytes) {
   FreeList *list = find_free_list(pool, bytes);
   const int64_t capacity = ck_min(max_list_bytes, pool.counts.reserve / n_free_lists);
@@ -113,7 +117,8 @@ cudaError_t request(const DeviceGuard &guard, int64_t bytes, void **memory) {
                          : cudaMallocFromPoolAsync(memory, bytes, pool, guard.stream_slot->stream);
 }
 
-// A block is free to all once the lane that freed it has got that far.
+// Gives all cached memory back to the driver. A block that was freed on a stream can go only once
+// that stream has reached the call, so this waits for every stream.
 cudaError_t trim(const Device &device) {
   clear_free_lists(device);
   cudaError_t code = cudaSuccess;

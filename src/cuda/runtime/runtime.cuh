@@ -1,4 +1,4 @@
-// CUDA's errors as statuses, and what the process keeps on each card between calls.
+// What the process keeps for each device between calls: its context, memory pool and streams.
 #ifndef CK_CUDA_RUNTIME_RUNTIME_CUH
 #define CK_CUDA_RUNTIME_RUNTIME_CUH
 
@@ -10,25 +10,27 @@
 
 namespace ck {
 
-// Uploads pass through a ring of pinned slots, so that the host fills one while the card reads
-// another. A slot takes a sixth of a millisecond on PCIe 5, long enough to hide a launch.
+// Copies pass through a few staging buffers of pinned host memory in turn, so that the host can
+// fill one while the device reads another. Copying one takes a sixth of a millisecond on PCIe 5,
+// which is long enough to hide the cost of a launch.
 constexpr int staging_buffers = 4;
 constexpr int64_t staging_cells = 1 << 20;
 
-constexpr int max_devices = 32; // the width of the `device` mask
+constexpr int max_devices = 32; // the bits in the `device` mask of the R functions
 
-// One queue of work on a card, which one thread uses at a time.
+// A CUDA stream with its staging buffers. One thread uses it at a time.
 struct StreamSlot {
   cudaStream_t stream;
   void *blas; // cuBLAS's handle, which the first gemm creates (array/blas.cu)
   int (*destroy_blas)(void *);
   double *staging;
+  // Each buffer's event follows the last work that uses the buffer.
   cudaEvent_t staging_done[staging_buffers];
   int next_staging;
 };
 
-// Small blocks of one size that arrays have left, and that the first lane takes again without a
-// call to the driver.
+// Small blocks of one size that arrays have freed. The first stream slot reuses them without a call
+// to the driver.
 struct FreeList {
   static constexpr int capacity = 1 << 14;
   int64_t bytes;
@@ -40,24 +42,24 @@ struct Pool {
   cudaMemPool_t handle; // null where the driver has no pools
   ck_pool counts;
   FreeList *free_lists;
-  int next_evicted;   // the shelf that gives way to a new size
-  int64_t threshold;  // above which it gives memory back
-  int64_t attainable; // the card's free memory and the pool's own,
-  double queried_at;  // as of this time; 0 to measure again
+  int next_evicted;   // the free list that the next new size replaces
+  int64_t threshold;  // CUDA's release threshold, above which the pool gives memory back
+  int64_t attainable; // the device's free memory plus the pool's own
+  double queried_at;  // when `attainable` was measured; 0 to measure it again
 };
 
 struct Device {
   int32_t index;
   ck_gpu_device description;
-  int double_slowdown; // against single precision
+  int double_slowdown; // how many times slower double precision is than single
   void *context;
-  Mutex mutex; // for the pool, and for starting a lane
+  Mutex mutex; // guards the pool, and the starting of a stream slot
   Pool pool;
   StreamSlot stream_slots[CK_GPU_STREAM_SLOTS];
 };
 
-// Makes a card current, starting it and the lane on first use, and later restores the caller's
-// context.
+// A device and stream slot in use, from enter_device() to leave_device() (device.cuh). `previous`
+// is the context that the thread had before, or null.
 struct DeviceGuard {
   Device *device;
   StreamSlot *stream_slot;

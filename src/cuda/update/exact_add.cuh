@@ -1,5 +1,6 @@
-// Adds rows to the clusters' exact sums. The rows come sorted by cluster, so a thread adds a run of
-// them in registers, and only the run's total takes atomic additions.
+// Adds rows to the clusters' exact sums (core/math/exact_sum.h). The rows come sorted by cluster,
+// so a thread adds those of one cluster in registers, and needs atomic additions only for their
+// total.
 #ifndef CK_CUDA_UPDATE_EXACT_ADD_CUH
 #define CK_CUDA_UPDATE_EXACT_ADD_CUH
 
@@ -26,9 +27,10 @@ __device__ inline uint32_t bits_from(uint64_t digits, int32_t first) {
   return static_cast<uint32_t>(down) | up;
 }
 
-// Three limbs of a sum, which is all of it unless a column's range is unusually wide. They get what
-// ck_exact_add would add to them. A piece is subtracted by adding its complement, which is too much
-// by 2^32 - 1.
+// Three limbs of one sum, in registers. That is the whole sum unless a column's range is unusually
+// wide. They get the same 32-bit pieces as ck_exact_add() would add. A piece is subtracted by
+// adding its complement, which is 2^32 - 1 too much; move_to() corrects that for all of them at
+// once.
 class Limbs {
 public:
   static constexpr int count = 3;
@@ -64,8 +66,9 @@ private:
   uint32_t subtracted = 0;
 };
 
-// One column of the terms from `first` to before `end`. Two columns of ones follow the matrix's:
-// for the clusters' weights, and for the weight of the rows that moved.
+// Adds one column of the terms from `first` to before `end`. After the matrix's columns comes a
+// column of ones, which sums the clusters' weights. With weights there is a second, which sums the
+// weight of the rows that moved.
 template <bool Narrow, bool Weighted, class Terms>
 __device__ inline void add_column(const ck_update_args &update, const ck_cluster_sums &sums,
                                   int64_t *cells, Terms term_at, int32_t first, int32_t end,
@@ -111,7 +114,9 @@ __device__ inline void add_column(const ck_update_args &update, const ck_cluster
   }
 }
 
-// `threads` threads share the terms. Each takes one column of as long a stretch as keeps all busy.
+// `threads` threads share `count` terms. Each owns one column of one segment of the terms, so that
+// neighbouring threads read adjacent cells. Segments are as long as they can be with all threads
+// busy.
 template <bool Narrow, bool Weighted, class Terms>
 __device__ inline void add_terms(const ck_update_args &update, const ck_cluster_sums &sums,
                                  int64_t *cells, Terms term_at, int32_t count, int32_t thread,

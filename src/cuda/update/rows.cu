@@ -1,4 +1,5 @@
-// The operations that read or rewrite each row once.
+// The kernels that read or rewrite each row once: ranges of columns, scaling, normalising,
+// gathering, and finding each cluster's farthest row.
 #include "cuda/update/rows.cuh"
 
 #include "core/backend/backend.h"
@@ -20,7 +21,8 @@
 namespace ck {
 namespace {
 
-// A thread stays in one column, and warps read in a row.
+// A thread owns one column of every `row_step`th row, so that it keeps one range in registers, and
+// a warp reads adjacent cells.
 __global__ void column_ranges_kernel(ck_matrix matrix, ck_span span, int64_t row_step,
                                      ck_range *ranges) {
   const int64_t column = thread_index() % matrix.columns;
@@ -37,7 +39,7 @@ __global__ void column_ranges_kernel(ck_matrix matrix, ck_span span, int64_t row
       range = ck_range_join(range,
                             ck_range_of(matrix.values[(span.first + i) * matrix.columns + column]));
   }
-  // Few threads widen the range, and a look first spares the others an atomic operation.
+  // Few threads widen the range, so reading it first spares the others an atomic operation.
   ck_range *known = ranges + column;
   if (range.low < __ldcg(&known->low))
     atomicMin(&known->low, range.low);
@@ -45,12 +47,14 @@ __global__ void column_ranges_kernel(ck_matrix matrix, ck_span span, int64_t row
     atomicMax(&known->high, range.high);
 }
 
+// A thread owns one cell at a time.
 __global__ void rescale_kernel(double *values, int64_t cells, int32_t shift) {
   for (int64_t i = thread_index(); i < cells; i += thread_count())
     values[i] = ck_scale(values[i], shift);
 }
 
-// A warp owns up to 32 rows. A lane sums each of them in order, then all lanes divide each in turn.
+// A warp owns `warp_rows` rows at a time, at most 32. One lane computes each row's norm, since that
+// sum must be in the order of the columns. Then all lanes divide one row after the other.
 __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, int32_t *zero_row) {
   grid_dependency_sync();
   const int lane = lane_index();
@@ -74,6 +78,7 @@ __global__ void normalise_kernel(ck_matrix matrix, ck_span span, int warp_rows, 
   }
 }
 
+// For narrow rows, which are not rewritten. A thread owns one row at a time, and sums it in order.
 __global__ void lengths_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row) {
   for (int64_t row = span.first + thread_index(); row < span.first + span.count;
        row += thread_count())
@@ -81,6 +86,7 @@ __global__ void lengths_kernel(ck_matrix matrix, ck_span span, int32_t *zero_row
       atomicMin(zero_row, static_cast<int32_t>(row));
 }
 
+// A thread owns one cell of the result at a time.
 __global__ void gather_kernel(ck_matrix matrix, ck_span span, double *to) {
   for (int64_t i = thread_index(); i < span.count * matrix.columns; i += thread_count()) {
     const int64_t row = ck_span_row(span, span.first + i / matrix.columns);
@@ -92,7 +98,8 @@ __device__ inline bool has_weight(const ck_farthest_args &args, int64_t row) {
   return args.weights == nullptr || args.weights[row] > 0;
 }
 
-// Distances are not negative, so they order as their bits do.
+// Finds each cluster's largest distance. A thread owns one row at a time. Distances are not
+// negative, so they order as their bits do.
 __global__ void max_distance_kernel(ck_farthest_args args) {
   for (int64_t row = thread_index(); row < args.rows; row += thread_count()) {
     ck_pair &farthest = args.farthest[args.labels[row]];
@@ -103,6 +110,7 @@ __global__ void max_distance_kernel(ck_farthest_args args) {
   }
 }
 
+// Then finds the lowest row at that distance. A thread owns one row at a time.
 __global__ void farthest_row_kernel(ck_farthest_args args) {
   for (int64_t row = thread_index(); row < args.rows; row += thread_count()) {
     ck_pair &farthest = args.farthest[args.labels[row]];
@@ -115,7 +123,9 @@ __global__ void farthest_row_kernel(ck_farthest_args args) {
 
 ck_status farthest(ck_backend *backend, ck_farthest_args args) {
   const Gpu &gpu = gpu_of(backend);
-  const Grid grid = grid_for(gpu, args.rows / 16); // most threads then find the maximum known
+  // With 16 rows for each thread, most rows find a larger distance already there, and need no
+  // atomic operation.
+  const Grid grid = grid_for(gpu, args.rows / 16);
   CK_TRY(fill(backend, args.farthest, 0, CK_BYTES(args.farthest, args.k)));
   CK_TRY(launch(gpu, max_distance_kernel, grid, args));
   return launch(gpu, farthest_row_kernel, grid, args);

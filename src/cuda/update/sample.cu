@@ -1,4 +1,6 @@
-// Draws rows from an urn.
+// Draws rows in proportion to their sampling weights (core/math/weighted_sample.h): finds the
+// largest weight, sums the integer weights of each block of rows, takes prefix sums, and searches
+// them.
 #include "cuda/update/sample.cuh"
 
 #include "core/backend/backend.h"
@@ -25,7 +27,7 @@ struct Totals {
   double total;
 };
 
-// Masses are not negative, so they order as their bits do.
+// A thread owns one row at a time. Weights are not negative, so they order as their bits do.
 __global__ void max_weight_kernel(ck_sampler sampler, Totals *totals) {
   double max_weight = 0;
   for (int64_t row = thread_index(); row < sampler.rows; row += thread_count())
@@ -35,7 +37,7 @@ __global__ void max_weight_kernel(ck_sampler sampler, Totals *totals) {
     atomicMax(as_atomic(&totals->max_weight), ck_bits(max_weight));
 }
 
-// A warp owns one of the urn's blocks.
+// A warp owns one of the sampler's blocks of rows at a time, and sums their integer weights.
 __global__ void block_weights_kernel(ck_sampler sampler, const Totals *totals,
                                      int64_t *block_weights) {
   const int32_t shift = ck_int_weight_shift(&sampler, totals->max_weight);
@@ -51,6 +53,7 @@ __global__ void block_weights_kernel(ck_sampler sampler, const Totals *totals,
   }
 }
 
+// A thread owns one draw at a time.
 __global__ void draw_kernel(ck_sampler sampler, const int64_t *running, ck_random random,
                             int64_t count, int32_t *rows, Totals *totals) {
   const int32_t shift = ck_int_weight_shift(&sampler, totals->max_weight);

@@ -1,5 +1,6 @@
-// Keeps the clusters' exact sums, and takes their means. The rows that moved are sorted by cluster:
-// within a block where clusters are few, and otherwise over the whole span.
+// Updates the clusters' exact sums with the rows that moved, and computes their means. Those rows
+// are first sorted by cluster: in each block's shared memory if there are few clusters, and
+// otherwise over the whole span.
 #include "cuda/update/sums.cuh"
 
 #include "core/backend/backend.h"
@@ -27,14 +28,14 @@ struct Move {
   int32_t to;
 };
 
-// Rows from `end` on stay where they are.
+// Rows from `end` on count as not having moved.
 __device__ inline Move move_of(const ck_update_args &update, int64_t row, int64_t end) {
   if (row >= end)
     return Move{0, 0};
   return Move{update.from ? update.from[row] : -1, update.to ? update.to[row] : 0};
 }
 
-// Without weights, the rows that moved weigh as much as they number.
+// Records how many rows moved. Without weights, that is also their total weight.
 __device__ inline void count_moved(const ck_update_args &update, const ck_cluster_sums &sums,
                                    int32_t count) {
   ck_limb_add(&sums.cells[sums.size - 1], count);
@@ -42,8 +43,9 @@ __device__ inline void count_moved(const ck_update_args &update, const ck_cluste
     ck_limb_add(&sums.cells[ck_weight_cell(&sums, sums.k)], count);
 }
 
-// A block of the next kernel looks at a batch of rows at a time, and lists those that moved until
-// another batch might not fit. A cluster's number takes a byte there, with 255 for none.
+// A block of block_sums_kernel reads `batch_rows` labels at a time, and lists the rows that moved
+// until another batch might not fit. A cluster's number takes one byte in that list, with 255 for
+// none. The list's length keeps the block within 48 KB of shared memory.
 constexpr int block_clusters = 255;
 constexpr int block_threads = 1024;
 constexpr int thread_rows = 4;
@@ -100,7 +102,9 @@ __device__ inline int32_t sort_listed(BlockSort &sort, int32_t count) {
   return sort.bins[block_clusters];
 }
 
-// A block owns `block_rows` rows, and a warp adds to one of `n_copies` copies of the stats.
+// A block owns `block_rows` consecutive rows, and there is about one block for each multiprocessor,
+// so that a cluster has many terms in each sort. add_terms() says what a thread owns. Each warp
+// adds to one of `n_copies` copies of the sums.
 template <bool Narrow, bool Weighted>
 __global__ void __launch_bounds__(block_threads)
     block_sums_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, int64_t block_rows,
@@ -159,7 +163,9 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-// Counts the span's terms in their clusters' bins, or once the bins have their starts, lists them.
+// The two passes of a counting sort of the span's terms by cluster. The first counts them in the
+// bins. The second, with `Lists`, stores them once the bins have their starts. A thread owns four
+// rows at a time, so that it has several loads in flight.
 template <bool Lists>
 __global__ void terms_kernel(ck_update_args update, ck_span span, ck_cluster_sums sums, Bin *bins,
                              Term *terms) {
@@ -205,6 +211,7 @@ __global__ void terms_kernel(ck_update_args update, ck_span span, ck_cluster_sum
 constexpr int span_threads = 256;
 constexpr int span_blocks = 4; // for each multiprocessor
 
+// The whole grid, which is one wave, shares the sorted terms. add_terms() says what a thread owns.
 template <bool Narrow, bool Weighted>
 __global__ void __launch_bounds__(span_threads, span_blocks)
     span_sums_kernel(ck_update_args update, ck_cluster_sums sums, const Term *terms,
@@ -217,7 +224,7 @@ __global__ void __launch_bounds__(span_threads, span_blocks)
 
 constexpr int64_t merged_at_once = 16;
 
-// A thread owns one cell of a few records.
+// A thread owns one limb of up to 16 records, and so needs one atomic addition for all of them.
 __global__ void merge_kernel(int64_t *from, int64_t records, int64_t width, int64_t *to,
                              bool clear) {
   grid_dependency_sync();
@@ -243,6 +250,7 @@ ck_status merge_records(const Gpu &gpu, int64_t *from, int64_t records, int64_t 
                           records, width, to, clear);
 }
 
+// A thread owns one cell of a centre at a time.
 __global__ void means_kernel(ck_cluster_sums sums, double *centres) {
   grid_dependency_sync();
   for (int64_t i = thread_index(); i < int64_t{sums.k} * sums.columns; i += thread_count()) {
@@ -253,8 +261,8 @@ __global__ void means_kernel(ck_cluster_sums sums, double *centres) {
   }
 }
 
-// Atomic additions to one address take turns, so the smallest stats are added up in several copies.
-// These are zero between operations.
+// Atomic additions to one address are serialised, so small sums are accumulated in several copies,
+// which are then merged. The merge leaves the copies zeroed for the next operation.
 template <bool Narrow, bool Weighted>
 ck_status sum_by_block(Gpu &gpu, ck_update_args update, ck_span span, ck_cluster_sums sums) {
   constexpr int64_t max_copies = 64;
@@ -273,7 +281,8 @@ ck_status sum_by_block(Gpu &gpu, ck_update_args update, ck_span span, ck_cluster
   return merge_records(gpu, gpu.copies, max_copies, sums.size, sums.cells, true);
 }
 
-// No search is under way, so its lists have room for two terms a row, if they are long enough.
+// No assignment is under way, so the terms borrow the memory of its lists if these are long enough:
+// they have 20 bytes for each row, and a row's two terms take 16.
 template <bool Narrow, bool Weighted>
 ck_status sum_by_span(ck_scope *scope, ck_update_args update, ck_span span, ck_cluster_sums sums) {
   Gpu &gpu = gpu_of(scope->backend);
@@ -284,11 +293,13 @@ ck_status sum_by_span(ck_scope *scope, ck_update_args update, ck_span span, ck_c
   CK_TRY(reserve_bins(gpu, sums.k));
   int32_t *count = &gpu.bins[sums.k].start;
   const Grid span_grid = {span_blocks * gpu.multiprocessors(), span_threads};
-  return for_each_batch(span, sorted_rows, [&](ck_span part) {
-    const Grid rows = grid_for(gpu, ck_ceil_div(part.count, thread_rows), 512);
-    CK_TRY(launch_dependent(gpu, terms_kernel<false>, rows, update, part, sums, gpu.bins, terms));
+  return for_each_batch(span, sorted_rows, [&](ck_span batch_span) {
+    const Grid rows = grid_for(gpu, ck_ceil_div(batch_span.count, thread_rows), 512);
+    CK_TRY(launch_dependent(gpu, terms_kernel<false>, rows, update, batch_span, sums, gpu.bins,
+                            terms));
     CK_TRY(scan_bins(gpu, sums.k, count));
-    CK_TRY(launch_dependent(gpu, terms_kernel<true>, rows, update, part, sums, gpu.bins, terms));
+    CK_TRY(
+        launch_dependent(gpu, terms_kernel<true>, rows, update, batch_span, sums, gpu.bins, terms));
     return launch_dependent(gpu, span_sums_kernel<Narrow, Weighted>, span_grid, update, sums, terms,
                             count);
   });
