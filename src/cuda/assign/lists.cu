@@ -39,7 +39,7 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   sizes.pairs = ck_max(sizes.pairs, lists.pair_capacity);
   (void)ck_scope_close(memory, CK_OK);
   gpu.list_rows = 0;
-  lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
+  lists.pair_capacity = 0;
   lists.counts = CK_ALLOC(memory, Counts, 2);
   lists.pairs = CK_ALLOC(memory, ck_pair, sizes.pairs);
   lists.min_distance =
@@ -53,6 +53,7 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   lists.next_counts = lists.counts + 1;
   CK_TRY(fill(&gpu.base, lists.counts, 0, sizeof(Counts)));
   gpu.list_rows = sizes.rows;
+  lists.pair_capacity = static_cast<int32_t>(sizes.pairs);
   return CK_OK;
 }
 
