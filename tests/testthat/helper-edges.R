@@ -32,7 +32,7 @@ edge_of_far_row <- function(rounded) {
 
 # Single precision rounds a cell about as finely as the CPU's kernels add, so rounding stands out
 # only in a short sum. The row is a corner of a square, and the two centres are the next corners.
-# They tie, and rounding to even lengthens one side by two units of the last place beside the other.
+# They tie, but after rounding to even the rival is nearer, by two units in the last place.
 edge_of_single <- function() {
   signs <- sample(c(-1, 1), 2, TRUE)
   corner <- 8 + one_of(1:32) / 64

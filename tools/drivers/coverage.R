@@ -1,4 +1,4 @@
-# Rscript tools/drivers/coverage.R PACKAGE FOLDER: the measurement of tools/coverage, and its record.
+# Rscript coverage.R PACKAGE FOLDER: the measurement of tools/coverage, and its record.
 
 arguments <- commandArgs(TRUE)
 common <- new.env()

@@ -1,9 +1,9 @@
-# Rscript run-tests.R FOLDER PATTERN: runs the test files whose names match on the installed package.
+# Rscript run-tests.R FOLDER PATTERN: runs the matching test files on the installed package.
 # It prints a line for each file, each reason for a skip, the failures, and last of all
 # "N passed, N failed, N skipped". Those count tests, not expectations, and a warning is a failure.
 #
 #   CUDAKMEANS_JOBS         test files to run at once, in testthat's worker processes (default: 1)
-#   CUDAKMEANS_REQUIRE_GPU  "true" makes a skip a failure, unless it is for optional software or data
+#   CUDAKMEANS_REQUIRE_GPU  "true" makes a skip fail, unless it is for optional software or data
 
 arguments <- commandArgs(TRUE)
 jobs <- as.integer(Sys.getenv("CUDAKMEANS_JOBS", "1"))
