@@ -8,7 +8,8 @@ side <- 16384
 product_side <- 8192
 transferred <- 2^25
 
-# The median of three rounds, after one to warm up. Collecting the results is part of the time.
+# The time of one call: the median of three rounds of `calls` calls, after a round to warm up. The
+# garbage collection of the results is part of the time.
 measure <- function(operation, type, calls, run) {
   rounds <- replicate(4, {
     gpu_synchronize()

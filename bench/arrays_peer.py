@@ -29,7 +29,8 @@ def time_type(kind: str, dtype: torch.dtype) -> None:
     report("add", kind, 20, lambda: x + y)
     report("exp", kind, 20, x.exp)
     report("sum", kind, 20, lambda: x.sum().item())
-    # Tensors lie by row and R's matrices by column, so these read memory as their namesakes do.
+    # Tensors are stored by row and R's matrices by column, so the axes are swapped here to read
+    # memory in the same order as R's rowSums() and colSums().
     report("rowSums", kind, 20, lambda: x.sum(0))
     report("colSums", kind, 20, lambda: x.sum(1))
     report("transposed copy", kind, 20, lambda: x.t().contiguous())

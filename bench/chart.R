@@ -1,5 +1,5 @@
 # Rscript chart.R RECORD CHART: draws our speed over flashlib's as an SVG file. It is written as
-# text, so that it needs no graphics device and its words stay words.
+# text, so that it needs no graphics device and its labels remain selectable text.
 
 arguments <- commandArgs(TRUE)
 record <- utils::read.csv(arguments[1])

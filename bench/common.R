@@ -17,8 +17,9 @@ pass_ms <- function(profile) {
   1000 * profile[["later_passes"]] / (profile[["passes"]] - 1)
 }
 
-# Holds evenly spread rows to the reference distance: squares summed in column order, in double.
-# `prepare` takes those rows, and `scale` is a power of two that keeps the squares in range.
+# Checks the labels of evenly spread rows against the reference distance: squares summed in column
+# order, in double. `prepare` is applied to those rows first, and `scale` is a power of two that
+# keeps the squares in range.
 check_labels <- function(x, fit, prepare = identity, scale = 1) {
   count <- min(nrow(x), 5000, max(100, 1e9 %/% length(fit$centers)))
   rows <- round(seq(1, nrow(x), length.out = count))
@@ -34,7 +35,8 @@ shapes <- function(rows) {
   sprintf("%d x %d, %d", rows$rows, rows$columns, rows$k)
 }
 
-# The workloads for which FOLDER has the first of `measures`. What was not measured is NA.
+# This run's figures from the files in `folder`, with a row for each workload that has the first of
+# `measures`. A figure that was not measured is NA.
 fresh_rows <- function(folder, workloads, measures) {
   do.call(rbind, lapply(workloads$workload, function(name) {
     paths <- file.path(folder, paste0(c("ours-", "peer-"), name, ".csv"))
@@ -66,13 +68,13 @@ update_record <- function(csv, fresh, names, hardware) {
   rows
 }
 
-# A list of the runs that a record's rows come from.
+# A Markdown list of the runs that a record's rows come from: hardware, commit, date and workloads.
 markdown_runs <- function(rows) {
   runs <- split(rows$workload, paste0(rows$hardware, ", commit ", rows$commit, ", ", rows$date))
   c(paste0("- ", names(runs), ": ", vapply(runs, toString, "")), "")
 }
 
-# Each argument is a named column.
+# The lines of a Markdown table. Each argument is a named column, and doubles get three digits.
 markdown_table <- function(...) {
   columns <- lapply(list(...), function(values) {
     if (is.double(values)) {

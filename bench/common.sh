@@ -29,7 +29,8 @@ use_backend() {
   local processor
   if [[ $1 == cuda ]]; then
     use_package --with-cuda
-    processor=$(Rscript "${root:?}/tools/lib/gpu-name.R") || die "no GPU is usable: try --backend=cpu"
+    processor=$(Rscript "${root:?}/tools/lib/gpu-name.R") ||
+      die "no GPU is usable: try --backend=cpu"
   else
     use_package --without-cuda
     processor=$(LC_ALL=C lscpu | sed -n 's/^Model name: *//p' | head -n 1)
@@ -37,7 +38,8 @@ use_backend() {
   export hardware="$processor with ${cores:?} cores"
 }
 
-# R loads matrix.so, which has all the C files; Python loads generate.so, free of R's libraries.
+# Compiles the C files of bench/ in $scratch. R loads matrix.so, which has them all. Python loads
+# generate.so, which does not need R's libraries.
 build_helpers() (
   cp "${root:?}"/bench/*.[ch] "${scratch:?}"
   cd "$scratch" || exit
@@ -46,7 +48,8 @@ build_helpers() (
   cc -shared -fopenmp -o generate.so generate.o -lm
 )
 
-# Debian's own Python has Debian's scikit-learn, whichever comes first on the PATH.
+# Prints the name of a Python that has the module $1, or fails. /usr/bin/python3 is tried too, since
+# only it finds Debian's packages, and another Python may come before it on the PATH.
 python_with() {
   local python
   for python in python3 /usr/bin/python3; do

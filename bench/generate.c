@@ -38,14 +38,14 @@ static double centre_cell(int64_t blob, int64_t column) {
   return normal(draw(CENTRE_STREAM, blob, column));
 }
 
-// `centres` is NULL for uniform values, or holds the column's cell of each blob.
+// `centres` is NULL for uniform values, or holds each blob's centre in this column.
 static double cell(const double *centres, int64_t row, int64_t column) {
   const uint64_t bits = draw(CELL_STREAM, row, column);
   return centres == NULL ? uniform(bits)
                          : centres[draw(BLOB_STREAM, row, 0) % BLOBS] + normal(bits);
 }
 
-// Fills a patch of at most BLOCK_ROWS by PATCH_COLUMNS cells, whose corner is at `out`.
+// Fills a patch of at most BLOCK_ROWS by PATCH_COLUMNS cells, whose first cell is at `out`.
 static void fill(double *out, int64_t row_step, int64_t first, int64_t rows, int64_t column,
                  int64_t columns, bool blobs) {
   double centres[PATCH_COLUMNS][BLOBS];

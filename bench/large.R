@@ -1,5 +1,6 @@
 # Rscript large.R ROOT FOLDER HARDWARE PART [NUMBER]: measures one part of bench/run-large and
-# prints its record. FOLDER has the native helpers.
+# prints its record. FOLDER has the native helpers. NUMBER is the pinned copy rate in bytes a second
+# for the part "stream", and the process's memory limit in bytes for "file".
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
@@ -100,7 +101,7 @@ workers <- function() {
   )
 }
 
-# Singles, by row.
+# Writes the .npy file for the part "file", as singles stored by row.
 write_file <- function() {
   x <- blobs(file$rows, file$columns)
   shape <- sprintf("'shape': (%d, %d)}", file$rows, file$columns)

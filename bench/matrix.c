@@ -1,4 +1,4 @@
-// Hands R a workload's matrix, generated in place.
+// Gives R a workload's matrix. The values are generated straight into R's memory.
 #include "generate.h"
 
 #include <Rinternals.h>

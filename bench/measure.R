@@ -23,7 +23,8 @@ peak_resident_bytes <- function() {
   1024 * as.numeric(gsub("[^0-9]", "", line))
 }
 
-# Lowers the peak to what is resident now and returns it, or NA where the kernel cannot.
+# Resets the process's peak resident memory to its current size, and returns that. Gives NA where
+# Linux does not allow the reset.
 reset_peak <- function() {
   unavailable <- function(condition) NA
   tryCatch(
@@ -61,8 +62,8 @@ run <- function(x, clusters, ...) {
   c(list(fit = last$fit), apply(costs, 2, stats::median))
 }
 
-# Fits with the default bounds and without, on the arguments in `...`. The figures' names start with
-# `prefix`.
+# Records the runs `bounded` (default bounds) and `plain` (no bounds) under names that start with
+# `prefix`. Both must give the result of a third fit, with the most bounds, on the arguments `...`.
 compare_bounds <- function(prefix, bounded, plain, ...) {
   widest <- run_once(..., yinyang_t = 0.5)
   passes_s <- function(result) result$first_pass + result$later_passes
@@ -78,7 +79,8 @@ compare_bounds <- function(prefix, bounded, plain, ...) {
   }
 }
 
-# A pass of stats::kmeans() on as many rows as make 1e9 terms, scaled up to all rows.
+# Times a pass of stats::kmeans() on enough rows for 1e9 squared differences, and scales the time up
+# to all rows.
 stats_pass <- function(x, start) {
   rows <- min(nrow(x), max(2 * nrow(start), 1e9 %/% length(start)))
   part <- x[seq_len(rows), ]
@@ -92,7 +94,7 @@ x <- common$workload_matrix(folder, workload)
 start <- common$workload_start(x, workload)
 
 # The first warm-up starts CUDA on a few rows, so that the second, on all of them, shows any host
-# memory that the package takes once and then keeps.
+# memory that the package allocates once and then keeps.
 invisible(run_once(x[1:100, ], 2, seed = 1))
 record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6)
 
@@ -108,7 +110,7 @@ if (any(c("bounds", "converge", if (on_gpu) "kernels") %in% parts)) {
 }
 if ("kernels" %in% parts && on_gpu) {
   options(cudakmeans.kernel = "mma-64k")
-  invisible(run_once(x[seq_len(workload$k), ], start, tolerance = 1)) # loads its code
+  invisible(run_once(x[seq_len(workload$k), ], start, tolerance = 1)) # loads that kernel
   other <- run(x, start, tolerance = 0, iter.max = workload$updates, yinyang_t = 0)
   options(cudakmeans.kernel = NULL)
   record(mma_ms = common$pass_ms(other), mma_same = as.integer(identical(other$fit, fixed$fit)))

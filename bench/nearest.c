@@ -5,15 +5,16 @@
 
 enum { BLOCK_ROWS = 2048 };
 
-// One row's list, in the order of (distance, index).
+// The k nearest rows found so far for one query, sorted by distance and then by index.
 typedef struct {
   int k;
   int *index;
   double *squared;
 } nearest_list;
 
-// Rows come in the order of their indices, so a later one goes behind its equals.
-static void offer(nearest_list list, R_xlen_t row, double squared) {
+// Adds a row to the list if it is among the k nearest. Rows arrive in the order of their indices,
+// so a row goes behind those at the same distance.
+static void insert(nearest_list list, R_xlen_t row, double squared) {
   int at = list.k - 1;
   if (squared >= list.squared[at])
     return;
@@ -40,13 +41,14 @@ static void search(const double *x, R_xlen_t rows, int columns, R_xlen_t query, 
     }
     for (R_xlen_t i = 0; i < count; i++)
       if (first + i != query)
-        offer(list, first + i, squared[i]);
+        insert(list, first + i, squared[i]);
   }
 }
 
 SEXP bench_nearest(SEXP matrix, SEXP queries, SEXP neighbours);
 
-// The indices and the squared distances, with a column for each of the rows `queries`, from 1.
+// Gives the neighbours' indices and squared distances, as matrices with a column for each query.
+// `queries` holds row numbers of `matrix`. Row numbers and indices count from 1.
 SEXP bench_nearest(SEXP matrix, SEXP queries, SEXP neighbours) {
   const int k = Rf_asInteger(neighbours);
   const int count = Rf_length(queries);

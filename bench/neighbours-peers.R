@@ -15,8 +15,8 @@ seconds <- function(code) {
 # A peer takes the data and k. It gives the seconds that its index took to `build`, and a function
 # that gives the seconds of the `search` alone for some rows.
 
-# These build their index within each call, so a call with one query gives the time to build. They
-# find the row itself too.
+# FNN and RANN build their index within each call, so a call with one query gives the time to build.
+# They count a row as its own neighbour, so they are asked for k + 1.
 one_call_peer <- function(find) {
   function(x, k) {
     run <- function(rows) {
@@ -36,7 +36,7 @@ rann_peer <- function(tree) {
   one_call_peer(function(x, query, k) RANN::nn2(x, query, k, tree))
 }
 
-# Without a subset, the rows are searched in the index's own order, which is kinder to the cache.
+# Without a subset, the rows are searched in the index's own order, which uses the cache better.
 bioc_peer <- function(method) {
   function(x, k) {
     param <- getExportedValue("BiocNeighbors", paste0(method, "Param"))()
@@ -62,13 +62,14 @@ installed <- vapply(sub(" .*", "", names(peers)), requireNamespace, NA, quietly 
 cat(sprintf("not installed: %s\n", unique(names(which(!installed)))), sep = "")
 peers <- peers[installed]
 
-# The seconds for all `rows`, from a search of the first `queries`. The rows lie in no order.
+# Estimates the seconds for all `rows` from a search of the first `queries`. Those are a fair
+# sample, since the rows are in random order.
 scaled_up <- function(peer, queries, rows) {
   peer$build + peer$search(seq_len(queries)) * rows / queries
 }
 
 measure <- function(workload) {
-  # In few columns a k-d tree is the one to beat.
+  # In up to three columns only a k-d tree is timed, as the method that suits such data best.
   chosen <- peers[workload$columns > 3 | names(peers) == "RANN kd"]
   if (length(chosen) == 0) {
     return()

@@ -11,7 +11,8 @@ read_figures <- function(whose, name) {
   if (file.exists(path)) utils::read.csv(path)
 }
 
-# NULL for a workload without figures of ours. The fastest peer gets columns of its own.
+# A workload's row of the record, or NULL if cudakmeans gave no figures for it. The fastest peer
+# gets columns of its own, and the others share one column of text.
 fresh_row <- function(name) {
   ours <- read_figures("ours", name)
   if (is.null(ours)) {
@@ -33,7 +34,8 @@ fresh_row <- function(name) {
 fresh <- do.call(rbind, lapply(workloads$workload, fresh_row))
 results <- update_record(paste0(arguments[2], ".csv"), fresh, workloads$workload, arguments[3])
 
-# flashlib's data lies on the card, while R's searches start from a matrix.
+# flashlib is timed with its data already on the GPU, so it is compared with our resident time. R's
+# searches start from a matrix, so they are compared with our whole call.
 on_gpu <- workloads$backend[1] == "cuda"
 report <- with(results, c(
   paste("# Nearest neighbours", if (on_gpu) "on the GPU" else "on one CPU thread"), "",

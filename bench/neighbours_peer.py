@@ -11,7 +11,7 @@ from flashlib.primitives.knn import flash_knn
 
 from peer import Workload, blank, load, measure_all
 
-# Enough to fill the card, and to get the kernel that flashlib picks for all the rows.
+# Enough queries to occupy the GPU, and to get the kernel that flashlib picks for all the rows.
 QUERIES = 131_072
 
 

@@ -22,7 +22,7 @@ Workload = dict[str, str]
 
 
 def load(folder: Path, workload: Workload) -> torch.Tensor:
-    """The doubles that R gets, by row in a NumPy array. R leaves real data in the folder."""
+    """The doubles that R gets, stored by row. Data that is not generated is in a file from R."""
     shape = int(workload["rows"]), int(workload["columns"])
     if workload["data"] not in ("blobs", "uniform"):
         return torch.from_numpy(np.fromfile(folder / workload["data"]).reshape(shape))
@@ -35,7 +35,7 @@ def load(folder: Path, workload: Workload) -> torch.Tensor:
 
 
 def blank(workload: Workload) -> torch.Tensor:
-    """Any values in the workload's shape, which is all that Triton compiles for."""
+    """Arbitrary values in the workload's shape. Triton's kernels depend only on the shape."""
     shape = int(workload["rows"]), int(workload["columns"])
     return torch.rand(shape, dtype=torch.float16, device="cuda")
 
@@ -57,7 +57,7 @@ def typical(trial: Callable[[], float]) -> float:
 
 
 def fit(x: torch.Tensor, workload: Workload, passes: int) -> list[torch.Tensor]:
-    """The labels and the centres."""
+    """Runs flashlib from the first k rows, and gives its labels and centres."""
     k = int(workload["k"])
     metric = "cosine" if workload.get("metric") == "cos" else "euclidean"
     start = x[:k].clone()  # flashlib overwrites it
@@ -81,8 +81,8 @@ def pass_ms(x: torch.Tensor, workload: Workload) -> float:
 
 
 @functools.cache
-def card_rates() -> dict[str, float]:
-    """PyTorch's product and sum of halves, from which the dense limit follows."""
+def gpu_rates() -> dict[str, float]:
+    """The GPU's rates of multiplying and of reading halves, which give the dense limit."""
     side, repeats = 8192, 50
     a = torch.randn((side, side), dtype=torch.float16, device="cuda")
     long = torch.randn(1 << 30, dtype=torch.float16, device="cuda")
@@ -114,7 +114,7 @@ def measure(folder: Path, workload: Workload) -> None:
         "host": typical(lambda: seconds(lambda: x.copy_(host.half()))),
     }
     where = min(uploads, key=lambda name: uploads[name])
-    figures: dict[str, object] = {"flashlib_ms": pass_ms(x, workload), **card_rates()}
+    figures: dict[str, object] = {"flashlib_ms": pass_ms(x, workload), **gpu_rates()}
     rest = typical(lambda: seconds(lambda: [part.cpu() for part in fit(x, workload, 20)]))
     figures.update(
         flashlib_s=uploads[where] + rest, flashlib_upload_s=uploads[where], flashlib_rounds_on=where
@@ -128,13 +128,16 @@ def measure_all(
     folder: Path,
     names: list[str],
 ) -> int:
-    """Triton compiles for each shape, so `prepare` first fills its cache in several processes."""
+    """Measures each workload with `one`, and gives the exit status. Triton compiles kernels for
+    each shape, so `prepare` first fills its cache from several processes."""
     with open(folder / "workloads.csv", newline="") as table:
         known = {row["workload"]: row for row in csv.DictReader(table)}
     jobs = min(len(names), int(os.environ.get("CUDAKMEANS_JOBS", len(os.sched_getaffinity(0)))))
     if jobs > 1:
         with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
-            for name in reversed(names):  # the widest take longest; a failure shows again below
+            # The widest workloads come last and take longest to compile, so they start first.
+            # A failure is ignored here, since the measurement below repeats and reports it.
+            for name in reversed(names):
                 pool.submit(prepare, known[name])
     status = 0
     for name in names:

@@ -1,5 +1,5 @@
 # Rscript quality.R ROOT FOLDER BACKEND HARDWARE: prints, as Markdown, the costs of fits on the sets
-# in FOLDER and the tests of the starts' laws.
+# in FOLDER and tests of the distributions from which starting centres are drawn.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)

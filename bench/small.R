@@ -22,7 +22,7 @@ median_ms <- function(...) {
   stats::median(times)
 }
 
-# What the first call on the GPU takes over the second, in a new process.
+# The time to start CUDA: how much longer a new process's first GPU call takes than its second.
 startup_ms <- function() {
   code <- paste(
     "library(cudakmeans); invisible(kmeans_cuda(cars, 2, backend = 'cpu'));",
@@ -36,9 +36,9 @@ iris_ms <- replicate(2000, call_ms(iris[1:4], 3))
 startup <- if (with_gpu) replicate(3, startup_ms())
 
 shapes <- data.frame(columns = c(4L, 16L, 50L, 128L), k = c(3L, 16L, 100L, 1024L))
-ladder <- merge(data.frame(rows = as.integer(c(1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6))), shapes)
-ladder$work <- as.double(ladder$rows) * ladder$columns * ladder$k
-ladder <- ladder[ladder$rows > 2 * ladder$k & ladder$work < 2e10, ]
+sizes <- merge(data.frame(rows = as.integer(c(1e3, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6))), shapes)
+sizes$work <- as.double(sizes$rows) * sizes$columns * sizes$k
+sizes <- sizes[sizes$rows > 2 * sizes$k & sizes$work < 2e10, ]
 
 if (with_gpu) {
   invisible(call_ms(cars, 2, backend = "cuda"))
@@ -51,7 +51,7 @@ times <- mapply(function(rows, columns, k, work) {
     passes = cudakmeans:::last_profile()$passes,
     gpu = if (with_gpu) min(replicate(2, median_ms(x, k, backend = "cuda"))) else NA
   )
-}, ladder$rows, ladder$columns, ladder$k, ladder$work)
+}, sizes$rows, sizes$columns, sizes$k, sizes$work)
 
 writeLines(utils::head(c(
   "# Small jobs", "",
@@ -63,8 +63,8 @@ writeLines(utils::head(c(
   ),
   if (with_gpu) sprintf("Starting CUDA in three new processes: %s ms.\n", toString(round(startup))),
   markdown_table(
-    Rows = ladder$rows, Columns = ladder$columns, k = ladder$k,
-    "log2 of their product" = log2(ladder$work), Passes = as.integer(times["passes", ]),
+    Rows = sizes$rows, Columns = sizes$columns, k = sizes$k,
+    "log2 of their product" = log2(sizes$work), Passes = as.integer(times["passes", ]),
     "Two threads, ms" = times["two", ], "All threads, ms" = times["cpu", ],
     "GPU once started, ms" = times["gpu", ], "All threads / GPU" = times["cpu", ] / times["gpu", ]
   )

@@ -6,8 +6,9 @@ source(file.path(arguments[1], "bench", "common.R"))
 options(cudakmeans.backend = "cpu")
 k <- 100L
 
-# Rows and columns take turns in k topics, and a column draws a twentieth of its entries from the
-# rows of its own. The slots are filled in place, so that making them does not set the peak.
+# A sparse matrix with k clusters. Row i and column j belong to the topics i mod k and j mod k, and
+# a twentieth of a column's non-zeros lie in rows of its own topic. The matrix's vectors are filled
+# in place, so that the process's peak memory is that of the fit and not of this function.
 topics <- function(rows, columns, per_row) {
   each <- as.integer(rows / columns * per_row)
   own <- each %/% 20L
@@ -61,7 +62,7 @@ pass_ms <- function(rows, columns, per_row) {
   }))
 }
 
-ladder <- function(columns, per_row, rows = 50000L) {
+pass_table <- function(columns, per_row, rows = 50000L) {
   ms <- mapply(pass_ms, rows, columns, per_row)
   list(
     Columns = columns, "Non-zeros in a row" = per_row, "Pass, ms" = ms,
@@ -82,6 +83,6 @@ writeLines(head(c(
   "the first, by the package's clock, times the share of a processor that the call had; it is the",
   "lesser of two runs. A pass also takes the k x columns means, whatever the rows hold, and with",
   "more columns less of the centres stays in the caches.", "",
-  do.call(markdown_table, ladder(rep(20000L, 4), c(50L, 100L, 200L, 400L))),
-  do.call(markdown_table, ladder(c(5000L, 10000L, 40000L, 80000L), rep(200L, 4)))
+  do.call(markdown_table, pass_table(rep(20000L, 4), c(50L, 100L, 200L, 400L))),
+  do.call(markdown_table, pass_table(c(5000L, 10000L, 40000L, 80000L), rep(200L, 4)))
 ), -1))

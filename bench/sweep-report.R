@@ -1,5 +1,5 @@
-# Rscript sweep-report.R FOLDER STEM HARDWARE COMMON: writes the sweep's figures in FOLDER to
-# STEM.csv and STEM.md.
+# Rscript sweep-report.R FOLDER STEM HARDWARE COMMON: writes the figures that sweep.R and
+# sweep_peer.py left in FOLDER to STEM.csv and STEM.md.
 
 arguments <- commandArgs(TRUE)
 common <- new.env()
@@ -7,7 +7,7 @@ sys.source(arguments[4], common)
 cases <- utils::read.csv(file.path(arguments[1], "workloads.csv"))
 measures <- c("pass_ms", "passes", "labels_checked", "labels_wrong", "flashlib_ms")
 csv <- paste0(arguments[2], ".csv")
-unlink(csv) # every case is run each time
+unlink(csv) # every run has all the cases, so no earlier row is kept
 rows <- common$update_record(
   csv, common$fresh_rows(arguments[1], cases, measures), cases$workload, arguments[3]
 )

@@ -17,7 +17,8 @@ unit_rows <- function(x) {
   x / sqrt(Reduce(`+`, lapply(seq_len(ncol(x)), function(column) x[, column]^2)))
 }
 
-# The median of three fits from the first k rows. `name` is NULL for one made from the shape.
+# Records one case: the median time of a pass over three fits from the first k rows. Without `name`,
+# the case is named after its data, shape and metric. `scale` goes to check_labels().
 measure <- function(x, k, data, name = NULL, metric = "L2", scale = 1) {
   k <- min(k, nrow(x) %/% 10)
   name <- if (is.null(name)) paste(data, ncol(x), k, metric, sep = "-") else name
@@ -43,10 +44,10 @@ blobs <- function(rows, columns) {
   .Call("bench_matrix", max(100, round(share * rows)), columns, TRUE)
 }
 
-# The images that are installed, or NULL.
+# The Fashion-MNIST images, one a row, or NULL if they are not installed.
 fashion <- function() {
-  home <- Sys.getenv("CUDAKMEANS_FASHION", "/usr/share/datasets/fashion-mnist")
-  paths <- file.path(home, paste0(c("train", "t10k"), "-images-idx3-ubyte.gz"))
+  directory <- Sys.getenv("CUDAKMEANS_FASHION", "/usr/share/datasets/fashion-mnist")
+  paths <- file.path(directory, paste0(c("train", "t10k"), "-images-idx3-ubyte.gz"))
   do.call(rbind, lapply(paths[file.exists(paths)], function(path) {
     file <- gzfile(path, "rb")
     on.exit(close(file))
@@ -60,7 +61,7 @@ with_last_column <- function(z, values) {
   z
 }
 
-# Each of these is made from N(0, 1) noise.
+# Data that low precision cannot resolve. Each function makes its case from N(0, 1) noise.
 precision_cases <- list(
   "plain" = identity,
   "an offset of 1000" = function(z) z + 1000,
