@@ -5,8 +5,8 @@
 #include "core/backend/backend.h"
 #include "core/base/status.h"
 
-// Puts a back end that has just been opened behind the trap, if one is set. If this fails, the back
-// end is closed and *backend is NULL.
+// Puts a back end that has just been opened behind the failpoint, if one is set. If this fails, the
+// back end is closed and *backend is NULL.
 ck_status ck_inject_faults(ck_backend **backend);
 
 #endif

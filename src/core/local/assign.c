@@ -14,11 +14,16 @@ ck_prepared ck_prepared_open(ck_backend *backend) {
                        .centre_memory = ck_scope_open(backend)};
 }
 
-ck_status ck_prepared_close(ck_prepared *prepared, ck_status status) {
-  prepared->rows = NULL;
+void ck_free_prepared_centres(ck_prepared *prepared) {
+  (void)ck_scope_close(&prepared->centre_memory, CK_OK);
   prepared->centres = NULL;
   prepared->capacity = 0;
-  return ck_scope_close(&prepared->row_memory, ck_scope_close(&prepared->centre_memory, status));
+}
+
+ck_status ck_prepared_close(ck_prepared *prepared, ck_status status) {
+  ck_free_prepared_centres(prepared);
+  prepared->rows = NULL;
+  return ck_scope_close(&prepared->row_memory, status);
 }
 
 ck_status ck_prepare_rows(const ck_dataset *data) {
@@ -37,8 +42,7 @@ ck_status ck_prepare_centres(const ck_dataset *data, const double *centres, int3
   const ck_filter_ops *filter = &data->ops->filter;
   ck_prepared *prepared = data->prepared;
   if (k > prepared->capacity) {
-    (void)ck_scope_close(&prepared->centre_memory, CK_OK);
-    prepared->capacity = 0;
+    ck_free_prepared_centres(prepared);
     CK_TRY(filter->open_centres(data->backend, &prepared->centre_memory, prepared->rows, k,
                                 &prepared->centres));
     prepared->capacity = k;

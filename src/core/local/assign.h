@@ -12,6 +12,9 @@
 ck_prepared ck_prepared_open(ck_backend *backend);
 ck_status ck_prepared_close(ck_prepared *prepared, ck_status status);
 
+// Frees only the centres, until the next ck_prepare_centres().
+void ck_free_prepared_centres(ck_prepared *prepared);
+
 // Replaces data->prepared->rows. Call it whenever the values of data->matrix have changed.
 ck_status ck_prepare_rows(const ck_dataset *data);
 

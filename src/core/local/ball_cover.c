@@ -152,6 +152,8 @@ ck_status ck_ball_cover_build(ck_scope *scope, const ck_dataset *data, const ck_
   if (queries.count > 0)
     CK_TRY(ck_scope_close(&step, sort_rows(&step, data, queries, k, sorted + queries.first, NULL)));
 
+  // The memory plan counts one set of prepared centres, and the samples now become that set.
+  ck_free_prepared_centres(data->prepared);
   const ck_filter_ops *filter = &data->ops->filter;
   CK_TRY(filter->open_centres(data->backend, scope, data->prepared->rows, (int32_t)params->samples,
                               &cover->prepared_samples));

@@ -1,5 +1,4 @@
-// Exact nearest neighbours among rows that one back end holds, by a random ball cover (Cayton,
-// 2012).
+// Exact nearest neighbours among rows that one back end holds, by a ball cover of the samples.
 #ifndef CK_CORE_LOCAL_BALL_COVER_H
 #define CK_CORE_LOCAL_BALL_COVER_H
 
