@@ -1,5 +1,5 @@
-# All R code that exists only for the tests, tools and benchmarks. Its native side is
-# src/r/testing.c.
+# All R code that exists only for the tests, tools and benchmarks. The entry points that it calls
+# are in src/r/testing.c, apart from the count of threads.
 
 # The options with which a test reaches code that its machine or its small data would not. None
 # changes a result. Native code reads this list as a ck_test_settings.
