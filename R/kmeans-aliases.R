@@ -41,8 +41,7 @@ resolve_aliases <- function(dots, given) {
     dots$verbosity <- trace_verbosity(dots$verbosity)
   }
   if ("algorithm" %in% targets) {
-    note_algorithm(dots$algorithm)
-    dots$algorithm <- NULL
+    dots$algorithm <- check_algorithm(dots$algorithm)
   }
   dots
 }
@@ -64,12 +63,10 @@ trace_verbosity <- function(trace) {
   min(check_whole(trace, "trace", 0, wanted = "TRUE, FALSE or a whole number from 0"), 2)
 }
 
-note_algorithm <- function(algorithm) {
+check_algorithm <- function(algorithm) {
   known <- c("Hartigan-Wong", "Lloyd", "Forgy", "MacQueen")
   if (is_string(algorithm) && !is.na(pmatch(algorithm, known))) {
     algorithm <- known[pmatch(algorithm, known)]
   }
-  if (!check_choice(algorithm, "algorithm", known) %in% c("Lloyd", "Forgy")) {
-    message("`kmeans_cuda()` runs Lloyd's algorithm, not ", algorithm, "'s.")
-  }
+  sub("Forgy", "Lloyd", check_choice(algorithm, "algorithm", known), fixed = TRUE)
 }

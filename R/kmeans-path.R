@@ -59,6 +59,7 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
   args[c("samples", "clusters", "backend", "...")] <- list(
     if (!missing(samples)) samples, clusters, NULL, NULL
   )
+  args$finish <- !"tolerance" %in% names(dots)
   given <- c("samples", "clusters")[!c(missing(samples), missing(clusters))]
   own <- names(dots) %in% names(args) & !duplicated(names(dots))
   args[names(dots)[own]] <- dots[own]

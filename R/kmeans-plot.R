@@ -17,9 +17,10 @@
 #' * `"profiles"` shows each centre as a line across the columns: in colour for the 8 largest
 #'   clusters, and in grey for up to 100 more. If there are more than 1,000 columns, it shows the
 #'   1,000 in which the centres differ most.
-#' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes. With
-#'   `nstart`, it shows the best start. With `batch_size`, it shows mini-batches in place of passes,
-#'   and the counts are estimates.
+#' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes. The
+#'   passes that finish a fit have colours of their own, and those after a round of single moves
+#'   include the rows that the round moved. With `nstart`, it shows the best start. With
+#'   `batch_size`, it shows mini-batches in place of passes, and the counts are estimates.
 #'
 #' Data with one or two columns is drawn in those columns, without principal components. Under the
 #' cosine metric, rows are drawn at unit length. The colours are the Okabe-Ito palette, which
@@ -37,7 +38,7 @@
 #'   * `"clusters"`: a list of two data frames. `centers` has `x`, `y` and `cluster`. `rows` has
 #'     those and `row`, the position in `data`; without `data` it is `NULL`.
 #'   * `"profiles"`: the part of the centres that is shown.
-#'   * `"convergence"`: a data frame of `pass` and `moved`.
+#'   * `"convergence"`: a data frame of `pass`, `moved` and `stage`.
 #' @seealso [summary.kmeans_cuda()], and [kmeans_path()] for the elbow and the silhouette.
 #' @examples
 #' x <- scale(iris[1:4])
@@ -295,10 +296,30 @@ plot_convergence <- function(fit, marks, parameters) {
       x = whole_ticks(passes), y = list(at = height(counts), labels = with_commas(counts))
     )
   )
-  style <- cluster_marks(marks, 1L)
-  graphics::lines(passes, height(moved),
-    type = if (length(passes) <= 60L) "o" else "l", col = style$col, pch = style$pch, lwd = 1.5
-  )
+  stages <- attr(fit, "model", exact = TRUE)$stages
+  stage <- pass_stages[1L + if (is.null(stages)) integer(length(passes)) else stages[passes]]
+  draw_passes(passes, height(moved), match(stage, pass_stages), marks)
   note_plot(outcome_line(fit))
-  data.frame(pass = passes, moved = moved)
+  data.frame(pass = passes, moved = moved, stage = factor(stage, pass_stages))
+}
+
+# In the order of core's ck_stage.
+pass_stages <- c("fitting", "finishing", "single moves")
+
+# Each pass, and the line that leads to it, has the colour and the symbol of its stage.
+draw_passes <- function(passes, heights, stages, marks) {
+  style <- cluster_marks(marks, seq_along(pass_stages))
+  last <- length(passes)
+  graphics::segments(passes[-last], heights[-last], passes[-1L], heights[-1L],
+    col = style$col[stages[-1L]], lwd = 1.5
+  )
+  if (last <= 60L) {
+    graphics::points(passes, heights, col = style$col[stages], pch = style$pch[stages])
+  }
+  shown <- sort(unique(stages))
+  if (length(shown) > 1L) {
+    graphics::legend("topright", pass_stages[shown],
+      col = style$col[shown], pch = if (last <= 60L) style$pch[shown], lwd = 1.5, bty = "n"
+    )
+  }
 }

@@ -2,8 +2,13 @@
 
 #' Print a fit
 #'
-#' Shows where a fit ran, whether it converged, and the sizes and centres of the first clusters.
-#' The labels are not printed: they are in `x$cluster`.
+#' Shows where a fit ran, how it ended, and the sizes and centres of the first clusters. The labels
+#' are not printed: they are in `x$cluster`.
+#'
+#' A fit ends at a fixed point, at its `tolerance`, at a limit, or by returning its starting centres.
+#' Only at a fixed point are the centres exactly the means of their clusters. If a fit stopped short
+#' of one, the output gives the share of the rows that the last pass moved, and says how to go on.
+#' See "Finishing" in [kmeans_cuda()].
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param digits The number of significant digits to show.
@@ -31,18 +36,8 @@ print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...
 heading_lines <- function(fit) {
   c(
     paste0("K-means with ", counted(length(fit$size), "cluster"), " of ", describe_rows(fit)),
-    paste0(outcome_line(fit), " on the ", name_backend(fit))
-  )
-}
-
-outcome_line <- function(fit) {
-  paste(
-    if (fit$ifault == 0L) "Converged" else "Did not converge: stopped by `iter.max`", "after",
-    if (isTRUE(attr(fit, "model", exact = TRUE)$batched)) {
-      paste(counted(fit$iter - 1L, "mini-batch", "mini-batches"), "and a pass")
-    } else {
-      counted(fit$iter, "pass", "passes")
-    }
+    paste0(outcome_line(fit), " on the ", name_backend(fit)),
+    outcome_detail(fit)
   )
 }
 

@@ -27,7 +27,9 @@
 #'   * `mean`: the mean of the centres, weighted by `share`. It equals the mean of all rows if no
 #'     row changed cluster in the last pass, and is otherwise close to it.
 #'   * `totss`, `tot.withinss`, `betweenss`: as in the fit.
-#'   * `heading`: the lines that say what was fitted, where, and whether it converged.
+#'   * `passes`: how many of the fit's passes were `fitting`, up to the tolerance or in refining,
+#'     and how many `finishing`.
+#'   * `heading`: the lines that say what was fitted, where, and how the fit ended.
 #' @examples
 #' about <- summary(kmeans_cuda(scale(USArrests), 4, nstart = 5, seed = 1))
 #' about
@@ -47,13 +49,13 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
         mean = shape$mean
       ),
       unclass(object)[c("totss", "tot.withinss", "betweenss")],
-      list(heading = heading_lines(object))
+      list(heading = heading_lines(object), passes = passes_by_stage(object))
     ),
     class = "summary.kmeans_cuda"
   )
 }
 
-# What summary() and plot() need of the native `fit`, beyond the fields of the result. The final
+# What print(), summary() and plot() need of the native `fit`, beyond the fields of the result. The final
 # pass after mini-batches is left out of `moved`: it labels all rows for the first time, so its
 # count says nothing about convergence.
 fit_record <- function(fit, batched) {
@@ -61,7 +63,11 @@ fit_record <- function(fit, batched) {
   c(
     list(moved = replace(moved, moved < 0L, NA)),
     if (batched) list(batched = TRUE),
-    if (any(fit$masses != fit$sizes)) list(masses = fit$masses)
+    if (any(fit$masses != fit$sizes)) list(masses = fit$masses),
+    fit[c("ending", "moved_share")],
+    if (fit$finishing_passes > 0L) {
+      list(finishing_passes = fit$finishing_passes, stages = fit$stages[seq_along(moved)])
+    }
   )
 }
 
@@ -139,6 +145,9 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
   }, "")
 
   write_wrapped(x$heading)
+  if (isTRUE(x$passes[["finishing"]] > 0L)) {
+    write_wrapped(paste0("Finishing took ", whole(x$passes[["finishing"]]), " of the passes."))
+  }
   writeLines(c(
     "",
     trimws(paste(left, c("Differs from the mean by", apart), sep = "  "), "right"),

@@ -2,8 +2,9 @@
 
 #' Exact k-means on the GPU or the CPU
 #'
-#' Clusters the rows of `samples` by Lloyd's algorithm. The result works wherever one from
-#' [stats::kmeans()] does. The first ten arguments are those of the kmcuda library, in its order.
+#' Clusters the rows of `samples` by Lloyd's algorithm, followed by moves of single rows. The result
+#' works wherever one from [stats::kmeans()] does. The first ten arguments are those of the kmcuda
+#' library, in its order.
 #'
 #' Lloyd's algorithm alternates two steps. A *pass* gives every row a *label*: the number of its
 #' nearest centre. An *update* then moves each centre to the mean of its rows. The work runs on one
@@ -26,6 +27,33 @@
 #' the CPU and the GPU, with any number of threads, GPUs or workers. This holds within a version of
 #' the package. `vignette("exactness", package = "cudakmeans")` shows both properties.
 #'
+#' @section Finishing:
+#' Lloyd's algorithm first runs until a pass moves at most the share `tolerance` of the rows. Unless
+#' the call names `tolerance`, the fit is then *finished*, in two steps.
+#'
+#' 1. Passes go on to a *fixed point*, where no row changes cluster. Each centre is then the mean of
+#'    its cluster, and each label is that of the nearest centre.
+#' 2. Single rows move to another cluster as long as that lowers `tot.withinss`, allowing for the
+#'    change in both means. This is Hartigan's rule, which [stats::kmeans()] uses too. The moves are
+#'    made in rounds, each of which counts as one update and is followed by a pass.
+#'
+#' Finishing draws no random numbers, and each of the `nstart` starts is finished. The second step
+#' is left out with `algorithm = "Lloyd"` and under the cosine metric. Mini-batches are never
+#' finished. A move is not made if it gains less than about 2e-13 of the row's own contribution, or
+#' if the row has all but about 1e-8 of its cluster's weight.
+#'
+#' Two limits can end the finishing early. Neither gives a warning or changes `ifault`, but
+#' [print()] says how every fit ended.
+#'
+#' * `iter.max` limits the updates before and during finishing, together.
+#' * A job is *large* if `rows * (columns + 10) * (clusters + 50)` exceeds 2e9. For example, 100,000
+#'   rows of 100 columns in 100 clusters are not. A large job gets three quarters as many further
+#'   passes as it has had, and a round of single moves counts as 16 more. Any job gets at most 1,000
+#'   rounds. To reach a fixed point however large the job is, give `tolerance = 0` or
+#'   `algorithm = "Lloyd"`.
+#'
+#' If a limit ends the second step, the fit returns to the last fixed point that it had reached.
+#'
 #' @section Refining:
 #' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
 #' centre for two others. With `refine = TRUE` the fit goes on in the manner of Fritzke's breathing
@@ -36,24 +64,25 @@
 #' `nstart` would.
 #'
 #' * `tot.withinss` is never higher than that of the same call without `refine`.
-#' * Each of the `nstart` starts is refined.
+#' * Each of the `nstart` starts is refined. The fits before and after refining are both finished.
 #' * Refining draws random numbers, so `seed` matters even if the starting centres are given.
 #' * `iter.max` limits each run of Lloyd's algorithm. `iter` counts the passes of all runs from the
 #'   best start, so it may exceed `iter.max`. `ifault` is that of the run that gave the centres.
 #'
 #' @section Differences from `kmeans()`:
-#' * The algorithm is Lloyd's, not Hartigan and Wong's.
+#' * Lloyd's algorithm runs before the single moves. `kmeans()` ends at the same kind of optimum,
+#'   where no single move helps, but from a given start it may find another one.
 #' * The default start is greedy k-means++, not a random choice of rows.
-#' * By default a fit stops once at most 1% of the rows change cluster in a pass, and `iter.max` is
-#'   300.
+#' * `iter.max` is 300 by default, and counts passes of Lloyd's algorithm. Leave it out of a call
+#'   that was written for Hartigan and Wong's algorithm, whose iterations do more.
 #' * The third argument is `tolerance`, not `iter.max`.
 #' * A cluster that becomes empty gets a new centre, and starting centres need not be distinct.
 #' * Labels are nearest to the returned centres even when a fit stops early. The centres are then
 #'   the means of the previous pass's clusters.
 #'
-#' With the same starting centres, the same `iter.max` and `tolerance = 0`, `centers` equals that of
-#' `stats::kmeans(algorithm = "Lloyd")`, provided that no cluster becomes empty. For integer data
-#' this always holds. For other data, the rounding in R's own sums can break a tie the other way.
+#' With `algorithm = "Lloyd"`, the same starting centres and the same `iter.max`, `centers` equals
+#' that of [stats::kmeans()], provided that no cluster becomes empty. For integer data this always
+#' holds. For other data, the rounding in R's own sums can break a tie the other way.
 #'
 #' @section Data beyond memory:
 #' Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
@@ -118,10 +147,10 @@
 #' @param clusters The number of clusters, from 1 to the number of distinct rows that have a
 #'   positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
 #'   have the same names as those of `samples`, they are matched by name.
-#' @param tolerance A number from 0 to 1. The fit stops after a pass in which at most this share of
-#'   the rows changes cluster. With `weights`, it is a share of the total weight. With 0 the fit
+#' @param tolerance A number from 0 to 1. Lloyd's algorithm stops after a pass in which at most this
+#'   share of the rows changes cluster. With `weights`, it is a share of the total weight. With 0 it
 #'   runs until no row changes. All rows count as changed in the first pass, so 1 returns the
-#'   starting centres.
+#'   starting centres. Giving `tolerance` turns `finish` off.
 #' @param init How to choose the starting centres:
 #'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++. For each of the `k` centres it draws
 #'     `max(8, 2 + log(k))` candidate rows, and keeps the best. Write `list("k-means++", 20)` for
@@ -152,9 +181,14 @@
 #'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 also the
 #'   time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
-#'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. Lloyd's algorithm runs
-#'   whichever is named, and a message says so. Any other name is an error.
-#' @param iter.max The most updates of the centres. Reaching it gives a warning.
+#'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. `"Hartigan-Wong"` is the
+#'   default: see "Finishing". `"Lloyd"` and `"Forgy"` leave out the single moves. A message says so
+#'   if the algorithm named is not the one that runs. Any other name is an error.
+#' @param iter.max The most updates of the centres. Reaching it before `tolerance` is met gives a
+#'   warning.
+#' @param finish Whether to go on from where `tolerance` stops, until the centres are the means of
+#'   their clusters and no single row's move lowers `tot.withinss`: see "Finishing". By default it is
+#'   `TRUE` unless the call gives `tolerance`.
 #' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
 #'   `tot.withinss` is returned. It is ignored if the starting centres are given.
 #' @param weights `NULL`, or a finite, non-negative weight for each row. From the same starting
@@ -196,7 +230,7 @@
 #'     `tolerance = 1` returns a given start.
 #'   * `iter`: the number of passes over the rows, which is one more than the number of updates.
 #'     "Refining" and "Mini-batches" say how they count.
-#'   * `ifault`: 0, or 2 if `iter.max` was reached.
+#'   * `ifault`: 0, or 2 if `iter.max` was reached before `tolerance` was met.
 #'   * `centroids`, `assignments`: kmcuda's names for `centers` and `cluster`.
 #'   * `average_distance`: the mean distance, not squared, from a row to its centre. Present only if
 #'     it was asked for.
@@ -214,6 +248,9 @@
 #'
 #' Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good seedings for
 #' k-means. *NIPS*.
+#'
+#' Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering algorithm.
+#' *Applied Statistics*, 28, 100-108.
 #' @examples
 #' fit <- kmeans_cuda(iris[1:4], 3, seed = 1)
 #' fit
@@ -223,7 +260,7 @@
 #' # From given centres until no row changes cluster, as stats::kmeans() does
 #' start <- iris[c(1, 51, 101), 1:4]
 #' all.equal(
-#'   kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
+#'   kmeans_cuda(iris[1:4], start, algorithm = "Lloyd")$centers,
 #'   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 #' )
 #'
@@ -243,7 +280,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
                         iter.max = 300, # nolint: object_name_linter.
                         nstart = 1, weights = NULL, refine = FALSE, batch_size = NULL, na = "error",
                         precision = "double", backend = "auto", threads = NULL, workers = NULL,
-                        out = NULL) {
+                        out = NULL, finish = missing(tolerance)) {
   given <- c("samples", "clusters", "iter.max", "verbosity")[
     !c(missing(samples), missing(clusters), missing(iter.max), missing(verbosity))
   ]
@@ -283,11 +320,13 @@ fit_kmeans <- function(args, start_of) {
     max_updates = min(check_whole(args$iter.max, "iter.max", 1), .Machine$integer.max - 1),
     n_init = check_whole(args$nstart, "nstart", 1)
   )
+  metric <- check_metric(args$metric)
+  options$finish <- choose_finish(args$finish, args$algorithm, metric, options$batch_size > 0)
   source <- check_samples(args$samples, args$na)
   input <- list(
     source = source,
     weights = check_weights(args$weights, source),
-    metric = check_metric(args$metric),
+    metric = metric,
     precision = check_precision(args$precision),
     print_passes = verbosity >= 1
   )
@@ -295,7 +334,7 @@ fit_kmeans <- function(args, start_of) {
   k <- native_k(start, source)
   resources <- choose_resources(
     args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
-    passes = 20 * length(k) * options$n_init * if (options$refine) 4 else 1,
+    passes = length(k) * options$n_init * expected_passes(options),
     source = source, workers = args$workers
   )
   # A `k` above the number of rows counts as 0 here, since core refuses it before allocating
@@ -320,6 +359,11 @@ fit_kmeans <- function(args, start_of) {
   })
   report_fits(result, options, verbosity)
   lapply(result$fits, new_fit, input, options, result$backend, out)
+}
+
+# A rough number of passes for one start, by which the back end is chosen.
+expected_passes <- function(options) {
+  (if (options$refine) 80 else 20) + if (options$finish == "none") 0 else 20
 }
 
 check_samples <- function(samples, na) {
@@ -370,7 +414,7 @@ report_fits <- function(result, options, verbosity) {
   if (verbosity >= 2) {
     print_phases(the$profile[c("upload", "seeding", "first_pass", "later_passes", "summary")])
   }
-  stopped <- options$k[!vapply(result$fits, `[[`, NA, "converged")]
+  stopped <- options$k[vapply(result$fits, `[[`, "", "ending") == "iter_max"]
   if (length(stopped) > 0L) {
     warning(warningCondition(
       paste0(
@@ -410,7 +454,7 @@ new_fit <- function(fit, input, options, backend, out) {
     betweenss = betweenss,
     size = fit$sizes,
     iter = fit$passes,
-    ifault = if (fit$converged) 0L else 2L,
+    ifault = if (fit$ending == "iter_max") 2L else 0L,
     centroids = centers,
     assignments = cluster
   )

@@ -26,7 +26,8 @@ kmeans_cuda(
   backend = "auto",
   threads = NULL,
   workers = NULL,
-  out = NULL
+  out = NULL,
+  finish = missing(tolerance)
 )
 }
 \arguments{
@@ -48,10 +49,10 @@ The data is read in blocks from where it is stored. A sparse matrix is first con
 positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
 have the same names as those of \code{samples}, they are matched by name.}
 
-\item{tolerance}{A number from 0 to 1. The fit stops after a pass in which at most this share of
-the rows changes cluster. With \code{weights}, it is a share of the total weight. With 0 the fit
+\item{tolerance}{A number from 0 to 1. Lloyd's algorithm stops after a pass in which at most this
+share of the rows changes cluster. With \code{weights}, it is a share of the total weight. With 0 it
 runs until no row changes. All rows count as changed in the first pass, so 1 returns the
-starting centres.}
+starting centres. Giving \code{tolerance} turns \code{finish} off.}
 
 \item{init}{How to choose the starting centres:
 \itemize{
@@ -92,10 +93,12 @@ too if it would take several seconds.}
 time that each phase took.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
-\code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. Lloyd's algorithm runs
-whichever is named, and a message says so. Any other name is an error.}
+\code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. \code{"Hartigan-Wong"} is the
+default: see "Finishing". \code{"Lloyd"} and \code{"Forgy"} leave out the single moves. A message says so
+if the algorithm named is not the one that runs. Any other name is an error.}
 
-\item{iter.max}{The most updates of the centres. Reaching it gives a warning.}
+\item{iter.max}{The most updates of the centres. Reaching it before \code{tolerance} is met gives a
+warning.}
 
 \item{nstart}{How many times to fit, each time from new starting centres. The fit with the lowest
 \code{tot.withinss} is returned. It is ignored if the starting centres are given.}
@@ -133,6 +136,10 @@ if that is not set, for all the cores that this process may use.}
 The first is a matrix of a floating type with a row for each cluster. The second is a vector of
 integers or doubles with an element for each row. The result then has these arrays as its
 \code{centers} and \code{cluster}, and as its \code{centroids} and \code{assignments}.}
+
+\item{finish}{Whether to go on from where \code{tolerance} stops, until the centres are the means of
+their clusters and no single row's move lowers \code{tot.withinss}: see "Finishing". By default it is
+\code{TRUE} unless the call gives \code{tolerance}.}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and
@@ -149,7 +156,7 @@ cluster.
 \code{tolerance = 1} returns a given start.
 \item \code{iter}: the number of passes over the rows, which is one more than the number of updates.
 "Refining" and "Mini-batches" say how they count.
-\item \code{ifault}: 0, or 2 if \code{iter.max} was reached.
+\item \code{ifault}: 0, or 2 if \code{iter.max} was reached before \code{tolerance} was met.
 \item \code{centroids}, \code{assignments}: kmcuda's names for \code{centers} and \code{cluster}.
 \item \code{average_distance}: the mean distance, not squared, from a row to its centre. Present only if
 it was asked for.
@@ -160,8 +167,9 @@ With \code{weights}, the means and the sums of squares are weighted. \code{\link
 centre, and a row of \code{NA} for one that was left out.
 }
 \description{
-Clusters the rows of \code{samples} by Lloyd's algorithm. The result works wherever one from
-\code{\link[stats:kmeans]{stats::kmeans()}} does. The first ten arguments are those of the kmcuda library, in its order.
+Clusters the rows of \code{samples} by Lloyd's algorithm, followed by moves of single rows. The result
+works wherever one from \code{\link[stats:kmeans]{stats::kmeans()}} does. The first ten arguments are those of the kmcuda
+library, in its order.
 }
 \details{
 Lloyd's algorithm alternates two steps. A \emph{pass} gives every row a \emph{label}: the number of its
@@ -187,6 +195,37 @@ the CPU and the GPU, with any number of threads, GPUs or workers. This holds wit
 the package. \code{vignette("exactness", package = "cudakmeans")} shows both properties.
 }
 
+\section{Finishing}{
+
+Lloyd's algorithm first runs until a pass moves at most the share \code{tolerance} of the rows. Unless
+the call names \code{tolerance}, the fit is then \emph{finished}, in two steps.
+\enumerate{
+\item Passes go on to a \emph{fixed point}, where no row changes cluster. Each centre is then the mean of
+its cluster, and each label is that of the nearest centre.
+\item Single rows move to another cluster as long as that lowers \code{tot.withinss}, allowing for the
+change in both means. This is Hartigan's rule, which \code{\link[stats:kmeans]{stats::kmeans()}} uses too. The moves are
+made in rounds, each of which counts as one update and is followed by a pass.
+}
+
+Finishing draws no random numbers, and each of the \code{nstart} starts is finished. The second step
+is left out with \code{algorithm = "Lloyd"} and under the cosine metric. Mini-batches are never
+finished. A move is not made if it gains less than about 2e-13 of the row's own contribution, or
+if the row has all but about 1e-8 of its cluster's weight.
+
+Two limits can end the finishing early. Neither gives a warning or changes \code{ifault}, but
+\code{\link[=print]{print()}} says how every fit ended.
+\itemize{
+\item \code{iter.max} limits the updates before and during finishing, together.
+\item A job is \emph{large} if \code{rows * (columns + 10) * (clusters + 50)} exceeds 2e9. For example, 100,000
+rows of 100 columns in 100 clusters are not. A large job gets three quarters as many further
+passes as it has had, and a round of single moves counts as 16 more. Any job gets at most 1,000
+rounds. To reach a fixed point however large the job is, give \code{tolerance = 0} or
+\code{algorithm = "Lloyd"}.
+}
+
+If a limit ends the second step, the fit returns to the last fixed point that it had reached.
+}
+
 \section{Refining}{
 
 Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
@@ -198,7 +237,7 @@ as long as a plain fit, and usually lowers \code{tot.withinss} more than the sam
 \code{nstart} would.
 \itemize{
 \item \code{tot.withinss} is never higher than that of the same call without \code{refine}.
-\item Each of the \code{nstart} starts is refined.
+\item Each of the \code{nstart} starts is refined. The fits before and after refining are both finished.
 \item Refining draws random numbers, so \code{seed} matters even if the starting centres are given.
 \item \code{iter.max} limits each run of Lloyd's algorithm. \code{iter} counts the passes of all runs from the
 best start, so it may exceed \code{iter.max}. \code{ifault} is that of the run that gave the centres.
@@ -208,19 +247,20 @@ best start, so it may exceed \code{iter.max}. \code{ifault} is that of the run t
 \section{Differences from \code{kmeans()}}{
 
 \itemize{
-\item The algorithm is Lloyd's, not Hartigan and Wong's.
+\item Lloyd's algorithm runs before the single moves. \code{kmeans()} ends at the same kind of optimum,
+where no single move helps, but from a given start it may find another one.
 \item The default start is greedy k-means++, not a random choice of rows.
-\item By default a fit stops once at most 1\% of the rows change cluster in a pass, and \code{iter.max} is
-300.
+\item \code{iter.max} is 300 by default, and counts passes of Lloyd's algorithm. Leave it out of a call
+that was written for Hartigan and Wong's algorithm, whose iterations do more.
 \item The third argument is \code{tolerance}, not \code{iter.max}.
 \item A cluster that becomes empty gets a new centre, and starting centres need not be distinct.
 \item Labels are nearest to the returned centres even when a fit stops early. The centres are then
 the means of the previous pass's clusters.
 }
 
-With the same starting centres, the same \code{iter.max} and \code{tolerance = 0}, \code{centers} equals that of
-\code{stats::kmeans(algorithm = "Lloyd")}, provided that no cluster becomes empty. For integer data
-this always holds. For other data, the rounding in R's own sums can break a tie the other way.
+With \code{algorithm = "Lloyd"}, the same starting centres and the same \code{iter.max}, \code{centers} equals
+that of \code{\link[stats:kmeans]{stats::kmeans()}}, provided that no cluster becomes empty. For integer data this always
+holds. For other data, the rounding in R's own sums can break a tie the other way.
 }
 
 \section{Data beyond memory}{
@@ -292,7 +332,7 @@ head(fitted(fit))
 # From given centres until no row changes cluster, as stats::kmeans() does
 start <- iris[c(1, 51, 101), 1:4]
 all.equal(
-  kmeans_cuda(iris[1:4], start, tolerance = 0)$centers,
+  kmeans_cuda(iris[1:4], start, algorithm = "Lloyd")$centers,
   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 )
 
@@ -311,6 +351,9 @@ Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful se
 
 Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good seedings for
 k-means. \emph{NIPS}.
+
+Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering algorithm.
+\emph{Applied Statistics}, 28, 100-108.
 }
 \seealso{
 \code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}} and \code{\link[=plot.kmeans_cuda]{plot.kmeans_cuda()}} to see the result, \link{adapters} for other

@@ -17,8 +17,14 @@
 \code{x}, invisibly.
 }
 \description{
-Shows where a fit ran, whether it converged, and the sizes and centres of the first clusters.
-The labels are not printed: they are in \code{x$cluster}.
+Shows where a fit ran, how it ended, and the sizes and centres of the first clusters. The labels
+are not printed: they are in \code{x$cluster}.
+}
+\details{
+A fit ends at a fixed point, at its \code{tolerance}, at a limit, or by returning its starting centres.
+Only at a fixed point are the centres exactly the means of their clusters. If a fit stopped short
+of one, the output gives the share of the rows that the last pass moved, and says how to go on.
+See "Finishing" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
 }
 \examples{
 print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)

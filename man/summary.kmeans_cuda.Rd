@@ -35,7 +35,9 @@ the centre to the mean that is due to this column.
 \item \code{mean}: the mean of the centres, weighted by \code{share}. It equals the mean of all rows if no
 row changed cluster in the last pass, and is otherwise close to it.
 \item \code{totss}, \code{tot.withinss}, \code{betweenss}: as in the fit.
-\item \code{heading}: the lines that say what was fitted, where, and whether it converged.
+\item \code{passes}: how many of the fit's passes were \code{fitting}, up to the tolerance or in refining,
+and how many \code{finishing}.
+\item \code{heading}: the lines that say what was fitted, where, and how the fit ended.
 }
 }
 \description{

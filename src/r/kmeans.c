@@ -12,7 +12,6 @@
 #include "r/conditions.h"
 #include "r/hooks.h"
 #include "r/lists.h"
-#include "r/r_api.h"
 #include "r/resources.h"
 #include "r/source.h"
 
@@ -22,6 +21,10 @@ static ck_kmeans_params read_options(SEXP options) {
                                       [CK_INIT_RANDOM] = "random",
                                       [CK_INIT_GIVEN] = "given",
                                       NULL};
+  static const char *const finishes[] = {[CK_FINISH_NONE] = "none",
+                                         [CK_FINISH_HARTIGAN] = "hartigan",
+                                         [CK_FINISH_LLOYD_UNLIMITED] = "lloyd",
+                                         NULL};
   const double *halves = ckr_doubles_field(options, "seed");
   return (ck_kmeans_params){.init = (ck_init)ckr_choice_field(options, "init", inits),
                             .start = ckr_doubles_field(options, "start"),
@@ -33,6 +36,7 @@ static ck_kmeans_params read_options(SEXP options) {
                             .max_updates = ckr_int_field(options, "max_updates"),
                             .n_init = ckr_int_field(options, "n_init"),
                             .batch_size = ckr_int_field(options, "batch_size"),
+                            .finish = (ck_finish_kind)ckr_choice_field(options, "finish", finishes),
                             .refine = ckr_flag_field(options, "refine"),
                             .average_distance = ckr_flag_field(options, "average_distance")};
 }
@@ -40,9 +44,22 @@ static ck_kmeans_params read_options(SEXP options) {
 // Allocates the vectors of one fit as element `index` of `results`, and returns pointers to them.
 // If `k` exceeds the rows they are left empty, since core refuses such a fit before it writes.
 static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source, int32_t k) {
-  const char *names[] = {"centres",      "labels", "sizes",     "withinss",         "totss",
-                         "tot_withinss", "passes", "converged", "average_distance", "filled_out",
-                         "masses",       "moved",  ""};
+  const char *names[] = {"centres",
+                         "labels",
+                         "sizes",
+                         "withinss",
+                         "totss",
+                         "tot_withinss",
+                         "passes",
+                         "ending",
+                         "average_distance",
+                         "filled_out",
+                         "masses",
+                         "moved",
+                         "stages",
+                         "finishing_passes",
+                         "moved_share",
+                         ""};
   SEXP result = SET_VECTOR_ELT(results, index, Rf_mkNamed(VECSXP, names));
   const int clusters = k <= source->rows ? k : 0;
   const R_xlen_t rows = k <= source->rows ? (R_xlen_t)source->rows : 0;
@@ -52,22 +69,33 @@ static ck_fit allocate_fit(SEXP results, int32_t index, const ck_source *source,
   SEXP withinss = ckr_set(result, "withinss", Rf_allocVector(REALSXP, clusters));
   SEXP masses = ckr_set(result, "masses", Rf_allocVector(REALSXP, clusters));
   SEXP moved = ckr_set(result, "moved", Rf_allocVector(INTSXP, CK_RECORDED_PASSES));
+  SEXP stages = ckr_set(result, "stages", Rf_allocVector(INTSXP, CK_RECORDED_PASSES));
   return (ck_fit){.k = k,
                   .centres = REAL(centres),
                   .labels = INTEGER(labels),
                   .sizes = INTEGER(sizes),
                   .withinss = REAL(withinss),
                   .masses = REAL(masses),
-                  .moved = INTEGER(moved)};
+                  .moved = INTEGER(moved),
+                  .stages = INTEGER(stages)};
 }
 
 static void set_figures(SEXP result, const ck_fit *fit) {
+  static const char *const endings[] = {[CK_ENDED_AT_START] = "start",
+                                        [CK_ENDED_AT_TOLERANCE] = "tolerance",
+                                        [CK_ENDED_AT_FIXED_POINT] = "fixed_point",
+                                        [CK_ENDED_WITHOUT_MOVES] = "no_move",
+                                        [CK_ENDED_AT_MAX_UPDATES] = "iter_max",
+                                        [CK_ENDED_FINISHING_AT_MAX_UPDATES] = "finish_iter_max",
+                                        [CK_ENDED_FINISHING_AT_WORK_LIMIT] = "finish_work_limit"};
   ckr_set(result, "totss", Rf_ScalarReal(fit->totss));
   ckr_set(result, "tot_withinss", Rf_ScalarReal(fit->tot_withinss));
   ckr_set(result, "average_distance", Rf_ScalarReal(fit->average_distance));
   ckr_set(result, "filled_out", Rf_ScalarLogical(fit->filled_out));
   ckr_set(result, "passes", Rf_ScalarInteger(fit->passes));
-  ckr_set(result, "converged", Rf_ScalarLogical(fit->converged));
+  ckr_set(result, "finishing_passes", Rf_ScalarInteger(fit->finishing_passes));
+  ckr_set(result, "ending", Rf_mkString(endings[fit->ending]));
+  ckr_set(result, "moved_share", Rf_ScalarReal(fit->moved_share));
 }
 
 static SEXP profile_list(const ck_profile *profile) {

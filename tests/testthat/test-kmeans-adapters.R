@@ -100,7 +100,7 @@ test_that("a saved parameter works in a new process", {
 test_that("names that stats::kmeans() would complete are completed", {
   expect_identical(
     kmeans_cuda(x, center = 6, nstar = 4, iter.m = 50, algo = "Lloyd", trac = 0, seed = 1),
-    kmeans_cuda(x, 6, nstart = 4, iter.max = 50, seed = 1)
+    kmeans_cuda(x, 6, nstart = 4, iter.max = 50, algorithm = "Lloyd", seed = 1)
   )
   expect_refusal(kmeans_cuda(x, 3, center = 3), "given twice", "`center`")
 })

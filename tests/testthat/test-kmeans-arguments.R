@@ -23,11 +23,19 @@ test_that("calls written for stats::kmeans() work", {
   expect_warning(kmeans_cuda(x, centers = x[1:3, ], iter = 1), "in 1 iteration\\.")
 })
 
-test_that("another algorithm gets a message, and Lloyd's runs", {
+test_that("an algorithm gets a message only if it is not the one that runs", {
   fit <- expect_silent(kmeans_cuda(x, 3, seed = 1, algorithm = "Lloyd"))
   expect_identical(expect_silent(kmeans_cuda(x, 3, seed = 1, algorithm = "Forgy")), fit)
-  expect_message(other <- kmeans_cuda(x, 3, seed = 1, algorithm = "Hartigan"), "Hartigan-Wong")
-  expect_identical(other, fit)
+  usual <- kmeans_cuda(x, 3, seed = 1)
+  expect_identical(expect_silent(kmeans_cuda(x, 3, seed = 1, algorithm = "Hartigan")), usual)
+  expect_message(other <- kmeans_cuda(x, 3, seed = 1, algorithm = "MacQueen"), "MacQueen")
+  expect_identical(other, usual)
+  hartigan <- function(...) kmeans_cuda(x, 3, seed = 1, algorithm = "Hartigan-Wong", ...)
+  expect_message(other <- hartigan(tolerance = 0.01), "`finish = TRUE`")
+  expect_identical(other, kmeans_cuda(x, 3, 0.01, seed = 1))
+  expect_silent(hartigan(tolerance = 0.01, finish = TRUE))
+  expect_message(hartigan(metric = "cos"), "cosine")
+  expect_message(hartigan(batch_size = 50), "mini-batches")
   expect_refusal(kmeans_cuda(x, 3, algorithm = "Elkan"), "`algorithm`", "\"Elkan\"")
 })
 

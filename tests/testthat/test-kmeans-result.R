@@ -30,7 +30,8 @@ test_that("print() says what was found, where and how", {
   )
   expect_identical(capture.output(shown <- withVisible(print(fit))), c(
     "K-means with 2 clusters of 4 rows in 1 column (1 incomplete row left out)",
-    "Converged after 2 passes on the CPU",
+    "Converged to a fixed point after 2 passes on the CPU",
+    "No move of a single row lowers the sum of squares.",
     "",
     "Sizes: 2, 2",
     "",

@@ -36,7 +36,8 @@ test_that("a summary prints a table, without the columns in which the centres ag
   about <- summary(kmeans_cuda(x, x[c(1, 4), ], backend = "cpu"))
   expect_identical(capture.output(expect_invisible(print(about))), c(
     "K-means with 2 clusters of 4 rows in 3 columns",
-    "Converged after 2 passes on the CPU",
+    "Converged to a fixed point after 2 passes on the CPU",
+    "No move of a single row lowers the sum of squares.",
     "",
     "Cluster  Size  Share  Spread  Differs from the mean by",
     "      1     2  50.0%       1  a -5, column 3 +0.5",

@@ -15,6 +15,7 @@ fault_calls <- function(x) {
     chains = function() brief(x, 3, init = list("afkmc2", 10), weights = weights),
     emptied = function() brief(x, rbind(x[1:2, ], 90), metric = "cos", precision = "half"),
     refined = function() brief(x, 2, refine = TRUE),
+    finished = function() kmeans_cuda(few, 9, weights = weights[1:100], refine = TRUE, seed = 1),
     bounds = function() {
       withr::with_options(list(cudakmeans.force_bounds = TRUE), brief(x, x[1:70, ]))
     },

@@ -29,7 +29,7 @@ typedef struct {
 } example;
 
 static const example examples[] = {
-    {.columns = 37, .k = 50},
+    {.columns = 37, .k = 50, .options = {.finish = CK_FINISH_HARTIGAN}},
     {.columns = 2, .k = 13, .options = {.refine = true}},
     {.columns = 3, .k = 25, .whole = true, .options = {.init = CK_INIT_RANDOM}},
     {.columns = 8, .k = 7, .offset = 1e7, .options = {.init = CK_INIT_AFKMC2, .chain = 20}},

@@ -60,6 +60,8 @@ static const job jobs[] = {
     {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_DTYPE_HALF,
      .options = {CK_INIT_GIVEN}},
     {"refine", FIT, 2, 2, .options = {.refine = true}},
+    {"finish", FIT, 9, 3, .weighted = true,
+     .options = {.tolerance = 0.5, .finish = CK_FINISH_HARTIGAN}},
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, SPARSE, .omits = true},
@@ -215,7 +217,7 @@ static ck_status fit(const ck_resources *resources, const job_data *work, result
   ck_kmeans_params options = work->job->options;
   options.start = work->centres;
   options.n_init = (int32_t)ck_max(options.n_init, 1);
-  options.max_updates = 2;
+  options.max_updates = options.finish == CK_FINISH_NONE ? 2 : 100;
   ck_fit found = {.k = k,
                   .withinss = out.reals + 3,
                   .centres = out.reals + 3 + k,

@@ -66,6 +66,11 @@ compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
 compare_fit("an empty cluster among many", x, rbind(x[1:140, ], 1000))
 compare_fit("mini-batches", x, 7, batch_size = 50, weights = weights)
+compare("single moves", function(backend) {
+  result <- kmeans_cuda(x[1:200, ], 7, weights = weights[1:200], seed = 1, backend = backend)
+  result$backend <- NULL
+  result
+})
 options(cudakmeans.shards = 2)
 compare_fit("two shards", x, 7)
 options(cudakmeans.shards = NULL)

@@ -1,5 +1,6 @@
 // Settings with which a test reaches code that its machine or its small data would not. None
-// changes a result. With the failpoint (base/failpoint.h), they are all that core has for tests.
+// changes a result. Core's only other code for tests is base/failpoint.h and
+// backend/fault_injection.h.
 #ifndef CK_CORE_BASE_TEST_SETTINGS_H
 #define CK_CORE_BASE_TEST_SETTINGS_H
 

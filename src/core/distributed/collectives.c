@@ -3,11 +3,13 @@
 
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
+#include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/distributed/shard_set.h"
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
+#include "core/math/hartigan.h"
 #include "core/math/topk.h"
 #include "core/shard/message.h"
 #include "core/shard/task.h"
@@ -199,6 +201,29 @@ ck_status ck_farthest_rows(ck_shard_set *shards, int32_t model, int32_t k,
   for (int32_t i = 1; i < shards->count; i++)
     ck_merge_farthest(all, shards->tasks[i].farthest.rows, k, shards->starts[i]);
   *farthest = all;
+  return CK_OK;
+}
+
+ck_status ck_find_moves(ck_shard_set *shards, ck_find_moves_task search, const ck_move **moves,
+                        int64_t *count) {
+  CK_TRY(ck_broadcast_task(shards, (ck_task){.kind = CK_TASK_FIND_MOVES, .find_moves = search}));
+  int64_t total = 0;
+  for (int32_t i = 0; i < shards->count; i++)
+    total += shards->tasks[i].find_moves.reply->count;
+  ck_move *all = CK_ALLOC_HOST(&shards->replies, ck_move, total);
+  CK_TRY(ck_scope_check(&shards->replies));
+  ck_move *next = all;
+  for (int32_t shard = 0; shard < shards->count; shard++) {
+    const ck_find_moves_reply *reply = shards->tasks[shard].find_moves.reply;
+    for (int64_t i = 0; i < reply->count; i++, next++) {
+      *next = reply->moves[i];
+      next->row += (int32_t)shards->starts[shard];
+    }
+  }
+  if (shards->count > 1)
+    qsort(all, (size_t)total, sizeof *all, ck_compare_moves);
+  *moves = all;
+  *count = ck_min(total, search.capacity);
   return CK_OK;
 }
 

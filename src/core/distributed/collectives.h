@@ -7,6 +7,7 @@
 #include "core/base/status.h"
 #include "core/distributed/shard_set.h"
 #include "core/math/cluster_sums.h"
+#include "core/math/hartigan.h"
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
@@ -56,6 +57,11 @@ ck_status ck_min_distances(ck_shard_set *shards, const double *centres, int32_t 
 // Finds each cluster's farthest row by the rows' distances. The pairs last until the next task.
 ck_status ck_farthest_rows(ck_shard_set *shards, int32_t model, int32_t k,
                            const ck_pair **farthest);
+
+// Runs the task, whose reply it provides, and gives the moves of lowest ratio over all shards, with
+// rows counted over the whole job. They last until the next task.
+ck_status ck_find_moves(ck_shard_set *shards, ck_find_moves_task search, const ck_move **moves,
+                        int64_t *count);
 
 // These two copy all rows' labels, from 1, or their distances to the host.
 ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels);

@@ -10,7 +10,6 @@
 #include "core/base/selection.h"
 #include "core/base/sizes.h"
 #include "core/base/status.h"
-#include "core/data/span.h"
 #include "core/distributed/collectives.h"
 #include "core/kmeans/breathing_prune.h"
 #include "core/kmeans/inertia.h"
@@ -147,8 +146,7 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
       depth = 2 * depth / 3;
     if (ck_inertia_less(cost, state->cost)) {
       *moved = true;
-      CK_TRY(data->ops->matrix.gather(data->backend, ck_centres_of(&trial), (ck_span){0, k, NULL},
-                                      model->centres));
+      CK_TRY(ck_copy_centres(model, trial.centres, model->centres));
       CK_TRY(set_best(state, &trial, cost));
     }
   }

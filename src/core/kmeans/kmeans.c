@@ -16,6 +16,7 @@
 #include "core/distributed/shard_set.h"
 #include "core/io/distinct.h"
 #include "core/kmeans/breathing.h"
+#include "core/kmeans/finish.h"
 #include "core/kmeans/inertia.h"
 #include "core/kmeans/init.h"
 #include "core/kmeans/init_afkmc2.h"
@@ -96,7 +97,8 @@ static ck_status keep_if_best(ck_model *model, best_fit *best, bool *kept) {
     fit->masses[c] = ck_scale(mass.head, mass.exponent);
   }
   fit->tot_withinss = ck_reported_sum(data, cost);
-  fit->converged = model->converged;
+  fit->ending = model->ending;
+  fit->moved_share = model->moved_share;
   CK_TRY(ck_count_sizes(model, fit->sizes));
   CK_TRY(copy_result(model, fit));
   model->checkpoint = NULL;
@@ -105,39 +107,69 @@ static ck_status keep_if_best(ck_model *model, best_fit *best, bool *kept) {
              : CK_OK;
 }
 
-static ck_status run_and_keep_if_best(ck_model *model, ck_random *random, best_fit *best,
-                                      bool *kept) {
-  CK_TRY(model->params->batch_size > 0 ? ck_minibatch(model, random) : ck_lloyd(model));
+static bool finishes(const ck_model *model) {
+  return model->params->finish != CK_FINISH_NONE && model->ending != CK_ENDED_AT_MAX_UPDATES;
+}
+
+static ck_status finish_and_keep_if_best(ck_model *model, best_fit *best, bool *kept) {
+  if (finishes(model))
+    CK_TRY(ck_finish(model));
   double mark = ck_seconds();
   CK_TRY(keep_if_best(model, best, kept));
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
 // The model is a candidate both before and after refining, so refining can never raise a fit's
-// inertia, not even by a rounding error.
-static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
-  ck_random random = ck_random_stream(model->params->seed, start);
-  double mark = ck_seconds();
-  bool kept = false;
+// inertia. Refining starts from the unfinished centres, so finishing cannot raise it either.
+static ck_status refine_start(ck_scope *scope, ck_model *model, ck_random *random, best_fit *best,
+                              bool *kept) {
+  const bool finishing = finishes(model);
+  double *unfinished =
+      finishing ? CK_ALLOC(scope, double, (int64_t)model->k * model->data->matrix.columns) : NULL;
+  CK_TRY(ck_scope_check(scope));
+  if (finishing)
+    CK_TRY(ck_copy_centres(model, model->centres, unfinished));
+  CK_TRY(finish_and_keep_if_best(model, best, kept));
+  if (finishing) {
+    CK_TRY(ck_copy_centres(model, unfinished, model->centres));
+    CK_TRY(ck_run_pass(model, CK_STAGE_FITTING, ck_seconds()));
+  }
   bool moved = false;
-  model->earlier_passes = 0;
-  memset(model->moved, -1, CK_RECORDED_PASSES * sizeof *model->moved);
+  CK_TRY(ck_refine(model, random, &moved));
+  if (!moved)
+    return CK_OK;
+  model->earlier_passes += model->passes;
+  CK_TRY(ck_lloyd(model));
+  return finish_and_keep_if_best(model, best, kept);
+}
+
+static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
+  const ck_kmeans_params *params = model->params;
+  const size_t record_bytes = CK_RECORDED_PASSES * sizeof(int32_t);
+  ck_random random = ck_random_stream(params->seed, start);
+  double mark = ck_seconds();
+  model->earlier_passes = model->finishing_passes = 0;
+  memset(model->moved, -1, record_bytes);
+  memset(model->stages, 0, record_bytes);
   model->checkpoint = NULL;
   CK_TRY(init_centres(model, &random));
   model->checkpoint = best->filled ? NULL : best->fit;
   CK_TRY(ck_save_checkpoint(model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->seeding));
-  CK_TRY(run_and_keep_if_best(model, &random, best, &kept));
-  if (model->params->refine && model->k > 1 && model->params->tolerance < 1)
-    CK_TRY(ck_refine(model, &random, &moved));
-  if (moved) {
-    model->earlier_passes += model->passes;
-    CK_TRY(run_and_keep_if_best(model, &random, best, &kept));
+  CK_TRY(params->batch_size > 0 ? ck_minibatch(model, &random) : ck_lloyd(model));
+  bool kept = false;
+  ck_scope scope = ck_scope_open(model->data->backend);
+  CK_TRY(params->refine && model->k > 1 && params->tolerance < 1
+             ? ck_scope_close(&scope, refine_start(&scope, model, &random, best, &kept))
+             : finish_and_keep_if_best(model, best, &kept));
+  if (!kept)
+    return CK_OK;
+  best->fit->passes = ck_all_passes(model);
+  best->fit->finishing_passes = model->finishing_passes;
+  if (best->fit->moved != NULL) {
+    memcpy(best->fit->moved, model->moved, record_bytes);
+    memcpy(best->fit->stages, model->stages, record_bytes);
   }
-  if (kept)
-    best->fit->passes = ck_all_passes(model);
-  if (kept && best->fit->moved != NULL)
-    memcpy(best->fit->moved, model->moved, CK_RECORDED_PASSES * sizeof *model->moved);
   return CK_OK;
 }
 
@@ -146,6 +178,7 @@ static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   best_fit best = {.fit = fit, .sums = CK_ALLOC_HOST(scope, ck_double_double, fit->k)};
   model->by_column = CK_ALLOC(scope, double, (int64_t)fit->k * model->data->matrix.columns);
   model->moved = CK_ALLOC_HOST(scope, int32_t, CK_RECORDED_PASSES);
+  model->stages = CK_ALLOC_HOST(scope, int32_t, CK_RECORDED_PASSES);
   CK_TRY(ck_model_open(scope, model));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
   for (int32_t start = 0; start < model->params->n_init; start++)
@@ -168,7 +201,8 @@ static ck_status fit_one(ck_shard_set *shards, const ck_kmeans_params *params, b
                     .k = fit->k,
                     .tolerance = params->tolerance,
                     .max_updates = params->max_updates,
-                    .may_be_empty = given && params->tolerance >= 1};
+                    .may_be_empty =
+                        given && params->tolerance >= 1 && params->finish == CK_FINISH_NONE};
   const ck_status status = run_starts(&scope, &model, fit);
   if (status != CK_OK) {
     const ck_error cause = *shards->reader->error;
@@ -196,6 +230,7 @@ static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
       own.start = given ? params->start : fits[i].centres;
       own.n_init = 1;
       own.refine = false;
+      own.finish = CK_FINISH_NONE;
     }
     CK_TRY(fit_one(shards, &own, given, &fits[i], profile));
   }
@@ -206,6 +241,8 @@ ck_workload ck_kmeans_workload(const ck_kmeans_params *params, int32_t k) {
   return (ck_workload){.k = k,
                        .models = params->refine && params->batch_size == 0 ? CK_MAX_MODELS : 1,
                        .fits = true,
+                       .moves_single_rows =
+                           params->finish == CK_FINISH_HARTIGAN && params->batch_size == 0,
                        .yinyang_t = params->yinyang_t};
 }
 
@@ -251,6 +288,7 @@ static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, con
   here.workers = 0;
   ck_kmeans_params plain = *params;
   plain.batch_size = 0;
+  plain.finish = CK_FINISH_NONE;
   plain.average_distance = false;
   ck_fit start = *fit;
   start.centres_out = start.labels_out = NULL;

@@ -8,6 +8,7 @@
 #include "core/distributed/collectives.h"
 #include "core/kmeans/empty_clusters.h"
 #include "core/kmeans/model.h"
+#include "core/kmeans/params.h"
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
@@ -57,7 +58,7 @@ static ck_status step(const ck_model *model, bool restart, const int32_t *reloca
 // Labels the rows, and relocates empty clusters until there are none. That loop ends, because a
 // centre placed on a row keeps that row while no other centre moves. The rows that relocation moves
 // are counted as moved by this pass.
-static ck_status pass(ck_model *model) {
+static ck_status label_rows(ck_model *model) {
   const int32_t cells = model->sums.weight.limbs + 1;
   int64_t *moved = model->host_weights + host_weight_cells(model) - cells;
   CK_TRY(step(model, model->passes == 0, NULL, 0));
@@ -73,11 +74,24 @@ static ck_status pass(ck_model *model) {
   return CK_OK;
 }
 
-static bool has_converged(const ck_model *model) {
-  const ck_double_double moved = ck_model_weight(model, model->k);
-  const double tolerance = model->tolerance;
-  return moved.head == 0 || tolerance >= 1 ||
-         (tolerance > 0 && ck_quotient(moved, ck_total_weight(model)) <= tolerance);
+ck_status ck_run_pass(ck_model *model, ck_stage stage, double started) {
+  double *seconds = model->passes > 0 ? &model->profile->later_passes : &model->profile->first_pass;
+  CK_TRY(label_rows(model));
+  CK_TRY(ck_report_pass(model, stage, moved_rows(model)));
+  *seconds += ck_seconds() - started;
+  model->profile->passes++;
+  return CK_OK;
+}
+
+bool ck_moved_nothing(const ck_model *model) {
+  return ck_model_weight(model, model->k).head == 0;
+}
+
+// A share too small for a double still counts as more than none.
+double ck_moved_share(const ck_model *model) {
+  if (ck_moved_nothing(model))
+    return 0;
+  return fmax(ck_quotient(ck_model_weight(model, model->k), ck_total_weight(model)), 0x1p-1074);
 }
 
 ck_status ck_lloyd(ck_model *model) {
@@ -86,13 +100,13 @@ ck_status ck_lloyd(ck_model *model) {
     const double started = ck_seconds();
     if (updates > 0)
       CK_TRY(ck_move_centres(model));
-    CK_TRY(pass(model));
-    CK_TRY(ck_report_pass(model, moved_rows(model)));
-    *(updates > 0 ? &model->profile->later_passes : &model->profile->first_pass) +=
-        ck_seconds() - started;
-    model->profile->passes++;
-    model->converged = has_converged(model);
-    if (model->converged || updates == model->max_updates)
+    CK_TRY(ck_run_pass(model, CK_STAGE_FITTING, started));
+    model->moved_share = ck_moved_share(model);
+    model->ending = model->tolerance >= 1                    ? CK_ENDED_AT_START
+                    : model->moved_share == 0                ? CK_ENDED_AT_FIXED_POINT
+                    : model->moved_share <= model->tolerance ? CK_ENDED_AT_TOLERANCE
+                                                             : CK_ENDED_AT_MAX_UPDATES;
+    if (model->ending != CK_ENDED_AT_MAX_UPDATES || updates == model->max_updates)
       return CK_OK;
   }
 }

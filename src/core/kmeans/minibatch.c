@@ -71,7 +71,9 @@ static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int
   CK_TRY(check(model, &sample, &share, &moved));
   // An exact sum takes fewer than 2^31 terms.
   for (int64_t count = first_batch, seen = count;
-       !model->converged && *updates < model->max_updates && seen <= INT32_MAX; seen += count) {
+       model->ending == CK_ENDED_AT_MAX_UPDATES && *updates < model->max_updates &&
+       seen <= INT32_MAX;
+       seen += count) {
     ck_sample_rows(all, count, ck_random_bits(random), rows);
     CK_TRY(ck_add_batch(model->shards, rows, count, model->centres, model->sums));
     CK_TRY(ck_move_centres(model));
@@ -79,9 +81,11 @@ static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int
     if (++*updates % BATCHES_PER_CHECK != 0)
       continue;
     CK_TRY(check(model, &sample, &share, &moved));
-    model->converged = share <= model->tolerance;
+    model->moved_share = share;
+    if (share <= model->tolerance)
+      model->ending = CK_ENDED_AT_TOLERANCE;
     model->passes = *updates - 1;
-    CK_TRY(ck_report_pass(model, moved));
+    CK_TRY(ck_report_pass(model, CK_STAGE_FITTING, moved));
   }
   return CK_OK;
 }
@@ -90,14 +94,17 @@ ck_status ck_minibatch(ck_model *model, ck_random *random) {
   const double started = ck_seconds();
   int32_t updates = 0;
   ck_scope scope = ck_scope_open(model->data->backend);
-  model->converged = model->tolerance >= 1;
+  model->ending = model->tolerance >= 1 ? CK_ENDED_AT_START : CK_ENDED_AT_MAX_UPDATES;
+  model->moved_share = 1;
   CK_TRY(ck_scope_close(&scope, update(&scope, model, random, &updates)));
   model->profile->later_passes += ck_seconds() - started;
-  const bool converged = model->converged;
+  const ck_ending ending = model->ending;
+  const double moved_share = model->moved_share;
   model->earlier_passes = updates;
   model->max_updates = 0;
   model->keeps_distances = true;
   CK_TRY(ck_lloyd(model));
-  model->converged = converged;
+  model->ending = ending;
+  model->moved_share = moved_share;
   return CK_OK;
 }

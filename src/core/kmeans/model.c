@@ -35,6 +35,12 @@ ck_status ck_gather_centres(const ck_model *model, const int32_t *picks, int32_t
   return ck_gather(model->data, ck_centres_of(model), picks, count, to);
 }
 
+ck_status ck_copy_centres(const ck_model *model, const double *from, double *to) {
+  const ck_dataset *data = model->data;
+  return data->ops->matrix.gather(data->backend, ck_doubles(from, model->k, data->matrix.columns),
+                                  (ck_span){0, model->k, NULL}, to);
+}
+
 ck_status ck_move_centres(const ck_model *model) {
   const ck_dataset *data = model->data;
   CK_TRY(data->ops->kmeans.means(data->backend, model->sums, model->centres));
@@ -61,12 +67,14 @@ ck_status ck_save_checkpoint(ck_model *model) {
   return ck_download_centres(model, model->checkpoint);
 }
 
-ck_status ck_report_pass(ck_model *model, int64_t moved_rows) {
+ck_status ck_report_pass(ck_model *model, ck_stage stage, int64_t moved_rows) {
   enum { SECONDS_APART = 2 };
   const ck_hooks *hooks = &model->shards->input->hooks;
   model->passes += model->passes < INT32_MAX;
-  if (ck_all_passes(model) <= CK_RECORDED_PASSES)
+  if (ck_all_passes(model) <= CK_RECORDED_PASSES) {
     model->moved[ck_all_passes(model) - 1] = (int32_t)moved_rows;
+    model->stages[ck_all_passes(model) - 1] = stage;
+  }
   if (hooks->pass != NULL && hooks->pass(hooks->context, ck_all_passes(model), moved_rows) != 0)
     return ck_fail(model->data->backend->error, CK_INTERRUPTED, "Interrupted.");
   return ck_seconds() - model->checkpoint_time < SECONDS_APART ? CK_OK : ck_save_checkpoint(model);

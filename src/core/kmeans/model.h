@@ -31,8 +31,12 @@ typedef struct {
   int32_t *relocated;    // on the host, with capacity for k
   int32_t passes;        // of the latest run of ck_lloyd()
   int64_t earlier_passes;
-  int32_t *moved; // like ck_fit's `moved`, for this start
-  bool converged;
+  // These five are as in a ck_fit. The arrays are for this start.
+  int32_t *moved;
+  int32_t *stages;
+  int32_t finishing_passes;
+  ck_ending ending;
+  double moved_share;
   bool keeps_distances; // each pass also sets the rows' distances to their centres
 
   // NULL, or the fit that gets a copy of these centres in case the call fails.
@@ -57,11 +61,14 @@ ck_status ck_download_centres(const ck_model *model, ck_fit *fit);
 
 // Counts a pass and reports it to the caller. Every two seconds it also saves a checkpoint, since a
 // GPU that fails loses its memory.
-ck_status ck_report_pass(ck_model *model, int64_t moved_rows);
+ck_status ck_report_pass(ck_model *model, ck_stage stage, int64_t moved_rows);
 ck_status ck_save_checkpoint(ck_model *model);
 
 // Sets each row's distance to that from its centre.
 ck_status ck_model_distances(const ck_model *model);
+
+// Copies model->k centres within the root.
+ck_status ck_copy_centres(const ck_model *model, const double *from, double *to);
 
 // Copies the centres that the host lists to consecutive rows at `to`.
 ck_status ck_gather_centres(const ck_model *model, const int32_t *picks, int32_t count, double *to);

@@ -7,6 +7,8 @@
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/math/dtype.h"
+#include "core/math/topk.h"
+#include "core/shard/moves.h"
 #include "core/shard/workload.h"
 
 #include <math.h>
@@ -60,6 +62,15 @@ static double init_bytes(const ck_workload *workload, double rows, double column
   return workload->fits ? pool * (POOL_ROW_BYTES + sizeof(double) * columns) : 0;
 }
 
+// A round of single moves has a list of pairs, a copy of its rows, and two copies of the centres.
+static double single_move_bytes(const ck_workload *workload, int64_t rows, int64_t columns) {
+  const int64_t pairs = CK_MOVE_PAIRS_PER_ROW * ck_min(rows, CK_MOVE_BLOCK_ROWS) + workload->k;
+  const int64_t copied = ck_min(rows, ck_move_capacity(rows, columns)) + 2 * (int64_t)workload->k;
+  return workload->moves_single_rows
+             ? (double)pairs * sizeof(ck_pair) + (double)copied * (double)columns * sizeof(double)
+             : 0;
+}
+
 static double neighbour_bytes(double neighbours, bool distances) {
   return neighbours * (double)(sizeof(int32_t) + (distances ? sizeof(double) : 0));
 }
@@ -109,7 +120,8 @@ static double bytes_for(const job_rows *job, int64_t rows, bool resident) {
     return 3 * state + matrix + 2 * cells * sizeof(double) + search_bytes(workload, rows) +
            (double)ops->filter.footprint(backend, 2 * rows, columns, (int32_t)rows);
   const double fixed = state + centre_bytes(workload, columns) +
-                       init_bytes(workload, (double)job->source.rows, columns);
+                       fmax(init_bytes(workload, (double)job->source.rows, columns),
+                            single_move_bytes(workload, rows, columns));
   if (resident && ck_compresses(backend, &source, workload))
     return fixed + (double)ops->matrix.compressed_bytes(backend, &source, workload->k);
   return fixed + matrix + (double)ops->filter.footprint(backend, rows, columns, workload->k);

@@ -3,6 +3,7 @@
 
 #include "core/backend/scope.h"
 #include "core/base/base.h"
+#include "core/math/hartigan.h"
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
@@ -34,6 +35,10 @@ typedef struct {
 
 static int64_t range_search_bytes(int64_t pairs) {
   return (int64_t)(sizeof(ck_range_search_reply) + (size_t)pairs * sizeof(ck_pair));
+}
+
+static int64_t moves_bytes(int64_t moves) {
+  return (int64_t)(sizeof(ck_find_moves_reply) + (size_t)moves * sizeof(ck_move));
 }
 
 static int64_t knn_bytes(const ck_knn_task *knn) {
@@ -88,6 +93,10 @@ static members members_of(const ck_task *task) {
     return (members){.reply = SUMS(sum_distances)};
   case CK_TASK_FETCH_DISTANCES:
     return (members){.reply = ARRAY(fetch_distances.distances, task->fetch_distances.rows)};
+  case CK_TASK_FIND_MOVES:
+    return (members){.common = CENTRES(find_moves),
+                     .inputs = {ARRAY(find_moves.cluster_weights, task->find_moves.centres.k)},
+                     .reply = BYTES(find_moves.reply, moves_bytes(task->find_moves.capacity))};
   case CK_TASK_MAX_WEIGHT:
     return (members){.reply = ARRAY(max_weight.largest, 1)};
   case CK_TASK_TOTAL_WEIGHT:
@@ -129,6 +138,8 @@ void ck_task_set_reply(ck_task *task, void *reply) {
 }
 
 int64_t ck_reply_used_bytes(const ck_task *task) {
+  if (task->kind == CK_TASK_FIND_MOVES)
+    return moves_bytes(task->find_moves.reply->count);
   if (task->kind != CK_TASK_RANGE_SEARCH)
     return members_of(task).reply.bytes;
   const int64_t count = task->range_search.reply->count;

@@ -24,7 +24,7 @@ ck_task_array ck_task_common(const ck_task *task);
 ck_task_array ck_task_reply(const ck_task *task);
 void ck_task_set_reply(ck_task *task, void *reply);
 
-// The length of the reply once the task has run. A range search may leave the end unused.
+// The length of the reply once the task has run. A list of pairs or moves may leave its end unused.
 int64_t ck_reply_used_bytes(const ck_task *task);
 
 int64_t ck_request_bytes(const ck_task *task);

@@ -10,6 +10,7 @@
 #include "core/base/base.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
+#include "core/math/hartigan.h"
 #include "core/math/topk.h"
 #include "core/shard/workload.h"
 
@@ -174,6 +175,25 @@ typedef struct {
   double *distances;
 } ck_fetch_distances_task;
 
+// ---- Single moves (shard/moves.h) ----
+
+typedef struct {
+  int64_t count;
+  ck_move moves[]; // in the order of ck_compare_moves()
+} ck_find_moves_reply;
+
+// Finds the `capacity` rows of lowest ratio (math/hartigan.h) among those below `max_ratio`. It
+// leaves the rows' distances undefined.
+typedef struct {
+  int32_t model;
+  ck_task_centres centres;       // the means of the model's clusters
+  const double *cluster_weights; // times 2^weight_shift
+  int32_t weight_shift;
+  double max_ratio;
+  int64_t capacity;
+  ck_find_moves_reply *reply;
+} ck_find_moves_task;
+
 // ---- Weighted sampling (shard/sample.h) ----
 
 // What a row's chance of being drawn is proportional to.
@@ -239,6 +259,7 @@ typedef enum {
   CK_TASK_DISTANCE_RANGE,
   CK_TASK_SUM_DISTANCES,
   CK_TASK_FETCH_DISTANCES,
+  CK_TASK_FIND_MOVES,
   CK_TASK_MAX_WEIGHT,
   CK_TASK_TOTAL_WEIGHT,
   CK_TASK_FIND_SAMPLED,
@@ -267,6 +288,7 @@ typedef struct {
     ck_distance_range_task distance_range;
     ck_sum_distances_task sum_distances;
     ck_fetch_distances_task fetch_distances;
+    ck_find_moves_task find_moves;
     ck_max_weight_task max_weight;
     ck_total_weight_task total_weight;
     ck_find_sampled_task find_sampled;

@@ -11,10 +11,11 @@ enum { CK_NO_MODEL = -1, CK_MAX_MODELS = 3 };
 
 // The memory plan is made from this.
 typedef struct {
-  int32_t k;        // the most centres in a model
-  int32_t models;   // that have labels at once
-  bool fits;        // the job moves its centres, so it keeps sums; otherwise it only labels
-  double yinyang_t; // the share of k that gives the number of Yinyang groups; 0 for no bounds
+  int32_t k;              // the most centres in a model
+  int32_t models;         // that have labels at once
+  bool fits;              // the job moves its centres, so it keeps sums; otherwise it only labels
+  bool moves_single_rows; // by Hartigan's rule
+  double yinyang_t;       // the share of k that gives the number of Yinyang groups; 0 for no bounds
   bool force_bounds;
 
   int32_t neighbours; // for each query, or 0 if the job is not a search

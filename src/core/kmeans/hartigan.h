@@ -1,0 +1,18 @@
+// One round of single moves by Hartigan's rule, under the L2 metric.
+#ifndef CK_CORE_KMEANS_HARTIGAN_H
+#define CK_CORE_KMEANS_HARTIGAN_H
+
+#include "core/base/status.h"
+#include "core/kmeans/model.h"
+
+// What one round tells the next. It starts as all zeros.
+typedef struct {
+  double max_ratio; // of the rows that a round looks at
+} ck_hartigan;
+
+// model->centres must be the means of the model's clusters. If some row gains by a move, it sets
+// *moved and replaces the centres by the means after the round's moves. The labels and sums stay as
+// they were: the next pass brings them up to date. The rows' distances are undefined afterwards.
+ck_status ck_move_single_rows(const ck_model *model, ck_hartigan *state, bool *moved);
+
+#endif
