@@ -14,7 +14,7 @@
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
 #include "core/math/hartigan.h"
-#include "core/shard/moves.h"
+#include "core/shard/memory_plan.h"
 #include "core/shard/task.h"
 
 #include <math.h>

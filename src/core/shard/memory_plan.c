@@ -8,7 +8,6 @@
 #include "core/data/source.h"
 #include "core/math/dtype.h"
 #include "core/math/topk.h"
-#include "core/shard/moves.h"
 #include "core/shard/workload.h"
 
 #include <math.h>
@@ -60,6 +59,11 @@ static double centre_bytes(const ck_workload *workload, double columns) {
 static double init_bytes(const ck_workload *workload, double rows, double columns) {
   const double pool = fmin(fmax(1024, 8.0 * workload->k), fmax(128, rows / 2));
   return workload->fits ? pool * (POOL_ROW_BYTES + sizeof(double) * columns) : 0;
+}
+
+int64_t ck_move_capacity(int64_t rows, int64_t columns) {
+  enum { MAX_CELLS = 1 << 21 };
+  return ck_min(ck_max(256, rows / 8), MAX_CELLS / columns);
 }
 
 // A round of single moves has a list of pairs, a copy of its rows, and two copies of the centres.

@@ -18,6 +18,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/hartigan.h"
 #include "core/math/topk.h"
+#include "core/shard/memory_plan.h"
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
