@@ -85,12 +85,12 @@ workers <- function() {
     )
     on.exit(parallel::stopCluster(cluster))
     parallel::clusterEvalQ(cluster, loadNamespace("cudakmeans"))
-    timed(x, 1024, seed = 1, backend = "cpu", threads = 1, workers = cluster)
+    timed(x, 1024, seed = 1, backend = "cpu", threads = 1, workers = cluster, finish = FALSE)
   })
   rest <- field(runs, "seconds") - field(runs, "upload")
   c(
-    "`kmeans_cuda(x, 1024)` on embed, with PSOCK workers of one thread each on this machine. The",
-    "call includes sending the rows.", "",
+    "`kmeans_cuda(x, 1024, finish = FALSE)` on embed, with PSOCK workers of one thread each on",
+    "this machine. The call includes sending the rows.", "",
     common$markdown_table(
       Workers = c(1L, 4L), `Call, s` = field(runs, "seconds"),
       `Of it, sending and loading` = field(runs, "upload"),
@@ -126,7 +126,10 @@ capped_file <- function() {
   runs <- lapply(sizes, function(size) {
     gc()
     before <- from_proc("io", "^rchar")
-    run <- timed(matrix_file(file$path), file$k, seed = 1, batch_size = size, backend = "cpu")
+    run <- timed(
+      matrix_file(file$path), file$k,
+      seed = 1, batch_size = size, backend = "cpu", finish = FALSE
+    )
     run$cost <- run$fit$tot.withinss
     run$fit <- NULL
     c(run, reads = (from_proc("io", "^rchar") - before) / bytes)
@@ -135,7 +138,8 @@ capped_file <- function() {
     sprintf("Blobs of 10M x 64 in a `.npy` file of %.2f GB, k = 100.", bytes / 1e9),
     sprintf("`ulimit -v` caps the process at %.0f MB,", number / 1e6),
     sprintf("and at most %.0f MB were resident.", from_proc("status", "^VmHWM") * 1024 / 1e6),
-    "Reads are the bytes that the process read, over the file's.", "",
+    "Reads are the bytes that the process read, over the file's.",
+    "The full fit has `finish = FALSE`.", "",
     common$markdown_table(
       `Batch size` = c("none", format(unlist(sizes), trim = TRUE)),
       `Call, s` = field(runs, "seconds"), Reads = field(runs, "reads"),

@@ -95,7 +95,7 @@ start <- common$workload_start(x, workload)
 
 # The first warm-up starts CUDA on a few rows, so that the second, on all of them, shows any host
 # memory that the package allocates once and then keeps.
-invisible(run_once(x[1:100, ], 2, seed = 1))
+invisible(run_once(x[1:100, ], 2, seed = 1, finish = FALSE))
 record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6)
 
 fixed <- run(x, start, tolerance = 0, iter.max = workload$updates)
@@ -131,7 +131,7 @@ if ("converge" %in% parts && workload$converge) {
 if ("calls" %in% parts) {
   given <- run(x, start, tolerance = 0.01)
   record(call_s = given$call, call_passes = given$passes, upload_s = given$upload)
-  default <- run(x, workload$k, seed = 1)
+  default <- run(x, workload$k, seed = 1, finish = FALSE)
   record(default_s = default$call, default_passes = default$passes, seeding_s = default$seeding)
 }
 if ("stats" %in% parts && !on_gpu) {

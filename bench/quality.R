@@ -42,12 +42,12 @@ writeLines(c(
   "## Excess over the best cost known, 20 seeds", "",
   markdown_table(
     Set = sets$set, k = sets$k,
-    "Default: mean excess, %" = round(found$excess, 2), "Within 0.1%" = found$hits, ms = found$ms,
+    "Plain: mean excess, %" = round(found$excess, 2), "Within 0.1%" = found$hits, ms = found$ms,
     "Refined: worst excess, %" = round(found$worst, 3), "Within 0.1%" = found$refined_hits,
-    ms = found$refined_ms, "Time / default's" = found$refined_ms / found$ms
+    ms = found$refined_ms, "Time / plain's" = found$refined_ms / found$ms
   ),
   sprintf(
-    "The default's mean excess is %.1f%%. Of %d refined runs, %d are within 0.1%%.\n",
+    "The plain fits' mean excess is %.1f%%. Of %d refined runs, %d are within 0.1%%.\n",
     mean(found$excess), 20L * nrow(found), sum(found$refined_hits)
   ),
   sprintf("## The law of three centres among five points, %d seeds\n", length(seeds)),

@@ -148,7 +148,7 @@ write_report("kmeans", "k-means benchmark", results, with(results, c(
     "Given start, s" = call_s,
     "Passes" = as.integer(call_passes),
     "kmcuda / ours" = kmcuda_s / call_s,
-    "Defaults, s" = default_s,
+    "Default start, `finish = FALSE`, s" = default_s,
     "Seeding / rest" = seeding_s / (default_s - seeding_s),
     "Back end's memory / input" = memory_ratio,
     "Host growth, MB" = host_growth_mb,

@@ -42,7 +42,7 @@ labels_wrong <- function(x, fit, count) {
 
 whole_fit <- function() {
   x <- topics(1000000L, 20000L, 200L)
-  seconds <- sum(timed(fit <- kmeans_cuda(x, k, seed = 1))[1:2])
+  seconds <- sum(timed(fit <- kmeans_cuda(x, k, seed = 1, finish = FALSE))[1:2])
   peak <- 1024 * as.numeric(sub("kB", "", read.dcf("/proc/self/status", "VmHWM")))
   stopifnot(labels_wrong(x, fit, 100) == 0)
   list(
@@ -75,8 +75,8 @@ writeLines(head(c(
   "Written by `bench/run-sparse`. Values are U(0, 1), in 100 overlapping topics, and k is 100.", "",
   paste0(arguments[2], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date()), "",
   "## A whole fit", "",
-  "The call has the defaults and seed 1. The peak is the process's (`VmHWM`), so it includes R and",
-  "the `dgCMatrix`. The labels of 100 rows are checked in plain R.", "",
+  "The call has `finish = FALSE` and seed 1. The peak is the process's (`VmHWM`), so it includes",
+  "R and the `dgCMatrix`. The labels of 100 rows are checked in plain R.", "",
   do.call(markdown_table, whole_fit()),
   "## A pass", "",
   "One thread and 50,000 rows, from random centres. A time is the mean of up to three passes after",
