@@ -63,8 +63,10 @@ outcome_detail <- function(fit) {
     return(batches_detail(ending, model$moved_share))
   }
   if (model$moved_share == 0) {
-    limit <- if (ending == "finish_iter_max") "`iter.max`" else "The limit on work"
-    return(paste(limit, "ended the search for moves of single rows."))
+    return(switch(ending,
+      finish_iter_max = "`iter.max` ended the search for moves of single rows. To go on, raise it.",
+      "The limit on work ended the search for moves of single rows."
+    ))
   }
   moved <- paste0(
     "The last pass moved ", small_percent(model$moved_share), " of the ",

@@ -5,10 +5,10 @@
 #' Shows where a fit ran, how it ended, and the sizes and centres of the first clusters. The labels
 #' are not printed: they are in `x$cluster`.
 #'
-#' A fit ends at a fixed point, at its `tolerance`, at a limit, or by returning its starting centres.
-#' Only at a fixed point are the centres exactly the means of their clusters. If a fit stopped short
-#' of one, the output gives the share of the rows that the last pass moved, and says how to go on.
-#' See "Finishing" in [kmeans_cuda()].
+#' A fit ends at a fixed point, at its `tolerance`, at a limit, or by returning its start. Only at a
+#' fixed point are the centres exactly the means of their clusters. If a fit stopped short of one,
+#' the output gives the share of the rows that the last pass moved, and says how to go on. See
+#' "Finishing" in [kmeans_cuda()].
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param digits The number of significant digits to show.

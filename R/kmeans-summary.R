@@ -55,9 +55,9 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
   )
 }
 
-# What print(), summary() and plot() need of the native `fit`, beyond the fields of the result. The final
-# pass after mini-batches is left out of `moved`: it labels all rows for the first time, so its
-# count says nothing about convergence.
+# What print(), summary() and plot() need of the native `fit`, beyond the fields of the result. The
+# final pass after mini-batches is left out of `moved`: it labels all rows for the first time, so
+# its count says nothing about convergence.
 fit_record <- function(fit, batched) {
   moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
   c(

@@ -39,8 +39,8 @@
 #'
 #' Finishing draws no random numbers, and each of the `nstart` starts is finished. The second step
 #' is left out with `algorithm = "Lloyd"` and under the cosine metric. Mini-batches are never
-#' finished. A move is not made if it gains less than about 2e-13 of the row's own contribution, or
-#' if the row has all but about 1e-8 of its cluster's weight.
+#' finished. A move is not made if its gain could be a rounding error, or if the row has all but
+#' about 1e-8 of its cluster's weight.
 #'
 #' Two limits can end the finishing early. Neither gives a warning or changes `ifault`, but
 #' [print()] says how every fit ended.
@@ -52,7 +52,8 @@
 #'   rounds. To reach a fixed point however large the job is, give `tolerance = 0` or
 #'   `algorithm = "Lloyd"`.
 #'
-#' If a limit ends the second step, the fit returns to the last fixed point that it had reached.
+#' If a limit ends the second step, the fit still ends at a fixed point. Its last few passes look
+#' for a new one, and if they find none it returns to the previous one.
 #'
 #' @section Refining:
 #' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
@@ -82,7 +83,8 @@
 #'
 #' With `algorithm = "Lloyd"`, the same starting centres and the same `iter.max`, `centers` equals
 #' that of [stats::kmeans()], provided that no cluster becomes empty. For integer data this always
-#' holds. For other data, the rounding in R's own sums can break a tie the other way.
+#' holds. For other data, the rounding in R's own sums can break a tie the other way. If `iter.max`
+#' stops the fit, `cluster` has the labels of those centres, and so is one pass further on.
 #'
 #' @section Data beyond memory:
 #' Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
@@ -187,8 +189,8 @@
 #' @param iter.max The most updates of the centres. Reaching it before `tolerance` is met gives a
 #'   warning.
 #' @param finish Whether to go on from where `tolerance` stops, until the centres are the means of
-#'   their clusters and no single row's move lowers `tot.withinss`: see "Finishing". By default it is
-#'   `TRUE` unless the call gives `tolerance`.
+#'   their clusters and no single row's move lowers `tot.withinss`: see "Finishing". By default it
+#'   is `TRUE` unless the call gives `tolerance`.
 #' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
 #'   `tot.withinss` is returned. It is ignored if the starting centres are given.
 #' @param weights `NULL`, or a finite, non-negative weight for each row. From the same starting

@@ -138,8 +138,8 @@ integers or doubles with an element for each row. The result then has these arra
 \code{centers} and \code{cluster}, and as its \code{centroids} and \code{assignments}.}
 
 \item{finish}{Whether to go on from where \code{tolerance} stops, until the centres are the means of
-their clusters and no single row's move lowers \code{tot.withinss}: see "Finishing". By default it is
-\code{TRUE} unless the call gives \code{tolerance}.}
+their clusters and no single row's move lowers \code{tot.withinss}: see "Finishing". By default it
+is \code{TRUE} unless the call gives \code{tolerance}.}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and
@@ -209,8 +209,8 @@ made in rounds, each of which counts as one update and is followed by a pass.
 
 Finishing draws no random numbers, and each of the \code{nstart} starts is finished. The second step
 is left out with \code{algorithm = "Lloyd"} and under the cosine metric. Mini-batches are never
-finished. A move is not made if it gains less than about 2e-13 of the row's own contribution, or
-if the row has all but about 1e-8 of its cluster's weight.
+finished. A move is not made if its gain could be a rounding error, or if the row has all but
+about 1e-8 of its cluster's weight.
 
 Two limits can end the finishing early. Neither gives a warning or changes \code{ifault}, but
 \code{\link[=print]{print()}} says how every fit ended.
@@ -223,7 +223,8 @@ rounds. To reach a fixed point however large the job is, give \code{tolerance = 
 \code{algorithm = "Lloyd"}.
 }
 
-If a limit ends the second step, the fit returns to the last fixed point that it had reached.
+If a limit ends the second step, the fit still ends at a fixed point. Its last few passes look
+for a new one, and if they find none it returns to the previous one.
 }
 
 \section{Refining}{
@@ -260,7 +261,8 @@ the means of the previous pass's clusters.
 
 With \code{algorithm = "Lloyd"}, the same starting centres and the same \code{iter.max}, \code{centers} equals
 that of \code{\link[stats:kmeans]{stats::kmeans()}}, provided that no cluster becomes empty. For integer data this always
-holds. For other data, the rounding in R's own sums can break a tie the other way.
+holds. For other data, the rounding in R's own sums can break a tie the other way. If \code{iter.max}
+stops the fit, \code{cluster} has the labels of those centres, and so is one pass further on.
 }
 
 \section{Data beyond memory}{

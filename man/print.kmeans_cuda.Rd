@@ -21,10 +21,10 @@ Shows where a fit ran, how it ended, and the sizes and centres of the first clus
 are not printed: they are in \code{x$cluster}.
 }
 \details{
-A fit ends at a fixed point, at its \code{tolerance}, at a limit, or by returning its starting centres.
-Only at a fixed point are the centres exactly the means of their clusters. If a fit stopped short
-of one, the output gives the share of the rows that the last pass moved, and says how to go on.
-See "Finishing" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
+A fit ends at a fixed point, at its \code{tolerance}, at a limit, or by returning its start. Only at a
+fixed point are the centres exactly the means of their clusters. If a fit stopped short of one,
+the output gives the share of the rows that the last pass moved, and says how to go on. See
+"Finishing" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
 }
 \examples{
 print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)

@@ -80,7 +80,7 @@ typedef struct {
   int threads;
 } cudakmeans_job;
 
-// As the arguments of kmeans_cuda().
+// As the arguments of kmeans_cuda(). Since `tolerance` is given, the fit is not finished.
 typedef struct {
   double tolerance;
   int64_t seed;

@@ -41,7 +41,7 @@ const char *ck_gpu_kernel_name(int32_t index) {
   return NULL;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the CUDA build writes to `out`.
+// NOLINTBEGIN(readability-non-const-parameter): the CUDA build writes to `out`.
 ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
                           double *out, ck_error *error) {
   (void)device;
@@ -51,6 +51,7 @@ ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double
   (void)out;
   return not_built(error);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error) {
   (void)device;

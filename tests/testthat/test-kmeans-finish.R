@@ -81,11 +81,33 @@ test_backends("data that is hard for low precision is finished too", {
   }
 })
 
-test_backends("rounding errors cannot keep the rounds going", {
+test_backends("ties among whole numbers far from the origin do not pass for gains", {
+  expect_identical(ending_of(kmeans_cuda(1e5 + c(8, 2, 6, 5, 1, 2, 4), 2, seed = 1)), "no_move")
+  for (seed in 1:25) {
+    x <- withr::with_seed(seed, matrix(sample(0:12, 120, TRUE), 60))
+    for (offset in c(2000, 1e5)) {
+      fit <- kmeans_cuda(x + offset, 20, seed = seed)
+      expect_identical(ending_of(fit), "no_move")
+      expect_gte(min(move_ratios(x, fit$cluster, rep(1, 60))), 1 - 1e-9)
+    }
+  }
   x <- 2^52 + round(3 * noise(400, 3))
   fit <- expect_silent(kmeans_cuda(x, 12, seed = 1, iter.max = .Machine$integer.max))
   expect_exact_fit(fit, x)
-  expect_identical(attr(fit, "model")$moved_share, 0)
+  expect_identical(ending_of(fit), "no_move")
+})
+
+test_backends("more pairs than the search for moves has capacity for are searched in parts", {
+  x <- noise(2400, 60)
+  expect_finished(kmeans_cuda(x, 600, seed = 1), x)
+})
+
+test_backends("a small iter.max keeps most of what the single moves have gained", {
+  x <- noise(200, 20)
+  cost <- function(...) kmeans_cuda(x, 40, seed = 1, ...)$tot.withinss
+  short <- kmeans_cuda(x, 40, seed = 1, iter.max = 10)
+  expect_means(short, x)
+  expect_lt(short$tot.withinss, mean(c(cost(), cost(algorithm = "Lloyd"))))
 })
 
 test_backends("weights count in the means and in the moves", {
@@ -189,8 +211,8 @@ test_backends("iter.max ends the finishing quietly, at a fixed point if it has r
   fixed <- fit(algorithm = "Lloyd")
   whole <- fit()
   expect_gt(fixed$iter, stopped + 1)
-  expect_gt(whole$iter, fixed$iter + 3)
-  for (updates in (stopped - 1):(whole$iter - 2)) {
+  expect_gt(whole$iter, fixed$iter + 4)
+  for (updates in (stopped - 1):(fixed$iter + 2)) {
     short <- expect_silent(fit(iter.max = updates))
     expect_identical(short$ifault, 0L)
     expect_lte(short$iter, updates + 1)
@@ -204,7 +226,7 @@ test_backends("iter.max ends the finishing quietly, at a fixed point if it has r
       expect_match(printed(short), "Stopped at a limit .* To go on, raise `iter.max`")
     }
   }
-  expect_identical(fit(iter.max = whole$iter), whole)
+  expect_identical(fit(iter.max = whole$iter + 5), whole)
   expect_warning(early <- fit(iter.max = stopped - 2), class = "cudakmeans_warning_convergence")
   expect_identical(early$ifault, 2L)
 })

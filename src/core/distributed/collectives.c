@@ -107,14 +107,17 @@ static ck_status run_for_each_listed(ck_shard_set *shards, ck_task task, int64_t
 
 ck_status ck_gather_rows(ck_shard_set *shards, const int32_t *rows, int64_t count, double *to) {
   ck_task task = {.kind = CK_TASK_GATHER_ROWS};
-  task.gather_rows = (ck_gather_rows_task){{rows, count}, to, shards->shares_root};
+  task.gather_rows =
+      (ck_gather_rows_task){.list = {rows, count}, .cells_in_backend = shards->shares_root};
+  task.gather_rows.cells = to;
   return run_for_each_listed(shards, task, CK_BYTES(to, shards->root.matrix.columns));
 }
 
 ck_status ck_gather_distances(ck_shard_set *shards, const int32_t *rows, int64_t count,
                               double *distances) {
   ck_task task = {.kind = CK_TASK_GATHER_DISTANCES};
-  task.gather_distances = (ck_gather_distances_task){{rows, count}, distances};
+  task.gather_distances.list = (ck_row_list){rows, count};
+  task.gather_distances.distances = distances;
   return run_for_each_listed(shards, task, sizeof *distances);
 }
 
@@ -248,8 +251,9 @@ ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels) 
 ck_status ck_fetch_distances(ck_shard_set *shards, double *distances) {
   CK_TRY(
       ck_stage_task(shards, (ck_task){.kind = CK_TASK_FETCH_DISTANCES, .fetch_distances.rows = 0}));
-  for (int32_t i = 0; i < shards->count; i++)
-    shards->tasks[i].fetch_distances =
-        (ck_fetch_distances_task){rows_of(shards, i), distances + shards->starts[i]};
+  for (int32_t i = 0; i < shards->count; i++) {
+    shards->tasks[i].fetch_distances.rows = rows_of(shards, i);
+    shards->tasks[i].fetch_distances.distances = distances + shards->starts[i];
+  }
   return ck_run_staged_tasks(shards);
 }

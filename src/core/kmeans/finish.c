@@ -1,6 +1,6 @@
 // Runs Lloyd's iteration on to a fixed point, and then rounds of single moves, each followed by a
-// pass, until no move gains. If a limit ends those rounds, it returns to the last fixed point, so
-// that the centres are the means of their clusters whenever a fixed point was reached at all.
+// pass, until no move gains. Near a limit it runs plain passes to a new fixed point, and failing
+// that returns to the last one. So once a fit has reached a fixed point, it also ends at one.
 #include "core/kmeans/finish.h"
 
 #include "core/backend/scope.h"
@@ -27,7 +27,9 @@ enum {
   // host, so beside a GPU's passes it is slow.
   ROUND_PASSES = 16,
   // Rounding errors can make rounds undo each other, so even a small job has a limit.
-  MAX_ROUNDS = 1000
+  MAX_ROUNDS = 1000,
+  // Rounds stop this many passes before a limit, which is usually enough to reach a fixed point.
+  SETTLING_PASSES = 4
 };
 
 // What finishing may still spend.
@@ -76,8 +78,11 @@ static ck_status move_single_rows(ck_scope *scope, ck_model *model, allowance *l
   CK_TRY(ck_scope_check(scope));
   ck_hartigan state = {0};
   bool at_fixed_point = true;
-  for (int32_t rounds = 0;; rounds++) {
-    const bool has_round = rounds < MAX_ROUNDS && left->work >= ROUND_PASSES + 2;
+  const int64_t settling = ck_min(SETTLING_PASSES, left->updates / 2);
+  for (int64_t rounds = 0;; rounds++) {
+    const bool has_round = rounds < MAX_ROUNDS &&
+                           left->work >= ROUND_PASSES + 2 + SETTLING_PASSES &&
+                           (at_fixed_point || left->updates > settling + 1);
     const bool has_pass = allows(*left, 2);
     model->ending = limit_reached(*left, 2);
     if (at_fixed_point ? !has_round : !has_pass)

@@ -68,6 +68,16 @@ static void add_row(const transfer *state, int32_t cluster, const double *row, d
     centre[j] += (row[j] - centre[j]) * share;
 }
 
+// A bound on what the rounding of a mean can change in a row's squared distance to it. That is
+// 2^-52 |x - c| |c| in each column, and four times as much is allowed. For data far from the origin
+// it exceeds CK_MIN_MOVE_GAIN, and without it a tie would look like a gain in both directions.
+static double rounding_error(const double *row, const double *centre, int64_t columns) {
+  double sum = 0;
+  for (int64_t j = 0; j < columns; j++)
+    sum += fabs((row[j] - centre[j]) * centre[j]);
+  return 0x1p-50 * sum;
+}
+
 static bool try_move(const transfer *state, int64_t candidate) {
   ck_move *move = &state->moves[candidate];
   const int32_t from = move->from;
@@ -78,13 +88,16 @@ static bool try_move(const transfer *state, int64_t candidate) {
   // The rounding errors in a cluster's weight are relative to its peak.
   if (state->cluster_weights[from] - weight <= CK_MIN_REST_SHARE * state->peak_weights[from])
     return false;
-  const double saving =
-      ck_removal_saving(squared_distance(row, state->centres + from * columns, columns), weight,
-                        state->cluster_weights[from]);
+  const double *own = state->centres + from * columns;
+  const double *other = state->centres + to * columns;
+  const double own_weight = state->cluster_weights[from];
+  const double saving = ck_removal_saving(squared_distance(row, own, columns), weight, own_weight);
   const double cost =
-      ck_addition_cost(squared_distance(row, state->centres + to * columns, columns), weight,
-                       state->cluster_weights[to]);
+      ck_addition_cost(squared_distance(row, other, columns), weight, state->cluster_weights[to]);
   if (saving == 0 || !ck_move_gains(cost / saving))
+    return false;
+  if (saving - cost <= ck_removal_saving(rounding_error(row, own, columns), weight, own_weight) +
+                           rounding_error(row, other, columns))
     return false;
   add_row(state, from, row, -weight);
   add_row(state, to, row, weight);
@@ -159,7 +172,7 @@ static ck_status run_round(ck_scope *scope, const ck_model *model, ck_hartigan *
                                      .weight_shift = weight_shift,
                                      .max_ratio = 1 + margin,
                                      .capacity =
-                                         ck_move_capacity(data->matrix.rows, state.columns)};
+                                         ck_move_capacity(data->matrix.rows, state.columns, k)};
   const ck_move *found = NULL;
   CK_TRY(ck_find_moves(model->shards, search, &found, &state.count));
   if (state.count == 0 || !ck_move_gains(found[0].ratio))

@@ -61,15 +61,21 @@ static double init_bytes(const ck_workload *workload, double rows, double column
   return workload->fits ? pool * (POOL_ROW_BYTES + sizeof(double) * columns) : 0;
 }
 
-int64_t ck_move_capacity(int64_t rows, int64_t columns) {
-  enum { MAX_CELLS = 1 << 21 };
-  return ck_min(ck_max(256, rows / 8), MAX_CELLS / columns);
+int64_t ck_move_pairs(int64_t rows, int32_t k) {
+  return ck_max(k, ck_min(rows * k, 3 * (int64_t)CK_MOVE_BLOCK_ROWS));
+}
+
+// Few rows of a large cluster can gain by a move, but most rows of a small one can.
+int64_t ck_move_capacity(int64_t rows, int64_t columns, int32_t k) {
+  enum { MIN_ROWS = 256, SHARE = 8, ROWS_PER_CLUSTER = 16, MAX_CELLS = 1 << 21 };
+  const int64_t wanted = ck_max(MIN_ROWS, ck_max(rows / SHARE, ROWS_PER_CLUSTER * (int64_t)k));
+  return ck_min(ck_min(wanted, rows), MAX_CELLS / columns);
 }
 
 // A round of single moves has a list of pairs, a copy of its rows, and two copies of the centres.
 static double single_move_bytes(const ck_workload *workload, int64_t rows, int64_t columns) {
-  const int64_t pairs = CK_MOVE_PAIRS_PER_ROW * ck_min(rows, CK_MOVE_BLOCK_ROWS) + workload->k;
-  const int64_t copied = ck_min(rows, ck_move_capacity(rows, columns)) + 2 * (int64_t)workload->k;
+  const int64_t pairs = ck_move_pairs(rows, workload->k);
+  const int64_t copied = ck_move_capacity(rows, columns, workload->k) + 2 * (int64_t)workload->k;
   return workload->moves_single_rows
              ? (double)pairs * sizeof(ck_pair) + (double)copied * (double)columns * sizeof(double)
              : 0;

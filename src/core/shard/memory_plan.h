@@ -41,13 +41,15 @@ ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t row
 // Whether the back end holds these rows compressed, if they are resident.
 bool ck_compresses(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
 
-// The search for single moves takes up to this many rows at a time, with a list of this many pairs
-// for each.
-enum { CK_MOVE_BLOCK_ROWS = 1 << 17, CK_MOVE_PAIRS_PER_ROW = 3 };
+// The search for single moves takes up to this many rows at a time.
+enum { CK_MOVE_BLOCK_ROWS = 1 << 17 };
 
-// The most rows that one round of single moves works on: an eighth of all, but at least 256. They
-// are copied, so their cells are limited too.
-int64_t ck_move_capacity(int64_t rows, int64_t columns);
+// The length of its list of pairs: all that there can be, up to three for each row of a full block.
+int64_t ck_move_pairs(int64_t rows, int32_t k);
+
+// The most rows that one round of single moves works on. They are copied, so their cells are
+// limited.
+int64_t ck_move_capacity(int64_t rows, int64_t columns, int32_t k);
 
 // The bytes that a job needs even if all its rows stream.
 typedef struct {

@@ -158,7 +158,7 @@ static ck_status find_moves(ck_scope *scope, const ck_task_context *context) {
   const double *weights = context->shard->weights;
   const int64_t rows = data->matrix.rows;
   const int64_t block_rows = ck_min(rows, CK_MOVE_BLOCK_ROWS);
-  const int64_t capacity = CK_MOVE_PAIRS_PER_ROW * block_rows + context->k;
+  const int64_t capacity = ck_move_pairs(rows, context->k);
   ck_move *moves = CK_ALLOC_HOST(scope, ck_move, 2 * task->capacity + block_rows);
   move_search search = {.task = task, .data = data};
   search.labels = CK_ALLOC_HOST(scope, int32_t, block_rows);
