@@ -38,7 +38,17 @@ typedef struct {
   int32_t multiprocessors;
   int64_t memory;
   int64_t shared_memory; // the most that a block can have
-  bool has_code;         // this build has code that the device can run
+  int32_t shared_memory_per_multiprocessor;
+  int32_t registers; // of 32 bits, in each multiprocessor
+  int32_t warp_size;
+  int32_t clock_khz;
+  int32_t memory_clock_khz;
+  int32_t memory_bus_bits;
+  int32_t double_slowdown; // how many times slower double precision is than single
+  int32_t compute_mode;    // a value of CUDA's cudaComputeMode
+  bool has_ecc;
+  bool has_watchdog; // the driver ends a kernel that runs for more than a few seconds
+  bool has_code;     // this build has code that the device can run
 } ck_gpu_device;
 
 // Neither of these creates a CUDA context. Devices are numbered from 0.

@@ -56,7 +56,7 @@ inline const Gpu &gpu_of(const ck_backend *backend) {
 // a second. That is 2^41 on an H100, and a hundredth of it on a small GPU with few double-precision
 // units. Work is cut to this size so that an interrupt is noticed in time.
 inline double work_budget(const Gpu &gpu) {
-  return 0x1p35 * gpu.multiprocessors() / gpu.guard.device->double_slowdown;
+  return 0x1p35 * gpu.multiprocessors() / gpu.guard.device->description.double_slowdown;
 }
 
 } // namespace ck

@@ -54,10 +54,7 @@ cudaError_t start(StreamSlot &stream_slot) {
 }
 
 cudaError_t start(Device &device) {
-  cudaError_t code = cudaDeviceGetAttribute(
-      &device.double_slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio, device.index);
-  if (code == cudaSuccess)
-    code = start_pool(device);
+  cudaError_t code = start_pool(device);
   if (code == cudaSuccess)
     code = start(device.stream_slots[0]);
   if (code == cudaSuccess)

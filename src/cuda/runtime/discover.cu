@@ -34,6 +34,41 @@ bool has_code(int major, int minor) {
   return false;
 }
 
+// Leaves `description` as it is on failure. What CUDA 13 has dropped from cudaDeviceProp is asked
+// for as an attribute.
+cudaError_t describe(int index, ck_gpu_device *description) {
+  cudaDeviceProp properties = {};
+  cudaError_t code = cudaGetDeviceProperties(&properties, index);
+  const auto attribute = [&](cudaDeviceAttr name) {
+    int value = 0;
+    if (code == cudaSuccess)
+      code = cudaDeviceGetAttribute(&value, name, index);
+    return value;
+  };
+  ck_gpu_device device = {};
+  std::snprintf(device.name, sizeof device.name, "%s", properties.name);
+  device.major = properties.major;
+  device.minor = properties.minor;
+  device.multiprocessors = properties.multiProcessorCount;
+  device.memory = static_cast<int64_t>(properties.totalGlobalMem);
+  device.shared_memory = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
+  device.shared_memory_per_multiprocessor =
+      static_cast<int32_t>(properties.sharedMemPerMultiprocessor);
+  device.registers = properties.regsPerMultiprocessor;
+  device.warp_size = properties.warpSize;
+  device.clock_khz = attribute(cudaDevAttrClockRate);
+  device.memory_clock_khz = attribute(cudaDevAttrMemoryClockRate);
+  device.memory_bus_bits = properties.memoryBusWidth;
+  device.double_slowdown = attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio);
+  device.compute_mode = attribute(cudaDevAttrComputeMode);
+  device.has_ecc = properties.ECCEnabled != 0;
+  device.has_watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0;
+  device.has_code = has_code(properties.major, properties.minor);
+  if (code == cudaSuccess)
+    *description = device;
+  return code;
+}
+
 } // namespace
 
 ck_gpu_discovery ck_gpu_discover(void) {
@@ -81,18 +116,8 @@ ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *
                    device + 1);
   const ck::Lock lock(mutex);
   ck_gpu_device &known = devices[device];
-  if (known.major == 0) {
-    cudaDeviceProp properties;
-    CK_TRY(ck::check(error, cudaGetDeviceProperties(&properties, device), CK_ERROR_NO_DEVICE,
-                     "describing a GPU"));
-    std::snprintf(known.name, sizeof known.name, "%s", properties.name);
-    known.major = properties.major;
-    known.minor = properties.minor;
-    known.multiprocessors = properties.multiProcessorCount;
-    known.memory = static_cast<int64_t>(properties.totalGlobalMem);
-    known.shared_memory = static_cast<int64_t>(properties.sharedMemPerBlockOptin);
-    known.has_code = has_code(properties.major, properties.minor);
-  }
+  if (known.major == 0)
+    CK_TRY(ck::check(error, describe(device, &known), CK_ERROR_NO_DEVICE, "describing a GPU"));
   *description = known;
   return CK_OK;
 }

@@ -51,7 +51,6 @@ struct Pool {
 struct Device {
   int32_t index;
   ck_gpu_device description;
-  int double_slowdown; // how many times slower double precision is than single
   void *context;
   Mutex mutex; // guards the pool, and the starting of a stream slot
   Pool pool;
