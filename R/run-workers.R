@@ -212,11 +212,21 @@ ask_nodes <- function(session, nodes, fun, args_for) {
   lapply(Filter(Negate(is.null), answers), `[[`, "value")
 }
 
-# Finds parallel's internal sendCall() and recvData(), which every kind of cluster implements.
-# clusterApply() cannot be used: it would stop at a dead worker, and leave the others' answers
-# unread.
+# Finds sendData() or recvData(), the generics that every kind of cluster implements. The parallel
+# package exports them from R 4.4 on, and has them as internal functions before that. clusterApply()
+# cannot be used: it would stop at a dead worker, and leave the others' answers unread.
 from_parallel <- function(name) {
-  get(name, envir = environment(parallel::clusterCall))
+  if (getRversion() >= "4.4.0") {
+    getExportedValue("parallel", name)
+  } else {
+    get(name, envir = asNamespace("parallel"))
+  }
+}
+
+# Has a node call `fun`, without waiting for its answer. The message is that of ?parallel::sendData.
+send_call <- function(node, fun, args, tag = NULL) {
+  call <- list(fun = fun, args = args, return = TRUE, tag = tag)
+  from_parallel("sendData")(node, list(type = "EXEC", data = call, tag = NULL))
 }
 
 call_nodes <- function(session, nodes, fun, args_for) {
@@ -226,7 +236,7 @@ call_nodes <- function(session, nodes, fun, args_for) {
     suspendInterrupts({
       mark_lost(session, node)
       session$alive[node] <- session$awaited[node] <- has_processes(session) && succeeds(
-        from_parallel("sendCall")(session$nodes[[node]], fun, args, tag = call_tag(session))
+        send_call(session$nodes[[node]], fun, args, call_tag(session))
       )
     })
   }

@@ -148,7 +148,7 @@ test_that("an interrupt while the workers are busy leaves the cluster usable", {
     tools::pskill(.(Sys.getpid()), tools::SIGINT)
     Sys.sleep(0.5)
   })
-  interrupt_soon <- function() from_parallel("sendCall")(cluster[[1]], eval, list(busy))
+  interrupt_soon <- function() send_call(cluster[[1]], eval, list(busy))
   outcome <- tryCatch(
     before_task(6, interrupt_soon, {
       kmeans_cuda(x, 200, 0, nstart = 1e4, workers = cluster, threads = 1)
@@ -214,7 +214,7 @@ test_that("answers that an earlier call left unread are passed over", {
   local_backend("cpu")
   cluster <- local_cluster(2)
   for (answer in list(1, list(value = 1))) {
-    from_parallel("sendCall")(cluster[[1]], identity, list(answer))
+    send_call(cluster[[1]], identity, list(answer))
     fit <- expect_silent(kmeans_cuda(faithful, 3, seed = 1, workers = cluster))
     expect_identical(fit, kmeans_cuda(faithful, 3, seed = 1))
     expect_clean(cluster)
