@@ -40,6 +40,12 @@ host_free_bytes <- function() {
   .Call(C_host_free_bytes)
 }
 
+# The `processors` and `free_bytes` that this process's control groups allow, or Inf, according to
+# the folders proc/ and sys/ in `root`.
+cgroup_limits <- function(root = "") {
+  .Call(C_cgroup_limits, enc2native(root))
+}
+
 # The values that options(cudakmeans.kernel) takes for a back end, best first.
 kernel_names <- function(backend) {
   .Call(C_kernel_names, check_choice(backend, "backend", c("cpu", "cuda")) == "cuda")

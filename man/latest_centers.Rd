@@ -23,7 +23,7 @@ If a GPU was lost, they may be a few seconds old.
 x <- matrix(runif(2e5), ncol = 10)
 fit <- try(silent = TRUE, {
   setTimeLimit(elapsed = 0.2, transient = TRUE)
-  kmeans_cuda(x, 500, tolerance = 0, nstart = 1000)
+  kmeans_cuda(x, 500, tolerance = 0, nstart = 1000, threads = 2)
 })
 setTimeLimit()
 dim(latest_centers())

@@ -77,6 +77,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(live_blocks, 0),
     ENTRY(kernel_names, 1),
     ENTRY(host_free_bytes, 0),
+    ENTRY(cgroup_limits, 1),
     {NULL, NULL, 0}};
 
 attribute_visible void R_init_cudakmeans(DllInfo *library);

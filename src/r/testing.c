@@ -4,6 +4,7 @@
 #include "core/backend/backend.h"
 #include "core/backend/fault_injection.h"
 #include "core/base/arena.h"
+#include "core/base/cgroup.h"
 #include "core/base/failpoint.h"
 #include "core/base/status.h"
 #include "core/base/test_settings.h"
@@ -63,6 +64,19 @@ SEXP ckr_kernel_names(SEXP on_gpu) {
     SET_STRING_ELT(names, i, Rf_mkChar(name(i)));
   UNPROTECT(1);
   return names;
+}
+
+static double limit_or_infinity(int64_t limit) {
+  return limit == INT64_MAX ? R_PosInf : (double)limit;
+}
+
+SEXP ckr_cgroup_limits(SEXP root) {
+  const char *names[] = {"processors", "free_bytes", ""};
+  const char *folder = CHAR(STRING_ELT(root, 0));
+  SEXP limits = Rf_mkNamed(REALSXP, names);
+  REAL(limits)[0] = limit_or_infinity(ck_cgroup_processors(folder));
+  REAL(limits)[1] = limit_or_infinity(ck_cgroup_free_bytes(folder));
+  return limits;
 }
 
 SEXP ckr_host_free_bytes(void) {

@@ -26,5 +26,6 @@ SEXP ckr_failpoint_set(SEXP events, SEXP first, SEXP last);
 SEXP ckr_live_blocks(void);
 SEXP ckr_kernel_names(SEXP on_gpu);
 SEXP ckr_host_free_bytes(void);
+SEXP ckr_cgroup_limits(SEXP root);
 
 #endif

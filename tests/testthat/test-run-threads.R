@@ -33,6 +33,21 @@ test_that("OMP_NUM_THREADS sets the default, and OMP_THREAD_LIMIT caps any reque
   expect_identical(await_line(log, "^threads"), "threads 1 2 3")
 })
 
+test_that("under R CMD check's limit on cores, the default is two threads", {
+  skip_without_openmp()
+  skip_if(cgroup_limits()[["processors"]] < 3, "The CPU quota is under three processors")
+  withr::local_envvar(OMP_NUM_THREADS = "3")
+  log <- start_r(quote({
+    options(cudakmeans.threads = NULL)
+    count <- function(limit, threads = NULL) {
+      Sys.setenv(`_R_CHECK_LIMIT_CORES_` = limit)
+      utils::getFromNamespace("thread_count", "cudakmeans")(threads)
+    }
+    cat("threads", sapply(c("TRUE", "warn", "FALSE", "false", ""), count), count("TRUE", 4), "\n")
+  }))
+  expect_identical(await_line(log, "^threads"), "threads 2 2 3 3 3 4 ")
+})
+
 test_that("a forked child takes one thread", {
   skip_on_os("windows")
   expect_identical(parallel::mccollect(parallel::mcparallel(thread_count(2)))[[1]], 1L)

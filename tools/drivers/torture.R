@@ -87,7 +87,8 @@ cases <- alist(
   machine = list(
     utils::capture.output(gpu_diagnose()), package$kernel_names("cpu"), package$thread_count(),
     names(package$live_blocks()), .Call(package$C_limits), .Call(package$C_gpu_started),
-    .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_free_bytes) > 0
+    .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_free_bytes) > 0,
+    names(package$cgroup_limits())
   ),
   interface = list(
     client("load", 1L), client("kmeans", a, matrix(0, 2, 4), matrix(0L, 30), FALSE, integer(3)),

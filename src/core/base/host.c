@@ -2,10 +2,12 @@
 #include "core/base/host.h"
 
 #include "core/base/base.h"
+#include "core/base/cgroup.h"
+#include "core/base/system_files.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,45 +27,17 @@ static bool loaded_in_fork;
 #ifdef _OPENMP
 static int32_t processors;
 #endif
-static int32_t quota_threads = INT32_MAX;
-
-// Reads the start of a small file as text, which is empty if the file cannot be read.
-static void read_text(const char *path, char *text, size_t size) {
-  FILE *file = fopen(path, "r");
-  text[file == NULL ? 0 : fread(text, 1, size - 1, file)] = '\0';
-  if (file != NULL)
-    (void)fclose(file);
-}
+static int64_t quota_threads = INT64_MAX;
 
 // Whether this process was forked and has not called exec since, which Linux records in a flag. Its
 // parent may have used OpenMP through any other library.
 static bool forked_without_exec(void) {
   enum { FIELDS_BEFORE_FLAGS = 7, PF_FORKNOEXEC = 0x40 };
-  char text[512];
-  read_text("/proc/self/stat", text, sizeof text);
-  const char *field = strrchr(text, ')');
+  char text[CK_SYSTEM_LINE];
+  const char *field = ck_system_text("/proc/self", "stat", "", text) ? strrchr(text, ')') : NULL;
   for (int i = 0; field != NULL && i < FIELDS_BEFORE_FLAGS; i++)
     field = strchr(field + 1, ' ');
   return field != NULL && (strtoul(field, NULL, 10) & PF_FORKNOEXEC) != 0;
-}
-
-// The number of processors that a container's CPU quota amounts to. Version 2 of control groups has
-// "quota period" in one file, and version 1 in two.
-static int32_t container_threads(void) {
-  char text[64];
-  char *rest = NULL;
-  read_text("/sys/fs/cgroup/cpu.max", text, sizeof text);
-  int64_t quota = strtoll(text, &rest, 10);
-  int64_t period = strtoll(rest, NULL, 10);
-  if (quota <= 0) {
-    read_text("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", text, sizeof text);
-    quota = strtoll(text, NULL, 10);
-    read_text("/sys/fs/cgroup/cpu/cpu.cfs_period_us", text, sizeof text);
-    period = strtoll(text, NULL, 10);
-  }
-  if (quota <= 0 || period <= 0)
-    return INT32_MAX;
-  return (int32_t)ck_min(ck_ceil_div(quota, period), INT32_MAX);
 }
 
 // Asking the system for the process id on every call would slow the smallest operations on arrays.
@@ -86,8 +60,18 @@ void ck_host_start(void) {
 #endif
   loading_process = ck_process_id();
   loaded_in_fork = forked_without_exec();
-  quota_threads = container_threads();
+  quota_threads = ck_cgroup_processors("");
 }
+
+#ifdef _OPENMP
+// CRAN allows a package two cores while it is checked, and says so in a variable. The parallel
+// package reads it in the same way.
+static int64_t default_threads(void) {
+  const int64_t threads = ck_min(omp_get_max_threads(), quota_threads);
+  const char *limit = threads > 2 ? getenv("_R_CHECK_LIMIT_CORES_") : NULL;
+  return limit != NULL && *limit != '\0' && strcasecmp(limit, "false") != 0 ? 2 : threads;
+}
+#endif
 
 int32_t ck_threads_allowed(int32_t wanted) {
   // OpenMP's threads do not survive a fork, and a child that waits for them hangs.
@@ -96,8 +80,7 @@ int32_t ck_threads_allowed(int32_t wanted) {
 #ifdef _OPENMP
   // A request may exceed the processors, but not so far that the system refuses to start a thread.
   const int64_t most = ck_min(omp_get_thread_limit(), 4 * (int64_t)processors);
-  const int64_t usual = ck_min(omp_get_max_threads(), quota_threads);
-  return (int32_t)ck_clamp(wanted > 0 ? wanted : usual, 1, most);
+  return (int32_t)ck_clamp(wanted > 0 ? wanted : default_threads(), 1, most);
 #else
   (void)wanted;
   return 1;
