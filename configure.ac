@@ -1,4 +1,4 @@
-# Finds OpenMP and CUDA, and writes src/Makevars. Run autoconf after changing this file.
+# Finds OpenMP, the BLAS and CUDA, and writes src/Makevars. Run autoconf after changing this file.
 AC_PREREQ([2.69])
 AC_INIT
 AC_CONFIG_SRCDIR([src/Makevars.in])
@@ -12,11 +12,13 @@ AC_ARG_WITH([cuda-arch],
     [require CUDA, and build for these architectures, such as 80,90
      (default: those of the visible GPUs, or else a range)])],
   [], [with_cuda_arch=no])
+AC_ARG_ENABLE([openmp],
+  [AS_HELP_STRING([--disable-openmp], [build the CPU back end for one thread])])
 AC_ARG_VAR([CUDA_HOME], [the CUDA toolkit's folder])
 AC_ARG_VAR([CUDAHOSTCXX], [the C++ compiler for nvcc to use on host code])
 AC_ARG_VAR([NVCCFLAGS], [more flags for nvcc])
 
-# ---- R's compiler, and OpenMP ----
+# ---- R's compiler ----
 
 : ${R_HOME=`R RHOME`}
 AS_IF([test -z "$R_HOME"], [AC_MSG_ERROR([cannot find R: put it on PATH, or set R_HOME])])
@@ -25,16 +27,75 @@ CFLAGS=`"$R_HOME/bin/R" CMD config CFLAGS`
 CPPFLAGS=`"$R_HOME/bin/R" CMD config CPPFLAGS`
 LDFLAGS=`"$R_HOME/bin/R" CMD config LDFLAGS`
 AC_PROG_CC
-AC_OPENMP
-
-# ---- CUDA ----
-
-oldest_arch=75
 
 logged() {
   echo "$as_me: $*" >&AS_MESSAGE_LOG_FD
   "$@" >&AS_MESSAGE_LOG_FD 2>&1
 }
+
+# ---- OpenMP ----
+
+# try_openmp CFLAGS LIBS: sets OPENMP_CFLAGS, OPENMP_LIBS and OPENMP_CPPFLAGS if these flags work.
+# R's own libraries come first, as when R links. src/core/base/openmp.h explains CK_OLD_LIBOMP.
+try_openmp() {
+  for define in "" -DCK_OLD_LIBOMP; do
+    logged $CC -Isrc $define $CPPFLAGS $CFLAGS $1 -c conftest.c -o conftest.o &&
+      logged $CC $CFLAGS "-L$R_HOME/lib" $LDFLAGS -o conftest conftest.o $2 || continue
+    OPENMP_CFLAGS=$1
+    OPENMP_LIBS=$2
+    OPENMP_CPPFLAGS=$define
+    return 0
+  done
+  return 1
+}
+
+# Apple's clang refuses -fopenmp, since it has no runtime library, but its front end takes the flag.
+# CRAN's R has that library, libomp. Two copies of it crash a process, so Homebrew's is tried only
+# if R has none.
+find_openmp() {
+  try_openmp -fopenmp -fopenmp && return
+  try_openmp "-Xclang -fopenmp" -lomp && return
+  logged ls "$R_HOME"/lib/libomp.* && return
+  for homebrew in $HOMEBREW_PREFIX /opt/homebrew /usr/local; do
+    try_openmp "-Xclang -fopenmp" "-L$homebrew/opt/libomp/lib -lomp" && return
+  done
+}
+
+OPENMP_CFLAGS=
+OPENMP_LIBS=
+OPENMP_CPPFLAGS=
+AS_IF([test "$enable_openmp" != no], [
+  cat >conftest.c <<'EOF'
+#include "core/base/openmp.c"
+#ifndef _OPENMP
+#error The flags do not enable OpenMP.
+#endif
+int main(void) {
+  int sum = 0;
+#pragma omp parallel for schedule(dynamic) reduction(+ : sum)
+  for (int i = 0; i < 100; i++)
+    sum += omp_get_thread_num();
+  return sum;
+}
+EOF
+  AC_MSG_CHECKING([for OpenMP])
+  find_openmp
+  AC_MSG_RESULT([${OPENMP_CFLAGS:-no}])
+])
+
+# ---- The BLAS ----
+
+# R asks that its BLAS be followed by the Fortran libraries. On macOS those are a separate download,
+# and the BLAS is a shared library that finds its own copy.
+echo 'int main(void) { return 0; }' >conftest.c
+AC_MSG_CHECKING([for the Fortran libraries])
+AS_IF([logged $CC $CFLAGS $LDFLAGS -o conftest conftest.c `"$R_HOME/bin/R" CMD config FLIBS`],
+  [BLAS='$(BLAS_LIBS) $(FLIBS)'; AC_MSG_RESULT([yes])],
+  [BLAS='$(BLAS_LIBS)'; AC_MSG_RESULT([no, linking without them])])
+
+# ---- CUDA ----
+
+oldest_arch=75
 
 listed() {
   case " $2 " in *" $1 "*) return 0 ;; esac
@@ -44,7 +105,7 @@ listed() {
 # Compiles conftest.cu with the flags so far and the given ones, and links it as R will.
 cuda_links() {
   logged "$NVCC" $CUDA_FLAGS "$@" -c conftest.cu -o conftest.o &&
-    logged $CC $CFLAGS $OPENMP_CFLAGS $LDFLAGS -o conftest conftest.o "$CUDART" $CUDART_NEEDS
+    logged $CC $CFLAGS $LDFLAGS -o conftest conftest.o $OPENMP_LIBS "$CUDART" $CUDART_NEEDS
 }
 
 # Sets NVCC, CUDART, CUDA_FLAGS and cuda_version, or else sets cuda_problem and fails.
@@ -181,7 +242,11 @@ AS_IF([test -n "$NVCC"], [
   CUDA_TARGETS="${CUDA_TARGETS}-gencode arch=compute_$arch,code=compute_$arch"
   CUDA_ARCHITECTURES="${CUDA_ARCHITECTURES}compute_$arch"
 
-  for flag in ${OPENMP_CFLAGS:+-Xcompiler=$OPENMP_CFLAGS} --compress-mode=size; do
+  # A build with CUDA 12 should run on any driver for CUDA 12, but those before 12.4's cannot load
+  # what --compress-mode=size writes. All of them read the older compression.
+  AS_CASE([$cuda_version],
+    [12.*], [compress=-Xfatbin=-compress-all], [compress=--compress-mode=size])
+  for flag in ${OPENMP_CFLAGS:+-Xcompiler=-fopenmp} $compress; do
     AC_MSG_CHECKING([whether nvcc works with $flag])
     AS_IF([cuda_links $flag],
       [CUDA_FLAGS="$CUDA_FLAGS $flag"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
@@ -207,7 +272,7 @@ CUDA_HEADERS=`sources '*.cuh' | xargs`
 
 m4_foreach_w([name],
   [NVCC CUDA_FLAGS CUDA_TARGETS CUDA_ARCHITECTURES CUDA_LIBS C_OBJECTS CUDA_OBJECTS C_HEADERS
-   CUDA_HEADERS CUDA_LIBRARIES],
+   CUDA_HEADERS CUDA_LIBRARIES OPENMP_CPPFLAGS OPENMP_CFLAGS OPENMP_LIBS BLAS],
   [AC_SUBST(name)])
 AC_CONFIG_FILES([src/Makevars.new:src/Makevars.in])
 AC_OUTPUT
@@ -222,8 +287,7 @@ done
 AS_IF([cmp -s src/Makevars.new src/Makevars],
   [rm src/Makevars.new], [mv src/Makevars.new src/Makevars])
 
-AS_CASE([$ac_cv_prog_c_openmp],
-  ['' | unsupported], [threads="one thread (no OpenMP)"], [threads="OpenMP threads"])
+AS_IF([test -n "$OPENMP_CFLAGS"], [threads="OpenMP threads"], [threads="one thread (no OpenMP)"])
 echo "cudakmeans will be built with:"
 echo "  CPU back end:  $threads"
 AS_IF([test -n "$NVCC"], [

@@ -3,6 +3,7 @@
 
 #include "core/base/base.h"
 #include "core/base/cgroup.h"
+#include "core/base/openmp.h"
 #include "core/base/system_files.h"
 
 #include <stdlib.h>
@@ -13,10 +14,6 @@
 
 #ifdef __GLIBC__
 #include <pthread.h>
-#endif
-
-#ifdef _OPENMP
-#include <omp.h>
 #endif
 
 // Waking a thread costs about as much as this many simple operations.

@@ -76,8 +76,8 @@ typedef struct {
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
 } ck_kernel;
 
-// GCC for Windows does not align the stack for 32-byte vectors.
-#if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
+// GCC for Windows needs help from the assembler to use 32-byte vectors: see src/Makevars.win.
+#if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32) || defined(CK_UNALIGNED_MOVES))
 #define CK_HAS_X86_KERNELS
 extern const ck_kernel ck_kernel_avx512;
 extern const ck_kernel ck_kernel_avx2;
