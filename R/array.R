@@ -131,19 +131,16 @@ as_base <- function(x, arg) {
   if (is.data.frame(x)) {
     source <- as_source(x, arg)
     plain <- !any(vapply(x, inherits, NA, "integer64")) && source$rows > 0
-    cells <- if (plain) unlist(x, use.names = FALSE) else .Call(C_read_cells, source)
+    cells <- if (plain) unlist(source$parts[[1L]]$blocks, use.names = FALSE) else source_rows(source)
     labels <- list(source$row_names, source$names)
     return(matrix(cells, source$rows, source$columns, dimnames = labels))
   }
   if (!holds_numbers(x)) {
     abort_value(arg, "a numeric or logical vector, matrix or array", x)
   }
-  if (isS4(x)) {
-    x <- asS4(x, FALSE, complete = FALSE) # from here on, only a gpu_array is S4
-    oldClass(x) <- if (inherits(x, "integer64")) "integer64"
-  }
+  x <- own_values(x, paste0("`", arg, "`")) # from here on, only a gpu_array is S4
   if (inherits(x, "integer64")) {
-    cells <- as_doubles(structure(as.vector(unclass(x)), class = "integer64"), arg)
+    cells <- as_doubles(x, arg)
     x <- replace(unclass(x), seq_along(cells), cells)
   }
   x

@@ -27,7 +27,7 @@ interface_kmeans <- function(call) {
 interface_neighbours <- function(call) {
   distances <- !is.null(call$distance)
   args <- c(job_arguments(call$job), list(
-    samples = call$samples, k = ncol(call$index), verbosity = 0, precision = "double",
+    samples = call$samples, k = ncol(call$index), verbosity = 0, precision = "double", na = "error",
     out = c(list(call$index), if (distances) list(call$distance))
   ))
   find_neighbours(args, call$query, distances)

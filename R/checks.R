@@ -8,7 +8,19 @@ is_string <- function(x) {
   is.character(x) && length(x) == 1L && !is.na(x)
 }
 
+# A single number of any class as a plain double. Anything else is returned as it is.
+plain_number <- function(x, arg) {
+  load_class(x)
+  is_classed <- is.object(x) && is.atomic(x) && is.numeric(x) && length(x) == 1L
+  if (is_classed) as_doubles(x, arg) else x
+}
+
+or_default <- function(x, default) {
+  if (is.null(x)) default else x
+}
+
 check_number <- function(x, arg, least, most) {
+  x <- plain_number(x, arg)
   if (!is_number(x) || x < least || x > most) {
     abort_value(arg, paste("a number from", least, "to", most), x)
   }
@@ -17,9 +29,7 @@ check_number <- function(x, arg, least, most) {
 
 check_whole <- function(x, arg, least, most = .Machine$integer.max,
                         wanted = paste("a whole number from", whole(least), "to", whole(most))) {
-  if (inherits(x, "integer64") && length(x) == 1L) {
-    x <- as_doubles(x, arg)
-  }
+  x <- plain_number(x, arg)
   if (!is_number(x) || x != trunc(x) || x < least || x > most) {
     abort_value(arg, wanted, x)
   }
@@ -47,7 +57,16 @@ check_metric <- function(metric) {
   spellings[[check_choice(metric, "metric", names(spellings))]]
 }
 
+# kmcuda has more levels, for debugging. They print what 2 does.
+check_verbosity <- function(verbosity, arg = "verbosity") {
+  if (isTRUE(verbosity) || isFALSE(verbosity)) {
+    return(as.double(verbosity))
+  }
+  min(check_whole(verbosity, arg, 0, wanted = "TRUE, FALSE or a whole number from 0"), 2)
+}
+
 check_tolerance <- function(tolerance) {
+  tolerance <- plain_number(tolerance, "tolerance")
   if (is_number(tolerance) && tolerance > 1 && tolerance == trunc(tolerance)) {
     abort_value(
       "tolerance", "a number from 0 to 1", tolerance,
@@ -58,7 +77,7 @@ check_tolerance <- function(tolerance) {
   check_number(tolerance, "tolerance", 0, 1)
 }
 
-# The weights of the rows in use. Those of rows that are left out may hold anything.
+# Checks only the type and the length, which need no row to be read.
 check_weights <- function(weights, source) {
   if (is.null(weights)) {
     return(NULL)
@@ -69,6 +88,14 @@ check_weights <- function(weights, source) {
       "`weights` must have one value for each of the ", counted(source$rows, "row"),
       " of `samples`, not ", whole(length(weights)), "."
     )
+  }
+  weights
+}
+
+# The weights of the rows in use. Those of rows that are left out may hold anything.
+weights_in_use <- function(weights, source) {
+  if (is.null(weights)) {
+    return(NULL)
   }
   if (!is.null(source$kept)) {
     weights <- weights[source$kept + 1L]

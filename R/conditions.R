@@ -26,7 +26,18 @@ check_no_dots <- function(dots, last, fun, topic = fun) {
   if (is.null(name) || !nzchar(name)) {
     abort_argument("Arguments after `", last, "` must be named.")
   }
-  abort_argument("`", name, "` is not an argument of `", fun, "()`: see `?", topic, "`.")
+  takes_na <- "na" %in% names(formals(get0(topic, mode = "function", ifnotfound = identity)))
+  abort_argument(
+    "`", name, "` is not an argument of `", fun, "()`: see `?", topic, "`.",
+    if (takes_na) na_argument_advice(name)
+  )
+}
+
+# For a `name` that other functions give to the argument `na`, and otherwise NULL.
+na_argument_advice <- function(name) {
+  if (grepl("^na[._]", name, useBytes = TRUE)) {
+    " To leave out incomplete rows, write `na = \"omit\"`."
+  }
 }
 
 # Whether an entry point returned a failure: see src/r/conditions.h.
@@ -35,18 +46,18 @@ failed <- function(result) {
 }
 
 # Raises a failure that an entry point returned. A data error is worded with the row and column
-# names in `source`. `...` goes to abort_cell().
-abort_failure <- function(failure, source = NULL, ...) {
+# names in `source`.
+abort_failure <- function(failure, source = NULL) {
   switch(failure$data_error,
-    not_finite = abort_cell(source, failure$row, failure$column, ...),
+    not_finite = abort_not_finite(source, failure$row, failure$column),
     overflow = abort_cell(source, failure$row, failure$column,
       advice = "Scale the data down, or use a wider `precision`.",
       what = "a value too large for this `precision`"
     ),
     zero_row = abort_argument(
       "`", source$arg, "` has only zeros in ", name_row(source, failure$row),
-      ", so that row has no direction under the cosine metric. Remove it, or use ",
-      "`metric = \"L2\"`.",
+      ", so that row has no direction under the cosine metric. Remove it", omit_advice(source),
+      if (source$arg != "newdata") " `metric = \"L2\"` takes such rows.",
       fields = list(row = failure$row)
     ),
     zero_centre = abort_argument(
@@ -56,25 +67,31 @@ abort_failure <- function(failure, source = NULL, ...) {
   )
 }
 
-abort_cell <- function(source, row, column,
-                       advice = "Replace it, or leave such rows out with `na = \"omit\"`.",
-                       what = "NA, NaN or Inf") {
-  position <- if (is.null(source$selected)) column else source$selected[column]
+abort_cell <- function(source, row, column, advice, what = "NA, NaN or Inf") {
   abort_argument(
     "`", source$arg, "` has ", what, " in ", name_row(source, row), ", ",
-    name_position("column", position, source$names[column]), ". ", advice,
-    fields = list(row = row, column = position)
+    name_column(source, column), ". ", advice,
+    fields = list(row = row, column = given_column(source, column))
   )
+}
+
+# The position that a column of a source has in the caller's object.
+given_column <- function(source, column) {
+  if (is.null(source$selected)) column else source$selected[column]
+}
+
+name_column <- function(source, column) {
+  name_position("column", given_column(source, column), source$names[column])
 }
 
 name_row <- function(source, row) {
   text <- name_position("row", row, source$row_names[row])
-  if (length(source$parts) == 1L) {
+  if (length(source$origins) == 1L) {
     return(text)
   }
-  before <- cumsum(c(0, vapply(source$parts, `[[`, 0, "rows")))
+  before <- cumsum(c(0, vapply(source$origins, `[[`, 0, "rows")))
   part <- findInterval(row - 1, before)
-  paste0(text, " (row ", whole(row - before[part]), " of `", source$parts[[part]]$arg, "`)")
+  paste0(text, " (row ", whole(row - before[part]), " of `", source$origins[[part]]$arg, "`)")
 }
 
 # As in: column 5 ("Species").

@@ -39,6 +39,7 @@
 #' | Class | Cause |
 #' |---|---|
 #' | `cudakmeans_warning_convergence` | A fit reached `iter.max` before it met `tolerance` |
+#' | `cudakmeans_warning_argument` | A call is valid, but looks like one for another function |
 #' | `cudakmeans_warning_worker` | A worker died |
 #' | `cudakmeans_warning_recycling` | A vector does not recycle evenly over an array |
 #'

@@ -18,20 +18,15 @@ source_gpu <- function(source) {
   if (is.null(part)) 0L else place_of(part$array)
 }
 
-# The rows without NA, NaN or Inf, from 0, or NULL if that is all rows. A gpu_array is checked where
-# it lies, and only one flag for each row is downloaded.
-complete_rows <- function(source) {
-  if (all(vapply(source$parts, function(part) is.null(part$array), NA))) {
-    return(or_abort(.Call(C_complete_rows, source)))
+# For each row of the array `x`, whether usable_rows() keeps it. It is checked where it lies, and
+# only these flags are downloaded.
+usable_array_rows <- function(x, metric, precision) {
+  usable <- as.vector(fold(is.finite(x), "min", 2L, FALSE, "logical"))
+  if (metric != "cos") {
+    return(usable)
   }
-  complete <- unlist(lapply(source$parts, function(part) {
-    if (!is.null(part$array)) {
-      return(as.vector(fold(is.finite(part$array), "min", 2L, FALSE, "logical")))
-    }
-    kept <- or_abort(.Call(C_complete_rows, list(parts = list(part), columns = source$columns)))
-    is.null(kept) | seq_len(part$rows) %in% (kept + 1L)
-  }))
-  if (!all(complete)) which(complete) - 1L
+  held <- if (precision == "double") x else as_type(x, precision)
+  usable & as.vector(fold(held != 0, "max", 2L, FALSE, "logical"))
 }
 
 # `wanted` has the shape of each array that `out` must hold, by name. Returns them in that order.

@@ -4,9 +4,12 @@
 # the number of `columns`. `owner` says in error messages whose columns they are.
 matched_source <- function(x, arg, known, owner) {
   check_usable(x, arg)
-  is_row <- is_gpu_array(x) || is.vector(x) && holds_numbers(x)
-  if (known$columns > 1L && is.null(dim(x)) && is_row) {
-    x <- t(x)
+  if (known$columns > 1L && is.null(dim(x))) {
+    if (is_gpu_array(x)) {
+      x <- t(x)
+    } else if (holds_numbers(x) && !inherits(x, "dist")) {
+      x <- matrix(as_doubles(x, arg), 1L, dimnames = list(NULL, names(x)))
+    }
   }
   as_source(x, arg, choose_columns = function(names, count) {
     match_columns(names, count, arg, known, owner)
@@ -16,7 +19,7 @@ matched_source <- function(x, arg, known, owner) {
 # For each known column, its position among the `count` columns of `arg`.
 match_columns <- function(names, count, arg, known, owner) {
   wanted <- known$names
-  if (is.null(wanted) || is.null(names) || identical(wanted, names)) {
+  if (is.null(wanted) || is.null(names) || same_names(wanted, names)) {
     if (count != known$columns) {
       abort_argument(
         "`", arg, "` has ", counted(count, "column"), ", but ", owner, " has ", known$columns, "."
@@ -33,7 +36,8 @@ match_columns <- function(names, count, arg, known, owner) {
   if (length(repeated) > 0L) {
     abort_argument(
       "The columns of `", arg, "` cannot be matched by name: ", quoted(repeated[1L]), " is ",
-      "ambiguous, since more than one column has that name. Use `unname()` to match by position."
+      "ambiguous, since more than one column has that name. To match by position, give the same ",
+      "columns in the same order, and use `unname()`."
     )
   }
   selected

@@ -1,11 +1,14 @@
 # Parts of a source for the matrices of other packages: Matrix, float, bigmemory and DelayedArray.
+# R/input-sparse.R has those for further sparse classes.
 
 # The part for `x`, or NULL if `x` is not a matrix of one of these packages.
 container_part <- function(x, arg) {
-  if (!isS4(x)) {
+  if (!is.object(x)) {
     return(NULL)
   }
-  if (inherits(x, "Matrix")) {
+  if (!isS4(x)) {
+    other_sparse_part(x, arg)
+  } else if (inherits(x, "Matrix")) {
     matrix_package_part(x, arg)
   } else if (inherits(x, "float32")) {
     c(as_part(x@Data, arg), single = TRUE)
@@ -13,6 +16,8 @@ container_part <- function(x, arg) {
     big_part(x, arg)
   } else if (inherits(x, "DelayedArray")) {
     delayed_part(x, arg)
+  } else {
+    other_sparse_part(x, arg)
   }
 }
 
@@ -44,10 +49,6 @@ matrix_package_part <- function(x, arg) {
   matrix_part(x, arg, blocks = list(x@x))
 }
 
-as_compressed <- function(x) {
-  Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), x)
-}
-
 delayed_part <- function(x, arg) {
   if (length(dim(x)) != 2L) {
     abort_argument(
@@ -60,7 +61,11 @@ delayed_part <- function(x, arg) {
   if (!type %in% c("double", "integer", "logical", "raw")) {
     abort_argument("`", arg, "` holds ", type, " values, not real numbers.")
   }
-  matrix_part(x, arg, object = x)
+  stored <- if (DelayedArray::isPristine(x, ignore.dimnames = TRUE)) DelayedArray::seed(x)
+  if (inherits(stored, "sparseMatrix")) {
+    return(matrix_part(x, arg, sparse = matrix_package_part(stored, arg)$sparse))
+  }
+  matrix_part(x, arg, object = x, reads_sparse = type != "raw" && DelayedArray::is_sparse(x))
 }
 
 # Call this before any method is called on `x`. bigmemory's methods crash R on a matrix that was

@@ -28,7 +28,8 @@
 #' @param ... Not used.
 #' @returns An object of class `matrix_file`. It holds only absolute paths and sizes, so it can be
 #'   saved or sent to another process. `as.matrix()` reads all its rows as doubles, and `[`,
-#'   `head()` and `tail()` only those asked for.
+#'   `head()` and `tail()` only the rows and columns asked for. Asking for more than memory holds is
+#'   an error of class `cudakmeans_error_memory`.
 #' @examples
 #' path <- tempfile(fileext = ".fvecs")
 #' file <- file(path, "wb")
@@ -48,7 +49,7 @@ matrix_file <- function(paths) {
   if (!is.character(paths) || length(paths) == 0L || anyNA(paths) || !all(nzchar(paths))) {
     abort_value("paths", "the paths of one or more files", paths)
   }
-  paths <- absolute_path(as.vector(paths))
+  paths <- vapply(as.vector(paths), usable_path, "", USE.NAMES = FALSE)
   files <- lapply(paths, file_layout)
   rows <- vapply(files, `[[`, 0, "rows")
   columns <- vapply(files, `[[`, 0, "columns")
@@ -75,7 +76,7 @@ dim.matrix_file <- function(x) {
 #' @rdname matrix_file
 #' @export
 as.matrix.matrix_file <- function(x, ...) {
-  source_rows(as_source(x, "x"), seq_len(nrow(x)))
+  file_cells(x, seq_len(nrow(x)), seq_len(ncol(x)))
 }
 
 #' @rdname matrix_file
@@ -86,11 +87,34 @@ as.matrix.matrix_file <- function(x, ...) {
     return(NextMethod())
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else positions_in(i, "i", nrow(x), "row")
-  columns <- if (missing(j)) TRUE else positions_in(j, "j", ncol(x), "column")
-  source_rows(as_source(x, "x"), rows)[, columns, drop = drop]
+  columns <- if (missing(j)) seq_len(ncol(x)) else positions_in(j, "j", ncol(x), "column")
+  if (drop) drop(file_cells(x, rows, columns)) else file_cells(x, rows, columns)
+}
+
+# Reads only the cells that are asked for. The files are read in order, so any other order of `rows`
+# or `columns` takes a second copy.
+file_cells <- function(x, rows, columns) {
+  source <- as_source(x, "x")
+  if (length(columns) == 0L) {
+    return(matrix(0, length(rows), 0L))
+  }
+  reordered <- is.unsorted(columns, strictly = TRUE)
+  require_host_memory(
+    8 * length(rows) * length(columns) * (1 + (reordered || is.unsorted(rows))),
+    paste("Reading", whole(length(rows)), "x", whole(length(columns)), "values needs"),
+    "Read fewer rows or columns with `[`. Fits and searches take the `matrix_file()` as it is"
+  )
+  if (!reordered) {
+    return(source_rows(keep_columns(source, columns), rows))
+  }
+  stored <- sort(unique(columns))
+  source_rows(keep_columns(source, stored), rows)[, match(columns, stored), drop = FALSE]
 }
 
 positions_in <- function(subscript, arg, count, noun) {
+  if (is.object(subscript) && is.numeric(subscript) && !is.logical(subscript)) {
+    subscript <- as_doubles(subscript, arg)
+  }
   positions <- if (is.numeric(subscript) || is.logical(subscript)) {
     tryCatch(seq_len(count)[subscript], error = function(error) NULL)
   }
@@ -119,6 +143,19 @@ print.matrix_file <- function(x, ...) {
 absolute_path <- function(path) {
   folder <- normalizePath(dirname(path), winslash = "/", mustWork = FALSE)
   file.path(sub("/$", "", folder), basename(path))
+}
+
+# R's functions for paths stop at a name that is too long, or that is not valid in the locale.
+usable_path <- function(path) {
+  absolute <- tryCatch(absolute_path(path), error = function(e) NULL, warning = function(w) NULL)
+  if (is.null(absolute)) {
+    abort_argument(
+      "R cannot use the path ", abridged(quoted(path)), ": it is not valid in this locale, or is ",
+      "too long. Rename the file or its folder.",
+      fields = list(path = path)
+    )
+  }
+  absolute
 }
 
 file_place <- function(path) {

@@ -1,18 +1,35 @@
 # Some of a source's rows: as a matrix, or as a source that can go to another process.
 
 # Reads some rows of a source as a matrix of doubles. `rows` count from 1 over all rows, those that
-# `na = "omit"` leaves out included, and may be in any order.
-source_rows <- function(source, rows) {
-  stopifnot(rows >= 1, rows <= source$rows)
+# `na = "omit"` leaves out included, and may be in any order. A long read shows a progress bar.
+source_rows <- function(source, rows = seq_len(source$rows)) {
   shuffled <- is.unsorted(rows)
   sorted <- as.integer(if (shuffled) sort(rows) else rows)
-  cells <- by_part(source, sorted, part_rows)
-  if (length(cells) != 1L) {
-    cells <- list(do.call(rbind, c(list(matrix(0, 0L, source$columns)), cells)))
+  stopifnot(length(rows) == 0L || sorted[1L] >= 1L && sorted[length(rows)] <= source$rows)
+  cells <- if (has_array(source)) {
+    do.call(rbind, c(list(matrix(0, 0L, source$columns)), by_part(source, sorted, part_rows)))
+  } else {
+    read_rows(source$parts, source$columns, sorted, shows_bar = TRUE)
   }
-  cells <- if (shuffled) cells[[1L]][order(order(rows)), , drop = FALSE] else cells[[1L]]
-  colnames(cells) <- source$names
+  if (shuffled) {
+    cells <- cells[order(order(rows)), , drop = FALSE]
+  }
+  if (!is.null(source$names)) {
+    colnames(cells) <- source$names
+  }
   cells
+}
+
+# The ascending `rows` of a stack of `parts`, none of them an array. A range needs no list of rows.
+read_rows <- function(parts, columns, rows, shows_bar = FALSE) {
+  source <- list(parts = parts, columns = columns, shows_bar = shows_bar)
+  count <- length(rows)
+  if (count > 0L && rows[count] - rows[1L] < count && !is.unsorted(rows, strictly = TRUE)) {
+    source$span <- as.double(c(rows[1L] - 1, count))
+  } else {
+    source$kept <- as.integer(rows) - 1L
+  }
+  or_abort(.Call(C_read_rows, source))
 }
 
 # Calls `f(part, rows)` for each part that holds any of the ascending `rows`, with their numbers
@@ -30,16 +47,11 @@ part_rows <- function(part, rows) {
     cells <- to_base(select_cells(part$array, list(rows, NULL)))
     return(matrix(as.double(cells), length(rows)))
   }
-  source <- list(parts = list(part), columns = length(part$within), kept = rows - 1L)
-  t(or_abort(.Call(C_read_rows, source)))
+  read_rows(list(part), length(part$within), rows)
 }
 
 or_abort <- function(result) {
   if (failed(result)) abort_failure(result) else result
-}
-
-source_is_sparse <- function(source) {
-  !is.null(source) && all(vapply(source$parts, function(part) !is.null(part$sparse), NA))
 }
 
 # A source with `rows` consecutive rows among those in use, from `first` on, which counts from 0.
@@ -100,13 +112,7 @@ cut_part <- function(part, rows) {
   } else if (is.null(part$blocks)) {
     cut <- c(cut, cut_container(part, rows))
   } else if (all(vapply(part$blocks[unique(part$block)], is_plain_double, NA))) {
-    whole <- list(parts = list(part), columns = columns)
-    if (!is.unsorted(rows, strictly = TRUE) && rows[length(rows)] - rows[1L] < length(rows)) {
-      whole$span <- c(rows[1L] - 1, length(rows))
-    } else {
-      whole$kept <- as.integer(rows) - 1L
-    }
-    cut$blocks <- list(.Call(C_read_cells, whole))
+    cut$blocks <- list(part_rows(part, rows))
   } else {
     before <- (part$within - 1) * part$rows
     cut$blocks <- Map(cut_column, part$blocks[part$block], before, list(rows))
@@ -131,11 +137,13 @@ cut_container <- function(part, rows) {
   x <- if (is.null(part$sparse)) part$object else part$sparse
   load_class(x)
   delayed <- inherits(x, "DelayedArray")
-  on_disk <- delayed && any(unlist(DelayedArray::seedApply(x, methods::.hasSlot, "filepath")))
-  if (!on_disk && is.null(part$sparse) && !(delayed && DelayedArray::is_sparse(x))) {
-    return(list(blocks = list(unname(part_rows(part, rows)))))
+  if (delayed && any(unlist(DelayedArray::seedApply(x, methods::.hasSlot, "filepath")))) {
+    x <- x[rows, part$within, drop = FALSE]
+    dimnames(x) <- list(NULL, NULL)
+    list(object = x)
+  } else if (is_sparse_part(part)) {
+    list(sparse = sparse_rows(part, rows))
+  } else {
+    list(blocks = list(part_rows(part, rows)))
   }
-  x <- x[rows, part$within, drop = FALSE]
-  dimnames(x) <- list(NULL, NULL)
-  if (on_disk) list(object = x) else list(sparse = as_compressed(x))
 }

@@ -7,7 +7,7 @@
 # * `array`: a gpu_array.
 # * `sparse`: a dgCMatrix.
 # * `file`: the path and layout of a file.
-# * `object`: a matrix that only R code can read.
+# * `object`: a matrix that only R code can read. With `reads_sparse`, it can give sparse blocks.
 # src/r/source.c turns this description into core's ck_source.
 
 # Describes `x`, which error messages call `arg`. `choose_columns(names, count)` may return the
@@ -30,7 +30,25 @@ as_source <- function(x, arg, choose_columns = NULL) {
   parts <- lapply(parts, use_columns, source$selected)
   source$parts <- parts[vapply(parts, `[[`, 0, "rows") > 0]
   source$row_names <- stacked_row_names(source$parts)
+  # Messages name rows by the parts as they were given, which prepare_source() may split.
+  source$origins <- lapply(source$parts, `[`, c("arg", "rows"))
   source
+}
+
+# The steps before a job that read rows, and so can take long. Check all else first. `on_cpu` says
+# that the job can skip the zeros of sparse rows.
+prepare_source <- function(source, na, metric, precision, on_cpu) {
+  check_na(na)
+  handle_na(hold_sparse(source, compress_dense = on_cpu), na, metric, precision)
+}
+
+# Whether reading all of a source could take long enough to notice.
+is_large <- function(source) {
+  source$rows * source$columns > 2^22
+}
+
+has_array <- function(source) {
+  !all(vapply(source$parts, function(part) is.null(part$array), NA))
 }
 
 is_stack <- function(x) {
@@ -44,7 +62,7 @@ stack_parts <- function(x, arg) {
   parts <- lapply(seq_along(x), function(i) {
     element <- paste0(arg, "[[", i, "]]")
     check_usable(x[[i]], element)
-    if (length(dim(x[[i]])) != 2L) {
+    if (length(dim(x[[i]])) != 2L && !inherits(x[[i]], names(sparse_converters))) {
       abort_value(
         element, "a matrix or a data frame", x[[i]],
         " A list is stacked by row. If it holds columns, use `as.data.frame()`."
@@ -76,7 +94,7 @@ as_part <- function(x, arg) {
   list(
     arg = arg,
     rows = as.double(NROW(x)),
-    blocks = list(x),
+    blocks = list(own_values(x, paste0("`", arg, "`"))),
     block = rep.int(1L, columns),
     within = seq_len(columns),
     names = if (!flat) dimnames(x)[[2L]],
@@ -115,21 +133,38 @@ matrix_column_names <- function(name, block, width) {
   paste(name, if (is.null(colnames(block))) seq_len(width) else colnames(block), sep = ".")
 }
 
+# The columns of a data frame are checked and converted only here, once it is known which are used.
 use_columns <- function(part, selected) {
+  part <- part_columns(part, selected)
+  if (isTRUE(part$is_frame)) {
+    used <- unique(part$block)
+    part$blocks[used] <- lapply(used, column_values, part = part)
+  }
+  part
+}
+
+part_columns <- function(part, selected) {
   if (!is.null(part$array)) {
     part$array <- select_cells(part$array, list(NULL, selected))
-    return(part)
   }
   if (!is.null(selected)) {
     part$block <- part$block[selected]
     part$within <- part$within[selected]
   }
-  if (isTRUE(part$is_frame)) {
-    for (i in unique(part$block)) {
-      check_column(part, i)
-    }
-  }
   part
+}
+
+# A source with only some of its `columns`, for source_rows().
+keep_columns <- function(source, columns) {
+  list(
+    arg = source$arg, rows = source$rows, columns = length(columns), names = source$names[columns],
+    parts = lapply(source$parts, part_columns, columns)
+  )
+}
+
+# Whether two sets of names are equal, whatever attributes they have themselves.
+same_names <- function(x, y) {
+  identical(as.vector(x), as.vector(y))
 }
 
 # The column names of a stack. Parts without names take those of the others.
@@ -144,7 +179,7 @@ shared_names <- function(parts) {
     }
     if (is.null(first$names)) {
       first <- part
-    } else if (!is.null(part$names) && !identical(part$names, first$names)) {
+    } else if (!is.null(part$names) && !same_names(part$names, first$names)) {
       at <- which(quoted(part$names) != quoted(first$names))[1L]
       abort_argument(
         "Column ", at, " is ", quoted(part$names[at]), " in `", part$arg, "`, but ",
@@ -191,16 +226,15 @@ stack_sources <- function(upper, lower) {
     parts = c(upper$parts, lower$parts)
   )
   check_extent(source)
+  if (!is.null(upper$kept) || !is.null(lower$kept)) {
+    source$kept <- c(kept_rows(upper), kept_rows(lower) + as.integer(upper$rows))
+  }
   source
 }
 
-# Applies the argument `na`. Under "error" nothing is checked here: the native code finds a bad cell
-# when it reads the rows.
-handle_na <- function(source, na) {
-  if (check_choice(na, "na", c("error", "omit")) == "omit" && source$rows > 0) {
-    source$kept <- complete_rows(source)
-  }
-  source
+# The rows in use, from 0.
+kept_rows <- function(source) {
+  if (is.null(source$kept)) seq_len(source$rows) - 1L else source$kept
 }
 
 rows_in_use <- function(source) {
@@ -222,27 +256,10 @@ by_row <- function(values, source) {
 # message ends with `advice`.
 finite_cells <- function(source, advice) {
   require_memory_for_copy(source)
-  elsewhere <- c("array", "sparse", "file", "object")
-  cells <- if (any(elsewhere %in% unlist(lapply(source$parts, names)))) {
-    as.vector(source_rows(source, seq_len(source$rows)))
-  } else {
-    .Call(C_read_cells, source)
-  }
+  cells <- as.vector(source_rows(source))
   if (!all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
     abort_cell(source, at[1L], at[2L], advice)
   }
   cells
-}
-
-# A plain double vector with the values of `x`.
-as_doubles <- function(x, arg) {
-  x <- to_base(x)
-  if (!holds_numbers(x)) {
-    abort_value(arg, "a numeric vector", x)
-  }
-  if (inherits(x, "integer64") && length(x) > 0L) {
-    return(.Call(C_read_cells, as_source(x, arg)))
-  }
-  as.double(x)
 }

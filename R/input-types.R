@@ -15,7 +15,7 @@ check_array <- function(x, arg) {
   if (is.null(x) || !is.atomic(x)) {
     abort_value(
       arg, "a numeric matrix or vector, a data frame or a list of matrices", x,
-      if (length(dim(x)) == 2L && !is.list(x)) " Convert it with `as.matrix()`."
+      conversion_advice(x)
     )
   }
   if (length(dim(x)) > 2L) {
@@ -25,23 +25,66 @@ check_array <- function(x, arg) {
     )
   }
   if (!holds_numbers(x)) {
-    advice <- if (is_string(x)) " If it is a path, use `matrix_file()`."
-    abort_argument("`", arg, "` ", why_not_numbers(x), advice)
+    problem <- if (is.character(x)) {
+      paste("holds text.", character_advice(x))
+    } else {
+      why_not_numbers(x)
+    }
+    abort_argument("`", arg, "` ", problem)
   }
 }
 
-check_column <- function(part, i) {
-  block <- part$blocks[[i]]
-  problem <- if (!holds_numbers(block)) {
-    why_not_numbers(block)
-  } else if (length(dim(block)) > 2L || NROW(block) != part$rows) {
-    "does not have one value, or one row of a matrix, for each row."
-  }
-  if (!is.null(problem)) {
-    abort_argument(
-      "In `", part$arg, "`, ", name_position("column", i, names(part$blocks)[i]), " ", problem
+# How to get rows of numbers out of an object of another package, or NULL.
+conversion_advice <- function(x) {
+  if (inherits(x, "SummarizedExperiment")) {
+    paste0(
+      " Its observations are its columns. Pass ",
+      if (inherits(x, "SingleCellExperiment")) "`reducedDim(x, \"PCA\")`, or ",
+      "a transposed assay, as in `t(assay(x))`."
     )
+  } else if (inherits(x, "Seurat")) {
+    " Pass a reduction with one row for each cell, as in `Embeddings(x, \"pca\")`."
+  } else if (is.object(x) && length(dim(x)) >= 2L) {
+    converter <- Find(function(name) has_method(name, .class2(x)), c("as.data.frame", "as.matrix"))
+    if (is.null(converter)) {
+      " Take a matrix with one row for each observation out of it."
+    } else {
+      paste0(" Convert it with `", converter, "()`.")
+    }
   }
+}
+
+# For text that is given as a whole argument, and not as a column of a data frame.
+character_advice <- function(x) {
+  if (is.matrix(x)) {
+    paste0(
+      "`as.matrix()` makes text of a whole data frame if one column is not numeric: pass the ",
+      "numeric columns of that. If all the text is numbers, use `storage.mode(x) <- \"double\"`."
+    )
+  } else if (is_string(x) || grepl("[.](npy|[fib]vecs)$", x[1L], useBytes = TRUE)) {
+    paste0(
+      "If it is a path, use `matrix_file()` for a .npy, .fvecs, .ivecs or .bvecs file. Read any ",
+      "other file first, for example with `read.csv()`."
+    )
+  } else {
+    text_advice(x)
+  }
+}
+
+# Column `i` of a data frame's part, as own_values() gives it.
+column_values <- function(part, i) {
+  block <- part$blocks[[i]]
+  subject <- function() {
+    paste0("In `", part$arg, "`, ", name_position("column", i, names(part$blocks)[i]))
+  }
+  load_class(block)
+  if (!holds_numbers(block)) {
+    abort_argument(subject(), " ", why_not_numbers(block))
+  }
+  if (length(dim(block)) > 2L || NROW(block) != part$rows) {
+    abort_argument(subject(), " does not have one value, or one row of a matrix, for each row.")
+  }
+  own_values(block, subject())
 }
 
 why_not_numbers <- function(x) {
@@ -65,23 +108,48 @@ why_not_numbers <- function(x) {
 text_advice <- function(text) {
   text <- text[seq_len(min(length(text), 1000L))]
   text <- text[!is.na(text) & !grepl("^\\s*(NA)?\\s*$", text, useBytes = TRUE)]
-  plain <- grepl("^\\s*[-+]?([0-9]+[.]?|[.][0-9])[0-9]*([eE][-+]?[0-9]+)?\\s*$", text,
-    useBytes = TRUE
-  )
-  comma <- grepl("^\\s*[-+]?[0-9. ]*,[0-9]+([eE][-+]?[0-9]+)?\\s*$", text, useBytes = TRUE)
-  if (mean(plain | comma) <= 0.5 || length(text) == 0L) {
+  looks <- function(pattern) grepl(paste0("^\\s*[-+]?", pattern, "\\s*$"), text, useBytes = TRUE)
+  plain <- looks("([0-9]+[.]?|[.][0-9])[0-9]*([eE][-+]?[0-9]+)?")
+  comma <- looks("[0-9. ]*,[0-9]+([eE][-+]?[0-9]+)?")
+  thousands <- looks("[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?")
+  if (mean(plain | comma | thousands) <= 0.5 || length(text) == 0L) {
     "Leave it out, or code it as numbers, for example with `model.matrix()`."
-  } else if (any(comma)) {
-    paste0(
-      "Values such as ", quoted(text[comma][1L]), " look like numbers with a decimal comma. If ",
-      "they are, read the file with `dec = \",\"` or `read.csv2()`."
-    )
+  } else if (any(comma | thousands)) {
+    comma_advice(text, comma, thousands)
   } else if (all(plain)) {
-    "Its first values look like numbers: convert it with `as.numeric(as.character())`."
+    "Its first values look like numbers: convert it with `as.numeric(as.character(x))`."
   } else {
     paste0(
       "Most values look like numbers, but ", quoted(text[!plain][1L]), " does not. Correct it, or ",
       "list it in `na.strings` when reading the file."
+    )
+  }
+}
+
+# `decimal` and `thousands` say which values can be read with the comma in either role. Some, such
+# as "1,200", can be read both ways.
+comma_advice <- function(text, decimal, thousands) {
+  as_decimal <- if (any(grepl("[0-9][. ]+[0-9]", text, useBytes = TRUE))) {
+    "convert it with `as.numeric(chartr(\",\", \".\", gsub(\"[. ]\", \"\", x)))`."
+  } else {
+    "read the file with `dec = \",\"` or `read.csv2()`."
+  }
+  as_thousands <- "convert it with `as.numeric(gsub(\",\", \"\", x))`."
+  such_as <- function(which) paste0("Values such as ", quoted(text[which][1L]))
+  if (any(decimal & !thousands)) {
+    paste(
+      such_as(decimal & !thousands), "look like numbers with a decimal comma. If they are,",
+      as_decimal
+    )
+  } else if (any(thousands & !decimal)) {
+    paste(
+      such_as(thousands & !decimal), "look like numbers with commas between thousands. If they",
+      "are,", as_thousands
+    )
+  } else {
+    paste(
+      such_as(decimal), "look like numbers. If that is a decimal comma,", as_decimal,
+      "If it separates thousands,", as_thousands
     )
   }
 }

@@ -22,9 +22,13 @@ resolve_aliases <- function(dots, given) {
   }
   targets <- alias_targets[written_out(aliases)]
   if (anyNA(targets)) {
+    unknown <- aliases[is.na(targets)][1L]
     abort_argument(
-      "`", aliases[is.na(targets)][1L], "` is not an argument of `kmeans_cuda()`. ",
-      "Names after `...` must be written in full: see `?kmeans_cuda`."
+      "`", unknown, "` is not an argument of `kmeans_cuda()`.",
+      or_default(
+        na_argument_advice(unknown),
+        " Names after `...` must be written in full: see `?kmeans_cuda`."
+      )
     )
   }
   filled <- c(given, targets)
@@ -38,7 +42,7 @@ resolve_aliases <- function(dots, given) {
   }
   names(dots) <- targets
   if ("verbosity" %in% targets) {
-    dots$verbosity <- trace_verbosity(dots$verbosity)
+    dots$verbosity <- check_verbosity(dots$verbosity, "trace")
   }
   if ("algorithm" %in% targets) {
     dots$algorithm <- check_algorithm(dots$algorithm)
@@ -54,13 +58,6 @@ clusters_came_first <- function(call, aliases, given) {
   "x" %in% aliases && "samples" %in% given && !"clusters" %in% given &&
     !"clusters" %in% alias_targets[written_out(aliases)] &&
     !any(nzchar(written) & startsWith("samples", written))
-}
-
-trace_verbosity <- function(trace) {
-  if (is.logical(trace)) {
-    return(as.integer(check_flag(trace, "trace")))
-  }
-  min(check_whole(trace, "trace", 0, wanted = "TRUE, FALSE or a whole number from 0"), 2)
 }
 
 check_algorithm <- function(algorithm) {

@@ -30,7 +30,9 @@ is_centres <- function(x, arg = "init") {
   length(dim(x)) == 2L || ((is.numeric(x) || is_gpu_array(x)) && length(x) > 1L)
 }
 
+# As in kmcuda, NULL stands for the default method, and 0 for the default length of a chain.
 check_init <- function(init) {
+  init <- or_default(init, "k-means++")
   spellings <- c(
     "k-means++" = "k-means++", "kmeans++" = "k-means++", afkmc2 = "afkmc2", "afk-mc2" = "afkmc2",
     random = "random"
@@ -43,20 +45,22 @@ check_init <- function(init) {
   if (length(init) == 1L) {
     return(method)
   }
-  switch(method$init,
-    afkmc2 = replace(method, "chain", check_init_number(init[[2L]], "the length of a chain", 1e6)),
-    "k-means++" = replace(
-      method, "n_local_trials", check_init_number(init[[2L]], "the number of candidates", 1e3)
-    ),
+  if (method$init == "afkmc2") {
+    chain <- check_init_number(init[[2L]], "the length of a chain", 0, 1e6)
+    method$chain <- if (chain > 0) chain else method$chain
+  } else if (method$init == "k-means++") {
+    method$n_local_trials <- check_init_number(init[[2L]], "the number of candidates", 1, 1e3)
+  } else {
     abort_argument("In `init`, only \"afkmc2\" and \"k-means++\" take a number.")
-  )
+  }
+  method
 }
 
 # The number may be a string, since c("afkmc2", 100) turns it into one.
-check_init_number <- function(effort, what, most) {
+check_init_number <- function(effort, what, least, most) {
   number <- if (is_string(effort)) suppressWarnings(as.double(effort)) else NA
-  check_whole(if (is.na(number)) effort else number, "init[[2]]", 1, most,
-    wanted = paste0(what, ", a whole number from 1 to ", whole(most))
+  check_whole(if (is.na(number)) effort else number, "init[[2]]", least, most,
+    wanted = paste0(what, ", a whole number from ", least, " to ", whole(most))
   )
 }
 
@@ -65,7 +69,10 @@ given_start <- function(centres, arg, source) {
     if (count != source$columns) {
       abort_argument(
         "The starting centres in `", arg, "` have ", counted(count, "column"),
-        ", but `samples` has ", source$columns, "."
+        ", but `samples` has ", source$columns, ".",
+        if (arg == "clusters" && is.null(dim(centres))) {
+          " To try several numbers of clusters, use `kmeans_path()`."
+        }
       )
     }
     order <- match(source$names, names)
@@ -78,18 +85,23 @@ given_start <- function(centres, arg, source) {
   list(k = given$rows, init = "given", chain = 0, n_local_trials = 0, start = cells)
 }
 
+check_seed <- function(seed) {
+  if (is.null(seed)) {
+    return(NULL)
+  }
+  # Calls written for kmcuda pass Sys.time(), or its number of seconds since 1970.
+  seed <- plain_number(seed, "seed")
+  if (inherits(seed, "POSIXct") || is_number(seed) && seed > 1e9) {
+    seed <- floor(as.double(seed))
+  }
+  check_whole(seed, "seed", -2^53, 2^53, wanted = "NULL or a whole number from -2^53 to 2^53")
+}
+
 # The upper and the lower 32 bits of the seed. Without a seed, R's generator is used only if the fit
 # `draws` random numbers.
 seed_halves <- function(seed, draws) {
   if (is.null(seed)) {
     return(if (draws) floor(stats::runif(2L) * 2^32) else c(0, 0))
   }
-  # Calls written for kmcuda pass Sys.time().
-  if (inherits(seed, "POSIXct")) {
-    seed <- floor(as.double(seed))
-  }
-  seed <- check_whole(seed, "seed", -2^53, 2^53,
-    wanted = "NULL or a whole number from -2^53 to 2^53"
-  )
   c(floor(seed / 2^32) %% 2^32, seed %% 2^32)
 }

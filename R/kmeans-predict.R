@@ -15,7 +15,8 @@
 #'   radians.
 #' @param ... Must be empty.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
-#'   `"omit"` returns `NA` for such rows.
+#'   `"omit"` returns `NA` for such rows. Under the cosine metric, the same goes for a row of zeros.
+#'   In `terra::predict()`, write `na.rm = TRUE` instead.
 #' @inheritParams kmeans_cuda
 #' @return An integer vector of labels or a double vector of distances, with one value for each row
 #'   of `newdata` and named by its row names.
@@ -39,16 +40,16 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
     return(object$cluster)
   }
   known <- list(names = colnames(centres), columns = ncol(centres))
-  source <- handle_na(matched_source(newdata, "newdata", known, "the fit"), na)
-  rows <- rows_in_use(source)
+  source <- matched_source(newdata, "newdata", known, "the fit")
   resources <- choose_resources(
-    if (!missing(backend)) backend, device, threads, rows, ncol(centres), nrow(centres),
+    if (!missing(backend)) backend, device, threads, source$rows, ncol(centres), nrow(centres),
     source = source, workers = workers
   )
-  if (rows == 0) {
+  require_memory_for_centres(nrow(centres), source, resources)
+  source <- prepare_source(source, na, metric, "double", on_cpu = resources$gpu == 0L)
+  if (rows_in_use(source) == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))
   }
-  require_memory_for_centres(nrow(centres), source, resources)
   options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
   input <- list(source = source, metric = metric, precision = "double")
   result <- run_native(input, resources, function(input, resources) {

@@ -137,7 +137,7 @@
 #'
 #' @param samples The data, with one row for each observation. It may be:
 #'   * a numeric, integer, logical or `integer64` matrix or vector, or a data frame of such columns;
-#'   * a sparse or dense matrix of the Matrix package;
+#'   * a sparse or dense matrix of the Matrix package, or a sparse one of spam, SparseM or slam;
 #'   * a `float32` matrix, a `big.matrix` or a `DelayedMatrix`;
 #'   * a [matrix_file()], for data in files;
 #'   * a [gpu_array], in which case the fit runs on its GPU unless `backend` or `device` says
@@ -145,7 +145,11 @@
 #'   * a list of such matrices with the same columns, which are stacked by row.
 #'
 #'   The data is read in blocks from where it is stored. A sparse matrix is first converted to a
-#'   `dgCMatrix`.
+#'   `dgCMatrix`. So are a sparse `DelayedMatrix`, and dense rows in a list that is sparse as a
+#'   whole, if memory allows.
+#'
+#'   A vector, matrix or column with a class has the values that `as.numeric()` gives, and is
+#'   missing where `is.na()` says so. That holds for the numbers in every other argument too.
 #' @param clusters The number of clusters, from 1 to the number of distinct rows that have a
 #'   positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
 #'   have the same names as those of `samples`, they are matched by name.
@@ -154,22 +158,23 @@
 #'   runs until no row changes. All rows count as changed in the first pass, so 1 returns the
 #'   starting centres. Giving `tolerance` turns `finish` off.
 #' @param init How to choose the starting centres:
-#'   * `"k-means++"` (or `"kmeans++"`): greedy k-means++. For each of the `k` centres it draws
+#'   * `"k-means++"` (or `"kmeans++"`, `NULL`): greedy k-means++. For each of `k` centres it draws
 #'     `max(8, 2 + log(k))` candidate rows, and keeps the best. Write `list("k-means++", 20)` for
 #'     another number of candidates, up to 1000. With 1 it is plain k-means++.
 #'   * `"afkmc2"` (or `"afk-mc2"`): approximates k-means++ with Markov chains of length 200. Write
-#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length, up to a million.
+#'     `list("afkmc2", 100)` or `c("afkmc2", 100)` for another length, up to a million. A length of
+#'     0 stands for 200.
 #'   * `"random"`: rows drawn at random.
 #'   * A matrix with one row for each cluster.
 #' @param yinyang_t A number from 0 to 0.5, which affects only the speed. Yinyang k-means groups the
 #'   centres, and keeps bounds on each row's distance to each group, so that a pass can skip groups
 #'   that are too far away. This is the number of groups as a share of the number of clusters. 0
 #'   turns the bounds off. Otherwise they are used for as long as they save time.
-#' @param metric `"L2"` (or `"l2"`, `"euclidean"`) for Euclidean distance, or `"cos"` (or
+#' @param metric `"L2"` (or `"l2"`, `"euclidean"`, `NULL`) for Euclidean distance, or `"cos"` (or
 #'   `"cosine"`, `"angular"`) to cluster rows by their direction. Under cosine, rows and centres are
 #'   scaled to unit length, the sums of squares are those of the scaled rows, and distances are
-#'   angles in radians. A row of zeros is then an error. `totss` is still measured from the plain
-#'   mean, which does not have unit length, so `betweenss` can be negative.
+#'   angles in radians. A row of zeros then counts as incomplete: see `na`. `totss` is still
+#'   measured from the plain mean, which does not have unit length, so `betweenss` can be negative.
 #' @param average_distance Whether to report the mean distance from a row to its centre.
 #' @param seed A whole number, or `NULL` to draw one from R's random number generator, so that
 #'   [set.seed()] works. A given seed leaves that generator untouched. A time, such as `Sys.time()`,
@@ -180,8 +185,8 @@
 #'   is the GPU, the job runs on the one chosen with [gpu_select()] or else the first, and on others
 #'   too if it would take several seconds.
 #' @param verbosity 0 prints nothing, apart from a progress bar on long interactive runs (see
-#'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 also the
-#'   time that each phase took.
+#'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 or more
+#'   also the time that each phase took.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
 #'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. `"Hartigan-Wong"` is the
 #'   default: see "Finishing". `"Lloyd"` and `"Forgy"` leave out the single moves. A message says so
@@ -211,7 +216,8 @@
 #' @param workers `NULL`, or a cluster among whose processes to share the rows, such as
 #'   [parallel::makeCluster()] or `mirai::make_cluster()` makes. See "Workers" in [kmeans_cuda()].
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
-#'   `"omit"` leaves such rows out, and labels them `NA`.
+#'   `"omit"` leaves such rows out, and labels them `NA`. Under the cosine metric, the same goes for
+#'   a row of zeros.
 #' @param backend `"auto"` uses the GPU if one is usable and is expected to be faster, and otherwise
 #'   the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
 #'   `"cuda"` always uses the GPU, and is an error if none is usable. `"cpu"` never uses it. The
@@ -311,7 +317,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
 # arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
 fit_kmeans <- function(args, start_of) {
-  verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
+  verbosity <- check_verbosity(args$verbosity)
   options <- list(
     tolerance = check_tolerance(args$tolerance),
     yinyang_t = check_number(args$yinyang_t, "yinyang_t", 0, 0.5),
@@ -322,30 +328,38 @@ fit_kmeans <- function(args, start_of) {
     max_updates = min(check_whole(args$iter.max, "iter.max", 1), .Machine$integer.max - 1),
     n_init = check_whole(args$nstart, "nstart", 1)
   )
-  metric <- check_metric(args$metric)
+  metric <- check_metric(or_default(args$metric, "L2"))
   options$finish <- choose_finish(args$finish, args$algorithm, metric, options$batch_size > 0)
-  source <- check_samples(args$samples, args$na)
-  input <- list(
-    source = source,
-    weights = check_weights(args$weights, source),
-    metric = metric,
-    precision = check_precision(args$precision),
-    print_passes = verbosity >= 1
-  )
+  precision <- check_precision(args$precision)
+  seed <- check_seed(args$seed)
+  source <- check_samples(args$samples)
+  weights <- check_weights(args$weights, source)
   start <- start_of(args$clusters, args$init, source)
-  k <- native_k(start, source)
+  k <- native_k(start, source, NULL, metric)
   resources <- choose_resources(
-    args$backend, args$device, args$threads, rows_in_use(source), source$columns, mean(k),
+    args$backend, args$device, args$threads, source$rows, source$columns, mean(k),
     passes = length(k) * options$n_init * expected_passes(options),
     source = source, workers = args$workers
   )
   # A `k` above the number of rows counts as 0 here, since core refuses it before allocating
   # anything.
-  require_memory_for_centres(k * (k <= rows_in_use(source)), source, resources, options)
+  require_memory_for_centres(k * (k <= source$rows), source, resources, options)
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
+
+  # All that can be refused without reading the rows has been checked by now.
+  source <- prepare_source(source, args$na, metric, precision, on_cpu = resources$gpu == 0L)
+  check_rows_left(source, metric)
+  input <- list(
+    source = source,
+    weights = weights_in_use(weights, source),
+    metric = metric,
+    precision = precision,
+    print_passes = verbosity >= 1
+  )
+  k <- native_k(start, source, input$weights, metric)
   drawn <- start$init != "given"
   options$n_init <- if (drawn) options$n_init else 1
-  options$seed <- seed_halves(args$seed, drawn || options$refine || options$batch_size > 0)
+  options$seed <- seed_halves(seed, drawn || options$refine || options$batch_size > 0)
   options <- c(options, replace(start, "k", list(k)))
 
   # Native code fills `out` only if the arrays are on the job's device and no row needs an NA label.
@@ -368,20 +382,24 @@ expected_passes <- function(options) {
   (if (options$refine) 80 else 20) + if (options$finish == "none") 0 else 20
 }
 
-check_samples <- function(samples, na) {
-  source <- handle_na(as_source(samples, "samples"), na)
+check_samples <- function(samples) {
+  source <- as_source(samples, "samples")
   if (source$rows == 0) {
     abort_argument("`samples` has no rows.")
-  }
-  if (rows_in_use(source) == 0) {
-    abort_argument("Every row of `samples` has NA, NaN or Inf, so `na = \"omit\"` leaves none.")
   }
   source
 }
 
-# The `k` to pass to core. Any value above the number of rows is lowered to one more than that. Core
-# refuses it all the same, and reports the number of distinct rows.
-native_k <- function(start, source) {
+# The `k` to pass to core. More clusters than rows are refused here if the source is large.
+# Otherwise core refuses them, and reads all rows to say how many are distinct. For that, `k` is
+# lowered to one more than the rows.
+native_k <- function(start, source, weights, metric) {
+  if (is_large(source)) {
+    rows <- if (is.null(weights)) rows_in_use(source) else sum(weights > 0)
+    if (max(start$k) > rows) {
+      abort_few_rows(max(start$k), counted(rows, "row"), source, weights, metric, "Ask for fewer.")
+    }
+  }
   k <- if (start$init == "given") start$k else pmin(start$k, rows_in_use(source) + 1)
   if (max(k) > the$limits$clusters) {
     abort_argument(
@@ -402,12 +420,17 @@ abort_fit <- function(failure, input, k) {
       "distance is 0. That leaves too few for ", whole(max(k)), " clusters."
     )
   }
+  abort_few_rows(
+    k, counted(failure$count, if (input$metric == "cos") "distinct direction" else "distinct row"),
+    input$source, input$weights, input$metric, paste0("Ask for at most ", failure$count, ".")
+  )
+}
+
+abort_few_rows <- function(k, rows, source, weights, metric, advice) {
   abort_argument(
-    "`clusters` asks for ", whole(k), " clusters, but `samples` has only ",
-    counted(failure$count, if (input$metric == "cos") "distinct direction" else "distinct row"),
-    if (!is.null(input$weights)) " of positive weight",
-    if (!is.null(input$source$kept)) " once incomplete rows are left out",
-    ". Ask for at most ", failure$count, "."
+    "`clusters` asks for ", whole(k), " clusters, but `samples` has only ", rows,
+    if (!is.null(weights)) " of positive weight",
+    if (!is.null(source$kept)) paste(" once", omitted_rows(metric), "are left out"), ". ", advice
   )
 }
 

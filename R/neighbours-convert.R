@@ -83,6 +83,12 @@ check_neighbours <- function(nn) {
   if (!is.matrix(nn$index) || !identical(dim(nn$index), dim(nn$distance))) {
     abort_argument("`nn$index` and `nn$distance` must be matrices of the same size.")
   }
+  if (anyNA(to_base(nn$index))) {
+    abort_argument(
+      "`nn` has rows without neighbours, which other packages do not take. Remove the incomplete ",
+      "rows from the data, and search again."
+    )
+  }
   if (!search$query && nrow(nn$index) != search$samples) {
     abort_argument(
       "`nn$index` has ", counted(nrow(nn$index), "row"), ", but the search had ", search$samples,

@@ -26,16 +26,15 @@
 #' `knn_cuda()`, and the CPU back end needs as much again while it searches. If main memory cannot
 #' hold that, the search is refused at once, with an error of class `cudakmeans_error_memory`.
 #'
-#' @param samples The rows to search among, in any form that [kmeans_cuda()] takes. `NA`, `NaN` or
-#'   `Inf` is an error that names its row and column.
+#' @param samples The rows to search among, in any form that [kmeans_cuda()] takes.
 #' @param k The number of neighbours. It may be at most the number of rows of `samples`, and without
 #'   `query` at most one less.
 #' @param query `NULL`, or the rows to find neighbours for, in any form that `samples` takes. Its
 #'   columns are matched to those of `samples` as `newdata` is matched to a fit in
 #'   [predict.kmeans_cuda()]: by name if both have names, and otherwise by position.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
-#'   cosine each row is divided by its norm, and distances are angles in radians. A row of zeros is
-#'   an error.
+#'   cosine each row is divided by its norm, and distances are angles in radians. A row of zeros
+#'   then counts as incomplete: see `na`. `NULL` stands for `"L2"`.
 #' @param ... Must be empty. Later arguments must be named in full.
 #' @param centroids,assignments Optional clusters of `samples`, such as the `centers` and `cluster`
 #'   of a fit by [kmeans_cuda()]. The search uses clusters to skip distant rows. `centroids` has a
@@ -44,13 +43,16 @@
 #'   clusters if that saves time. Poor or outdated clusters make it slower, but never change the
 #'   result.
 #' @param verbosity 0 prints nothing, 1 prints the share of all pairs of rows that the search
-#'   examined, and 2 also the time that each phase took.
+#'   examined, and 2 or more also the time that each phase took.
 #' @param out `NULL`, or [gpu_array]s to receive the result, each with a row for each query and `k`
 #'   columns. `knn_cuda()` takes one array for the index, and `neighbors_cuda()` takes
 #'   `list(index, distance)`. The index holds integers or doubles, and the distances have a floating
 #'   type.
 #' @param precision As in [kmeans_cuda()]: `"single"` or `"half"` rounds the data to save memory.
 #'   `query` is rounded too.
+#' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column. With
+#'   `"omit"` such a row is no row's neighbour, and its own neighbours and distances are `NA`. All
+#'   rows keep their numbers, and `assignments` may be `NA`.
 #' @inheritParams kmeans_cuda
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
 #'   * `index`: an integer matrix with `k` columns and one row for each row of `query`, or else of
@@ -77,7 +79,8 @@
 #' @export
 neighbors_cuda <- function(samples, k, query = NULL, metric = "L2", ..., centroids = NULL,
                            assignments = NULL, device = 0, verbosity = 0, precision = "double",
-                           backend = "auto", threads = NULL, workers = NULL, out = NULL) {
+                           backend = "auto", threads = NULL, workers = NULL, out = NULL,
+                           na = "error") {
   check_no_dots(list(...), "metric", "neighbors_cuda")
   check_search_given(c(samples = missing(samples), k = missing(k)))
   if (missing(backend)) {
@@ -90,13 +93,44 @@ neighbors_cuda <- function(samples, k, query = NULL, metric = "L2", ..., centroi
 #' @export
 knn_cuda <- function(k, samples, centroids = NULL, assignments = NULL, metric = "L2", device = 0,
                      verbosity = 0, ..., precision = "double", backend = "auto", threads = NULL,
-                     workers = NULL, out = NULL) {
+                     workers = NULL, out = NULL, na = "error") {
+  if (any(c("train", "test", "cl") %in% ...names())) {
+    abort_argument(not_a_classifier)
+  }
   check_no_dots(list(...), "verbosity", "knn_cuda")
   check_search_given(c(k = missing(k), samples = missing(samples)))
+  check_not_classifying(match.call(function(...) NULL), k, samples, centroids, assignments)
   if (missing(backend)) {
     backend <- NULL
   }
   find_neighbours(environment(), query = NULL, distances = FALSE)$index
+}
+
+not_a_classifier <- paste(
+  "`knn_cuda()` is not a classifier, as `class::knn()` is: it returns the row numbers of",
+  "neighbours. To classify, take a vote among",
+  "`classes[neighbors_cuda(train, k, query = test)$index]`, as in `?neighbors_cuda`."
+)
+
+# Recognises the arguments of class::knn(train, test, cl, k). `call` has them as they were written.
+# With numbers for classes such a call is a valid search, and so gets only a warning.
+check_not_classifying <- function(call, k, samples, centroids, assignments) {
+  if (inherits(k, c("matrix", "data.frame")) && inherits(samples, c("matrix", "data.frame"))) {
+    abort_value("k", "a whole number from 1", k, " ", not_a_classifier)
+  }
+  if (is.factor(assignments) || is.character(assignments)) {
+    abort_value("assignments", "a numeric vector", assignments, " ", not_a_classifier)
+  }
+  written <- names(call)[-1L]
+  k_is_fourth <- length(written) > 3L && identical(written[1:4], c("", "", "", "k"))
+  if (k_is_fourth && is.atomic(assignments) && !is.null(assignments) &&
+    inherits(centroids, c("matrix", "data.frame")) &&
+    2 * length(unique(assignments)) < nrow(centroids)) {
+    warning(warningCondition(
+      paste("`assignments` uses few of the rows of `centroids`.", not_a_classifier),
+      class = c("cudakmeans_warning_argument", "cudakmeans_warning")
+    ))
+  }
 }
 
 check_search_given <- function(absent) {
@@ -111,31 +145,46 @@ check_search_given <- function(absent) {
 # `args` holds the arguments that both calls have, with NULL for a `backend` that was not given.
 find_neighbours <- function(args, query, distances) {
   precision <- check_precision(args$precision)
-  verbosity <- check_whole(args$verbosity, "verbosity", 0, 2)
-  metric <- check_metric(args$metric)
-  samples <- check_samples(args$samples, "error")
+  verbosity <- check_verbosity(args$verbosity)
+  metric <- check_metric(or_default(args$metric, "L2"))
+  omits <- check_na(args$na) == "omit"
+  samples <- check_samples(args$samples)
   has_query <- !is.null(query)
-  k <- check_neighbour_count(args$k, samples$rows, has_query)
+  k <- check_neighbour_count(args$k, samples, has_query, metric)
   queries <- if (has_query) matched_source(query, "query", samples, "`samples`") else samples
-  options <- c(check_clusters(args$centroids, args$assignments, samples), list(
-    samples = samples$rows,
-    queries = queries$rows,
-    k = k,
-    distances = distances,
-    dimnames = if (!is.null(queries$row_names)) list(queries$row_names, NULL)
-  ))
-  source <- if (has_query) stack_sources(samples, queries) else samples
+  clusters <- check_clusters(args$centroids, args$assignments, samples, omits)
+  all_rows <- function() {
+    c(if (has_query) stack_sources(samples, queries) else samples, is_searched = TRUE)
+  }
   resources <- choose_resources(
     args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows,
-    source = source, workers = args$workers
+    source = all_rows(), workers = args$workers
   )
   shape <- c(queries$rows, k)
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
-  # Arrays that are not on the job's device are filled afterwards, from R's own matrices.
-  options$out <- out_for(out, resources)
-  require_memory_for_neighbours(queries$rows, k, distances, resources, is.null(options$out))
+  # Arrays are filled afterwards, from R's own matrices, if they are not on the job's device or if
+  # rows may be left out.
+  direct_out <- if (!omits) out_for(out, resources)
+  require_memory_for_neighbours(queries$rows, k, distances, resources, is.null(direct_out))
 
-  input <- list(source = source, metric = metric, precision = precision)
+  # All that can be refused without reading the rows has been checked by now.
+  samples <- prepare_source(samples, args$na, metric, precision, on_cpu = FALSE)
+  check_rows_left(samples, metric)
+  check_neighbour_count(k, samples, has_query, metric)
+  queries <- if (has_query) prepare_source(queries, args$na, metric, precision, FALSE) else samples
+  if (!is.null(samples$kept)) {
+    clusters$assignments <- clusters$assignments[samples$kept + 1L]
+  }
+  dimnames <- if (!is.null(queries$row_names)) list(queries$row_names, NULL)
+  options <- c(clusters, list(
+    samples = as.double(rows_in_use(samples)),
+    queries = as.double(rows_in_use(queries)),
+    k = k,
+    distances = distances,
+    dimnames = if (is.null(queries$kept)) dimnames,
+    out = direct_out
+  ))
+  input <- list(source = all_rows(), metric = metric, precision = precision)
   result <- run_native(input, resources, function(input, resources) {
     .Call(C_neighbours, input, options, resources)
   })
@@ -143,8 +192,9 @@ find_neighbours <- function(args, query, distances) {
     abort_search(result, samples, queries)
   }
   report_search(result$profile, verbosity)
+  result <- restore_omitted(result, samples, queries, dimnames)
   result[names(out)] <- Map(function(x, values) {
-    if (is.null(values)) labelled(x, options$dimnames) else fill_out(x, values)
+    if (is.null(values)) labelled(x, dimnames) else fill_out(x, values)
   }, out, result[names(out)])
   structure(
     list(
@@ -157,7 +207,23 @@ find_neighbours <- function(args, query, distances) {
   )
 }
 
-check_neighbour_count <- function(k, rows, has_query) {
+# Core numbers only the rows in use. This gives the samples their own numbers again, and each query
+# that was left out a row of NA.
+restore_omitted <- function(result, samples, queries, dimnames) {
+  if (!is.null(samples$kept)) {
+    result$index[] <- (samples$kept + 1L)[as.vector(result$index)]
+  }
+  if (!is.null(queries$kept)) {
+    rows <- unname(by_row(seq_along(queries$kept), queries))
+    for (field in c("index", if (!is.null(result$distance)) "distance")) {
+      result[[field]] <- `dimnames<-`(result[[field]][rows, , drop = FALSE], dimnames)
+    }
+  }
+  result
+}
+
+check_neighbour_count <- function(k, samples, has_query, metric) {
+  rows <- rows_in_use(samples)
   if (length(k) > 1L && rows == 1) {
     abort_value(
       "k", "a whole number from 1", k,
@@ -169,6 +235,7 @@ check_neighbour_count <- function(k, rows, has_query) {
   if (k > most) {
     abort_argument(
       "`k` asks for ", counted(k, "neighbour"), ", but `samples` has only ", counted(rows, "row"),
+      if (!is.null(samples$kept)) paste(" once", omitted_rows(metric), "are left out"),
       if (!has_query) ", and a row is not its own neighbour", ".",
       if (most > 0) paste0(" Ask for at most ", whole(most), ".")
     )
@@ -178,8 +245,8 @@ check_neighbour_count <- function(k, rows, has_query) {
 
 # Checks the clusters that a caller may give to speed up a search. Only their form matters: whether
 # they suit the samples cannot affect the result. Returns the number of `clusters`, and whichever of
-# `centroids` and `assignments` were given.
-check_clusters <- function(centroids, assignments, samples) {
+# `centroids` and `assignments` were given. If the search `omits` rows, an assignment may be NA.
+check_clusters <- function(centroids, assignments, samples, omits) {
   hints <- list(clusters = 0)
   if (!is.null(centroids)) {
     given <- matched_source(centroids, "centroids", samples, "`samples`")
@@ -189,7 +256,8 @@ check_clusters <- function(centroids, assignments, samples) {
     hints <- list(clusters = given$rows, centroids = finite_cells(given, "Centres must be finite."))
   }
   if (!is.null(assignments)) {
-    hints$assignments <- check_assignments(assignments, samples, if (hints$clusters > 0) given$rows)
+    count <- if (hints$clusters > 0) given$rows
+    hints$assignments <- check_assignments(assignments, samples, count, omits)
     hints$clusters <- max(hints$clusters, hints$assignments)
   }
   if (hints$clusters > the$limits$clusters) {
@@ -202,13 +270,16 @@ check_clusters <- function(centroids, assignments, samples) {
 }
 
 # `clusters` is the number of centroids, or NULL if none were given.
-check_assignments <- function(assignments, samples, clusters) {
+check_assignments <- function(assignments, samples, clusters, omits) {
   labels <- as_doubles(assignments, "assignments")
   if (length(labels) != samples$rows) {
     abort_argument(
       "`assignments` must have one value for each of the ", counted(samples$rows, "row"),
       " of `samples`, not ", whole(length(labels)), "."
     )
+  }
+  if (omits) {
+    labels[is.na(labels)] <- 1
   }
   most <- if (is.null(clusters)) Inf else clusters
   wrong <- which(!is.finite(labels) | labels < 1 | labels > most | labels != trunc(labels))
@@ -238,7 +309,7 @@ abort_search <- function(failure, samples, queries) {
     failure$row <- failure$row - as.integer(samples$rows)
     source <- queries
   }
-  abort_failure(failure, source, advice = "Replace it, or remove that row.")
+  abort_failure(failure, source)
 }
 
 report_search <- function(profile, verbosity) {

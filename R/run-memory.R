@@ -56,8 +56,17 @@ require_memory_for_neighbours <- function(queries, k, distances, resources, to_h
 
 require_memory_for_copy <- function(source) {
   require_memory(
-    list(kind = "copy", rows = source$rows, columns = source$columns),
-    list(gpus = integer(), threads = 1),
+    list(kind = "copy", rows = source$rows, columns = source$columns), host_resources,
     paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns"
   )
 }
+
+require_host_memory <- function(bytes, what, advice) {
+  require_memory(list(kind = "bytes", bytes = bytes), host_resources, what, advice)
+}
+
+host_has_memory <- function(bytes) {
+  is.null(.Call(C_memory_shortfall, list(kind = "bytes", bytes = bytes), host_resources))
+}
+
+host_resources <- list(gpus = integer(), threads = 1)

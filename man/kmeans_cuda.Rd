@@ -34,7 +34,7 @@ kmeans_cuda(
 \item{samples}{The data, with one row for each observation. It may be:
 \itemize{
 \item a numeric, integer, logical or \code{integer64} matrix or vector, or a data frame of such columns;
-\item a sparse or dense matrix of the Matrix package;
+\item a sparse or dense matrix of the Matrix package, or a sparse one of spam, SparseM or slam;
 \item a \code{float32} matrix, a \code{big.matrix} or a \code{DelayedMatrix};
 \item a \code{\link[=matrix_file]{matrix_file()}}, for data in files;
 \item a \link{gpu_array}, in which case the fit runs on its GPU unless \code{backend} or \code{device} says
@@ -43,7 +43,11 @@ otherwise;
 }
 
 The data is read in blocks from where it is stored. A sparse matrix is first converted to a
-\code{dgCMatrix}.}
+\code{dgCMatrix}. So are a sparse \code{DelayedMatrix}, and dense rows in a list that is sparse as a
+whole, if memory allows.
+
+A vector, matrix or column with a class has the values that \code{as.numeric()} gives, and is
+missing where \code{is.na()} says so. That holds for the numbers in every other argument too.}
 
 \item{clusters}{The number of clusters, from 1 to the number of distinct rows that have a
 positive weight. Or a matrix or data frame of starting centres, one in each row. If its columns
@@ -56,11 +60,12 @@ starting centres. Giving \code{tolerance} turns \code{finish} off.}
 
 \item{init}{How to choose the starting centres:
 \itemize{
-\item \code{"k-means++"} (or \code{"kmeans++"}): greedy k-means++. For each of the \code{k} centres it draws
+\item \code{"k-means++"} (or \code{"kmeans++"}, \code{NULL}): greedy k-means++. For each of \code{k} centres it draws
 \code{max(8, 2 + log(k))} candidate rows, and keeps the best. Write \code{list("k-means++", 20)} for
 another number of candidates, up to 1000. With 1 it is plain k-means++.
 \item \code{"afkmc2"} (or \code{"afk-mc2"}): approximates k-means++ with Markov chains of length 200. Write
-\code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length, up to a million.
+\code{list("afkmc2", 100)} or \code{c("afkmc2", 100)} for another length, up to a million. A length of
+0 stands for 200.
 \item \code{"random"}: rows drawn at random.
 \item A matrix with one row for each cluster.
 }}
@@ -70,11 +75,11 @@ centres, and keeps bounds on each row's distance to each group, so that a pass c
 that are too far away. This is the number of groups as a share of the number of clusters. 0
 turns the bounds off. Otherwise they are used for as long as they save time.}
 
-\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}) for Euclidean distance, or \code{"cos"} (or
+\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}, \code{NULL}) for Euclidean distance, or \code{"cos"} (or
 \code{"cosine"}, \code{"angular"}) to cluster rows by their direction. Under cosine, rows and centres are
 scaled to unit length, the sums of squares are those of the scaled rows, and distances are
-angles in radians. A row of zeros is then an error. \code{totss} is still measured from the plain
-mean, which does not have unit length, so \code{betweenss} can be negative.}
+angles in radians. A row of zeros then counts as incomplete: see \code{na}. \code{totss} is still
+measured from the plain mean, which does not have unit length, so \code{betweenss} can be negative.}
 
 \item{average_distance}{Whether to report the mean distance from a row to its centre.}
 
@@ -89,8 +94,8 @@ is the GPU, the job runs on the one chosen with \code{\link[=gpu_select]{gpu_sel
 too if it would take several seconds.}
 
 \item{verbosity}{0 prints nothing, apart from a progress bar on long interactive runs (see
-\link{cudakmeans-package}). 1 prints \verb{iteration N: M reassignments} for each pass, and 2 also the
-time that each phase took.}
+\link{cudakmeans-package}). 1 prints \verb{iteration N: M reassignments} for each pass, and 2 or more
+also the time that each phase took.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
 \code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. \code{"Hartigan-Wong"} is the
@@ -114,7 +119,8 @@ label, but affects no centre.}
 "Mini-batches".}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
-\code{"omit"} leaves such rows out, and labels them \code{NA}.}
+\code{"omit"} leaves such rows out, and labels them \code{NA}. Under the cosine metric, the same goes for
+a row of zeros.}
 
 \item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two save memory: they round every
 value of the data to a float of 4 or 2 bytes, and a value too large for that is an error. The

@@ -28,7 +28,7 @@ kmeans_path(samples, clusters = 1:10, ..., silhouette = 1000)
 \item{samples}{The data, with one row for each observation. It may be:
 \itemize{
 \item a numeric, integer, logical or \code{integer64} matrix or vector, or a data frame of such columns;
-\item a sparse or dense matrix of the Matrix package;
+\item a sparse or dense matrix of the Matrix package, or a sparse one of spam, SparseM or slam;
 \item a \code{float32} matrix, a \code{big.matrix} or a \code{DelayedMatrix};
 \item a \code{\link[=matrix_file]{matrix_file()}}, for data in files;
 \item a \link{gpu_array}, in which case the fit runs on its GPU unless \code{backend} or \code{device} says
@@ -37,7 +37,11 @@ otherwise;
 }
 
 The data is read in blocks from where it is stored. A sparse matrix is first converted to a
-\code{dgCMatrix}.}
+\code{dgCMatrix}. So are a sparse \code{DelayedMatrix}, and dense rows in a list that is sparse as a
+whole, if memory allows.
+
+A vector, matrix or column with a class has the values that \code{as.numeric()} gives, and is
+missing where \code{is.na()} says so. That holds for the numbers in every other argument too.}
 
 \item{clusters}{The numbers of clusters: distinct whole numbers from 1 to the number of distinct
 rows.}

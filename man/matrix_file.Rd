@@ -33,7 +33,8 @@ of columns, and may differ in all else.}
 \value{
 An object of class \code{matrix_file}. It holds only absolute paths and sizes, so it can be
 saved or sent to another process. \code{as.matrix()} reads all its rows as doubles, and \code{[},
-\code{head()} and \code{tail()} only those asked for.
+\code{head()} and \code{tail()} only the rows and columns asked for. Asking for more than memory holds is
+an error of class \code{cudakmeans_error_memory}.
 }
 \description{
 Describes a matrix that is stored in one or more files, without loading it. Pass it wherever

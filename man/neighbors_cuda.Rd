@@ -20,7 +20,8 @@ neighbors_cuda(
   backend = "auto",
   threads = NULL,
   workers = NULL,
-  out = NULL
+  out = NULL,
+  na = "error"
 )
 
 knn_cuda(
@@ -36,14 +37,14 @@ knn_cuda(
   backend = "auto",
   threads = NULL,
   workers = NULL,
-  out = NULL
+  out = NULL,
+  na = "error"
 )
 
 \method{print}{neighbors_cuda}(x, ...)
 }
 \arguments{
-\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes. \code{NA}, \code{NaN} or
-\code{Inf} is an error that names its row and column.}
+\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes.}
 
 \item{k}{The number of neighbours. It may be at most the number of rows of \code{samples}, and without
 \code{query} at most one less.}
@@ -53,8 +54,8 @@ columns are matched to those of \code{samples} as \code{newdata} is matched to a
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}: by name if both have names, and otherwise by position.}
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
-cosine each row is divided by its norm, and distances are angles in radians. A row of zeros is
-an error.}
+cosine each row is divided by its norm, and distances are angles in radians. A row of zeros
+then counts as incomplete: see \code{na}. \code{NULL} stands for \code{"L2"}.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}
 
@@ -72,7 +73,7 @@ is the GPU, the job runs on the one chosen with \code{\link[=gpu_select]{gpu_sel
 too if it would take several seconds.}
 
 \item{verbosity}{0 prints nothing, 1 prints the share of all pairs of rows that the search
-examined, and 2 also the time that each phase took.}
+examined, and 2 or more also the time that each phase took.}
 
 \item{precision}{As in \code{\link[=kmeans_cuda]{kmeans_cuda()}}: \code{"single"} or \code{"half"} rounds the data to save memory.
 \code{query} is rounded too.}
@@ -92,6 +93,10 @@ if that is not set, for all the cores that this process may use.}
 columns. \code{knn_cuda()} takes one array for the index, and \code{neighbors_cuda()} takes
 \code{list(index, distance)}. The index holds integers or doubles, and the distances have a floating
 type.}
+
+\item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column. With
+\code{"omit"} such a row is no row's neighbour, and its own neighbours and distances are \code{NA}. All
+rows keep their numbers, and \code{assignments} may be \code{NA}.}
 
 \item{x}{A result of \code{neighbors_cuda()}.}
 }

@@ -31,7 +31,8 @@ radians.}
 \item{...}{Must be empty.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
-\code{"omit"} returns \code{NA} for such rows.}
+\code{"omit"} returns \code{NA} for such rows. Under the cosine metric, the same goes for a row of zeros.
+In \code{terra::predict()}, write \code{na.rm = TRUE} instead.}
 
 \item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
 the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.

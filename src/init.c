@@ -31,9 +31,8 @@ static const R_CallMethodDef entries[] = {
     // r/neighbours.h
     ENTRY(neighbours, 3),
     // r/source.h
-    ENTRY(complete_rows, 1),
+    ENTRY(usable_rows, 1),
     ENTRY(read_rows, 1),
-    ENTRY(read_cells, 1),
     // r/files.h
     ENTRY(file_layout, 2),
     // r/memory.h

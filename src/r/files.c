@@ -28,8 +28,6 @@ const ck_reader *ckr_file_reader(SEXP file, const int32_t *stored_columns) {
                       .missing = ckr_double_field(file, "missing"),
                       .is_mapped = ckr_flag_field(file, "is_mapped"),
                       .stamp.bytes = (int64_t)ckr_double_field(file, "bytes")};
-  if (stored_columns != NULL && !reader->layout.by_column)
-    Rf_error("internal error in cudakmeans: columns selected from a file stored by row");
   ck_file_start(reader);
   return &reader->reader;
 }

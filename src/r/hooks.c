@@ -61,10 +61,15 @@ static void draw_bar(double now) {
   UNPROTECT(4);
 }
 
-static SEXP poll_r(void *unused) {
+static SEXP check_interrupt(void *unused) {
   (void)unused;
   ckr_test_poll();
   R_CheckUserInterrupt();
+  return R_NilValue;
+}
+
+static SEXP poll_r(void *unused) {
+  (void)check_interrupt(unused);
   if (bar.state == BAR_UNASKED) {
     bar.due = bar.started + Rf_asReal(ckr_call("progress_delay", R_NilValue));
     bar.state = R_FINITE(bar.due) ? BAR_ON : BAR_OFF;
@@ -85,6 +90,10 @@ static int on_poll(void *guard) {
   return ckr_guarded(guard, poll_r, NULL);
 }
 
+static int on_poll_without_bar(void *guard) {
+  return ckr_guarded(guard, check_interrupt, NULL);
+}
+
 static int on_printed_pass(void *guard, int32_t pass, int64_t moved_rows) {
   pass_report report = {pass, moved_rows};
   return ckr_guarded(guard, print_pass, &report);
@@ -101,13 +110,23 @@ ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes) {
       .poll = on_poll, .pass = print_passes ? on_printed_pass : on_silent_pass, .context = guard};
 }
 
-void ckr_resume(const ckr_guard *guard) {
+ck_hooks ckr_hooks_without_bar(ckr_guard *guard) {
+  guard->leaves_bar = true;
+  return (ck_hooks){.poll = on_poll_without_bar, .context = guard};
+}
+
+static void clear_bar(void) {
   const int width = bar.width;
   bar = (progress_bar){.state = BAR_OFF};
   if (width > 0) {
     REprintf("\r%*s\r", width, "");
     R_FlushConsole();
   }
+}
+
+void ckr_resume(const ckr_guard *guard) {
+  if (!guard->leaves_bar)
+    clear_bar();
   if (guard->jumped)
     R_ContinueUnwind(guard->jump);
 }

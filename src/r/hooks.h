@@ -10,6 +10,7 @@
 typedef struct {
   SEXP jump; // from R_MakeUnwindCont, protected by the caller
   bool jumped;
+  bool leaves_bar; // the progress bar belongs to an enclosing call
 } ckr_guard;
 
 // Runs `action`, which may call R. Returns nonzero if R tried to jump, now or before.
@@ -17,6 +18,9 @@ int ckr_guarded(ckr_guard *guard, SEXP (*action)(void *), void *data);
 
 // Hooks that poll for interrupts, and either print each pass or show the progress bar.
 ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes);
+
+// Hooks that only check for an interrupt, for work in the middle of a call that may show the bar.
+ck_hooks ckr_hooks_without_bar(ckr_guard *guard);
 
 // Erases the progress bar, and does not return if a jump was caught. Call it once the back end is
 // closed.

@@ -16,10 +16,12 @@
 #include "r/resources.h"
 
 static ck_min_memory min_memory_of(SEXP job) {
-  enum { FIT, PREDICT, KNN, COPY };
-  static const char *const kinds[] = {
-      [FIT] = "fit", [PREDICT] = "predict", [KNN] = "knn", [COPY] = "copy", NULL};
+  enum { FIT, PREDICT, KNN, COPY, BYTES };
+  static const char *const kinds[] = {[FIT] = "fit",   [PREDICT] = "predict", [KNN] = "knn",
+                                      [COPY] = "copy", [BYTES] = "bytes",     NULL};
   const int32_t kind = ckr_choice_field(job, "kind", kinds);
+  if (kind == BYTES)
+    return (ck_min_memory){.results = ckr_double_field(job, "bytes")};
   const double rows = ckr_double_field(job, "rows");
   const double columns = ckr_double_field(job, "columns");
   if (kind == COPY)

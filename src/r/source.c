@@ -5,7 +5,6 @@
 #include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
-#include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/io/load.h"
 #include "core/io/nonfinite.h"
@@ -19,6 +18,8 @@
 #include "r/lists.h"
 #include "r/r_api.h"
 #include "r/r_reader.h"
+
+#include <string.h>
 
 static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   SEXP blocks = ckr_field(part, "blocks");
@@ -112,8 +113,8 @@ typedef struct {
   ck_error error;
 } host_pass;
 
-static ck_status begin_pass(host_pass *pass) {
-  pass->hooks = ckr_hooks(&pass->guard, false);
+static ck_status begin_pass(host_pass *pass, bool shows_bar) {
+  pass->hooks = shows_bar ? ckr_hooks(&pass->guard, false) : ckr_hooks_without_bar(&pass->guard);
   const ckr_device device = {.threads = 1};
   CK_TRY(ckr_open_backend(device, &pass->backend, &pass->error));
   pass->backend->hooks = &pass->hooks;
@@ -127,40 +128,79 @@ static SEXP end_pass(host_pass *pass, ck_status status, SEXP result) {
   return status == CK_OK ? result : ckr_failure(status, &pass->error);
 }
 
-SEXP ckr_complete_rows(SEXP source) {
-  const ck_source rows = ckr_source(source);
-  SEXP kept = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)rows.rows));
+typedef struct {
+  SEXPTYPE type;
+  R_xlen_t length;
+} vector_request;
+
+static SEXP allocate(void *data) {
+  const vector_request *request = data;
+  return Rf_allocVector(request->type, request->length);
+}
+
+// Replaces R's error for a failed allocation, which has no class.
+static SEXP refuse_vector(SEXP condition, void *data) {
+  (void)condition;
+  const vector_request *request = data;
+  const size_t cell = request->type == REALSXP ? sizeof(double) : sizeof(int);
+  ck_error error = {0};
+  const ck_status status = ck_fail(
+      &error, CK_ERROR_MEMORY,
+      "Reading these rows takes %.1f GB, which R cannot allocate. Use fewer rows at a time.",
+      (double)request->length * (double)cell / 1e9);
+  return ckr_failure(status, &error);
+}
+
+// A vector of integers or doubles, or a failure if R cannot allocate it.
+static SEXP vector_or_failure(SEXPTYPE type, int64_t length) {
+  vector_request request = {type, (R_xlen_t)length};
+  return R_tryCatchError(allocate, &request, refuse_vector, &request);
+}
+
+static SEXP first_integers(SEXP integers, int64_t count) {
+  SEXP first = vector_or_failure(INTSXP, count);
+  if (TYPEOF(first) == INTSXP && count > 0)
+    memcpy(INTEGER(first), INTEGER_RO(integers), (size_t)count * sizeof(int));
+  return first;
+}
+
+SEXP ckr_usable_rows(SEXP input) {
+  const ck_source rows = ckr_source(ckr_field(input, "source"));
+  SEXP kept = vector_or_failure(INTSXP, rows.rows);
+  if (TYPEOF(kept) != INTSXP)
+    return kept;
+  PROTECT(kept);
   host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
+  const ck_input described = ckr_read_input(input, &rows, &pass.guard);
   int64_t count = 0;
-  ck_status status = begin_pass(&pass);
+  ck_status status = begin_pass(&pass, true);
   if (status == CK_OK)
-    status = ck_complete_rows(pass.backend, &rows, INTEGER(kept), &count);
+    status = ck_usable_rows(pass.backend, &described, INTEGER(kept), &count);
   SEXP result = end_pass(&pass, status, kept);
   if (status == CK_OK)
-    result = count == rows.rows ? R_NilValue : Rf_xlengthgets(kept, (R_xlen_t)count);
+    result = count == rows.rows ? R_NilValue : first_integers(kept, count);
   UNPROTECT(2);
   return result;
 }
 
 SEXP ckr_read_rows(SEXP source) {
-  const ck_source rows = ckr_source(source);
-  SEXP cells = PROTECT(Rf_allocMatrix(REALSXP, rows.columns, (int)rows.rows));
-  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
-  ck_status status = begin_pass(&pass);
-  if (status == CK_OK)
-    status = ck_load_rows(pass.backend, &rows, ck_doubles(REAL(cells), rows.rows, rows.columns));
-  SEXP result = end_pass(&pass, status, cells);
-  UNPROTECT(2);
-  return result;
-}
-
-SEXP ckr_read_cells(SEXP source) {
   const double *span = ckr_doubles_field(source, "span"); // NULL, or a first row and a count
   const ck_source all = ckr_source(source);
   const ck_source rows =
       span == NULL ? all : ck_source_slice(&all, (int64_t)span[0], (int64_t)span[1]);
-  SEXP cells = PROTECT(Rf_allocVector(REALSXP, (R_xlen_t)(rows.rows * rows.columns)));
-  ck_source_read(&rows, 0, rows.rows, 0, rows.columns, REAL(cells), 1, rows.rows);
-  UNPROTECT(1);
-  return cells;
+  SEXP cells = vector_or_failure(REALSXP, rows.rows * rows.columns);
+  if (TYPEOF(cells) != REALSXP)
+    return cells;
+  PROTECT(cells);
+  SEXP dim = PROTECT(Rf_allocVector(INTSXP, 2));
+  INTEGER(dim)[0] = (int)rows.rows;
+  INTEGER(dim)[1] = rows.columns;
+  Rf_setAttrib(cells, R_DimSymbol, dim);
+  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
+  ck_status status = begin_pass(&pass, ckr_flag_field(source, "shows_bar"));
+  if (status == CK_OK)
+    status = ck_read_by_column(pass.backend, &rows, REAL(cells));
+  SEXP result = end_pass(&pass, status, cells);
+  UNPROTECT(3);
+  return result;
 }

@@ -13,13 +13,11 @@ ck_source ckr_source(SEXP source);
 // The rows together with the weights, metric and precision in `input`, and hooks under `guard`.
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard);
 
-// Entry point: the rows without NA, NaN or Inf, from 0; NULL if that is all rows; or a failure.
-SEXP ckr_complete_rows(SEXP source);
+// Entry point: the rows of `input` that ck_usable_rows() keeps, from 0; NULL if that is all rows;
+// or a failure.
+SEXP ckr_usable_rows(SEXP input);
 
-// Entry point: the rows in use, as the columns of a matrix of doubles, or a failure.
+// Entry point: the rows in use, or the `span` of them, as a matrix of doubles; or a failure.
 SEXP ckr_read_rows(SEXP source);
-
-// Entry point: all cells as doubles, by column. Every part must be made of R's own vectors.
-SEXP ckr_read_cells(SEXP source);
 
 #endif

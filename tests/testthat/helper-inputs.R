@@ -43,7 +43,7 @@ small_counts <- function(rows, columns, seed = 1) {
 
 # Reads the rows in use through the native block reader.
 rows_through_reader <- function(source) {
-  t(.Call(C_read_rows, source))
+  .Call(C_read_rows, source)
 }
 
 # `x` has the values and names of `samples`, and may have NA.

@@ -164,7 +164,7 @@ test_that("a file that changes, shrinks or vanishes is named", {
     x$rows[...]
   })
   before <- .Call(C_live_blocks)
-  expect_identical(t(during(identity)), rbind(x, x))
+  expect_identical(during(identity), rbind(x, x))
   expect_refusal(during(unlink), name, "can no longer be read")
   expect_refusal(during(function(path) writeBin(npy_bytes(x[-1, ]), path)), name, "shorter")
   expect_refusal(during(function(path) Sys.setFileTime(path, Sys.time() - 60)), name, "has changed")

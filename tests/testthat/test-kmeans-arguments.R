@@ -65,7 +65,7 @@ test_that("a bad value is an error that names its argument", {
     average_distance = list(NA, "yes"),
     seed = list(1.5, NA, "1", 2^60, 1:2),
     device = list(-1, 0.5, NA, "0", 2^40),
-    verbosity = list(-1, 3, NA),
+    verbosity = list(-1, 0.5, NA),
     trace = list(-1, NA),
     iter.max = list(0, 2.5, Inf, NULL),
     nstart = list(0, NA),

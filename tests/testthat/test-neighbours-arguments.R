@@ -115,7 +115,7 @@ test_that("missing, unknown and reserved arguments are refused", {
   expect_refusal(knn_cuda(3, cars, query = cars), "`query` is not an argument of `knn_cuda()`")
   expect_refusal(neighbors_cuda(cars, 3, NULL, "L2", 0), "after `metric` must be named")
   expect_refusal(neighbors_cuda(cars, 3, metric = "manhattan"), "`metric`")
-  expect_refusal(neighbors_cuda(cars, 3, verbosity = 3), "`verbosity`")
+  expect_refusal(neighbors_cuda(cars, 3, verbosity = -1), "`verbosity`")
   expect_refusal(knn_cuda(3, cars, backend = "cpu", device = 1), "`device = 1`")
   expect_failure_of(knn_cuda(3, cars, device = 2^30), "no_device")
   expect_refusal(knn_cuda(3, cars, workers = 2), "`workers`")

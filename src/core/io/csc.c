@@ -64,3 +64,21 @@ void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *bad_co
       if (!isfinite(ck_as_held(type, values[iterator.at])))
         bad_columns[iterator.slot] = j;
 }
+
+void ck_csc_find_nonzero(const ck_piece *piece, ck_dtype type, bool *nonzero) {
+  const double *values = piece->part->compressed->values;
+  for (int32_t j = 0; j < piece->source.columns; j++)
+    for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);)
+      if (ck_as_held(type, values[iterator.at]) != 0)
+        nonzero[iterator.slot] = true;
+}
+
+int64_t ck_csc_entries(const ck_part *part, int32_t columns) {
+  const ck_piece piece = {.part = part};
+  int64_t entries = 0;
+  for (int32_t j = 0; j < columns; j++) {
+    const column_iterator iterator = iterate_column(&piece, j);
+    entries += iterator.end - iterator.at;
+  }
+  return entries;
+}

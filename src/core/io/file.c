@@ -5,6 +5,7 @@
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
@@ -19,10 +20,12 @@ enum {
   BUFFER_BYTES = 1 << 18,
   BUFFER_SLACK = 64, // for the length that precedes a row
   MAX_THREADS = 128,
-  CHUNK_COLUMNS = 8, // in a file stored by column: as doubles they fill a cache line
-  BATCH = 256,       // cells converted at a time
-  NEAR_BYTES = 4096, // a shorter gap between wanted rows costs less to read than to skip
-  RAGGED = -3        // a result besides those of disk.h: a row has the wrong length
+  CHUNK_COLUMNS = 8,        // in a file stored by column: as doubles they fill a cache line
+  BATCH = 256,              // cells converted at a time
+  NEAR_BYTES = 4096,        // a shorter gap between wanted rows costs less to read than to skip
+  NEAR_COLUMN_BYTES = 1024, // likewise if only some columns are wanted, so that little else is read
+  POLL_CHUNKS = 256,        // that each thread reads between two checks for an interrupt
+  RAGGED = -3               // a result besides those of disk.h: a row has the wrong length
 };
 
 typedef struct {
@@ -32,6 +35,7 @@ typedef struct {
   int handle;
   int64_t row_bytes;   // from a cell to the one below it
   int64_t buffer_rows; // how many of the file's rows of a chunk fit into a buffer
+  int64_t near_bytes;  // the longest gap that is read along with the cells around it
 } file_job;
 
 // Rows of the piece, and columns of the source.
@@ -40,7 +44,19 @@ typedef struct {
   int64_t end;
   int32_t column;
   int32_t columns;
+  // In a file stored by row, the stored columns from `left` to before `right` are read for them.
+  int64_t left;
+  int64_t right;
 } file_chunk;
+
+static int64_t stored_column(const ck_file *file, int32_t column) {
+  return file->stored_columns == NULL ? column : file->stored_columns[column];
+}
+
+// The number of columns in a file that is stored by row.
+static int64_t row_length(const ck_layout *layout) {
+  return (layout->step - layout->prefix) / layout->size;
+}
 
 #define WIDEN(type, number)                                                                        \
   CK_OMP(simd)                                                                                     \
@@ -119,16 +135,37 @@ static void to_host_order(const ck_layout *layout, unsigned char *raw, int64_t b
     }
 }
 
-// The end of the rows from `first` on that lie close enough together to be fetched in one read.
-static int64_t end_of_near(const file_job *job, int64_t first, int64_t end) {
+// The end of the rows from `first` on that lie close enough together to be fetched in one read, if
+// `width` bytes of each are wanted.
+static int64_t end_of_near(const file_job *job, int64_t first, int64_t end, int64_t width) {
   const int32_t *kept = job->piece->source.kept;
   if (kept == NULL)
-    return end;
+    return job->row_bytes - width <= job->near_bytes ? end : first + 1;
   int64_t i = first + 1;
   while (i < end && kept[i] - kept[first] < job->buffer_rows &&
-         (kept[i] - kept[i - 1] - 1) * job->row_bytes <= NEAR_BYTES)
+         (kept[i] - kept[i - 1]) * job->row_bytes - width <= job->near_bytes)
     i++;
   return i;
+}
+
+// The part of a chunk with the columns from `column` on that one read can fetch, if it starts at
+// the stored column `left`. It has no columns if the first is too far from there.
+static file_chunk near_columns(const file_job *job, file_chunk chunk, int32_t column,
+                               int64_t left) {
+  const int32_t *stored_columns = job->file->stored_columns;
+  const int32_t most = chunk.column + chunk.columns - column;
+  if (stored_columns == NULL)
+    return (file_chunk){chunk.first, chunk.end, column, most, left, left + most};
+  const int64_t size = job->file->layout.size;
+  file_chunk run = {chunk.first, chunk.end, column, 0, left, left};
+  for (; run.columns < most; run.columns++) {
+    const int64_t next = stored_columns[column + run.columns];
+    if (next < run.right || (next - run.right) * size > job->near_bytes ||
+        (next + 1 - left) * size > BUFFER_BYTES)
+      break;
+    run.right = next + 1;
+  }
+  return run;
 }
 
 // The end of the rows from `first` on that follow one another in the file.
@@ -140,35 +177,49 @@ static int64_t end_of_adjacent(const file_job *job, int64_t first, int64_t end) 
   return i;
 }
 
+// Converts the wanted cells of one row. `raw` starts at its stored column `run.left`.
+static void convert_row(const file_job *job, file_chunk run, const unsigned char *raw,
+                        int64_t row) {
+  const ck_file *file = job->file;
+  const int32_t together = run.right - run.left == run.columns ? run.columns : 1;
+  for (int32_t j = run.column; j < run.column + run.columns; j += together)
+    convert(job, raw + (stored_column(file, j) - run.left) * file->layout.size, together, row, j,
+            1);
+}
+
 static int read_by_row(const file_job *job, file_chunk run, unsigned char *buffer) {
   const ck_layout *layout = &job->file->layout;
   const int64_t top = ck_piece_row(job->piece, run.first);
   const int64_t last = (ck_piece_row(job->piece, run.end - 1) - top) * layout->step;
-  const int32_t prefix = run.column == 0 ? layout->prefix : 0;
-  const int64_t width = (int64_t)run.columns * layout->size;
-  const int64_t offset = layout->offset + top * layout->step + (int64_t)run.column * layout->size;
+  const int32_t prefix = run.left == 0 ? layout->prefix : 0;
+  const int64_t width = (run.right - run.left) * layout->size;
+  const int64_t offset = layout->offset + top * layout->step + run.left * layout->size;
   const int result = ck_disk_read(job->handle, offset - prefix, prefix + last + width, buffer);
   if (result != 0)
     return result;
   for (int64_t at = 0; prefix > 0 && at <= last; at += layout->step)
-    if (ck_little_endian(buffer + at, prefix) != job->host.columns)
+    if (ck_little_endian(buffer + at, prefix) != row_length(layout))
       return RAGGED;
   to_host_order(layout, buffer + prefix, last + width);
+  const bool whole_rows =
+      run.columns == job->host.columns && (int64_t)run.columns * layout->size == layout->step;
   for (int64_t i = run.first, end = 0; i < run.end; i = end) {
-    end = width == layout->step ? end_of_adjacent(job, i, run.end) : i + 1;
-    convert(job, buffer + prefix + (ck_piece_row(job->piece, i) - top) * layout->step,
-            (end - i) * run.columns, i, run.column, 1);
+    const unsigned char *raw = buffer + prefix + (ck_piece_row(job->piece, i) - top) * layout->step;
+    end = whole_rows ? end_of_adjacent(job, i, run.end) : i + 1;
+    if (whole_rows)
+      convert(job, raw, (end - i) * run.columns, i, 0, 1);
+    else
+      convert_row(job, run, raw, i);
   }
   return 0;
 }
 
 static int read_by_column(const file_job *job, file_chunk run, unsigned char *buffer) {
   const ck_layout *layout = &job->file->layout;
-  const int32_t *stored_columns = job->file->stored_columns;
   const int64_t top = ck_piece_row(job->piece, run.first);
   const int64_t bytes = (ck_piece_row(job->piece, run.end - 1) - top + 1) * layout->size;
   for (int32_t j = 0; j < run.columns; j++) {
-    const int64_t stored = stored_columns == NULL ? run.column + j : stored_columns[run.column + j];
+    const int64_t stored = stored_column(job->file, run.column + j);
     const int64_t offset = layout->offset + stored * layout->step + top * layout->size;
     const int result = ck_disk_read(job->handle, offset, bytes, buffer + j * bytes);
     if (result != 0)
@@ -184,17 +235,37 @@ static int read_by_column(const file_job *job, file_chunk run, unsigned char *bu
   return 0;
 }
 
-static int read_chunk(const file_job *job, file_chunk chunk, unsigned char *buffer) {
+static int read_near_rows(const file_job *job, file_chunk chunk, unsigned char *buffer) {
+  const ck_layout *layout = &job->file->layout;
+  const int64_t width = (layout->by_column ? 1 : chunk.right - chunk.left) * layout->size;
   int result = 0;
   for (file_chunk run = chunk; run.first < chunk.end && result == 0; run.first = run.end) {
-    run.end = end_of_near(job, run.first, chunk.end);
-    result = job->file->layout.by_column ? read_by_column(job, run, buffer)
-                                         : read_by_row(job, run, buffer);
+    run.end = end_of_near(job, run.first, chunk.end, width);
+    result = layout->by_column ? read_by_column(job, run, buffer) : read_by_row(job, run, buffer);
   }
   return result;
 }
 
-static int read_chunks(const file_job *job, int32_t threads, unsigned char *buffers) {
+// If rows are preceded by their lengths, a read starts there to check them, whatever is wanted.
+static int read_chunk(const file_job *job, file_chunk chunk, unsigned char *buffer) {
+  const ck_file *file = job->file;
+  if (file->layout.by_column)
+    return read_near_rows(job, chunk, buffer);
+  bool checks_lengths = chunk.column == 0 && file->layout.prefix > 0;
+  int result = 0;
+  for (int32_t column = chunk.column; column < chunk.column + chunk.columns && result == 0;) {
+    const file_chunk run =
+        near_columns(job, chunk, column, checks_lengths ? 0 : stored_column(file, column));
+    result = read_near_rows(job, run, buffer);
+    column += run.columns;
+    checks_lengths = false;
+  }
+  return result;
+}
+
+// Fails only for an interrupt. A read that went wrong is reported in *result.
+static ck_status read_chunks(ck_backend *backend, const file_job *job, int32_t threads,
+                             unsigned char *buffers, int *result) {
   const ck_layout *layout = &job->file->layout;
   const int64_t rows = job->piece->source.rows;
   const int32_t columns = job->host.columns;
@@ -203,20 +274,26 @@ static int read_chunks(const file_job *job, int32_t threads, unsigned char *buff
   const int64_t height = ck_min(job->buffer_rows, ck_ceil_div(rows, ck_ceil_div(threads, across)));
   const int64_t chunks = ck_ceil_div(rows, height) * across;
   int results[MAX_THREADS] = {0};
-  CK_PARALLEL_DYNAMIC(threads)
-  for (int64_t t = 0; t < chunks; t++) {
-    const int64_t thread = ck_thread_index();
-    const int64_t first = t / across * height;
-    const int32_t column = (int32_t)(t % across) * width;
-    const file_chunk chunk = {first, ck_min(first + height, rows), column,
-                              (int32_t)ck_min(width, columns - column)};
-    if (results[thread] == 0)
-      results[thread] = read_chunk(job, chunk, buffers + thread * (BUFFER_BYTES + BUFFER_SLACK));
+  for (int64_t done = 0, end = 0; done < chunks && *result == 0; done = end) {
+    if (done > 0)
+      CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+    end = ck_min(chunks, done + (int64_t)POLL_CHUNKS * threads);
+    CK_PARALLEL_DYNAMIC(threads)
+    for (int64_t t = done; t < end; t++) {
+      const int64_t thread = ck_thread_index();
+      const int64_t first = t / across * height;
+      const int32_t column = (int32_t)(t % across) * width;
+      const file_chunk chunk = {.first = first,
+                                .end = ck_min(first + height, rows),
+                                .column = column,
+                                .columns = (int32_t)ck_min(width, columns - column)};
+      if (results[thread] == 0)
+        results[thread] = read_chunk(job, chunk, buffers + thread * (BUFFER_BYTES + BUFFER_SLACK));
+    }
+    for (int32_t thread = 0; thread < threads && *result == 0; thread++)
+      *result = results[thread];
   }
-  for (int32_t thread = 0; thread < threads; thread++)
-    if (results[thread] != 0)
-      return results[thread];
-  return 0;
+  return CK_OK;
 }
 
 static ck_status check_result(const ck_file *file, int result, ck_stamp now, ck_error *error) {
@@ -241,6 +318,8 @@ static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix
   job.row_bytes = layout->by_column ? layout->size : layout->step;
   job.buffer_rows =
       ck_max(1, BUFFER_BYTES / (layout->by_column ? CHUNK_COLUMNS : 1) / job.row_bytes);
+  job.near_bytes =
+      layout->by_column || host.columns == row_length(layout) ? NEAR_BYTES : NEAR_COLUMN_BYTES;
   const int32_t threads = ck_threads_for((int32_t)ck_min(backend->threads, MAX_THREADS),
                                          2.0 * (double)piece->source.rows * host.columns);
   ck_arena arena = {0};
@@ -248,12 +327,14 @@ static ck_status read_file(ck_backend *backend, const ck_piece *piece, ck_matrix
   CK_TRY(ck_arena_check(&arena, backend->error));
   ck_stamp now = {0};
   int result = ck_disk_open(file->path, &job.handle, &now);
+  ck_status status = CK_OK;
   if (result == 0) {
-    result = read_chunks(&job, threads, buffers);
+    status = read_chunks(backend, &job, threads, buffers, &result);
     result = result != 0 ? result : ck_disk_stamp(job.handle, &now);
     ck_disk_close(job.handle);
   }
   ck_arena_release(&arena);
+  CK_TRY(status);
   return check_result(file, result, now, backend->error);
 }
 

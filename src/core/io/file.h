@@ -13,7 +13,7 @@ typedef struct {
   const char *path;
   const char *label; // what messages call it
   ck_layout layout;  // its offset is that of the part's first row
-  // NULL, or the stored column for each of the source's. Only for a file stored by column.
+  // NULL, or the stored column for each of the source's. They are read fastest if they ascend.
   const int32_t *stored_columns;
   double missing; // the value that stands for NA, or NaN if none does
   bool is_mapped; // by another package, so its modification time says nothing

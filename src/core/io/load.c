@@ -78,9 +78,13 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
   return CK_OK;
 }
 
+static int64_t staging_rows(const ck_source *source) {
+  return ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
+}
+
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
                            ck_matrix *staging) {
-  const int64_t rows = ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
+  const int64_t rows = staging_rows(source);
   void *cells = ck_arena_alloc(&scope->host, rows * source->columns, (size_t)ck_dtype_size(type));
   *staging = (ck_matrix){.values = type == CK_DTYPE_DOUBLE ? cells : NULL,
                          .rows = rows,
@@ -88,6 +92,36 @@ ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype ty
                          .type = type,
                          .cells = cells};
   return ck_scope_check(scope);
+}
+
+static ck_status read_by_column(ck_scope *scope, const ck_source *source, double *cells) {
+  enum { TILE_ROWS = 64 }; // transposed at a time, so that they stay in the cache
+  ck_backend *backend = scope->backend;
+  ck_matrix staging = {0};
+  for (int64_t first = 0; first < source->rows;) {
+    const ck_piece piece = ck_piece_at(source, first, staging_rows(source));
+    const ck_source *block = &piece.source;
+    double *to = cells + first;
+    first += block->rows;
+    if (piece.part->columns != NULL) {
+      CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+      ck_source_read(block, 0, block->rows, 0, block->columns, to, 1, source->rows);
+      continue;
+    }
+    if (staging.cells == NULL)
+      CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &staging));
+    CK_TRY(ck_read_rows(backend, block, staging));
+    for (int64_t top = 0; top < block->rows; top += TILE_ROWS)
+      for (int32_t j = 0; j < block->columns; j++)
+        for (int64_t i = top; i < ck_min(top + TILE_ROWS, block->rows); i++)
+          to[j * source->rows + i] = staging.values[i * block->columns + j];
+  }
+  return CK_OK;
+}
+
+ck_status ck_read_by_column(ck_backend *backend, const ck_source *source, double *cells) {
+  ck_scope scope = ck_scope_open(backend);
+  return ck_scope_close(&scope, read_by_column(&scope, source, cells));
 }
 
 // The rows from `first` on that lie in the host's columns, through any number of parts.

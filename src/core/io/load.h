@@ -16,6 +16,9 @@ ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix m
 // The same for a matrix on the host. It polls only once, so give it one block of rows at a time.
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host);
 
+// Writes all rows to `cells` on the host, in column-major order.
+ck_status ck_read_by_column(ck_backend *backend, const ck_source *source, double *cells);
+
 // Allocates a matrix on the host for one block of the source's rows.
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
                            ck_matrix *staging);

@@ -1,4 +1,4 @@
-// Finds the cells of a source that are not finite.
+// Finds the cells of a source that are not finite, and the rows that `na = "omit"` keeps.
 #include "core/io/nonfinite.h"
 
 #include "core/backend/backend.h"
@@ -7,6 +7,7 @@
 #include "core/base/hooks.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/input.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/io/csc.h"
@@ -14,8 +15,9 @@
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
 
-// The rows of a sparse part to scan at a time. Only its entries are read, so it needs no staging.
-enum { SPARSE_ROWS = 1 << 16 };
+// The most rows of a sparse part to scan at a time, and about the most entries. Only its entries
+// are read, so it needs no staging.
+enum { SPARSE_ROWS = 1 << 16, SPARSE_ENTRIES = 1 << 24 };
 
 typedef struct {
   ck_backend *backend;
@@ -41,13 +43,20 @@ static int32_t first_nonfinite(const double *row, int32_t columns, ck_dtype type
   return -1;
 }
 
+static int64_t block_rows(const nonfinite_scan *scan, const ck_part *part) {
+  if (part->compressed == NULL)
+    return scan->staging.rows;
+  const int64_t per_row = 1 + ck_csc_entries(part, scan->source->columns) / part->rows;
+  return ck_min(SPARSE_ROWS, ck_ceil_div(SPARSE_ENTRIES, per_row));
+}
+
 static ck_status scan_block(nonfinite_scan *scan, int64_t first) {
   const ck_matrix staging = scan->staging;
-  const bool sparse = ck_source_part(scan->source, first)->compressed != NULL;
-  const ck_piece piece = ck_piece_at(scan->source, first, sparse ? SPARSE_ROWS : staging.rows);
+  const ck_part *part = ck_source_part(scan->source, first);
+  const ck_piece piece = ck_piece_at(scan->source, first, block_rows(scan, part));
   const int64_t rows = piece.source.rows;
   scan->block = piece.source;
-  if (sparse) {
+  if (part->compressed != NULL) {
     memset(scan->bad_columns, -1, (size_t)rows * sizeof *scan->bad_columns);
     ck_csc_find_nonfinite(&piece, scan->type, scan->bad_columns);
     return ck_poll_hooks(scan->backend->hooks, scan->backend->error);
@@ -93,22 +102,41 @@ ck_status ck_fail_nonfinite(ck_backend *backend, const ck_source *source, ck_dty
   return ck_scope_close(&scope, fail_for_first_cell(&scope, source, type));
 }
 
-static ck_status complete_rows(ck_scope *scope, const ck_source *source, int32_t *kept,
-                               int64_t *count) {
+// For each row last scanned, finds whether any cell is not 0 after rounding to `type`.
+static void find_nonzero(const nonfinite_scan *scan, ck_dtype type, bool *nonzero) {
+  const ck_piece piece = ck_piece_at(&scan->block, 0, scan->block.rows);
+  const ck_matrix *staging = &scan->staging;
+  memset(nonzero, 0, (size_t)scan->block.rows * sizeof *nonzero);
+  if (piece.part->compressed != NULL) {
+    ck_csc_find_nonzero(&piece, type, nonzero);
+    return;
+  }
+  for (int64_t i = 0; i < scan->block.rows; i++)
+    for (int32_t j = 0; j < staging->columns && !nonzero[i]; j++)
+      nonzero[i] = ck_as_held(type, staging->values[i * staging->columns + j]) != 0;
+}
+
+static ck_status usable_rows(ck_scope *scope, const ck_input *input, int32_t *kept,
+                             int64_t *count) {
+  const bool needs_direction = input->metric == CK_METRIC_COSINE;
   nonfinite_scan scan;
   *count = 0;
-  CK_TRY(open_scan(scope, source, CK_DTYPE_DOUBLE, &scan));
-  for (int64_t first = 0; first < source->rows; first += scan.block.rows) {
+  CK_TRY(open_scan(scope, input->source, CK_DTYPE_DOUBLE, &scan));
+  bool *nonzero = CK_ALLOC_HOST(scope, bool, ck_max(scan.staging.rows, SPARSE_ROWS));
+  CK_TRY(ck_scope_check(scope));
+  for (int64_t first = 0; first < input->source->rows; first += scan.block.rows) {
     CK_TRY(scan_block(&scan, first));
+    if (needs_direction)
+      find_nonzero(&scan, input->precision, nonzero);
     for (int64_t i = 0; i < scan.block.rows; i++)
-      if (scan.bad_columns[i] < 0)
+      if (scan.bad_columns[i] < 0 && (!needs_direction || nonzero[i]))
         kept[(*count)++] = (int32_t)ck_source_original_row(&scan.block, i);
   }
   return CK_OK;
 }
 
-ck_status ck_complete_rows(ck_backend *backend, const ck_source *source, int32_t *kept,
-                           int64_t *count) {
+ck_status ck_usable_rows(ck_backend *backend, const ck_input *input, int32_t *kept,
+                         int64_t *count) {
   ck_scope scope = ck_scope_open(backend);
-  return ck_scope_close(&scope, complete_rows(&scope, source, kept, count));
+  return ck_scope_close(&scope, usable_rows(&scope, input, kept, count));
 }

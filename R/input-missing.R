@@ -1,0 +1,107 @@
+# The argument `na`: leaving out the rows that cannot be used, or saying where the first one is.
+
+check_na <- function(na) {
+  check_choice(na, "na", c("error", "omit"))
+}
+
+# Applies `na`. Under "error" the native code finds a bad cell when it has loaded all rows. That
+# takes long for a large source, so its first rows are checked here.
+handle_na <- function(source, na, metric = "L2", precision = "double") {
+  if (check_na(na) == "omit" && source$rows > 0) {
+    require_host_memory(
+      8 * source$rows,
+      paste0("`na = \"omit\"` lists the ", whole(source$rows), " rows of `", source$arg, "` in"),
+      "Use fewer rows at a time"
+    )
+    source$kept <- usable_rows(source, metric, precision)
+  } else if (is_large(source) && is.null(source$parts[[1L]]$array)) {
+    count <- min(ceiling(2^16 / source$columns), source$parts[[1L]]$rows)
+    bad <- which(!is.finite(t(source_rows(source, seq_len(count)))), arr.ind = TRUE)
+    if (nrow(bad) > 0L) {
+      abort_not_finite(source, bad[[1L, 2L]], bad[[1L, 1L]])
+    }
+  }
+  source
+}
+
+# The rows, from 0, that have no NA, NaN or Inf, and under cosine are not all zeros once they are
+# rounded to `precision`. NULL if that is all rows.
+usable_rows <- function(source, metric, precision) {
+  scan <- function(source) {
+    or_abort(.Call(C_usable_rows, list(source = source, metric = metric, precision = precision)))
+  }
+  if (!has_array(source)) {
+    return(scan(source))
+  }
+  usable <- unlist(lapply(source$parts, function(part) {
+    if (!is.null(part$array)) {
+      return(usable_array_rows(part$array, metric, precision))
+    }
+    kept <- scan(list(parts = list(part), columns = source$columns))
+    if (is.null(kept)) rep.int(TRUE, part$rows) else replace(logical(part$rows), kept + 1L, TRUE)
+  }))
+  if (!all(usable)) which(usable) - 1L
+}
+
+# The rows that `na = "omit"` leaves out, for a message.
+omitted_rows <- function(metric) {
+  if (metric == "cos") "incomplete rows and rows of zeros" else "incomplete rows"
+}
+
+check_rows_left <- function(source, metric) {
+  if (rows_in_use(source) > 0) {
+    return(invisible())
+  }
+  suspects <- which(!is.finite(source_rows(source, 1L)))
+  suspects <- suspects[seq_len(min(length(suspects), 8L))]
+  problems <- unlist(lapply(suspects, column_problem, source = source))
+  abort_argument(
+    "Every row of `", source$arg, "` has NA, NaN or Inf, ", if (metric == "cos") "or only zeros, ",
+    "so `na = \"omit\"` leaves none.",
+    if (length(problems) > 0L) paste(" They are", problems[1L])
+  )
+}
+
+# The error for a cell that is not finite. It says so if the whole column or row is like that.
+abort_not_finite <- function(source, row, column) {
+  where <- if (row == 1L && source$arg == "samples") column_problem(source, column)
+  if (is.null(where) && source$columns > 1L && !any(is.finite(source_rows(source, row)))) {
+    where <- paste0(
+      "in every column of ", name_row(source, row), ". Remove it", omit_advice(source)
+    )
+  }
+  if (is.null(where)) {
+    abort_cell(source, row, column, paste0("Replace it, remove that row", omit_advice(source)))
+  }
+  abort_argument(
+    "`", source$arg, "` has NA, NaN or Inf ", where,
+    fields = list(row = row, column = given_column(source, column))
+  )
+}
+
+# terra::predict() takes `na` for its own `na.rm`, and does not pass it on.
+omit_advice <- function(source) {
+  paste0(
+    ", or leave such rows out with `na = \"omit\"`.",
+    if (source$arg == "newdata") " In `terra::predict()`, write `na.rm = TRUE` instead."
+  )
+}
+
+# The end of a message about a column without any finite value, or NULL if it has one. Of a long
+# column only a sample is read, so that the error comes quickly.
+column_problem <- function(source, column) {
+  if (source$rows == 1 || source$columns == 1L) {
+    return(NULL)
+  }
+  in_memory <- vapply(source$parts, function(part) is.null(part$file) && is.null(part$object), NA)
+  count <- min(source$rows, if (all(in_memory)) 2^20 else 2^12)
+  cells <- source_rows(keep_columns(source, column), round(seq(1, source$rows, length.out = count)))
+  if (any(is.finite(cells))) {
+    return(NULL)
+  }
+  paste0(
+    if (count == source$rows) "in every row" else paste("in all", whole(count), "sampled rows"),
+    " of ", name_column(source, column), ". Leave that column out.",
+    if (all(is.nan(cells))) " `scale()` makes NaN of a column whose values are all equal."
+  )
+}
