@@ -13,7 +13,6 @@ typedef struct {
   ck_backend base;
   ck_arena self; // holds this struct
   const ck_kernel *kernel;
-  double queries_per_second; // in the last block of a search for neighbours
 } ck_cpu;
 
 static inline const ck_kernel *ck_cpu_kernel(const ck_backend *backend) {

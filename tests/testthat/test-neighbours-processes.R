@@ -87,3 +87,15 @@ test_backends("forked children find the parent's neighbours, on the CPU", {
   nn$backend <- "cpu"
   expect_identical(children, list(nn, nn))
 })
+
+test_that("a search for very many neighbours polls within one batch of queries on the CPU", {
+  local_backend("cpu")
+  x <- noise(70000, 2)
+  search <- function(k) neighbors_cuda(x, k, x[1:32, ], threads = 1)
+  few <- with_failpoint("poll", 0L, 0L, search(1))
+  many <- with_failpoint("poll", 0L, 0L, search(60000))
+  expect_gt(many$seen, few$seen + 3)
+  for (query in c(1, 32)) {
+    expect_identical(many$value$index[query, ], order(colSums((t(x) - x[query, ])^2))[1:60000])
+  }
+})

@@ -58,12 +58,17 @@ CK_SHARED void ck_write_neighbour(const ck_knn_args *knn, int64_t row, int64_t r
     knn->distances[cell] = knn->squared ? pair.distance : ck_scale(sqrt(pair.distance), knn->shift);
 }
 
-// Empties a query's heap into the result, farthest neighbour first.
-CK_SHARED void ck_write_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap) {
-  for (int32_t rank = knn->k - 1; rank >= 0; rank--) {
+// Moves pairs from a query's heap of `size` to the result, farthest first, until `keep` are left.
+CK_SHARED void ck_drain_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap, int32_t size,
+                             int32_t keep) {
+  for (int32_t rank = size - 1; rank >= keep; rank--) {
     ck_write_neighbour(knn, row, rank, heap[0]);
     ck_heap_replace(heap, rank, heap[rank]);
   }
+}
+
+CK_SHARED void ck_write_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap) {
+  ck_drain_heap(knn, row, heap, knn->k, 0);
 }
 
 #endif
