@@ -11,6 +11,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/shard/workload.h"
 
 // The origin is the median of this many rows, which outliers do not affect. Its sampling error adds
 // about 2.5% to a row's squared norm.
@@ -21,8 +22,8 @@ enum { SAMPLE = 63 };
 // reference distance stays negligible in the frame's units.
 enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
 
-// Scaling down for one huge value can take the differences between the other rows below this power
-// of two. Their squares would then keep too few bits, so such input is refused.
+// Scaling for one huge value can leave the differences that a job compares below this power of
+// two. Their squares would then keep too few bits, so such input is refused.
 enum { MIN_TYPICAL_HIGH = -520 };
 
 static double median(double *values, int32_t count) {
@@ -59,20 +60,60 @@ static ck_status too_wide(const ck_dataset *data) {
       floor((CK_SAFE_HIGH - data->shift) * 0.30103));
 }
 
-static ck_status choose(ck_scope *scope, ck_shard_set *shards, double *medians, ck_frame *frame) {
+// Copies up to SAMPLE of the first `all` rows to the host, and gives their number.
+static ck_status sample_rows(ck_scope *scope, ck_shard_set *shards, int64_t all, double *sample,
+                             int32_t *count) {
+  *count = (int32_t)ck_min(SAMPLE, all);
+  const int64_t cells = (int64_t)*count * shards->root.matrix.columns;
+  double *gathered = CK_ALLOC(scope, double, cells);
+  CK_TRY(ck_scope_check(scope));
+  int32_t rows[SAMPLE] = {0};
+  ck_sample_rows(all, *count, 0, rows);
+  CK_TRY(ck_gather_rows(shards, rows, *count, gathered));
+  return ck_download(&shards->root, sample, gathered, CK_BYTES(sample, cells));
+}
+
+static int32_t sample_centres(const ck_dataset *data, const double *by_column, int64_t k,
+                              double *sample) {
+  const int32_t count = (int32_t)ck_min(SAMPLE, k);
+  const int64_t columns = data->matrix.columns;
+  int32_t picks[SAMPLE] = {0};
+  ck_sample_rows(k, count, 0, picks);
+  for (int32_t i = 0; i < count; i++)
+    for (int64_t j = 0; j < columns; j++)
+      sample[i * columns + j] = ck_scale(by_column[j * k + picks[i]], data->shift);
+  return count;
+}
+
+static bool too_small(int32_t typical) {
+  return typical < MIN_TYPICAL_HIGH && typical > -CK_NO_BITS;
+}
+
+// Called if the rows lie too close together. That does no harm if they are compared only with fixed
+// centres, or with a search's samples, and those lie farther from them.
+static ck_status check_targets(ck_scope *scope, ck_shard_set *shards, const ck_workload *workload,
+                               const double *given, const double *origin) {
+  const ck_dataset *data = &shards->root;
+  if (workload->fits)
+    return too_wide(data);
+  double *sample = CK_ALLOC_HOST(scope, double, (int64_t)SAMPLE * data->matrix.columns);
+  CK_TRY(ck_scope_check(scope));
+  int32_t count = 0;
+  if (given != NULL)
+    count = sample_centres(data, given, workload->k, sample);
+  else
+    CK_TRY(sample_rows(scope, shards, workload->samples, sample, &count));
+  return too_small(typical_high(data, sample, count, origin)) ? too_wide(data) : CK_OK;
+}
+
+static ck_status choose(ck_scope *scope, ck_shard_set *shards, const ck_workload *workload,
+                        const double *given, double *medians, ck_frame *frame) {
   const ck_dataset *data = &shards->root;
   const int64_t columns = data->matrix.columns;
-  const int32_t count = (int32_t)ck_min(SAMPLE, data->matrix.rows);
-  const int64_t cells = count * columns;
-  double *gathered = CK_ALLOC(scope, double, cells);
-  double *sample = CK_ALLOC_HOST(scope, double, cells);
+  double *sample = CK_ALLOC_HOST(scope, double, ck_min(SAMPLE, data->matrix.rows) * columns);
   CK_TRY(ck_scope_check(scope));
-
-  int32_t rows[SAMPLE] = {0};
-  ck_sample_rows(data->matrix.rows, count, 0, rows);
-  CK_TRY(ck_gather_rows(shards, rows, count, gathered));
-  CK_TRY(ck_download(data, sample, gathered, CK_BYTES(sample, cells)));
-
+  int32_t count = 0;
+  CK_TRY(sample_rows(scope, shards, data->matrix.rows, sample, &count));
   for (int64_t j = 0; j < columns; j++) {
     double column[SAMPLE] = {0};
     for (int32_t i = 0; i < count; i++)
@@ -80,14 +121,15 @@ static ck_status choose(ck_scope *scope, ck_shard_set *shards, double *medians, 
     medians[j] = median(column, count);
   }
   const int32_t typical = typical_high(data, sample, count, medians);
-  if (data->shift != 0 && typical < MIN_TYPICAL_HIGH && typical > -CK_NO_BITS)
-    return too_wide(data);
+  if (data->shift != 0 && too_small(typical))
+    CK_TRY(check_targets(scope, shards, workload, given, medians));
   const int32_t shift = TYPICAL_HIGH - typical;
   *frame = (ck_frame){medians, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
   return CK_OK;
 }
 
-ck_status ck_choose_frame(ck_shard_set *shards, double *origin, ck_frame *frame) {
+ck_status ck_choose_frame(ck_shard_set *shards, const ck_workload *workload, const double *given,
+                          double *origin, ck_frame *frame) {
   ck_scope scope = ck_scope_open(shards->root.backend);
-  return ck_scope_close(&scope, choose(&scope, shards, origin, frame));
+  return ck_scope_close(&scope, choose(&scope, shards, workload, given, origin, frame));
 }

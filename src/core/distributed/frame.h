@@ -5,8 +5,12 @@
 #include "core/base/status.h"
 #include "core/distributed/shard_set.h"
 #include "core/math/error_bound.h"
+#include "core/shard/workload.h"
 
 // Chooses it from a sample of the rows. The frame's origin is written to `origin`, on the host.
-ck_status ck_choose_frame(ck_shard_set *shards, double *origin, ck_frame *frame);
+// It refuses rows that scaling has left too close together. `given` is as in
+// ck_shard_set_load().
+ck_status ck_choose_frame(ck_shard_set *shards, const ck_workload *workload, const double *given,
+                          double *origin, ck_frame *frame);
 
 #endif

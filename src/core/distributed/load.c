@@ -89,7 +89,7 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   root->weighted = input->weights != NULL;
   root->weight_range =
       root->weighted ? range_of_all(shards, input->weights, root->matrix.rows) : ck_range_of(1);
-  CK_TRY(ck_choose_frame(shards, origin, &root->frame));
+  CK_TRY(ck_choose_frame(shards, workload, given, origin, &root->frame));
   const ck_task task = {.kind = CK_TASK_PREPARE,
                         .prepare = {root->ranges, root->weight_range, root->frame}};
   return ck_broadcast_task(shards, task);
