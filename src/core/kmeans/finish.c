@@ -4,6 +4,7 @@
 #include "core/kmeans/finish.h"
 
 #include "core/backend/scope.h"
+#include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
@@ -29,40 +30,40 @@ enum {
   // Rounding errors can make rounds undo each other, so even a small job has a limit.
   MAX_ROUNDS = 1000,
   // Rounds stop this many passes before a limit, which is usually enough to reach a fixed point.
-  SETTLING_PASSES = 4
+  RESERVED_PASSES = 4
 };
 
 // What finishing may still spend.
 typedef struct {
   int64_t updates; // of the centres, by `max_updates`
   int64_t work;    // in passes
-} allowance;
+} budget;
 
-static allowance allowance_of(const ck_model *model) {
+static budget budget_of(const ck_model *model) {
   const ck_matrix *matrix = &model->data->matrix;
   const double size = (double)matrix->rows * (matrix->columns + 10) * (model->k + 50);
   const bool limited = size > LARGE_JOB && model->params->finish != CK_FINISH_LLOYD_UNLIMITED;
-  return (allowance){model->max_updates - (model->passes - 1),
-                     limited ? (int64_t)ceil(EXTRA_SHARE * ck_all_passes(model)) : INT64_MAX};
+  return (budget){model->max_updates - (model->passes - 1),
+                  limited ? (int64_t)ceil(EXTRA_SHARE * ck_all_passes(model)) : INT64_MAX};
 }
 
-static bool allows(allowance left, int64_t passes) {
+static bool allows(budget left, int64_t passes) {
   return left.updates >= passes && left.work >= passes;
 }
 
-static ck_ending limit_reached(allowance left, int64_t passes) {
+static ck_ending limit_reached(budget left, int64_t passes) {
   return left.updates < passes ? CK_ENDED_FINISHING_AT_MAX_UPDATES
                                : CK_ENDED_FINISHING_AT_WORK_LIMIT;
 }
 
-static ck_status run_pass(ck_model *model, allowance *left, ck_stage stage, double started) {
+static ck_status run_pass(ck_model *model, budget *left, ck_stage stage, double started) {
   left->updates--;
   left->work--;
   model->finishing_passes += model->finishing_passes < INT32_MAX;
   return ck_run_pass(model, stage, started);
 }
 
-static ck_status run_to_fixed_point(ck_model *model, allowance *left) {
+static ck_status run_to_fixed_point(ck_model *model, budget *left) {
   while (!ck_moved_nothing(model) && allows(*left, 1)) {
     const double started = ck_seconds();
     CK_TRY(ck_move_centres(model));
@@ -73,16 +74,16 @@ static ck_status run_to_fixed_point(ck_model *model, allowance *left) {
 }
 
 // Each turn of the loop keeps one pass in reserve, for the return to `fixed_centres`.
-static ck_status move_single_rows(ck_scope *scope, ck_model *model, allowance *left) {
+static ck_status move_single_rows(ck_scope *scope, ck_model *model, budget *left) {
   double *fixed_centres = CK_ALLOC(scope, double, (int64_t)model->k * model->data->matrix.columns);
   CK_TRY(ck_scope_check(scope));
-  ck_hartigan state = {0};
+  double margin = CK_FIRST_MOVE_MARGIN;
   bool at_fixed_point = true;
-  const int64_t settling = ck_min(SETTLING_PASSES, left->updates / 2);
+  const int64_t reserved = ck_min(RESERVED_PASSES, left->updates / 2);
   for (int64_t rounds = 0;; rounds++) {
     const bool has_round = rounds < MAX_ROUNDS &&
-                           left->work >= ROUND_PASSES + 2 + SETTLING_PASSES &&
-                           (at_fixed_point || left->updates > settling + 1);
+                           left->work >= ROUND_PASSES + 2 + RESERVED_PASSES &&
+                           (at_fixed_point || left->updates > reserved + 1);
     const bool has_pass = allows(*left, 2);
     model->ending = limit_reached(*left, 2);
     if (at_fixed_point ? !has_round : !has_pass)
@@ -93,7 +94,7 @@ static ck_status move_single_rows(ck_scope *scope, ck_model *model, allowance *l
     bool moved = false;
     if (has_round) {
       left->work -= ROUND_PASSES;
-      CK_TRY(ck_move_single_rows(model, &state, &moved));
+      CK_TRY(ck_move_single_rows(model, &margin, &moved));
     }
     if (at_fixed_point && !(moved && has_pass)) {
       model->ending = moved ? model->ending : CK_ENDED_WITHOUT_MOVES;
@@ -114,7 +115,7 @@ static ck_status move_single_rows(ck_scope *scope, ck_model *model, allowance *l
 }
 
 ck_status ck_finish(ck_model *model) {
-  allowance left = allowance_of(model);
+  budget left = budget_of(model);
   CK_TRY(run_to_fixed_point(model, &left));
   model->moved_share = ck_moved_share(model);
   if (model->ending != CK_ENDED_AT_FIXED_POINT || model->params->finish != CK_FINISH_HARTIGAN ||

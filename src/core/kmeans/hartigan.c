@@ -24,9 +24,7 @@
 // The most times that a round goes through its rows.
 enum { MAX_SCANS = 64 };
 
-// Rows whose ratio exceeds 1 by less than a margin may come to gain as the means move. The margin
-// adapts from round to round, so that about as many rows are found as a round takes.
-#define FIRST_MARGIN 0x1p-6
+// The margin adapts within these limits, so that about as many rows are found as a round takes.
 #define MIN_MARGIN 0x1p-20
 #define MAX_MARGIN 0x1p-1
 
@@ -151,8 +149,7 @@ static ck_status fetch_candidates(ck_scope *scope, const ck_model *model, const 
   return ck_download(data, state->rows, at_root, CK_BYTES(at_root, cells));
 }
 
-static ck_status run_round(ck_scope *scope, const ck_model *model, ck_hartigan *adaptive,
-                           bool *moved) {
+static ck_status run_round(ck_scope *scope, const ck_model *model, double *margin, bool *moved) {
   const ck_dataset *data = model->data;
   const int32_t k = model->k;
   const int32_t weight_shift = -data->weight_range.high;
@@ -165,21 +162,19 @@ static ck_status run_round(ck_scope *scope, const ck_model *model, ck_hartigan *
     state.peak_weights[c] = state.cluster_weights[c] =
         ck_scale(weight.head, weight.exponent + weight_shift);
   }
-  const double margin = adaptive->max_ratio == 0 ? FIRST_MARGIN : adaptive->max_ratio - 1;
   const ck_find_moves_task search = {.model = model->number,
                                      .centres = ck_root_centres(model->shards, model->centres, k),
                                      .cluster_weights = state.cluster_weights,
                                      .weight_shift = weight_shift,
-                                     .max_ratio = 1 + margin,
+                                     .max_ratio = 1 + *margin,
                                      .capacity =
                                          ck_move_capacity(data->matrix.rows, state.columns, k)};
   const ck_move *found = NULL;
   CK_TRY(ck_find_moves(model->shards, search, &found, &state.count));
   if (state.count == 0 || !ck_move_gains(found[0].ratio))
     return CK_OK;
-  adaptive->max_ratio = state.count < search.capacity
-                            ? 1 + fmin(2 * margin, MAX_MARGIN)
-                            : fmax(found[state.count - 1].ratio, 1 + MIN_MARGIN);
+  *margin = state.count < search.capacity ? fmin(2 * *margin, MAX_MARGIN)
+                                          : fmax(found[state.count - 1].ratio - 1, MIN_MARGIN);
 
   const int64_t cells = k * state.columns;
   state.centres = CK_ALLOC_HOST(scope, double, cells);
@@ -190,8 +185,8 @@ static ck_status run_round(ck_scope *scope, const ck_model *model, ck_hartigan *
   return ck_upload(data, model->centres, state.centres, CK_BYTES(state.centres, cells));
 }
 
-ck_status ck_move_single_rows(const ck_model *model, ck_hartigan *state, bool *moved) {
+ck_status ck_move_single_rows(const ck_model *model, double *margin, bool *moved) {
   ck_scope scope = ck_scope_open(model->data->backend);
   *moved = false;
-  return ck_scope_close(&scope, run_round(&scope, model, state, moved));
+  return ck_scope_close(&scope, run_round(&scope, model, margin, moved));
 }
