@@ -71,3 +71,29 @@ test_backends("a few relocated clusters among many take the rows that are neares
     expect_identical(fit, kmeans_quietly(x, start, 0, iter.max = 1, weights = rep(1, 4000)))
   }
 })
+
+test_backends("hundreds of equal starting centres are relocated in a few passes", {
+  x <- noise(1500, 128)
+  launches <- function(start, ...) {
+    outcome <- with_failpoint("launch", 0L, 0L, kmeans_quietly(x, start, 0, iter.max = 1, ...))
+    expect_gt(min(outcome$value$size), 0)
+    expect_identical(outcome$value$cluster, predict(outcome$value, x))
+    outcome$seen
+  }
+  for (weights in list(NULL, rep(1, 1500), 1 / (1:1500))) {
+    distinct <- launches(x[1:300, ], weights = weights)
+    expect_lt(launches(x[rep(1, 300), ], weights = weights), 4 * distinct)
+    expect_lt(launches(1000 + x[1:300, ], weights = weights), 4 * distinct)
+  }
+})
+
+test_backends("drawn centres for empty clusters skip repeated rows, and leave bounds right", {
+  x <- noise(90, 40)[c(1:90, rep(1:3, 200)), ]
+  fit <- on_each_kernel(kmeans_cuda, x, x[rep(1, 90), ], 0)
+  expect_identical(fit$tot.withinss, 0)
+  expect_refusal(kmeans_cuda(x, x[rep(1, 91), ], 0), "91 clusters", "only 90 distinct rows")
+  x <- noise(900, 40)
+  plain <- kmeans_cuda(x, x[rep(1, 200), ], 0, yinyang_t = 0)
+  withr::local_options(list(cudakmeans.force_bounds = TRUE))
+  expect_identical(kmeans_cuda(x, x[rep(1, 200), ], 0), plain)
+})

@@ -12,4 +12,8 @@ ck_status ck_init_random(const ck_model *model, ck_random *random);
 // Draws the first centre by weight, and sets each row's distance to that from it.
 ck_status ck_init_first_centre(const ck_model *model, ck_random *random);
 
+// Draws `count` different rows by weight among those whose distance is positive, and copies them to
+// `centres` at the root. Some may have equal values. The rows' distances are undefined afterwards.
+ck_status ck_draw_centres(const ck_model *model, ck_random *random, int32_t count, double *centres);
+
 #endif

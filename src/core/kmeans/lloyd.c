@@ -62,12 +62,12 @@ static ck_status label_rows(ck_model *model) {
   const int32_t cells = model->sums.weight.limbs + 1;
   int64_t *moved = model->host_weights + host_weight_cells(model) - cells;
   CK_TRY(step(model, model->passes == 0, NULL, 0));
-  while (!model->may_be_empty && has_empty_cluster(model)) {
+  for (int32_t attempt = 0; !model->may_be_empty && has_empty_cluster(model); attempt++) {
     int64_t before[CK_WEIGHT_LIMBS + 1];
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
-    int32_t count = 0;
-    CK_TRY(ck_relocate_empty_clusters(model, &count));
-    CK_TRY(step(model, false, model->relocated, count));
+    int32_t listed = 0;
+    CK_TRY(ck_relocate_empty_clusters(model, attempt, &listed));
+    CK_TRY(step(model, false, model->relocated, listed));
     for (int32_t i = 0; i < cells; i++)
       moved[i] += before[i];
   }

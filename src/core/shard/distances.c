@@ -11,6 +11,7 @@
 #include "core/local/assign.h"
 #include "core/local/dataset.h"
 #include "core/local/sums_layout.h"
+#include "core/local/yinyang_policy.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
@@ -55,7 +56,11 @@ static ck_status min_distances(ck_scope *scope, const ck_task_context *context) 
   return ck_paired_distances(data, context->centres, data->nearest, true);
 }
 
+// It overwrites data->nearest, where Yinyang bounds expect the last pass's labels.
 ck_status ck_execute_min_distances(ck_task_context *context) {
+  ck_yinyang_policy *bounds = &context->shard->yinyang;
+  if (bounds->active)
+    ck_yinyang_restart(bounds, bounds->data, bounds->yinyang_t, bounds->forced);
   CK_TRY(ck_use_centres(context, context->task->min_distances.centres));
   return ck_for_each_window(context, CK_READS_PREPARED | CK_READS_DISTANCES | CK_WRITES_DISTANCES,
                             min_distances);
