@@ -19,10 +19,14 @@ spread_calls <- function(rows = 1500) {
     moves = function(...) kmeans_cuda(x[, 1:5] - x[, 6], 40, weights = weights, seed = 8, ...),
     refined = function(...) kmeans_cuda(x[, 1:2], 6, refine = TRUE, seed = 4, ...),
     emptied = function(...) kmeans_cuda(whole, rbind(whole[1:2, ], 90, 91, 92), 0.2, ...),
+    equal = function(...) kmeans_cuda(x[1:400, ], x[rep(1, 40), ], 0.2, ...),
     cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),
     scaled = function(...) kmeans_cuda(holes * 1e170, 4, na = "omit", seed = 6, ...),
     batches = function(...) {
       kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...)
+    },
+    heavy = function(...) {
+      kmeans_cuda(x, 3, 0.05, batch_size = 100, weights = weights^9, seed = 7, ...)
     },
     labels = function(...) predict(fit, holes, na = "omit", ...),
     distances = function(...) predict(fit, x, type = "distance", ...),

@@ -58,3 +58,69 @@ test_that("a printed fit tells mini-batches from passes", {
   expect_output(print(fit), paste("after", fit$iter - 1, "mini-batches and a pass"))
   expect_output(print(summary(fit), digits = NULL), "mini-batches and a pass")
 })
+
+test_backends("one row with half of the weight gets a centre", {
+  x <- c(rep(0:1, 5000), 100)
+  fit <- on_each_kernel(kmeans_cuda, x, 2, weights = c(rep(1, 1e4), 1e4), batch_size = 100, seed = 1)
+  expect_equal(sort(c(fit$centers)), c(0.5, 100), tolerance = 0.05)
+  expect_equal(fit$tot.withinss, 2500, tolerance = 0.01)
+})
+
+test_backends("weighted mini-batches come within 5% of the full fit, from memory and a file", {
+  rows <- 20000
+  x <- noise(rows, 2)
+  file <- local_npy(x)
+  log_normal <- withr::with_seed(2, stats::rlnorm(rows, sdlog = 2))
+  for (weights in list(rep(2.5, rows), log_normal, 1 / seq_len(rows)^2)) {
+    for (seed in 1:10) {
+      fit <- function(x, ...) kmeans_quietly(x, 10, weights = weights, seed = seed, ...)
+      batched <- fit(x, batch_size = 1000)
+      expect_lt(batched$tot.withinss, 1.05 * fit(x, iter.max = 50)$tot.withinss)
+      expect_identical(fit(file, batch_size = 1000), batched)
+    }
+  }
+})
+
+test_backends("equal weights draw the batches that no weights do", {
+  x <- noise(9000, 3)
+  plain <- kmeans_cuda(x, 7, batch_size = 200, seed = 1)
+  weighted <- kmeans_cuda(x, 7, weights = rep(0.3, 9000), batch_size = 200, seed = 1)
+  expect_identical(weighted$centers, plain$centers)
+  expect_equal(weighted$withinss, 0.3 * plain$withinss)
+})
+
+test_backends("batches estimate the weighted mean, however the weights are spread", {
+  rows <- 30000
+  x <- as.double(seq_len(rows) > rows / 2)
+  half <- rep(1, rows / 2)
+  cases <- list(
+    light = c(half, 3 * half), heavy_and_light = c(half, 20000, 0 * half[-1]),
+    few_positive = replace(numeric(rows), c(5, 29000), c(1, 3)),
+    huge = 5e307 * c(half, 3 * half), subnormal = 5e-324 * c(half, 3 * half),
+    wide = replace(rep(1e-300, rows), c(5, 29000), c(1e300, 3e300)),
+    falling = 0.5^abs(seq_len(rows) - 15002)
+  )
+  for (name in names(cases)) {
+    weights <- cases[[name]]
+    for (size in c(1, 400)) {
+      fit <- kmeans_quietly(x, 1, weights = weights, batch_size = size, seed = 1)
+      expected <- stats::weighted.mean(x, weights / max(weights))
+      expect_equal(c(fit$centers), expected, tolerance = 0.005, label = name)
+    }
+  }
+})
+
+test_backends("a weighted batch of all rows is a step of Lloyd's algorithm", {
+  x <- iris_rows()
+  weights <- withr::with_seed(1, stats::rlnorm(150, sdlog = 3)) * (1:150 %% 7 > 0)
+  start <- x[c(1, 51, 101), ]
+  labels <- apply(x, 1, function(row) which.min(colSums((t(start) - row)^2)))
+  fit <- kmeans_quietly(x, start, weights = weights, batch_size = 150, iter.max = 1)
+  expect_equal(fit$centers, rowsum(x * weights, labels) / c(rowsum(weights, labels)))
+})
+
+test_backends("rows of almost no weight get centres if the others are too few", {
+  x <- c(1, 2, rep(50, 9000))
+  fit <- kmeans_cuda(x, 3, weights = c(1e300, 1e300, rep(1e-300, 9000)), batch_size = 10, seed = 1)
+  expect_identical(sort(c(fit$centers)), c(1, 2, 50))
+})

@@ -128,7 +128,8 @@ variants <- list(
   alist(metric = "cos", init = "random", precision = "half"),
   alist(weights = weights, init = "afkmc2"),
   alist(weights = weights, refine = TRUE),
-  alist(weights = counts, batch_size = 150)
+  alist(weights = counts),
+  alist(batch_size = 150)
 )
 
 # Runs `code` with the rows split into `count` shards.

@@ -68,9 +68,13 @@ static ck_status stage_listed(ck_shard_set *shards, ck_task task, const int32_t 
   int64_t *keys = CK_ALLOC_HOST(&shards->replies, int64_t, all.count);
   int32_t *sorted = CK_ALLOC_HOST(&shards->replies, int32_t, 2 * all.count);
   CK_TRY(ck_scope_check(&shards->replies));
-  for (int64_t i = 0; i < all.count; i++)
+  bool in_order = true; // as a mini-batch is, which can be too long to sort without a poll
+  for (int64_t i = 0; i < all.count; i++) {
     keys[i] = (int64_t)all.rows[i] << 31 | i;
-  qsort(keys, (size_t)all.count, sizeof *keys, ascending);
+    in_order = in_order && (i == 0 || keys[i - 1] < keys[i]);
+  }
+  if (!in_order)
+    qsort(keys, (size_t)all.count, sizeof *keys, ascending);
   int64_t at = 0;
   for (int32_t i = 0; i < shards->count; i++) {
     const int64_t first = at;
@@ -169,14 +173,15 @@ ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluste
                    CK_BYTES(sums.cells, sums.size));
 }
 
-ck_status ck_add_batch(ck_shard_set *shards, const int32_t *rows, int64_t count,
-                       const double *centres, ck_cluster_sums sums) {
-  const ck_task task = {.kind = CK_TASK_BATCH_SUMS,
-                        .batch_sums = {.list = {rows, count},
-                                       .centres = ck_root_centres(shards, centres, sums.k),
-                                       .sums.size = sums.size}};
+ck_status ck_add_batch(ck_shard_set *shards, ck_batch_sums_task batch, ck_cluster_sums sums) {
+  batch.sums = (ck_task_sums){NULL, sums.size};
   const int32_t *positions = NULL;
-  CK_TRY(stage_listed(shards, task, &positions));
+  CK_TRY(
+      stage_listed(shards, (ck_task){.kind = CK_TASK_BATCH_SUMS, .batch_sums = batch}, &positions));
+  for (int32_t i = 1; batch.weighted && i < shards->count; i++) {
+    const ck_batch_sums_task *before = &shards->tasks[i - 1].batch_sums;
+    shards->tasks[i].batch_sums.weights = before->weights + before->list.count;
+  }
   CK_TRY(ck_run_staged_tasks(shards));
   int64_t *cells = CK_ALLOC(&shards->replies, int64_t, sums.size);
   CK_TRY(ck_scope_check(&shards->replies));

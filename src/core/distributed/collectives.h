@@ -44,9 +44,9 @@ ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_
 // step's own members for sums.
 ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluster_sums sums);
 
-// Adds the listed rows to the sums of their nearest centres. The sums are at the root.
-ck_status ck_add_batch(ck_shard_set *shards, const int32_t *rows, int64_t count,
-                       const double *centres, ck_cluster_sums sums);
+// Adds the batch's rows, which must ascend, to the sums of their nearest centres. The sums are at
+// the root. It fills in the batch's own member for sums.
+ck_status ck_add_batch(ck_shard_set *shards, ck_batch_sums_task batch, ck_cluster_sums sums);
 
 // Sets each row's distance to that from its centre, or under CK_NO_MODEL from the first centre.
 ck_status ck_set_distances(ck_shard_set *shards, int32_t model, const double *centres, int32_t k);

@@ -25,6 +25,7 @@
 #include "core/kmeans/minibatch.h"
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/subsample.h"
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/math/dtype.h"
@@ -260,36 +261,51 @@ static ck_status fit_rows(const ck_resources *resources, const ck_input *input,
   return ck_shard_set_close(&shards, &profile->placement, status);
 }
 
-// Fits `count` rows from all over the input, in this process.
+// Narrows a copy of the input, and of its source, to a subsample.
+static ck_status take_subsample(ck_arena *memory, const ck_subsampler *sampler, uint64_t seed,
+                                ck_input *input, ck_source *source, ck_error *error) {
+  int32_t *rows = ck_arena_alloc(memory, sampler->count, sizeof *rows);
+  double *weights =
+      sampler->weighted ? ck_arena_alloc(memory, sampler->count, sizeof *weights) : NULL;
+  CK_TRY(ck_arena_check(memory, error));
+  const int64_t drawn = ck_subsample(sampler, ck_mix(seed), rows, weights);
+  for (int64_t i = 0; i < drawn; i++)
+    rows[i] = (int32_t)ck_source_original_row(source, rows[i]);
+  source->rows = drawn;
+  source->kept = rows;
+  input->weights = weights;
+  return CK_OK;
+}
+
+// Batches stay in the local minimum of their start, and with unequal weights those minima differ
+// much. So the fit to a weighted subsample is refined if that is quick, and finished if some rows
+// are heavy, since then single moves gain much.
+static ck_kmeans_params params_for_start(const ck_kmeans_params *params,
+                                         const ck_subsampler *sampler, int32_t k) {
+  enum { MAX_REFINED_PAIRS = 1 << 22 }; // of a row and a centre
+  ck_kmeans_params own = *params;
+  own.batch_size = 0;
+  own.average_distance = false;
+  own.refine = params->refine || (sampler->weighted && sampler->count * k <= MAX_REFINED_PAIRS);
+  own.finish = sampler->n_heavy > 0 && params->tolerance < 1 ? CK_FINISH_HARTIGAN : CK_FINISH_NONE;
+  return own;
+}
+
+// Fits a subsample of `count` rows, in this process.
 static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, const ck_input *input,
                             const ck_kmeans_params *params, int64_t count, ck_fit *fit,
                             ck_error *error) {
-  int32_t *rows = ck_arena_alloc(memory, count, sizeof *rows);
-  double *weights = input->weights == NULL ? NULL : ck_arena_alloc(memory, count, sizeof *weights);
-  CK_TRY(ck_arena_check(memory, error));
-  ck_sample_rows(input->source->rows, count, ck_mix(params->seed), rows);
-  bool has_weight = weights == NULL;
-  for (int64_t i = 0; i < count; i++) {
-    if (weights != NULL)
-      weights[i] = input->weights[rows[i]];
-    has_weight = has_weight || weights[i] > 0;
-    rows[i] = (int32_t)ck_source_original_row(input->source, rows[i]);
-  }
-  if (!has_weight)
-    return ck_fail_few_rows(error, 0);
+  ck_subsampler sampler;
+  CK_TRY(ck_subsampler_open(memory, input, count, &sampler, error));
   ck_source source = *input->source;
-  source.rows = count;
-  source.kept = rows;
   ck_input sample = *input;
   sample.source = &source;
-  sample.weights = weights;
+  if (count < source.rows)
+    CK_TRY(take_subsample(memory, &sampler, params->seed, &sample, &source, error));
   sample.hooks.pass = NULL;
   ck_resources here = *resources;
   here.workers = 0;
-  ck_kmeans_params plain = *params;
-  plain.batch_size = 0;
-  plain.finish = CK_FINISH_NONE;
-  plain.average_distance = false;
+  const ck_kmeans_params plain = params_for_start(params, &sampler, fit->k);
   ck_fit start = *fit;
   start.centres_out = start.labels_out = NULL;
   ck_profile unused = {0};

@@ -1,5 +1,6 @@
 // Mini-batch k-means (Sculley, 2010): each centre is the mean of all rows that batches have
-// assigned to it. The sums are exact, so the result is the same on every back end.
+// assigned to it. The sums are exact, so the result is the same on every back end. A batch
+// is a subsample (subsample.h), and its rows count by the weights that they have in it.
 //
 // To decide when to stop, a fixed sample is labelled again after every few batches. The share of it
 // that has changed cluster is compared with the tolerance.
@@ -14,10 +15,14 @@
 #include "core/kmeans/lloyd.h"
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/subsample.h"
 #include "core/local/dataset.h"
+#include "core/local/sums_layout.h"
+#include "core/math/cluster_sums.h"
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "core/math/topk.h"
+#include "core/shard/task.h"
 
 enum { BATCHES_PER_CHECK = 10, CHECKED_ROWS = 4096, FIRST_BATCHES = 3, FIRST_ROWS_PER_CENTRE = 64 };
 
@@ -30,6 +35,7 @@ int64_t ck_first_batch(const ck_kmeans_params *params, int64_t rows, int32_t k) 
 typedef struct {
   int64_t count;
   int32_t *rows;
+  double *weights; // or NULL
   ck_pair *before;
   ck_pair *now;
 } checked_rows;
@@ -37,8 +43,6 @@ typedef struct {
 // Labels the sample again. It gives the share of the sample's weight that has changed cluster since
 // the last time, and an estimate of how many of all rows have.
 static ck_status check(const ck_model *model, checked_rows *sample, double *share, int64_t *moved) {
-  const double *weights = model->shards->input->weights;
-  const int32_t shift = -model->data->weight_range.high;
   ck_pair *before = sample->now;
   sample->now = sample->before;
   sample->before = before;
@@ -48,7 +52,7 @@ static ck_status check(const ck_model *model, checked_rows *sample, double *shar
   *moved = 0;
   for (int64_t i = 0; i < sample->count; i++) {
     const bool has_moved = sample->now[i].id != before[i].id;
-    sums[has_moved] += weights == NULL ? 1 : ck_scale(weights[sample->rows[i]], shift);
+    sums[has_moved] += sample->weights == NULL ? 1 : sample->weights[i];
     *moved += has_moved;
   }
   *share = sums[1] == 0 ? 0 : sums[1] / (sums[0] + sums[1]);
@@ -56,28 +60,78 @@ static ck_status check(const ck_model *model, checked_rows *sample, double *shar
   return CK_OK;
 }
 
-static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int32_t *updates) {
-  const int64_t all = model->data->matrix.rows;
-  const int64_t first_batch = ck_first_batch(model->params, all, model->k);
-  checked_rows sample = {.count = ck_min(all, CHECKED_ROWS)};
-  sample.rows = CK_ALLOC_HOST(scope, int32_t, sample.count);
-  sample.before = CK_ALLOC_HOST(scope, ck_pair, sample.count);
-  sample.now = ck_arena_zeros(&scope->host, sample.count, sizeof *sample.now);
-  int32_t *rows = CK_ALLOC_HOST(scope, int32_t, first_batch);
+static ck_status open_subsampler(ck_scope *scope, const ck_model *model, int64_t count,
+                                 ck_subsampler *sampler) {
+  return ck_subsampler_open(&scope->host, model->shards->input,
+                            ck_min(count, model->data->matrix.rows), sampler,
+                            scope->backend->error);
+}
+
+static ck_status draw_checked_rows(ck_scope *scope, const ck_model *model, ck_random *random,
+                                   checked_rows *sample) {
+  ck_subsampler sampler;
+  CK_TRY(open_subsampler(scope, model, CHECKED_ROWS, &sampler));
+  sample->rows = CK_ALLOC_HOST(scope, int32_t, sampler.count);
+  sample->weights = sampler.weighted ? CK_ALLOC_HOST(scope, double, sampler.count) : NULL;
+  sample->before = CK_ALLOC_HOST(scope, ck_pair, sampler.count);
+  sample->now = ck_arena_zeros(&scope->host, sampler.count, sizeof *sample->now);
   CK_TRY(ck_scope_check(scope));
+  sample->count = ck_subsample(&sampler, ck_random_bits(random), sample->rows, sample->weights);
+  return CK_OK;
+}
+
+// The source of the batches, and the sums of all batches so far.
+typedef struct {
+  ck_subsampler first;
+  ck_subsampler later;
+  int32_t *rows;
+  double *weights;
+  ck_range weight_range;
+  ck_cluster_sums sums;
+} batch_stream;
+
+static ck_status open_batches(ck_scope *scope, const ck_model *model, batch_stream *batches) {
+  const ck_dataset *data = model->data;
+  const int64_t most = ck_first_batch(model->params, data->matrix.rows, model->k);
+  CK_TRY(open_subsampler(scope, model, most, &batches->first));
+  CK_TRY(open_subsampler(scope, model, model->params->batch_size, &batches->later));
+  const bool weighted = batches->first.weighted;
+  batches->rows = CK_ALLOC_HOST(scope, int32_t, most);
+  batches->weights = weighted ? CK_ALLOC_HOST(scope, double, most) : NULL;
+  batches->weight_range = ck_range_join(batches->first.range, batches->later.range);
+  const ck_dataset summed = ck_reweighted(data, weighted, batches->weight_range);
+  return ck_sums_open(scope, &summed, data->ranges, data->matrix.columns, model->k, &batches->sums);
+}
+
+static ck_status add_batch(const ck_model *model, const batch_stream *batches,
+                           const ck_subsampler *sampler, ck_random *random) {
+  const int64_t count =
+      ck_subsample(sampler, ck_random_bits(random), batches->rows, batches->weights);
+  const ck_batch_sums_task batch = {.list = {batches->rows, count},
+                                    .weights = batches->weights,
+                                    .weighted = sampler->weighted,
+                                    .weight_range = batches->weight_range,
+                                    .centres =
+                                        ck_root_centres(model->shards, model->centres, model->k)};
+  CK_TRY(ck_add_batch(model->shards, batch, batches->sums));
+  ck_model of_batches = *model;
+  of_batches.sums = batches->sums;
+  return ck_move_centres(&of_batches);
+}
+
+static ck_status update(ck_scope *scope, ck_model *model, ck_random *random, int32_t *updates) {
+  checked_rows sample = {0};
+  batch_stream batches = {0};
+  CK_TRY(draw_checked_rows(scope, model, random, &sample));
+  CK_TRY(open_batches(scope, model, &batches));
   double share = 0;
   int64_t moved = 0;
-  ck_sample_rows(all, sample.count, ck_random_bits(random), sample.rows);
   CK_TRY(check(model, &sample, &share, &moved));
   // An exact sum takes fewer than 2^31 terms.
-  for (int64_t count = first_batch, seen = count;
-       model->ending == CK_ENDED_AT_MAX_UPDATES && *updates < model->max_updates &&
-       seen <= INT32_MAX;
-       seen += count) {
-    ck_sample_rows(all, count, ck_random_bits(random), rows);
-    CK_TRY(ck_add_batch(model->shards, rows, count, model->centres, model->sums));
-    CK_TRY(ck_move_centres(model));
-    count = ck_min(model->params->batch_size, all);
+  for (int64_t seen = batches.first.count; model->ending == CK_ENDED_AT_MAX_UPDATES &&
+                                           *updates < model->max_updates && seen <= INT32_MAX;
+       seen += batches.later.count) {
+    CK_TRY(add_batch(model, &batches, *updates == 0 ? &batches.first : &batches.later, random));
     if (++*updates % BATCHES_PER_CHECK != 0)
       continue;
     CK_TRY(check(model, &sample, &share, &moved));

@@ -19,12 +19,16 @@ static ck_limb_layout limbs_for(ck_range range, int32_t first, int32_t step) {
   return (ck_limb_layout){range.low, (int32_t)ck_ceil_div(range.high - range.low, 32), first, step};
 }
 
+ck_dataset ck_reweighted(const ck_dataset *data, bool weighted, ck_range weight_range) {
+  ck_dataset other = *data;
+  other.weighted = weighted;
+  other.weights = NULL;
+  other.weight_range = weight_range;
+  return other;
+}
+
 ck_dataset ck_unweighted(const ck_dataset *data) {
-  ck_dataset plain = *data;
-  plain.weighted = false;
-  plain.weights = NULL;
-  plain.weight_range = ck_range_of(1);
-  return plain;
+  return ck_reweighted(data, false, ck_range_of(1));
 }
 
 ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, int32_t columns,

@@ -9,6 +9,9 @@
 #include "core/math/exact_sum.h"
 #include "core/math/float_bits.h"
 
+// The same rows, for laying out sums with other weights than their own.
+ck_dataset ck_reweighted(const ck_dataset *data, bool weighted, ck_range weight_range);
+
 // The same rows, each with the weight 1.
 ck_dataset ck_unweighted(const ck_dataset *data);
 

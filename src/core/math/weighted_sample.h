@@ -16,6 +16,8 @@ typedef struct {
   const double *weights;   // likewise
   int32_t weight_shift;    // the power of two that brings the largest weight below 1
   bool ignores_distance;   // every positive distance counts as 1, and 0 still as 0
+  bool skips_heavy; // a row counts as 0 if its sampling weight is 1 or more, which `weight_shift`
+                    // then allows
 } ck_sampler;
 
 // A running total is stored for each block of this many rows.
@@ -28,6 +30,8 @@ CK_SHARED double ck_sampling_weight(const ck_sampler *sampler, int64_t row) {
   if (sampler->weights == NULL)
     return factor;
   const double weight = factor * ck_scale(sampler->weights[row], sampler->weight_shift);
+  if (sampler->skips_heavy && weight >= 1)
+    return 0;
   return weight == 0 && factor > 0 && sampler->weights[row] > 0 ? 0x1p-1074 : weight;
 }
 

@@ -113,25 +113,25 @@ static ck_status batch_sums(ck_scope *scope, const ck_task_context *context) {
   enum { COPIED_CELLS = 1 << 22 };
   const ck_dataset *data = context->data;
   const ck_span span = context->span;
+  const ck_batch_sums_task *task = &context->task->batch_sums;
   int32_t *nearest = CK_ALLOC(scope, int32_t, span.count);
+  double *weights = task->weighted ? CK_ALLOC(scope, double, span.count) : NULL;
   CK_TRY(ck_scope_check(scope));
+  if (task->weighted)
+    CK_TRY(ck_upload(data, weights, task->weights + context->done, CK_BYTES(weights, span.count)));
   CK_TRY(ck_assign(data, span, context->centres, context->k, nearest));
   if (span.list == NULL)
-    return ck_accumulate(data, (ck_update_args){data->matrix, data->weights, NULL, nearest},
+    return ck_accumulate(data, (ck_update_args){data->matrix, weights, NULL, nearest},
                          context->sums);
   const int32_t columns = data->matrix.columns;
   const int64_t step = ck_clamp(COPIED_CELLS / columns, 1, span.count);
   double *rows = CK_ALLOC(scope, double, step *columns);
-  double *weights = data->weights == NULL ? NULL : CK_ALLOC(scope, double, step);
   CK_TRY(ck_scope_check(scope));
   for (int64_t done = 0; done < span.count; done += step) {
     const ck_span part = {0, ck_min(step, span.count - done), span.list + done};
     CK_TRY(data->ops->matrix.gather(data->backend, data->matrix, part, rows));
-    if (weights != NULL)
-      CK_TRY(data->ops->matrix.gather(
-          data->backend, ck_doubles(data->weights, data->matrix.rows, 1), part, weights));
-    const ck_update_args update = {ck_doubles(rows, part.count, columns), weights, NULL,
-                                   nearest + done};
+    const ck_update_args update = {ck_doubles(rows, part.count, columns),
+                                   task->weighted ? weights + done : NULL, NULL, nearest + done};
     CK_TRY(ck_accumulate(data, update, context->sums));
   }
   return CK_OK;
@@ -139,11 +139,11 @@ static ck_status batch_sums(ck_scope *scope, const ck_task_context *context) {
 
 ck_status ck_execute_batch_sums(ck_task_context *context) {
   const ck_batch_sums_task *task = &context->task->batch_sums;
-  const ck_dataset *data = context->data;
+  const ck_dataset data = ck_reweighted(context->data, task->weighted, task->weight_range);
   context->list = &task->list;
   CK_TRY(ck_use_centres(context, task->centres));
-  CK_TRY(ck_sums_open(context->scope, data, data->ranges, data->matrix.columns, context->k,
+  CK_TRY(ck_sums_open(context->scope, &data, data.ranges, data.matrix.columns, context->k,
                       &context->sums));
-  CK_TRY(ck_for_each_window(context, CK_READS_PREPARED | CK_READS_WEIGHTS, batch_sums));
+  CK_TRY(ck_for_each_window(context, CK_READS_PREPARED, batch_sums));
   return ck_download_sums(context, task->sums);
 }

@@ -69,8 +69,11 @@ static members members_of(const ck_task *task) {
         .inputs = {LIST(range_search)},
         .reply = BYTES(range_search.reply, range_search_bytes(task->range_search.capacity))};
   case CK_TASK_BATCH_SUMS:
-    return (members){
-        .common = CENTRES(batch_sums), .inputs = {LIST(batch_sums)}, .reply = SUMS(batch_sums)};
+    return (members){.common = CENTRES(batch_sums),
+                     .inputs = {LIST(batch_sums),
+                                ARRAY(batch_sums.weights,
+                                      task->batch_sums.weighted ? task->batch_sums.list.count : 0)},
+                     .reply = SUMS(batch_sums)};
   case CK_TASK_LLOYD_STEP:
     return (members){.common = CENTRES(lloyd_step),
                      .inputs = {ARRAY(lloyd_step.relocated, task->lloyd_step.n_relocated)},
@@ -196,7 +199,22 @@ ck_task_effect ck_effect_of(const ck_task *task) {
   case CK_TASK_MIN_DISTANCES:
   case CK_TASK_SQRT_DISTANCES:
     return (ck_task_effect){CK_STATE_DISTANCES, false};
-  default:
-    return (ck_task_effect){CK_STATE_NONE, false};
+  case CK_TASK_GATHER_ROWS:
+  case CK_TASK_GATHER_DISTANCES:
+  case CK_TASK_NEAREST_CENTRES:
+  case CK_TASK_RANGE_SEARCH:
+  case CK_TASK_BATCH_SUMS:
+  case CK_TASK_FETCH_LABELS:
+  case CK_TASK_FARTHEST:
+  case CK_TASK_DISTANCE_RANGE:
+  case CK_TASK_SUM_DISTANCES:
+  case CK_TASK_FETCH_DISTANCES:
+  case CK_TASK_FIND_MOVES:
+  case CK_TASK_MAX_WEIGHT:
+  case CK_TASK_TOTAL_WEIGHT:
+  case CK_TASK_FIND_SAMPLED:
+  case CK_TASK_KNN:
+    break;
   }
+  return (ck_task_effect){CK_STATE_NONE, false};
 }

@@ -95,6 +95,9 @@ typedef struct {
 // Sums the listed rows by nearest centre.
 typedef struct {
   ck_row_list list;
+  const double *weights; // for each listed row, in place of its own; read only if `weighted`
+  bool weighted;
+  ck_range weight_range;
   ck_task_centres centres;
   ck_task_sums sums;
 } ck_batch_sums_task;
