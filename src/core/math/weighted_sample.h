@@ -14,10 +14,9 @@ typedef struct {
   int64_t rows;
   const double *distances; // NULL counts as all 1
   const double *weights;   // likewise
-  int32_t weight_shift;    // the power of two that brings the largest weight below 1
+  int32_t weight_shift;    // the power of two that brings the largest weight that counts below 1
   bool ignores_distance;   // every positive distance counts as 1, and 0 still as 0
-  bool skips_heavy; // a row counts as 0 if its sampling weight is 1 or more, which `weight_shift`
-                    // then allows
+  bool skips_heavy;        // a sampling weight of 1 or more counts as 0
 } ck_sampler;
 
 // A running total is stored for each block of this many rows.

@@ -15,8 +15,11 @@ ck_status ck_execute_find_sampled(ck_task_context *context);
 // The sampler for `rows` rows with these distances and weights.
 static inline ck_sampler ck_sampler_for(ck_sample_by by, int64_t rows, const double *distances,
                                         const double *weights, ck_range weight_range) {
-  return (ck_sampler){rows, by == CK_SAMPLE_BY_WEIGHT ? NULL : distances, weights,
-                      -weight_range.high, by == CK_SAMPLE_IF_DISTANT};
+  return (ck_sampler){.rows = rows,
+                      .distances = by == CK_SAMPLE_BY_WEIGHT ? NULL : distances,
+                      .weights = weights,
+                      .weight_shift = -weight_range.high,
+                      .ignores_distance = by == CK_SAMPLE_IF_DISTANT};
 }
 
 #endif
