@@ -1,0 +1,62 @@
+# Writes the record of bench/run-interrupts. Arguments: the checkout, a scratch folder, the back end,
+# the hardware.
+arguments <- commandArgs(TRUE)
+source(file.path(arguments[1], "bench", "common.R"))
+library(cudakmeans)
+options(cudakmeans.backend = arguments[3], cudakmeans.progress = FALSE)
+
+set.seed(1)
+tall <- matrix(stats::runif(4e5 * 4), ncol = 4)
+wide <- matrix(stats::runif(2e4 * 512), ncol = 512)
+square <- gpu_array(matrix(stats::runif(25e6), 5000))
+long_calls <- alist(
+  "64 queries among 400,000 x 4, k = 300,000" = neighbors_cuda(tall, 3e5, tall[1:64, ]),
+  "All rows of 20,000 x 512, k = 2000" = neighbors_cuda(wide, 2000),
+  "400,000 x 4 in 200,000 clusters" = kmeans_cuda(tall, 2e5),
+  "20,000 x 512 in 1000 clusters, refined" = kmeans_cuda(wide, 1000, refine = TRUE, nstart = 99),
+  "A product of two 5000 x 5000 arrays" = sum(square %*% square)
+)
+
+# R checks a time limit wherever it checks for an interrupt. The call is repeated, so that it is
+# still running when the limit passes.
+delay_after <- function(seconds, call) {
+  on.exit(setTimeLimit())
+  gc()
+  started <- proc.time()[["elapsed"]]
+  setTimeLimit(elapsed = seconds)
+  error <- tryCatch(repeat suppressWarnings(eval(call)), error = identity)
+  stopifnot(grepl("time limit", conditionMessage(error)))
+  proc.time()[["elapsed"]] - started - seconds
+}
+
+path <- file.path(arguments[2], "rows.bin")
+connection <- file(path, "wb")
+for (i in 1:25) writeBin(c(wide), connection)
+close(connection)
+in_file <- matrix_file(path, type = "double", ncol = 512)
+impossible_calls <- alist(
+  "`kmeans_path(x, 1:1e6)` on 100 rows" = kmeans_path(tall[1:100, ], 1:1e6),
+  "More clusters than the rows of a 2 GB file" = kmeans_cuda(in_file, 1e6),
+  "More neighbours than the rows of that file" = neighbors_cuda(in_file, 1e6)
+)
+
+refusal_seconds <- function(call) {
+  seconds <- system.time(error <- tryCatch(eval(call), error = identity))[["elapsed"]]
+  stopifnot(inherits(error, "cudakmeans_error_argument"))
+  seconds
+}
+
+limits <- c(0.3, 0.7, 1.5)
+delays <- vapply(long_calls, function(call) max(vapply(limits, delay_after, 0, call)), 0)
+writeLines(c(
+  "# Interrupts and refusals", "",
+  "Written by `bench/run-interrupts`. Each long call is stopped by a time limit, which R checks",
+  paste("wherever it checks for Ctrl-C, after", toString(limits), "s. The figure is the longest time"),
+  "from the limit to the return to R.", "",
+  paste0(arguments[4], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date()), "",
+  markdown_table("Long call" = names(long_calls), "Seconds to stop" = delays),
+  utils::head(markdown_table(
+    "Impossible call" = names(impossible_calls),
+    "Seconds to refuse" = vapply(impossible_calls, refusal_seconds, 0)
+  ), -1)
+))
