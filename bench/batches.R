@@ -12,12 +12,6 @@ weightings <- list(
   "Equal" = rep(1, rows), "Log-normal" = stats::rlnorm(rows), "1 / i^2" = 1 / seq_len(rows)^2
 )
 
-as_file <- function(x) {
-  path <- file.path(arguments[2], "rows.bin")
-  writeBin(c(t(x)), path)
-  matrix_file(path, type = "double", ncol = ncol(x))
-}
-
 # The ten seeds' costs, and the mean seconds of a call.
 fit_seeds <- function(x, weights, ...) {
   seconds <- system.time(costs <- vapply(1:10, function(seed) {
@@ -31,7 +25,8 @@ cases <- expand.grid(weights = names(weightings), data = names(sets), stringsAsF
 figures <- mapply(function(data, weights) {
   full <- fit_seeds(sets[[data]], weightings[[weights]])
   batched <- fit_seeds(sets[[data]], weightings[[weights]], batch_size = 1000)
-  from_file <- fit_seeds(as_file(sets[[data]]), weightings[[weights]], batch_size = 1000)
+  file <- matrix_file(write_npy(sets[[data]], file.path(arguments[2], "rows.npy")))
+  from_file <- fit_seeds(file, weightings[[weights]], batch_size = 1000)
   stopifnot("the file gave other costs" = identical(from_file$costs, batched$costs))
   c(
     mean = mean(batched$costs) / mean(full$costs), worst = max(batched$costs / full$costs),

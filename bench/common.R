@@ -12,6 +12,22 @@ workload_start <- function(x, workload) {
   x[seq_len(workload$k), , drop = FALSE]
 }
 
+# Writes a matrix to a .npy file by row, with `size` bytes for a cell, and returns the path.
+write_npy <- function(x, path, size = 8) {
+  header <- sprintf(
+    "{'descr': '<f%d', 'fortran_order': False, 'shape': (%d, %d)}", size, nrow(x), ncol(x)
+  )
+  connection <- file(path, "wb")
+  on.exit(close(connection))
+  opening <- c(as.raw(0x93), charToRaw("NUMPY"), as.raw(c(1, 0, 118, 0)))
+  writeBin(c(opening, charToRaw(sprintf("%-117s\n", header))), connection)
+  for (first in seq(1, nrow(x), by = 1e5)) {
+    rows <- first:min(first + 1e5 - 1, nrow(x))
+    writeBin(c(t(x[rows, , drop = FALSE])), connection, size = size, endian = "little")
+  }
+  path
+}
+
 # The mean time of the passes after the first, from the package's profile of a fit.
 pass_ms <- function(profile) {
   1000 * profile[["later_passes"]] / (profile[["passes"]] - 1)

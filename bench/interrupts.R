@@ -29,15 +29,12 @@ delay_after <- function(seconds, call) {
   proc.time()[["elapsed"]] - started - seconds
 }
 
-path <- file.path(arguments[2], "rows.bin")
-connection <- file(path, "wb")
-for (i in 1:25) writeBin(c(wide), connection)
-close(connection)
-in_file <- matrix_file(path, type = "double", ncol = 512)
+path <- write_npy(wide, file.path(arguments[2], "rows.npy"))
+in_file <- matrix_file(rep(path, 25))
 impossible_calls <- alist(
   "`kmeans_path(x, 1:1e6)` on 100 rows" = kmeans_path(tall[1:100, ], 1:1e6),
-  "More clusters than the rows of a 2 GB file" = kmeans_cuda(in_file, 1e6),
-  "More neighbours than the rows of that file" = neighbors_cuda(in_file, 1e6)
+  "More clusters than the rows of 2 GB of files" = kmeans_cuda(in_file, 1e6),
+  "More neighbours than the rows of those files" = neighbors_cuda(in_file, 1e6)
 )
 
 refusal_seconds <- function(call) {

@@ -101,18 +101,9 @@ workers <- function() {
   )
 }
 
-# Writes the .npy file for the part "file", as singles stored by row.
+# Writes the .npy file for the part "file", in single precision.
 write_file <- function() {
-  x <- blobs(file$rows, file$columns)
-  shape <- sprintf("'shape': (%d, %d)}", file$rows, file$columns)
-  header <- sprintf("%-117s\n", paste("{'descr': '<f4', 'fortran_order': False,", shape))
-  connection <- base::file(file$path, "wb")
-  on.exit(close(connection))
-  opening <- c(as.raw(0x93), charToRaw("NUMPY"), as.raw(c(1, 0, 118, 0)))
-  writeBin(c(opening, charToRaw(header)), connection)
-  for (first in seq(0, file$rows - 1, by = 1e5)) {
-    writeBin(c(t(x[first + 1:1e5, ])), connection, size = 4, endian = "little")
-  }
+  common$write_npy(blobs(file$rows, file$columns), file$path, size = 4)
 }
 
 from_proc <- function(name, entry) {
