@@ -86,11 +86,8 @@ build_driver() {
   quietly "$3" -pthread "${@:4}" -o driver "${objects[@]}" -lm
 }
 
-# Sets `results` to the folder for records, which is CUDAKMEANS_RESULTS or else $1 of the checkout,
-# and exports the commit that they describe. Changed records do not count as a change to it.
-prepare_records_in() {
-  results=${CUDAKMEANS_RESULTS:-$root/$1}
-  mkdir -p "$results"
+# Exports CUDAKMEANS_COMMIT, the checkout's commit. Changed records do not count as a change to it.
+find_commit() {
   local commit
   if [[ -e $root/.git ]] && commit=$(git -C "$root" rev-parse --short HEAD 2>/dev/null); then
     [[ -z $(git -C "$root" status --porcelain -- . ':!bench/results' ':!docs/checks') ]] ||
@@ -98,6 +95,14 @@ prepare_records_in() {
     CUDAKMEANS_COMMIT=$commit
   fi
   export CUDAKMEANS_COMMIT=${CUDAKMEANS_COMMIT:-unknown}
+}
+
+# Sets `results` to the folder for records, which is CUDAKMEANS_RESULTS or else $1 of the checkout,
+# and exports the commit that they describe.
+prepare_records_in() {
+  results=${CUDAKMEANS_RESULTS:-$root/$1}
+  mkdir -p "$results"
+  find_commit
 }
 
 # For records of speed.
@@ -108,6 +113,13 @@ prepare_records() {
 # For records of checks.
 prepare_check_records() {
   prepare_records_in docs/checks
+}
+
+# Prints a record's table of the skips in $1, which holds the output of lib/run-tests.R.
+skip_table() {
+  local skips
+  skips=$(sed -nE 's/^Skipped \(([0-9]+)\): (.*)/| \2 | \1 |/p' "$1")
+  [[ -z $skips ]] || printf '%s\n' "" "| Reason for a skip | Tests |" "|---|---|" "$skips"
 }
 
 # Prepares a check under compute-sanitizer: its record, a CUDA build and a usable GPU. Sets `sanitizer`

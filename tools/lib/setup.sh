@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Installs what a command lacks from Debian's or Ubuntu's packages. What is already there, from
-# whatever source, is left alone. Source it after common.sh.
+# Installs what a command lacks from Debian's or Ubuntu's packages, or else from conda-forge. What
+# is already there, from whatever source, is left alone. Source it after common.sh.
 
 apt_install() {
   (($#)) || return 0
@@ -19,6 +19,36 @@ need_programs() {
     command -v "${entry%:*}" >/dev/null || absent+=("${entry#*:}")
   done
   apt_install "${absent[@]}"
+}
+
+# Environments of conda-forge's packages are kept here for the next call.
+conda_cache=${XDG_CACHE_HOME:-$HOME/.cache}/cudakmeans
+
+# need_conda_packages FOLDER PACKAGE...: each is NAME, or NAME=VERSION for a version that starts so.
+need_conda_packages() {
+  local package version action=create absent=()
+  for package in "${@:2}"; do
+    [[ $package == *=* ]] && version=${package#*=} || version='[0-9]'
+    compgen -G "$1/conda-meta/${package%=*}-$version*.json" >/dev/null || absent+=("$package")
+  done
+  ((${#absent[@]})) || return 0
+  command -v micromamba >/dev/null || die "install micromamba first, to get ${absent[*]}"
+  echo "Installing with micromamba, in $1: ${absent[*]}"
+  [[ ! -d $1/conda-meta ]] || action=install
+  quietly micromamba "$action" -y -p "$1" -c conda-forge "${absent[@]}"
+}
+
+# Puts a program that Debian lacks on PATH. Its package has the same name.
+need_conda_program() {
+  command -v "$1" >/dev/null && return
+  need_conda_packages "$conda_cache/$1" "$1"
+  PATH=$PATH:$conda_cache/$1/bin
+}
+
+# Sets CUDA_HOME to conda-forge's CUDA 12, which is kept in CUDAKMEANS_CONDA_CUDA if that is set.
+need_conda_cuda() {
+  export CUDA_HOME=${CUDAKMEANS_CONDA_CUDA:-$conda_cache/cuda-12}
+  need_conda_packages "$CUDA_HOME" cuda-nvcc=12 cuda-cudart-static
 }
 
 need_r() {
