@@ -81,13 +81,14 @@ as_factors <- function(factors, out = NULL, ranks = NULL) {
   factors <- Map(as_operand, factors, names(factors))
   Map(check_rank, factors[seq_along(ranks)], names(factors)[seq_along(ranks)], ranks)
   operands <- c(factors, if (!is.null(out)) list(check_gpu_array(out, "out")))
-  lapply(factors, function(x) {
-    if (!isS4(x)) {
-      held <- Find(isS4, operands)
-      x <- upload(x, common_type(operands), if (is.null(held)) gpu_active() else place_of(held))
-    }
-    if (!is.null(ranks) || length(x@shape) == 2L) x else flattened(x)
-  })
+  as_arrays <- function(place) {
+    lapply(factors, function(x) {
+      x <- if (isS4(x)) x else upload(x, common_type(operands), place)
+      if (!is.null(ranks) || length(x@shape) == 2L) x else flattened(x)
+    })
+  }
+  held <- Find(isS4, operands)
+  if (is.null(held)) in_active_place(as_arrays) else as_arrays(place_of(held))
 }
 
 multiply <- function(a, b, alpha = 1, beta = 0, out = NULL) {

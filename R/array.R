@@ -53,13 +53,16 @@ gpu_array <- function(x, type = NULL, gpu = NULL) {
     }
     return(gpu_array(moved(x, check_place(gpu)), type))
   }
-  upload(as_base(x, "x"), type, check_place(gpu))
+  x <- as_base(x, "x")
+  in_place(gpu, function(place) upload(x, type, place))
 }
 
 #' @rdname gpu_array
 #' @export
 gpu_zeros <- function(dim, type = "double", gpu = NULL) {
-  .Call(C_array_new, NULL, check_dim(dim, "dim"), check_cell_type(type), check_place(gpu))
+  dim <- check_dim(dim, "dim")
+  type <- check_cell_type(type)
+  in_place(gpu, function(place) .Call(C_array_new, NULL, dim, type, place))
 }
 
 #' @rdname gpu_array
@@ -297,5 +300,6 @@ read_stored_form <- function(form) {
     bytes <- matrix(form$cells, ncol = prod(shape))
     form$cells <- bytes[rev(seq_len(nrow(bytes))), ]
   }
-  .Call(C_array_new, form$cells, shape, check_cell_type(form$type), gpu_active())
+  type <- check_cell_type(form$type)
+  in_active_place(function(place) .Call(C_array_new, form$cells, shape, type, place))
 }

@@ -32,3 +32,7 @@ interface_neighbours <- function(call) {
   ))
   find_neighbours(args, call$query, distances)
 }
+
+interface_array <- function(dim, type) {
+  in_active_place(function(place) .Call(C_array_new, NULL, dim, type, place))
+}

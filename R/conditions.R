@@ -63,7 +63,9 @@ abort_failure <- function(failure, source = NULL) {
     zero_centre = abort_argument(
       "Centre ", failure$row, " has only zeros, so it has no direction under the cosine metric."
     ),
-    abort(failure$kind, failure$message)
+    abort(failure$kind, failure$message,
+      fields = Filter(function(value) value > 0, failure[c("gpu", "bytes")])
+    )
   )
 }
 

@@ -2,9 +2,14 @@
 
 #' Find the GPUs
 #'
-#' `gpu_available()` says whether [kmeans_cuda()] can use a GPU, and `gpu_devices()` lists the GPUs
+#' `gpu_available()` says whether this process has a usable GPU, and `gpu_devices()` lists the GPUs
 #' that the NVIDIA driver shows. Both work on any machine, and neither allocates memory on a GPU. If
 #' a GPU is missing or not usable, [gpu_diagnose()] says why.
+#'
+#' Since `gpu_available()` does not start a GPU, it is `TRUE` even while other processes have filled
+#' the GPU or have it to themselves. A call with `backend = "auto"` then uses another GPU or the CPU:
+#' see "When a GPU fails" in [cudakmeans-package]. [gpu_diagnose()] tests whether a GPU works now.
+#' Once the driver has refused this build's code for a GPU, that GPU no longer counts as usable.
 #'
 #' After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
 #' restarted. `gpu_available()` is then `FALSE`, and `backend = "auto"` uses the CPU.
@@ -19,7 +24,19 @@
 #'   * `multiprocessors`: its number of streaming multiprocessors.
 #'   * `memory`: its total memory, in bytes.
 #'   * `shared_memory`: the most shared memory that a block of threads can have, in bytes.
-#'   * `usable`: whether this build of the package was compiled for it.
+#'   * `usable`: whether this build of the package has code for it, and the driver has not refused
+#'     that code or prohibited the GPU's use.
+#'   * `clock_rate`, `memory_clock_rate`: the peak rates of its cores and its memory, in hertz.
+#'   * `memory_bus_width`: in bits.
+#'   * `double_slowdown`: how many times slower its double precision is than its single precision.
+#'   * `warp_size`: the number of threads in a warp.
+#'   * `registers`: the number of 32-bit registers in each multiprocessor.
+#'   * `shared_memory_per_multiprocessor`: in bytes.
+#'   * `ecc`: whether its memory corrects errors.
+#'   * `compute_mode`: `"default"` if processes can share it, `"exclusive_process"` if only one can
+#'     use it at a time, or `"prohibited"`.
+#'   * `watchdog`: whether the driver ends a kernel that runs for more than a few seconds, as it
+#'     does on a GPU that drives a display.
 #' @examples
 #' gpu_available()
 #' gpu_devices()
@@ -56,6 +73,10 @@ multiply_with_scalar <- function(x, scalar) {
   if (gpu == 0L || length(x) == 0L) {
     return(x * scalar)
   }
+  multiply_on_gpu(gpu, x, scalar)
+}
+
+multiply_on_gpu <- function(gpu, x, scalar) {
   product <- .Call(C_gpu_multiply, gpu, x, scalar)
   if (failed(product)) {
     abort_failure(product)
@@ -73,11 +94,19 @@ device_field <- function(discovery, name, type) {
   vapply(discovery$devices, `[[`, type, name)
 }
 
-# The index of the GPU chosen with gpu_select() if it is usable, or else of the first usable one, or
-# else 0.
+# The indices of the usable GPUs, with the one chosen by gpu_select() first.
+usable_gpus <- function(discovery) {
+  usable <- which(vapply(discovery$devices, is_usable, NA))
+  c(usable[usable %in% the$gpu], usable[!usable %in% the$gpu])
+}
+
+is_usable <- function(device) {
+  device$has_code && is.null(device$rejection) && !identical(device$compute_mode, "prohibited")
+}
+
+# 0 if there is none.
 first_usable_gpu <- function(discovery) {
-  usable <- which(device_field(discovery, "has_code", NA))
-  c(usable[usable %in% the$gpu], usable, 0L)[1L]
+  c(usable_gpus(discovery), 0L)[1L]
 }
 
 device_table <- function(discovery) {
@@ -93,6 +122,17 @@ device_table <- function(discovery) {
     multiprocessors = device_field(discovery, "multiprocessors", 0L),
     memory = device_field(discovery, "memory", 0),
     shared_memory = device_field(discovery, "shared_memory", 0),
-    usable = device_field(discovery, "has_code", NA)
+    usable = vapply(discovery$devices, is_usable, NA),
+    clock_rate = device_field(discovery, "clock_rate", 0),
+    memory_clock_rate = device_field(discovery, "memory_clock_rate", 0),
+    memory_bus_width = device_field(discovery, "memory_bus_width", 0L),
+    double_slowdown = device_field(discovery, "double_slowdown", 0L),
+    warp_size = device_field(discovery, "warp_size", 0L),
+    registers = device_field(discovery, "registers", 0L),
+    shared_memory_per_multiprocessor =
+      device_field(discovery, "shared_memory_per_multiprocessor", 0),
+    ecc = device_field(discovery, "ecc", NA),
+    compute_mode = device_field(discovery, "compute_mode", ""),
+    watchdog = device_field(discovery, "watchdog", NA)
   )
 }

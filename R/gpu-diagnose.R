@@ -1,33 +1,62 @@
 # Says what was built, what was found, and what to do when no GPU is usable. The wording depends
-# only on the result of discover_gpus(), so tests can make up any machine.
+# only on the results of discover_gpus() and try_gpus(), so tests can make up any machine.
 
 #' Find out why a GPU is or is not used
 #'
 #' Prints which GPUs this build of the package was compiled for, and which driver and GPUs it finds
-#' on this machine. If no GPU is usable, it says why and what to do. Include its output in a bug
-#' report.
+#' on this machine. It then runs a kernel on each usable GPU in turn, until one works and has memory
+#' to spare. If none does, it says why and what to do. Include its output in a bug report.
 #'
 #' @return Invisibly, a list:
 #'   * `available`: as [gpu_available()].
-#'   * `problem`: why no GPU is usable and what to do, or `NULL`.
+#'   * `problem`: why no GPU is ready and what to do, or `NULL`. A GPU that is full or busy is
+#'     available, but not ready.
 #'   * `devices`: as [gpu_devices()].
 #'   * `report`: the lines that were printed.
 #' @examples
 #' gpu_diagnose()
 #' @export
 gpu_diagnose <- function() {
-  discovery <- discover_gpus()
-  problem <- gpu_problem(discovery)
+  trial <- try_gpus(usable_gpus(discover_gpus()))
+  discovery <- discover_gpus() # the trial may have found a GPU to be unusable
   report <- c(
     paste("cudakmeans", getNamespaceVersion("cudakmeans"), "on R", getRversion()),
     host_line(.Call(C_host_info, check_threads(NULL))),
-    discovery_lines(discovery)
+    discovery_lines(discovery, trial)
   )
   writeLines(report)
   invisible(list(
-    available = is.null(problem), problem = problem, devices = device_table(discovery),
-    report = report
+    available = first_usable_gpu(discovery) > 0L, problem = trial_problem(discovery, trial),
+    devices = device_table(discovery), report = report
   ))
+}
+
+# Tries `gpus` in turn, and stops at the first that works, since starting a GPU takes some of its
+# memory. Returns that one as `ready`, or 0, and the `errors` of those before it.
+try_gpus <- function(gpus) {
+  errors <- character()
+  for (gpu in gpus) {
+    error <- tryCatch(try_gpu(gpu), cudakmeans_error = conditionMessage)
+    if (is.null(error)) {
+      return(list(ready = gpu, errors = errors))
+    }
+    errors <- c(errors, paste0("GPU ", gpu, " is not ready. ", error))
+  }
+  list(ready = 0L, errors = errors)
+}
+
+try_gpu <- function(gpu) {
+  require_spare_gpu(gpu)
+  if (!identical(multiply_on_gpu(gpu, c(1, 2, 3), 2.5), c(2.5, 5, 7.5))) {
+    abort("runtime", "A test kernel gave a wrong result. Check the GPU and its driver.")
+  }
+}
+
+# Why no GPU is ready, or NULL if one is.
+trial_problem <- function(discovery, trial) {
+  if (trial$ready == 0L) {
+    c(gpu_problem(discovery), paste(trial$errors, collapse = " "))[1L]
+  }
 }
 
 host_line <- function(host) {
@@ -37,9 +66,10 @@ host_line <- function(host) {
   )
 }
 
-discovery_lines <- function(discovery) {
+discovery_lines <- function(discovery, trial) {
   devices <- device_table(discovery)
-  problem <- gpu_problem(discovery)
+  problem <- trial_problem(discovery, trial)
+  has_code <- device_field(discovery, "has_code", NA)
   c(
     if (discovery$state == "not_built") {
       "Build:  without CUDA"
@@ -50,11 +80,11 @@ discovery_lines <- function(discovery) {
     sprintf(
       "GPU %d:  %s, compute capability %s, %.1f GiB%s",
       devices$index, devices$name, devices$capability,
-      devices$memory / 2^30, ifelse(devices$usable, "", " (no code in this build)")
+      devices$memory / 2^30, ifelse(has_code, "", " (no code in this build)")
     ),
     "",
     if (is.null(problem)) {
-      paste0("GPU ", first_usable_gpu(discovery), " is ready.")
+      c(strwrap(trial$errors, width = 80L), paste0("GPU ", trial$ready, " is ready."))
     } else {
       strwrap(paste(problem, "The CPU back end gives the same results."), width = 80L)
     }
@@ -65,7 +95,7 @@ discovery_lines <- function(discovery) {
 # none is named, if any GPU is.
 gpu_problem <- function(discovery, gpus = integer()) {
   switch(discovery$state,
-    ready = missing_code(discovery, gpus),
+    ready = device_problem(discovery, gpus),
     not_built = paste(
       "This build of cudakmeans has no CUDA. Install the CUDA toolkit (12 or later) and reinstall",
       "the package; if nvcc is not on the PATH, pass",
@@ -98,19 +128,29 @@ gpu_problem <- function(discovery, gpus = integer()) {
   )
 }
 
-missing_code <- function(discovery, gpus) {
+device_problem <- function(discovery, gpus) {
   if (length(gpus) == 0L) {
     gpus <- max(first_usable_gpu(discovery), 1L)
   }
-  gpu <- gpus[!device_field(discovery, "has_code", NA)[gpus]][1L]
+  gpu <- setdiff(gpus, usable_gpus(discovery))[1L]
   if (is.na(gpu)) {
     return(NULL)
   }
   device <- discovery$devices[[gpu]]
+  paste0("GPU ", gpu, " (", device$name, ") ", why_unusable(device, discovery$architectures))
+}
+
+why_unusable <- function(device, architectures) {
+  if (device$has_code && is.null(device$rejection)) {
+    return("is in the compute mode \"prohibited\". Ask the machine's administrator.")
+  }
   capability <- 10L * device$major + device$minor
   paste0(
-    "GPU ", gpu, " (", device$name, ") is an sm_", capability, " GPU, but this build holds code ",
-    "for ", discovery$architectures, ". ",
+    if (device$has_code) {
+      paste0("cannot load this build's code: ", device$rejection, ". ")
+    } else {
+      paste0("is an sm_", capability, " GPU, but this build holds code for ", architectures, ". ")
+    },
     if (capability < 75L) {
       "cudakmeans needs sm_75 (Turing) or later: use a newer GPU."
     } else {

@@ -5,7 +5,9 @@
 #' `gpu_select()` chooses the GPU for new arrays, and for fits and searches with `device = 0`.
 #' `gpu_active()` says where a new [gpu_array] would go: to the selected GPU, or else to the first
 #' usable one. It returns 0, which stands for main memory, if no GPU is usable or if the option
-#' `cudakmeans.backend` is `"cpu"`.
+#' `cudakmeans.backend` is `"cpu"`. If a GPU has failed to take a new array, it returns the place that
+#' took the array instead, until the next call of `gpu_select()` or `gpu_shutdown()`: see "When a GPU
+#' fails" in [cudakmeans-package].
 #'
 #' An operation on arrays returns before the GPU has finished it. Bringing a value back to R waits
 #' for the GPU, and so does `gpu_synchronize()`. Call that before you stop a timer.
@@ -29,6 +31,7 @@
 gpu_select <- function(gpu) {
   previous <- the$gpu
   the$gpu <- if (!is.null(gpu)) check_place(check_whole(gpu, "gpu", 1))
+  the$fallback_place <- NULL
   invisible(previous)
 }
 
@@ -36,8 +39,11 @@ gpu_select <- function(gpu) {
 #' @export
 gpu_active <- function() {
   backend <- check_backend(NULL, 0)
-  gpu <- if (backend == "cpu") 0L else first_usable_gpu(discover_gpus())
-  if (gpu == 0L && backend == "cuda") require_gpu(discover_gpus(), 0) else gpu
+  if (backend != "auto") {
+    return(if (backend == "cpu") 0L else require_gpu(discover_gpus(), 0))
+  }
+  places <- c(usable_gpus(discover_gpus()), 0L)
+  c(places[places %in% the$fallback_place], places)[1L]
 }
 
 #' @rdname gpu_select
@@ -50,7 +56,13 @@ gpu_synchronize <- function(gpu = NULL) {
 #' @export
 gpu_shutdown <- function() {
   .Call(C_gpu_stop)
+  the$fallback_place <- NULL
   invisible()
+}
+
+# Returns `make(place)`, which creates arrays. `gpu` is the user's argument of that name.
+in_place <- function(gpu, make) {
+  if (is.null(gpu)) in_active_place(make) else make(check_place(gpu))
 }
 
 # A usable GPU's index, or 0 for the host.

@@ -45,7 +45,9 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
     if (!missing(backend)) backend, device, threads, source$rows, ncol(centres), nrow(centres),
     source = source, workers = workers
   )
-  require_memory_for_centres(nrow(centres), source, resources)
+  resources <- admit_job(resources, function(resources) {
+    require_memory_for_centres(nrow(centres), source, resources)
+  })
   source <- prepare_source(source, na, metric, "double", on_cpu = resources$gpu == 0L)
   if (rows_in_use(source) == 0) {
     return(by_row(if (type == "distance") double() else integer(), source))

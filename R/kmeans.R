@@ -223,8 +223,9 @@
 #'   a row of zeros.
 #' @param backend `"auto"` uses the GPU if one is usable and is expected to be faster, and otherwise
 #'   the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
-#'   `"cuda"` always uses the GPU, and is an error if none is usable. `"cpu"` never uses it. The
-#'   option `cudakmeans.backend` changes the default.
+#'   If the GPU is full, busy or fails, it goes on to another GPU or the CPU: see "When a GPU fails"
+#'   in [cudakmeans-package]. `"cuda"` always uses the GPU, and is an error if that fails or none is
+#'   usable. `"cpu"` never uses it. The option `cudakmeans.backend` changes the default.
 #' @param threads The most CPU threads to use. `NULL` stands for the option `cudakmeans.threads` or,
 #'   if that is not set, for all the cores that this process may use.
 #'
@@ -346,7 +347,9 @@ fit_kmeans <- function(args, start_of) {
   )
   # A `k` above the number of rows counts as 0 here, since core refuses it before allocating
   # anything.
-  require_memory_for_centres(k * (k <= source$rows), source, resources, options)
+  resources <- admit_job(resources, function(resources) {
+    require_memory_for_centres(k * (k <= source$rows), source, resources, options)
+  })
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
 
   # All that can be refused without reading the rows has been checked by now.
@@ -365,13 +368,12 @@ fit_kmeans <- function(args, start_of) {
   options$seed <- seed_halves(seed, drawn || options$refine || options$batch_size > 0)
   options <- c(options, replace(start, "k", list(k)))
 
-  # Native code fills `out` only if the arrays are on the job's device and no row needs an NA label.
-  # Otherwise new_fit() fills them from the R result.
-  options$out <- if (is.null(source$kept)) out_for(out, resources)
-
   result <- with_checkpoint(source$names, function(checkpoint) {
     options$checkpoint <- checkpoint
     result <- run_native(input, resources, function(input, resources) {
+      # Native code fills `out` only if the arrays are on the job's device and no row needs an NA
+      # label. Otherwise new_fit() fills them from the R result.
+      options$out <- if (is.null(source$kept)) out_for(out, resources)
       .Call(C_kmeans, input, options, resources)
     })
     if (failed(result)) abort_fit(result, input, max(start$k)) else result

@@ -164,8 +164,11 @@ find_neighbours <- function(args, query, distances) {
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays are filled afterwards, from R's own matrices, if they are not on the job's device or if
   # rows may be left out.
-  direct_out <- if (!omits) out_for(out, resources)
-  require_memory_for_neighbours(queries$rows, k, distances, resources, is.null(direct_out))
+  direct_out <- function(resources) if (!omits) out_for(out, resources)
+  resources <- admit_job(resources, function(resources) {
+    to_host <- is.null(direct_out(resources))
+    require_memory_for_neighbours(queries$rows, k, distances, resources, to_host)
+  })
 
   # All that can be refused without reading the rows has been checked by now.
   samples <- prepare_source(samples, args$na, metric, precision, on_cpu = FALSE)
@@ -181,11 +184,11 @@ find_neighbours <- function(args, query, distances) {
     queries = as.double(rows_in_use(queries)),
     k = k,
     distances = distances,
-    dimnames = if (is.null(queries$kept)) dimnames,
-    out = direct_out
+    dimnames = if (is.null(queries$kept)) dimnames
   ))
   input <- list(source = all_rows(), metric = metric, precision = precision)
   result <- run_native(input, resources, function(input, resources) {
+    options$out <- direct_out(resources)
     .Call(C_neighbours, input, options, resources)
   })
   if (failed(result)) {

@@ -5,21 +5,25 @@ gigabytes <- function(bytes) {
   sprintf("%.1f GB", bytes / 1e9)
 }
 
-# `job` has a `kind`, and the sizes that src/r/memory.c reads for it. A shortfall is reported only
-# if it remains after a garbage collection. The message starts with `what` and ends with `advice`,
-# and also suggests the CPU if it is a GPU that lacks memory.
-require_memory <- function(job, resources, what, advice) {
-  if (is.null(.Call(C_memory_shortfall, job, resources))) {
-    return(invisible())
+# NULL if the job fits, if need be after a garbage collection. `job` has a `kind`, and the sizes that
+# src/r/memory.c reads for it.
+find_shortfall <- function(job, resources) {
+  if (!is.null(.Call(C_memory_shortfall, job, resources))) {
+    collect_garbage(full = TRUE)
+    .Call(C_memory_shortfall, job, resources)
   }
-  collect_garbage(full = TRUE)
-  lack <- .Call(C_memory_shortfall, job, resources)
+}
+
+# Raises an error unless `lack` is NULL. The message starts with `what` and ends with `advice`, and
+# also suggests the CPU if it is a GPU that lacks memory.
+refuse_shortfall <- function(lack, what, advice) {
   if (!is.null(lack)) {
     abort(
       "memory", what, " about ", gigabytes(lack$needed), ", and ",
       if (lack$gpu > 0L) paste("GPU", lack$gpu) else "the host", " has only ",
       gigabytes(lack$available), " available. ", advice,
-      if (lack$gpu > 0L) ", or `backend = \"cpu\"`", "."
+      if (lack$gpu > 0L) ", or `backend = \"cpu\"`", ".",
+      fields = if (lack$gpu > 0L) lack["gpu"]
     )
   }
 }
@@ -32,8 +36,8 @@ require_memory_for_centres <- function(k, source, resources, options = NULL) {
     k = max(k), results = length(k), all_centres = sum(as.double(k)),
     refine = options$refine, batch_size = options$batch_size
   )
-  require_memory(
-    job, resources,
+  refuse_shortfall(
+    find_shortfall(job, resources),
     paste0(
       counted(max(k), "centre"), " of ", counted(source$columns, "column"), " and the labels of ",
       counted(rows, "row"), " need"
@@ -44,25 +48,29 @@ require_memory_for_centres <- function(k, source, resources, options = NULL) {
 
 # `to_host` is FALSE if the result goes straight to arrays that the caller gave.
 require_memory_for_neighbours <- function(queries, k, distances, resources, to_host) {
-  require_memory(
-    list(kind = "knn", rows = queries, k = k, distances = distances, to_host = to_host), resources,
+  job <- list(kind = "knn", rows = queries, k = k, distances = distances, to_host = to_host)
+  lack <- find_shortfall(job, resources)
+  refuse_shortfall(
+    lack,
     paste0(
       "A result of ", counted(queries, "row"), " and `k` = ", whole(k), " takes ",
-      gigabytes(queries * k * if (distances) 12 else 4), ". The search needs"
+      gigabytes(lack$working), ". The search needs"
     ),
     "Lower `k`, or search for fewer rows at a time with the `query` of `neighbors_cuda()`"
   )
 }
 
 require_memory_for_copy <- function(source) {
-  require_memory(
-    list(kind = "copy", rows = source$rows, columns = source$columns), host_resources,
+  job <- list(kind = "copy", rows = source$rows, columns = source$columns)
+  refuse_shortfall(
+    find_shortfall(job, host_resources),
     paste0("As a dense matrix, `", source$arg, "` needs"), "Use fewer centres or columns"
   )
 }
 
 require_host_memory <- function(bytes, what, advice) {
-  require_memory(list(kind = "bytes", bytes = bytes), host_resources, what, advice)
+  lack <- find_shortfall(list(kind = "bytes", bytes = bytes), host_resources)
+  refuse_shortfall(lack, what, advice)
 }
 
 host_has_memory <- function(bytes) {
@@ -70,3 +78,25 @@ host_has_memory <- function(bytes) {
 }
 
 host_resources <- list(gpus = integer(), threads = 1)
+
+# Checks the GPUs that were chosen automatically. On one that is all but full, a job might still run,
+# but in windows of so few rows that the CPU is far quicker.
+require_spare_memory <- function(resources) {
+  if (can_fall_back(resources)) {
+    lapply(resources$gpus, require_spare_gpu)
+  }
+}
+
+require_spare_gpu <- function(gpu) {
+  is_full <- function() spare_bytes(gpu) < 2^27
+  if (is_full() && (!.Call(C_pool_reclaim) || is_full())) {
+    abort(
+      "memory", "GPU ", gpu, " has almost no free memory. `nvidia-smi` shows what holds it.",
+      fields = list(gpu = gpu)
+    )
+  }
+}
+
+spare_bytes <- function(gpu) {
+  .Call(C_gpu_spare_bytes, gpu)
+}

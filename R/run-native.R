@@ -1,12 +1,40 @@
-# Runs one fit, prediction or search: on this machine, with further tries if memory runs out, or on
-# workers.
+# Runs one fit, prediction or search: on this machine, with further tries if memory runs out or a GPU
+# fails, or on workers.
 
-# `call(input, resources)` runs an entry point. Returns its result, with `backend` added.
+# `call(input, resources)` runs an entry point, and may be repeated. Returns its result, with
+# `backend` added.
 run_native <- function(input, resources, call) {
-  input$source <- source_for(input$source, resources)
   if (!is.null(resources$workers)) {
+    input$source <- source_for(input$source, resources)
     return(run_on_workers(input, resources, call))
   }
+  admitted <- resources$failed
+  with_fallback(resources, function(resources) {
+    if (!identical(resources$failed, admitted)) {
+      check_resources(resources)
+    }
+    result <- run_here(input, resources, call)
+    if (failed(result) && result$gpu > 0L) abort_failure(result) else result
+  })
+}
+
+# Returns the first resources that have the memory for a job, from `resources` on.
+# `require_memory(resources)` raises an error if they do not. It is kept for any later fallback.
+admit_job <- function(resources, require_memory = function(resources) NULL) {
+  resources$require_memory <- require_memory
+  with_fallback(resources, function(resources) {
+    check_resources(resources)
+    resources
+  })
+}
+
+check_resources <- function(resources) {
+  require_spare_memory(resources)
+  resources$require_memory(resources)
+}
+
+run_here <- function(input, resources, call) {
+  input$source <- source_for(input$source, resources)
   lacks_memory <- function(result) failed(result) && result$kind == "memory"
   result <- call(input, resources)
   # First free any unused arrays. If that is not enough, the memory plan's estimate was too low, so
@@ -15,6 +43,7 @@ run_native <- function(input, resources, call) {
     result <- call(input, resources)
   }
   if (lacks_memory(result)) {
+    require_spare_memory(resources)
     resources$streams <- TRUE
     result <- call(input, resources)
   }

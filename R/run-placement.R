@@ -3,41 +3,60 @@
 # Returns the list that src/r/resources.c reads. In it `gpus` is empty for the CPU, and `gpu` is the
 # first of them or 0. `backend` is NULL if the call did not give it. `rows`, `columns`, `k` and
 # `passes` give the size of the job. With `workers`, each of them makes this choice for itself from
-# `resource_args`.
+# `resource_args`, and takes at most one GPU.
 choose_resources <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
-                          workers = NULL) {
+                             workers = NULL, most_gpus = Inf) {
   resource_args <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
   resources <- list(threads = check_threads(threads), testing = test_settings())
   device <- check_whole(device, "device", 0,
     wanted = "a bit mask of GPUs (1 the first, 2 the second, 3 both) or 0"
   )
   backend <- check_backend(backend, device)
-  if (is.null(workers)) {
-    seconds <- cpu_seconds(rows, columns, k, passes)
-    gpus <- choose_gpus(backend, device, resources$threads, source, seconds)
-    return(c(resources, list(gpus = gpus, gpu = c(gpus, 0L)[1L])))
+  if (!is.null(workers)) {
+    resource_args$backend <- backend
+    resources[c("workers", "resource_args")] <- list(check_workers(workers), resource_args)
+    return(use_gpus(resources, integer()))
   }
-  resource_args$backend <- backend
-  c(resources, list(
-    gpus = integer(), gpu = 0L, workers = check_workers(workers), resource_args = resource_args
-  ))
+  size <- list(rows = rows, columns = columns, k = k, passes = passes)
+  choose <- function(failed) {
+    gpus <- choose_gpus(backend, device, resources$threads, source, size, failed)
+    gpus[seq_along(gpus) <= most_gpus]
+  }
+  if (backend == "auto") {
+    # Rows that are in an array on a GPU cannot be read once CUDA has failed for good.
+    helps <- function(error) source_gpu(source) == 0L || discover_gpus()$state == "ready"
+    resources$fallback <- list(choose = choose, helps = helps, subject = "this call")
+  }
+  use_gpus(resources, choose(integer()))
 }
 
-# The GPUs to use, or none for the CPU. "auto" keeps sparse rows on the CPU, which skips their
-# zeros, whereas a GPU would get them dense.
-choose_gpus <- function(backend, device, threads, source, seconds) {
+use_gpus <- function(resources, gpus) {
+  replace(resources, c("gpus", "gpu"), list(gpus, c(gpus, 0L)[1L]))
+}
+
+# The GPUs to use, or none for the CPU. "auto" passes over those that have `failed` in this call. It
+# keeps sparse rows on the CPU, which skips their zeros, whereas a GPU would get them dense. A job
+# that is too small for the fastest GPU never touches CUDA.
+choose_gpus <- function(backend, device, threads, source, size, failed) {
   array_gpu <- source_gpu(source)
   if (backend == "cpu") {
     integer()
   } else if (device != 0) {
     require_gpu(discover_gpus(), device)
     masked_gpus(device)
-  } else if (array_gpu > 0L) {
+  } else if (array_gpu > 0L && !array_gpu %in% failed) {
     array_gpu
   } else if (backend == "cuda") {
-    worthwhile_gpus(require_gpu(discover_gpus(), 0), discover_gpus(), seconds)
-  } else if (gpu_is_worthwhile(seconds, threads) && !source_is_sparse(source)) {
-    worthwhile_gpus(first_usable_gpu(discover_gpus()), discover_gpus(), seconds)
+    discovery <- discover_gpus()
+    require_gpu(discovery, 0)
+    worthwhile_gpus(usable_gpus(discovery), discovery, size)
+  } else if (gpu_is_worthwhile(cpu_seconds(size), threads) && !source_is_sparse(source)) {
+    discovery <- discover_gpus()
+    beats_cpu <- function(gpu) {
+      delay <- gpu_delay(discovery$devices[[gpu]], size)
+      gpu_is_worthwhile(cpu_seconds(size), threads, delay = delay)
+    }
+    worthwhile_gpus(Filter(beats_cpu, setdiff(usable_gpus(discovery), failed)), discovery, size)
   } else {
     integer()
   }
@@ -47,25 +66,16 @@ masked_gpus <- function(device) {
   which(intToBits(device) == 1)
 }
 
-# `first`, and as many other usable GPUs as are worth using. Each one must be started, and sends its
-# sums to the host in every pass. So one is added only while every GPU still gets work that would
-# take a CPU thread ten minutes.
-worthwhile_gpus <- function(first, discovery, seconds) {
-  gpus <- union(first, which(device_field(discovery, "has_code", NA)))
-  if (first == 0L) integer() else gpus[seq_len(max(1, min(length(gpus), seconds %/% 600)))]
-}
-
-# Estimates a job's time on one CPU thread, to within a factor of about three. The constants here
-# and in gpu_is_worthwhile() are fitted to bench/results/small-cuda.md.
-cpu_seconds <- function(rows, columns, k, passes) {
-  5e-11 * rows * (columns + 8) * (k + 64) * passes
-}
-
-# Whether a job of this many single-thread `seconds` should be faster on a GPU. A call on a GPU
-# takes at least 3 ms, and threads gain little on jobs that short. The first call also pays a third
-# of a second to start CUDA. A job that fails this test never touches CUDA.
-gpu_is_worthwhile <- function(seconds, threads, started = .Call(C_gpu_started)) {
-  seconds > 0.006 && (started || seconds / .Call(C_thread_count, threads, Inf) > 0.35)
+# The first of `gpus`, and as many of the others as are worth using. Each one must be started, and
+# sends its sums to the host in every pass. So one is added only while every GPU still gets work that
+# would take a CPU thread ten minutes. They get equal shares, so a much slower one is left out.
+worthwhile_gpus <- function(gpus, discovery, size) {
+  most <- max(1, cpu_seconds(size) %/% 600)
+  if (most > 1) {
+    seconds <- vapply(discovery$devices[gpus], gpu_seconds, 0, size)
+    gpus <- gpus[seconds <= 1.5 * seconds[1L]]
+  }
+  gpus[seq_along(gpus) <= most]
 }
 
 check_backend <- function(backend, device) {

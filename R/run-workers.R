@@ -89,13 +89,14 @@ collect_replies <- function(session, work, afresh) {
   }
   tries <- if (is_pooled(session)) 2L else 1L
   for (attempt in seq_len(tries * (2L * length(session$nodes) + 2L))) {
-    args <- list(session$id, session$serial, work[c("requests", "centres")])
+    args <- list(session$id, session$serial, work[c("requests", "centres", "state_part", "replaces")])
     for (answer in ask_nodes(session, which(session$alive), worker_execute, function(node) args)) {
       replies[as.integer(names(answer))] <- answer
     }
     lost <- which(vapply(replies, is.null, NA))
     if (length(lost) == 0L) {
       session$journal <- append_to_journal(session$journal, work)
+      session$on_gpu <- any(vapply(replies, attr, NA, "on_gpu"))
       return(replies)
     }
     if (attempt %% tries == 0L) {
@@ -117,6 +118,11 @@ append_to_journal <- function(journal, work) {
   c(Filter(function(earlier) !earlier$state_part %in% outdated, journal), list(work))
 }
 
+# One shard's part of `work`.
+shard_task <- function(work, shard) {
+  c(list(request = work$requests[[shard]]), work[c("centres", "state_part", "replaces")])
+}
+
 # Opens each of `shards` on the living worker that has the fewest. `starts` has the first row of
 # every shard, followed by the number of rows.
 place_shards <- function(session, shards, starts) {
@@ -127,13 +133,12 @@ place_shards <- function(session, shards, starts) {
     now <- shards[seq_along(nodes)]
     session$shard_nodes[now] <- nodes
     sent <- send_ahead(session, nodes, starts[now], diff(starts)[now])
-    gpus <- ask_nodes(session, nodes[session$alive[nodes]], worker_open_shard, function(node) {
+    ask_nodes(session, nodes[session$alive[nodes]], worker_open_shard, function(node) {
       shard <- now[match(node, nodes)]
       input <- slice_input(session$input, starts[shard], diff(starts)[shard], sent)
-      journal <- lapply(session$journal, function(work) list(work$requests[[shard]], work$centres))
+      journal <- lapply(session$journal, shard_task, shard)
       list(session$id, session$serial - 1, shard, input, session$resource_args, journal)
     })
-    session$on_gpu <- session$on_gpu || any(unlist(gpus) > 0L)
     shards <- setdiff(shards, now)
   }
 }
@@ -204,6 +209,9 @@ ask_nodes <- function(session, nodes, fun, args_for) {
     abort("worker", "No worker is left: all have died, or the cluster was stopped.")
   }
   for (i in which(lengths(answers) > 0L)) {
+    if (!is.null(answers[[i]]$fallback)) {
+      report_fallback(paste0("On worker ", nodes[i], ": ", answers[[i]]$fallback))
+    }
     problem <- answers[[i]]$problem
     if (!is.null(problem)) {
       abort(problem$kind, "On worker ", nodes[i], ": ", problem$message)

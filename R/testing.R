@@ -6,6 +6,7 @@
 # * `cudakmeans.kernel`: one of kernel_names(), to use in place of the best.
 # * `cudakmeans.shards`: how many shards to make on each device, or 0 for as few as will do.
 # * `cudakmeans.force_bounds`: whether to keep Yinyang bounds on, even where they cost time.
+# * `cudakmeans.simulate_gpus`: whether the CPU back end stands in for each GPU of a job.
 test_settings <- function() {
   shards <- getOption("cudakmeans.shards")
   shards <- if (is.null(shards)) 0 else check_whole(shards, "options(cudakmeans.shards)", 0, 32)
@@ -14,7 +15,8 @@ test_settings <- function() {
     abort_value("options(cudakmeans.kernel)", "NULL or the name of a kernel", kernel)
   }
   force_bounds <- isTRUE(getOption("cudakmeans.force_bounds"))
-  list(kernel = kernel, shards = shards, force_bounds = force_bounds)
+  simulates <- isTRUE(getOption("cudakmeans.simulate_gpus"))
+  list(kernel = kernel, shards = shards, force_bounds = force_bounds, simulates_gpus = simulates)
 }
 
 # The profile of the latest fit: the seconds of each phase, the number of passes, how many passes'

@@ -21,15 +21,32 @@ gpu_devices()
 \item \code{multiprocessors}: its number of streaming multiprocessors.
 \item \code{memory}: its total memory, in bytes.
 \item \code{shared_memory}: the most shared memory that a block of threads can have, in bytes.
-\item \code{usable}: whether this build of the package was compiled for it.
+\item \code{usable}: whether this build of the package has code for it, and the driver has not refused
+that code or prohibited the GPU's use.
+\item \code{clock_rate}, \code{memory_clock_rate}: the peak rates of its cores and its memory, in hertz.
+\item \code{memory_bus_width}: in bits.
+\item \code{double_slowdown}: how many times slower its double precision is than its single precision.
+\item \code{warp_size}: the number of threads in a warp.
+\item \code{registers}: the number of 32-bit registers in each multiprocessor.
+\item \code{shared_memory_per_multiprocessor}: in bytes.
+\item \code{ecc}: whether its memory corrects errors.
+\item \code{compute_mode}: \code{"default"} if processes can share it, \code{"exclusive_process"} if only one can
+use it at a time, or \code{"prohibited"}.
+\item \code{watchdog}: whether the driver ends a kernel that runs for more than a few seconds, as it
+does on a GPU that drives a display.
 }
 }
 \description{
-\code{gpu_available()} says whether \code{\link[=kmeans_cuda]{kmeans_cuda()}} can use a GPU, and \code{gpu_devices()} lists the GPUs
+\code{gpu_available()} says whether this process has a usable GPU, and \code{gpu_devices()} lists the GPUs
 that the NVIDIA driver shows. Both work on any machine, and neither allocates memory on a GPU. If
 a GPU is missing or not usable, \code{\link[=gpu_diagnose]{gpu_diagnose()}} says why.
 }
 \details{
+Since \code{gpu_available()} does not start a GPU, it is \code{TRUE} even while other processes have filled
+the GPU or have it to themselves. A call with \code{backend = "auto"} then uses another GPU or the CPU:
+see "When a GPU fails" in \link{cudakmeans-package}. \code{\link[=gpu_diagnose]{gpu_diagnose()}} tests whether a GPU works now.
+Once the driver has refused this build's code for a GPU, that GPU no longer counts as usable.
+
 After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
 restarted. \code{gpu_available()} is then \code{FALSE}, and \code{backend = "auto"} uses the CPU.
 }

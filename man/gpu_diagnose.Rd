@@ -10,15 +10,16 @@ gpu_diagnose()
 Invisibly, a list:
 \itemize{
 \item \code{available}: as \code{\link[=gpu_available]{gpu_available()}}.
-\item \code{problem}: why no GPU is usable and what to do, or \code{NULL}.
+\item \code{problem}: why no GPU is ready and what to do, or \code{NULL}. A GPU that is full or busy is
+available, but not ready.
 \item \code{devices}: as \code{\link[=gpu_devices]{gpu_devices()}}.
 \item \code{report}: the lines that were printed.
 }
 }
 \description{
 Prints which GPUs this build of the package was compiled for, and which driver and GPUs it finds
-on this machine. If no GPU is usable, it says why and what to do. Include its output in a bug
-report.
+on this machine. It then runs a kernel on each usable GPU in turn, until one works and has memory
+to spare. If none does, it says why and what to do. Include its output in a bug report.
 }
 \examples{
 gpu_diagnose()

@@ -80,8 +80,9 @@ examined, and 2 or more also the time that each phase took.}
 
 \item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
 the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
-\code{"cuda"} always uses the GPU, and is an error if none is usable. \code{"cpu"} never uses it. The
-option \code{cudakmeans.backend} changes the default.}
+If the GPU is full, busy or fails, it goes on to another GPU or the CPU: see "When a GPU fails"
+in \link{cudakmeans-package}. \code{"cuda"} always uses the GPU, and is an error if that fails or none is
+usable. \code{"cpu"} never uses it. The option \code{cudakmeans.backend} changes the default.}
 
 \item{threads}{The most CPU threads to use. \code{NULL} stands for the option \code{cudakmeans.threads} or,
 if that is not set, for all the cores that this process may use.}

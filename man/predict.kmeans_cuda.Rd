@@ -36,8 +36,9 @@ In \code{terra::predict()}, write \code{na.rm = TRUE} instead.}
 
 \item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
 the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
-\code{"cuda"} always uses the GPU, and is an error if none is usable. \code{"cpu"} never uses it. The
-option \code{cudakmeans.backend} changes the default.}
+If the GPU is full, busy or fails, it goes on to another GPU or the CPU: see "When a GPU fails"
+in \link{cudakmeans-package}. \code{"cuda"} always uses the GPU, and is an error if that fails or none is
+usable. \code{"cpu"} never uses it. The option \code{cudakmeans.backend} changes the default.}
 
 \item{device}{Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
 the first two. \code{\link[=gpu_devices]{gpu_devices()}} lists the masks. The GPUs named share the rows equally, and

@@ -41,6 +41,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(gpu_discover, 0),
     ENTRY(gpu_started, 0),
     ENTRY(gpu_multiply, 3),
+    ENTRY(gpu_spare_bytes, 1),
     ENTRY(host_info, 1),
     ENTRY(thread_count, 2),
     ENTRY(limits, 0),

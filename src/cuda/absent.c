@@ -28,12 +28,11 @@ bool ck_gpu_started(void) {
 
 ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
                       ck_backend **backend, ck_error *error) {
-  (void)device;
   (void)stream_slot;
   (void)threads;
   (void)kernel;
   *backend = NULL;
-  return not_built(error);
+  return ck_set_failed_gpu(error, device + 1, not_built(error));
 }
 
 const char *ck_gpu_kernel_name(int32_t index) {
@@ -57,6 +56,11 @@ ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error) {
   (void)device;
   (void)pool;
   return not_built(error);
+}
+
+ck_status ck_gpu_spare_bytes(int32_t device, int64_t *bytes, ck_error *error) {
+  *bytes = 0;
+  return ck_set_failed_gpu(error, device + 1, not_built(error));
 }
 
 void ck_gpu_release(int32_t device, void *memory, int64_t bytes) {

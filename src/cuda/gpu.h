@@ -46,9 +46,11 @@ typedef struct {
   int32_t memory_bus_bits;
   int32_t double_slowdown; // how many times slower double precision is than single
   int32_t compute_mode;    // a value of CUDA's cudaComputeMode
+  bool is_integrated;      // its memory is the host's
   bool has_ecc;
-  bool has_watchdog; // the driver ends a kernel that runs for more than a few seconds
-  bool has_code;     // this build has code that the device can run
+  bool has_watchdog;     // the driver ends a kernel that runs for more than a few seconds
+  bool has_code;         // this build has code that the device can run
+  const char *rejection; // why the driver refused that code when the device was started, or NULL
 } ck_gpu_device;
 
 // Neither of these creates a CUDA context. Devices are numbered from 0.
@@ -83,6 +85,9 @@ ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double
                           double *out, ck_error *error);
 
 ck_status ck_gpu_pool(int32_t device, ck_pool *pool, ck_error *error);
+
+// The bytes that a job could have if the pool had no limit. The figure may be a second old.
+ck_status ck_gpu_spare_bytes(int32_t device, int64_t *bytes, ck_error *error);
 
 // Frees a block that was allocated on stream slot 0. In a forked child, or after a fatal error, the
 // block is only counted as freed.

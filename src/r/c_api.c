@@ -7,7 +7,6 @@
 #include "core/base/status.h"
 #include "core/data/view.h"
 #include "core/math/dtype.h"
-#include "r/array/arrays.h"
 #include "r/array/handles.h"
 #include "r/array/views.h"
 #include "r/callback.h"
@@ -183,9 +182,8 @@ static SEXP run_new(void *data) {
   require(call->array != NULL, "array", "is NULL");
   SEXP type = PROTECT(Rf_mkString(ckr_type_names[read_type(call->type, "type")]));
   SEXP dim = PROTECT(ckr_numbers(call->dim, call->rank));
-  SEXP gpu = PROTECT(ckr_call("gpu_active", R_NilValue));
-  SET_VECTOR_ELT(call->keeper, 0, ckr_array_new(R_NilValue, dim, type, gpu));
-  UNPROTECT(3);
+  SET_VECTOR_ELT(call->keeper, 0, ckr_call("interface_array", Rf_list2(dim, type)));
+  UNPROTECT(2);
   return R_NilValue;
 }
 

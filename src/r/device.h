@@ -10,6 +10,7 @@ typedef struct {
   int32_t stream_slot; // of the GPU; arrays use slot 0
   int32_t threads;     // 0 for the default
   const char *kernel;  // NULL for the best
+  bool simulated;      // for tests: the CPU back end stands in for the GPU
 } ckr_device;
 
 // Does not call R, so any thread may call it.

@@ -15,8 +15,29 @@ static SEXP string_or_empty(const char *text) {
 }
 
 static SEXP device_list(const ck_gpu_device *device) {
-  const char *names[] = {"name",   "major",         "minor",    "multiprocessors",
-                         "memory", "shared_memory", "has_code", ""};
+  const char *names[] = {"name",
+                         "major",
+                         "minor",
+                         "multiprocessors",
+                         "memory",
+                         "shared_memory",
+                         "shared_memory_per_multiprocessor",
+                         "registers",
+                         "warp_size",
+                         "clock_rate",
+                         "memory_clock_rate",
+                         "memory_bus_width",
+                         "double_slowdown",
+                         "compute_mode",
+                         "ecc",
+                         "watchdog",
+                         "has_code",
+                         "rejection",
+                         ""};
+  // The values of CUDA's cudaComputeMode.
+  static const char *const modes[] = {"default", "exclusive_thread", "prohibited",
+                                      "exclusive_process"};
+  const bool has_name = (size_t)device->compute_mode < sizeof modes / sizeof *modes;
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "name", Rf_mkString(device->name));
   ckr_set(list, "major", Rf_ScalarInteger(device->major));
@@ -24,7 +45,20 @@ static SEXP device_list(const ck_gpu_device *device) {
   ckr_set(list, "multiprocessors", Rf_ScalarInteger(device->multiprocessors));
   ckr_set(list, "memory", Rf_ScalarReal((double)device->memory));
   ckr_set(list, "shared_memory", Rf_ScalarReal((double)device->shared_memory));
+  ckr_set(list, "shared_memory_per_multiprocessor",
+          Rf_ScalarReal(device->shared_memory_per_multiprocessor));
+  ckr_set(list, "registers", Rf_ScalarInteger(device->registers));
+  ckr_set(list, "warp_size", Rf_ScalarInteger(device->warp_size));
+  ckr_set(list, "clock_rate", Rf_ScalarReal(1e3 * device->clock_khz));
+  ckr_set(list, "memory_clock_rate", Rf_ScalarReal(1e3 * device->memory_clock_khz));
+  ckr_set(list, "memory_bus_width", Rf_ScalarInteger(device->memory_bus_bits));
+  ckr_set(list, "double_slowdown", Rf_ScalarInteger(device->double_slowdown));
+  ckr_set(list, "compute_mode", Rf_mkString(has_name ? modes[device->compute_mode] : "unknown"));
+  ckr_set(list, "ecc", Rf_ScalarLogical(device->has_ecc));
+  ckr_set(list, "watchdog", Rf_ScalarLogical(device->has_watchdog));
   ckr_set(list, "has_code", Rf_ScalarLogical(device->has_code));
+  ckr_set(list, "rejection",
+          device->rejection == NULL ? R_NilValue : Rf_mkString(device->rejection));
   UNPROTECT(1);
   return list;
 }
@@ -73,6 +107,13 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
                                            Rf_asReal(scalar), REAL(product), &error);
   UNPROTECT(1);
   return status == CK_OK ? product : ckr_failure(status, &error);
+}
+
+SEXP ckr_gpu_spare_bytes(SEXP gpu) {
+  int64_t bytes = 0;
+  ck_error error = {0};
+  ckr_check(ck_gpu_spare_bytes(Rf_asInteger(gpu) - 1, &bytes, &error), &error);
+  return Rf_ScalarReal((double)bytes);
 }
 
 SEXP ckr_host_info(SEXP threads) {

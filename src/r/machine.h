@@ -13,6 +13,9 @@ SEXP ckr_gpu_started(void);
 // `x * scalar`, computed on the GPU with this index, or a failure.
 SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
 
+// The bytes that a job could have on this GPU if its pool had no limit. It starts the GPU.
+SEXP ckr_gpu_spare_bytes(SEXP gpu);
+
 // Whether the build has `openmp`, the `threads` that a call may use, and the CPU's best `kernel`.
 SEXP ckr_host_info(SEXP threads);
 

@@ -45,15 +45,16 @@ SEXP ckr_memory_shortfall(SEXP job, SEXP resources) {
   int32_t device = CK_HOST;
   ck_shortfall shortfall;
   ck_error error = {0};
-  ckr_check(ck_find_shortfall(&resolved.core, min_memory_of(job), &device, &shortfall, &error),
-            &error);
+  const ck_min_memory least = min_memory_of(job);
+  ckr_check(ck_find_shortfall(&resolved.core, least, &device, &shortfall, &error), &error);
   if (shortfall.needed == 0)
     return R_NilValue;
-  const char *names[] = {"gpu", "needed", "available", ""};
+  const char *names[] = {"gpu", "needed", "available", "working", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "gpu", Rf_ScalarInteger(device == CK_HOST ? 0 : resolved.gpus[device]));
   ckr_set(list, "needed", Rf_ScalarReal(shortfall.needed));
   ckr_set(list, "available", Rf_ScalarReal((double)shortfall.available));
+  ckr_set(list, "working", Rf_ScalarReal(least.working));
   UNPROTECT(1);
   return list;
 }

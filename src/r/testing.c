@@ -22,7 +22,8 @@ ck_test_settings ckr_read_test_settings(SEXP settings) {
     return (ck_test_settings){0};
   return (ck_test_settings){.kernel = ckr_string_field(settings, "kernel"),
                             .shards = ckr_int_field(settings, "shards"),
-                            .force_bounds = ckr_flag_field(settings, "force_bounds")};
+                            .force_bounds = ckr_flag_field(settings, "force_bounds"),
+                            .simulates_gpus = ckr_flag_field(settings, "simulates_gpus")};
 }
 
 // A job on GPUs or workers opens a back end on the host too. That one holds no rows, and may not

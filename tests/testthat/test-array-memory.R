@@ -10,7 +10,7 @@ test_arrays("the pool counts, and a limit is met by collecting before it is an e
   expect_identical(x[[7]], 6)
   expect_failure_of(gpu_zeros(1e6), "memory", "8.0 MB", "2.2 MB")
   gpu_pool(limit = Inf)
-  expect_failure_of(gpu_zeros(2^47), "memory", "no room")
+  expect_failure_of(gpu_zeros(2^47), "memory", "too little memory")
   expect_refusal(gpu_pool(reserve = -1), "`reserve`")
 })
 

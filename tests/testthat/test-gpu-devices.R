@@ -1,29 +1,47 @@
 # Finding GPUs, choosing a back end, and saying why no GPU is usable.
 
-fake_device <- function(name, major, minor, has_code) {
-  list(
-    name = name, major = major, minor = minor, multiprocessors = 80L, memory = 2^34,
-    shared_memory = 65536, has_code = has_code
-  )
-}
-
-fake_discovery <- function(state, ..., driver = 13000L, detail = "") {
-  list(
-    state = state, runtime = 13000L, driver = driver, architectures = "sm_90", detail = detail,
-    devices = list(...)
-  )
-}
-
-hopper <- fake_device("NVIDIA H100", 9L, 0L, TRUE)
-ampere <- fake_device("NVIDIA A10", 8L, 6L, FALSE)
+hopper <- fake_device()
+ampere <- fake_device(name = "NVIDIA A10", major = 8L, minor = 6L, has_code = FALSE)
+turing <- fake_device(
+  name = "GeForce GTX 1650", major = 7L, minor = 5L, multiprocessors = 14L, clock_rate = 1.665e9,
+  memory_clock_rate = 4e9, memory_bus_width = 128L, double_slowdown = 32L
+)
+untried <- list(ready = 0L, errors = character())
 
 test_that("a build for another GPU names both architectures, and what to do", {
   expect_failure_of(
     require_gpu(fake_discovery("ready", ampere), 0), "no_device",
     "NVIDIA A10", "sm_86", "code for sm_90", "--with-cuda-arch=86"
   )
-  volta <- fake_device("Tesla V100", 7L, 0L, FALSE)
+  volta <- fake_device(name = "Tesla V100", major = 7L, minor = 0L, has_code = FALSE)
   expect_match(gpu_problem(fake_discovery("ready", volta)), "sm_70.*newer GPU")
+})
+
+test_that("a GPU that is prohibited, or whose driver has refused the code, is not usable", {
+  refused <- fake_device(rejection = "100%s too new")
+  found <- fake_discovery("ready", refused, fake_device(compute_mode = "prohibited"))
+  expect_identical(device_table(found)$usable, c(FALSE, FALSE))
+  expect_failure_of(require_gpu(found, 1), "no_device", "100%s too new", "--with-cuda-arch=90")
+  expect_failure_of(require_gpu(found, 2), "no_device", "GPU 2", "prohibited")
+  expect_true(is_usable(fake_device(compute_mode = "exclusive_process")))
+})
+
+test_that("the diagnosis calls a GPU ready only once it has run a kernel", {
+  local_gpus(hopper, hopper, hopper, hopper, spare = c(0, 2^33, 2^33, 2^33))
+  tried <- integer()
+  local_replacement("multiply_on_gpu", function(gpu, x, scalar) {
+    tried <<- c(tried, gpu)
+    if (gpu == 2L) x else x * scalar
+  })
+  text <- paste(capture.output(found <- gpu_diagnose()), collapse = " ")
+  expect_match(text, "GPU 1 is not ready.*no free memory.*GPU 2 is not.*wrong.*GPU 3 is ready")
+  expect_identical(tried, 2:3)
+  expect_null(found$problem)
+
+  local_gpus(hopper, spare = 0)
+  expect_no_match(capture.output(found <- gpu_diagnose()), "is ready")
+  expect_true(found$available)
+  expect_match(found$problem, "no free memory")
 })
 
 test_that("an old driver names both versions, and what to do", {
@@ -41,7 +59,7 @@ test_that("every other cause has its next step, in errors and in the report", {
   for (state in names(steps)) {
     found <- fake_discovery(state, detail = "100%s")
     expect_failure_of(require_gpu(found, 1), "no_device", steps[[state]])
-    expect_match(discovery_lines(found), steps[[state]], fixed = TRUE, all = FALSE)
+    expect_match(discovery_lines(found, untried), steps[[state]], fixed = TRUE, all = FALSE)
     expect_identical(first_usable_gpu(found), 0L)
   }
 })
@@ -52,7 +70,7 @@ test_that("the mask selects the lowest GPU named, and all named must be usable",
   expect_failure_of(require_gpu(three, 3), "no_device", "GPU 1 (NVIDIA A10)")
   expect_failure_of(require_gpu(three, 10), "no_device", "names GPU 4", "sees 3 GPUs")
   expect_identical(device_table(three)$mask, c(1, 2, 4))
-  expect_identical(discovery_lines(three)[c(1:4, 7)], c(
+  expect_identical(discovery_lines(three, list(ready = 2L))[c(1:4, 7)], c(
     "Build:  CUDA 13.0, for sm_90",
     "Driver: runs CUDA up to 13.0",
     "GPU 1:  NVIDIA A10, compute capability 8.6, 16.0 GiB (no code in this build)",
@@ -64,13 +82,29 @@ test_that("the mask selects the lowest GPU named, and all named must be usable",
 test_that("the device calls agree on this machine", {
   devices <- gpu_devices()
   expect_named(devices, c(
-    "index", "mask", "name", "capability", "multiprocessors", "memory", "shared_memory", "usable"
+    "index", "mask", "name", "capability", "multiprocessors", "memory", "shared_memory", "usable",
+    "clock_rate", "memory_clock_rate", "memory_bus_width", "double_slowdown", "warp_size",
+    "registers", "shared_memory_per_multiprocessor", "ecc", "compute_mode", "watchdog"
   ))
   expect_identical(gpu_available(), any(devices$usable))
   lines <- capture.output(found <- gpu_diagnose())
   expect_identical(found$report, lines)
   expect_identical(found$available, gpu_available())
   expect_identical(is.null(found$problem), gpu_available())
+})
+
+test_that("a GPU's properties are those that nvidia-smi gives", {
+  skip_without_gpu()
+  fields <- "name,clocks.max.memory,ecc.mode.current,compute_mode"
+  lines <- system2("nvidia-smi", c(paste0("--query-gpu=", fields), "--format=csv,noheader"), TRUE)
+  devices <- gpu_devices()
+  described <- with(devices, paste(
+    name, paste(memory_clock_rate / 1e6, "MHz"), ifelse(ecc, "Enabled", "Disabled"), compute_mode,
+    sep = ", "
+  ))
+  expect_true(all(tolower(described) %in% tolower(sub("[N/A]", "Disabled", lines, fixed = TRUE))))
+  expect_true(all(devices$warp_size == 32L & devices$registers == 65536L))
+  expect_true(all(devices$shared_memory_per_multiprocessor >= devices$shared_memory))
 })
 
 test_that("asking for the GPU works where there is one, and is an error elsewhere", {
@@ -94,11 +128,52 @@ test_that("auto sends small jobs to the CPU, and large ones to a usable GPU", {
 })
 
 test_that("auto counts the cost of starting CUDA", {
-  middling <- cpu_seconds(1e4, 16, 16, passes = 20)
+  middling <- cpu_seconds(list(rows = 1e4, columns = 16, k = 16, passes = 20))
   expect_true(gpu_is_worthwhile(middling, threads = 1, started = TRUE))
   expect_false(gpu_is_worthwhile(middling, threads = 1, started = FALSE))
   expect_true(gpu_is_worthwhile(100 * middling, threads = 1, started = FALSE))
-  expect_false(gpu_is_worthwhile(cpu_seconds(150, 4, 3, passes = 20), threads = 1, started = TRUE))
+  tiny <- cpu_seconds(list(rows = 150, columns = 4, k = 3, passes = 20))
+  expect_false(gpu_is_worthwhile(tiny, threads = 1, started = TRUE))
+})
+
+test_that("a GPU's estimated time follows each of its rates", {
+  size <- list(rows = 1e6, columns = 50, k = 100, passes = 40)
+  expect_identical(gpu_delay(hopper, size), 0)
+  expect_identical(gpu_delay(fake_device(memory_bus_width = 6016L), size), 0)
+  expect_identical(gpu_delay(fake_device(clock_rate = 0, memory_clock_rate = 0), size), 0)
+  slower <- list(
+    multiprocessors = 66L, clock_rate = 1e9, memory_clock_rate = 1e9, memory_bus_width = 256L,
+    double_slowdown = 64L
+  )
+  for (rate in names(slower)) {
+    expect_gt(gpu_delay(do.call(fake_device, slower[rate]), size), 0, label = rate)
+  }
+})
+
+test_that("auto leaves a job to many threads if the GPU is slow, unless the product is large", {
+  local_replacement("job_threads", function(threads) threads)
+  chosen <- function(threads, k, ...) {
+    local_gpus(...)
+    choose_resources("auto", 0, threads, 1e7, 16, k, passes = 40)$gpus
+  }
+  expect_identical(chosen(threads = 64, k = 3, hopper), 1L)
+  expect_identical(chosen(threads = 64, k = 3, turing), integer())
+  expect_identical(chosen(threads = 64, k = 3, turing, hopper), 2L)
+  expect_identical(chosen(threads = 8, k = 3, turing), 1L)
+  expect_identical(chosen(threads = 64, k = 1000, turing), 1L)
+})
+
+test_that("a job uses more GPUs only if they save time, the selected one first", {
+  local_gpus(hopper, ampere, hopper, turing, hopper)
+  chosen <- function(seconds) {
+    size <- list(rows = 1e6, columns = 16, k = 100, passes = 1)
+    choose_resources("cuda", 0, 1, 1e6, 16, 100, passes = seconds / cpu_seconds(size))$gpus
+  }
+  gpu_select(3)
+  expect_identical(chosen(10), 3L)
+  expect_identical(chosen(1300), c(3L, 1L))
+  expect_identical(chosen(1e9), c(3L, 1L, 5L))
+  expect_identical(masked_gpus(5), c(1L, 3L))
 })
 
 test_that("options give defaults that arguments override", {

@@ -52,14 +52,6 @@ test_backends("arrays are read and filled across shards", {
   expect_identical(lapply(out, as.matrix), list(nearest$index, nearest$distance))
 })
 
-test_that("a job uses more GPUs only if they save time, the selected one first", {
-  discovery <- list(devices = lapply(c(TRUE, FALSE, TRUE, TRUE), function(ok) list(has_code = ok)))
-  expect_identical(worthwhile_gpus(3L, discovery, 10), 3L)
-  expect_identical(worthwhile_gpus(3L, discovery, 1300), c(3L, 1L))
-  expect_identical(worthwhile_gpus(3L, discovery, 1e9), c(3L, 1L, 4L))
-  expect_identical(masked_gpus(5), c(1L, 3L))
-})
-
 test_that("one GPU named twice works as two", {
   skip_without_gpu()
   choose <- choose_resources

@@ -87,6 +87,7 @@ cases <- alist(
   machine = list(
     utils::capture.output(gpu_diagnose()), package$kernel_names("cpu"), package$thread_count(),
     names(package$live_blocks()), .Call(package$C_limits), .Call(package$C_gpu_started),
+    failure(package$spare_bytes(1L)),
     .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_free_bytes) > 0,
     names(package$cgroup_limits())
   ),

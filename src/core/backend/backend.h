@@ -165,6 +165,7 @@ struct ck_backend {
   int64_t bytes;         // allocated through scopes, and not yet freed
   int64_t peak_bytes;
   int32_t threads; // that it may use on the host
+  int32_t gpu;     // from 1, or 0 for the CPU
 };
 
 // Frees a back end, whose scopes must be closed by now. NULL is allowed.

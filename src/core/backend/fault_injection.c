@@ -37,7 +37,8 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   const ck_status status = event == CK_EVENT_ALLOC  ? CK_ERROR_MEMORY
                            : event == CK_EVENT_COPY ? CK_ERROR_COPY
                                                     : CK_ERROR_RUNTIME;
-  return ck_fail(backend->error, status, "A failpoint made `%s` fail.", name);
+  return ck_set_failed_gpu(backend->error, backend->gpu,
+                           ck_fail(backend->error, status, "A failpoint made `%s` fail.", name));
 }
 
 // Every operation of the six tables that returns a status: its table, its name, its event, and the

@@ -73,10 +73,11 @@ void *ck_arena_zeros(ck_arena *arena, int64_t count, size_t size) {
 ck_status ck_arena_check(const ck_arena *arena, ck_error *error) {
   if (arena->refused == 0)
     return CK_OK;
-  return ck_fail(error, CK_ERROR_MEMORY,
-                 "The host has no room for another %.1f MB. Free some memory, or use fewer rows, "
-                 "columns or clusters.",
-                 (double)arena->refused / 1e6);
+  return ck_fail(
+      error, CK_ERROR_MEMORY,
+      "The host has too little memory for another %.1f MB. Free some memory, or use fewer rows, "
+      "columns or clusters.",
+      (double)arena->refused / 1e6);
 }
 
 void ck_arena_release(ck_arena *arena) {

@@ -20,11 +20,12 @@ typedef struct {
 static inline ck_status ck_pool_admit(const ck_pool *pool, int64_t bytes, ck_error *error) {
   if (bytes <= pool->limit - pool->used)
     return CK_OK;
-  return ck_fail(error, CK_ERROR_MEMORY,
-                 "The pool has no room for another %.1f MB: %.1f MB of its limit of %.1f MB are "
-                 "free. Drop some arrays, or raise the limit with gpu_pool().",
-                 (double)bytes / 1e6, (double)ck_max(pool->limit - pool->used, 0) / 1e6,
-                 (double)pool->limit / 1e6);
+  return ck_fail(
+      error, CK_ERROR_MEMORY,
+      "The pool has too little memory for another %.1f MB: %.1f MB of its limit of %.1f MB are "
+      "free. Drop some arrays, or raise the limit with gpu_pool().",
+      (double)bytes / 1e6, (double)ck_max(pool->limit - pool->used, 0) / 1e6,
+      (double)pool->limit / 1e6);
 }
 
 static inline ck_status ck_not_device_memory(ck_error *error) {

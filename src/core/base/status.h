@@ -33,11 +33,17 @@ typedef struct {
   int64_t row; // from 0, and counted before any row is left out
   int64_t column;
   int64_t count;
+  int32_t gpu;   // the GPU that failed, from 1, or 0 if the cause lies elsewhere
+  int64_t bytes; // of an allocation that this GPU refused, or 0
   char message[512];
 } ck_error;
 
 // Writes the message and returns `status`.
 ck_status ck_fail(ck_error *error, ck_status status, const char *format, ...) CK_PRINTF(3, 4);
+
+// Unless `status` is CK_OK, records `gpu` as its cause, so that the caller can try another back
+// end. Returns `status`.
+ck_status ck_set_failed_gpu(ck_error *error, int32_t gpu, ck_status status);
 
 // Returns from the calling function with the status of `call`, unless that is CK_OK.
 #define CK_TRY(call)                                                                               \

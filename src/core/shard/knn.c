@@ -15,7 +15,7 @@
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
-// `both` has a window's samples, and then room for the queries from `first` on.
+// `both` has a window's samples, and then space for the queries from `first` on.
 static ck_status search_block(ck_scope *scope, const ck_task_context *context,
                               const ck_dataset *both, int64_t samples, int64_t first) {
   const ck_knn_task *task = &context->task->knn;

@@ -20,7 +20,7 @@ typedef struct {
   int64_t first; // counted as in the input that was planned
   int64_t rows;
   bool streams;
-  int64_t window_rows; // if it streams, the rows that it has room for; it may have fewer
+  int64_t window_rows; // if it streams, the most rows in a window; it may have fewer
 } ck_shard_plan;
 
 typedef struct {
@@ -72,7 +72,7 @@ ck_min_memory ck_min_memory_for_copy(double cells);
 // call.
 bool ck_is_worth_checking(double bytes);
 
-// The bytes that a job lacks room for, and the bytes that are free. `needed` is 0 if it lacks none.
+// The bytes that a job needs, and the bytes that are free. `needed` is 0 if those are enough.
 typedef struct {
   double needed;
   int64_t available;

@@ -77,7 +77,8 @@ ck_status checked(ck_error *error, int code) {
   CK_TRY(check_not_lost(error));
   (void)cudaGetLastError();
   if (code == blas_no_memory)
-    return ck_fail(error, CK_ERROR_MEMORY, "cuBLAS has no room on the GPU. Free some arrays.");
+    return ck_fail(error, CK_ERROR_MEMORY,
+                   "cuBLAS has too little memory on the GPU. Free some arrays.");
   if (code == blas_arch_mismatch || code == blas_not_supported)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "cuBLAS cannot multiply this type on this GPU. Try type = \"double\".");

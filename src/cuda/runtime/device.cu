@@ -3,6 +3,7 @@
 
 #include "core/base/status.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/discover.cuh"
 #include "cuda/runtime/driver.cuh"
 #include "cuda/runtime/error.cuh"
 #include "cuda/runtime/mutex.cuh"
@@ -53,8 +54,22 @@ cudaError_t start(StreamSlot &stream_slot) {
   return code;
 }
 
+__global__ void empty_kernel() {}
+
+// The driver loads a kernel on its first use. All of them are compiled alike, so loading one shows
+// whether it accepts this build, before any data is put on the device.
+cudaError_t load_a_kernel(const Device &device) {
+  cudaFuncAttributes attributes;
+  const cudaError_t code = cudaFuncGetAttributes(&attributes, empty_kernel);
+  if (rejects_code(code))
+    record_rejection(device.index, code);
+  return code;
+}
+
 cudaError_t start(Device &device) {
-  cudaError_t code = start_pool(device);
+  cudaError_t code = load_a_kernel(device);
+  if (code == cudaSuccess)
+    code = start_pool(device);
   if (code == cudaSuccess)
     code = start(device.stream_slots[0]);
   if (code == cudaSuccess)
@@ -108,7 +123,7 @@ void on_started_devices(void (*action)(Device &)) {
 
 ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, ck_error *error) {
   ck_gpu_device description;
-  CK_TRY(ck_gpu_describe(index, &description, error));
+  CK_TRY(ck_set_failed_gpu(error, index + 1, ck_gpu_describe(index, &description, error)));
   if (stream_slot < 0 || stream_slot >= CK_GPU_STREAM_SLOTS)
     return ck_fail(error, CK_ERROR_ARGUMENT, "A GPU runs at most %d shards at once.",
                    CK_GPU_STREAM_SLOTS);
@@ -117,7 +132,7 @@ ck_status enter_device(int32_t index, int32_t stream_slot, DeviceGuard *guard, c
   const ck_status status = make_current(index, *guard, description, error);
   if (status != CK_OK)
     leave_device(*guard);
-  return status;
+  return ck_set_failed_gpu(error, index + 1, status);
 }
 
 // This uses the driver API, since cudaSetDevice() would create a context on the caller's device. A

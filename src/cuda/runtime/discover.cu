@@ -1,4 +1,6 @@
 // Finds the driver and the devices, and whether this build has code for them.
+#include "cuda/runtime/discover.cuh"
+
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "cuda/gpu.h"
@@ -18,6 +20,9 @@ std::atomic<int64_t> starting_process;
 
 // Guards the answers that are asked of the driver once and then cached.
 ck::Mutex mutex;
+
+// Asking the driver takes about a millisecond, as long as a small fit.
+ck_gpu_device devices[ck::max_devices];
 
 // Machine code (sm_80) runs on later devices of the same major version, unless its name ends in
 // "a". PTX (compute_80) runs on all later devices.
@@ -61,6 +66,7 @@ cudaError_t describe(int index, ck_gpu_device *description) {
   device.memory_bus_bits = properties.memoryBusWidth;
   device.double_slowdown = attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio);
   device.compute_mode = attribute(cudaDevAttrComputeMode);
+  device.is_integrated = properties.integrated != 0;
   device.has_ecc = properties.ECCEnabled != 0;
   device.has_watchdog = attribute(cudaDevAttrKernelExecTimeout) != 0;
   device.has_code = has_code(properties.major, properties.minor);
@@ -70,6 +76,11 @@ cudaError_t describe(int index, ck_gpu_device *description) {
 }
 
 } // namespace
+
+void ck::record_rejection(int32_t index, cudaError_t code) {
+  const Lock lock(mutex);
+  devices[index].rejection = cudaGetErrorString(code);
+}
 
 ck_gpu_discovery ck_gpu_discover(void) {
   static ck_gpu_discovery ready; // a process sees the same devices until it ends
@@ -108,8 +119,6 @@ ck_gpu_discovery ck_gpu_discover(void) {
 }
 
 ck_status ck_gpu_describe(int32_t device, ck_gpu_device *description, ck_error *error) {
-  // Asking the driver takes about a millisecond, as long as a small fit.
-  static ck_gpu_device devices[ck::max_devices];
   CK_TRY(ck::check_not_lost(error));
   if (device < 0 || device >= ck_gpu_discover().count)
     return ck_fail(error, CK_ERROR_NO_DEVICE, "GPU %d is not usable. See gpu_diagnose().",

@@ -42,6 +42,12 @@ ck_status ck_gpu_pool(int32_t index, ck_pool *pool, ck_error *error) {
   });
 }
 
+ck_status ck_gpu_spare_bytes(int32_t index, int64_t *bytes, ck_error *error) {
+  return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
+    return ck::spare_bytes(*guard.device, bytes, error);
+  });
+}
+
 ck_status ck_gpu_set_pool(int32_t index, int64_t reserve, int64_t limit, ck_error *error) {
   return ck::on_device(index, error, [&](const ck::DeviceGuard &guard) {
     return ck::set_pool_limits(guard, reserve, limit, error);

@@ -24,13 +24,16 @@ constexpr int reserve_share = 8;
 // The release threshold is updated only when it is off by this many bytes.
 constexpr int64_t slack = 1 << 24;
 
-// available_bytes() leaves a margin for the pool's rounding, and for kernels that are yet to be
+// spare_bytes() leaves a margin for the pool's rounding, and for kernels that are yet to be
 // loaded: `min_margin`, or the device's memory divided by `margin_share` if that is more.
 constexpr int64_t min_margin = 1 << 28;
 constexpr int margin_share = 64;
 
 // The driver is slow to count free memory, so its answer is reused for this many seconds.
 constexpr double query_lifetime = 1;
+
+// A block of at least this many bytes is compared with the free memory before it is requested.
+constexpr int64_t min_checked_block = 1 << 20;
 
 // A free list holds at most `max_list_bytes`, and at most an equal share of the reserve. CUDA
 // rounds a block up to a multiple of `min_block`, so the lists count it that way too.
@@ -146,12 +149,39 @@ cudaError_t query_memory(Pool &pool, ck_pool *now) {
   return code;
 }
 
+bool query_is_recent(const Pool &pool) {
+  return pool.queried_at != 0 && ck_seconds() - pool.queried_at <= query_lifetime;
+}
+
+// Under WSL 2 the driver grants more memory than is free, and keeps the excess in the host's
+// memory, where kernels are many times slower. This refuses such a block, as Linux's driver would.
+// An integrated GPU is exempt, since its count of free memory leaves out the system's file cache.
+cudaError_t check_free_memory(Device &device, int64_t bytes) {
+  Pool &pool = device.pool;
+  if (bytes > device.description.memory)
+    return cudaErrorMemoryAllocation;
+  const auto fits = [&] { return bytes <= pool.attainable - pool.counts.used; };
+  if (bytes < min_checked_block || device.description.is_integrated ||
+      (query_is_recent(pool) && fits()))
+    return cudaSuccess;
+  ck_pool now;
+  const cudaError_t code = query_memory(pool, &now);
+  return code != cudaSuccess || fits() ? code : cudaErrorMemoryAllocation;
+}
+
+// Completes an error whose message says why a block was refused.
+ck_status refuse(const Device &device, int64_t bytes, ck_error *error) {
+  error->bytes = bytes;
+  return ck_set_failed_gpu(error, device.index + 1, CK_ERROR_MEMORY);
+}
+
 ck_status allocate_block(const DeviceGuard &guard, int64_t bytes, void **memory, ck_error *error) {
   Device &device = *guard.device;
   Pool &pool = device.pool;
-  CK_TRY(ck_pool_admit(&pool.counts, bytes, error));
-  cudaError_t code = cudaErrorMemoryAllocation;
-  if (bytes <= device.description.memory) {
+  if (ck_pool_admit(&pool.counts, bytes, error) != CK_OK)
+    return refuse(device, bytes, error);
+  cudaError_t code = check_free_memory(device, bytes);
+  if (code == cudaSuccess) {
     code = request(guard, bytes, memory);
     if (code == cudaErrorMemoryAllocation && trim(device) == cudaSuccess) {
       (void)cudaGetLastError();
@@ -168,10 +198,12 @@ ck_status allocate_block(const DeviceGuard &guard, int64_t bytes, void **memory,
   (void)trim(device);
   (void)query_memory(pool, &now);
   (void)cudaGetLastError();
-  return ck_fail(error, CK_ERROR_MEMORY,
-                 "GPU %d has no room for another %.1f MB: %.1f MB of %.1f MB are free. Use fewer "
-                 "rows, a narrower type, or backend = \"cpu\".",
-                 device.index + 1, bytes / 1e6, now.free / 1e6, now.total / 1e6);
+  (void)ck_fail(
+      error, CK_ERROR_MEMORY,
+      "GPU %d has too little memory for another %.1f MB: %.1f MB of %.1f MB are free. Use fewer "
+      "rows, a narrower type, or backend = \"cpu\".",
+      device.index + 1, bytes / 1e6, now.free / 1e6, now.total / 1e6);
+  return refuse(device, bytes, error);
 }
 
 void free_block(const DeviceGuard &guard, void *memory, int64_t bytes) {
@@ -223,14 +255,21 @@ void deallocate(const DeviceGuard &guard, void *memory, int64_t bytes) {
   free_block(guard, memory, bytes);
 }
 
-ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error) {
+ck_status spare_bytes(Device &device, int64_t *bytes, ck_error *error) {
   const Lock lock(device.mutex);
   Pool &pool = device.pool;
   ck_pool now;
-  if (pool.queried_at == 0 || ck_seconds() - pool.queried_at > query_lifetime)
+  if (!query_is_recent(pool))
     CK_TRY(check(error, query_memory(pool, &now), CK_ERROR_RUNTIME, "measuring memory"));
   const int64_t margin = ck_max(min_margin, device.description.memory / margin_share);
-  *bytes = ck_max(ck_min(pool.attainable - margin, pool.counts.limit) - pool.counts.used, 0);
+  *bytes = ck_max(pool.attainable - margin - pool.counts.used, 0);
+  return CK_OK;
+}
+
+ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error) {
+  CK_TRY(spare_bytes(device, bytes, error));
+  const Lock lock(device.mutex);
+  *bytes = ck_clamp(device.pool.counts.limit - device.pool.counts.used, 0, *bytes);
   return CK_OK;
 }
 

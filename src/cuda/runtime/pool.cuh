@@ -18,7 +18,8 @@ void stop_pool(Device &device);
 ck_status allocate(const DeviceGuard &guard, int64_t bytes, void **memory, ck_error *error);
 void deallocate(const DeviceGuard &guard, void *memory, int64_t bytes);
 
-// The bytes that `allocate` could still give, within the pool's limit.
+// The bytes that `allocate` could still give: without the pool's limit, and within it.
+ck_status spare_bytes(Device &device, int64_t *bytes, ck_error *error);
 ck_status available_bytes(Device &device, int64_t *bytes, ck_error *error);
 
 // Three ways to free an array's block, which belongs to the first stream slot. The first puts it on

@@ -1,0 +1,51 @@
+# Estimates how long a job takes on the CPU and on a GPU. A job's `size` is a list of its `rows`,
+# `columns`, `k` and `passes`.
+
+# A job's time on one CPU thread, to within a factor of about three. The constants here and in
+# gpu_is_worthwhile() are fitted to bench/results/small-cuda.md.
+cpu_seconds <- function(size) {
+  5e-11 * size$rows * (size$columns + 8) * (size$k + 64) * size$passes
+}
+
+# Whether a job of this many single-thread `seconds` should be faster on a GPU that takes `delay`
+# seconds longer than an H100. A call on a GPU takes at least 3 ms, and threads gain little on jobs
+# that short. The first call also pays a third of a second to start CUDA.
+gpu_is_worthwhile <- function(seconds, threads, started = .Call(C_gpu_started), delay = 0) {
+  if (seconds <= 0.006) {
+    return(FALSE)
+  }
+  seconds / job_threads(threads) > delay + if (started) 0 else 0.35
+}
+
+# How many threads a large job would get.
+job_threads <- function(threads) {
+  .Call(C_thread_count, threads, Inf)
+}
+
+# The rates of the H100 SXM, as discover_gpus() gives them.
+h100 <- list(
+  multiprocessors = 132, clock_rate = 1.98e9, memory_clock_rate = 2.619e9, memory_bus_width = 5120,
+  double_slowdown = 2
+)
+
+# The time of a job's kernels on a GPU. The constants for reading the rows and for the filter's
+# product are fitted to the passes in bench/results/kmeans-cuda.md, and scaled by the GPU's rates.
+# Each cell is also assumed to cost two terms of a reference distance in every pass, at the rate of
+# work_budget() in src/cuda/common/state.cuh. That part is the largest on consumer GPUs.
+gpu_seconds <- function(device, size) {
+  # A driver gives 0 for a rate that it does not know.
+  slowdown <- function(rates) {
+    ratios <- unlist(h100[rates]) / unlist(device[rates])
+    prod(ratios[is.finite(ratios)])
+  }
+  memory <- slowdown(c("memory_clock_rate", "memory_bus_width"))
+  single <- slowdown(c("multiprocessors", "clock_rate"))
+  double <- single / slowdown("double_slowdown")
+  per_cell <- 1.5e-12 * memory + 4e-15 * size$k * single + 4.4e-13 * double
+  per_cell * size$rows * (size$columns + 8) * size$passes
+}
+
+# How much longer a job takes on this GPU than on an H100.
+gpu_delay <- function(device, size) {
+  max(0, gpu_seconds(device, size) - gpu_seconds(h100, size))
+}
