@@ -48,6 +48,8 @@ int ck_disk_stamp(int handle, ck_stamp *stamp) {
   *stamp = (ck_stamp){facts.st_size, (double)facts.st_mtime};
 #ifdef __linux__
   stamp->modified += 1e-9 * (double)facts.st_mtim.tv_nsec;
+#elif defined(__APPLE__)
+  stamp->modified += 1e-9 * (double)facts.st_mtimespec.tv_nsec;
 #endif
   return S_ISREG(facts.st_mode) ? 0 : CK_DISK_IRREGULAR;
 }
