@@ -36,6 +36,12 @@ local_gpus <- function(..., spare = 2^33, env = parent.frame()) {
   withr::defer(forget_fallback(), envir = env)
 }
 
+# Makes GPUs 30 and 31 seem usable. The machine lacks them, so they fail when they are started.
+local_absent_gpus <- function(env = parent.frame()) {
+  devices <- lapply(1:31, function(gpu) fake_device(has_code = gpu >= 30))
+  do.call(local_gpus, c(devices, env = env))
+}
+
 forget_fallback <- function() {
   gpu_select(NULL)
   assign("fallback_reported_by", NULL, cudakmeans:::the)

@@ -45,6 +45,20 @@ test_arrays("a client clusters its own buffers, by column or by row, and searche
   }
 })
 
+test_that("a client's call goes on with the CPU if the GPU fails", {
+  x <- blobs(500, 5, 4)
+  fit <- kmeans_cuda(x, 4, tolerance = 0, seed = 7, backend = "cpu")
+  local_absent_gpus()
+  local_worthwhile_gpus()
+  withr::local_options(cudakmeans.simulate_gpus = FALSE)
+  labels <- matrix(0L, 500)
+  outcome <- with_reports(client("kmeans", x, matrix(0, 4, 5), labels, FALSE, integer(3)))
+  expect_identical(outcome$value, fit$tot.withinss)
+  expect_match(outcome$said, "^GPU 30 failed")
+  expect_identical(as.vector(labels), fit$cluster)
+  expect_same(client("neighbors", x, 3L), knn_cuda(3, x, backend = "cpu"))
+})
+
 test_arrays("a client's bad arguments come back as statuses", {
   fit <- function(x = noise(9, 2), centres = matrix(0, 3, 2), mistakes = integer(3)) {
     client("kmeans", x, centres, matrix(0L, 9), FALSE, mistakes)
@@ -128,4 +142,23 @@ test_that("once a client's kernel has failed, the GPU is lost and all else works
     }))
     expect_identical(readLines(log), "TRUE TRUE TRUE TRUE FALSE cpu 6 TRUE 0 0")
   }
+})
+
+test_that("a call during which the GPU is lost ends on the CPU", {
+  skip_without_gpu()
+  log <- start_r(bquote({
+    rows <- matrix(sin(1:320000), ncol = 16)
+    fit <- kmeans_cuda(rows, 50, seed = 1, backend = "cuda")
+    # The progress bar is drawn from inside the native call.
+    options(cudakmeans.progress = 0)
+    utils::assignInNamespace("progress_line", ns = "cudakmeans", function(...) {
+      .Call(dyn.load(.(kernels_file()))$client_fail)
+      ""
+    })
+    again <- kmeans_cuda(rows, 50, seed = 1)
+    same <- identical(again, replace(fit, "backend", "cpu"))
+    writeLines(c("", paste(same, gpu_available(), sum(cudakmeans:::live_blocks()))))
+  }))
+  expect_match(readLines(log), "The GPU is lost", all = FALSE)
+  expect_identical(utils::tail(readLines(log), 1L), "TRUE FALSE 0")
 })

@@ -132,12 +132,6 @@ test_that("arrays in `out` are filled after a fallback", {
   expect_identical(lapply(out, as.matrix), list(nearest$index, nearest$distance))
 })
 
-# No machine has these two GPUs, so they fail when they are started.
-local_absent_gpus <- function(env = parent.frame()) {
-  devices <- c(rep(list(fake_device(has_code = FALSE)), 29), list(gpu, gpu))
-  do.call(local_gpus, c(devices, env = env))
-}
-
 test_that("new arrays go to the host if no GPU takes them, until a GPU is selected", {
   stored <- serialize(gpu_array(x, gpu = 0), NULL)
   local_absent_gpus()
