@@ -32,8 +32,8 @@
 #' | `cudakmeans_error_worker` | The workers have all died, or cannot run the package |
 #'
 #' An error about one value in the data has the fields `row` and `column`, and one about a whole row
-#' has `row`. An error that a GPU caused has its index in `gpu` and, if the GPU refused an allocation,
-#' the size of that in `bytes`.
+#' has `row`. An error that a GPU caused has its index in `gpu` and, if the GPU refused an
+#' allocation, the size of that in `bytes`.
 #'
 #' Warnings have the class `cudakmeans_warning`, and one of these:
 #'
@@ -46,15 +46,15 @@
 #'
 #' @section When a GPU fails:
 #' Another process may have filled a GPU or have it to itself, the driver may refuse this build's
-#' code, and a GPU may fail in the middle of a call. With `backend = "auto"`, a fit, a prediction or a
-#' search then starts again on the next GPU that is expected to be faster than the CPU, and last of
-#' all on the CPU. It uses the same seed and gives the same result. A worker does likewise with its
-#' share of the rows. The next call tries the GPU again, if it is still usable.
+#' code, and a GPU may fail in the middle of a call. With `backend = "auto"`, a fit, a prediction or
+#' a search then starts again on the next GPU that is expected to be faster than the CPU, and last
+#' of all on the CPU. It uses the same seed and gives the same result. A worker does likewise with
+#' its share of the rows. The next call tries the GPU again, if it is still usable.
 #'
 #' A new [gpu_array] for which no `gpu` is given goes to the next GPU or to main memory in the same
-#' way. Later arrays follow it, so that they can be combined: see [gpu_active()]. It is still an error
-#' if this process's own arrays need more than the GPU has, or more than the limit of [gpu_pool()].
-#' Operations on existing arrays stay where those arrays are.
+#' way. Later arrays follow it, so that they can be combined: see [gpu_active()]. It is still an
+#' error if this process's own arrays need more than the GPU has, or more than the limit of
+#' [gpu_pool()]. Operations on existing arrays stay where those arrays are.
 #'
 #' The first time that this happens in an R process, a message of class
 #' `cudakmeans_message_fallback` gives the GPU's error. With `backend = "cuda"`, a `device` or a

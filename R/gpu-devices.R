@@ -7,9 +7,10 @@
 #' a GPU is missing or not usable, [gpu_diagnose()] says why.
 #'
 #' Since `gpu_available()` does not start a GPU, it is `TRUE` even while other processes have filled
-#' the GPU or have it to themselves. A call with `backend = "auto"` then uses another GPU or the CPU:
-#' see "When a GPU fails" in [cudakmeans-package]. [gpu_diagnose()] tests whether a GPU works now.
-#' Once the driver has refused this build's code for a GPU, that GPU no longer counts as usable.
+#' the GPU or have it to themselves. A call with `backend = "auto"` then uses another GPU or the
+#' CPU: see "When a GPU fails" in [cudakmeans-package]. [gpu_diagnose()] tests whether a GPU works
+#' now. Once the driver has refused this build's code for a GPU, that GPU no longer counts as
+#' usable.
 #'
 #' After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
 #' restarted. `gpu_available()` is then `FALSE`, and `backend = "auto"` uses the CPU.

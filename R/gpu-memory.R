@@ -5,9 +5,9 @@
 #' `gpu_select()` chooses the GPU for new arrays, and for fits and searches with `device = 0`.
 #' `gpu_active()` says where a new [gpu_array] would go: to the selected GPU, or else to the first
 #' usable one. It returns 0, which stands for main memory, if no GPU is usable or if the option
-#' `cudakmeans.backend` is `"cpu"`. If a GPU has failed to take a new array, it returns the place that
-#' took the array instead, until the next call of `gpu_select()` or `gpu_shutdown()`: see "When a GPU
-#' fails" in [cudakmeans-package].
+#' `cudakmeans.backend` is `"cpu"`. If a GPU has failed to take a new array, it returns the place
+#' that took the array instead, until the next call of `gpu_select()` or `gpu_shutdown()`: see "When
+#' a GPU fails" in [cudakmeans-package].
 #'
 #' An operation on arrays returns before the GPU has finished it. Bringing a value back to R waits
 #' for the GPU, and so does `gpu_synchronize()`. Call that before you stop a timer.

@@ -69,8 +69,8 @@ in_active_place <- function(make) {
 }
 
 # Whether a GPU refused memory because this process wants more than the pool's limit, or than the
-# GPU has. The caller must then hold fewer arrays, and the error says so. A tenth of the GPU's memory
-# is counted as CUDA's and the display's.
+# GPU has. The caller must then hold fewer arrays, and the error says so. A tenth of the GPU's
+# memory is counted as CUDA's and the display's.
 exceeds_capacity <- function(error) {
   if (is.null(error[["bytes"]])) {
     return(FALSE)

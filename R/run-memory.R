@@ -5,8 +5,8 @@ gigabytes <- function(bytes) {
   sprintf("%.1f GB", bytes / 1e9)
 }
 
-# NULL if the job fits, if need be after a garbage collection. `job` has a `kind`, and the sizes that
-# src/r/memory.c reads for it.
+# NULL if the job fits, if need be after a garbage collection. `job` has a `kind`, and the sizes
+# that src/r/memory.c reads for it.
 find_shortfall <- function(job, resources) {
   if (!is.null(.Call(C_memory_shortfall, job, resources))) {
     collect_garbage(full = TRUE)
@@ -79,8 +79,8 @@ host_has_memory <- function(bytes) {
 
 host_resources <- list(gpus = integer(), threads = 1)
 
-# Checks the GPUs that were chosen automatically. On one that is all but full, a job might still run,
-# but in windows of so few rows that the CPU is far quicker.
+# Checks the GPUs that were chosen automatically. On one that is all but full, a job might still
+# run, but in windows of so few rows that the CPU is far quicker.
 require_spare_memory <- function(resources) {
   if (can_fall_back(resources)) {
     lapply(resources$gpus, require_spare_gpu)

@@ -1,5 +1,5 @@
-# Runs one fit, prediction or search: on this machine, with further tries if memory runs out or a GPU
-# fails, or on workers.
+# Runs one fit, prediction or search: on this machine, with further tries if memory runs out or a
+# GPU fails, or on workers.
 
 # `call(input, resources)` runs an entry point, and may be repeated. Returns its result, with
 # `backend` added.

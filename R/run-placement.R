@@ -67,8 +67,8 @@ masked_gpus <- function(device) {
 }
 
 # The first of `gpus`, and as many of the others as are worth using. Each one must be started, and
-# sends its sums to the host in every pass. So one is added only while every GPU still gets work that
-# would take a CPU thread ten minutes. They get equal shares, so a much slower one is left out.
+# sends its sums to the host in every pass. So one is added only while every GPU still gets work
+# that would take a CPU thread ten minutes. They get equal shares, so a much slower one is left out.
 worthwhile_gpus <- function(gpus, discovery, size) {
   most <- max(1, cpu_seconds(size) %/% 600)
   if (most > 1) {

@@ -3,8 +3,8 @@
 # shard is opened collect in `the$pieces`.
 
 # Returns the `value` of `code`, or a `problem` with the kind and message of its error. Interrupts
-# are caught too, since the worker's own loop would drop the task without an answer. The message about
-# a GPU that failed is returned as `fallback`, since nobody reads a worker's console.
+# are caught too, since the worker's own loop would drop the task without an answer. The message
+# about a GPU that failed is returned as `fallback`, since nobody reads a worker's console.
 value_or_problem <- function(code) {
   problem <- function(kind, message) list(problem = list(kind = kind, message = message))
   fallback <- NULL
@@ -44,7 +44,8 @@ with_shard <- function(shard, run) {
 shard_resources <- function(resource_args, source) {
   resource_args$rows <- resource_args$rows * rows_in_use(source) / resource_args$all_rows
   choices <- resource_args[!names(resource_args) %in% c("all_rows", "streams")]
-  resources <- admit_job(do.call(choose_resources, c(choices, list(source = source, most_gpus = 1))))
+  resources <- do.call(choose_resources, c(choices, list(source = source, most_gpus = 1)))
+  resources <- admit_job(resources)
   resources$streams <- isTRUE(resource_args$streams)
   # A lack of memory is first left to exchange(), which has all shards stream their rows.
   if (can_fall_back(resources) && !resources$streams) {
@@ -67,7 +68,7 @@ worker_open_shard <- function(session_id, serial, number, input, resource_args, 
     input$source$parts <- c(the$pieces[[session_id]], input$source$parts)
     the$pieces[[session_id]] <- NULL
     resources <- shard_resources(resource_args, input$source)
-    shard <- list2env(list(input = input, resources = resources, journal = journal, serial = serial))
+    shard <- list2env(mget(c("input", "resources", "journal", "serial")))
     drop_shard(session_id, number)
     the$shards[[session_id]] <- c(the$shards[[session_id]], stats::setNames(list(shard), number))
     with_shard(shard, function() TRUE)

@@ -89,7 +89,7 @@ collect_replies <- function(session, work, afresh) {
   }
   tries <- if (is_pooled(session)) 2L else 1L
   for (attempt in seq_len(tries * (2L * length(session$nodes) + 2L))) {
-    args <- list(session$id, session$serial, work[c("requests", "centres", "state_part", "replaces")])
+    args <- list(session$id, session$serial, work[names(work) != "starts"])
     for (answer in ask_nodes(session, which(session$alive), worker_execute, function(node) args)) {
       replies[as.integer(names(answer))] <- answer
     }

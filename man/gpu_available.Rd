@@ -43,9 +43,10 @@ a GPU is missing or not usable, \code{\link[=gpu_diagnose]{gpu_diagnose()}} says
 }
 \details{
 Since \code{gpu_available()} does not start a GPU, it is \code{TRUE} even while other processes have filled
-the GPU or have it to themselves. A call with \code{backend = "auto"} then uses another GPU or the CPU:
-see "When a GPU fails" in \link{cudakmeans-package}. \code{\link[=gpu_diagnose]{gpu_diagnose()}} tests whether a GPU works now.
-Once the driver has refused this build's code for a GPU, that GPU no longer counts as usable.
+the GPU or have it to themselves. A call with \code{backend = "auto"} then uses another GPU or the
+CPU: see "When a GPU fails" in \link{cudakmeans-package}. \code{\link[=gpu_diagnose]{gpu_diagnose()}} tests whether a GPU works
+now. Once the driver has refused this build's code for a GPU, that GPU no longer counts as
+usable.
 
 After a fatal CUDA error, in this package or another, the GPU and its arrays are lost until R is
 restarted. \code{gpu_available()} is then \code{FALSE}, and \code{backend = "auto"} uses the CPU.

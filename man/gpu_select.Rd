@@ -27,9 +27,9 @@ invisibly. The others return \code{NULL}, invisibly.
 \code{gpu_select()} chooses the GPU for new arrays, and for fits and searches with \code{device = 0}.
 \code{gpu_active()} says where a new \link{gpu_array} would go: to the selected GPU, or else to the first
 usable one. It returns 0, which stands for main memory, if no GPU is usable or if the option
-\code{cudakmeans.backend} is \code{"cpu"}. If a GPU has failed to take a new array, it returns the place that
-took the array instead, until the next call of \code{gpu_select()} or \code{gpu_shutdown()}: see "When a GPU
-fails" in \link{cudakmeans-package}.
+\code{cudakmeans.backend} is \code{"cpu"}. If a GPU has failed to take a new array, it returns the place
+that took the array instead, until the next call of \code{gpu_select()} or \code{gpu_shutdown()}: see "When
+a GPU fails" in \link{cudakmeans-package}.
 }
 \details{
 An operation on arrays returns before the GPU has finished it. Bringing a value back to R waits

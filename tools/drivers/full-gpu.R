@@ -1,5 +1,5 @@
-# Rscript full-gpu.R ROOT: has another process fill every GPU, and checks that default calls give the
-# CPU's results. Nothing else should use the GPUs meanwhile. It ends with "N passed, N failed".
+# Rscript full-gpu.R ROOT: has another process fill every GPU, and checks that default calls give
+# the CPU's results. Nothing else should use the GPUs meanwhile. It ends with "N passed, N failed".
 
 root <- commandArgs(TRUE)[1]
 source(file.path(root, "tools", "lib", "test-helpers.R"))
