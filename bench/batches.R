@@ -2,6 +2,7 @@
 arguments <- commandArgs(TRUE)
 source(file.path(arguments[1], "bench", "common.R"))
 library(cudakmeans)
+options(cudakmeans.backend = "cpu")
 
 rows <- 200000
 set.seed(1)
@@ -15,8 +16,7 @@ weightings <- list(
 # The ten seeds' costs, and the mean seconds of a call.
 fit_seeds <- function(x, weights, ...) {
   seconds <- system.time(costs <- vapply(1:10, function(seed) {
-    fit <- suppressWarnings(kmeans_cuda(x, 10, weights = weights, seed = seed, backend = "cpu", ...))
-    fit$tot.withinss
+    suppressWarnings(kmeans_cuda(x, 10, weights = weights, seed = seed, ...))$tot.withinss
   }, 0))[["elapsed"]]
   list(costs = costs, seconds = seconds / 10)
 }

@@ -1,5 +1,5 @@
-# Writes the record of bench/run-interrupts. Arguments: the checkout, a scratch folder, the back end,
-# the hardware.
+# Writes the record of bench/run-interrupts. Arguments: the checkout, a scratch folder, the back
+# end, the hardware.
 arguments <- commandArgs(TRUE)
 source(file.path(arguments[1], "bench", "common.R"))
 library(cudakmeans)
@@ -48,8 +48,8 @@ delays <- vapply(long_calls, function(call) max(vapply(limits, delay_after, 0, c
 writeLines(c(
   "# Interrupts and refusals", "",
   "Written by `bench/run-interrupts`. Each long call is stopped by a time limit, which R checks",
-  paste("wherever it checks for Ctrl-C, after", toString(limits), "s. The figure is the longest time"),
-  "from the limit to the return to R.", "",
+  paste("wherever it checks for Ctrl-C, after", toString(limits), "s. The figure is the longest"),
+  "time from the limit to the return to R.", "",
   paste0(arguments[4], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date()), "",
   markdown_table("Long call" = names(long_calls), "Seconds to stop" = delays),
   utils::head(markdown_table(

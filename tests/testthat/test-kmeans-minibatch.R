@@ -61,7 +61,8 @@ test_that("a printed fit tells mini-batches from passes", {
 
 test_backends("one row with half of the weight gets a centre", {
   x <- c(rep(0:1, 5000), 100)
-  fit <- on_each_kernel(kmeans_cuda, x, 2, weights = c(rep(1, 1e4), 1e4), batch_size = 100, seed = 1)
+  weights <- c(rep(1, 1e4), 1e4)
+  fit <- on_each_kernel(kmeans_cuda, x, 2, weights = weights, batch_size = 100, seed = 1)
   expect_equal(sort(c(fit$centers)), c(0.5, 100), tolerance = 0.05)
   expect_equal(fit$tot.withinss, 2500, tolerance = 0.01)
 })
