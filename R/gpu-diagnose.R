@@ -141,22 +141,25 @@ device_problem <- function(discovery, gpus) {
 }
 
 why_unusable <- function(device, architectures) {
-  if (device$has_code && is.null(device$rejection)) {
-    return("is in the compute mode \"prohibited\". Ask the machine's administrator.")
-  }
   capability <- 10L * device$major + device$minor
-  paste0(
-    if (device$has_code) {
-      paste0("cannot load this build's code: ", device$rejection, ". ")
-    } else {
-      paste0("is an sm_", capability, " GPU, but this build holds code for ", architectures, ". ")
-    },
-    if (capability < 75L) {
-      "cudakmeans needs sm_75 (Turing) or later: use a newer GPU."
-    } else {
-      paste0("Reinstall the package with `configure.args=\"--with-cuda-arch=", capability, "\"`.")
-    }
-  )
+  option <- paste0("`configure.args=\"--with-cuda-arch=", capability, "\"`.")
+  if (!device$has_code) {
+    paste0(
+      "is an sm_", capability, " GPU, but this build holds code for ", architectures, ". ",
+      if (capability < 75L) {
+        "cudakmeans needs sm_75 (Turing) or later: use a newer GPU."
+      } else {
+        paste("Reinstall the package with", option)
+      }
+    )
+  } else if (!is.null(device$rejection)) {
+    paste0(
+      "cannot load this build's code: ", sub("[.]$", "", device$rejection), ". Update the driver, ",
+      "or reinstall the package with ", option
+    )
+  } else {
+    "is in the compute mode \"prohibited\". Ask the machine's administrator."
+  }
 }
 
 cuda_version <- function(code) {

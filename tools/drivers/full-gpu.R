@@ -71,8 +71,10 @@ while_full({
   check_calls("before CUDA starts")
   found <- gpu_diagnose()
   check("available, but not ready", found$available && !is.null(found$problem))
+  forget_fallback()
   outcome <- with_reports(try(calls$fit(workers = workers)))
-  check("workers", identical(outcome$value, expected$fit) && length(outcome$said) == 1L)
+  check("workers - fit", identical(outcome$value, expected$fit))
+  check("workers - one message", grepl("^On worker", outcome$said))
 })
 
 check("a freed GPU is used again", calls$fit()[[1]]$backend == "cuda")

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <initializer_list>
 
 namespace ck {
@@ -61,8 +62,10 @@ ck_status describe_failure(ck_error *error, cudaError_t code, ck_status kind, co
   } else if (code == cudaErrorInitializationError) {
     kind = CK_ERROR_NO_DEVICE;
   }
-  return ck_fail(error, kind, "CUDA failed while %s: %s. %s", doing, cudaGetErrorString(code),
-                 advice);
+  // A few of CUDA's texts end with a full stop.
+  const char *text = cudaGetErrorString(code);
+  const char *stop = text[std::strlen(text) - 1] == '.' ? "" : ".";
+  return ck_fail(error, kind, "CUDA failed while %s: %s%s %s", doing, text, stop, advice);
 }
 
 } // namespace
