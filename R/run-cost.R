@@ -30,8 +30,8 @@ h100 <- list(
 
 # The time of a job's kernels on a GPU. The constants for reading the rows and for the filter's
 # product are fitted to the passes in bench/results/kmeans-cuda.md, and scaled by the GPU's rates.
-# Each cell is also assumed to cost two terms of a reference distance in every pass, at the rate of
-# work_budget() in src/cuda/common/state.cuh. That part is the largest on consumer GPUs.
+# Each cell is also assumed to cost two terms of a reference distance in every pass, of which an
+# H100 computes 4.5e12 a second. That part is the largest on consumer GPUs.
 gpu_seconds <- function(device, size) {
   # A driver gives 0 for a rate that it does not know.
   slowdown <- function(rates) {

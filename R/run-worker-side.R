@@ -67,8 +67,8 @@ worker_open_shard <- function(session_id, serial, number, input, resource_args, 
   value_or_problem({
     input$source$parts <- c(the$pieces[[session_id]], input$source$parts)
     the$pieces[[session_id]] <- NULL
-    resources <- shard_resources(resource_args, input$source)
-    shard <- list2env(mget(c("input", "resources", "journal", "serial")))
+    shard <- list2env(list(input = input, journal = journal, serial = serial))
+    shard$resources <- shard_resources(resource_args, input$source)
     drop_shard(session_id, number)
     the$shards[[session_id]] <- c(the$shards[[session_id]], stats::setNames(list(shard), number))
     with_shard(shard, function() TRUE)

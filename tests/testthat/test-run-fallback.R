@@ -152,7 +152,8 @@ test_that("new arrays go to the host if no GPU takes them, until a GPU is select
   expect_failure_of(gpu_array(x), "no_device")
 })
 
-# Gives each worker of a new cluster one made-up GPU, on which a launch in task `serial` fails.
+# Gives each worker of a new cluster one made-up GPU, which fails from task `serial` on.
+# nolint start: object_usage_linter.
 cluster_that_fails <- function(serial, env = parent.frame()) {
   local_gpus(gpu, env = env)
   local_worthwhile_gpus(env)
@@ -165,6 +166,7 @@ cluster_that_fails <- function(serial, env = parent.frame()) {
   })
   local_cluster(2, "FORK", env)
 }
+# nolint end
 
 test_that("workers rebuild their shards on the CPU, and the caller reports it", {
   skip_on_cran()

@@ -18,7 +18,7 @@ workers <- parallel::makeCluster(2)
 
 fill <- function() {
   held <- list()
-  for (gpu in with(cudakmeans::gpu_devices(), index[usable])) {
+  for (gpu in which(cudakmeans::gpu_devices()$usable)) {
     for (cells in 2^c(30, 27, 24, 21, 17)) {
       repeat {
         block <- tryCatch(cudakmeans::gpu_zeros(cells, gpu = gpu),
