@@ -88,15 +88,14 @@ as.matrix.matrix_file <- function(x, ...) {
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else positions_in(i, "i", nrow(x), "row")
   columns <- if (missing(j)) seq_len(ncol(x)) else positions_in(j, "j", ncol(x), "column")
-  if (drop) drop(file_cells(x, rows, columns)) else file_cells(x, rows, columns)
+  if (drop) base::drop(file_cells(x, rows, columns)) else file_cells(x, rows, columns)
 }
 
 # Reads only the cells that are asked for. The files are read in order, so any other order of `rows`
 # or `columns` takes a second copy.
 file_cells <- function(x, rows, columns) {
-  source <- as_source(x, "x")
-  if (length(columns) == 0L) {
-    return(matrix(0, length(rows), 0L))
+  if (length(rows) == 0L || length(columns) == 0L) {
+    return(matrix(0, length(rows), length(columns)))
   }
   reordered <- is.unsorted(columns, strictly = TRUE)
   require_host_memory(
@@ -104,6 +103,14 @@ file_cells <- function(x, rows, columns) {
     paste("Reading", whole(length(rows)), "x", whole(length(columns)), "values needs"),
     "Read fewer rows or columns with `[`. Fits and searches take the `matrix_file()` as it is"
   )
+  # Files before the first row and after the last are not even opened.
+  before <- cumsum(x$rows) - x$rows
+  used <- which(before < max(rows) & before + x$rows >= min(rows))
+  x[c("paths", "rows")] <- list(x$paths[used], x$rows[used])
+  if (before[used[1L]] > 0) {
+    rows <- rows - before[used[1L]]
+  }
+  source <- as_source(x, "x")
   if (!reordered) {
     return(source_rows(keep_columns(source, columns), rows))
   }
@@ -112,7 +119,7 @@ file_cells <- function(x, rows, columns) {
 }
 
 positions_in <- function(subscript, arg, count, noun) {
-  if (is.object(subscript) && is.numeric(subscript) && !is.logical(subscript)) {
+  if (is.object(subscript) && is.numeric(subscript)) {
     subscript <- as_doubles(subscript, arg)
   }
   positions <- if (is.numeric(subscript) || is.logical(subscript)) {

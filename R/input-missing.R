@@ -15,13 +15,26 @@ handle_na <- function(source, na, metric = "L2", precision = "double") {
     )
     source$kept <- usable_rows(source, metric, precision)
   } else if (is_large(source) && is.null(source$parts[[1L]]$array)) {
-    count <- min(ceiling(2^16 / source$columns), source$parts[[1L]]$rows)
-    bad <- which(!is.finite(t(source_rows(source, seq_len(count)))), arr.ind = TRUE)
-    if (nrow(bad) > 0L) {
-      abort_not_finite(source, bad[[1L, 2L]], bad[[1L, 1L]])
-    }
+    check_first_rows(source, metric, precision)
   }
   source
+}
+
+check_first_rows <- function(source, metric, precision) {
+  count <- min(ceiling(2^16 / source$columns), source$parts[[1L]]$rows)
+  cells <- t(source_rows(source, seq_len(count)))
+  # The least sizes that round to infinity.
+  limit <- c(double = Inf, single = 2^128 - 2^103, half = 65520)[[precision]]
+  bad <- which(is.na(cells) | abs(cells) >= limit)[1L]
+  if (!is.na(bad)) {
+    at <- arrayInd(bad, dim(cells))
+    kind <- if (is.finite(cells[bad])) "overflow" else "not_finite"
+    abort_failure(list(data_error = kind, row = at[2L], column = at[1L]), source)
+  }
+  zero <- if (metric == "cos") which(unname(colSums(cells != 0)) == 0)
+  if (length(zero) > 0L) {
+    abort_failure(list(data_error = "zero_row", row = zero[1L]), source)
+  }
 }
 
 # The rows, from 0, that have no NA, NaN or Inf, and under cosine are not all zeros once they are
@@ -102,6 +115,6 @@ column_problem <- function(source, column) {
   paste0(
     if (count == source$rows) "in every row" else paste("in all", whole(count), "sampled rows"),
     " of ", name_column(source, column), ". Leave that column out.",
-    if (all(is.nan(cells))) " `scale()` makes NaN of a column whose values are all equal."
+    if (all(is.nan(cells))) " If it comes from `scale()`, its values were all equal."
   )
 }

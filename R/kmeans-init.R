@@ -85,6 +85,16 @@ given_start <- function(centres, arg, source) {
   list(k = given$rows, init = "given", chain = 0, n_local_trials = 0, start = cells)
 }
 
+# Core would find a given centre without a direction only after loading the rows.
+check_start_directions <- function(start, metric) {
+  if (metric == "cos" && start$init == "given") {
+    zero <- which(.rowSums(start$start != 0, start$k, length(start$start) / start$k) == 0)
+    if (length(zero) > 0L) {
+      abort_failure(list(data_error = "zero_centre", row = zero[1L]))
+    }
+  }
+}
+
 check_seed <- function(seed) {
   if (is.null(seed)) {
     return(NULL)

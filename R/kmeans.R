@@ -339,6 +339,7 @@ fit_kmeans <- function(args, start_of) {
   source <- check_samples(args$samples)
   weights <- check_weights(args$weights, source)
   start <- start_of(args$clusters, args$init, source)
+  check_start_directions(start, metric)
   k <- native_k(start, source, NULL, metric)
   resources <- choose_resources(
     args$backend, args$device, args$threads, source$rows, source$columns, mean(k),

@@ -195,3 +195,57 @@ test_that("subscripts, head() and tail() read some rows of the files", {
   expect_refusal(files[1, 5], "`j`", "4 columns")
   expect_output(utils::str(files), "paths")
 })
+
+test_that("any columns can be read from a file of any layout", {
+  x <- small_counts(40, 700)
+  long <- small_counts(3, 40000)
+  choices <- list(
+    1, 700, 2:3, c(1, 3, 4, 600, 690), c(690, 3, 3, 1), -5, 1:699, c(TRUE, FALSE), integer()
+  )
+  for (file in list(
+    local_npy(x), local_npy(x, ">f4"), local_npy(x, "<i2", TRUE), local_npy(x, "|i1"),
+    matrix_file(local_bytes(vecs_bytes(x), ".fvecs"))
+  )) {
+    for (columns in choices) {
+      expect_identical(file[, columns], x[, columns])
+      expect_identical(file[c(40, 2, 3, 3, 9), columns], x[c(40, 2, 3, 3, 9), columns])
+    }
+    expect_rows_of(keep_columns(as_source(file, "x"), c(690L, 3L, 3L, 1L)), x[, c(690, 3, 3, 1)])
+  }
+  for (columns in list(40000, -7, seq(1, 40000, by = 3))) {
+    expect_identical(local_npy(long)[, columns], long[, columns])
+  }
+  ragged <- matrix_file(local_bytes(replace(vecs_bytes(x), 2805, as.raw(3)), ".fvecs"))
+  for (column in c(1, 2, 700)) {
+    expect_refusal(ragged[, column], "different lengths")
+  }
+})
+
+test_that("a subscript reads and allocates only what it asks for", {
+  x <- noise(2000, 1000)
+  # Linux counts the bytes that a process has read. Elsewhere only the memory is checked.
+  bytes_read <- function() {
+    if (file.exists("/proc/self/io")) as.double(read.dcf("/proc/self/io", "rchar")) else 0
+  }
+  for (by_column in c(FALSE, TRUE)) {
+    file <- local_npy(x, by_column = by_column)
+    for (part in list(function(m) m[, 1], function(m) m[, c(900, 2)], function(m) m[7:9, ])) {
+      expect_identical(part(file), part(x))
+      cells <- gc(reset = TRUE)["Vcells", "used"]
+      bytes <- bytes_read()
+      part(file)
+      expect_lt(bytes_read() - bytes, 8 * length(x) / 50)
+      expect_lt(gc()["Vcells", "max used"] - cells, length(x) / 20)
+    }
+  }
+  files <- matrix_file(c(local_npy(x[1:5, ])$paths, file$paths, local_npy(x[1:5, ])$paths))
+  unlink(files$paths[-2])
+  expect_identical(files[c(2005, 6), 3], x[c(2000, 1), 3])
+})
+
+test_that("a path that R cannot use is an error of the package's", {
+  expect_refusal(matrix_file(strrep("a/", 5000)), "a/a/")
+  expect_refusal(matrix_file(`Encoding<-`("caf\xe9.npy", "bytes")), "caf", "Rename the file")
+  expect_refusal(matrix_file("caf\xe9.npy"), "caf")
+  expect_refusal(matrix_file("caf\xe9/rows.npy"), "rows.npy")
+})

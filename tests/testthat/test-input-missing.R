@@ -62,3 +62,94 @@ test_that("na = \"omit\" changes nothing in complete data, and says when too lit
   expect_refusal(kmeans_cuda(c(NA, 1, 2), 1, na = "omit", weights = c(1, 1, -1)), "row 3")
   expect_refusal(kmeans_cuda(c(NA, 1, 2), 1, na = "omit", weights = c(1, 0, 0)), "positive")
 })
+
+test_arrays("under cosine na = \"omit\" also leaves out rows of zeros, from any input", {
+  x <- small_counts(40, 5) + 0.5 * (1:40 %% 3 == 0) + diag(40)[, 1:5]
+  x[, 5] <- x[, 5] + 1000
+  x[c(1, 17), ] <- 0
+  x[40, ] <- c(0, 0, 0, 0, 1e-9) # zeros in half precision
+  x[9, 2] <- NA
+  forms <- list(x, as.data.frame(x), local_npy(x), gpu_array(x), list(x[1:9, ], gpu_array(x[-1:-9, ])))
+  if (requireNamespace("Matrix", quietly = TRUE)) {
+    forms <- c(forms, Matrix::sparseMatrix(c(row(x)), c(col(x)), x = c(x)))
+  }
+  for (precision in c("double", "half")) {
+    used <- !1:40 %in% c(1, 9, 17, if (precision == "half") 40)
+    fit_of <- function(rows, ...) kmeans_cuda(rows, 3, 0, metric = "cos", seed = 1, ...)
+    expected <- fit_of(x[used, ], precision = precision)
+    labels <- replace(rep(NA, 40), used, expected$cluster)
+    nearest <- knn_cuda(1, x[used, ], metric = "cos", precision = precision)
+    for (rows in forms) {
+      fit <- fit_of(rows, precision = precision, na = "omit")
+      expect_identical(fit$cluster, labels)
+      expect_identical(unname(fit$centers), unname(expected$centers))
+      expect_identical(
+        c(knn_cuda(1, rows, metric = "cos", precision = precision, na = "omit")),
+        replace(rep(NA, 40), used, which(used)[nearest])
+      )
+      if (precision == "double") {
+        expect_identical(predict(expected, rows, na = "omit"), labels)
+      }
+    }
+  }
+  expect_identical(which(is.na(kmeans_cuda(x, 3, na = "omit")$cluster)), 9L)
+  expect_refusal(kmeans_cuda(0 * diag(2), 1, metric = "cos", na = "omit"), "or only zeros")
+  expect_refusal(kmeans_cuda(0:2, 3, metric = "cos", na = "omit"), "rows of zeros are left out")
+})
+
+test_arrays("a search with na = \"omit\" keeps the numbers and names of all rows", {
+  x <- as.matrix(USArrests)
+  x[c(1, 20, 50), 2] <- NA
+  used <- unname(which(complete.cases(x)))
+  spread <- function(found, rows, all) {
+    found[match(seq_len(nrow(all)), rows), , drop = FALSE] |> `rownames<-`(rownames(all))
+  }
+  renumbered <- function(index) array(used[index], dim(index), dimnames(index))
+  expected <- expect_exact_search(x[used, ], 3)
+  nn <- neighbors_cuda(x, 3, na = "omit")
+  expect_identical(nn$index, spread(renumbered(expected$index), used, x))
+  expect_identical(nn$distance, spread(expected$distance, used, x))
+  fit <- kmeans_cuda(x, 4, seed = 1, na = "omit")
+  expect_identical(knn_cuda(3, x, fit$centers, fit$cluster, na = "omit"), nn$index)
+  out <- neighbors_cuda(x, 3, na = "omit", out = list(gpu_zeros(c(50, 3)), gpu_zeros(c(50, 3))))
+  expect_identical(as.matrix(out$index), 1 * nn$index)
+  expect_identical(as.matrix(out$distance), nn$distance)
+  withr::with_options(
+    list(cudakmeans.shards = 3), expect_identical(neighbors_cuda(x, 3, na = "omit"), nn)
+  )
+
+  query <- x[19:21, ] + 1
+  expected <- expect_exact_search(x[used, ], 3, query[-2, ])
+  found <- neighbors_cuda(x, 3, query, na = "omit")
+  expect_identical(found$index, spread(renumbered(expected$index), c(1, 3), query))
+  expect_identical(neighbors_cuda(x[used, ], 3, query, na = "omit")$distance, found$distance)
+  expect_identical(neighbors_cuda(x, 3, query[-2, ], na = "omit")$index, found$index[-2, ])
+  expect_identical(neighbors_cuda(x, 3, query[2, ], na = "omit")$index, matrix(NA_integer_, 1, 3))
+
+  expect_identical(neighbors_cuda(cars, 3, na = "omit"), neighbors_cuda(cars, 3))
+  expect_refusal(knn_cuda(47, x, na = "omit"), "only 47 rows once incomplete", "at most 46")
+  expect_refusal(knn_cuda(1, c(NA, NA), na = "omit"), "Every row")
+  expect_refusal(knn_cuda(1, x, na = "drop"), "`na`")
+  expect_refusal(as_neighbors(nn, "FNN"), "Remove the incomplete rows")
+})
+
+test_backends("a column or a row that is missing as a whole is named as such", {
+  x <- scale(cbind(a = 1:9, b = 2, c = 9:1))
+  advice <- c("every row of column 2 (\"b\")", "Leave that column out", "`scale()`")
+  error <- expect_refusal(kmeans_cuda(x, 2), advice)
+  expect_identical(error[c("row", "column")], list(row = 1L, column = 2L))
+  expect_refusal(kmeans_cuda(replace(x, 1, NA), 2, na = "omit"), "leaves none", advice)
+  expect_refusal(knn_cuda(1, gpu_array(x)), advice)
+  expect_length(kmeans_cuda(x[, -2], 2)$cluster, 9)
+  expect_refusal(kmeans_cuda(replace(x, 18, 0), 2), "in row 1, column 2")
+  expect_refusal(kmeans_cuda(local_npy(cbind(1:5000, NaN)), 2), "all 4096 sampled rows of column 2")
+  expect_no_match(conditionMessage(expect_refusal(kmeans_cuda(cbind(1:3, Inf), 2))), "scale")
+
+  x <- rbind(cars, NA)
+  error <- expect_refusal(kmeans_cuda(x, 2), "every column of row 51", "Remove it", "\"omit\"")
+  expect_identical(error[c("row", "column")], list(row = 51L, column = 1L))
+  fit <- kmeans_cuda(x, 2, seed = 1, na = "omit")
+  expect_identical(fit$centers, kmeans_cuda(x[-51, ], 2, seed = 1)$centers)
+  expect_refusal(predict(fit, x), "`newdata`", "every column of row 51")
+  expect_refusal(neighbors_cuda(cars, 1, x), "`query`", "every column of row 51")
+})

@@ -135,3 +135,15 @@ test_that("names are never read as a format", {
   expect_refusal(kmeans_cuda(data.frame("%s%n{x}" = "a", check.names = FALSE), 1), "%s%n{x}")
   expect_refusal(kmeans_cuda(c("100%d" = NA, b = 1), 1), "\"100%d\"")
 })
+
+test_backends("column names count as equal even if they have names themselves", {
+  x <- iris_rows()
+  odd <- `colnames<-`(x, stats::setNames(colnames(x), letters[1:4]))
+  fit <- kmeans_cuda(rbind(x, x), 3, seed = 1)
+  expect_identical(kmeans_cuda(list(x, odd), 3, seed = 1), fit)
+  expect_identical(kmeans_cuda(list(odd, as.data.frame(x)), 3, seed = 1)$cluster, fit$cluster)
+  colnames(x) <- c("a", "a", "b", "b")
+  colnames(odd) <- c(p = "a", q = "a", r = "b", s = "b")
+  fit <- kmeans_cuda(x, 3, seed = 1)
+  expect_identical(predict(fit, odd), fit$cluster)
+})

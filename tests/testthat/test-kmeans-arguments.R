@@ -87,3 +87,23 @@ test_that("a bad value is an error that names its argument", {
   }
   expect_refusal(kmeans_cuda(x, 2.7), "not 2.7.")
 })
+
+test_backends("kmcuda's other values for its arguments are taken", {
+  fit <- kmeans_cuda(x, 3, seed = 1)
+  expect_identical(kmeans_cuda(x, 3, init = NULL, metric = NULL, seed = 1), fit)
+  expect_identical(kmeans_path(x, 3, init = NULL, metric = NULL, seed = 1)$fits[[1]], fit)
+  expect_identical(knn_cuda(2, x, fit$centroids, fit$assignments, NULL), knn_cuda(2, x))
+  start <- function(init, seed = 1) kmeans_cuda(noise(500, 2), 20, 1, init, seed = seed)
+  expect_identical(start(list("afkmc2", 0)), start("afkmc2"))
+  expect_identical(start(c("afkmc2", 0)), start("afkmc2"))
+  expect_identical(start("random", 1.7e9 + 0.25), start("random", 1.7e9))
+  for (call in list(
+    function(level) kmeans_cuda(x, 3, seed = 1, verbosity = level),
+    function(level) knn_cuda(2, x, verbosity = level)
+  )) {
+    printed <- function(level) sub("[0-9.]+ ms$", "", capture.output(invisible(call(level))))
+    expect_identical(printed(3), printed(2))
+    expect_identical(printed(TRUE), printed(1))
+    expect_identical(printed(FALSE), character())
+  }
+})

@@ -60,9 +60,9 @@ test_that("given centres may come in several forms", {
 test_that("a bad start is refused", {
   x <- iris_rows()
   expect_refusal(kmeans_cuda(x, 3, init = "forgy"), "`init`", "\"forgy\"")
-  expect_refusal(kmeans_cuda(x, 3, init = NULL), "`init`", "NULL")
+  expect_refusal(kmeans_cuda(x, 3, init = NA), "`init`", "NA")
   expect_refusal(kmeans_cuda(x, 3, init = list("afkmc2", 1, 2)), "`init`")
-  expect_refusal(kmeans_cuda(x, 3, init = list("afkmc2", 0)), "chain", "not 0")
+  expect_refusal(kmeans_cuda(x, 3, init = list("afkmc2", -1)), "chain", "not -1")
   expect_refusal(kmeans_cuda(x, 3, init = c("afkmc2", "long")), "chain", "\"long\"")
   expect_refusal(kmeans_cuda(x, 3, init = list("random", 10)), "only \"afkmc2\"")
   expect_refusal(kmeans_cuda(x, 3, init = x[1:2, ]), "2 rows", "`clusters` is 3")

@@ -1,7 +1,11 @@
 // Reads rows of a sparse matrix that is stored by column.
 #include "core/io/csc.h"
 
+#include "core/backend/scope.h"
+#include "core/base/arena.h"
+#include "core/base/base.h"
 #include "core/base/host.h"
+#include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/io/reader.h"
@@ -73,12 +77,36 @@ void ck_csc_find_nonzero(const ck_piece *piece, ck_dtype type, bool *nonzero) {
         nonzero[iterator.slot] = true;
 }
 
-int64_t ck_csc_entries(const ck_part *part, int32_t columns) {
+int64_t ck_csc_block_rows(const ck_part *part, int32_t columns) {
+  enum { ENTRIES = 1 << 23 };
   const ck_piece piece = {.part = part};
   int64_t entries = 0;
   for (int32_t j = 0; j < columns; j++) {
     const column_iterator iterator = iterate_column(&piece, j);
     entries += iterator.end - iterator.at;
   }
-  return entries;
+  return ck_min(CK_CSC_BLOCK_ROWS, ck_ceil_div(ENTRIES, 1 + entries / part->rows));
+}
+
+// The first scan counts each row's entries. During the second, starts[i + 1] is where the next
+// entry of row i goes, so that it ends as the start of row i + 1.
+ck_status ck_csc_by_row(ck_scope *scope, const ck_piece *piece, ck_csr *csr) {
+  const int64_t rows = piece->source.rows;
+  int64_t *starts = csr->starts = ck_arena_zeros(&scope->host, rows + 2, sizeof *starts);
+  CK_TRY(ck_scope_check(scope));
+  for (int32_t j = 0; j < piece->source.columns; j++)
+    for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);)
+      starts[iterator.slot + 2]++;
+  for (int64_t i = 0; i < rows; i++)
+    starts[i + 2] += starts[i + 1];
+  csr->columns = CK_ALLOC_HOST(scope, int32_t, starts[rows + 1]);
+  csr->values = CK_ALLOC_HOST(scope, double, starts[rows + 1]);
+  CK_TRY(ck_scope_check(scope));
+  for (int32_t j = 0; j < piece->source.columns; j++)
+    for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);) {
+      const int64_t at = starts[iterator.slot + 1]++;
+      csr->columns[at] = j;
+      csr->values[at] = piece->part->compressed->values[iterator.at];
+    }
+  return CK_OK;
 }

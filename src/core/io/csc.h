@@ -2,7 +2,10 @@
 #ifndef CK_CORE_IO_CSC_H
 #define CK_CORE_IO_CSC_H
 
+#include "core/backend/scope.h"
+#include "core/base/status.h"
 #include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
 
@@ -16,7 +19,20 @@ void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *bad_co
 // elements stay as they are.
 void ck_csc_find_nonzero(const ck_piece *piece, ck_dtype type, bool *nonzero);
 
-// The number of entries in the first `columns` columns of a source, over all rows of its `part`.
-int64_t ck_csc_entries(const ck_part *part, int32_t columns);
+enum { CK_CSC_BLOCK_ROWS = 1 << 16 };
+
+// How many rows of a sparse `part` to scan between two checks for an interrupt, if its source has
+// `columns` columns. It is at most CK_CSC_BLOCK_ROWS.
+int64_t ck_csc_block_rows(const ck_part *part, int32_t columns);
+
+// Compressed sparse rows (CSR): row i has the entries from starts[i] to before starts[i + 1].
+typedef struct {
+  int64_t *starts;
+  int32_t *columns;
+  double *values;
+} ck_csr;
+
+// Copies the entries of a piece to the scope's host memory, by row and then by column.
+ck_status ck_csc_by_row(ck_scope *scope, const ck_piece *piece, ck_csr *csr);
 
 #endif

@@ -5,11 +5,14 @@
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/io/csc.h"
 #include "core/io/load.h"
+#include "core/io/reader.h"
 #include "core/math/dtype.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
@@ -23,11 +26,15 @@ ck_status ck_fail_few_rows(ck_error *error, int64_t count) {
   return CK_ERROR_ARGUMENT;
 }
 
-static uint64_t hash_row(const double *row, int32_t columns) {
+// `columns` has the column of each value, or is NULL for a whole row. Zeros do not count, so both
+// forms of a row have one hash.
+static uint64_t hash_row(const double *values, const int32_t *columns, int32_t count) {
   uint64_t hash = 1;
-  for (int32_t j = 0; j < columns; j++)
-    if (row[j] != 0)
-      hash = ck_mix(ck_mix(hash + (uint64_t)j) + ck_bits(row[j])) + 1;
+  for (int32_t j = 0; j < count; j++)
+    if (values[j] != 0)
+      hash =
+          ck_mix(ck_mix(hash + (uint64_t)(columns == NULL ? j : columns[j])) + ck_bits(values[j])) +
+          1;
   return hash | 1U; // 0 marks an empty bucket
 }
 
@@ -62,29 +69,65 @@ static ck_status grow_if_full(hash_set *set, ck_error *error) {
   return CK_OK;
 }
 
+typedef struct {
+  const ck_input *input;
+  hash_set *seen;
+  ck_error *error;
+} row_count;
+
+// Adds the source's row number `row`, given as for hash_row(). It overwrites `values`.
+static ck_status add_row(const row_count *job, int64_t row, double *values, const int32_t *columns,
+                         int32_t count) {
+  const ck_input *input = job->input;
+  if (input->weights != NULL && input->weights[row] == 0)
+    return CK_OK;
+  for (int32_t j = 0; j < count; j++)
+    values[j] = ck_as_held(input->precision, values[j]);
+  if (input->metric == CK_METRIC_COSINE && !ck_make_unit(values, count, false))
+    return CK_OK;
+  CK_TRY(grow_if_full(job->seen, job->error));
+  insert(job->seen, hash_row(values, columns, count));
+  return CK_OK;
+}
+
+static ck_status add_sparse_rows(ck_scope *scope, const row_count *job, const ck_piece *piece,
+                                 int64_t first) {
+  ck_csr csr;
+  CK_TRY(ck_poll_hooks(scope->backend->hooks, job->error));
+  CK_TRY(ck_csc_by_row(scope, piece, &csr));
+  for (int64_t i = 0; i < piece->source.rows; i++)
+    CK_TRY(add_row(job, first + i, csr.values + csr.starts[i], csr.columns + csr.starts[i],
+                   (int32_t)(csr.starts[i + 1] - csr.starts[i])));
+  return CK_OK;
+}
+
+static ck_status add_dense_rows(ck_backend *backend, const row_count *job, const ck_piece *piece,
+                                int64_t first, ck_matrix staging) {
+  CK_TRY(ck_read_rows(backend, &piece->source, staging));
+  for (int64_t i = 0; i < piece->source.rows; i++)
+    CK_TRY(add_row(job, first + i, staging.values + i * staging.columns, NULL, staging.columns));
+  return CK_OK;
+}
+
 // Counts the distinct rows and fails with that count. It only goes into a message, so telling rows
 // apart by 63-bit hashes is enough.
 static ck_status count_rows(ck_scope *scope, const ck_input *input, hash_set *seen) {
   const ck_source *source = input->source;
+  const row_count job = {input, seen, scope->backend->error};
   ck_matrix staging;
   CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &staging));
-  for (int64_t first = 0; first < source->rows; first += staging.rows) {
-    const ck_source block =
-        ck_source_slice(source, first, ck_min(staging.rows, source->rows - first));
-    CK_TRY(ck_read_rows(scope->backend, &block, staging));
-    for (int64_t i = 0; i < block.rows; i++) {
-      if (input->weights != NULL && input->weights[first + i] == 0)
-        continue;
-      double *row = staging.values + i * staging.columns;
-      for (int32_t j = 0; j < staging.columns; j++)
-        row[j] = ck_as_held(input->precision, row[j]);
-      if (input->metric == CK_METRIC_COSINE)
-        (void)ck_make_unit(row, staging.columns, false);
-      CK_TRY(grow_if_full(seen, scope->backend->error));
-      insert(seen, hash_row(row, staging.columns));
-    }
+  for (int64_t first = 0; first < source->rows;) {
+    const ck_part *part = ck_source_part(source, first);
+    const bool sparse = part->compressed != NULL;
+    const ck_piece piece = ck_piece_at(
+        source, first, sparse ? ck_csc_block_rows(part, source->columns) : staging.rows);
+    ck_scope block = ck_scope_open(scope->backend);
+    CK_TRY(ck_scope_close(&block,
+                          sparse ? add_sparse_rows(&block, &job, &piece, first)
+                                 : add_dense_rows(scope->backend, &job, &piece, first, staging)));
+    first += piece.source.rows;
   }
-  return ck_fail_few_rows(scope->backend->error, seen->count);
+  return ck_fail_few_rows(job.error, seen->count);
 }
 
 ck_status ck_fail_few_distinct(ck_backend *backend, const ck_input *input) {

@@ -15,10 +15,6 @@
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
 
-// The most rows of a sparse part to scan at a time, and about the most entries. Only its entries
-// are read, so it needs no staging.
-enum { SPARSE_ROWS = 1 << 16, SPARSE_ENTRIES = 1 << 24 };
-
 typedef struct {
   ck_backend *backend;
   const ck_source *source;
@@ -32,7 +28,7 @@ static ck_status open_scan(ck_scope *scope, const ck_source *source, ck_dtype ty
                            nonfinite_scan *scan) {
   *scan = (nonfinite_scan){.backend = scope->backend, .source = source, .type = type};
   CK_TRY(ck_alloc_staging(scope, source, CK_DTYPE_DOUBLE, &scan->staging));
-  scan->bad_columns = CK_ALLOC_HOST(scope, int32_t, ck_max(scan->staging.rows, SPARSE_ROWS));
+  scan->bad_columns = CK_ALLOC_HOST(scope, int32_t, ck_max(scan->staging.rows, CK_CSC_BLOCK_ROWS));
   return ck_scope_check(scope);
 }
 
@@ -43,17 +39,13 @@ static int32_t first_nonfinite(const double *row, int32_t columns, ck_dtype type
   return -1;
 }
 
-static int64_t block_rows(const nonfinite_scan *scan, const ck_part *part) {
-  if (part->compressed == NULL)
-    return scan->staging.rows;
-  const int64_t per_row = 1 + ck_csc_entries(part, scan->source->columns) / part->rows;
-  return ck_min(SPARSE_ROWS, ck_ceil_div(SPARSE_ENTRIES, per_row));
-}
-
+// Only the entries of a sparse part are read, so it needs no staging.
 static ck_status scan_block(nonfinite_scan *scan, int64_t first) {
   const ck_matrix staging = scan->staging;
   const ck_part *part = ck_source_part(scan->source, first);
-  const ck_piece piece = ck_piece_at(scan->source, first, block_rows(scan, part));
+  const int64_t most =
+      part->compressed != NULL ? ck_csc_block_rows(part, staging.columns) : staging.rows;
+  const ck_piece piece = ck_piece_at(scan->source, first, most);
   const int64_t rows = piece.source.rows;
   scan->block = piece.source;
   if (part->compressed != NULL) {
@@ -122,7 +114,7 @@ static ck_status usable_rows(ck_scope *scope, const ck_input *input, int32_t *ke
   nonfinite_scan scan;
   *count = 0;
   CK_TRY(open_scan(scope, input->source, CK_DTYPE_DOUBLE, &scan));
-  bool *nonzero = CK_ALLOC_HOST(scope, bool, ck_max(scan.staging.rows, SPARSE_ROWS));
+  bool *nonzero = CK_ALLOC_HOST(scope, bool, ck_max(scan.staging.rows, CK_CSC_BLOCK_ROWS));
   CK_TRY(ck_scope_check(scope));
   for (int64_t first = 0; first < input->source->rows; first += scan.block.rows) {
     CK_TRY(scan_block(&scan, first));
