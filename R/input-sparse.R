@@ -20,10 +20,11 @@ sparse_converters <- list(
   matrix.coo = function(x) Matrix::sparseMatrix(x@ia, x@ja, x = x@ra, dims = x@dimension),
   simple_triplet_matrix = function(x) {
     Matrix::sparseMatrix(x$i, x$j, x = x$v, dims = c(x$nrow, x$ncol), dimnames = x$dimnames)
-  }
+  },
+  SparseArraySeed = function(x) methods::as(x, "CsparseMatrix")
 )
 
-# The part for a sparse matrix of spam, SparseM or slam, or NULL for anything else.
+# The part for a sparse matrix of one of those classes, or NULL for anything else.
 other_sparse_part <- function(x, arg) {
   known <- which(inherits(x, names(sparse_converters), which = TRUE) > 0L)
   if (length(known) == 0L) {

@@ -112,16 +112,28 @@ text_advice <- function(text) {
   plain <- looks("([0-9]+[.]?|[.][0-9])[0-9]*([eE][-+]?[0-9]+)?")
   comma <- looks("[0-9. ]*,[0-9]+([eE][-+]?[0-9]+)?")
   thousands <- looks("[1-9][0-9]{0,2}(,[0-9]{3})+([.][0-9]*)?")
-  if (mean(plain | comma | thousands) <= 0.5 || length(text) == 0L) {
+  fields <- looks("[0-9.][-+0-9.,eE \"]*([;\t][-+0-9.,eENA \"]*)+")
+  if (length(text) > 0L && mean(fields) > 0.5) {
+    separator <- if (grepl(";", text[fields][1L], fixed = TRUE, useBytes = TRUE)) ";" else "\t"
+    paste0(
+      "Values such as ", abridged(quoted(text[fields][1L]), 60L), " look like whole lines of a ",
+      "file. If they are, read it with `sep = ", quoted(separator), "`."
+    )
+  } else if (mean(plain | comma | thousands) <= 0.5 || length(text) == 0L) {
     "Leave it out, or code it as numbers, for example with `model.matrix()`."
   } else if (any(comma | thousands)) {
     comma_advice(text, comma, thousands)
   } else if (all(plain)) {
     "Its first values look like numbers: convert it with `as.numeric(as.character(x))`."
   } else {
+    odd <- text[!plain][1L]
     paste0(
-      "Most values look like numbers, but ", quoted(text[!plain][1L]), " does not. Correct it, or ",
-      "list it in `na.strings` when reading the file."
+      "Most values look like numbers, but ", quoted(odd), " does not. Correct it",
+      # A value with digits, such as "(0.31)", is a number that `na.strings` would throw away.
+      if (!grepl("[0-9]", odd, useBytes = TRUE)) {
+        ", or if it marks a missing value, list it in `na.strings` when reading the file"
+      },
+      ".", if (!plain[1L]) " If it is from a line above the data, pass over that with `skip`."
     )
   }
 }

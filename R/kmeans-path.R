@@ -91,6 +91,9 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
 }
 
 check_path_start <- function(clusters, init, source) {
+  if (holds_numbers(clusters)) {
+    clusters <- own_values(clusters, "`clusters`")
+  }
   wanted <- "whole numbers from 1 to the number of distinct rows"
   if (!is.numeric(clusters) || length(clusters) == 0L || length(dim(clusters)) > 1L) {
     abort_value("clusters", wanted, clusters)

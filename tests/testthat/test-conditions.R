@@ -145,6 +145,37 @@ test_that("the advice for numbers that were read as text gives those numbers", {
   expect_refusal(kmeans_cuda(read(c("2.5", "n/a", "4")), 1), "\"n/a\"", "`na.strings`")
   frame <- read(c("2.5", "n/a", "4"), na.strings = "n/a")
   expect_identical(unname(kmeans_cuda(frame, 1, na = "omit")$centers[, "b"]), 3.25)
+  expect_no_match(advice_of(kmeans_cuda(read(c("1", "(0.5)", "2")), 1), "Correct it"), "na.strings")
+})
+
+test_that("the advice for a file that was read in the wrong way works", {
+  expected <- kmeans_cuda(cars, 2, seed = 1)
+  for (separator in c(";", "\t")) {
+    lines <- capture.output(write.table(cars, sep = separator, row.names = FALSE, quote = FALSE))
+    message <- advice_of(kmeans_cuda(read.csv(text = lines), 2), "whole lines")
+    frame <- read.csv(text = lines, sep = follow(message, "sep"))
+    expect_identical(kmeans_cuda(frame, 2, seed = 1), expected)
+  }
+  lines <- c("Stopping distances,", gsub("\t", ",", lines))
+  expect_refusal(kmeans_cuda(read.csv(text = lines), 2), "\"speed\"", "`skip`")
+  expect_identical(kmeans_cuda(read.csv(text = lines, skip = 1), 2, seed = 1), expected)
+
+  packed <- withr::local_tempfile(fileext = ".npy.gz")
+  connection <- gzfile(packed, "wb")
+  writeBin(npy_bytes(x), connection)
+  close(connection)
+  expect_refusal(matrix_file(packed), "Unpack it")
+  unpacked <- withr::with_connection(list(from = gzfile(packed, "rb")), readBin(from, "raw", 1e5))
+  expect_identical(as.matrix(matrix_file(local_bytes(unpacked))), unname(x))
+})
+
+test_arrays("the advice for a lack of memory works", {
+  expect_failure_of(neighbors_cuda(logical(1e7), 9e6), "memory", "Lower `k`", "`query`")
+  expect_identical(dim(neighbors_cuda(1:2e4, 1.8e4, query = 1:2)$index), c(2L, 18000L))
+  local_limit(1e5)
+  expect_failure_of(gpu_zeros(1e6), "memory", "raise the limit with gpu_pool()")
+  gpu_pool(limit = gpu_memory()$used + 1e8)
+  expect_identical(length(gpu_zeros(1e6)), 1000000L)
 })
 
 test_that("the advice for other things that are not rows of numbers works", {
@@ -194,6 +225,14 @@ test_that("the advice on columns, labels and changed files works", {
 })
 
 test_that("the advice on how a fit runs works", {
+  hartigan <- function(...) kmeans_cuda(x, 3, 0.5, seed = 1, algorithm = "Hartigan-Wong", ...)
+  expect_message(hartigan(), "`finish = TRUE`")
+  expect_identical(attr(expect_silent(hartigan(finish = TRUE)), "model")$ending, "no_move")
+  withr::with_options(list(cudakmeans.kernel = "none", cudakmeans.backend = "cpu"), {
+    expect_error(kmeans_cuda(x, 3), "Unset the option cudakmeans.kernel", class = "cudakmeans_error")
+    options(cudakmeans.kernel = NULL)
+    expect_identical(kmeans_cuda(x, 3, seed = 1), fit)
+  })
   expect_warning(kmeans_cuda(x, x[1:3, ], iter.max = 1), "Raise `iter.max` or `tolerance`")
   expect_silent(kmeans_cuda(x, x[1:3, ], iter.max = 100))
   expect_silent(kmeans_cuda(x, x[1:3, ], iter.max = 1, tolerance = 0.9))

@@ -47,6 +47,9 @@ test_backends("a sparse DelayedMatrix is held as sparse", {
   skip_if_not_installed("DelayedArray")
   delayed <- DelayedArray::DelayedArray(sparse)
   expect_held_sparse(delayed)
+  if (methods::isClass("SparseArraySeed", where = asNamespace("DelayedArray"))) {
+    expect_held_sparse(methods::as(sparse, "SparseArraySeed"))
+  }
   expect_held_sparse(DelayedArray::t(DelayedArray::DelayedArray(Matrix::t(sparse))))
   expect_held_sparse(log1p(abs(delayed) * 2), log1p(abs(sparse) * 2))
   expect_held_sparse(delayed != 0, sparse != 0)
@@ -121,4 +124,19 @@ test_backends("distinct sparse rows are counted from their entries", {
   refused <- polls(5)
   expect_match(conditionMessage(refused$value), "only 4 distinct rows")
   expect_lt(refused$seen, polls(4)$seen + 50)
+})
+
+test_that("workers get their share of mixed rows as sparse, also when rows are left out", {
+  skip_on_cran()
+  local_backend("cpu")
+  cluster <- local_cluster(2)
+  mixed <- list(sparse[1:300, ], replace(dense[301:310, ], 2, NA), sparse[311:600, ])
+  for (call in list(
+    function(...) kmeans_cuda(mixed, 3, seed = 1, metric = "cos", na = "omit", ...),
+    function(...) neighbors_cuda(mixed, 2, mixed[2:3], "cos", na = "omit", ...)
+  )) {
+    expect_identical(call(workers = cluster), call())
+  }
+  source <- prepare_source(as_source(mixed, "x"), "omit", "L2", "double", on_cpu = TRUE)
+  expect_true(all(vapply(slice_source(source, 290, 30)$parts, is_sparse_part, NA)))
 })
