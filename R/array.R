@@ -134,7 +134,7 @@ as_base <- function(x, arg) {
   if (is.data.frame(x)) {
     source <- as_source(x, arg)
     plain <- !any(vapply(x, inherits, NA, "integer64")) && source$rows > 0
-    cells <- if (plain) unlist(source$parts[[1L]]$blocks, use.names = FALSE) else source_rows(source)
+    cells <- if (plain) unlist(unname(source$parts[[1L]]$blocks)) else source_rows(source)
     labels <- list(source$row_names, source$names)
     return(matrix(cells, source$rows, source$columns, dimnames = labels))
   }

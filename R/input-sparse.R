@@ -65,8 +65,12 @@ hold_sparse <- function(source, compress_dense) {
     read <- if (isTRUE(part$reads_sparse)) compressed_parts(part, Inf)
     if (is.null(read)) list(part) else read
   }))
+  if (compress_dense) with_dense_compressed(source) else source
+}
+
+with_dense_compressed <- function(source) {
   held <- vapply(source$parts, function(part) !is.null(part$sparse), NA)
-  if (!compress_dense || all(held) || any(vapply(source$parts[!held], is_sparse_part, NA))) {
+  if (all(held) || any(vapply(source$parts[!held], is_sparse_part, NA))) {
     return(source)
   }
   most <- most_sparse_density * source$rows * source$columns - count_entries(source$parts[held])

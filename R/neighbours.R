@@ -115,22 +115,27 @@ not_a_classifier <- paste(
 # Recognises the arguments of class::knn(train, test, cl, k). `call` has them as they were written.
 # With numbers for classes such a call is a valid search, and so gets only a warning.
 check_not_classifying <- function(call, k, samples, centroids, assignments) {
-  if (inherits(k, c("matrix", "data.frame")) && inherits(samples, c("matrix", "data.frame"))) {
+  if (is_table(k) && is_table(samples)) {
     abort_value("k", "a whole number from 1", k, " ", not_a_classifier)
   }
   if (is.factor(assignments) || is.character(assignments)) {
     abort_value("assignments", "a numeric vector", assignments, " ", not_a_classifier)
   }
-  written <- names(call)[-1L]
-  k_is_fourth <- length(written) > 3L && identical(written[1:4], c("", "", "", "k"))
-  if (k_is_fourth && is.atomic(assignments) && !is.null(assignments) &&
-    inherits(centroids, c("matrix", "data.frame")) &&
-    2 * length(unique(assignments)) < nrow(centroids)) {
+  k_is_fourth <- identical(names(call)[2:5], c("", "", "", "k"))
+  if (k_is_fourth && uses_few_rows(assignments, centroids)) {
     warning(warningCondition(
       paste("`assignments` uses few of the rows of `centroids`.", not_a_classifier),
       class = c("cudakmeans_warning_argument", "cudakmeans_warning")
     ))
   }
+}
+
+is_table <- function(x) {
+  inherits(x, c("matrix", "data.frame"))
+}
+
+uses_few_rows <- function(labels, rows) {
+  holds_numbers(labels) && is_table(rows) && 2 * length(unique(labels)) < nrow(rows)
 }
 
 check_search_given <- function(absent) {
@@ -188,8 +193,7 @@ find_neighbours <- function(args, query, distances) {
   ))
   input <- list(source = all_rows(), metric = metric, precision = precision)
   result <- run_native(input, resources, function(input, resources) {
-    options$out <- direct_out(resources)
-    .Call(C_neighbours, input, options, resources)
+    .Call(C_neighbours, input, c(options, list(out = direct_out(resources))), resources)
   })
   if (failed(result)) {
     abort_search(result, samples, queries)

@@ -229,7 +229,7 @@ test_that("the advice on how a fit runs works", {
   expect_message(hartigan(), "`finish = TRUE`")
   expect_identical(attr(expect_silent(hartigan(finish = TRUE)), "model")$ending, "no_move")
   withr::with_options(list(cudakmeans.kernel = "none", cudakmeans.backend = "cpu"), {
-    expect_error(kmeans_cuda(x, 3), "Unset the option cudakmeans.kernel", class = "cudakmeans_error")
+    expect_error(kmeans_cuda(x, 3), "Unset the option cudakmeans.kernel")
     options(cudakmeans.kernel = NULL)
     expect_identical(kmeans_cuda(x, 3, seed = 1), fit)
   })

@@ -53,7 +53,8 @@ test_backends("every other argument is read by its class too", {
   fit <- kmeans_cuda(values, values[1:3, ], weights = values[, 1])
   expect_identical(kmeans_cuda(values, tenths(values[1:3, ]), weights = period(values[, 1])), fit)
   expect_identical(kmeans_cuda(values, 3, init = tenths(values[1:3, ]), weights = values[, 1]), fit)
-  expect_identical(predict(fit, tenths(values[7, ]), "distance"), predict(fit, values[7, ], "distance"))
+  row <- values[7, ]
+  expect_identical(predict(fit, tenths(row), "distance"), predict(fit, row, "distance"))
   expect_identical(
     kmeans_cuda(values, tenths(3), tenths(0.5), list("afkmc2", tenths(4)), tenths(0.25),
       seed = period(61), nstart = tenths(2), iter.max = period(120), batch_size = tenths(20)

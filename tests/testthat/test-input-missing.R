@@ -69,7 +69,8 @@ test_arrays("under cosine na = \"omit\" also leaves out rows of zeros, from any 
   x[c(1, 17), ] <- 0
   x[40, ] <- c(0, 0, 0, 0, 1e-9) # zeros in half precision
   x[9, 2] <- NA
-  forms <- list(x, as.data.frame(x), local_npy(x), gpu_array(x), list(x[1:9, ], gpu_array(x[-1:-9, ])))
+  stack <- list(x[1:9, ], gpu_array(x[10:40, ]))
+  forms <- list(x, as.data.frame(x), local_npy(x), gpu_array(x), stack)
   if (requireNamespace("Matrix", quietly = TRUE)) {
     forms <- c(forms, Matrix::sparseMatrix(c(row(x)), c(col(x)), x = c(x)))
   }

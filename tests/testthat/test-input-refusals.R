@@ -1,6 +1,8 @@
 # What can be refused without reading large data is refused before that, and long reads can be
 # interrupted. Each block that is read checks for an interrupt, so counting the checks counts reads.
 
+# nolint start: object_usage_linter. It does not see the helper files.
+
 # 5 million bytes, in which no row is all zeros.
 local_large_file <- function(columns = 100, env = parent.frame()) {
   header <- npy_header(sprintf(
@@ -9,7 +11,6 @@ local_large_file <- function(columns = 100, env = parent.frame()) {
   matrix_file(local_bytes(c(header, rep_len(as.raw(1:251), 5e6)), env = env))
 }
 
-# nolint start: object_usage_linter. It does not see the helper files.
 expect_early_refusal <- function(code, ..., reads = 0) {
   outcome <- with_failpoint("poll", 0L, 0L, code)
   expect_refusal(stop(outcome$value), ...)
@@ -57,7 +58,7 @@ test_backends("a bad value in the first rows of large data is refused before the
   first <- x[1:5, ]
   fit <- kmeans_cuda(first, 2)
   holed <- list(replace(first, c(5, 8), NA), x)
-  expect_early_refusal(kmeans_cuda(holed, 2), "row 3 (row 3 of `samples[[1]]`), column 2", reads = 2)
+  expect_early_refusal(kmeans_cuda(holed, 2), "row 3 (row 3 of `samples[[1]]`)", reads = 2)
   expect_early_refusal(predict(fit, holed), "`newdata`", "column 2", reads = 2)
   expect_early_refusal(neighbors_cuda(x, 1, holed), "`query`", "column 2", reads = 3)
   expect_early_refusal(

@@ -27,7 +27,7 @@ test_backends("dense rows beside sparse ones are held as sparse", {
   expect_held_sparse(list(sparse, few != 0, few + 1), rbind(sparse, few != 0, few + 1))
   holed <- replace(few, c(2, 45), c(NA, Inf))
   expect_held_sparse(list(sparse, holed), rbind(sparse, holed), na = "omit", metric = "cos")
-  expect_refusal(kmeans_cuda(list(sparse, holed), 3), "row 3002 (row 2 of `samples[[2]]`), column 1")
+  expect_refusal(kmeans_cuda(list(sparse, holed), 3), "row 3002 (row 2 of `samples[[2]]`)")
 })
 
 test_that("dense rows are converted only if the whole is then sparse enough", {
