@@ -41,6 +41,7 @@
 #' |---|---|
 #' | `cudakmeans_warning_convergence` | A fit reached `iter.max` before it met `tolerance` |
 #' | `cudakmeans_warning_argument` | A call is valid, but looks like one for another function |
+#' | `cudakmeans_warning_scaling` | New rows look unscaled beside scaled ones, or the reverse |
 #' | `cudakmeans_warning_worker` | A worker died |
 #' | `cudakmeans_warning_recycling` | A vector does not recycle evenly over an array |
 #'

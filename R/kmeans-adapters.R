@@ -1,4 +1,4 @@
-# Fits in the forms that clue, fpc and bluster ask for. None of them is needed until it is used.
+# Fits in the forms that broom, clue, fpc and bluster ask for. None is needed until it is used.
 
 #' Use the fits with other packages
 #'
@@ -27,7 +27,9 @@
 #'   (the fit), `nc`, `clusterlist`, `partition` and `clustermethod`.
 #'
 #'   `KmeansCudaParam()` gives a `BlusterParam` with the slots `centers` and `arguments`. With
-#'   `full = TRUE`, `clusterRows()` returns the fit as `objects$kmeans`.
+#'   `full = TRUE`, `clusterRows()` returns the fit as `objects$kmeans`. `param[["nstart"]]` reads
+#'   an argument of [kmeans_cuda()] or its default, and `param[["nstart"]] <- 5` sets it, so
+#'   `clusterSweep()` can vary any of them. Setting one to `NULL` restores its default.
 #' @examples
 #' x <- scale(faithful)
 #' str(kmeans_cuda_cbi(x, 2, seed = 1)[-1])
@@ -66,12 +68,40 @@ kmeans_cuda_cbi <- function(data, k, scaling = FALSE, ...) {
   )
 }
 
+# A checked fit as broom's methods for stats::kmeans() take it, with no gpu_array in it.
+plain_kmeans <- function(fit, fields) {
+  plain <- check_fit(fit, "x", fields)
+  if ("cluster" %in% fields) {
+    plain$cluster <- to_base(fit$cluster)
+  }
+  structure(plain, class = "kmeans")
+}
+
+#' @exportS3Method broom::tidy
+tidy.kmeans_cuda <- function(x, ...) { # nolint: object_name_linter.
+  broom::tidy(plain_kmeans(x, "withinss"), ...)
+}
+
+#' @exportS3Method broom::glance
+glance.kmeans_cuda <- function(x, ...) { # nolint: object_name_linter.
+  broom::glance(plain_kmeans(x, c("totss", "tot.withinss", "betweenss", "iter")), ...)
+}
+
+#' @exportS3Method broom::augment
+augment.kmeans_cuda <- function(x, data, ...) { # nolint: object_name_linter.
+  broom::augment(plain_kmeans(x, "cluster"), data, ...)
+}
+
 # clue's own method for "kmeans" knows no cosine, matches no names and breaks near-ties at random.
 #' @exportS3Method clue::cl_predict
 cl_predict.kmeans_cuda <- function(object, newdata = NULL, # nolint: object_name_linter.
                                    type = c("class_ids", "memberships"), ...) {
   type <- match.arg(type)
-  labels <- if (is.null(newdata)) to_base(object$cluster) else predict(object, newdata, ...)
+  labels <- if (is.null(newdata)) {
+    check_fit(object, "object", "cluster")$cluster
+  } else {
+    predict(object, newdata, ...)
+  }
   if (type == "class_ids") {
     return(clue::as.cl_class_ids(labels))
   }
@@ -84,16 +114,66 @@ KmeansCudaParam <- function(centers, ...) { # nolint: object_name_linter.
   if (!requireNamespace("bluster", quietly = TRUE)) {
     abort("missing_function", "`KmeansCudaParam()` needs the bluster package. Install it.")
   }
-  if (!is.function(centers)) {
-    centers <- as.integer(
-      check_whole(centers, "centers", 1, wanted = "a whole number from 1, or a function")
-    )
-  }
+  centers <- check_param_centers(centers)
   arguments <- list(...)
   if (sum(nzchar(names(arguments))) < length(arguments)) {
     abort_argument("Arguments after `centers` must be named.")
   }
   new("KmeansCudaParam", centers = centers, arguments = arguments)
+}
+
+check_param_centers <- function(centers) {
+  if (is.function(centers)) {
+    return(centers)
+  }
+  as.integer(check_whole(centers, "centers", 1, wanted = "a whole number from 1, or a function"))
+}
+
+# The arguments of kmeans_cuda() that `names` stand for, such as "iter.max" for "iter".
+param_targets <- function(names) {
+  targets <- unname(alias_targets[written_out(names)])
+  ifelse(is.na(targets), names, targets)
+}
+
+# The defaults of the arguments that a parameter can hold.
+param_defaults <- function(arguments) {
+  defaults <- as.list(formals(kmeans_cuda))
+  defaults[c("samples", "clusters", "...")] <- NULL
+  defaults$finish <- !"tolerance" %in% names(arguments)
+  c(defaults, algorithm = "Hartigan-Wong")
+}
+
+check_param_name <- function(name) {
+  target <- if (is_string(name)) param_targets(name)
+  if (!isTRUE(target %in% c("clusters", "arguments", names(param_defaults(NULL))))) {
+    abort_value("i", "\"centers\" or the name of an argument of `kmeans_cuda()`", name)
+  }
+  target
+}
+
+get_param <- function(x, i, j, ...) {
+  name <- check_param_name(i)
+  at <- match(name, param_targets(names(x@arguments)))
+  switch(name,
+    clusters = x@centers,
+    arguments = x@arguments,
+    if (is.na(at)) param_defaults(x@arguments)[[name]] else x@arguments[[at]]
+  )
+}
+
+set_param <- function(x, i, j, ..., value) {
+  name <- check_param_name(i)
+  if (name == "clusters") {
+    x@centers <- check_param_centers(value)
+  } else if (name == "arguments") {
+    x@arguments <- value
+  } else {
+    # Any other spelling of the same argument is replaced.
+    spellings <- names(x@arguments)
+    x@arguments[param_targets(spellings) == name & spellings != i] <- NULL
+    x@arguments[[i]] <- value
+  }
+  x
 }
 
 cluster_rows <- function(x, BLUSPARAM, full = FALSE) { # nolint: object_name_linter.
@@ -119,6 +199,8 @@ define_param <- function(...) {
     contains = "FixedNumberParam", slots = c(arguments = "list"), where = where
   )
   setMethod(bluster::clusterRows, c("ANY", "KmeansCudaParam"), cluster_rows, where = where)
+  setMethod("[[", "KmeansCudaParam", get_param, where = where)
+  setMethod("[[<-", "KmeansCudaParam", set_param, where = where)
   setMethod("show", "KmeansCudaParam", show_param, where = where)
 }
 

@@ -22,13 +22,13 @@ choose_finish <- function(finish, algorithm, metric, batched) {
 
 # How a fit ended, as one of core's ck_ending. A fit from version 0.1.0 records only `ifault`.
 fit_ending <- function(fit) {
-  ending <- attr(fit, "model", exact = TRUE)$ending
+  ending <- fit_model(fit)$ending
   if (!is.null(ending)) ending else if (fit$ifault == 0L) "unrecorded" else "iter_max"
 }
 
 # The line that says how the fit ended, and after how many passes.
 outcome_line <- function(fit) {
-  model <- attr(fit, "model", exact = TRUE)
+  model <- fit_model(fit)
   outcome <- switch(fit_ending(fit),
     start = "Returned the starting centres",
     tolerance = "Stopped at the tolerance",
@@ -51,7 +51,7 @@ outcome_line <- function(fit) {
 
 # What the outcome means for the result and how to go on, or NULL if there is nothing to add.
 outcome_detail <- function(fit) {
-  model <- attr(fit, "model", exact = TRUE)
+  model <- fit_model(fit)
   ending <- fit_ending(fit)
   if (ending == "no_move") {
     return("No move of a single row lowers the sum of squares.")
@@ -97,6 +97,6 @@ small_percent <- function(share) {
 
 # How many passes came before the tolerance was met, and how many after.
 passes_by_stage <- function(fit) {
-  finishing <- sum(attr(fit, "model", exact = TRUE)$finishing_passes, 0L)
+  finishing <- sum(fit_model(fit)$finishing_passes, 0L)
   c(fitting = fit$iter - finishing, finishing = finishing)
 }

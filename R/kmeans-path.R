@@ -11,13 +11,16 @@
 #'
 #' The silhouette plot shows the mean silhouette width. That runs from -1 to 1, and is high if rows
 #' lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
-#' is spread evenly over the data, is the same in every call, and ignores `weights`. It is `NA` for
-#' one cluster. It is also `NA` if the sample has fewer than five rows for each cluster, unless the
-#' sample is all of the data.
+#' is spread evenly over the data and is the same in every call. It is `NA` for one cluster. It is
+#' also `NA` if the sample has fewer than five rows for each cluster, unless the sample is all of
+#' the data.
+#'
+#' With `weights`, rows are sampled in proportion to them. A row then counts as several copies of
+#' itself, where the smallest positive weight is one copy. A row of weight 0 does not count.
 #'
 #' @inheritParams kmeans_cuda
 #' @param clusters The numbers of clusters: distinct whole numbers from 1 to the number of distinct
-#'   rows.
+#'   rows. The default ends at that number if it is less than 10.
 #' @param ... For `kmeans_path()`, other arguments of [kmeans_cuda()], by their full names. `init`
 #'   cannot give centres. For `plot()`, graphical parameters. For `print()`, passed on to
 #'   [print.data.frame()].
@@ -39,7 +42,7 @@
 #'
 #'   `as.data.frame()` gives one row for each fit, with the columns `k`, `tot.withinss`,
 #'   `betweenss`, `totss`, `iter`, `ifault` and `silhouette`. `print()` and `plot()` return `x`,
-#'   invisibly.
+#'   invisibly. [print.kmeans_cuda()] explains the printed share "between / total".
 #' @references
 #' Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and validation of
 #' cluster analysis. *Journal of Computational and Applied Mathematics*, 20, 53-65.
@@ -78,13 +81,17 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
   if (!is.null(args$out)) {
     abort_argument("`out` holds one fit, and a path has several. Use `kmeans_cuda()`.")
   }
-  fits <- fit_kmeans(args, check_path_start)
+  by_default <- !"clusters" %in% given
+  start_of <- function(clusters, init, source) {
+    check_path_start(if (by_default) clusters[clusters <= source$rows] else clusters, init, source)
+  }
+  fits <- fit_kmeans(args, start_of, function(k, input) limit_path(k, by_default, input, args))
   clusters <- vapply(fits, function(fit) nrow(fit$centers), 0L)
   structure(
     list(
       clusters = clusters,
       fits = stats::setNames(fits, clusters),
-      silhouette = sampled_silhouettes(fits, args$samples, silhouette, args$threads)
+      silhouette = sampled_silhouettes(fits, args$samples, args$weights, silhouette, args$threads)
     ),
     class = "kmeans_path"
   )
@@ -98,9 +105,14 @@ check_path_start <- function(clusters, init, source) {
   if (!is.numeric(clusters) || length(clusters) == 0L || length(dim(clusters)) > 1L) {
     abort_value("clusters", wanted, clusters)
   }
-  k <- vapply(seq_along(clusters), function(i) {
-    check_whole(clusters[i], "clusters", 1, Inf, wanted)
-  }, 0)
+  # More numbers than rows cannot all be valid, so the rest of a long range is not looked at. Its
+  # last number is kept for the error message.
+  looked_at <- seq_len(min(length(clusters), source$rows + 1))
+  k <- as_doubles(clusters[union(looked_at, length(clusters))], "clusters")
+  wrong <- which(!is.finite(k) | k < 1 | k != trunc(k))
+  if (length(wrong) > 0L) {
+    abort_value("clusters", wanted, k[wrong[1L]])
+  }
   if (anyDuplicated(k) > 0L) {
     abort_argument("`clusters` has ", whole(k[anyDuplicated(k)]), " twice. Keep one of them.")
   }
@@ -110,31 +122,79 @@ check_path_start <- function(clusters, init, source) {
   c(list(k = k), check_init(init))
 }
 
+# The numbers of clusters to fit. If there are too few distinct rows for the largest, the default
+# range is cut short. Any other is reduced to its largest number, which is then refused before any
+# fit has run.
+limit_path <- function(k, by_default, input, args) {
+  rows <- if (is.null(input$weights)) rows_in_use(input$source) else sum(input$weights > 0)
+  if (!by_default && (length(k) == 1L || max(k) > rows)) {
+    return(max(k))
+  }
+  most <- possible_clusters(min(max(k), rows), input$source, args)
+  if (by_default || most == max(k)) k[k <= most] else max(k)
+}
+
+# `wanted`, or the number of distinct rows if that is less. Which rows are distinct depends on the
+# metric, the precision and the weights, so core is asked to choose a start. It is asked about a
+# sample first, which usually has enough distinct rows.
+possible_clusters <- function(wanted, source, args) {
+  start_from <- function(samples, weights, ...) {
+    tryCatch(
+      kmeans_cuda(samples, wanted,
+        tolerance = 1, init = list("k-means++", 1), metric = args$metric, seed = 0,
+        weights = weights, na = args$na, precision = args$precision, threads = args$threads, ...
+      ),
+      cudakmeans_error_argument = identity
+    )
+  }
+  positions <- sample_positions(source, 4 * wanted + 100)
+  if (length(positions) >= wanted) {
+    weights <- if (!is.null(args$weights)) as_doubles(args$weights, "weights")[positions]
+    if (!inherits(start_from(source_rows(source, positions), weights, backend = "cpu"), "error")) {
+      return(wanted)
+    }
+  }
+  outcome <- start_from(args$samples, args$weights,
+    backend = args$backend, device = args$device, workers = args$workers
+  )
+  if (!inherits(outcome, "error")) {
+    return(wanted)
+  }
+  if (is.null(outcome$distinct)) stop(outcome) else outcome$distinct
+}
+
 #' @rdname kmeans_path
 #' @export
 as.data.frame.kmeans_path <- function(x,
                                       row.names = NULL, # nolint: object_name_linter.
                                       optional = FALSE, ...) {
-  fields <- c("tot.withinss", "betweenss", "totss", "iter", "ifault")
-  columns <- lapply(stats::setNames(nm = fields), function(field) {
-    unlist(lapply(x$fits, `[[`, field), use.names = FALSE)
+  path_table(check_path(x, "x", path_fields), row.names)
+}
+
+# The fields of the fits that a path's table shows.
+path_fields <- c("tot.withinss", "betweenss", "totss", "iter", "ifault")
+
+path_table <- function(path, names = NULL) {
+  columns <- lapply(stats::setNames(nm = path_fields), function(field) {
+    unlist(lapply(path$fits, `[[`, field), use.names = FALSE)
   })
-  silhouette <- if (is.null(x$silhouette)) NA_real_ else x$silhouette
-  data.frame(k = x$clusters, columns, silhouette = silhouette, row.names = row.names)
+  silhouette <- if (is.null(path[["silhouette"]])) NA_real_ else path$silhouette
+  data.frame(k = path$clusters, columns, silhouette = silhouette, row.names = names)
 }
 
 #' @rdname kmeans_path
 #' @export
 print.kmeans_path <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  first <- x$fits[[1L]]
+  path <- check_path(x, "x", path_fields)
+  first <- check_fit(x$fits[[1L]], "x$fits[[1]]", described_fields(x$fits[[1L]]))
   write_wrapped(paste0(
     counted(length(x$fits), "k-means fit"), " of ", describe_rows(first), ", on the ",
     name_backend(first)
   ))
   cat("\n")
-  table <- as.data.frame(x)
+  table <- path_table(path)
   shown <- table[c("k", "tot.withinss")]
-  shown$`between / total` <- percent(table$betweenss / table$totss)
+  shown$`between / total` <- percent(vapply(path$fits, explained_share, 0))
   if (!all(is.na(table$silhouette))) {
     shown$silhouette <- ifelse(is.na(table$silhouette), "", sprintf("%.3f", table$silhouette))
   }
@@ -154,7 +214,8 @@ print.kmeans_path <- function(x, digits = max(3L, getOption("digits") - 3L), ...
 #' @export
 plot.kmeans_path <- function(x, type = "b", xlab = "Number of clusters", ylab = NULL, ylim = NULL,
                              pch = 19, ..., which = c("elbow", "silhouette")) {
-  table <- as.data.frame(x)[order(x$clusters), ]
+  table <- as.data.frame(x)
+  table <- table[order(table$k), ]
   panels <- list(
     elbow = list(values = table$tot.withinss, ylab = "Within-cluster sum of squares"),
     silhouette = list(values = table$silhouette, ylab = "Mean silhouette width")

@@ -1,13 +1,76 @@
 # The sample of rows that the plots use: how it is chosen, its principal components, and its
 # silhouette. Nothing here uses R's random number generator.
 
-# The positions of at most `most` rows of a source, and of fewer if it has many columns.
+# At most `most` rows of a source, and fewer if it has many columns.
+sample_size <- function(source, most) {
+  min(most, source$rows, max(2e6 %/% source$columns, 20))
+}
+
 sample_positions <- function(source, most) {
-  count <- min(most, source$rows, max(2e6 %/% source$columns, 20))
+  count <- sample_size(source, most)
   # One row from each of `count` equal ranges. Its place in the range varies irregularly, so that
   # the sample cannot fall in step with periodic data.
   bounds <- floor(seq(0, count) * source$rows / count)
   bounds[-1L] - floor(diff(bounds) * scattered(count))
+}
+
+# A sample in which a row's chance is in proportion to its weight. `weights` is NULL, or has one for
+# each row. Returns:
+# * `positions`, in rising order.
+# * `weights`: the weight that each sampled row stands for, in an arbitrary unit.
+# * `own`: the part of that weight that counts as the row itself, and not as a copy of it or as a
+#   row like it. Of a row that was sure to be drawn, that is the smallest positive weight.
+# * `whole`: whether every row of positive weight was drawn.
+weighted_sample <- function(source, most, weights) {
+  if (is.null(weights) || min(weights) == max(weights)) {
+    positions <- sample_positions(source, most)
+    ones <- rep(1, length(positions))
+    whole <- length(positions) == source$rows
+    return(list(positions = positions, weights = ones, own = ones, whole = whole))
+  }
+  count <- sample_size(source, most)
+  weights <- weights / max(weights)
+  sure <- sure_rows(weights, count)
+  others <- replace(weights, sure, 0)
+  total <- sum(others)
+  drawn <- rle(if (total > 0) draw_by_weight(others, count - length(sure)) else integer())
+  stood_for <- drawn$lengths * total / (count - length(sure))
+  rising <- order(c(sure, drawn$values))
+  list(
+    positions = as.double(c(sure, drawn$values)[rising]),
+    weights = c(weights[sure], stood_for)[rising],
+    own = c(rep(min(weights[weights > 0]), length(sure)), stood_for)[rising],
+    whole = total == 0
+  )
+}
+
+# The rows that are heavy enough to be in every sample of `count` rows: those with at least the
+# weight that each of the remaining draws would stand for.
+sure_rows <- function(weights, count) {
+  if (sum(weights > 0) <= count) {
+    return(which(weights > 0))
+  }
+  least <- -sort(-weights, partial = count)[count]
+  heaviest <- which(weights > least)
+  heaviest <- heaviest[order(-weights[heaviest])]
+  remaining <- sum(weights[weights <= least]) + rev(cumsum(rev(weights[heaviest])))
+  heaviest[cumprod(weights[heaviest] * (count - seq_along(heaviest) + 1) >= remaining) == 1]
+}
+
+# One row from each of `count` equal ranges of the running total of the weights.
+draw_by_weight <- function(weights, count) {
+  totals <- cumsum(weights)
+  points <- (seq_len(count) - scattered(count)) / count * totals[length(totals)]
+  findInterval(points, totals, left.open = TRUE) + 1L
+}
+
+# The weights of all rows, with 0 for those that are not `used`, whose weights may be anything.
+weights_of_used <- function(weights, source, used) {
+  if (is.null(weights)) {
+    return(NULL)
+  }
+  source$kept <- if (!all(used)) which(used) - 1L
+  replace(double(source$rows), used, weights_in_use(check_weights(weights, source), source))
 }
 
 # Numbers from 0 to 1 that are spread evenly and never repeat: multiples of the golden ratio.
@@ -28,7 +91,7 @@ metric_rows <- function(rows, metric) {
 
 # The first two principal components of rows that are weighted by `shares`. Returns their `mean`,
 # the `axes` as columns, and the share of the variance that each axis has `explained`.
-principal_plane <- function(rows, shares = rep(1 / nrow(rows), nrow(rows))) {
+principal_plane <- function(rows, shares) {
   mean <- colSums(shares * rows)
   centred <- sqrt(shares) * sweep(rows, 2L, mean)
   centred <- centred / max(abs(centred), .Machine$double.xmin)
@@ -36,6 +99,22 @@ principal_plane <- function(rows, shares = rep(1 / nrow(rows), nrow(rows))) {
   # A component's sign is arbitrary, and would otherwise depend on the BLAS.
   axes <- sweep(axes, 2L, sign(axes[cbind(max.col(t(abs(axes)), "first"), 1:2)]), "*")
   list(mean = mean, axes = axes, explained = colSums((centred %*% axes)^2) / sum(centred^2))
+}
+
+# `plane` with the signs of its axes chosen to agree with those of the plane `other`, so that one
+# plot is not the mirror image of the other.
+oriented_like <- function(plane, other) {
+  cosines <- crossprod(plane$axes, other$axes)
+  # An axis of `other` along which nothing varies has an arbitrary direction.
+  spanned <- other$explained > 1e-12 & !is.na(other$explained)
+  signs <- ifelse(diag(cosines) < 0 & spanned, -1, 1)
+  # If the axes have nearly changed places, each can agree and the picture still be mirrored.
+  if (all(spanned) && det(signs * cosines) < 0) {
+    weaker <- which.min(abs(diag(cosines)))
+    signs[weaker] <- -signs[weaker]
+  }
+  plane$axes <- sweep(plane$axes, 2L, signs, "*")
+  plane
 }
 
 # The first two right singular vectors of `x`. A full decomposition of a large matrix takes seconds,
@@ -55,22 +134,26 @@ leading_directions <- function(x) {
 }
 
 # The mean silhouette width of each fit, over at most `most` rows of `samples`.
-sampled_silhouettes <- function(fits, samples, most, threads) {
+sampled_silhouettes <- function(fits, samples, weights, most, threads) {
   widths <- rep(NA_real_, length(fits))
   if (most == 0) {
     return(widths)
   }
   source <- as_source(samples, "samples")
-  positions <- sample_positions(source, most)
-  positions <- positions[!is.na(fits[[1L]]$cluster[positions])]
+  labels <- fits[[1L]]$cluster
+  sample <- weighted_sample(source, most, weights_of_used(weights, source, !is.na(labels)))
+  used <- !is.na(labels[sample$positions])
+  positions <- sample$positions[used]
   k <- lengths(lapply(fits, `[[`, "size"))
   # A row that is alone in its cluster within the sample need not be so in the data. So a sample
   # must have five rows for each cluster, unless it is all of the data.
-  enough <- k > 1L & (length(positions) == sum(fits[[1L]]$size) | 5 * k <= length(positions))
+  whole <- sample$whole || length(positions) == sum(fits[[1L]]$size)
+  enough <- k > 1L & (whole | 5 * k <= length(positions))
   if (any(enough)) {
-    distances <- all_distances(source_rows(source, positions), fit_metric(fits[[1L]]), threads)
+    metric <- fit_model(fits[[1L]])$metric
+    distances <- all_distances(source_rows(source, positions), metric, threads)
     widths[enough] <- vapply(fits[enough], function(fit) {
-      mean_silhouette(distances, fit$cluster[positions])
+      mean_silhouette(distances, fit$cluster[positions], sample$weights[used], sample$own[used])
     }, 0)
   }
   # Rounded, since the last digits depend on the processor's long double.
@@ -87,17 +170,18 @@ all_distances <- function(rows, metric, threads) {
   distances / max(distances, .Machine$double.xmin)
 }
 
-# As Rousseeuw (1987) defines it: a row that is alone in its cluster has a width of 0.
-mean_silhouette <- function(distances, labels) {
+# As Rousseeuw (1987) defines it: a row that is alone in its cluster has a width of 0. `weights` and
+# `own` are as in weighted_sample().
+mean_silhouette <- function(distances, labels, weights, own) {
   labels <- match(labels, unique(labels))
-  sizes <- tabulate(labels)
-  if (length(sizes) < 2L) {
+  masses <- as.vector(rowsum(weights, labels))
+  if (length(masses) < 2L) {
     return(NA_real_)
   }
-  sums <- rowsum(distances, labels)
-  own <- cbind(labels, seq_along(labels))
-  within <- sums[own] / (sizes[labels] - 1L)
-  between <- apply(replace(sums / sizes, own, Inf), 2L, min)
+  sums <- rowsum(if (all(weights == 1)) distances else weights * distances, labels)
+  cells <- cbind(labels, seq_along(labels))
+  within <- sums[cells] / (masses[labels] - own)
+  between <- apply(replace(sums / masses, cells, Inf), 2L, min)
   widths <- (between - within) / pmax(within, between)
-  mean(replace(widths, is.na(widths), 0))
+  stats::weighted.mean(replace(widths, is.na(widths), 0), weights)
 }

@@ -3,15 +3,16 @@
 #' Plot a fit
 #'
 #' Draws the clusters on the first two principal components, the centres column by column, or the
-#' number of rows that changed cluster in each pass. The time that a plot takes does not grow with
-#' the number of rows.
+#' number of rows that changed cluster in each pass. A plot reads only a sample of the data.
 #'
 #' A fit does not contain the data, so it can be shared even where the data cannot. To see rows in
 #' the plot, pass them as `data`.
 #'
 #' * `"clusters"` with `data` shows a sample of the rows, each in the colour and symbol of its
 #'   nearest centre, on the principal components of that sample. The sample is spread evenly over
-#'   the rows and is always the same. Rows with `NA`, `NaN` or `Inf` are left out.
+#'   the rows and is always the same. Rows with `NA`, `NaN` or `Inf` are left out. The axes point
+#'   the same way as in the plot without `data`. Rows that seem to be in other units than the fit
+#'   give a warning: see [predict.kmeans_cuda()].
 #' * `"clusters"` without `data` shows the centres on their own principal components, weighted by
 #'   cluster size. Each is a disc whose area is proportional to the size of its cluster.
 #' * `"profiles"` shows each centre as a line across the columns: in colour for the 8 largest
@@ -33,6 +34,10 @@
 #' @param ... Graphical parameters for [plot.default()], such as `main`, `xlab` or `ylim`.
 #' @param sample The most rows of `data` to draw. For data with many columns, the sample is cut to
 #'   about 2 million values.
+#' @param weights `NULL`, or a weight for each row of `data`. A row's chance to be drawn, and its
+#'   influence on the principal components, is in proportion to its weight. A fit does not keep the
+#'   weights of its rows. So by default, if it had weights and `data` has as many rows as it did,
+#'   each row gets the mean weight of its cluster.
 #' @param col,pch `NULL`, or colours and symbols, which are recycled over the clusters.
 #' @return What was drawn, invisibly.
 #'   * `"clusters"`: a list of two data frames. `centers` has `x`, `y` and `cluster`. `rows` has
@@ -49,21 +54,25 @@
 #' plot(fit, type = "convergence")
 #' @export
 plot.kmeans_cuda <- function(x, data = NULL, type = c("clusters", "profiles", "convergence"), ...,
-                             sample = 5000, col = NULL, pch = NULL) {
+                             sample = 5000, col = NULL, pch = NULL, weights = NULL) {
   types <- eval(formals(plot.kmeans_cuda)$type)
   type <- if (identical(type, types)) types[1L] else check_choice(type, "type", types)
   if (is.character(data) && length(data) == 1L) {
     abort_value("data", "NULL or rows", data, " To choose a plot, name `type`.")
   }
+  fit <- check_fit(x, "x", c(
+    if (type == "convergence") c("iter", "ifault") else "withinss",
+    if (!is.null(fit_model(x)$masses)) intersect("cluster", names(x))
+  ))
   marks <- list(col = col, pch = pch)
   invisible(switch(type,
     clusters = if (is.null(data)) {
-      plot_centres(x, marks, list(...))
+      plot_centres(fit, marks, list(...))
     } else {
-      plot_rows(x, data, check_whole(sample, "sample", 1, Inf), marks, list(...))
+      plot_rows(fit, data, weights, check_whole(sample, "sample", 1, Inf), marks, list(...))
     },
-    profiles = plot_profiles(x, marks, list(...)),
-    convergence = plot_convergence(x, marks, list(...))
+    profiles = plot_profiles(fit, marks, list(...)),
+    convergence = plot_convergence(fit, marks, list(...))
   ))
 }
 
@@ -103,7 +112,8 @@ whole_ticks <- function(values) {
 }
 
 # The `labels` of the axes, and a function to `place` rows of the given `clusters` on them.
-cluster_view <- function(rows, whose, ...) {
+# `plane` is evaluated only if there are more than two columns.
+cluster_view <- function(rows, whose, plane) {
   names <- shortened(column_labels(rows, seq_len(min(ncol(rows), 2L))), 50L)
   if (ncol(rows) <= 2L) {
     place <- function(rows, clusters) {
@@ -111,7 +121,6 @@ cluster_view <- function(rows, whose, ...) {
     }
     return(list(labels = c(names, "Cluster"), place = place))
   }
-  plane <- principal_plane(rows, ...)
   explained <- ifelse(is.finite(plane$explained), percent(plane$explained), "none")
   place <- function(rows, clusters) {
     scores <- sweep(rows, 2L, plane$mean) %*% plane$axes
@@ -131,26 +140,53 @@ start_view <- function(view, x, y, parameters, k, columns) {
   )
 }
 
-plot_rows <- function(fit, data, most, marks, parameters) {
-  centres <- fit_centres(fit)
-  metric <- fit_metric(fit)
-  known <- list(names = colnames(centres), columns = ncol(centres))
-  source <- matched_source(data, "data", known, "the fit")
+# The weights by which to sample the rows of `source`, or NULL.
+row_weights <- function(fit, source, weights) {
+  labels <- fit[["cluster"]]
+  fitted_rows <- length(labels) == source$rows
+  masses <- fit_model(fit)$masses
+  if (!is.null(weights)) {
+    weights_of_used(weights, source, if (fitted_rows) !is.na(labels) else TRUE)
+  } else if (fitted_rows && !is.null(masses) && all(is.finite(masses))) {
+    replace((masses / fit$size)[labels], is.na(labels), 0)
+  }
+}
+
+# The clusters that the plot of the centres shows.
+shown_clusters <- function(fit) {
+  largest(fit_masses(fit), max(min(2e6 %/% ncol(fit$centers), 5000), 20))
+}
+
+centres_plane <- function(fit) {
+  clusters <- shown_clusters(fit)
+  masses <- fit_masses(fit)[clusters]
+  principal_plane(fit$centers[clusters, , drop = FALSE], masses / sum(masses))
+}
+
+plot_rows <- function(fit, data, weights, most, marks, parameters) {
+  force(most)
+  centres <- fit$centers
+  source <- source_for_fit(data, "data", fit)
   if (source$rows == 0) {
     abort_argument("`data` has no rows.")
   }
-  positions <- sample_positions(source, most)
+  sample <- weighted_sample(source, most, row_weights(fit, source, weights))
+  positions <- sample$positions
   rows <- unname(source_rows(source, positions))
-  seen <- metric_rows(rows, metric)
+  seen <- metric_rows(rows, fit_model(fit)$metric)
   usable <- rowSums(is.finite(seen)) == ncol(seen)
   if (!any(usable)) {
     abort_argument("Every row drawn from `data` has NA, NaN or Inf, or no direction.")
   }
-  labels <- predict(fit, rows[usable, , drop = FALSE], backend = "cpu")
+  labels <- label_rows(fit, as_source(rows[usable, , drop = FALSE], "data"))
+  warn_of_scaling(fit, source)
   seen <- seen[usable, , drop = FALSE]
   colnames(seen) <- colnames(centres)
 
-  view <- cluster_view(seen, "the")
+  shares <- sample$weights[usable] / sum(sample$weights[usable])
+  view <- cluster_view(
+    seen, "the", oriented_like(principal_plane(seen, shares), centres_plane(fit))
+  )
   points <- data.frame(placed(view, seen, labels), row = positions[usable])
   middles <- placed(view, centres)
   if (ncol(centres) == 1L) {
@@ -175,9 +211,9 @@ plot_centres <- function(fit, marks, parameters) {
   shape <- fit_shape(fit)
   k <- nrow(shape$centres)
   columns <- ncol(shape$centres)
-  clusters <- largest(shape$share, max(min(2e6 %/% columns, 5000), 20))
+  clusters <- shown_clusters(fit)
   centres <- shape$centres[clusters, , drop = FALSE]
-  view <- cluster_view(centres, "the centres'", shape$share[clusters] / sum(shape$share[clusters]))
+  view <- cluster_view(centres, "the centres'", centres_plane(fit))
   middles <- placed(view, centres, clusters)
   padded <- function(values) range(values) + c(-0.15, 0.15) * diff(range(values))
   start_view(view, padded(middles$x), padded(middles$y), parameters, k, columns)
@@ -277,7 +313,7 @@ plot_profiles <- function(fit, marks, parameters) {
 }
 
 plot_convergence <- function(fit, marks, parameters) {
-  moved <- attr(fit, "model", exact = TRUE)$moved
+  moved <- fit_model(fit)[["moved"]]
   # `moved` is NA for the mini-batches after which nothing was counted.
   passes <- which(!is.na(moved))
   if (length(passes) == 0L) {
@@ -296,7 +332,7 @@ plot_convergence <- function(fit, marks, parameters) {
       x = whole_ticks(passes), y = list(at = height(counts), labels = with_commas(counts))
     )
   )
-  stages <- attr(fit, "model", exact = TRUE)$stages
+  stages <- fit_model(fit)$stages
   stage <- pass_stages[1L + if (is.null(stages)) integer(length(passes)) else stages[passes]]
   draw_passes(passes, height(moved), match(stage, pass_stages), marks)
   note_plot(outcome_line(fit))

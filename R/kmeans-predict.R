@@ -5,6 +5,19 @@
 #' Finds each row's nearest centre under the metric of the fit. The answer is exact and the same on
 #' every back end, as for [kmeans_cuda()].
 #'
+#' @section Scaled data:
+#' `newdata` must be in the units of the fitted rows: it is never scaled for you. A warning of class
+#' `cudakmeans_warning_scaling` says when it seems not to be. The check reads a small sample of the
+#' rows, and never changes the result.
+#'
+#' * If the fitted rows are a matrix straight from [scale()], the fit remembers their means and
+#'   standard deviations. It warns of rows that are unusual as they are, and ordinary once scaled.
+#' * If the fitted columns were standardised in another way, it warns only if there are ten or more
+#'   rows and nearly all lie far from the fitted ones.
+#' * It also warns of rows that were scaled although the fitted rows were not.
+#'
+#' A few rows, or units that differ little, may not be enough to tell.
+#'
 #' @param object A result of [kmeans_cuda()].
 #' @param newdata Rows in any form that `samples` takes in [kmeans_cuda()]. If they and the fit both
 #'   have column names, columns are matched by name: extra columns are ignored, and a missing or
@@ -31,18 +44,34 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
                                 backend = "auto", device = 0, threads = NULL, workers = NULL) {
   check_no_dots(list(...), "type", "predict", "predict.kmeans_cuda")
   type <- check_type(type)
-  metric <- fit_metric(object)
-  centres <- fit_centres(object)
+  fields <- if (missing(newdata)) "cluster"
+  fit <- check_fit(object, "object", fields, predicting = !missing(newdata))
   if (missing(newdata)) {
     if (type == "distance") {
       abort_argument("`newdata` is needed for distances: a fit does not keep its rows.")
     }
     return(object$cluster)
   }
-  known <- list(names = colnames(centres), columns = ncol(centres))
-  source <- matched_source(newdata, "newdata", known, "the fit")
+  source <- source_for_fit(newdata, "newdata", fit)
+  values <- label_rows(
+    fit, source, type, na, if (!missing(backend)) backend, device, threads, workers
+  )
+  warn_of_scaling(fit, source)
+  values
+}
+
+# A source for `x` with the columns of a checked fit.
+source_for_fit <- function(x, arg, fit) {
+  known <- list(names = colnames(fit$centers), columns = ncol(fit$centers))
+  matched_source(x, arg, known, "the fit")
+}
+
+label_rows <- function(fit, source, type = "cluster", na = "error", backend = "cpu", device = 0,
+                       threads = NULL, workers = NULL) {
+  centres <- fit$centers
+  metric <- fit_model(fit)$metric
   resources <- choose_resources(
-    if (!missing(backend)) backend, device, threads, source$rows, ncol(centres), nrow(centres),
+    backend, device, threads, source$rows, ncol(centres), nrow(centres),
     source = source, workers = workers
   )
   resources <- admit_job(resources, function(resources) {
@@ -66,35 +95,4 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
 check_type <- function(type) {
   types <- c("cluster", "distance")
   if (identical(type, types)) types[1L] else check_choice(type, "type", types)
-}
-
-fit_metric <- function(object) {
-  model <- attr(object, "model", exact = TRUE)
-  if (!is.list(model) || !is_number(model$format)) {
-    abort_argument("`object` has lost its \"model\" attribute, which holds the metric. Fit again.")
-  }
-  if (model$format > model_format) {
-    abort(
-      "unsupported",
-      "`object` is a fit of format ", model$format, ", and this version of cudakmeans reads ",
-      "format ", model_format, ". Update the package."
-    )
-  }
-  check_metric(model$metric)
-}
-
-fit_centres <- function(object) {
-  centres <- to_base(object$centers)
-  if (!is.matrix(centres) || !is.numeric(centres) || length(centres) == 0L ||
-    !all(is.finite(centres))) {
-    abort_argument("`object$centers` must be a matrix of finite numbers.")
-  }
-  if (nrow(centres) > the$limits$clusters) {
-    abort_argument(
-      "`object` has ", whole(nrow(centres)), " centres, and the limit is ",
-      whole(the$limits$clusters), "."
-    )
-  }
-  storage.mode(centres) <- "double"
-  centres
 }

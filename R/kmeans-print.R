@@ -10,6 +10,10 @@
 #' the output gives the share of the rows that the last pass moved, and says how to go on. See
 #' "Finishing" in [kmeans_cuda()].
 #'
+#' "between / total" is the share by which the fit lowers the sum of squares of a single cluster.
+#' That is `betweenss / totss`, except under the cosine metric. There a single cluster's centre has
+#' unit length, so its sum of squares is more than `totss`, and the share is of that larger sum.
+#'
 #' @param x A result of [kmeans_cuda()].
 #' @param digits The number of significant digits to show.
 #' @param ... Passed on to [print()] for the centres.
@@ -19,12 +23,13 @@
 #' print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)
 #' @export
 print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  write_wrapped(heading_lines(x))
-  cat("\n", sizes_line(x$size), "\n\n", sep = "")
-  print_centres(x$centers, digits, ...)
+  fit <- check_fit(x, "x", described_fields(x))
+  write_wrapped(heading_lines(fit))
+  cat("\n", sizes_line(fit$size), "\n\n", sep = "")
+  print_centres(fit$centers, digits, ...)
 
   cat(
-    "\n", withinss_line(x, digits), "\n",
+    "\n", withinss_line(fit$tot.withinss, explained_share(fit), digits), "\n",
     if (!is.null(x$average_distance)) {
       paste0("Average distance: ", format(x$average_distance, digits = digits), "\n")
     },
@@ -41,10 +46,21 @@ heading_lines <- function(fit) {
   )
 }
 
-withinss_line <- function(fit, digits) {
-  share <- percent(fit$betweenss / fit$totss)
+# The share by which the fit lowers the sum of squares of a single cluster. For unit rows of total
+# weight w whose mean has length m, `totss` is w (1 - m^2), but the sum about their unit centre is
+# 2 w (1 - m).
+explained_share <- function(fit) {
+  if (fit_model(fit)$metric != "cos") {
+    return(fit$betweenss / fit$totss)
+  }
+  mean_length <- sqrt(max(1 - fit$totss / sum(fit_masses(fit)), 0))
+  1 - fit$tot.withinss * (1 + mean_length) / (2 * fit$totss)
+}
+
+withinss_line <- function(withinss, explained, digits) {
+  share <- percent(explained)
   paste0(
-    "Within-cluster sum of squares: ", format(fit$tot.withinss, digits = digits),
+    "Within-cluster sum of squares: ", format(withinss, digits = digits),
     if (nzchar(share)) paste0(" (between / total = ", share, ")")
   )
 }
@@ -60,9 +76,7 @@ sizes_line <- function(sizes) {
 
 # The first clusters, in as many of the first columns as the console is wide enough for.
 print_centres <- function(centres, digits, ...) {
-  shown <- to_base(centres[seq_len(min(nrow(centres), 10L)), seq_len(min(ncol(centres), 6L)),
-    drop = FALSE
-  ])
+  shown <- centres[seq_len(min(nrow(centres), 10L)), seq_len(min(ncol(centres), 6L)), drop = FALSE]
   colnames(shown) <- shortened(colnames(shown))
   widths <- vapply(seq_len(ncol(shown)), function(j) {
     max(nchar(c(format(shown[, j], digits = digits), colnames(shown)[j], "[,1]"), "width"))
@@ -90,15 +104,16 @@ shortened <- function(names, most = 20L) {
   ifelse(size > most, cut, names)
 }
 
+# A rounding error below 0 is not shown as -0.0%.
 percent <- function(share) {
-  ifelse(is.finite(share), sprintf("%.1f%%", 100 * share), "")
+  ifelse(is.finite(share), sub("^-(0.0%)", "\\1", sprintf("%.1f%%", 100 * share)), "")
 }
 
 describe_rows <- function(fit) {
-  left_out <- length(fit$cluster) - sum(fit$size)
+  left_out <- length(fit[["cluster"]]) - sum(fit$size)
   paste0(
     counted(sum(fit$size), "row"), " in ", counted(ncol(fit$centers), "column"),
-    if (identical(attr(fit, "model")$metric, "cos")) ", by cosine",
+    if (fit_model(fit)$metric == "cos") ", by cosine",
     if (left_out > 0) paste0(" (", counted(left_out, "incomplete row"), " left out)")
   )
 }

@@ -3,8 +3,7 @@
 #' Describe the clusters of a fit
 #'
 #' Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
-#' mean of all rows. It uses only the fit and not the data, so its time does not grow with the
-#' number of rows.
+#' mean of all rows. It uses only the fit, and not the data.
 #'
 #' Differences are in the units of the data, as the distances of k-means are. So a column with a
 #' wide range dominates both the clustering and this summary. If it should not, [scale()] the data
@@ -14,7 +13,8 @@
 #' @param columns The most columns to name for each cluster.
 #' @param x A result of `summary()`.
 #' @param digits The number of significant digits to show.
-#' @param clusters The most clusters to print. Where there are more, the largest are shown.
+#' @param clusters The most clusters to print. Where there are more, those with the largest
+#'   shares are shown.
 #' @param ... Not used.
 #' @return A list of class `"summary.kmeans_cuda"`:
 #'   * `clusters`: a data frame with a row for each cluster, and the columns `cluster`, `size`,
@@ -27,6 +27,7 @@
 #'   * `mean`: the mean of the centres, weighted by `share`. It equals the mean of all rows if no
 #'     row changed cluster in the last pass, and is otherwise close to it.
 #'   * `totss`, `tot.withinss`, `betweenss`: as in the fit.
+#'   * `explained`: the share that is printed as "between / total": see [print.kmeans_cuda()].
 #'   * `passes`: how many of the fit's passes were `fitting`, up to the tolerance or in refining,
 #'     and how many `finishing`.
 #'   * `heading`: the lines that say what was fitted, where, and how the fit ended.
@@ -37,6 +38,7 @@
 #' @export
 summary.kmeans_cuda <- function(object, columns = 3, ...) {
   columns <- check_whole(columns, "columns", 1)
+  object <- check_fit(object, "object", described_fields(object))
   shape <- fit_shape(object)
   structure(
     c(
@@ -49,21 +51,28 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
         mean = shape$mean
       ),
       unclass(object)[c("totss", "tot.withinss", "betweenss")],
-      list(heading = heading_lines(object), passes = passes_by_stage(object))
+      list(
+        explained = explained_share(object), heading = heading_lines(object),
+        passes = passes_by_stage(object)
+      )
     ),
     class = "summary.kmeans_cuda"
   )
 }
 
-# What print(), summary() and plot() need of the native `fit`, beyond the fields of the result. The
+# What the methods need of the native `fit` and its `input`, beyond the fields of the result. The
 # final pass after mini-batches is left out of `moved`: it labels all rows for the first time, so
 # its count says nothing about convergence.
-fit_record <- function(fit, batched) {
+fit_record <- function(fit, input, batched) {
+  scaling <- source_scaling(input$source)
   moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
   c(
     list(moved = replace(moved, moved < 0L, NA)),
     if (batched) list(batched = TRUE),
-    if (any(fit$masses != fit$sizes)) list(masses = fit$masses),
+    if (min(input$weights, 1) < max(input$weights, 1)) {
+      list(masses = fit$masses, ranking = cluster_ranking(fit$sizes, fit$withinss, fit$centres))
+    },
+    if (!is.null(scaling)) list(prescaled = scaling),
     fit[c("ending", "moved_share")],
     if (fit$finishing_passes > 0L) {
       list(finishing_passes = fit$finishing_passes, stages = fit$stages[seq_along(moved)])
@@ -71,14 +80,17 @@ fit_record <- function(fit, batched) {
   )
 }
 
+# The total weight of each cluster.
+fit_masses <- function(fit) {
+  masses <- fit_model(fit)$masses
+  if (is.null(masses)) as.double(fit$size) else masses
+}
+
 # The clusters' centres, shares of the total weight and spreads, and the overall mean. `offsets` are
 # the centres minus that mean.
 fit_shape <- function(fit) {
-  centres <- fit_centres(fit)
-  masses <- attr(fit, "model", exact = TRUE)$masses
-  if (is.null(masses)) {
-    masses <- as.double(fit$size)
-  }
+  centres <- fit$centers
+  masses <- fit_masses(fit)
   share <- masses / sum(masses)
   # Measured from the first centre, so that a column in which all centres agree has differences of
   # exactly 0.
@@ -96,12 +108,9 @@ fit_shape <- function(fit) {
 columns_apart <- function(shape, most) {
   sizes <- abs(shape$offsets)
   clusters <- seq_len(nrow(sizes))
-  ranked <- matrix(0L, most, length(clusters))
-  left <- sizes
-  for (rank in seq_len(most)) {
-    ranked[rank, ] <- max.col(left, "first")
-    left[cbind(clusters, ranked[rank, ])] <- -1
-  }
+  # A column for each cluster, with the numbers of the data's columns by falling difference.
+  ranked <- matrix(col(sizes)[order(row(sizes), -sizes)], ncol(sizes))
+  ranked <- ranked[seq_len(most), , drop = FALSE]
   # Divided by each cluster's largest difference, so that the squares cannot overflow.
   parts <- (sizes / sizes[cbind(clusters, ranked[1L, ])])^2
   cells <- cbind(rep(clusters, each = most), as.vector(ranked))
@@ -130,7 +139,10 @@ largest <- function(values, most) {
 #' @export
 print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 4L), clusters = 12,
                                       ...) {
-  shown <- x$clusters[largest(x$clusters$size, check_whole(clusters, "clusters", 1, Inf)), ]
+  again <- "Call `summary()` again"
+  require_fields(x, "x", c("clusters", "apart", "tot.withinss", "heading"), again)
+  require_fields(x$clusters, "x$clusters", c("cluster", "size", "share", "spread"), again)
+  shown <- x$clusters[largest(x$clusters$share, check_whole(clusters, "clusters", 1, Inf)), ]
   figures <- list(
     Cluster = shown$cluster, Size = shown$size, Share = percent(shown$share),
     Spread = format(shown$spread, digits = digits)
@@ -144,6 +156,9 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     apart_line(x$apart[x$apart$cluster == cluster, ], digits, width)
   }, "")
 
+  # A summary from version 0.1.0 lacks this field.
+  explained <- if (is.null(x$explained)) x$betweenss / x$totss else x$explained
+
   write_wrapped(x$heading)
   if (isTRUE(x$passes[["finishing"]] > 0L)) {
     write_wrapped(paste0("Finishing took ", whole(x$passes[["finishing"]]), " of the passes."))
@@ -156,7 +171,7 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     },
     "",
     "Spread is the root mean square distance from a row to its centre.",
-    withinss_line(x, if (!is.null(digits)) digits + 1L)
+    withinss_line(x$tot.withinss, explained, if (!is.null(digits)) digits + 1L)
   ))
   invisible(x)
 }

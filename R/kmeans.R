@@ -319,8 +319,9 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
 }
 
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
-# arguments of kmeans_cuda(), with NULL for a `backend` that was not given.
-fit_kmeans <- function(args, start_of) {
+# arguments of kmeans_cuda(), with NULL for a `backend` that was not given. `choose_k(k, input)`
+# may leave some of them out, once all arguments have been checked.
+fit_kmeans <- function(args, start_of, choose_k = function(k, input) k) {
   verbosity <- check_verbosity(args$verbosity)
   options <- list(
     tolerance = check_tolerance(args$tolerance),
@@ -363,6 +364,7 @@ fit_kmeans <- function(args, start_of) {
     precision = precision,
     print_passes = verbosity >= 1
   )
+  start$k <- choose_k(start$k, input)
   k <- native_k(start, source, input$weights, metric)
   drawn <- start$init != "given"
   options$n_init <- if (drawn) options$n_init else 1
@@ -428,15 +430,16 @@ abort_fit <- function(failure, input, k) {
   }
   abort_few_rows(
     k, counted(failure$count, if (input$metric == "cos") "distinct direction" else "distinct row"),
-    input$source, input$weights, input$metric, paste0("Ask for at most ", failure$count, ".")
+    input$source, input$weights, input$metric, paste0("Ask for at most ", failure$count, "."),
+    fields = list(distinct = failure$count)
   )
 }
 
-abort_few_rows <- function(k, rows, source, weights, metric, advice) {
+abort_few_rows <- function(k, rows, source, weights, metric, advice, ...) {
   abort_argument(
     "`clusters` asks for ", whole(k), " clusters, but `samples` has only ", rows,
     if (!is.null(weights)) " of positive weight",
-    if (!is.null(source$kept)) paste(" once", omitted_rows(metric), "are left out"), ". ", advice
+    if (!is.null(source$kept)) paste(" once", omitted_rows(metric), "are left out"), ". ", advice, ...
   )
 }
 
@@ -494,7 +497,8 @@ new_fit <- function(fit, input, options, backend, out) {
   }
   result$backend <- backend
   attr(result, "model") <- c(
-    list(format = model_format, metric = input$metric), fit_record(fit, options$batch_size > 0)
+    list(format = model_format, metric = input$metric),
+    fit_record(fit, input, options$batch_size > 0)
   )
   class(result) <- c("kmeans_cuda", "kmeans")
   result

@@ -200,6 +200,9 @@ find_neighbours <- function(args, query, distances) {
   }
   report_search(result$profile, verbosity)
   result <- restore_omitted(result, samples, queries, dimnames)
+  if (has_query) {
+    warn_if_unscaled(queries, source_scaling(samples), "those of `samples`")
+  }
   result[names(out)] <- Map(function(x, values) {
     if (is.null(values)) labelled(x, dimnames) else fill_out(x, values)
   }, out, result[names(out)])
@@ -333,7 +336,8 @@ report_search <- function(profile, verbosity) {
 #' @param x A result of `neighbors_cuda()`.
 #' @export
 print.neighbors_cuda <- function(x, ...) {
-  search <- attr(x, "search", exact = TRUE)
+  search <- check_neighbours(x, "x")
+  check_choice(x[["backend"]], "x$backend", c("cpu", "cuda"))
   cat(
     "The ", counted(ncol(x$index), "nearest neighbour"), " of ",
     if (isTRUE(search$query)) paste0(counted(nrow(x$index), "query", "queries"), " among "),

@@ -27,7 +27,9 @@ or a number for each column to divide it by.}
 (the fit), \code{nc}, \code{clusterlist}, \code{partition} and \code{clustermethod}.
 
 \code{KmeansCudaParam()} gives a \code{BlusterParam} with the slots \code{centers} and \code{arguments}. With
-\code{full = TRUE}, \code{clusterRows()} returns the fit as \code{objects$kmeans}.
+\code{full = TRUE}, \code{clusterRows()} returns the fit as \code{objects$kmeans}. \code{param[["nstart"]]} reads
+an argument of \code{\link[=kmeans_cuda]{kmeans_cuda()}} or its default, and \code{param[["nstart"]] <- 5} sets it, so
+\code{clusterSweep()} can vary any of them. Setting one to \code{NULL} restores its default.
 }
 \description{
 A fit is a \code{"kmeans"} object, so most packages accept it unchanged, or accept \code{\link[=kmeans_cuda]{kmeans_cuda()}} in

@@ -28,7 +28,7 @@ neighbour. None of them raises an error if given the wrong convention: the resul
    \code{format} \tab Fields \tab A row lists itself first \tab Replaces the result of, or is passed to \cr
    \code{"uwot"} \tab \code{idx}, \code{dist} \tab yes \tab \code{nn_method} of \code{umap()} and \code{umap_transform()} \cr
    \code{"Rtsne"} \tab \code{index}, \code{distance} \tab no \tab The first arguments of \code{Rtsne_neighbors()} \cr
-   \code{"dbscan"} \tab \code{dist}, \code{id}, \code{k}, \code{sort} \tab no \tab \code{kNN()}, with its class; \code{sNN()}, \code{jpclust()} \cr
+   \code{"dbscan"} \tab \code{dist}, \code{id}, \code{k}, \code{sort}, \code{metric} \tab no \tab \code{kNN()}, \code{sNN()}, \code{jpclust()} \cr
    \code{"FNN"} \tab \code{nn.index}, \code{nn.dist} \tab no \tab \code{get.knn()} and \code{get.knnx()} \cr
    \code{"RANN"} \tab \code{nn.idx}, \code{nn.dists} \tab yes \tab \code{nn2()} \cr
    \code{"BiocNeighbors"} \tab \code{index}, \code{distance} \tab no \tab \code{findKNN()} and \code{queryKNN()} \cr
@@ -43,10 +43,20 @@ Rtsne cannot use such a result, so \code{"Rtsne"} is then an error.
 
 \code{"sparse"} gives a \code{dgCMatrix} of the Matrix package, with one row for each query and one column
 for each sample. Cell \verb{[i, j]} holds the distance from \code{i} to its neighbour \code{j}, so the matrix is
-not symmetric. A duplicate's distance is a stored 0, which \code{Matrix::drop0()} would lose. uwot
-reads such a matrix by column: give it the transpose.
+not symmetric. A duplicate's distance is a stored 0, which \code{Matrix::drop0()} would lose.
 
-Distances are not converted: they are Euclidean and not squared, or angles under cosine.
+Do not give the sparse matrix to uwot, which drops those zeros: on data with duplicate rows it
+then fails, or builds another graph. Write
+\code{uwot::umap(NULL, nn_method = as_neighbors(nn, "uwot"))}, which keeps the duplicates.
+
+Distances are not converted: they are Euclidean and not squared, or angles under cosine. For
+dbscan, \code{metric} is accordingly \code{"euclidean"} or \code{"angular"}, and the result has \code{kNN()}'s class.
+
+A row that \code{na = "omit"} left out has \code{NA} for its neighbours, and is empty in the sparse matrix.
+uwot, Rtsne and dbscan cannot use such rows, so their formats are then an error.
+
+To use fewer neighbours, you may keep the same columns of \code{nn$index} and \code{nn$distance}. An edit
+that leaves them inconsistent, such as removing rows, is an error that names the field.
 }
 \examples{
 nn <- neighbors_cuda(iris[1:4], 14)

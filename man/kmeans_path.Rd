@@ -44,7 +44,7 @@ A vector, matrix or column with a class has the values that \code{as.numeric()} 
 missing where \code{is.na()} says so. That holds for the numbers in every other argument too.}
 
 \item{clusters}{The numbers of clusters: distinct whole numbers from 1 to the number of distinct
-rows.}
+rows. The default ends at that number if it is less than 10.}
 
 \item{...}{For \code{kmeans_path()}, other arguments of \code{\link[=kmeans_cuda]{kmeans_cuda()}}, by their full names. \code{init}
 cannot give centres. For \code{plot()}, graphical parameters. For \code{print()}, passed on to
@@ -78,7 +78,7 @@ A list of class \code{"kmeans_path"}:
 
 \code{as.data.frame()} gives one row for each fit, with the columns \code{k}, \code{tot.withinss},
 \code{betweenss}, \code{totss}, \code{iter}, \code{ifault} and \code{silhouette}. \code{print()} and \code{plot()} return \code{x},
-invisibly.
+invisibly. \code{\link[=print.kmeans_cuda]{print.kmeans_cuda()}} explains the printed share "between / total".
 }
 \description{
 Fits each number of clusters in turn, on data that is checked, prepared and uploaded once. Each
@@ -91,9 +91,12 @@ false bend, which \code{refine = TRUE} or a larger \code{nstart} helps to avoid.
 
 The silhouette plot shows the mean silhouette width. That runs from -1 to 1, and is high if rows
 lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
-is spread evenly over the data, is the same in every call, and ignores \code{weights}. It is \code{NA} for
-one cluster. It is also \code{NA} if the sample has fewer than five rows for each cluster, unless the
-sample is all of the data.
+is spread evenly over the data and is the same in every call. It is \code{NA} for one cluster. It is
+also \code{NA} if the sample has fewer than five rows for each cluster, unless the sample is all of
+the data.
+
+With \code{weights}, rows are sampled in proportion to them. A row then counts as several copies of
+itself, where the smallest positive weight is one copy. A row of weight 0 does not count.
 }
 \examples{
 path <- kmeans_path(iris[1:4], 1:8, refine = TRUE, seed = 1)

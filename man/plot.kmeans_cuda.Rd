@@ -11,7 +11,8 @@
   ...,
   sample = 5000,
   col = NULL,
-  pch = NULL
+  pch = NULL,
+  weights = NULL
 )
 }
 \arguments{
@@ -28,6 +29,11 @@ new ones. Only the sample is read.}
 about 2 million values.}
 
 \item{col, pch}{\code{NULL}, or colours and symbols, which are recycled over the clusters.}
+
+\item{weights}{\code{NULL}, or a weight for each row of \code{data}. A row's chance to be drawn, and its
+influence on the principal components, is in proportion to its weight. A fit does not keep the
+weights of its rows. So by default, if it had weights and \code{data} has as many rows as it did,
+each row gets the mean weight of its cluster.}
 }
 \value{
 What was drawn, invisibly.
@@ -40,8 +46,7 @@ those and \code{row}, the position in \code{data}; without \code{data} it is \co
 }
 \description{
 Draws the clusters on the first two principal components, the centres column by column, or the
-number of rows that changed cluster in each pass. The time that a plot takes does not grow with
-the number of rows.
+number of rows that changed cluster in each pass. A plot reads only a sample of the data.
 }
 \details{
 A fit does not contain the data, so it can be shared even where the data cannot. To see rows in
@@ -49,7 +54,9 @@ the plot, pass them as \code{data}.
 \itemize{
 \item \code{"clusters"} with \code{data} shows a sample of the rows, each in the colour and symbol of its
 nearest centre, on the principal components of that sample. The sample is spread evenly over
-the rows and is always the same. Rows with \code{NA}, \code{NaN} or \code{Inf} are left out.
+the rows and is always the same. Rows with \code{NA}, \code{NaN} or \code{Inf} are left out. The axes point
+the same way as in the plot without \code{data}. Rows that seem to be in other units than the fit
+give a warning: see \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}.
 \item \code{"clusters"} without \code{data} shows the centres on their own principal components, weighted by
 cluster size. Each is a disc whose area is proportional to the size of its cluster.
 \item \code{"profiles"} shows each centre as a line across the columns: in colour for the 8 largest

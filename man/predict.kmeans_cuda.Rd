@@ -60,6 +60,22 @@ of \code{newdata} and named by its row names.
 Finds each row's nearest centre under the metric of the fit. The answer is exact and the same on
 every back end, as for \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
 }
+\section{Scaled data}{
+
+\code{newdata} must be in the units of the fitted rows: it is never scaled for you. A warning of class
+\code{cudakmeans_warning_scaling} says when it seems not to be. The check reads a small sample of the
+rows, and never changes the result.
+\itemize{
+\item If the fitted rows are a matrix straight from \code{\link[=scale]{scale()}}, the fit remembers their means and
+standard deviations. It warns of rows that are unusual as they are, and ordinary once scaled.
+\item If the fitted columns were standardised in another way, it warns only if there are ten or more
+rows and nearly all lie far from the fitted ones.
+\item It also warns of rows that were scaled although the fitted rows were not.
+}
+
+A few rows, or units that differ little, may not be enough to tell.
+}
+
 \examples{
 odd <- seq(1, 150, by = 2)
 fit <- kmeans_cuda(iris[odd, 1:4], 3, seed = 1)

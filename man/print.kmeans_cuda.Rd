@@ -25,6 +25,10 @@ A fit ends at a fixed point, at its \code{tolerance}, at a limit, or by returnin
 fixed point are the centres exactly the means of their clusters. If a fit stopped short of one,
 the output gives the share of the rows that the last pass moved, and says how to go on. See
 "Finishing" in \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
+
+"between / total" is the share by which the fit lowers the sum of squares of a single cluster.
+That is \code{betweenss / totss}, except under the cosine metric. There a single cluster's centre has
+unit length, so its sum of squares is more than \code{totss}, and the share is of that larger sum.
 }
 \examples{
 print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)

@@ -20,7 +20,8 @@
 
 \item{digits}{The number of significant digits to show.}
 
-\item{clusters}{The most clusters to print. Where there are more, the largest are shown.}
+\item{clusters}{The most clusters to print. Where there are more, those with the largest
+shares are shown.}
 }
 \value{
 A list of class \code{"summary.kmeans_cuda"}:
@@ -35,6 +36,7 @@ the centre to the mean that is due to this column.
 \item \code{mean}: the mean of the centres, weighted by \code{share}. It equals the mean of all rows if no
 row changed cluster in the last pass, and is otherwise close to it.
 \item \code{totss}, \code{tot.withinss}, \code{betweenss}: as in the fit.
+\item \code{explained}: the share that is printed as "between / total": see \code{\link[=print.kmeans_cuda]{print.kmeans_cuda()}}.
 \item \code{passes}: how many of the fit's passes were \code{fitting}, up to the tolerance or in refining,
 and how many \code{finishing}.
 \item \code{heading}: the lines that say what was fitted, where, and how the fit ended.
@@ -42,8 +44,7 @@ and how many \code{finishing}.
 }
 \description{
 Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
-mean of all rows. It uses only the fit and not the data, so its time does not grow with the
-number of rows.
+mean of all rows. It uses only the fit, and not the data.
 }
 \details{
 Differences are in the units of the data, as the distances of k-means are. So a column with a

@@ -123,3 +123,58 @@ test_that("a script for kmcuda runs once its .External() is removed", {
     unname(t(apply(as.matrix(stats::dist(samples)), 1, order)))[, 2:6]
   )
 })
+
+test_that("a parameter's arguments are read and set as those of bluster's own", {
+  skip_if_not_installed("bluster")
+  param <- KmeansCudaParam(3)
+  reference <- bluster::KmeansParam(3)
+  for (name in c("centers", "nstart", "algorithm")) {
+    expect_equal(param[[name]], reference[[name]])
+  }
+  expect_identical(param[["iter.max"]], 300)
+  param[["nstart"]] <- 5L
+  param[["centers"]] <- 4
+  expect_identical(param[["nstart"]], 5L)
+  expect_identical(param, KmeansCudaParam(4, nstart = 5L))
+  expect_identical(param[["arguments"]], list(nstart = 5L))
+  param[["nstart"]] <- NULL
+  expect_identical(param[["nstart"]], 1)
+
+  param <- KmeansCudaParam(3, iter = 7, tolerance = 0)
+  expect_identical(list(param[["iter.max"]], param[["finish"]]), list(7, FALSE))
+  param[["iter.max"]] <- 9
+  expect_identical(param, KmeansCudaParam(3, tolerance = 0, iter.max = 9))
+  expect_refusal(param[["starts"]], "\"starts\"")
+  expect_refusal(param[["samples"]] <- 1, "\"samples\"")
+  expect_refusal(param[["centers"]] <- 0, "`centers`")
+})
+
+test_backends("bluster's sweep varies any argument", {
+  skip_if_not_installed("bluster")
+  swept <- bluster::clusterSweep(x, KmeansCudaParam(3, seed = 1),
+    centers = 8:9, nstart = c(1L, 6L), metric = c("L2", "cos"), full = TRUE
+  )
+  expect_length(swept$objects, 8)
+  for (i in 1:8) {
+    expect_identical(swept$objects[[i]]$kmeans, with(
+      as.data.frame(swept$parameters)[i, ],
+      kmeans_cuda(x, c(centers), nstart = c(nstart), metric = c(metric), seed = 1)
+    ))
+  }
+})
+
+test_backends("broom checks a fit, and takes one whose result is in arrays", {
+  skip_if_not_installed("broom")
+  out <- list(gpu_zeros(c(3, 4), "double"), gpu_zeros(150, "integer"))
+  filled <- kmeans_cuda(x, start, tolerance = 0, out = out)
+  augment <- function(fit) broom::augment(fit, iris)
+  for (use in list(broom::tidy, broom::glance, augment)) {
+    expect_identical(use(filled), use(ours))
+    expect_refusal(use(replace(ours, "size", NULL)), "`size`")
+    expect_refusal(use(replace(ours, "centers", list(ours$centers[-1, ]))), "`x$centers`")
+  }
+  expect_refusal(broom::tidy(replace(ours, "withinss", NULL)), "`withinss`")
+  expect_refusal(broom::glance(replace(ours, "iter", NULL)), "`iter`")
+  expect_refusal(augment(replace(ours, "cluster", NULL)), "`cluster`")
+  expect_named(broom::tidy(ours, col.names = letters[1:4])[1:4], letters[1:4])
+})

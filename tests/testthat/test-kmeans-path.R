@@ -93,7 +93,7 @@ test_that("a bad path is refused", {
   expect_refusal(kmeans_path(), "`samples`")
   expect_refusal(kmeans_path(cars, c(2, 3, 2)), "2 twice")
   expect_refusal(kmeans_path(c(1, 1, 2, 3), 1:4), "4 clusters", "only 3 distinct rows")
-  expect_refusal(kmeans_path(1:3), "10 clusters", "only 3 distinct rows")
+  expect_refusal(kmeans_path(1:3, 1:10), "10 clusters", "only 3 distinct rows")
   expect_refusal(kmeans_path(cars, 2, init = cars[1:2, ]), "`init`")
   expect_refusal(kmeans_path(cars, 2, 0), "named")
   expect_refusal(kmeans_path(cars, 2, seed = 1, seed = 2), "`seed` is given twice")
@@ -106,4 +106,75 @@ test_that("a path takes the names that stats::kmeans() has for the data and the 
   expect_identical(kmeans_path(faithful, k = 2:3, seed = 1), expected)
   expect_identical(kmeans_path(x = faithful, centers = 2:3, seed = 1), expected)
   expect_refusal(kmeans_path(faithful, 2:3, k = 4), "given twice")
+})
+
+test_backends("the default range ends at the distinct rows", {
+  few <- iris[1:6, 1:4]
+  expect_identical(kmeans_path(few, seed = 1), kmeans_path(few, 1:6, seed = 1))
+  ends_at <- function(count, ...) {
+    expect_identical(kmeans_path(..., seed = 1, silhouette = 30)$clusters, 1:count)
+  }
+  ends_at(2, matrix(0:2, 3, 2^19 + 1)[c(1:3, 1:3, 1:3), ], weights = rep(1:0, c(2, 7)))
+  ends_at(1, 5)
+  ends_at(4, rep(1:4, 500))
+  ends_at(3, c(1:3, NA, NA), na = "omit")
+  ends_at(5, 1:2000, weights = rep(1:0, c(5, 1995)))
+  ends_at(2, cbind(2^(1:30), 0:1 * 2^(1:30)), metric = "cos")
+  ends_at(3, 1:3 + 1e-6 * (1:30), precision = "half")
+  ends_at(3, rep(1:3, 500), init = "random", batch_size = 50)
+  # A sample misses the rows that differ.
+  ends_at(10, c(1:20, double(1e4)))
+  expect_identical(
+    withr::with_seed(1, kmeans_path(c(1, 1, 2, 5, 9)))$fits[[2]],
+    withr::with_seed(1, kmeans_cuda(c(1, 1, 2, 5, 9), 2))
+  )
+})
+
+test_backends("a range that is too long is refused before any fit", {
+  passes <- capture.output(
+    expect_refusal(kmeans_path(rep(1:30, 9), 1:31, verbosity = 1), "31 clusters", "30 distinct")
+  )
+  expect_identical(passes, character())
+
+  x <- noise(100, 2)
+  cells_used <- function(clusters, count) {
+    before <- gc(reset = TRUE)["Vcells", "used"]
+    expect_refusal(kmeans_path(x, clusters), paste(count, "clusters"), "only 100 distinct rows")
+    gc()["Vcells", "max used"] - before
+  }
+  few <- cells_used(101, "101")
+  expect_lt(cells_used(1:1e6, "1000000") - few, 1e5)
+  expect_lt(cells_used(1e9:1, "1000000000") - few, 1e5)
+})
+
+test_backends("a weighted silhouette is that of repeated rows", {
+  skip_if_not_installed("cluster")
+  x <- blobs(400, 3, 4)
+  weights <- rep_len(c(0, 1, 2, 9, 1), 400) * (1 + 3 * (x[, 1] > 0))
+  repeated <- rep(1:400, weights)
+  expected <- function(path) {
+    unname(vapply(path$fits, function(fit) {
+      mean(cluster::silhouette(fit$cluster[repeated], stats::dist(x[repeated, ]))[, "sil_width"])
+    }, 0))
+  }
+  path <- kmeans_path(x, 2:4, weights = weights, seed = 1)
+  widths <- expected(path)
+  expect_equal(path$silhouette, widths, tolerance = 1e-6)
+  for (unit in 2^c(-900, 900)) {
+    expect_equal(kmeans_path(x, 2:4, weights = unit * weights, seed = 1)$silhouette, widths,
+      tolerance = 1e-6
+    )
+  }
+  sampled <- kmeans_path(x, 2:4, weights = weights, seed = 1, silhouette = 150)
+  expect_lt(max(abs(sampled$silhouette - widths)), 0.02)
+
+  # Rows that do not count crowd out the others, and one is incomplete.
+  padded <- kmeans_path(rbind(x, NA, 9 * noise(2e4, 3)), 2:4,
+    weights = c(weights, NA, double(2e4)), na = "omit", seed = 1
+  )
+  expect_equal(padded$silhouette, expected(padded), tolerance = 1e-6)
+  expect_identical(
+    kmeans_path(x, 2:4, weights = rep(4, 400), seed = 1, silhouette = 150)$silhouette,
+    kmeans_path(x, 2:4, weights = rep(1, 400), seed = 1, silhouette = 150)$silhouette
+  )
 })

@@ -132,3 +132,30 @@ test_that("a bad plot is refused", {
   attr(fit, "model") <- list(format = 1L, metric = "L2")
   expect_failure_of(plot(fit, type = "convergence"), "unsupported", "no record")
 })
+
+test_that("the plots with and without data are not mirror images", {
+  for (x in list(scale(mtcars), scale(quakes), scale(swiss), noise(500, 6))) {
+    for (k in 2:7) {
+      fit <- kmeans_cuda(x, k, seed = 1)
+      both <- cbind(plot(fit)$centers[1:2], plot(fit, x)$centers[1:2])
+      together <- stats::cov.wt(both, fit$size)$cov[1:2, 3:4]
+      expect_gt(if (k == 2) together[1, 1] else min(diag(together), det(together)), 0)
+    }
+  }
+})
+
+test_backends("rows are drawn in proportion to their weights", {
+  x <- rbind(noise(5000, 3), noise(10, 3, seed = 2) + 30)
+  heavy <- 5001:5010
+  weights <- c(rep(c(0, 1, 0, 3), 1250), rep(1000, 10))
+  fit <- kmeans_cuda(x, 2, weights = weights, seed = 1)
+  expect_identical(intersect(plot(fit, x, sample = 100)$rows$row, heavy), as.double(heavy))
+  drawn <- plot(fit, x, sample = 410, weights = weights)$rows$row
+  counts <- table(factor(weights[drawn], c(0, 1, 3, 1000)))
+  expect_identical(c(counts[["0"]], counts[["1000"]], sum(counts)), c(0L, 10L, 410L))
+  expect_lt(abs(counts[["3"]] - 300), 20)
+
+  all <- plot(fit, x, weights = weights)$rows
+  expect_same_axes(all, predict(stats::prcomp(x[rep(1:5010, weights), ]), x[weights > 0, ]))
+  expect_refusal(plot(fit, x, weights = 1:3), "`weights`")
+})

@@ -64,6 +64,7 @@ test_that("a fit, its summary and a path each print on one screen", {
   colnames(x)[2:3] <- c(NA, "caf\xe9")
   fit <- kmeans_cuda(x, 150, metric = "cos", na = "omit", average_distance = TRUE, seed = 1)
   fit$size <- fit$size * 1000000L
+  fit$cluster <- NULL
   path <- kmeans_path(cars, 1:40, seed = 1)
   for (width in c(80, 66)) {
     withr::local_options(width = width)
@@ -75,4 +76,36 @@ test_that("a fit, its summary and a path each print on one screen", {
   }
   expect_output(print(summary(fit)), "the largest 12 of 150 clusters")
   expect_gt(length(capture.output(print(summary(fit), clusters = 150))), 150)
+})
+
+test_backends("printed shares are of the sum of squares of a single cluster", {
+  x <- scale(USArrests) + 0.3
+  for (weights in list(NULL, 1:50)) {
+    path <- kmeans_path(x, 1:3, metric = "cos", weights = weights, seed = 1)
+    costs <- as.data.frame(path)$tot.withinss
+    shares <- sprintf(" %.1f%%", 100 * (1 - costs / costs[1]))
+    table <- capture.output(print(path))[4:6]
+    for (k in 1:3) {
+      fit <- path$fits[[k]]
+      expect_output(print(fit), shares[k], fixed = TRUE)
+      expect_output(print(summary(fit)), paste0("total =", shares[k]), fixed = TRUE)
+      expect_match(table[k], shares[k], fixed = TRUE)
+      expect_identical(fit$betweenss, fit$totss - fit$tot.withinss)
+    }
+  }
+  opposite <- kmeans_cuda(rbind(c(3, 4), c(-3, -4)), 1, metric = "cos", seed = 1)
+  expect_output(print(opposite), "= 0.0%", fixed = TRUE)
+  batched <- kmeans_cuda(noise(2e4, 2), 1, batch_size = 2000, seed = 1)
+  expect_lt(batched$betweenss, 0)
+  expect_output(print(batched), "= 0.0%", fixed = TRUE)
+})
+
+test_that("a summary prints the clusters of most weight", {
+  fit <- kmeans_cuda(c(1, 2, 3, 50), c(2, 50), weights = c(1, 1, 1, 97))
+  expect_output(print(summary(fit), clusters = 1), "97.0%", fixed = TRUE)
+})
+
+test_that("all columns of a wide fit are ranked", {
+  about <- summary(kmeans_cuda(rbind(1:5000, -(1:5000)), 2, seed = 1), columns = 5000)
+  expect_identical(about$apart$column, rep(paste("column", 5000:1), 2))
 })

@@ -54,7 +54,12 @@ test_that("dbscan finds the same, and clusters ours as it does the data", {
   skip_if_not_installed("dbscan")
   expect_like_dbscan <- function(ours, theirs) {
     expect_s3_class(ours, class(theirs), exact = TRUE)
-    expect_equal(unclass(ours), unclass(theirs)[c("dist", "id", "k", "sort")], tolerance = 1e-14)
+    # dbscan has had this field since version 1.2.
+    if (is.null(theirs$metric)) {
+      theirs$metric <- "euclidean"
+    }
+    fields <- c("dist", "id", "k", "sort", "metric")
+    expect_equal(unclass(ours), unclass(theirs)[fields], tolerance = 1e-14)
   }
   ours <- as_neighbors(nn, "dbscan")
   expect_like_dbscan(ours, dbscan::kNN(x, 9))
@@ -122,4 +127,56 @@ test_that("what cannot be converted is refused with the reason", {
   expect_refusal(as_neighbors(nn), "of the same size")
   nn$distance <- nn$distance[1:10, ]
   expect_refusal(as_neighbors(nn), "10 rows, but the search had 300")
+})
+
+test_backends("dbscan's form names the metric, and says whether it is sorted", {
+  found <- neighbors_cuda(x, 3)
+  expect_identical(as_neighbors(found, "dbscan")$metric, "euclidean")
+  expect_identical(as_neighbors(neighbors_cuda(x, 3, metric = "cos"), "dbscan")$metric, "angular")
+  found[1:2] <- lapply(found[1:2], function(cells) cells[, 3:1])
+  expect_false(as_neighbors(found, "dbscan")$sort)
+})
+
+test_backends("the help's recipe for uwot works on duplicate rows", {
+  skip_if_not_installed("uwot")
+  twins <- x[c(1:300, 1:40, rep(1, 12)), ]
+  nn <- neighbors_cuda(twins, 9)
+  graph <- uwot::umap(NULL,
+    nn_method = as_neighbors(nn, "uwot"), n_epochs = 0, init = twins[, 1:2], n_threads = 1,
+    ret_extra = "fgraph"
+  )$fgraph
+  expect_identical(graph[cbind(1:40, 301:340)], rep(1, 40))
+})
+
+test_that("an edited result is refused by the name of its field, or converted as it is", {
+  edited <- function(...) replace(nn, names(list(...)), list(...))
+  for (format in eval(formals(as_neighbors)$format)) {
+    for (index in list(nn$index - 1L, nn$index + 1L, nn$index + 0.5)) {
+      expect_refusal(as_neighbors(edited(index = index), format), "`nn$index`", "1 to 300")
+    }
+    expect_refusal(as_neighbors(edited(distance = nn$distance * NA), format), "`nn$distance`")
+    with_self <- edited(index = cbind(1:300, nn$index), distance = cbind(0, nn$distance))
+    expect_refusal(as_neighbors(with_self, format), "`nn$index` lists itself")
+    fewer <- edited(index = nn$index[, 1:4], distance = nn$distance[, 1:4])
+    expect_identical(as_neighbors(fewer, format), as_neighbors(neighbors_cuda(x, 4), format))
+  }
+  expect_refusal(as_neighbors(edited(index = nn$index[, c(1, 1:8)]), "sparse"), "twice")
+  for (use in list(print, as_neighbors)) {
+    expect_refusal(use(edited(index = NULL)), "field `index`")
+    expect_refusal(use(edited(distance = NULL)), "field `distance`")
+    expect_refusal(use(structure(nn, search = NULL)), "\"search\" attribute")
+  }
+  expect_refusal(print(edited(backend = NULL)), "`x$backend`")
+})
+
+test_backends("rows that were left out reach no package's native code", {
+  skip_if_not_installed("Matrix")
+  gapped <- neighbors_cuda(rbind(x, NA), 9, na = "omit")
+  for (format in c("uwot", "Rtsne", "dbscan")) {
+    expect_refusal(as_neighbors(gapped, format), "Row 301 of `nn$index` has NA", format)
+  }
+  expect_identical(as_neighbors(gapped, "FNN")$nn.index, rbind(nn$index, NA))
+  sparse <- as_neighbors(gapped, "sparse")
+  expect_identical(sparse[-301, -301], as_neighbors(nn, "sparse"))
+  expect_length(sparse@x, 300 * 9)
 })

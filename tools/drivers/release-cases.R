@@ -183,7 +183,12 @@ case("array input", kmeans_cuda(
 
 case("paths", kmeans_path(blobs, 1:6, tolerance = 0.01, seed = 1))
 case("paths", kmeans_path(named, c(5, 2, 3), tolerance = 0, refine = TRUE, nstart = 2))
-case("paths", kmeans_path(blobs, 2:4, tolerance = 0, metric = "cos", weights = weights, seed = 2))
+case("paths", kmeans_path(blobs, 2:4, tolerance = 0, metric = "cos", seed = 2))
+# The release's silhouette ignores the weights.
+case("paths", kmeans_path(
+  blobs, 2:4,
+  tolerance = 0, metric = "cos", weights = weights, seed = 2, silhouette = 0
+))
 case("paths", kmeans_path(incomplete, 2:4, tolerance = 0.05, na = "omit", silhouette = 200))
 case("paths", kmeans_path(sparse, c(4, 8), tolerance = 0.05, silhouette = 0, seed = 3))
 case("paths", as.data.frame(kmeans_path(ties, 2:5, tolerance = 0, iter.max = 2, seed = 4)))
