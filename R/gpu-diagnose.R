@@ -7,6 +7,10 @@
 #' on this machine. It then runs a kernel on each usable GPU in turn, until one works and has memory
 #' to spare. If none does, it says why and what to do. Include its output in a bug report.
 #'
+#' For the GPU that is ready, it also prints the outcome of a self-test of how the tensor cores
+#' round. A GPU that fails it gives the same results, but more slowly, since it then computes every
+#' distance in double precision.
+#'
 #' @return Invisibly, a list:
 #'   * `available`: as [gpu_available()].
 #'   * `problem`: why no GPU is ready and what to do, or `NULL`. A GPU that is full or busy is
@@ -32,15 +36,16 @@ gpu_diagnose <- function() {
 }
 
 # Tries `gpus` in turn, and stops at the first that works, since starting a GPU takes some of its
-# memory. Returns that one as `ready`, or 0, and the `errors` of those before it.
+# memory. Returns that one as `ready`, or 0, with its self-test as `rounding`, and the `errors` of
+# those before it.
 try_gpus <- function(gpus) {
   errors <- character()
   for (gpu in gpus) {
-    error <- tryCatch(try_gpu(gpu), cudakmeans_error = conditionMessage)
-    if (is.null(error)) {
-      return(list(ready = gpu, errors = errors))
+    outcome <- tryCatch(try_gpu(gpu), cudakmeans_error = conditionMessage)
+    if (is.list(outcome)) {
+      return(list(ready = gpu, rounding = outcome, errors = errors))
     }
-    errors <- c(errors, paste0("GPU ", gpu, " is not ready. ", error))
+    errors <- c(errors, paste0("GPU ", gpu, " is not ready. ", outcome))
   }
   list(ready = 0L, errors = errors)
 }
@@ -50,6 +55,7 @@ try_gpu <- function(gpu) {
   if (!identical(multiply_on_gpu(gpu, c(1, 2, 3), 2.5), c(2.5, 5, 7.5))) {
     abort("runtime", "A test kernel gave a wrong result. Check the GPU and its driver.")
   }
+  gpu_self_test(gpu)
 }
 
 # Why no GPU is ready, or NULL if one is.
@@ -57,6 +63,22 @@ trial_problem <- function(discovery, trial) {
   if (trial$ready == 0L) {
     c(gpu_problem(discovery), paste(trial$errors, collapse = " "))[1L]
   }
+}
+
+# The largest rounding `error` of a GPU's tensor cores in the self-test, the error bound's
+# `allowance` for it, and whether the GPU has `passed`.
+gpu_self_test <- function(gpu) {
+  .Call(C_gpu_self_test, gpu, test_settings())
+}
+
+self_test_lines <- function(gpu, rounding) {
+  c(
+    sprintf(
+      "Check:  GPU %d %s the self-test of rounding (error %.2g, allowed %.2g)",
+      gpu, if (rounding$passed) "passed" else "failed", rounding$error, rounding$allowance
+    ),
+    if (!rounding$passed) "        Results stay exact, but all distances take double precision."
+  )
 }
 
 host_line <- function(host) {
@@ -82,6 +104,7 @@ discovery_lines <- function(discovery, trial) {
       devices$index, devices$name, devices$capability,
       devices$memory / 2^30, ifelse(has_code, "", " (no code in this build)")
     ),
+    if (!is.null(trial$rounding)) self_test_lines(trial$ready, trial$rounding),
     "",
     if (is.null(problem)) {
       c(strwrap(trial$errors, width = 80L), paste0("GPU ", trial$ready, " is ready."))

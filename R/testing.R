@@ -7,6 +7,11 @@
 # * `cudakmeans.shards`: how many shards to make on each device, or 0 for as few as will do.
 # * `cudakmeans.force_bounds`: whether to keep Yinyang bounds on, even where they cost time.
 # * `cudakmeans.simulate_gpus`: whether the CPU back end stands in for each GPU of a job.
+# * `cudakmeans.double_slowdown`: how many times slower than single precision a GPU's double
+#   precision is taken to be.
+# * `cudakmeans.launch_cycles`: the cycles of a GPU's clock that one launch may take.
+# * `cudakmeans.allowance_share`: scales the allowance for the rounding of tensor cores, both in the
+#   error bound and in the self-test.
 test_settings <- function() {
   shards <- getOption("cudakmeans.shards")
   shards <- if (is.null(shards)) 0 else check_whole(shards, "options(cudakmeans.shards)", 0, 32)
@@ -16,7 +21,23 @@ test_settings <- function() {
   }
   force_bounds <- isTRUE(getOption("cudakmeans.force_bounds"))
   simulates <- isTRUE(getOption("cudakmeans.simulate_gpus"))
-  list(kernel = kernel, shards = shards, force_bounds = force_bounds, simulates_gpus = simulates)
+  list(
+    kernel = kernel, shards = shards, force_bounds = force_bounds, simulates_gpus = simulates,
+    double_slowdown = gpu_setting("cudakmeans.double_slowdown", check_whole, 1, 1024),
+    launch_cycles = gpu_setting("cudakmeans.launch_cycles", check_whole, 1, 2^30),
+    allowance_share = gpu_setting("cudakmeans.allowance_share", check_number, 2^-20, 1)
+  )
+}
+
+# An option's value, or 0 for the GPU's own.
+gpu_setting <- function(name, check, least, most) {
+  value <- getOption(name)
+  if (is.null(value)) 0 else check(value, paste0("options(", name, ")"), least, most)
+}
+
+# How many `rows` and `queries` have gone to the GPU's kernels in double precision so far.
+overflow_counts <- function(gpu = 1L) {
+  stats::setNames(.Call(C_overflow_counts, gpu), c("rows", "queries"))
 }
 
 # The profile of the latest fit: the seconds of each phase, the number of passes, how many passes'

@@ -21,6 +21,11 @@ Prints which GPUs this build of the package was compiled for, and which driver a
 on this machine. It then runs a kernel on each usable GPU in turn, until one works and has memory
 to spare. If none does, it says why and what to do. Include its output in a bug report.
 }
+\details{
+For the GPU that is ready, it also prints the outcome of a self-test of how the tensor cores
+round. A GPU that fails it gives the same results, but more slowly, since it then computes every
+distance in double precision.
+}
 \examples{
 gpu_diagnose()
 }

@@ -41,6 +41,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(gpu_discover, 0),
     ENTRY(gpu_started, 0),
     ENTRY(gpu_multiply, 3),
+    ENTRY(gpu_self_test, 2),
     ENTRY(gpu_spare_bytes, 1),
     ENTRY(host_info, 1),
     ENTRY(thread_count, 2),
@@ -75,6 +76,7 @@ static const R_CallMethodDef entries[] = {
     // r/testing.h
     ENTRY(failpoint_set, 3),
     ENTRY(live_blocks, 0),
+    ENTRY(overflow_counts, 1),
     ENTRY(kernel_names, 1),
     ENTRY(host_free_bytes, 0),
     ENTRY(cgroup_limits, 1),

@@ -2,6 +2,7 @@
 #include "core/backend/backend.h"
 #include "core/base/memory_pool.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "core/data/view.h"
 #include "cuda/gpu.h"
 
@@ -26,11 +27,11 @@ bool ck_gpu_started(void) {
   return false;
 }
 
-ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
-                      ck_backend **backend, ck_error *error) {
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads,
+                      const ck_test_settings *testing, ck_backend **backend, ck_error *error) {
   (void)stream_slot;
   (void)threads;
-  (void)kernel;
+  (void)testing;
   *backend = NULL;
   return ck_set_failed_gpu(error, device + 1, not_built(error));
 }
@@ -41,6 +42,20 @@ const char *ck_gpu_kernel_name(int32_t index) {
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): the CUDA build writes to `out`.
+ck_status ck_gpu_self_test(int32_t device, const ck_test_settings *testing,
+                           ck_gpu_rounding *rounding, ck_error *error) {
+  (void)device;
+  (void)testing;
+  *rounding = (ck_gpu_rounding){0};
+  return not_built(error);
+}
+
+ck_status ck_gpu_count_overflow(int32_t device, int64_t *rows, int64_t *queries, ck_error *error) {
+  (void)device;
+  *rows = *queries = 0;
+  return not_built(error);
+}
+
 ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,
                           double *out, ck_error *error) {
   (void)device;

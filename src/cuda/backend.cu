@@ -5,6 +5,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "cuda/array/blas.cuh"
 #include "cuda/array/map.cuh"
 #include "cuda/array/reduce.cuh"
@@ -12,10 +13,13 @@
 #include "cuda/assign/lists.cuh"
 #include "cuda/assign/recheck.cuh"
 #include "cuda/assign/yinyang.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
+#include "cuda/filter/self_test.cuh"
 #include "cuda/gpu.h"
+#include "cuda/knn/brute_force.cuh"
 #include "cuda/knn/knn.cuh"
 #include "cuda/operands.cuh"
 #include "cuda/runtime/device.cuh"
@@ -112,20 +116,21 @@ constexpr ck_ops table() {
 constexpr ck_ops ops = table();
 
 // A value of the option cudakmeans.kernel. The names that end in "-streamed" use the WideRows
-// configuration (filter/tile_config.cuh) however few the columns are, and "mma-64k" acts as a GPU
-// with 64 KB of shared memory would. They let tests reach those paths on any GPU.
+// configuration (filter/tile_config.cuh) however few the columns are. "mma-64k" chooses as for
+// Turing's shared memory, and so uses both ShortStages. They let tests reach those paths on any
+// GPU.
 struct Kernel {
   const char *name;
   bool wgmma;
   bool wide_rows;
-  int64_t shared_bytes = INT64_MAX; // the most shared memory that a block may use
+  bool turing_memory = false;
 };
 
 constexpr Kernel kernels[] = {{"wgmma", true, false},
                               {"wgmma-streamed", true, true},
                               {"mma", false, false},
                               {"mma-streamed", false, true},
-                              {"mma-64k", false, false, 64 << 10}};
+                              {"mma-64k", false, false, true}};
 
 // The kernel at `index` among those that the device can run, best first. Null past the last.
 const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
@@ -140,12 +145,14 @@ const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
   return nullptr;
 }
 
-ck_status open(const DeviceGuard &guard, int32_t threads, const char *kernel, ck_backend **backend,
-               ck_error *error) {
-  const Kernel *chosen = usable_kernel(guard.device->description, 0);
+ck_status open(const DeviceGuard &guard, int32_t threads, const ck_test_settings &testing,
+               ck_backend **backend, ck_error *error) {
+  const ck_gpu_device &device = guard.device->description;
+  const char *kernel = testing.kernel;
+  const Kernel *chosen = usable_kernel(device, 0);
   for (int32_t i = 1; kernel != nullptr && chosen != nullptr && strcmp(chosen->name, kernel) != 0;
        i++)
-    chosen = usable_kernel(guard.device->description, i);
+    chosen = usable_kernel(device, i);
   if (chosen == nullptr)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
                    "The GPU has no kernel \"%.64s\". Unset the option cudakmeans.kernel.", kernel);
@@ -159,7 +166,18 @@ ck_status open(const DeviceGuard &guard, int32_t threads, const char *kernel, ck
   gpu->base.threads = ck_threads_allowed(threads);
   gpu->wgmma = chosen->wgmma;
   gpu->force_wide_rows = chosen->wide_rows;
-  gpu->shared_bytes = ck_min(chosen->shared_bytes, guard.device->description.shared_memory);
+  const int32_t shared = device.shared_memory_per_multiprocessor;
+  gpu->shared_memory =
+      chosen->turing_memory
+          ? SharedMemory{64 << 10, 0}
+          : SharedMemory{shared, static_cast<int32_t>(shared - device.shared_memory)};
+  gpu->double_slowdown =
+      testing.double_slowdown > 0 ? testing.double_slowdown : device.double_slowdown;
+  gpu->launch_cycles = testing.launch_cycles > 0
+                           ? testing.launch_cycles
+                           : default_launch_cycles(device, gpu->double_slowdown);
+  gpu->allowance_share =
+      testing.allowance_share > 0 ? static_cast<float>(testing.allowance_share) : 1;
   gpu->list_memory = gpu->bin_memory = gpu->sum_memory = ck_scope_open(&gpu->base);
   *backend = &gpu->base;
   return CK_OK;
@@ -176,12 +194,31 @@ const char *ck_gpu_kernel_name(int32_t index) {
   return kernel == nullptr ? nullptr : kernel->name;
 }
 
-ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
-                      ck_backend **backend, ck_error *error) {
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads,
+                      const ck_test_settings *testing, ck_backend **backend, ck_error *error) {
   ck::DeviceGuard guard;
   CK_TRY(ck::enter_device(device, stream_slot, &guard, error));
-  const ck_status status = ck::open(guard, threads, kernel, backend, error);
+  const ck_status status =
+      ck::open(guard, threads, testing == nullptr ? ck_test_settings{} : *testing, backend, error);
   if (status != CK_OK)
     ck::leave_device(guard);
+  return status;
+}
+
+ck_status ck_gpu_self_test(int32_t device, const ck_test_settings *testing,
+                           ck_gpu_rounding *rounding, ck_error *error) {
+  ck_backend *backend = nullptr;
+  CK_TRY(ck_gpu_open(device, 0, 1, testing, &backend, error));
+  const ck_status status = ck::self_test(ck::gpu_of(backend), rounding);
+  ck_backend_close(backend);
+  return status;
+}
+
+ck_status ck_gpu_count_overflow(int32_t device, int64_t *rows, int64_t *queries, ck_error *error) {
+  ck_backend *backend = nullptr;
+  CK_TRY(ck_gpu_open(device, 0, 1, nullptr, &backend, error));
+  *queries = ck::count_brute_force_queries();
+  const ck_status status = ck::count_dense_rows(ck::gpu_of(backend), rows);
+  ck_backend_close(backend);
   return status;
 }

@@ -7,6 +7,7 @@
 #include "core/base/base.h"
 #include "core/base/memory_pool.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "core/data/view.h"
 
 CK_BEGIN_C
@@ -72,13 +73,28 @@ enum { CK_GPU_STREAM_SLOTS = 64 };
 // stream slot 0. A back end on another one sees all that was done to the arrays before it was
 // opened, and has finished its work when it is closed.
 //
-// `threads` is the number of host threads for copies, or 0 for the default. `kernel` is NULL for
-// the best kernel, or the name of one to force.
-ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads, const char *kernel,
-                      ck_backend **backend, ck_error *error);
+// `threads` is the number of host threads for copies, or 0 for the default. `testing` may be NULL.
+ck_status ck_gpu_open(int32_t device, int32_t stream_slot, int32_t threads,
+                      const ck_test_settings *testing, ck_backend **backend, ck_error *error);
 
-// The names that `kernel` can have on the first device, best first; NULL past the last.
+// The names that testing->kernel can have on the first device, best first; NULL past the last.
 const char *ck_gpu_kernel_name(int32_t index);
+
+// How the tensor cores rounded in the self-test (filter/self_test.cuh). Both figures are shares of
+// the sum of the magnitudes of the terms in one step of a product.
+typedef struct {
+  double error;     // the largest that the test found
+  double allowance; // the largest that the filter's error bound covers
+  bool passed;      // if not, the device computes every distance in double precision
+} ck_gpu_rounding;
+
+// Runs the self-test, unless a call in this process has done so already. `testing` may be NULL.
+ck_status ck_gpu_self_test(int32_t device, const ck_test_settings *testing,
+                           ck_gpu_rounding *rounding, ck_error *error);
+
+// For tests: how many rows have gone to the dense kernel on this device, and how many queries to
+// the brute-force kernel on any.
+ck_status ck_gpu_count_overflow(int32_t device, int64_t *rows, int64_t *queries, ck_error *error);
 
 // Computes out = x * scalar on the device, as a test that it works. `x` and `out` are on the host.
 ck_status ck_gpu_multiply(int32_t device, const double *x, int64_t count, double scalar,

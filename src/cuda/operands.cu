@@ -13,12 +13,14 @@
 #include "cuda/assign/lists.cuh"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
 #include "cuda/filter/layout.cuh"
 #include "cuda/filter/prepared.cuh"
+#include "cuda/filter/self_test.cuh"
 #include "cuda/gpu.h"
 
 #include <utility>
@@ -65,6 +67,7 @@ __device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame 
 
 // `lanes` lanes own a row, so that a warp reads adjacent cells and has few idle lanes even if rows
 // are short. A row that was clamped gets an infinite residual, which takes it out of the filter.
+// So does every row on a GPU that has failed the self-test.
 template <bool Narrow>
 __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
   const bool wide_rows = out.variant == Variant::wide_rows;
@@ -79,35 +82,29 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
             *reinterpret_cast<uint2 *>(out.cells + row_cell(row, column, out.steps, wide_rows)) =
                 cells;
         });
-    if (result.clamped)
+    if (result.clamped || out.all_overflow)
       result.rounded.residual = INFINITY;
     if (is_row && lane_index() % lanes == 0)
       out.rounded[row] = result.rounded;
   }
 }
 
-// For floats that are not negative, which order as their bits do. Reading first spares most threads
-// the atomic operation.
-__device__ inline void atomic_max_float(float *maximum, float value) {
-  if (value > __ldcg(maximum))
-    atomicMax(reinterpret_cast<int *>(maximum), __float_as_int(value));
-}
-
 // A warp owns one position, which holds a centre or pads the last tile. Cells are negated and the
 // bias is |c|^2 / 2, so that bias + x.(-c) is the score.
 template <bool Narrow>
-__global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out) {
+__global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out,
+                                     int64_t first) {
   grid_dependency_sync();
   if (thread_index() == 0)
     *out.next_worst = ck_rounded{0, 0};
-  const auto position = static_cast<int32_t>(thread_index() / warp_size);
+  const auto position = static_cast<int32_t>(first + thread_index() / warp_size);
   const bool is_centre = position < out.k;
   Rounding result = round_vector<Narrow>(
       centres, is_centre ? ck_centre_at(out.order, position) : -1, frame, out.steps, -1, warp_size,
       [&](int32_t column, uint2 cells) {
-        const auto two = [&](int32_t first) {
+        const auto two = [&](int32_t left) {
           return reinterpret_cast<uint32_t *>(
-              out.tiles + centre_cell(position, first, out.steps, out.tile_centres));
+              out.tiles + centre_cell(position, left, out.steps, out.tile_centres));
         };
         *two(column) = cells.x;
         *two(column + 2) = cells.y;
@@ -123,17 +120,10 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
   out.rounded_centres[position] = result.rounded;
 }
 
-// The constants of the error bound for half precision.
-//
-// Products of halves are exact in single precision, so only the additions round. Hopper adds the 16
-// products of a step and the running sum with two spare bits, and truncates. That loses at most 21
-// * 2^-25 of the sum of their magnitudes (arXiv 2512.07004), and we allow 32 * 2^-25. Other GPUs
-// add in smaller blocks with fewer spare bits, and we allow them 128 * 2^-25. The constant term
-// covers the last five bits of a score, which the top2 kernel overwrites, and the rounding of the
-// bias.
-ck_filter half_filter(const ck_gpu_device &device, int32_t steps) {
-  const float per_step = device.major == 9 ? 0x1p-20F : 0x1p-18F;
-  const float adding = per_step * static_cast<float>(steps);
+// The constants of the error bound for half precision. The constant term of gamma covers the last
+// five bits of a score, which the top2 kernel overwrites, and the rounding of the bias.
+ck_filter half_filter(const Gpu &gpu, int32_t steps) {
+  const float adding = step_allowance(gpu) * static_cast<float>(steps);
   ck_filter filter = {};
   filter.gamma = (adding + 0x1.2p-18F) * (1 + 2 * adding);
   filter.unit = 0x1p-11F;
@@ -147,11 +137,14 @@ ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_f
                     ck_prepared_rows **prepared) {
   Gpu &gpu = gpu_of(backend);
   gpu.has_prepared_rows = true;
+  ck_gpu_rounding rounding;
+  CK_TRY(self_test(gpu, &rounding));
   PreparedRows *rows = CK_ALLOC_HOST(scope, PreparedRows, 1);
   CK_TRY(ck_scope_check(scope));
   *rows = PreparedRows{};
   rows->matrix = matrix;
   rows->frame = frame;
+  rows->all_overflow = !rounding.passed;
   rows->steps = steps_for(matrix.columns, gpu.force_wide_rows);
   rows->variant = choose_variant(gpu, rows->steps);
   rows->tile_centres = with_config(gpu, rows->variant, [](auto config) { return config.centres; });
@@ -181,7 +174,7 @@ ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_r
   Operands &operands = centres->operands;
   operands.steps = rows.steps;
   operands.tile_centres = rows.tile_centres;
-  operands.filter = half_filter(gpu_of(backend).guard.device->description, rows.steps);
+  operands.filter = half_filter(gpu_of(backend), rows.steps);
   const int64_t positions = ck_round_up(capacity, rows.tile_centres);
   const int64_t cells = positions * rows.steps * step_columns;
   operands.tiles = CK_ALLOC(scope, __half, cells);
@@ -203,11 +196,18 @@ ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_mat
   operands.k = static_cast<int32_t>(matrix.rows);
   operands.order = order;
   std::swap(operands.worst, operands.next_worst);
-  const int64_t positions = ck_round_up(operands.k, operands.tile_centres);
-  return launch_dependent(gpu_of(backend),
-                          ck_is_narrow(&matrix) ? round_centres_kernel<true>
-                                                : round_centres_kernel<false>,
-                          Grid{positions / 4, 4 * warp_size}, matrix, centres.frame, operands);
+  Gpu &gpu = gpu_of(backend);
+  const auto kernel =
+      ck_is_narrow(&matrix) ? round_centres_kernel<true> : round_centres_kernel<false>;
+  // In a search the centres are all the samples. Most of a short one's time goes to its sums and
+  // roots, which take the whole warp.
+  const double cycles = (1024 + 16 * matrix.columns) / double_rate(gpu);
+  return for_each_launch(gpu, ck_round_up(operands.k, operands.tile_centres), cycles,
+                         operands.tile_centres, [&](ck_span positions) {
+                           return launch_dependent(gpu, kernel,
+                                                   Grid{positions.count / 4, 4 * warp_size}, matrix,
+                                                   centres.frame, operands, positions.first);
+                         });
 }
 
 int64_t operand_bytes(const Gpu &gpu, int64_t rows, int32_t columns, int32_t k) {

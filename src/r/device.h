@@ -4,13 +4,13 @@
 
 #include "core/backend/backend.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 
 typedef struct {
   int32_t gpu;         // from 1, or 0 for the CPU
   int32_t stream_slot; // of the GPU; arrays use slot 0
   int32_t threads;     // 0 for the default
-  const char *kernel;  // NULL for the best
-  bool simulated;      // for tests: the CPU back end stands in for the GPU
+  ck_test_settings testing;
 } ckr_device;
 
 // Does not call R, so any thread may call it.

@@ -4,11 +4,13 @@
 #include "core/base/host.h"
 #include "core/base/sizes.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
 #include "r/conditions.h"
 #include "r/lists.h"
 #include "r/r_api.h"
+#include "r/testing.h"
 
 static SEXP string_or_empty(const char *text) {
   return Rf_mkString(text == NULL ? "" : text);
@@ -107,6 +109,20 @@ SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar) {
                                            Rf_asReal(scalar), REAL(product), &error);
   UNPROTECT(1);
   return status == CK_OK ? product : ckr_failure(status, &error);
+}
+
+SEXP ckr_gpu_self_test(SEXP gpu, SEXP settings) {
+  const ck_test_settings testing = ckr_read_test_settings(settings);
+  ck_gpu_rounding rounding = {0};
+  ck_error error = {0};
+  ckr_check(ck_gpu_self_test(Rf_asInteger(gpu) - 1, &testing, &rounding, &error), &error);
+  const char *names[] = {"error", "allowance", "passed", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "error", Rf_ScalarReal(rounding.error));
+  ckr_set(list, "allowance", Rf_ScalarReal(rounding.allowance));
+  ckr_set(list, "passed", Rf_ScalarLogical(rounding.passed));
+  UNPROTECT(1);
+  return list;
 }
 
 SEXP ckr_gpu_spare_bytes(SEXP gpu) {

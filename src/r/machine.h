@@ -13,6 +13,9 @@ SEXP ckr_gpu_started(void);
 // `x * scalar`, computed on the GPU with this index, or a failure.
 SEXP ckr_gpu_multiply(SEXP gpu, SEXP x, SEXP scalar);
 
+// The fields of ck_gpu_rounding (cuda/gpu.h) for the GPU with this index, under the test settings.
+SEXP ckr_gpu_self_test(SEXP gpu, SEXP settings);
+
 // The bytes that a job could have on this GPU if its pool had no limit. It starts the GPU.
 SEXP ckr_gpu_spare_bytes(SEXP gpu);
 

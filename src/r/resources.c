@@ -22,8 +22,7 @@ static ck_status open_backend(const ck_resources *core, int32_t device, int32_t 
   const ckr_device chosen = {.gpu = device == CK_HOST ? 0 : resolved->gpus[device],
                              .stream_slot = stream_slot,
                              .threads = threads,
-                             .kernel = ckr_test_kernel(core, device),
-                             .simulated = core->testing.simulates_gpus};
+                             .testing = ckr_test_settings_for(core, device)};
   return ckr_open_backend(chosen, backend, error);
 }
 

@@ -23,14 +23,19 @@ ck_test_settings ckr_read_test_settings(SEXP settings) {
   return (ck_test_settings){.kernel = ckr_string_field(settings, "kernel"),
                             .shards = ckr_int_field(settings, "shards"),
                             .force_bounds = ckr_flag_field(settings, "force_bounds"),
-                            .simulates_gpus = ckr_flag_field(settings, "simulates_gpus")};
+                            .simulates_gpus = ckr_flag_field(settings, "simulates_gpus"),
+                            .double_slowdown = ckr_int_field(settings, "double_slowdown"),
+                            .launch_cycles = ckr_int_field(settings, "launch_cycles"),
+                            .allowance_share = ckr_double_field(settings, "allowance_share")};
 }
 
 // A job on GPUs or workers opens a back end on the host too. That one holds no rows, and may not
 // know the kernel's name.
-const char *ckr_test_kernel(const ck_resources *resources, int32_t device) {
+ck_test_settings ckr_test_settings_for(const ck_resources *resources, int32_t device) {
   const bool has_rows = device != CK_HOST || (resources->devices == 0 && resources->workers == 0);
-  return has_rows ? resources->testing.kernel : NULL;
+  ck_test_settings settings = resources->testing;
+  settings.kernel = has_rows ? settings.kernel : NULL;
+  return settings;
 }
 
 ck_status ckr_test_wrap_backend(ck_backend **backend) {
@@ -53,6 +58,13 @@ SEXP ckr_live_blocks(void) {
   REAL(counts)[0] = (double)ck_host_live_blocks();
   REAL(counts)[1] = (double)ck_gpu_live_blocks();
   return counts;
+}
+
+SEXP ckr_overflow_counts(SEXP gpu) {
+  int64_t counts[2] = {0};
+  ck_error error = {0};
+  ckr_check(ck_gpu_count_overflow(Rf_asInteger(gpu) - 1, &counts[0], &counts[1], &error), &error);
+  return ckr_numbers(counts, 2);
 }
 
 SEXP ckr_kernel_names(SEXP on_gpu) {

@@ -12,8 +12,8 @@
 // `settings` is the list from test_settings() in R/testing.R, or R's NULL for the defaults.
 ck_test_settings ckr_read_test_settings(SEXP settings);
 
-// The kernel to force on a device of `resources` (or on CK_HOST), or NULL.
-const char *ckr_test_kernel(const ck_resources *resources, int32_t device);
+// The settings for a back end on a device of `resources`, or on CK_HOST.
+ck_test_settings ckr_test_settings_for(const ck_resources *resources, int32_t device);
 
 // Lets the failpoint make a newly opened back end fail: see core/backend/fault_injection.h.
 ck_status ckr_test_wrap_backend(ck_backend **backend);
@@ -24,6 +24,7 @@ void ckr_test_poll(void);
 // Entry points. R/testing.R says what each returns.
 SEXP ckr_failpoint_set(SEXP events, SEXP first, SEXP last);
 SEXP ckr_live_blocks(void);
+SEXP ckr_overflow_counts(SEXP gpu);
 SEXP ckr_kernel_names(SEXP on_gpu);
 SEXP ckr_host_free_bytes(void);
 SEXP ckr_cgroup_limits(SEXP root);

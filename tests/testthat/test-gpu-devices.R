@@ -33,7 +33,9 @@ test_that("the diagnosis calls a GPU ready only once it has run a kernel", {
     tried <<- c(tried, gpu)
     if (gpu == 2L) x else x * scalar
   })
+  local_replacement("gpu_self_test", function(gpu) list(error = 2, allowance = 1, passed = FALSE))
   text <- paste(capture.output(found <- gpu_diagnose()), collapse = " ")
+  expect_match(text, "GPU 3 failed the self-test of rounding (error 2, allowed 1)", fixed = TRUE)
   expect_match(text, "GPU 1 is not ready.*no free memory.*GPU 2 is not.*wrong.*GPU 3 is ready")
   expect_identical(tried, 2:3)
   expect_null(found$problem)

@@ -31,6 +31,14 @@ for (k in c(33, 49, 80, 97, 112, 128, 129, 200)) {
   })
 }
 
+# With short stages, a tile passes through the GPU's pipeline 64 columns at a time.
+test_backends("labels are exact however many columns the last stage of a tile has", {
+  for (columns in seq(96, 256, by = 32)) {
+    x <- noise(330, columns)
+    expect_exact_start(x, x[1:270, ])
+  }
+})
+
 for (k in c(255, 256, 300)) {
   test_backends(paste("sums of wide range are exact in", k, "clusters, with weights too"), {
     x <- wide_ranged(4 * k)

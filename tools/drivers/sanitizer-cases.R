@@ -42,7 +42,7 @@ set.seed(1)
 rows <- 701
 noise <- function(columns) matrix(stats::rnorm(rows * columns), rows)
 
-for (columns in c(3, 40, 100, 200, 300)) {
+for (columns in c(3, 40, 70, 100, 200, 300)) {
   x <- noise(columns)
   compare_fit(paste(columns, "columns"), x, x[1:5, ])
   compare_fit(paste(columns, "columns and many centres"), x, x[1:261, ])
@@ -120,6 +120,20 @@ for (columns in c(3, 19)) {
 compare_search("halves", x[c(1:30, rep(31, 450)), ], 4, precision = "half")
 compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)
 compare("neighbours: indices alone", function(backend) knn_cuda(3, x[1:70, ], backend = backend))
+
+# As on a slow GPU, whose kernels stop early and resume in the next launch.
+options(cudakmeans.launch_cycles = 2000, cudakmeans.double_slowdown = 64)
+compare_fit("overflowed rows in short launches", sites, sites[1:141, ])
+for (columns in c(3, 100)) {
+  groups <- rep_len(1:5, 201)
+  grouped <- noise(columns)[seq_along(groups), ] + groups
+  compare_search(paste(columns, "columns in short launches"), grouped, 5, assignments = groups)
+}
+options(cudakmeans.allowance_share = 2^-10)
+compare_search("short launches after a failed self-test", x[1:70, ], 5)
+options(cudakmeans.launch_cycles = NULL, cudakmeans.double_slowdown = NULL)
+compare_fit("a failed self-test", x, 7)
+options(cudakmeans.allowance_share = NULL)
 
 # Quarters add and multiply exactly, in any order.
 quarters <- matrix(sample(-8:8, 72 * 2056, replace = TRUE) / 4, 72)

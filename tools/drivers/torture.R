@@ -87,7 +87,8 @@ cases <- alist(
   machine = list(
     utils::capture.output(gpu_diagnose()), package$kernel_names("cpu"), package$thread_count(),
     names(package$live_blocks()), .Call(package$C_limits), .Call(package$C_gpu_started),
-    failure(package$spare_bytes(1L)),
+    failure(package$spare_bytes(1L)), failure(package$gpu_self_test(1L)),
+    failure(package$overflow_counts()),
     .Call(package$C_gpu_multiply, 1L, 2, 3), .Call(package$C_host_free_bytes) > 0,
     names(package$cgroup_limits())
   ),

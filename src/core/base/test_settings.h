@@ -11,6 +11,11 @@ typedef struct {
   int32_t shards;      // for each device, up to CK_MAX_SHARDS; 0 for as few as will do
   bool force_bounds;   // keeps Yinyang bounds on from the first pass, even where they cost time
   bool simulates_gpus; // the glue opens the CPU back end in place of each GPU
+
+  // For a GPU. Each is 0 for the device's own value.
+  int32_t double_slowdown; // how many times slower double precision is taken to be than single
+  int32_t launch_cycles;   // the longest that a launch may take
+  double allowance_share;  // scales the error bound's allowance for the tensor cores' rounding
 } ck_test_settings;
 
 #endif

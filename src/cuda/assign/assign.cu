@@ -17,9 +17,9 @@
 #include "cuda/assign/top2.cuh"
 #include "cuda/assign/yinyang.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
-#include "cuda/common/transfer.cuh"
 #include "cuda/filter/layout.cuh"
 #include "cuda/filter/prepared.cuh"
 
@@ -46,14 +46,17 @@ __global__ void range_limits_kernel(Operands in, AssignBatch batch, double scale
 }
 
 // Waits if much work is queued. The host then stays at most about one span ahead of the device, and
-// notices an interrupt in time.
+// notices an interrupt in time. The batch gets no more pairs than one launch can recheck.
 ck_status begin_batch(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
                       AssignBatch *batch) {
-  if (gpu.queued_work > work_budget(gpu) / 2)
-    CK_TRY(wait(gpu));
+  if (gpu.queued_work > double_budget(gpu) / 2)
+    CK_TRY(wait_and_poll(gpu));
   gpu.queued_work += 1.0 * span.count * input.operands.k * input.operands.steps * step_columns;
-  *batch = AssignBatch{input.matrix, input.centres, input.operands.k, span,
-                       gpu.lists,    nearest,       nullptr,          {}};
+  *batch = AssignBatch{input.matrix,   input.centres, input.operands.k,
+                       pair_cost(gpu), span,          gpu.lists,
+                       nearest,        nullptr,       {}};
+  const double max_pairs = double_budget(gpu) / pair_cost(gpu) / input.matrix.columns;
+  batch->lists.pair_capacity = static_cast<int32_t>(fmin(gpu.lists.pair_capacity, max_pairs));
   return CK_OK;
 }
 
@@ -73,31 +76,38 @@ ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *
 
 } // namespace
 
-// A span takes about half a second if every row overflows, and usually a fiftieth of that. It is a
-// whole number of waves of the WideRows kernel, which has 256 rows on each multiprocessor; it is
-// less than one wave only if a wave would take seconds. With k = 0, a span takes about 25 ms to
-// upload.
+// With fast double precision, one launch of the dense kernel can take all rows of a span. Other
+// GPUs get as long a span if their filter is fast enough, and may need several launches for the
+// rows that overflow. A span is a whole number of waves of the WideRows kernel, which has 256 rows
+// on each multiprocessor, since fewer rows would take as long.
+//
+// With k = 0, a span takes about 25 ms to upload. It is shorter if rounding so many rows would take
+// too long.
 int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
   const int32_t columns = matrix->columns;
-  if (k == 0)
-    return ck_round_up((int64_t{1} << 27) / columns, 256);
+  if (k == 0) {
+    const auto rounded_rows = static_cast<int64_t>(double_budget(gpu) / (256 + 16 * columns));
+    return ck_round_up(ck_clamp(rounded_rows, 1, (int64_t{1} << 27) / columns), 256);
+  }
+  constexpr double fast_double_rate = 64.0 / 3;
+  const double terms = launch_budget(gpu) * fmin(filter_rate(gpu), fast_double_rate);
   const int64_t wave = 256 * int64_t{gpu.multiprocessors()};
   const int32_t steps = steps_for(columns, gpu.force_wide_rows);
-  const auto rows = static_cast<int64_t>(work_budget(gpu) / k / (steps * step_columns));
-  return ck_clamp(rows > wave ? rows / wave * wave : ck_min(wave, 4 * rows), 1,
-                  row_words * max_batch_rows);
+  const auto rows = static_cast<int64_t>(terms / k / (steps * step_columns));
+  return ck_clamp(rows / wave * wave, wave, row_words * max_batch_rows);
 }
 
 ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
                  const ck_prepared_centres *centres, ck_span span, int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
   const FilterInput input = filter_input(rows, centres);
-  if (!is_small_k(input, span))
+  if (!is_small_k(gpu, input, span))
     return run_stages(gpu, input, span, nearest,
                       [&](const AssignBatch &batch) { return top2(gpu, input, batch, nullptr); });
   CK_TRY(reserve_lists(gpu, input.matrix));
-  return for_each_batch(span, row_words * gpu.list_rows, [&](ck_span batch_span) {
+  const int64_t batch_rows = ck_min(row_words * gpu.list_rows, small_k_rows(gpu, input));
+  return for_each_batch(span, batch_rows, [&](ck_span batch_span) {
     AssignBatch batch;
     CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
     // This path needs only the overflow list, which can therefore have the memory of all three.

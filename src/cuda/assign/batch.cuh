@@ -18,6 +18,7 @@ struct AssignBatch {
   ck_matrix matrix;
   const double *centres;
   int32_t k;
+  int32_t pair_cost; // see common/rates.cuh
   ck_span span;
   Lists lists;
   int32_t *nearest;     // the labels, by slot; null in a range search

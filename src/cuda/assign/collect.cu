@@ -67,14 +67,13 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
     const int32_t item = task / splits * Config::threads + threadIdx.x;
     const int32_t split = task % splits;
     const Ambiguous entry = batch.lists.ambiguous[min(item, count - 1)];
-    // A pair costs about as much as 16 centres do in the dense kernel. So a row is worth k / 16
-    // pairs, and a quarter of it k / 64.
+    // In the dense kernel a row costs as much as k / pair_cost pairs.
+    const int32_t budget = max(4, in.k / (4 * batch.pair_cost));
     RowQuarter quarters[4];
 #pragma unroll
     for (int r = 0; r < 4; r++)
-      quarters[r] =
-          RowQuarter{from_owner(entry.slot, r),
-                     from_owner(item < count ? entry.limit : -INFINITY, r), max(4, in.k / 64)};
+      quarters[r] = RowQuarter{from_owner(entry.slot, r),
+                               from_owner(item < count ? entry.limit : -INFINITY, r), budget};
     const TileRange tiles = {static_cast<int32_t>(n_tiles * split / splits),
                              static_cast<int32_t>(n_tiles * (split + 1) / splits)};
     mainloop<Config>(in, static_cast<int32_t>(ck_span_row(batch.span, entry.slot)), tiles,
@@ -86,7 +85,7 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
 
 // collect_block() says what a block and a thread own.
 template <class Config>
-__global__ void __launch_bounds__(Config::threads, Config::blocks)
+__global__ void __launch_bounds__(Config::threads, Config::min_blocks)
     collect_kernel(Operands in, AssignBatch batch) {
   grid_dependency_sync();
   if constexpr (Config::compiled)
@@ -101,7 +100,8 @@ ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &b
   return with_config(gpu, input.variant, [&](auto config) {
     using Config = decltype(config);
     return launch_filter<Config>(gpu, input, collect_kernel<Config>,
-                                 2 * Config::blocks * gpu.multiprocessors(), batch);
+                                 2 * resident_blocks(gpu, input.variant) * gpu.multiprocessors(),
+                                 batch);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/backend/backend.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
@@ -14,8 +15,10 @@
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
 
 #include <utility>
@@ -77,18 +80,28 @@ template <int Pairs> __device__ inline void recheck(const AssignBatch &batch, in
   }
 }
 
-// A thread usually owns one pair at a time. If the pairs are too few to fill the device and have
-// many columns, a warp takes only four, so that more warps share the reading.
-__global__ void __launch_bounds__(pair_threads, 4) recheck_kernel(AssignBatch batch) {
+// A thread usually owns one pair at a time. If there are under `few_pairs` and they have many
+// columns, a warp takes only four, so that more warps share the reading.
+__global__ void __launch_bounds__(pair_threads, 4)
+    recheck_kernel(AssignBatch batch, int32_t few_pairs) {
   grid_dependency_sync();
   const int32_t count = listed_pairs(batch);
-  if (count < thread_count() / 3 && batch.matrix.columns >= 8 * chunk)
+  if (count < few_pairs && batch.matrix.columns >= 8 * chunk)
     recheck<4>(batch, count);
   else
     recheck<warp_size>(batch, count);
 }
 
-// How the dense kernel's blocks share the overflowed rows. If these are too few to fill the device,
+// The entries of the overflow list that one launch of the dense kernel takes, as far as they exist.
+struct Slice {
+  int32_t first;
+  int32_t rows;
+};
+
+// For tests, the rows that the dense kernel has taken.
+__device__ unsigned long long dense_total;
+
+// How the dense kernel's blocks share the rows of a slice. If these are too few to fill the device,
 // several blocks take the same rows and split the centres. That needs the list `partials`, for each
 // split's nearest centre.
 struct DensePlan {
@@ -97,8 +110,9 @@ struct DensePlan {
   int32_t centre_tiles;
   int32_t splits;
 
-  __device__ DensePlan(const AssignBatch &batch, int32_t blocks)
-      : count(batch.lists.counts->overflow), row_tiles((count + dense_rows - 1) / dense_rows),
+  __device__ DensePlan(const AssignBatch &batch, Slice slice, int32_t blocks)
+      : count(min(batch.lists.counts->overflow - slice.first, slice.rows)),
+        row_tiles((count + dense_rows - 1) / dense_rows),
         centre_tiles((batch.k + dense_rows - 1) / dense_rows),
         splits(batch.lists.partials == nullptr
                    ? 1
@@ -152,14 +166,17 @@ __device__ inline ck_pair nearest_of_lanes(ck_pair own) {
 
 // A block owns 64 overflowed rows, and compares them with its share of the centres, 64 at a time. A
 // thread owns 4 rows by 4 centres of that tile, so that its 16 sums take 48 operations for every 8
-// reads of shared memory. The kernel runs once in every batch, so it also zeroes the next batch's
+// reads of shared memory. The kernel runs in every batch, so it also zeroes the next batch's
 // counts.
 template <bool Assigns>
-__global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(AssignBatch batch) {
+__global__ void __launch_bounds__(dense_threads, dense_blocks)
+    dense_kernel(AssignBatch batch, Slice slice) {
   grid_dependency_sync();
   if (thread_index() == 0)
     *batch.lists.next_counts = Counts{};
-  const DensePlan plan(batch, gridDim.x);
+  const DensePlan plan(batch, slice, gridDim.x);
+  if (thread_index() == 0 && plan.count > 0)
+    atomicAdd(&dense_total, plan.count);
   const int x = threadIdx.x % dense_side;
   const int y = threadIdx.x / dense_side;
   for (int32_t task = blockIdx.x; task < plan.row_tiles * plan.splits; task += gridDim.x) {
@@ -168,7 +185,7 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Assi
 #pragma unroll
     for (int i = 0; i < 4; i++) {
       const int32_t item = task / plan.splits * dense_rows + y + dense_side * i;
-      const int32_t slot = batch.lists.overflow[min(item, plan.count - 1)];
+      const int32_t slot = batch.lists.overflow[slice.first + min(item, plan.count - 1)];
       rows[i] = ck_span_row(batch.span, slot);
       winners[i] = ck_pair{item < plan.count ? slot : -1, INT32_MAX, INFINITY};
     }
@@ -203,10 +220,10 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks) dense_kernel(Assi
 
 // A thread owns one pair or partial result at a time. The top2 kernel has set the labels of these
 // rows to INT32_MAX, so an atomic minimum picks the lowest centre among those that tie.
-__global__ void select_kernel(AssignBatch batch, int32_t dense_grid) {
+__global__ void select_kernel(AssignBatch batch, Slice slice, int32_t dense_grid) {
   grid_dependency_sync();
-  const DensePlan plan(batch, dense_grid);
-  const int32_t pairs = listed_pairs(batch);
+  const DensePlan plan(batch, slice, dense_grid);
+  const int32_t pairs = slice.first == 0 ? listed_pairs(batch) : 0;
   const int32_t partials = plan.splits > 1 ? plan.row_tiles * plan.splits * dense_rows : 0;
   for (int64_t i = thread_index(); i < pairs + partials; i += thread_count()) {
     const ck_pair pair = i < pairs ? batch.lists.pairs[i] : batch.lists.partials[i - pairs];
@@ -217,20 +234,51 @@ __global__ void select_kernel(AssignBatch batch, int32_t dense_grid) {
 
 } // namespace
 
+// The length of the overflow list is downloaded only if one launch might not be enough for it.
 ck_status recheck_overflow(Gpu &gpu, const AssignBatch &batch) {
+  const int32_t blocks = dense_blocks * gpu.multiprocessors();
+  const double row_terms = 1.0 * ck_round_up(batch.k, dense_rows) * batch.matrix.columns;
+  const auto rows = static_cast<int32_t>(
+      ck_round_up(1 + static_cast<int64_t>(fmin(double_budget(gpu) / row_terms, batch.span.count)),
+                  dense_rows));
+  const bool assigns = batch.nearest != nullptr;
+  const auto start = [&](int32_t first) {
+    const Slice slice = {first, rows};
+    CK_TRY(launch_dependent(gpu, assigns ? dense_kernel<true> : dense_kernel<false>,
+                            Grid{blocks, dense_threads}, batch, slice));
+    if (!assigns || batch.lists.partials == nullptr)
+      return CK_OK;
+    return launch_dependent(gpu, select_kernel, Grid{4 * gpu.multiprocessors(), 256}, batch, slice,
+                            blocks);
+  };
   std::swap(gpu.lists.counts, gpu.lists.next_counts);
-  return launch_dependent(gpu, batch.nearest == nullptr ? dense_kernel<false> : dense_kernel<true>,
-                          Grid{dense_blocks * gpu.multiprocessors(), dense_threads}, batch);
+  CK_TRY(start(0));
+  if (rows >= batch.span.count)
+    return CK_OK;
+  int32_t count = 0;
+  CK_TRY(download(&gpu.base, &count, &batch.lists.counts->overflow, sizeof count));
+  CK_TRY(ck_poll_hooks(gpu.base.hooks, gpu.base.error));
+  for (int32_t first = rows; first < count; first += rows) {
+    CK_TRY(start(first));
+    CK_TRY(wait_and_poll(gpu));
+  }
+  return CK_OK;
 }
 
+// With four pairs to a warp most lanes repeat another's additions, which pays only while the
+// arithmetic takes less time than the reading.
 ck_status recheck_and_select(Gpu &gpu, const AssignBatch &batch) {
-  const int32_t multiprocessors = gpu.multiprocessors();
-  CK_TRY(launch_dependent(gpu, recheck_kernel, Grid{4 * multiprocessors, pair_threads}, batch));
-  CK_TRY(recheck_overflow(gpu, batch));
-  if (batch.nearest == nullptr)
-    return CK_OK;
-  return launch_dependent(gpu, select_kernel, Grid{4 * multiprocessors, 256}, batch,
-                          dense_blocks * multiprocessors);
+  const int32_t blocks = 4 * gpu.multiprocessors();
+  const int32_t few_pairs = blocks * pair_threads / 3 * 2 / gpu.double_slowdown;
+  CK_TRY(launch_dependent(gpu, recheck_kernel, Grid{blocks, pair_threads}, batch, few_pairs));
+  return recheck_overflow(gpu, batch);
+}
+
+ck_status count_dense_rows(Gpu &gpu, int64_t *rows) {
+  unsigned long long total = 0;
+  CK_TRY(download_variable(gpu, &total, dense_total));
+  *rows = static_cast<int64_t>(total);
+  return CK_OK;
 }
 
 ck_status paired_distances(ck_backend *backend, ck_paired_args paired, ck_span span) {

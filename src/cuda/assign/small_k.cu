@@ -9,36 +9,24 @@
 #include "core/math/error_bound.h"
 #include "core/math/topk.h"
 #include "cuda/assign/batch.cuh"
+#include "cuda/assign/small_k_config.cuh"
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/layout.cuh"
 #include "cuda/filter/mainloop.cuh"
 #include "cuda/filter/mma.cuh"
 #include "cuda/filter/prepared.cuh"
-#include "cuda/filter/tile_config.cuh"
 
 namespace ck {
 namespace {
 
-constexpr int min_centres = 32;
-constexpr int max_centres = 128;
-constexpr int max_centre_bytes = 32 << 10;
-constexpr int static_shared_bytes = 25 << 10; // the most that the kernel itself declares
-
 // A row with more survivors than this is cheaper in the dense kernel.
-constexpr int max_survivors = 8;
-
-// The one tile has all centres, padded to a multiple of 16. More scores need more registers, and so
-// leave fewer blocks on a multiprocessor. `Steps` is 1, or 2 for any even number of steps.
-template <int Steps, int Centres>
-using SmallK = TileConfig<Steps, Centres, pair_warps,
-                          (Centres > 64) ? 2 : (Steps *Centres > 64 ? 3 : 4), 1, false, false>;
-
-int padded_centres(int32_t k) {
-  return static_cast<int>(ck_max(min_centres, ck_round_up(k, 16)));
+int32_t max_survivors(const Gpu &gpu) {
+  return static_cast<int32_t>(ck_max(8, 32 / pair_cost(gpu)));
 }
 
 // Copies all centres to shared memory as one tile: the cells step by step, and then the biases.
@@ -128,8 +116,8 @@ __device__ inline void recheck_pending(const AssignBatch &batch, const Pending &
 // A block keeps the centres in shared memory, and after that its warps never wait for each other. A
 // warp owns 32 rows at a time, one for each thread, and loads the next 32 while it works on these.
 template <class Config>
-__global__ void __launch_bounds__(Config::threads, Config::blocks)
-    small_k_kernel(Operands in, AssignBatch batch) {
+__global__ void __launch_bounds__(Config::threads, Config::min_blocks)
+    small_k_kernel(Operands in, AssignBatch batch, int32_t max_survivors) {
   extern __shared__ __align__(128) uint4 shared_centres[];
   __shared__ Quarters<float> lowest[Config::threads];
   __shared__ Quarters<uint32_t> within[Config::threads];
@@ -229,42 +217,35 @@ __global__ void __launch_bounds__(Config::threads, Config::blocks)
     recheck_pending<Config>(batch, pending, n_pending);
 }
 
-template <class Config>
-ck_status launch_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
-  const size_t bytes =
-      (input.operands.steps * Config::step_pieces + Config::bias_pieces) * sizeof(uint4);
-  if (bytes + static_shared_bytes > 48 << 10)
-    CK_TRY(allow_shared(gpu, small_k_kernel<Config>,
-                        max_centre_bytes + Config::bias_pieces * sizeof(uint4)));
-  const int64_t blocks_per_multiprocessor =
-      ck_clamp(gpu.shared_bytes / (bytes + static_shared_bytes), 1, Config::blocks);
-  const int64_t blocks = ck_min(ck_ceil_div(batch.span.count, Config::threads),
-                                blocks_per_multiprocessor * gpu.multiprocessors());
-  return launch_dependent(gpu, small_k_kernel<Config>, Grid{blocks, Config::threads, bytes},
-                          input.operands, batch);
-}
-
-template <int Steps, int Centres = max_centres>
-ck_status launch_for_steps(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
-  if constexpr (Centres > min_centres)
-    if (padded_centres(batch.k) < Centres)
-      return launch_for_steps<Steps, Centres - 16>(gpu, input, batch);
-  return launch_small_k<SmallK<Steps, Centres>>(gpu, input, batch);
-}
-
 } // namespace
 
-bool is_small_k(const FilterInput &input, ck_span span) {
-  const int32_t k = input.operands.k;
-  return k <= max_centres && input.variant != Variant::wide_rows && span.list == nullptr &&
+bool is_small_k(const Gpu &gpu, const FilterInput &input, ck_span span) {
+  return input.variant != Variant::wide_rows && span.list == nullptr &&
          input.operands.order == nullptr &&
-         padded_centres(k) * input.operands.steps * step_columns * sizeof(__half) <=
-             max_centre_bytes;
+         suits_small_k(gpu.shared_memory, input.operands.k, input.operands.steps);
+}
+
+// At worst every row has as many survivors as the kernel rechecks itself.
+int64_t small_k_rows(const Gpu &gpu, const FilterInput &input) {
+  const int64_t pairs = ck_min(input.operands.k, max_survivors(gpu));
+  const double terms = 1.0 * pairs * pair_cost(gpu) * input.matrix.columns;
+  return ck_round_up(1 + static_cast<int64_t>(double_budget(gpu) / terms), pair_threads);
 }
 
 ck_status assign_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
-  return input.operands.steps == 1 ? launch_for_steps<1>(gpu, input, batch)
-                                   : launch_for_steps<2>(gpu, input, batch);
+  const int32_t steps = input.operands.steps;
+  return with_small_k_config(batch.k, steps, [&](auto config) {
+    using Config = decltype(config);
+    const size_t bytes = small_k_tile_bytes<Config>(steps);
+    if (bytes + small_k_static_bytes > 48 << 10)
+      CK_TRY(allow_shared(gpu, small_k_kernel<Config>,
+                          small_k_max_centre_bytes + Config::bias_pieces * sizeof(uint4)));
+    const int64_t blocks =
+        ck_min(ck_ceil_div(batch.span.count, Config::threads),
+               small_k_blocks<Config>(gpu.shared_memory, steps) * gpu.multiprocessors());
+    return launch_dependent(gpu, small_k_kernel<Config>, Grid{blocks, Config::threads, bytes},
+                            input.operands, batch, max_survivors(gpu));
+  });
 }
 
 } // namespace ck

@@ -12,7 +12,10 @@ namespace ck {
 
 // Whether assign_small_k() applies. The centres must be few, in their own order and small enough
 // for shared memory, and the rows consecutive and not wide.
-bool is_small_k(const FilterInput &input, ck_span span);
+bool is_small_k(const Gpu &gpu, const FilterInput &input, ck_span span);
+
+// The most rows for one launch.
+int64_t small_k_rows(const Gpu &gpu, const FilterInput &input);
 
 // Labels the rows, or appends them to the overflow list.
 ck_status assign_small_k(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch);

@@ -277,7 +277,7 @@ __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
 
 // top2_block() says what a block and a thread own.
 template <class Config, bool Bounded>
-__global__ void __launch_bounds__(Config::threads, Config::blocks)
+__global__ void __launch_bounds__(Config::threads, Config::min_blocks)
     top2_kernel(Operands in, AssignBatch batch, ck_yinyang_bounds bounds, Grouping grouping,
                 Queue queue) {
   grid_dependency_sync();

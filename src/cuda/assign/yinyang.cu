@@ -99,7 +99,7 @@ ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_ro
   config.tile_centres = config.min_group_size = tile;
   config.bytes_per_row = ck_max(36, rows.matrix.columns * 8 / 10);
   config.block_factor = 2;
-  config.worthwhile = k >= 4 * tile && work > 0x1p35;
+  config.worthwhile = !rows.all_overflow && k >= 4 * tile && work > 0x1p35;
   return config;
 }
 

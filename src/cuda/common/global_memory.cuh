@@ -1,4 +1,4 @@
-// Reads of global memory, and a cast for atomic operations on it.
+// Reads of global memory, and atomic operations on it.
 #ifndef CK_CUDA_COMMON_GLOBAL_MEMORY_CUH
 #define CK_CUDA_COMMON_GLOBAL_MEMORY_CUH
 
@@ -30,6 +30,13 @@ __device__ inline double read_in_column(const double *top, uint32_t rows, int32_
 
 __device__ inline unsigned long long *as_atomic(void *word) {
   return static_cast<unsigned long long *>(word);
+}
+
+// For floats that are not negative, which order as their bits do. Reading first spares most threads
+// the atomic operation.
+__device__ inline void atomic_max_float(float *maximum, float value) {
+  if (value > __ldcg(maximum))
+    atomicMax(reinterpret_cast<int *>(maximum), __float_as_int(value));
 }
 
 } // namespace ck

@@ -5,20 +5,38 @@
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
+#include "core/base/base.h"
 #include "cuda/common/scratch.cuh"
+#include "cuda/gpu.h"
 #include "cuda/runtime/runtime.cuh"
 
 namespace ck {
+
+// The shared memory of one multiprocessor.
+struct SharedMemory {
+  int32_t bytes;
+  int32_t reserved; // what the driver adds to each block
+
+  // How many blocks fit, but no more than `most`.
+  int blocks(size_t block_bytes, int most) const {
+    return static_cast<int>(ck_min(most, bytes / ck_round_up(block_bytes + reserved, 256)));
+  }
+};
 
 struct Gpu {
   ck_backend base;
   ck_arena self; // holds this struct
   DeviceGuard guard;
-  bool wgmma;             // whether the filter uses Hopper's wgmma, or else mma.sync
-  bool force_wide_rows;   // for tests: see `kernels` in backend.cu
-  int64_t shared_bytes;   // the most shared memory that a block may use
-  double queued_work;     // since the last wait, in the units of work_budget()
+  double queued_work;     // the filter's terms (rates.cuh) since the last wait
   bool has_prepared_rows; // or has tried to
+
+  // These follow from the device, unless a test setting overrides them (backend.cu).
+  bool wgmma; // whether the filter uses Hopper's wgmma, or else mma.sync
+  bool force_wide_rows;
+  SharedMemory shared_memory;
+  int32_t double_slowdown; // how many times slower double precision is than single
+  int64_t launch_cycles;   // the longest that a launch may take (rates.cuh)
+  float allowance_share;   // of the usual allowance for the tensor cores' rounding
 
   // The rest is scratch memory (scratch.cuh), which is allocated on first use. The lists and the
   // queue are for assignments (assign/lists.cu), and suit batches of `list_rows` rows.
@@ -39,8 +57,11 @@ struct Gpu {
   cudaStream_t stream() const {
     return guard.stream_slot->stream;
   }
+  const ck_gpu_device &description() const {
+    return guard.device->description;
+  }
   int multiprocessors() const {
-    return guard.device->description.multiprocessors;
+    return description().multiprocessors;
   }
 };
 
@@ -50,13 +71,6 @@ inline Gpu &gpu_of(ck_backend *backend) {
 
 inline const Gpu &gpu_of(const ck_backend *backend) {
   return *reinterpret_cast<const Gpu *>(backend);
-}
-
-// How many terms of reference distances (one column of one pair) the device computes in about half
-// a second. That is 2^41 on an H100, and a hundredth of it on a small GPU with few double-precision
-// units. Work is cut to this size so that an interrupt is noticed in time.
-inline double work_budget(const Gpu &gpu) {
-  return 0x1p35 * gpu.multiprocessors() / gpu.guard.device->description.double_slowdown;
 }
 
 } // namespace ck

@@ -8,6 +8,7 @@
 #include "core/data/source.h"
 #include "core/data/span.h"
 #include "cuda/common/state.cuh"
+#include "cuda/runtime/error.cuh"
 
 namespace ck {
 
@@ -20,6 +21,14 @@ ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes)
 ck_status download(ck_backend *backend, void *host, const void *from, int64_t bytes);
 ck_status load(ck_backend *backend, const ck_source *source, ck_span span, ck_matrix matrix);
 ck_status transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to);
+
+// Downloads a variable that is declared __device__.
+template <class Value> ck_status download_variable(Gpu &gpu, Value *host, const Value &variable) {
+  void *address = nullptr;
+  CK_TRY(check(gpu.base.error, cudaGetSymbolAddress(&address, variable), CK_ERROR_RUNTIME,
+               "finding a variable"));
+  return download(&gpu.base, host, address, sizeof(Value));
+}
 
 } // namespace ck
 

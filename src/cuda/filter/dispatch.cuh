@@ -12,6 +12,7 @@
 
 namespace ck {
 
+// The switch has no default, so that the compiler warns of a missing case.
 template <bool Wgmma, class Use> auto with_config(Variant variant, Use use) {
   switch (variant) {
   case Variant::register_rows_1:
@@ -22,9 +23,14 @@ template <bool Wgmma, class Use> auto with_config(Variant variant, Use use) {
     return use(RegisterRows8<Wgmma>{});
   case Variant::register_rows_16:
     return use(RegisterRows16<Wgmma>{});
-  default:
+  case Variant::short_stages_8:
+    return use(ShortStages8{});
+  case Variant::short_stages_16:
+    return use(ShortStages16{});
+  case Variant::wide_rows:
     return use(WideRows<Wgmma>{});
   }
+  __builtin_unreachable();
 }
 
 // Calls `use` with an empty object, whose type is the variant's TileConfig.
@@ -35,26 +41,35 @@ template <class Use> auto with_config(const Gpu &gpu, Variant variant, Use use) 
 // The most static shared memory that a filter kernel may declare for each row, beside the pipeline.
 constexpr size_t shared_bytes_per_row = 52;
 
-// The narrowest variant that holds `steps` steps of a row in registers and fits in shared memory.
+template <class Config>
+constexpr size_t block_bytes = Config::pipeline_bytes + Config::threads *shared_bytes_per_row;
+
+// The blocks of a filter kernel that a multiprocessor holds.
+inline int resident_blocks(const Gpu &gpu, Variant variant) {
+  return with_config(gpu, variant, [&](auto config) {
+    return gpu.shared_memory.blocks(block_bytes<decltype(config)>, config.blocks);
+  });
+}
+
+// The narrowest variant that holds `steps` steps of a row in registers. It has short stages if that
+// fits more blocks on a multiprocessor.
 inline Variant choose_variant(const Gpu &gpu, int32_t steps) {
-  const auto fits = [&](auto config) {
-    using Config = decltype(config);
-    const auto bytes =
-        static_cast<int64_t>(Config::pipeline_bytes + Config::threads * shared_bytes_per_row);
-    return steps <= Config::steps && bytes <= gpu.shared_bytes;
+  const auto fuller = [&](Variant usual, Variant other) {
+    return resident_blocks(gpu, other) > resident_blocks(gpu, usual) ? other : usual;
   };
-  Variant chosen = Variant::wide_rows;
-  for (Variant variant : {Variant::register_rows_16, Variant::register_rows_8,
-                          Variant::register_rows_4, Variant::register_rows_1})
-    if (!gpu.force_wide_rows && with_config(gpu, variant, fits))
-      chosen = variant;
-  return chosen;
+  for (Variant variant : {Variant::register_rows_1, Variant::register_rows_4,
+                          fuller(Variant::register_rows_8, Variant::short_stages_8),
+                          fuller(Variant::register_rows_16, Variant::short_stages_16)})
+    if (!gpu.force_wide_rows &&
+        steps <= with_config(gpu, variant, [](auto config) { return config.steps; }))
+      return variant;
+  return Variant::wide_rows;
 }
 
 template <class Config, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, const FilterInput &input, Kernel kernel, int64_t blocks,
                         Arguments... arguments) {
-  if (Config::pipeline_bytes + Config::threads * shared_bytes_per_row > 48 << 10)
+  if (block_bytes < Config >> 48 << 10)
     CK_TRY(allow_shared(gpu, kernel, Config::pipeline_bytes));
   return launch_dependent(gpu, kernel, Grid{blocks, Config::threads, Config::pipeline_bytes},
                           input.operands, arguments...);

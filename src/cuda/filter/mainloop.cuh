@@ -199,7 +199,7 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
     fence_scores(scores);
     while (true) {
       const int32_t steps = in.steps - chunks.at * Config::steps;
-      const bool last = chunks.advance(in.steps);
+      const bool last = !Config::wide_rows || chunks.advance(in.steps);
 #pragma unroll
       for (int p = 0; p < Config::pairs; p++) {
         if constexpr (Config::wide_rows) {
@@ -207,10 +207,13 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
             wgmma::wait<Config::pairs - 1>(); // for the wgmma that last read fragments[p]
           fragments[p] = arrange(cells[p], zero);
         }
-        if (p < Config::min_pairs || 2 * p < steps)
-          multiply_pair(scores, fragments[p], centres, p);
-        else if constexpr (Config::wide_rows && Config::wgmma)
+        if (p < Config::min_pairs || 2 * p < steps) {
+          if (p > 0 && p % Config::stage_pairs == 0)
+            centres = pipeline.next();
+          multiply_pair(scores, fragments[p], centres, p % Config::stage_pairs);
+        } else if constexpr (Config::wide_rows && Config::wgmma) {
           wgmma::commit();
+        }
         if constexpr (Config::wide_rows)
           load_pair<Config>(cells[p], rows, chunks.at * Config::pairs + p, in.steps);
       }

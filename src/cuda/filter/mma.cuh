@@ -12,6 +12,12 @@ constexpr bool compiles_wgmma = true;
 constexpr bool compiles_wgmma = false;
 #endif
 
+#if __CUDA_ARCH__ == 750
+constexpr bool compiles_turing = true;
+#else
+constexpr bool compiles_turing = false;
+#endif
+
 __device__ inline uint32_t shared_address(const void *pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
@@ -83,17 +89,17 @@ __device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 #endif
 }
 
+// Makes the thread's writes to shared memory visible to Hopper's bulk copies and to wgmma.
+__device__ inline void fence_async_proxy() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 // Hopper's bulk copies, which its tensor memory accelerator (TMA) does. One thread starts a copy,
 // and an mbarrier in shared memory counts the bytes that have arrived.
 namespace bulk {
 
 __device__ inline void init(uint64_t *barrier) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(barrier)) : "memory");
-}
-
-// Makes initialised barriers visible to bulk copies.
-__device__ inline void fence_init() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 __device__ inline void invalidate(uint64_t *barrier) {

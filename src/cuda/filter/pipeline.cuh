@@ -1,5 +1,5 @@
 // The multistage pipeline that copies a block's centres to shared memory ahead of their use. A
-// stage holds one chunk of a tile: up to Config::steps of its steps, and its biases.
+// stage holds one chunk of a tile: up to Config::stage_steps of its steps, and its biases.
 #ifndef CK_CUDA_FILTER_PIPELINE_CUH
 #define CK_CUDA_FILTER_PIPELINE_CUH
 
@@ -8,19 +8,25 @@
 
 namespace ck {
 
-// Goes through the chunks of a tile, forwards for one tile and backwards for the next. The columns
-// of wide rows that were read last are then read again first, while they are still in cache.
+// Goes through the chunks of each tile. For wide rows it goes forwards for one tile and backwards
+// for the next, so that the columns that were read last are read again while they are in cache.
 template <class Config> struct Chunks {
   int32_t at = 0;
   int32_t direction = 1;
 
-  // Returns whether that was the tile's last chunk, which is then the next tile's first.
+  // Returns whether that was the tile's last chunk.
   __device__ bool advance(int32_t steps) {
-    const int32_t next = at + direction;
-    const bool last = !Config::wide_rows || next < 0 || next * Config::steps >= steps;
-    direction = last ? -direction : direction;
-    at = last ? at : next;
-    return last;
+    if constexpr (!Config::wide_rows) {
+      at = Config::stage_steps < Config::steps && (at + 1) * Config::stage_steps < steps ? at + 1
+                                                                                         : 0;
+      return at == 0;
+    } else {
+      const int32_t next = at + direction;
+      const bool last = next < 0 || next * Config::stage_steps >= steps;
+      direction = last ? -direction : direction;
+      at = last ? at : next;
+      return last;
+    }
   }
 };
 
@@ -34,7 +40,7 @@ public:
       if (threadIdx.x == 0) {
         for (int i = 0; i < Config::stages; i++)
           bulk::init(barrier(i));
-        bulk::fence_init();
+        fence_async_proxy();
       }
     }
 #pragma unroll
@@ -87,8 +93,8 @@ private:
   }
 
   __device__ void fill(int index) const {
-    const int32_t step = chunks.at * Config::steps;
-    const int32_t pieces = min(Config::steps, in.steps - step) * Config::step_pieces;
+    const int32_t step = chunks.at * Config::stage_steps;
+    const int32_t pieces = min(Config::stage_steps, in.steps - step) * Config::step_pieces;
     const uint4 *cells = reinterpret_cast<const uint4 *>(in.tiles) +
                          (int64_t{tile} * in.steps + step) * Config::step_pieces;
     const uint4 *biases =

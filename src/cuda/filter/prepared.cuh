@@ -19,6 +19,8 @@ enum class Variant {
   register_rows_4,
   register_rows_8,
   register_rows_16,
+  short_stages_8,
+  short_stages_16,
   wide_rows
 };
 
@@ -31,6 +33,7 @@ struct PreparedRows {
   int32_t tile_centres; // of the variant
   __half *cells;
   ck_rounded *rounded;
+  bool all_overflow; // the self-test has failed, so no row may depend on its scores
 };
 
 // What a ck_prepared_centres points to. The frame and the variant are those of the rows that it was

@@ -21,6 +21,10 @@ struct CandidateLists {
   int32_t *n_overflow;
 };
 
+// A batch has at most this many neighbours, or pairs in its heaps, unless one warp's queries need
+// more.
+constexpr int64_t max_batch_pairs = 1 << 26;
+
 struct KnnBatch {
   ck_knn_args knn;
   ck_matrix matrix;

@@ -4,17 +4,19 @@
 
 #include "core/backend/scope.h"
 #include "core/base/base.h"
-#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/knn/batch.cuh"
+
+#include <atomic>
 
 namespace ck {
 namespace {
@@ -24,8 +26,26 @@ namespace {
 constexpr int group = 16;
 constexpr int block_threads = 64;
 
-// The heaps of one launch hold at most this many pairs, unless one warp's need more.
-constexpr int64_t max_heap_pairs = 1 << 26;
+// For tests, the queries that have been searched for here.
+std::atomic<int64_t> total_queries;
+
+// How far a warp has come: the clusters that it has probed, and its position in the next, or 0 if
+// it has not begun that one.
+struct Progress {
+  int64_t position;
+  int32_t probed;
+};
+
+// What the kernels keep between launches. The time for a heap depends on the order in which samples
+// arrive and on the latency of memory, so they stop by the clock, after `cycles`.
+struct Heaps {
+  ck_pair *pairs; // k for each query and split
+  int32_t splits;
+  Progress *progress; // for each warp of the search
+  int64_t *merged;    // for each query, the steps that merge_heaps_kernel has done
+  int32_t *unfinished;
+  int64_t cycles;
+};
 
 // The reference distances from a lane's row to the rows of `others` that `row_of` gives.
 template <bool Narrow, class RowOf>
@@ -56,8 +76,9 @@ template <bool Narrow> struct QueryHeap {
   double radius; // its distance, unsquared
 
   // Pushes the samples that are near enough on the heap, from every `step`th group of the positions
-  // from `first` to before `end`.
-  __device__ void scan_range(int64_t first, int64_t end, int64_t step) {
+  // from `first` to before `end`. Returns 0, or the position to resume at if the deadline passed.
+  __device__ int64_t scan_range(int64_t first, int64_t end, int64_t step,
+                                const Deadline &deadline) {
     for (; first < end; first += step * group) {
       const auto sample = [&](int i) { return batch.order[ck_min(first + i, end - 1)]; };
       if (__all_sync(full_mask, row < 0 || ck_is_final(last, sample(0))))
@@ -80,18 +101,29 @@ template <bool Narrow> struct QueryHeap {
         }
       }
       __syncwarp();
+      if (__any_sync(full_mask, deadline.has_passed()))
+        return first + step * group;
     }
     radius = sqrt(last.distance);
+    return 0;
   }
 };
+
+// A thread owns one pair at a time.
+__global__ void clear_heaps_kernel(ck_pair *pairs, int64_t count) {
+  for (int64_t i = thread_index(); i < count; i += thread_count())
+    pairs[i] = ck_no_pair();
+}
 
 // A thread owns one query, and a warp skips the clusters that none of its 32 queries needs. If the
 // queries are too few to fill the device, `splits` warps take the same queries and share each
 // cluster's samples, each with heaps of its own.
 template <bool Narrow>
-__global__ void __launch_bounds__(block_threads)
-    brute_force_kernel(const __grid_constant__ KnnBatch batch, int32_t splits, ck_pair *heaps) {
+__global__ void __launch_bounds__(block_threads, 6)
+    brute_force_kernel(const __grid_constant__ KnnBatch batch, Heaps heaps) {
   const ck_knn_args &knn = batch.knn;
+  const Deadline deadline(heaps.cycles);
+  const int32_t splits = heaps.splits;
   const int64_t warp = thread_index() / warp_size;
   const int64_t first_item = warp / splits * warp_size;
   const int64_t split = warp % splits;
@@ -99,78 +131,111 @@ __global__ void __launch_bounds__(block_threads)
     return;
   const int64_t item = first_item + lane_index();
   const int32_t row = batch.rows[ck_min(item, batch.count - 1)];
-  QueryHeap<Narrow> query = {batch, item < batch.count ? row : -1,
-                             heaps + (item * splits + split) * knn.k, ck_no_pair(), INFINITY};
-  for (int32_t i = 0; query.row >= 0 && i < knn.k; i++)
-    query.heap[i] = ck_no_pair();
+  ck_pair *heap = heaps.pairs + (item * splits + split) * knn.k;
+  const ck_pair last = item < batch.count ? heap[0] : ck_no_pair();
+  QueryHeap<Narrow> query = {batch, item < batch.count ? row : -1, heap, last, sqrt(last.distance)};
 
   const int32_t own_cluster = knn.labels[batch.rows[first_item]];
+  Progress at = heaps.progress[warp];
   int64_t examined = 0;
-  for (int32_t n = 0; n < knn.clusters; n += group) {
+  for (bool stops = false; !stops && at.probed < knn.clusters;) {
+    const int32_t n = at.probed;
     const auto cluster = [&](int i) {
       return ck_nth_probe(&knn, own_cluster, min(n + i, knn.clusters - 1));
     };
     double to_centres[group];
     group_distances<Narrow>(batch.matrix, row, centres_of(batch), cluster, to_centres);
 #pragma unroll 1
-    for (int i = 0; i < group && n + i < knn.clusters; i++) {
+    for (int i = 0; i < group && n + i < knn.clusters; i++, at.probed++) {
       const int32_t c = cluster(i);
-      if (__all_sync(full_mask,
-                     query.row < 0 || ck_beyond(to_centres[i], query.radius + ck_radius(&knn, c))))
-        continue;
-      query.scan_range(knn.starts[c] + (split + c) % splits * group, knn.starts[c + 1], splits);
-      examined += knn.starts[c + 1] - knn.starts[c];
+      if (at.position == 0) {
+        if (__all_sync(full_mask, query.row < 0 ||
+                                      ck_beyond(to_centres[i], query.radius + ck_radius(&knn, c))))
+          continue;
+        at.position = knn.starts[c] + (split + c) % splits * group;
+        examined += knn.starts[c + 1] - knn.starts[c];
+      }
+      at.position = query.scan_range(at.position, knn.starts[c + 1], splits, deadline);
+      if (at.position != 0)
+        break;
     }
+    stops = at.position != 0 || __any_sync(full_mask, deadline.has_passed());
   }
-  if (lane_index() == 0 && split == 0)
+  __syncwarp();
+  if (lane_index() != 0)
+    return;
+  heaps.progress[warp] = at;
+  if (at.probed < knn.clusters)
+    *heaps.unfinished = 1;
+  if (split == 0)
     atomicAdd(as_atomic(knn.examined), examined * ck_min(warp_size, batch.count - first_item));
 }
 
-// A thread owns one query. It merges the heaps of the other splits into the first, and writes the
-// result.
-__global__ void merge_heaps_kernel(KnnBatch batch, int32_t splits, ck_pair *heaps) {
+// A thread owns one query. It merges the heaps of the other splits into the first, and then empties
+// that into the result, farthest neighbour first. Each step handles one pair.
+__global__ void merge_heaps_kernel(KnnBatch batch, Heaps heaps) {
+  const Deadline deadline(heaps.cycles);
+  const int64_t item = thread_index();
+  if (item >= batch.count)
+    return;
   const int64_t k = batch.knn.k;
-  for (int64_t item = thread_index(); item < batch.count; item += thread_count()) {
-    ck_pair *heap = heaps + item * splits * k;
-    for (int64_t i = k; i < splits * k; i++)
-      if (ck_precedes(heap[i], heap[0]))
-        ck_heap_replace(heap, k, heap[i]);
-    ck_write_heap(&batch.knn, batch.rows[item], heap);
+  const int64_t steps = heaps.splits * k;
+  const int32_t row = batch.rows[item];
+  ck_pair *heap = heaps.pairs + item * steps;
+  int64_t step = heaps.merged[item];
+  for (bool stops = false; !stops && step < steps; step++, stops = deadline.has_passed()) {
+    const int64_t rank = steps - 1 - step;
+    if (rank < k) {
+      ck_write_neighbour(&batch.knn, row, rank, heap[0]);
+      ck_heap_replace(heap, rank, heap[rank]);
+    } else if (ck_precedes(heap[k + step], heap[0])) {
+      ck_heap_replace(heap, k, heap[k + step]);
+    }
   }
+  heaps.merged[item] = step;
+  if (step < steps)
+    *heaps.unfinished = 1;
 }
 
 } // namespace
 
-// Each launch is short enough, even if no cluster is skipped, that polling between launches notices
-// an interrupt in time. One thread merges all of a query's heaps, which limits the number of
-// splits.
+// One thread merges all of a query's heaps, which limits the number of splits. A batch has at most
+// 16 warps for each multiprocessor, so its blocks run at once or in two waves, and a quarter of a
+// launch's cycles for each leaves a margin.
 ck_status brute_force(ck_scope *scope, const KnnBatch &batch, int32_t samples) {
-  Gpu &gpu = gpu_of(scope->backend);
+  ck_backend *backend = scope->backend;
+  Gpu &gpu = gpu_of(backend);
+  const int64_t query_warps = ck_ceil_div(batch.count, warp_size);
+  const int64_t useful = ck_min(16 * gpu.multiprocessors() / query_warps, samples / 1024);
   const int64_t k = batch.knn.k;
-  const double max_queries = work_budget(gpu) / 6 / samples / batch.matrix.columns;
-  const int64_t step =
-      ck_min(batch.count,
-             ck_max(warp_size, ck_min(max_heap_pairs / k, static_cast<int64_t>(max_queries))));
-  const int64_t warps = ck_ceil_div(step, warp_size);
-  const int64_t useful = ck_min(16 * gpu.multiprocessors() / warps, samples / 1024);
-  const auto splits =
-      static_cast<int32_t>(ck_max(1, ck_min(ck_min(useful, 4096 / k), max_heap_pairs / k / step)));
-  ck_pair *heaps = CK_ALLOC(scope, ck_pair, (step * splits) * k);
+  const int64_t splits =
+      ck_max(1, ck_min(ck_min(useful, 4096 / k), max_batch_pairs / k / batch.count));
+  const int64_t warps = query_warps * splits;
+  const int64_t pairs = batch.count * splits * k;
+  Heaps heaps = {};
+  heaps.pairs = CK_ALLOC(scope, ck_pair, pairs);
+  heaps.splits = static_cast<int32_t>(splits);
+  heaps.progress = CK_ALLOC(scope, Progress, warps);
+  heaps.merged = CK_ALLOC(scope, int64_t, batch.count);
+  heaps.unfinished = CK_ALLOC(scope, int32_t, 1);
+  heaps.cycles = gpu.launch_cycles / 4;
   CK_TRY(ck_scope_check(scope));
-  for (int64_t done = 0; done < batch.count; done += step) {
-    KnnBatch launched = batch;
-    launched.rows += done;
-    launched.count = static_cast<int32_t>(ck_min(step, batch.count - done));
-    const Grid grid = {ck_ceil_div(warps * splits * warp_size, block_threads), block_threads};
-    CK_TRY(launch(
+  total_queries += batch.count;
+  CK_TRY(fill(backend, heaps.progress, 0, CK_BYTES(heaps.progress, warps)));
+  CK_TRY(fill(backend, heaps.merged, 0, CK_BYTES(heaps.merged, batch.count)));
+  CK_TRY(launch(gpu, clear_heaps_kernel, grid_for(gpu, pairs), heaps.pairs, pairs));
+  CK_TRY(until_finished(gpu, heaps.unfinished, [&] {
+    return launch(
         gpu, ck_is_narrow(&batch.matrix) ? brute_force_kernel<true> : brute_force_kernel<false>,
-        grid, launched, splits, heaps));
-    CK_TRY(launch(gpu, merge_heaps_kernel, grid_for(gpu, launched.count, warp_size), launched,
-                  splits, heaps));
-    CK_TRY(wait(gpu));
-    CK_TRY(ck_poll_hooks(gpu.base.hooks, gpu.base.error));
-  }
-  return CK_OK;
+        Grid{ck_ceil_div(warps * warp_size, block_threads), block_threads}, batch, heaps);
+  }));
+  return until_finished(gpu, heaps.unfinished, [&] {
+    return launch(gpu, merge_heaps_kernel, Grid{query_warps, warp_size}, batch, heaps);
+  });
+}
+
+int64_t count_brute_force_queries() {
+  return total_queries;
 }
 
 } // namespace ck

@@ -6,6 +6,8 @@
 //   brute_force   searches in double precision for the queries that overflowed: those whose
 //                 survivors did not fit their list, and those outside the range of half precision.
 //                 If k is very large it takes all queries.
+//
+// The first and the last stop when a launch has done its share of the work, and resume in the next.
 #ifndef CK_CUDA_KNN_KNN_CUH
 #define CK_CUDA_KNN_KNN_CUH
 

@@ -32,6 +32,20 @@ struct MarkedTiles {
   __device__ int32_t after(int32_t tile) const {
     return (tile + 1) >> shift == tile >> shift ? tile + 1 : from((tile >> shift) + 1);
   }
+  // As from(), but it passes over `count` marked segments first.
+  __device__ int32_t beyond(int32_t segment, int32_t count) const {
+    uint32_t skip = ~0U << segment % 32;
+    for (int32_t word = segment / 32; word < mark_words; word++, skip = ~0U) {
+      uint32_t bits = marks[word] & skip;
+      if (__popc(bits) > count) {
+        for (; count > 0; count--)
+          bits &= bits - 1;
+        return min(end, (32 * word + __ffs(bits) - 1) << shift);
+      }
+      count -= __popc(bits);
+    }
+    return end;
+  }
 };
 
 // The whole warp marks the segments that overlap the positions from `first` to before `end`. Here
@@ -115,20 +129,25 @@ __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block,
 // Marks the tiles of one round. The first has the queries' own clusters and `margin` samples on
 // either side, which gives each query a radius. The second has the other clusters that the triangle
 // inequality cannot rule out with those radii.
+//
+// The first `planned` queries have been dealt with already. In the second round this deals with at
+// most `max_runs` more runs. It returns the new number, and the marks are complete if that is Rows.
 template <int Rows>
-__device__ inline void plan_round(const KnnBatch &batch, BlockState<Rows> &block, bool first_round,
-                                  int32_t shift, int32_t samples, double scale) {
+__device__ inline int32_t plan_round(const KnnBatch &batch, BlockState<Rows> &block,
+                                     bool first_round, int32_t planned, int32_t max_runs,
+                                     int32_t shift, int32_t samples, double scale) {
   const int64_t margin = 2 * batch.knn.k + 64;
   __syncthreads();
-  for (int word = threadIdx.x; word < mark_words; word += Rows) {
+  for (int word = threadIdx.x; planned == 0 && word < mark_words; word += Rows) {
     block.scanned[word] = first_round ? 0 : block.marks[word];
     block.marks[word] = 0;
   }
   __syncthreads();
-  for (Run run = {}; run.end < Rows;) {
-    run = Run{run.end, run.end, block.labels[run.end], -1};
+  for (int32_t runs = 0; planned < Rows && (first_round || runs < max_runs); runs++) {
+    Run run = {planned, planned, block.labels[planned], -1};
     for (; run.end < Rows && block.labels[run.end] == run.cluster; run.end++)
       run.outer_radius = fmax(run.outer_radius, block.outer_radii[run.end]);
+    planned = run.end;
     const int32_t *starts = batch.knn.starts + run.cluster;
     if (run.outer_radius >= 0 && !first_round)
       mark_near(batch, block, run, shift, scale);
@@ -139,6 +158,7 @@ __device__ inline void plan_round(const KnnBatch &batch, BlockState<Rows> &block
   for (int word = threadIdx.x; word < mark_words; word += Rows)
     block.marks[word] &= ~block.scanned[word];
   __syncthreads();
+  return planned;
 }
 
 } // namespace ck

@@ -3,11 +3,13 @@
 // all distances is ever stored.
 #include "cuda/knn/topk_filter.cuh"
 
+#include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/math/error_bound.h"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
@@ -99,13 +101,54 @@ __device__ inline void compact_lists(const Operands &in, const CandidateLists &l
   __syncwarp();
 }
 
+// How far a block has come.
+struct Progress {
+  int32_t round;   // `rounds` when it has finished
+  int32_t planned; // the queries whose clusters are marked for this round
+  int32_t segment; // the first that is still to scan
+  int32_t scanned; // tiles, in all launches
+};
+
+constexpr int rounds = 2;
+
+template <int Rows> struct SavedBlock {
+  BlockState<Rows> state;
+  Progress progress;
+};
+
+// What a block may do in each round of one launch, and where it keeps its state for the next
+// launch.
+template <int Rows> struct Sweep {
+  int32_t max_runs;
+  int32_t max_tiles;
+  SavedBlock<Rows> *saved; // null if one launch is certain to be enough
+  int32_t *unfinished;
+  bool resumes;
+};
+
+// The whole block copies its state between shared and global memory.
+template <int Rows>
+__device__ inline void copy_state(BlockState<Rows> &to, const BlockState<Rows> &from) {
+  __syncthreads();
+#pragma unroll 1
+  for (size_t i = threadIdx.x; i < sizeof to / sizeof(uint32_t); i += Rows)
+    reinterpret_cast<uint32_t *>(&to)[i] = reinterpret_cast<const uint32_t *>(&from)[i];
+  __syncthreads();
+}
+
+// For a value that all lanes have. It proves that to the compiler, as in mainloop().
+__device__ inline int32_t uniform(int32_t value) {
+  return __shfl_sync(full_mask, value, 0);
+}
+
 // A thread owns one query. The block scans the tiles of samples that any of its queries needs, in
 // two rounds (probe.cuh); filter/tile_config.cuh explains the tile's shape. Lists are compacted
 // each time that the number of scanned tiles has doubled, so that all warps do it at the same time,
 // and otherwise only when they are full.
 template <class Config>
 __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &batch,
-                                         const CandidateLists &lists, double scale) {
+                                         const CandidateLists &lists, double scale,
+                                         const Sweep<Config::threads> &sweep) {
   __shared__ BlockState<Config::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t row = batch.rows[min(item, batch.count - 1)];
@@ -119,17 +162,30 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
     own.limit = -INFINITY;
   length = 0;
   block.labels[threadIdx.x] = batch.knn.labels[row];
+  Progress at = {};
+  if (sweep.resumes) {
+    const Progress saved = sweep.saved[blockIdx.x].progress;
+    at = {uniform(saved.round), uniform(saved.planned), saved.segment, saved.scanned};
+    if (at.round == rounds)
+      return;
+    copy_state(block, sweep.saved[blockIdx.x].state);
+  }
 
-  MarkedTiles tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, Config::centres)), block.marks, 0};
+  const auto n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, Config::centres));
+  MarkedTiles tiles = {0, n_tiles, block.marks, 0};
   while ((tiles.end - 1) >> tiles.shift >= 32 * mark_words)
     tiles.shift++;
-  int32_t scanned = 0;
 #pragma unroll 1
-  for (int round = 0; round < 2; round++) {
+  for (; at.round != rounds; at = {at.round + 1, 0, 0, at.scanned}) {
     block.outer_radii[threadIdx.x] =
         own.limit > -INFINITY ? sqrt(batch.knn.offsets[row]) + own.radius / scale : -1;
-    plan_round(batch, block, round == 0, tiles.shift + __ffs(Config::centres) - 1, in.k, scale);
-    tiles.first = tiles.from(0);
+    at.planned = uniform(plan_round(batch, block, at.round == 0, at.planned, sweep.max_runs,
+                                    tiles.shift + __ffs(Config::centres) - 1, in.k, scale));
+    if (at.planned < Config::threads)
+      break;
+    if (sweep.max_tiles < n_tiles)
+      tiles.end = uniform(tiles.beyond(at.segment, max(1, sweep.max_tiles >> tiles.shift)));
+    tiles.first = tiles.from(at.segment);
     float limits[4];
 #pragma unroll
     for (int r = 0; r < 4; r++)
@@ -140,8 +196,8 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
 #pragma unroll
       for (int i = 0; i < 4 * Scores<Config>::per_row; i++)
         hits[i % 4] |= scores.at(i % 4, i / 4) <= limits[i % 4];
-      scanned++;
-      const bool doubled = (scanned & (scanned - 1)) == 0;
+      at.scanned++;
+      const bool doubled = (at.scanned & (at.scanned - 1)) == 0;
       if (!__any_sync(full_mask, hits[0] | hits[1] | hits[2] | hits[3] | doubled))
         return;
 #pragma unroll
@@ -168,10 +224,22 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
       for (int r = 0; r < 4; r++)
         limits[r] = from_owner(own.limit, r);
     };
-    mainloop<Config>(in, row, tiles, epilogue, round);
+    mainloop<Config>(in, row, tiles, epilogue, at.round);
+    if (tiles.end < n_tiles) {
+      at = {at.round, Config::threads, tiles.end >> tiles.shift, at.scanned};
+      break;
+    }
     compact_lists<Config>(in, lists, warp_lists, length, length > own.kept, needed, 0, own);
   }
 
+  if (sweep.saved != nullptr && threadIdx.x == 0)
+    sweep.saved[blockIdx.x].progress = at;
+  if (at.round != rounds) {
+    copy_state(sweep.saved[blockIdx.x].state, block);
+    if (threadIdx.x == 0)
+      *sweep.unfinished = 1;
+    return;
+  }
   const bool overflows = item < batch.count && own.limit == -INFINITY;
   const int32_t place = warp_reserve(lists.n_overflow, overflows);
   if (overflows)
@@ -180,36 +248,67 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
     lists.lengths[item] = overflows ? -1 : length;
   if (threadIdx.x == 0)
     atomicAdd(as_atomic(batch.knn.examined),
-              int64_t{scanned} * Config::centres * min(Config::threads, batch.count - item));
+              int64_t{at.scanned} * Config::centres * min(Config::threads, batch.count - item));
 }
 
 // topk_filter_block() says what a block and a thread own.
 template <class Config>
-__global__ void __launch_bounds__(Config::threads, Config::blocks)
-    topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale) {
+__global__ void __launch_bounds__(Config::threads, Config::min_blocks)
+    topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale,
+                       Sweep<Config::threads> sweep) {
   grid_dependency_sync();
   if constexpr (Config::compiled)
-    topk_filter_block<Config>(in, batch, lists, scale);
+    topk_filter_block<Config>(in, batch, lists, scale, sweep);
   else
     __trap();
+}
+
+// The blocks of a multiprocessor share its cycles. Planning a run tests every cluster, with a
+// square root for each; with few columns a whole warp may then test each cluster again.
+template <class Config>
+ck_status sweep_samples(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
+                        const CandidateLists &lists) {
+  static_assert(sizeof(BlockState<Config::threads>) <= Config::threads * shared_bytes_per_row);
+  Gpu &gpu = gpu_of(scope->backend);
+  const int32_t columns = batch.matrix.columns;
+  const double cycles = 1.0 * gpu.launch_cycles / resident_blocks(gpu, input.variant);
+  const double run_terms =
+      (columns + 16.0) * batch.knn.clusters * (columns > max_query_test_columns ? 1 : warp_size);
+  const double tile_terms = 1.0 * Config::threads * Config::centres * ck_round_up(columns, 32);
+  const int64_t n_tiles = ck_ceil_div(input.operands.k, Config::centres);
+  const auto within = [](double count, int64_t most) {
+    return static_cast<int32_t>(fmax(1, fmin(count, most)));
+  };
+  Sweep<Config::threads> sweep = {};
+  sweep.max_runs = within(cycles * double_rate(gpu) / pair_cost(gpu) / run_terms, Config::threads);
+  sweep.max_tiles = within(cycles * filter_rate(gpu) / tile_terms, n_tiles);
+
+  const int64_t blocks = ck_ceil_div(batch.count, Config::threads);
+  const auto start = [&] {
+    CK_TRY(launch_filter<Config>(gpu, input, topk_filter_kernel<Config>, blocks, batch, lists,
+                                 input.frame.scale, sweep));
+    sweep.resumes = true;
+    return CK_OK;
+  };
+  if (sweep.max_runs == Config::threads && sweep.max_tiles == n_tiles)
+    return start();
+  sweep.saved = CK_ALLOC(scope, SavedBlock<Config::threads>, blocks);
+  sweep.unfinished = CK_ALLOC(scope, int32_t, 1);
+  CK_TRY(ck_scope_check(scope));
+  return until_finished(gpu, sweep.unfinished, start);
 }
 
 } // namespace
 
 int64_t topk_filter_wave(const Gpu &gpu, Variant variant) {
-  return with_config(gpu, variant, [&](auto config) {
-    return int64_t{config.threads} * config.blocks * gpu.multiprocessors();
-  });
+  const int64_t threads = with_config(gpu, variant, [](auto config) { return config.threads; });
+  return threads * resident_blocks(gpu, variant) * gpu.multiprocessors();
 }
 
-ck_status topk_filter(const Gpu &gpu, const FilterInput &input, const KnnBatch &batch,
+ck_status topk_filter(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
                       const CandidateLists &lists) {
-  return with_config(gpu, input.variant, [&](auto config) {
-    using Config = decltype(config);
-    static_assert(sizeof(BlockState<Config::threads>) <= Config::threads * shared_bytes_per_row);
-    return launch_filter<Config>(gpu, input, topk_filter_kernel<Config>,
-                                 ck_ceil_div(batch.count, Config::threads), batch, lists,
-                                 input.frame.scale);
+  return with_config(gpu_of(scope->backend), input.variant, [&](auto config) {
+    return sweep_samples<decltype(config)>(scope, input, batch, lists);
   });
 }
 

@@ -2,6 +2,7 @@
 #ifndef CK_CUDA_KNN_TOPK_FILTER_CUH
 #define CK_CUDA_KNN_TOPK_FILTER_CUH
 
+#include "core/backend/scope.h"
 #include "core/base/status.h"
 #include "cuda/common/state.cuh"
 #include "cuda/filter/prepared.cuh"
@@ -12,8 +13,9 @@ namespace ck {
 // The number of queries in one wave of the kernel's blocks.
 int64_t topk_filter_wave(const Gpu &gpu, Variant variant);
 
-// Fills each query's list of candidates, or appends the query to lists.overflow.
-ck_status topk_filter(const Gpu &gpu, const FilterInput &input, const KnnBatch &batch,
+// Fills each query's list of candidates, or appends the query to lists.overflow. If that takes
+// several launches, their state stays in `scope`.
+ck_status topk_filter(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
                       const CandidateLists &lists);
 
 } // namespace ck

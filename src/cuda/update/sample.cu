@@ -7,11 +7,13 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
+#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
@@ -55,19 +57,20 @@ __global__ void block_weights_kernel(ck_sampler sampler, const Totals *totals,
 
 // A thread owns one draw at a time.
 __global__ void draw_kernel(ck_sampler sampler, const int64_t *running, ck_random random,
-                            int64_t count, int32_t *rows, Totals *totals) {
+                            ck_span draws, int32_t *rows, Totals *totals) {
   const int32_t shift = ck_int_weight_shift(&sampler, totals->max_weight);
   const int64_t total_weight = running[ck_ceil_div(sampler.rows, CK_SAMPLER_BLOCK) - 1];
   if (thread_index() == 0)
     totals->total = ck_scale(static_cast<double>(total_weight), -shift);
-  for (int64_t i = thread_index(); total_weight > 0 && i < count; i += thread_count())
+  for (int64_t i = draws.first + thread_index(); total_weight > 0 && i < draws.first + draws.count;
+       i += thread_count())
     rows[i] = ck_sampler_draw(&sampler, shift, running, ck_random_at(random, i));
 }
 
 ck_status draw_rows(ck_scope *scope, ck_sampler sampler, ck_random random, int64_t count,
                     int32_t *rows, double *total) {
   ck_backend *backend = scope->backend;
-  const Gpu &gpu = gpu_of(backend);
+  Gpu &gpu = gpu_of(backend);
   const auto blocks = static_cast<int32_t>(ck_ceil_div(sampler.rows, CK_SAMPLER_BLOCK));
   Totals *totals = CK_ALLOC(scope, Totals, 1);
   int64_t *running = CK_ALLOC(scope, int64_t, blocks);
@@ -86,8 +89,14 @@ ck_status draw_rows(ck_scope *scope, ck_sampler sampler, ck_random random, int64
   CK_TRY(launch(gpu, block_weights_kernel, grid_for(gpu, int64_t{blocks} * warp_size), sampler,
                 totals, running));
   CK_TRY(scan(temp_storage));
-  CK_TRY(launch(gpu, draw_kernel, grid_for(gpu, count, 64), sampler, running, random, count, rows,
-                totals));
+  // A draw weighs a block of rows again. The kernel also sets the total, so it runs for no draws
+  // too.
+  const double cycles = 4 * CK_SAMPLER_BLOCK / double_rate(gpu);
+  CK_TRY(for_each_launch(gpu, ck_max(count, 1), cycles, 64, [&](ck_span draws) {
+    draws.count = ck_min(draws.count, count);
+    return launch(gpu, draw_kernel, grid_for(gpu, draws.count, 64), sampler, running, random, draws,
+                  rows, totals);
+  }));
   return download(backend, total, &totals->total, sizeof *total);
 }
 
