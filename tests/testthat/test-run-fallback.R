@@ -221,7 +221,8 @@ test_that("a GPU whose driver refuses the code is passed over, and then is not a
   )
   for (first in first_calls) {
     log <- start_r(bquote({
-      fit <- function(...) kmeans_cuda(matrix(sin(1:1e6), ncol = 20), 300, 0.1, seed = 1, ...)
+      rows <- matrix(sin(1:2e6), ncol = 20) # enough for "auto" to start a GPU
+      fit <- function(...) kmeans_cuda(rows, 300, 0.1, seed = 1, threads = 1, ...)
       before <- gpu_available()
       writeLines(paste("outcome:", before, .(first), gpu_available()))
     }))

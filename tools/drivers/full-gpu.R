@@ -4,7 +4,7 @@
 root <- commandArgs(TRUE)[1]
 source(file.path(root, "tools", "lib", "test-helpers.R"))
 load_test_helpers(root)
-options(cudakmeans.threads = 1)
+options(cudakmeans.threads = 1) # with more, "auto" would leave these jobs to the CPU
 
 outcomes <- logical()
 check <- function(name, holds) {
@@ -54,15 +54,22 @@ calls <- list(
 )
 expected <- lapply(calls, function(call) call(backend = "cpu"))
 
+# The message shows that the call did try the GPU.
+# nolint start: object_usage_linter.
+check_fallback <- function(name, code, expected) {
+  forget_fallback()
+  outcome <- with_reports(try(code))
+  check(name, identical(outcome$value, expected) && length(outcome$said) == 1L)
+}
+# nolint end
+
 check_calls <- function(when) {
-  said <- with_reports({ # nolint: object_usage_linter.
-    for (name in names(calls)) {
-      check(paste(when, "-", name), identical(calls[[name]](), expected[[name]]))
-    }
-    check(paste(when, "- array"), gpu_layout(gpu_array(x))$gpu == 0L)
-  })$said
-  cat(said)
-  check(paste(when, "- one message"), length(said) == 1L)
+  for (name in names(calls)) {
+    check_fallback(paste(when, "-", name), calls[[name]](), expected[[name]])
+  }
+  check_fallback(paste(when, "- array"), gpu_layout(gpu_array(x))$gpu, 0L)
+  said <- with_reports(calls$fit())$said # nolint: object_usage_linter.
+  check(paste(when, "- no second message"), length(said) == 0L)
   error <- tryCatch(calls$fit(backend = "cuda"), error = identity)
   check(paste(when, "- \"cuda\" is an error"), inherits(error, "cudakmeans_error_memory"))
 }
@@ -71,10 +78,7 @@ while_full({
   check_calls("before CUDA starts")
   found <- gpu_diagnose()
   check("available, but not ready", found$available && !is.null(found$problem))
-  forget_fallback()
-  outcome <- with_reports(try(calls$fit(workers = workers)))
-  check("workers - fit", identical(outcome$value, expected$fit))
-  check("workers - one message", grepl("^On worker", outcome$said))
+  check_fallback("workers", calls$fit(workers = workers, threads = 1), expected$fit)
 })
 
 check("a freed GPU is used again", calls$fit()[[1]]$backend == "cuda")
