@@ -439,7 +439,8 @@ abort_few_rows <- function(k, rows, source, weights, metric, advice, ...) {
   abort_argument(
     "`clusters` asks for ", whole(k), " clusters, but `samples` has only ", rows,
     if (!is.null(weights)) " of positive weight",
-    if (!is.null(source$kept)) paste(" once", omitted_rows(metric), "are left out"), ". ", advice, ...
+    if (!is.null(source$kept)) paste(" once", omitted_rows(metric), "are left out"),
+    ". ", advice, ...
   )
 }
 
