@@ -26,9 +26,10 @@ before_task <- function(serials, action, code) {
   code
 }
 
+# Windows has no SIGKILL, and there any other signal ends a process at once.
 killing <- function(pids) {
   function() {
-    tools::pskill(pids[1], tools::SIGKILL)
+    tools::pskill(pids[1], if (is.na(tools::SIGKILL)) tools::SIGTERM else tools::SIGKILL)
     pids <<- pids[-1]
   }
 }
