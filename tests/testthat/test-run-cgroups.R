@@ -50,6 +50,10 @@ test_that("in version 1, the quota is that of the cpu controller's group", {
   }
 })
 
+test_that("an ancestor's quota counts even if the process's own group cannot be read", {
+  expect_identical(mock_processors("0::/a/hidden", "a/cpu.max" = "2000 1000"), 2)
+})
+
 test_that("a container that is told the host's path finds its own groups", {
   inside <- function(path) {
     mock_processors(paste0("2:cpu:", path),

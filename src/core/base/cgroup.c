@@ -45,12 +45,26 @@ static const char *own_group(const char *root, const char *controller, char line
   return path;
 }
 
-// Writes the folder of the group at `path`, and returns whether it exists.
-static bool find_folder(const char *root, const char *controller, const char *path,
+// Writes the folder of the group at the first `length` characters of `path`. Returns whether it
+// fit.
+static bool name_folder(const char *root, const char *controller, const char *path, size_t length,
                         char folder[CK_SYSTEM_LINE]) {
-  const int length = snprintf(folder, CK_SYSTEM_LINE, "%s/sys/fs/cgroup%s%s%s", root,
-                              *controller == '\0' ? "" : "/", controller, path);
-  return length > 0 && length < CK_SYSTEM_LINE && access(folder, F_OK) == 0;
+  const int written = snprintf(folder, CK_SYSTEM_LINE, "%s/sys/fs/cgroup%s%s%.*s", root,
+                               *controller == '\0' ? "" : "/", controller, (int)length, path);
+  return written > 0 && written < CK_SYSTEM_LINE;
+}
+
+// A container may be told the host's path, although its own group is mounted as the top. So this
+// drops names from the start of `path` until it starts with one that exists.
+static const char *mounted_part(const char *root, const char *controller, const char *path) {
+  char folder[CK_SYSTEM_LINE];
+  while (*path != '\0') {
+    const size_t first = 1 + strcspn(path + 1, "/");
+    if (name_folder(root, controller, path, first, folder) && access(folder, F_OK) == 0)
+      break;
+    path += first;
+  }
+  return path;
 }
 
 // The tightest limit in the hierarchy of `controller`, which is "" for version 2.
@@ -60,13 +74,9 @@ static int64_t tightest_limit(const char *root, const char *controller, limit_re
   const char *path = own_group(root, controller, line);
   if (path == NULL)
     return INT64_MAX;
-  // A container may be told the host's path, although its own group is mounted as the top. So
-  // leading names are dropped until the rest exists.
-  while (!find_folder(root, controller, path, folder)) {
-    if (*path == '\0')
-      return INT64_MAX;
-    path += 1 + strcspn(path + 1, "/");
-  }
+  path = mounted_part(root, controller, path);
+  if (!name_folder(root, controller, path, strlen(path), folder))
+    return INT64_MAX;
   char *below_top = folder + strlen(folder) - strlen(path);
   int64_t least = limit_of(folder);
   for (char *end = strrchr(below_top, '/'); end != NULL; end = strrchr(below_top, '/')) {
