@@ -46,7 +46,8 @@ test_backends("a row of zeros is an error that names it", {
   expect_refusal(predict(fit, x), "`newdata`", "row 5 (\"California\")")
   expect_refusal(kmeans_cuda(USArrests, x[4:5, ], metric = "cos"), "Centre 2")
   x[2, 1] <- NA
-  expect_refusal(kmeans_cuda(x, 2, metric = "cos", na = "omit"), "row 5 (\"California\")")
+  labels <- kmeans_cuda(x, 2, metric = "cos", na = "omit")$cluster
+  expect_identical(unname(which(is.na(labels))), c(2L, 5L, 30L))
 })
 
 test_backends("rows of one direction count once", {
