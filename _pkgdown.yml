@@ -21,6 +21,7 @@ reference:
       - matrix_file
       - gpu_array
       - gpu_array-methods
+      - gpu_array-generics
       - gpu_reduce
       - gpu_gemm
       - gpu_update

@@ -10,13 +10,17 @@
 #'   `rbind()`.
 #'
 #' `[[` returns one element as an ordinary R value. `print()` shows only the first few rows and
-#' columns, and copies only those from the GPU.
+#' columns, and copies only those from the GPU. For R's other functions, see [gpu_array-generics].
+#'
+#' A subscript may itself be a `gpu_array`, as in `x[x > 0]`, and is then resolved on the GPU. It is
+#' copied to R only to pick the names, if `x` has any. As in base R, a position beyond the end gives
+#' `NA` in `x[i]`, and is an error in `x[i, j]` and in `x[[i]]`.
 #'
 #' @section Views:
-#' `t()`, `aperm()` and evenly spaced subscripts, such as `x[10:1, ]`, copy nothing. They return a
-#' *view*: an array that shares the memory of `x`. As always in R, assigning to one variable never
-#' changes another, so `x[i] <- value` copies `x` first. To avoid that copy, use [gpu_set()] or
-#' [gpu_update()], which write in place.
+#' `t()`, `aperm()`, `rev()`, `head()`, `tail()` and evenly spaced subscripts, such as `x[10:1, ]`
+#' or `x[-1]`, copy nothing. They return a *view*: an array that shares the memory of `x`. As always
+#' in R, assigning to one variable never changes another, so `x[i] <- value` copies `x` first. To
+#' avoid that copy, use [gpu_set()] or [gpu_update()], which write in place.
 #'
 #' @section Operands:
 #' Vectors recycle, as in base R. Matrices and arrays also *broadcast*: a dimension of length 1 is
@@ -29,16 +33,15 @@
 #' rounded to single precision, and the result keeps the array's type.
 #'
 #' @section Differences from base R:
-#' * Integer overflow gives `NA`, and `sqrt(-1)` gives `NaN`, without a warning.
+#' * `sqrt(-1)` gives `NaN` without a warning. On a GPU the warning of an overflow may come later
+#'   than the operation: see [gpu_array].
 #' * Assignment beyond the end is an error: an array does not grow.
 #' * An assigned matrix or array is broadcast where it can be, so `x[1:2, ] <- t(1:3)` sets both
 #'   rows to `1:3`. A value that does not recycle evenly is an error.
 #' * A condition needs an R value: write `if (x[[1]] > 0)` or `if (any(x > 0))`.
 #' * `c()`, `sum()`, `max()` and similar functions work only if their first argument is a
 #'   `gpu_array`.
-#' * Other functions, such as `which()`, `sort()` and `ifelse()`, need R's own values: use
-#'   `as.vector()` or `as.array()`.
-#' * An array of one dimension is a plain vector.
+#' * An array of one dimension is a plain vector. An empty one has no names.
 #' * On a GPU, mathematical functions such as `exp()` may differ from R's in their last bits.
 #' * The cumulative functions, the gamma functions, `cospi()`, `sinpi()`, `tanpi()`, `signif()` and
 #'   `round()` with `digits` are computed by R, so the values are copied there and back.
@@ -129,8 +132,10 @@ fit_operand <- function(x, other, shape, type) {
   if (is.null(shape) || identical(x@shape, shape)) x else spread_vector(x, shape)
 }
 
+# A number that is too large for a single stays as it is, so that only a result can overflow.
 nearest_single <- function(x) {
-  readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L)
+  single <- readBin(writeBin(as.double(x), raw(), 4L), 0, size = 4L)
+  if (is.finite(single)) single else x
 }
 
 # Makes `x` recycle to `shape`. If its length is that of the leading dimensions, broadcasting does
@@ -211,6 +216,8 @@ anyNA.gpu_array <- function(x, recursive = FALSE) {
 #'
 #' The array keeps its type, and values are converted to it. An operand may share memory with `x`.
 #'
+#' If the call is interrupted, some elements may have been changed and others not.
+#'
 #' `gpu_update(x[i], ...)` changes `x` only if `x[i]` is a view. `gpu_set()` changes `x` for any
 #' subscripts.
 #'
@@ -239,14 +246,16 @@ scale.gpu_array <- function(x, center = TRUE, scale = TRUE) {
   if (length(x@shape) != 2L) {
     abort_argument("`scale()` needs a matrix or a vector.")
   }
+  center <- by_column(center, "center", x)
+  scale <- by_column(scale, "scale", x)
   type <- if (is_floating(x@type)) x@type else "double"
   result <- labelled(convert(x, type), x@labels)
   if (!isFALSE(center)) {
-    center <- by_column(center, "center", x, mean_of(x, 1L, TRUE, "double"))
+    center <- if (isTRUE(center)) mean_of(x, 1L, TRUE, "double") else center
     .Call(C_array_map, "-", result, center, result)
   }
   if (!isFALSE(scale)) {
-    scale <- by_column(scale, "scale", x, column_spread(result))
+    scale <- if (isTRUE(scale)) column_spread(result) else scale
     .Call(C_array_map, "/", result, scale, result)
   }
   used <- Filter(isS4, list("scaled:center" = center, "scaled:scale" = scale))
@@ -256,11 +265,10 @@ scale.gpu_array <- function(x, center = TRUE, scale = TRUE) {
   result
 }
 
-# The `center` or `scale` argument as an array of one row. `default` is evaluated only if `given` is
-# TRUE.
-by_column <- function(given, arg, x, default) {
-  if (isTRUE(given)) {
-    return(default)
+# The `center` or `scale` argument as TRUE, FALSE or an array of one row.
+by_column <- function(given, arg, x) {
+  if (isTRUE(given) || isFALSE(given)) {
+    return(given)
   }
   given <- as_operand(given, arg)
   if (length(given) != ncol(x)) {

@@ -3,9 +3,9 @@
 # `labels` holds the dimnames: it is empty, or has a character vector or NULL for each dimension.
 # `handle` leads to the memory (src/r/array/handles.c), and to the native code's own record of
 # `shape` and `type`. An array of one dimension stands for a plain vector.
-#' @importFrom methods new setClass setMethod show
+#' @importFrom methods coerce new setClass setMethod show
 #' @exportClass gpu_array
-#' @exportMethod show %*% crossprod tcrossprod rowSums colSums rowMeans colMeans drop
+#' @exportMethod show %*% crossprod tcrossprod rowSums colSums rowMeans colMeans drop coerce
 setClass("gpu_array",
   slots = c(handle = "raw", shape = "numeric", type = "character", labels = "list")
 )
@@ -17,6 +17,11 @@ array_prototype <- function(type) {
 
 setMethod("show", "gpu_array", function(object) print.gpu_array(object))
 setMethod("drop", "gpu_array", function(x) drop_extents(x))
+
+# ifelse() converts its test in this way, and gives the result the shape and names that come back.
+methods::setAs("gpu_array", "logical", function(from) {
+  to_base(labelled(as_type(from, "logical"), from@labels))
+})
 
 local({
   pairs <- list(c("gpu_array", "gpu_array"), c("gpu_array", "ANY"), c("ANY", "gpu_array"))

@@ -15,6 +15,8 @@
 #' * Products in half precision are summed in single precision. Those in single precision keep all
 #'   their bits: cuBLAS's faster, less precise TF32 mode is not used.
 #' * An ordinary R matrix or vector is first rounded to the widest type among the arrays.
+#' * A product in single or half precision is checked for overflow (see [gpu_array]), for which it
+#'   waits for the GPU. It warns if the result has an infinite value and the factors have none.
 #' * A result may have `NaN` where base R has `NA`, or the reverse.
 #'
 #' Set the environment variable `CUDAKMEANS_CUBLAS` to the path of cuBLAS if it is in an unusual
@@ -24,6 +26,7 @@
 #' @param x,y Vectors, likewise.
 #' @param alpha,beta Numbers. With `beta = 0`, the values in `out` are not read.
 #' @param out `NULL`, or a `gpu_array` of a floating type to write to. It may overlap the factors.
+#'   If the call is interrupted, a part of it may have been written.
 #' @return `out`, or else a new `gpu_array` of the factors' widest type, and of doubles if they are
 #'   integers.
 #' @examples
@@ -94,15 +97,28 @@ as_factors <- function(factors, out = NULL, ranks = NULL) {
 multiply <- function(a, b, alpha = 1, beta = 0, out = NULL) {
   factors <- c(check_number(alpha, "alpha", -Inf, Inf), check_number(beta, "beta", -Inf, Inf))
   if (!is.null(out)) {
-    return(.Call(C_array_gemm, a, b, factors, out))
+    return(check_product(.Call(C_array_gemm, a, b, factors, out), a, b))
   }
   if (beta != 0) {
     abort_argument("`beta` scales the values in `out`, which is NULL.")
   }
   type <- common_type(list(a, b))
   result <- .Call(C_array_gemm, a, b, factors, if (is_floating(type)) type else "double")
+  check_product(result, a, b)
   labels <- c(all_labels(a)[1L], all_labels(b)[2L])
   labelled(result, if (any(lengths(labels) > 0L)) labels)
+}
+
+# Warns if a product in single or half precision is infinite and its factors are not. A factor that
+# the product has overwritten cannot be asked.
+check_product <- function(product, a, b) {
+  # These types are summed in double precision, so only an infinite cell makes the sum not finite.
+  has_infinite <- function(x) !is.finite(over_all(x, "+", TRUE))
+  explains <- function(x) !.Call(C_array_overlap, x, product) && has_infinite(x)
+  if (product@type != "double" && has_infinite(product) && !explains(a) && !explains(b)) {
+    warn_overflow(product@type)
+  }
+  product
 }
 
 # Makes a vector a matrix of one row or one column. A matrix is left as it is.

@@ -10,7 +10,8 @@
 #' Every type is accumulated in double precision, except that a GPU first adds half-precision values
 #' in groups of four, in single precision. The order of the additions depends on the hardware. So
 #' the last bits of a sum can differ between machines, and so can whether a sum overflows when a
-#' partial sum exceeds 1.8e308. A mean does not overflow.
+#' partial sum exceeds 1.8e308. A mean does not overflow. A sum or a product that is too large for
+#' single or half precision gives a warning: see [gpu_array].
 #'
 #' @param x A [gpu_array].
 #' @param op `"sum"`, `"prod"`, `"min"`, `"max"` or `"mean"`.
@@ -32,6 +33,7 @@ gpu_reduce <- function(x, op, dims = NULL,
   check_gpu_array(x, "x")
   check_choice(op, "op", c(names(fold_operators), "mean"))
   check_flag(na.rm, "na.rm")
+  check_flag(drop, "drop")
   axes <- seq_along(x@shape)
   dims <- if (is.null(dims)) axes else check_axes(x, dims, "dims")
   type <- if (is_floating(x@type)) x@type else "double"
@@ -41,7 +43,14 @@ gpu_reduce <- function(x, op, dims = NULL,
     fold(x, fold_operators[[op]], dims, na.rm, type)
   }
   result <- labelled(result, replace(all_labels(x), dims, list(NULL)))
-  if (check_flag(drop, "drop")) keep_axes(result, axes[!axes %in% dims]) else result
+  if (drop) {
+    result <- keep_axes(result, axes[!axes %in% dims])
+  }
+  # Sums of ordinary data overflow half precision, so its warning is worth a wait for the GPU.
+  if (type == "half" && op %in% c("sum", "prod")) {
+    .Call(C_gpu_synchronize, place_of(x))
+  }
+  result
 }
 
 fold_operators <- c(sum = "+", prod = "*", min = "min", max = "max")

@@ -6,6 +6,16 @@ dim.gpu_array <- function(x) {
 }
 
 #' @export
+is.array.gpu_array <- function(x) { # nolint: object_name_linter.
+  length(x@shape) > 1L
+}
+
+#' @export
+is.matrix.gpu_array <- function(x) { # nolint: object_name_linter.
+  length(x@shape) == 2L
+}
+
+#' @export
 length.gpu_array <- function(x) {
   cells <- prod(x@shape)
   if (cells <= .Machine$integer.max) as.integer(cells) else cells
@@ -132,11 +142,6 @@ drop_extents <- function(x) {
 }
 
 #' @export
-rev.gpu_array <- function(x) {
-  x[rev(seq_len(length(x)))]
-}
-
-#' @export
 c.gpu_array <- function(..., recursive = FALSE, use.names = TRUE) { # nolint: object_name_linter.
   pieces <- lapply(Filter(Negate(is.null), list(...)), as_operand, "...")
   columns <- lapply(unname(pieces), function(x) `dim<-`(x, c(length(x), 1)))
@@ -218,16 +223,4 @@ bound_labels <- function(labels, widths, along) {
   joined[unnamed] <- lapply(widths[unnamed] * !all(unnamed), character)
   shared <- Find(Negate(is.null), lapply(labels, `[[`, 3L - along))
   list(unlist(joined), shared)[c(along, 3L - along)]
-}
-
-# The cells of `x`, repeated or cut to fill `shape`.
-recycled <- function(x, shape) {
-  cells <- prod(shape)
-  if (cells != length(x)) {
-    rounds <- if (cells == 0) 0 else ceiling(cells / length(x))
-    copies <- .Call(C_array_new, NULL, c(length(x), rounds), x@type, place_of(x))
-    .Call(C_array_map, "copy", flattened(x), 0, copies)
-    x <- .Call(C_array_slice, flattened(copies), 1, cells, 1)
-  }
-  reshaped(x, shape)
 }

@@ -1,4 +1,4 @@
-# Reads and writes the cells that subscripts name. Subscripts are resolved on the host.
+# Reads and writes the cells that subscripts name. R/array-positions.R resolves the subscripts.
 
 #' @export
 `[.gpu_array` <- function(x, ..., drop = TRUE) {
@@ -33,8 +33,9 @@
 #' @export
 `[<-.gpu_array` <- function(x, ..., value) {
   value <- as_operand(value, "value")
+  write <- prepare_assignment(x, collect_subscripts(...), value)
   copy <- labelled(convert(x, common_type(list(x, value))), x@labels)
-  gpu_set(copy, ..., value = value)
+  write(copy)
   copy
 }
 
@@ -52,20 +53,34 @@ gpu_set <- function(x, ..., value) {
   if (missing(value)) {
     abort_argument("`value` is missing. It must be named, since it follows the subscripts.")
   }
-  value <- as_operand(value, "value")
-  subscripts <- collect_subscripts(...)
-  first <- if (length(subscripts) == 1L) subscripts[[1L]]
-  if (length(subscripts) > 1L) {
-    write_cells(x, axis_positions(x, subscripts), value)
-  } else if (is.null(first)) {
-    write_cells(x, vector("list", length(x@shape)), value)
-  } else if (is_mask_of(first, x) && length(value) == 1L) {
-    .Call(C_array_map, "copy_where", fit_value(value, 1, x), first, x)
-  } else {
-    positions <- cell_positions(x, first, bounded = TRUE)
-    write_cells(as_run(x), list(positions), value)
-  }
+  write <- prepare_assignment(x, collect_subscripts(...), as_operand(value, "value"))
+  write(x)
   invisible(x)
+}
+
+# Checks an assignment, and returns a function that makes it in `x` or in a copy of `x`.
+prepare_assignment <- function(x, subscripts, value) {
+  first <- if (length(subscripts) == 1L) subscripts[[1L]]
+  if (is_mask_of(first, x) && length(value) == 1L) {
+    value <- fit_value(value, 1, x)
+    return(function(target) .Call(C_array_map, "copy_where", value, beside(first, x), target))
+  }
+  positions <- if (length(subscripts) > 1L) {
+    axis_positions(x, subscripts)
+  } else if (is.null(first)) {
+    vector("list", length(x@shape))
+  } else {
+    list(cell_positions(x, first, bounded = TRUE))
+  }
+  if (length(value) > 1L && any(vapply(positions, anyNA, NA))) {
+    abort_argument("NA subscripts are allowed only where `value` is one number.")
+  }
+  shape <- ifelse(vapply(positions, is.null, NA), x@shape, vapply(positions, count_positions, 0))
+  if (prod(shape) == 0) {
+    return(function(target) NULL)
+  }
+  value <- fit_value(value, shape, x)
+  function(target) write_cells(if (is.null(first)) target else as_run(target), positions, value)
 }
 
 is_mask_of <- function(mask, x) {
@@ -91,166 +106,58 @@ as_run <- function(x) {
   if (is.null(run)) x else run
 }
 
-# Positions from 1, and NA for those that name no cell.
-resolve_subscript <- function(subscript, extent, names) {
-  subscript <- to_base(subscript)
-  if (is.character(subscript)) {
-    return(match(subscript, names, incomparables = c(NA, "")))
-  }
-  if (is.factor(subscript)) {
-    subscript <- as.integer(subscript)
-  }
-  subscript <- as.vector(as_base(subscript, "subscript"))
-  known <- is.finite(subscript)
-  if (any(known & subscript <= -1) && !all(known & subscript < 1)) {
-    abort_argument("Negative subscripts cannot be mixed with positive ones or NA.")
-  }
-  seq_len(extent)[subscript]
-}
-
-# Only a subscript that is itself NA may name no cell.
-check_bounds <- function(positions, subscript, extent, where) {
-  subscript <- to_base(subscript)
-  beyond <- if (is.character(subscript)) {
-    subscript[is.na(positions)]
-  } else if (is.logical(subscript)) {
-    if (length(subscript) > extent) length(subscript)
-  } else if (anyNA(positions)) {
-    subscript[which(unclass(subscript) >= extent + 1)]
-  }
-  if (length(beyond) > 0L) {
-    abort_argument(
-      "Subscript ", describe(beyond[[1L]]), " is out of bounds for ", where, ", whose extent is ",
-      whole(extent), "."
-    )
-  }
-  positions
-}
-
-axis_positions <- function(x, subscripts) {
-  if (length(subscripts) != length(x@shape)) {
-    abort_argument(
-      "The array has ", counted(length(x@shape), "dimension"), ", but ", length(subscripts),
-      " subscripts were given."
-    )
-  }
-  labels <- all_labels(x)
-  lapply(seq_along(subscripts), function(axis) {
-    subscript <- subscripts[[axis]]
-    if (!is.null(subscript)) {
-      positions <- resolve_subscript(subscript, x@shape[axis], labels[[axis]])
-      check_bounds(positions, subscript, x@shape[axis], paste("dimension", axis))
-    }
-  })
-}
-
-# Positions among all cells, from a vector or from a matrix with a column for each dimension.
-cell_positions <- function(x, subscript, bounded = FALSE) {
-  subscript <- to_base(subscript)
-  rank <- length(x@shape)
-  if (rank == 1L || !is.matrix(subscript) || ncol(subscript) != rank || is.logical(subscript)) {
-    positions <- resolve_subscript(subscript, length(x), names(x))
-    return(if (bounded) check_bounds(positions, subscript, length(x), "the array") else positions)
-  }
-  if (is.numeric(subscript)) {
-    subscript <- subscript_rows(subscript)
-  }
-  by_axis <- axis_positions(x, lapply(seq_len(rank), function(axis) subscript[, axis]))
-  1 + Reduce(`+`, Map(function(at, step) (at - 1) * step, by_axis, cumprod(c(1, x@shape[-rank]))))
-}
-
-# Applies R's rule for a matrix of subscripts: the first 0 or NA in a row decides. After a 0 the row
-# is dropped, and after an NA it names no cell.
-subscript_rows <- function(subscript) {
-  if (any(subscript < 0, na.rm = TRUE)) {
-    abort_argument("A matrix of subscripts cannot hold negative numbers.")
-  }
-  stops <- is.na(subscript) | subscript < 1
-  first_stop <- subscript[cbind(seq_len(nrow(subscript)), max.col(stops, "first"))]
-  subscript <- subscript[is.na(first_stop) | first_stop >= 1, , drop = FALSE]
-  subscript[rowSums(is.na(subscript)) > 0, ] <- NA
-  subscript
-}
-
-# The step between evenly spaced positions, or NA.
-regular_step <- function(positions) {
-  count <- length(positions)
-  step <- if (count > 1L) positions[2L] - positions[1L] else 1
-  even <- !anyNA(positions) && all(positions[-1L] - positions[-count] == step)
-  if (even && step != 0) step else NA
-}
-
-# Applies the evenly spaced subscripts, which gives a `view`. The other subscripts are returned in
+# Applies the evenly spaced positions, which gives a `view`. The others are returned as arrays in
 # `rest`, which is NULL if there are none.
 narrow_down <- function(x, positions) {
   if (length(positions) != length(x@shape)) {
-    return(list(view = x, rest = positions))
+    return(list(view = x, rest = lapply(positions, device_positions, place_of(x))))
   }
-  steps <- vapply(positions, regular_step, 0)
-  sliced <- !is.na(steps) & !vapply(positions, is.null, NA)
-  first <- ifelse(sliced, vapply(positions, function(at) c(at, 1)[1L], 0), 1)
-  count <- ifelse(sliced, lengths(positions), x@shape)
-  view <- .Call(C_array_slice, x, first, as.double(count), ifelse(sliced, steps, 1))
-  list(view = view, rest = if (anyNA(steps)) replace(positions, sliced, list(NULL)))
+  slices <- Map(function(at, extent) {
+    if (is.null(at)) slice(1, extent) else if (is.list(at)) at else as_slice(at, 1, extent)
+  }, positions, x@shape)
+  uneven <- lengths(slices) == 0L
+  slices[uneven] <- lapply(x@shape[uneven], slice, first = 1)
+  field <- function(name) vapply(slices, `[[`, 0, name)
+  view <- .Call(C_array_slice, x, field("first"), field("count"), field("step"))
+  positions[!uneven] <- list(NULL)
+  list(view = view, rest = if (any(uneven)) lapply(positions, device_positions, place_of(x)))
 }
 
-# `positions` has an entry for each dimension, NULL for all of it, or one entry for all cells.
+# `positions` has an entry for each dimension, or one entry for all cells.
 select_cells <- function(x, positions) {
   part <- narrow_down(x, positions)
-  cells <- part$view
-  if (!is.null(part$rest)) {
-    cells <- .Call(C_array_gather_scatter, cells, part$rest, NULL)
-  }
+  cells <- if (is.null(part$rest)) part$view else .Call(C_array_gather, part$view, part$rest)
   if (length(x@labels) != length(positions)) {
     return(cells)
   }
-  names_at <- function(names, at) if (is.null(at)) names else names[at]
+  names_at <- function(names, at) {
+    if (is.null(at) || is.null(names)) names else names[host_positions(at)]
+  }
   labelled(cells, Map(names_at, x@labels, positions))
 }
 
 write_cells <- function(x, positions, value) {
-  shape <- ifelse(vapply(positions, is.null, NA), x@shape, lengths(positions))
-  if (length(value) > 1L && any(vapply(positions, anyNA, NA))) {
-    abort_argument("NA subscripts are allowed only where `value` is one number.")
-  }
-  if (prod(shape) == 0) {
-    return()
-  }
-  value <- fit_value(value, shape, x)
-
-  # Where a cell is named more than once, the last value wins, as in base R.
-  if (any(vapply(positions, anyDuplicated, 0) > 0)) {
-    last <- lapply(positions, function(at) {
-      if (!is.null(at)) which(!duplicated(at, fromLast = TRUE))
-    })
-    positions <- Map(`[`, positions, last)
-    if (isS4(value)) {
-      extents <- c(value@shape, rep(1, length(shape) - length(value@shape)))
-      value <- select_cells(reshaped(value, extents), replace(last, extents == 1, list(NULL)))
-    }
-  }
   part <- narrow_down(x, positions)
   if (is.null(part$rest)) {
     .Call(C_array_map, "copy", value, 0, part$view)
   } else {
-    .Call(C_array_gather_scatter, part$view, part$rest, value)
+    repeats <- length(value) > 1L && any(vapply(positions, may_repeat, NA))
+    .Call(C_array_scatter, part$view, part$rest, value, repeats)
   }
 }
 
 # Prepares `value` for assignment: as a number, or as an array in the same place as `target` that
 # broadcasts to `shape`.
 fit_value <- function(value, shape, target) {
-  if (!isS4(value)) {
-    if (length(value) == 1L) {
-      return(as.double(value))
-    }
-    value <- upload(value, NULL, place_of(target))
+  if (!isS4(value) && length(value) == 1L) {
+    return(as.double(value))
   }
-  given <- value@shape
+  held <- function() if (isS4(value)) value else beside(value, target)
+  given <- shape_of(value)
   spread <- if (length(given) == length(shape)) seq_along(shape) else which(shape != 1)
   aligned <- length(given) > 1L && length(given) == length(spread)
   if (aligned && all(given == shape[spread] | given == 1)) {
-    return(reshaped(value, replace(rep(1, length(shape)), spread, given)))
+    return(reshaped(held(), replace(rep(1, length(shape)), spread, given)))
   }
   if (length(value) == 0L || prod(shape) %% length(value) != 0) {
     abort_argument(
@@ -258,5 +165,5 @@ fit_value <- function(value, shape, target) {
       paste(whole(shape), collapse = " x "), "."
     )
   }
-  spread_vector(value, shape)
+  spread_vector(held(), shape)
 }

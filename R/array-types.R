@@ -1,4 +1,4 @@
-# The types of cells, and which one an operation gives.
+# The types of cells, which one an operation gives, and the warning when a value does not fit.
 
 # From the narrowest to the widest.
 cell_types <- c("logical", "integer", "half", "single", "double")
@@ -9,6 +9,20 @@ check_cell_type <- function(type) {
 
 is_floating <- function(type) {
   type != "integer" && type != "logical"
+}
+
+# Also called from src/r, when it finds that a value was beyond the range of `type`.
+warn_overflow <- function(type) {
+  largest <- c(half = "65504", single = "3.4e38", integer = "2147483647")[[type]]
+  wider <- if (type == "half") "single" else "double"
+  warning(warningCondition(
+    paste0(
+      "A value is too large for a `gpu_array` of type ", quoted(type), ", which ends at ", largest,
+      ", and became ", if (type == "integer") "NA" else "infinite", ". Work in a wider type from ",
+      "the start, as with `gpu_array(x, ", quoted(wider), ")`."
+    ),
+    type = type, class = c("cudakmeans_warning_overflow", "cudakmeans_warning")
+  ))
 }
 
 # The widest type among the operands. R's own values are ignored if any gpu_array has a floating

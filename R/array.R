@@ -11,20 +11,34 @@
 #' `gpu_layout()` says how and where an array is stored.
 #'
 #' See [gpu_array-methods] for subscripts and arithmetic, [gpu_reduce()] for sums, [gpu_gemm()] for
-#' matrix products and [gpu_update()] for changes in place. `as.array()`, `as.matrix()`,
-#' `as.vector()`, `as.double()`, `as.integer()` and `as.logical()` bring the values back to R.
-#' Values in single or half precision come back as doubles.
+#' matrix products, [gpu_update()] for changes in place and [gpu_array-generics] for R's other
+#' functions. `as.array()`, `as.matrix()`, `as.vector()`, `as.double()`, `as.integer()` and
+#' `as.logical()` bring the values back to R. Values in single or half precision come back as
+#' doubles.
 #'
 #' An array can be saved with [saveRDS()], cached by knitr or sent to another process. That needs
 #' version 3 of R's serialisation, the default. A view (see [gpu_array-methods]) is saved with only
 #' its own values, and no longer shares memory when it is read back. A restored array goes to the
-#' active GPU when it is first used.
+#' active GPU when it is first used. Arrays keep their values if the package is unloaded.
+#'
+#' @section Overflow:
+#' Half precision ends at 65504, single precision at 3.4e38 and integers at 2147483647. A finite
+#' value beyond that is stored as `Inf` or `-Inf`, or as `NA` in an integer, with a warning of class
+#' `cudakmeans_warning_overflow`. To cure it, convert the operands first, as in
+#' `colSums(gpu_array(x, "single")^2)`.
+#'
+#' In main memory the warning comes at once. On a GPU it does so for conversions, matrix products,
+#' cumulative functions, and reductions in half precision, which therefore wait for their result.
+#' Other operations do not wait. Their warning comes the next time that R waits for that GPU, such
+#' as when values are printed or copied to R, or in [gpu_synchronize()].
+#'
+#' As in base R, there is no warning for `1 / 0`, for a result that is too large even for a double,
+#' or for a tiny value that is rounded to zero.
 #'
 #' @param x A numeric or logical vector, matrix or array, a data frame of such columns, or a
 #'   `gpu_array`.
 #' @param type `"double"`, `"single"`, `"half"`, `"integer"` or `"logical"`. The first three are the
 #'   *floating* types, of 8, 4 and 2 bytes. Every type can hold `NA`. `NULL` keeps the type of `x`.
-#'   A value beyond a type's range becomes infinite, or `NA` for integers.
 #' @param gpu The index of a GPU, or 0 for main memory. With `NULL`, a `gpu_array` is copied to
 #'   where it already is, and anything else goes to [gpu_active()].
 #' @param dim The length of each dimension. One number makes a vector.
@@ -141,7 +155,12 @@ as_base <- function(x, arg) {
   if (!holds_numbers(x)) {
     abort_value(arg, "a numeric or logical vector, matrix or array", x)
   }
+  stored <- x
   x <- own_values(x, paste0("`", arg, "`")) # from here on, only a gpu_array is S4
+  # own_values() makes doubles of any S4 object. One that means what it stores keeps its type.
+  if (isS4(stored) && identical(as.vector(x), as.vector(unclass(stored), "double"))) {
+    storage.mode(x) <- typeof(stored)
+  }
   if (inherits(x, "integer64")) {
     cells <- as_doubles(x, arg)
     x <- replace(unclass(x), seq_along(cells), cells)
@@ -225,13 +244,14 @@ as.matrix.gpu_array <- function(x, ...) {
 }
 
 #' @export
-as.data.frame.gpu_array <- function(x, ...) {
-  as.data.frame(to_base(x), ...)
+as.data.frame.gpu_array <- function(x, ..., nm = deparse1(substitute(x))) {
+  values <- to_base(x)
+  if (is.array(values)) as.data.frame(values, ...) else as.data.frame(values, ..., nm = nm)
 }
 
 #' @export
 as.vector.gpu_array <- function(x, mode = "any") {
-  as.vector(.Call(C_array_values, x), mode)
+  as.vector(if (mode == "list") to_base(x) else .Call(C_array_values, x), mode)
 }
 
 #' @export

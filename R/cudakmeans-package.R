@@ -43,6 +43,7 @@
 #' | `cudakmeans_warning_argument` | A call is valid, but looks like one for another function |
 #' | `cudakmeans_warning_scaling` | New rows look unscaled beside scaled ones, or the reverse |
 #' | `cudakmeans_warning_worker` | A worker died |
+#' | `cudakmeans_warning_overflow` | A value is too large for the `type` of its array |
 #' | `cudakmeans_warning_recycling` | A vector does not recycle evenly over an array |
 #'
 #' @section When a GPU fails:
@@ -94,10 +95,9 @@ the <- new.env(parent = emptyenv())
   the$limits <- .Call(C_limits)
 }
 
+# The library stays loaded, since R calls it to save, read and free arrays. Once it is unloaded, R
+# cannot do any of that, and does not load it again.
 .onUnload <- function(libpath) {
   collect_garbage(TRUE)
-  # The finalisers of arrays are in the library, so it must stay loaded while any array exists.
-  if (!.Call(C_gpu_stop)) {
-    library.dynam.unload("cudakmeans", libpath)
-  }
+  .Call(C_pool_unload)
 }

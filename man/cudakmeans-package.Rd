@@ -51,6 +51,7 @@ Warnings have the class \code{cudakmeans_warning}, and one of these:\tabular{ll}
    \code{cudakmeans_warning_argument} \tab A call is valid, but looks like one for another function \cr
    \code{cudakmeans_warning_scaling} \tab New rows look unscaled beside scaled ones, or the reverse \cr
    \code{cudakmeans_warning_worker} \tab A worker died \cr
+   \code{cudakmeans_warning_overflow} \tab A value is too large for the \code{type} of its array \cr
    \code{cudakmeans_warning_recycling} \tab A vector does not recycle evenly over an array \cr
 }
 }

@@ -16,14 +16,18 @@ These work on a \link{gpu_array} as on R's own arrays, \code{NA} included, and r
 }
 \details{
 \code{[[} returns one element as an ordinary R value. \code{print()} shows only the first few rows and
-columns, and copies only those from the GPU.
+columns, and copies only those from the GPU. For R's other functions, see \link{gpu_array-generics}.
+
+A subscript may itself be a \code{gpu_array}, as in \code{x[x > 0]}, and is then resolved on the GPU. It is
+copied to R only to pick the names, if \code{x} has any. As in base R, a position beyond the end gives
+\code{NA} in \code{x[i]}, and is an error in \code{x[i, j]} and in \code{x[[i]]}.
 }
 \section{Views}{
 
-\code{t()}, \code{aperm()} and evenly spaced subscripts, such as \code{x[10:1, ]}, copy nothing. They return a
-\emph{view}: an array that shares the memory of \code{x}. As always in R, assigning to one variable never
-changes another, so \code{x[i] <- value} copies \code{x} first. To avoid that copy, use \code{\link[=gpu_set]{gpu_set()}} or
-\code{\link[=gpu_update]{gpu_update()}}, which write in place.
+\code{t()}, \code{aperm()}, \code{rev()}, \code{head()}, \code{tail()} and evenly spaced subscripts, such as \code{x[10:1, ]}
+or \code{x[-1]}, copy nothing. They return a \emph{view}: an array that shares the memory of \code{x}. As always
+in R, assigning to one variable never changes another, so \code{x[i] <- value} copies \code{x} first. To
+avoid that copy, use \code{\link[=gpu_set]{gpu_set()}} or \code{\link[=gpu_update]{gpu_update()}}, which write in place.
 }
 
 \section{Operands}{
@@ -41,16 +45,15 @@ rounded to single precision, and the result keeps the array's type.
 \section{Differences from base R}{
 
 \itemize{
-\item Integer overflow gives \code{NA}, and \code{sqrt(-1)} gives \code{NaN}, without a warning.
+\item \code{sqrt(-1)} gives \code{NaN} without a warning. On a GPU the warning of an overflow may come later
+than the operation: see \link{gpu_array}.
 \item Assignment beyond the end is an error: an array does not grow.
 \item An assigned matrix or array is broadcast where it can be, so \code{x[1:2, ] <- t(1:3)} sets both
 rows to \code{1:3}. A value that does not recycle evenly is an error.
 \item A condition needs an R value: write \verb{if (x[[1]] > 0)} or \verb{if (any(x > 0))}.
 \item \code{c()}, \code{sum()}, \code{max()} and similar functions work only if their first argument is a
 \code{gpu_array}.
-\item Other functions, such as \code{which()}, \code{sort()} and \code{ifelse()}, need R's own values: use
-\code{as.vector()} or \code{as.array()}.
-\item An array of one dimension is a plain vector.
+\item An array of one dimension is a plain vector. An empty one has no names.
 \item On a GPU, mathematical functions such as \code{exp()} may differ from R's in their last bits.
 \item The cumulative functions, the gamma functions, \code{cospi()}, \code{sinpi()}, \code{tanpi()}, \code{signif()} and
 \code{round()} with \code{digits} are computed by R, so the values are copied there and back.

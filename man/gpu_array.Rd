@@ -25,8 +25,7 @@ gpu_layout(x)
 \code{gpu_array}.}
 
 \item{type}{\code{"double"}, \code{"single"}, \code{"half"}, \code{"integer"} or \code{"logical"}. The first three are the
-\emph{floating} types, of 8, 4 and 2 bytes. Every type can hold \code{NA}. \code{NULL} keeps the type of \code{x}.
-A value beyond a type's range becomes infinite, or \code{NA} for integers.}
+\emph{floating} types, of 8, 4 and 2 bytes. Every type can hold \code{NA}. \code{NULL} keeps the type of \code{x}.}
 
 \item{gpu}{The index of a GPU, or 0 for main memory. With \code{NULL}, a \code{gpu_array} is copied to
 where it already is, and anything else goes to \code{\link[=gpu_active]{gpu_active()}}.}
@@ -59,15 +58,32 @@ duplicates an array. \code{as_gpu_array()} converts its argument only if that is
 \code{gpu_layout()} says how and where an array is stored.
 
 See \link{gpu_array-methods} for subscripts and arithmetic, \code{\link[=gpu_reduce]{gpu_reduce()}} for sums, \code{\link[=gpu_gemm]{gpu_gemm()}} for
-matrix products and \code{\link[=gpu_update]{gpu_update()}} for changes in place. \code{as.array()}, \code{as.matrix()},
-\code{as.vector()}, \code{as.double()}, \code{as.integer()} and \code{as.logical()} bring the values back to R.
-Values in single or half precision come back as doubles.
+matrix products, \code{\link[=gpu_update]{gpu_update()}} for changes in place and \link{gpu_array-generics} for R's other
+functions. \code{as.array()}, \code{as.matrix()}, \code{as.vector()}, \code{as.double()}, \code{as.integer()} and
+\code{as.logical()} bring the values back to R. Values in single or half precision come back as
+doubles.
 
 An array can be saved with \code{\link[=saveRDS]{saveRDS()}}, cached by knitr or sent to another process. That needs
 version 3 of R's serialisation, the default. A view (see \link{gpu_array-methods}) is saved with only
 its own values, and no longer shares memory when it is read back. A restored array goes to the
-active GPU when it is first used.
+active GPU when it is first used. Arrays keep their values if the package is unloaded.
 }
+\section{Overflow}{
+
+Half precision ends at 65504, single precision at 3.4e38 and integers at 2147483647. A finite
+value beyond that is stored as \code{Inf} or \code{-Inf}, or as \code{NA} in an integer, with a warning of class
+\code{cudakmeans_warning_overflow}. To cure it, convert the operands first, as in
+\code{colSums(gpu_array(x, "single")^2)}.
+
+In main memory the warning comes at once. On a GPU it does so for conversions, matrix products,
+cumulative functions, and reductions in half precision, which therefore wait for their result.
+Other operations do not wait. Their warning comes the next time that R waits for that GPU, such
+as when values are printed or copied to R, or in \code{\link[=gpu_synchronize]{gpu_synchronize()}}.
+
+As in base R, there is no warning for \code{1 / 0}, for a result that is too large even for a double,
+or for a tiny value that is rounded to zero.
+}
+
 \examples{
 x <- gpu_array(iris[1:4], "single")
 x

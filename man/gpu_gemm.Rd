@@ -26,7 +26,8 @@ gpu_ger(x, y, alpha = 1, beta = 0, out = NULL)
 
 \item{alpha, beta}{Numbers. With \code{beta = 0}, the values in \code{out} are not read.}
 
-\item{out}{\code{NULL}, or a \code{gpu_array} of a floating type to write to. It may overlap the factors.}
+\item{out}{\code{NULL}, or a \code{gpu_array} of a floating type to write to. It may overlap the factors.
+If the call is interrupted, a part of it may have been written.}
 
 \item{x, y}{Vectors, likewise.}
 }
@@ -51,6 +52,8 @@ they use R's own BLAS.
 \item Products in half precision are summed in single precision. Those in single precision keep all
 their bits: cuBLAS's faster, less precise TF32 mode is not used.
 \item An ordinary R matrix or vector is first rounded to the widest type among the arrays.
+\item A product in single or half precision is checked for overflow (see \link{gpu_array}), for which it
+waits for the GPU. It warns if the result has an infinite value and the factors have none.
 \item A result may have \code{NaN} where base R has \code{NA}, or the reverse.
 }
 

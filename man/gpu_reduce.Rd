@@ -35,7 +35,8 @@ values, so that they can be used in \code{if}.
 Every type is accumulated in double precision, except that a GPU first adds half-precision values
 in groups of four, in single precision. The order of the additions depends on the hardware. So
 the last bits of a sum can differ between machines, and so can whether a sum overflows when a
-partial sum exceeds 1.8e308. A mean does not overflow.
+partial sum exceeds 1.8e308. A mean does not overflow. A sum or a product that is too large for
+single or half precision gives a warning: see \link{gpu_array}.
 }
 \examples{
 x <- gpu_array(array(1:24, 2:4))

@@ -30,6 +30,8 @@ change shows in every variable that holds the array, and in all its views (see
 \details{
 The array keeps its type, and values are converted to it. An operand may share memory with \code{x}.
 
+If the call is interrupted, some elements may have been changed and others not.
+
 \code{gpu_update(x[i], ...)} changes \code{x} only if \code{x[i]} is a view. \code{gpu_set()} changes \code{x} for any
 subscripts.
 }

@@ -5,6 +5,7 @@
 #include "r/array/handles.h"
 #include "r/array/pool.h"
 #include "r/array/serialise.h"
+#include "r/array/subscripts.h"
 #include "r/array/views.h"
 #include "r/c_api.h"
 #include "r/files.h"
@@ -56,8 +57,12 @@ static const R_CallMethodDef entries[] = {
     ENTRY(array_alike, 2),
     ENTRY(array_map, 4),
     ENTRY(array_reduce, 5),
-    ENTRY(array_gather_scatter, 3),
     ENTRY(array_gemm, 4),
+    // r/array/subscripts.h
+    ENTRY(array_gather, 2),
+    ENTRY(array_scatter, 4),
+    ENTRY(array_select, 2),
+    ENTRY(is_evenly_spaced, 2),
     // r/array/views.h
     ENTRY(array_layout, 1),
     ENTRY(array_permute, 2),
@@ -73,6 +78,7 @@ static const R_CallMethodDef entries[] = {
     ENTRY(pool_trim, 1),
     ENTRY(gpu_synchronize, 1),
     ENTRY(gpu_stop, 0),
+    ENTRY(pool_unload, 0),
     // r/testing.h
     ENTRY(failpoint_set, 3),
     ENTRY(live_blocks, 0),

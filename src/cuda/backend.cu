@@ -8,7 +8,9 @@
 #include "core/base/test_settings.h"
 #include "cuda/array/blas.cuh"
 #include "cuda/array/map.cuh"
+#include "cuda/array/queue.cuh"
 #include "cuda/array/reduce.cuh"
+#include "cuda/array/subscripts.cuh"
 #include "cuda/assign/assign.cuh"
 #include "cuda/assign/lists.cuh"
 #include "cuda/assign/recheck.cuh"
@@ -83,7 +85,10 @@ constexpr ck_ops table() {
   ops.array.map = map;
   ops.array.reduce = reduce;
   ops.array.gather_scatter = gather_scatter;
+  ops.array.select = select_positions;
   ops.array.gemm = gemm;
+  ops.array.wait_for = wait_for;
+  ops.array.overflow_flags = overflow_flags;
   ops.array.gemm_takes_narrow = true;
   ops.matrix.block_rows = block_rows;
   ops.matrix.load = load;

@@ -13,9 +13,15 @@ test_arrays <- function(desc, code) {
   eval(test, parent.frame())
 }
 
+# R keeps an empty vector of names, which an array does not.
+without_empty_names <- function(x) {
+  if (identical(names(x), character())) unname(x) else x
+}
+
 # R does not define whether NA and NaN together give NA or NaN, so here the two count as equal.
 expect_same <- function(array, expected, tolerance = 1e-12, info = NULL) {
   found <- to_base(array)
+  expected <- without_empty_names(expected)
   same <- is_gpu_array(array) && typeof(found) == typeof(expected) &&
     isTRUE(all.equal(found, expected, tolerance = tolerance))
   if (same) {
@@ -33,6 +39,30 @@ expect_as_base <- function(code, ..., tolerance = 1e-12) {
     eval(code, lapply(list(...), gpu_array), parent.frame()),
     suppressWarnings(eval(code, list(...), parent.frame())), tolerance, deparse(code)
   )
+}
+
+# The types whose overflow `code` warns of, and its value.
+overflows_of <- function(code) {
+  types <- character()
+  value <- withCallingHandlers(code, cudakmeans_warning_overflow = function(warning) {
+    types <<- c(types, warning$type)
+    invokeRestart("muffleWarning")
+  })
+  list(types = types, value = value)
+}
+
+# Expects exactly one warning that `type` overflowed, or none for NULL. Returns the value of `code`.
+expect_overflow <- function(code, type) {
+  outcome <- overflows_of(code)
+  testthat::expect_identical(outcome$types, as.character(type), label = deparse1(substitute(code)))
+  invisible(outcome$value)
+}
+
+# The most bytes that R's own vectors took while `code` ran, beyond those that they took before.
+r_bytes <- function(code) {
+  before <- gc(full = FALSE, reset = TRUE)["Vcells", "used"]
+  force(code)
+  8 * (gc(full = FALSE)["Vcells", "max used"] - before)
 }
 
 one_of <- function(choices) {

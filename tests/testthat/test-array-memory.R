@@ -156,3 +156,101 @@ test_that("reused small blocks hold one array each, and do not count as used onc
   gc()
   expect_identical(gpu_memory()[c("used", "allocations")], before[c("used", "allocations")])
 })
+
+test_backends("arrays keep their values when the package is unloaded", {
+  skip_on_covr() # each load would instrument the instrumented code again
+  file <- withr::local_tempfile()
+  saveRDS(gpu_array(c(1, 2, 4)), file)
+  log <- start_r(bquote({
+    options(cudakmeans.backend = .(backend))
+    reloaded <- function(names) {
+      unloadNamespace("cudakmeans")
+      save(list = names, file = .(paste0(file, ".RData")), envir = globalenv())
+      loaded <- new.env()
+      load(.(paste0(file, ".RData")), loaded)
+      loadNamespace("cudakmeans")
+      cat(vapply(c(mget(names, loaded), mget(names, globalenv())), sum, 0), "")
+    }
+    unused <- readRDS(.(file))
+    reloaded("unused")
+    used <- readRDS(.(file))
+    view <- (used * 2)[2:3]
+    reloaded(c("used", "view"))
+    rm(unused, used, view)
+    unloadNamespace("cudakmeans")
+    late <- readRDS(.(file))
+    loadNamespace("cudakmeans")
+    cat(sum(late), fill = TRUE)
+  }))
+  expect_match(readLines(log), "7 7 .*7 12 7 12 .*7$")
+})
+
+test_arrays("a call that cannot succeed is refused before it allocates", {
+  x <- gpu_zeros(c(1000, 100))
+  column <- gpu_zeros(c(1e5, 1))
+  local_no_collections()
+  before <- gpu_memory()$allocations
+  bytes <- r_bytes({
+    expect_refusal(column %*% x, "do not conform")
+    expect_refusal(x[1:1e12, ], "out of bounds")
+    expect_refusal(x[1e12:1] <- 0, "out of bounds")
+    expect_refusal(x[[1:1e12]], "out of bounds")
+    expect_refusal(x[1, ] <- 1:1e9, "do not broadcast")
+    expect_refusal(scale(x, scale = 1:3), "`scale`")
+    expect_failure_of(x[1:1e13], "memory")
+    expect_failure_of(gpu_array(1:1e13, "half"), "memory")
+  })
+  expect_identical(gpu_memory()$allocations, before)
+  expect_lt(bytes, 2e7)
+})
+
+test_arrays("values that main memory cannot hold are refused, and a part of them is not", {
+  skip_if(host_free_bytes() > 2^45, "This system does not say how much memory is free")
+  one <- gpu_array(7)
+  vast <- gpu_from_pointer(gpu_pointer(one), 2^44, strides = 0)
+  expect_failure_of(as.vector(vast), "memory", "The host", "a part of the array")
+  expect_failure_of(serialize(vast, NULL), "memory", "The host")
+  expect_failure_of(gpu_zeros(2^44, gpu = 0), "memory", "The host")
+  expect_identical(as.vector(vast[1:3]), c(7, 7, 7))
+})
+
+test_arrays("a sequence is uploaded without being stored", {
+  count <- 5e6
+  expect_lt(r_bytes(x <- gpu_array(seq_len(count), "double")), 8e6)
+  expect_identical(as.vector(x), as.double(seq_len(count)))
+  expect_identical(gpu_array(2^40 + 0:1)[[2]], gpu_array(2^40:(2^40 + 2^21))[[2]])
+  expect_overflow(gpu_array(seq_len(count), "half"), "half")
+})
+
+test_arrays("the advice in an error about an array works", {
+  cube <- gpu_array(array(1:8, c(2, 2, 2)))
+  expect_refusal(t(cube), "aperm()")
+  expect_same(aperm(cube), aperm(array(1:8, c(2, 2, 2))))
+  expect_refusal(names(cube) <- c("a", "b"), "dimnames()")
+  dimnames(cube) <- list(c("a", "b"))
+  expect_identical(rownames(cube), c("a", "b"))
+
+  expect_refusal(gpu_array(iris), "Leave it out", "model.matrix()")
+  expect_identical(dim(gpu_array(iris[-5])), c(150L, 4L))
+  expect_identical(dim(gpu_array(stats::model.matrix(~ . - 1, iris))), c(150L, 7L))
+
+  repeating <- gpu_from_pointer(gpu_pointer(gpu_array(1)), 3, 0)
+  expect_refusal(gpu_update(repeating, "+", 1:3), "Write to a copy")
+  expect_same(gpu_update(gpu_copy(repeating), "+", 1:3), c(2, 3, 4))
+
+  previous <- gpu_pool(limit = gpu_trim()$used + 1000)
+  withr::defer(do.call(gpu_pool, previous))
+  expect_failure_of(gpu_zeros(1000), "memory", "gpu_pool(")
+  gpu_pool(limit = Inf)
+  expect_length(gpu_zeros(1000), 1000)
+})
+
+test_that("the advice for arrays in two places works", {
+  local_backend("cuda")
+  x <- gpu_array(1:3)
+  on_host <- gpu_array(c(3L, 1L, 1L), gpu = 0)
+  expect_refusal(x + on_host, "gpu_array(x, gpu = )")
+  expect_same(x + gpu_array(on_host, gpu = gpu_active()), c(4L, 3L, 4L))
+  expect_same(x[on_host], c(3L, 1L, 1L))
+  expect_same(replace(on_host, x > 2, 0L), c(3L, 1L, 0L))
+})

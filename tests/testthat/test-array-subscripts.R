@@ -77,3 +77,102 @@ test_arrays("c() and aperm() take base R's arguments", {
   expect_as_base(c(x, q = 3), x = 1:2)
   expect_as_base(aperm(x, c(2, 1, 3), resize = FALSE), x = array(1:24, 2:4))
 })
+
+test_arrays("ranges of a long array are views, whose positions are never written out", {
+  count <- 4e6
+  x <- gpu_array(seq_len(count))
+  m <- `dim<-`(x, c(count / 2, 2))
+  local_no_collections()
+  before <- gpu_memory()$used
+  calls <- expression(
+    rev(x), x[1:3e6], x[3e6:2], x[seq_along(x)], x[-1], x[-(1:5)], x[-count], x[-3e6:-5e6],
+    x[c(FALSE, TRUE)], head(x, -1), tail(x, -1), tail(x, 3), m[2e6:1, ], m[-1, 2], rev(m),
+    head(m, -1), tail(m, c(-1, 1)), gpu_set(x, 2:3e6, value = x[2:3e6])
+  )
+  views <- list()
+  expect_lt(r_bytes(for (call in calls) views <- c(views, list(eval(call)))), 3e6)
+  expect_identical(gpu_memory()$used, before)
+  values <- list(x = as.vector(x), m = as.matrix(m), gpu_set = function(x, ...) x)
+  values$tail <- function(x, n) utils::tail(x, n, keepnums = FALSE)
+  for (i in seq_along(calls)) {
+    expect_true(identical(to_base(views[[i]]), eval(calls[[i]], values)), info = deparse(calls[i]))
+  }
+})
+
+test_arrays("a range is not even scanned", {
+  vast <- gpu_from_pointer(gpu_pointer(gpu_array(7)), 2^44, strides = 0)
+  expect_identical(length(tail(rev(vast[2:2^43])[-1:-2^42], -1)), 2^42 - 2)
+})
+
+test_arrays("a subscript that only starts and ends as a range does is not taken for one", {
+  at <- replace(1:5000, 3001, 3000L)
+  for (subscript in list(at, at + 0, replace(at, 3001, NA), replace(at, 3001, 3001.5))) {
+    expect_as_base(x[subscript], x = sqrt(1:5000))
+    expect_as_base(x[i], x = sqrt(1:5000), i = subscript)
+  }
+})
+
+test_arrays("a subscript that is an array, or is long, is resolved without R's memory", {
+  count <- 2e6
+  cells <- (seq_len(count) * 7919) %% count
+  x <- gpu_array(cells)
+  m <- `dim<-`(x, c(count / 2, 2))
+  i <- x[1:1e6] %/% 4 + 1
+  calls <- expression(
+    x[x > 10], x[i], x[-i], m[i, ], m[m[, 1] > m[, 2] / 3, 2:1], m[cbind(i, 2)], t(m)[i], x[-5],
+    rev(t(m)), x[c(TRUE, TRUE, FALSE)], `[<-`(x, i, value = x[1:1e6]), `[<-`(m, i, , value = -1),
+    `[<-`(x, x > 10, value = -x[x > 10]), `[<-`(x, -5, value = 0)
+  )
+  values <- list(x = cells, m = as.matrix(m), i = as.vector(i))
+  for (call in calls) {
+    expect_lt(r_bytes(found <- eval(call)), 2e6, label = deparse(call))
+    expect_true(identical(to_base(found), eval(call, values)), info = deparse(call))
+  }
+})
+
+test_arrays("subscripts that are arrays follow R's rules", {
+  withr::local_seed(4)
+  odd <- list(
+    c(2, NA, 0, 2, 1), c(2.9, -0.5, 1), c(-1.5, 0, -9), c(NA, TRUE), NA, FALSE, logical(), 0,
+    integer(), c(1, NaN, -Inf), c(3, 3, 3)
+  )
+  for (i in c(odd, list(c(1, 13), c(Inf, 2), rep(TRUE, 14), named > 2, t(named > 2)))) {
+    expect_as_base(x[i], x = named, i = i)
+    expect_as_base(t(x)[i], x = named, i = i)
+    expect_as_base(x[i], x = stats::setNames(1:12, month.abb), i = i)
+  }
+  for (i in odd) {
+    expect_as_base(x[i, ], x = unname(named), i = i)
+    expect_as_base(x[i, i], x = unname(named), i = i)
+    expect_as_base(`[<-`(x, , i, value = 0), x = named, i = i)
+  }
+  pairs <- cbind(c(1, 3, 0, NA, 2, 2, 1), c(2, 4, NA, 0, 0, NA, 2))
+  expect_as_base(x[i], x = named, i = pairs)
+  expect_as_base(`[<-`(x, i, value = 7:9), x = named, i = pairs[c(1, 2, 7), ])
+  expect_same(gpu_array(1:3000)[gpu_array(cbind(2048, 2), "half")], c(2048L, 2L))
+  expect_same(`dim<-`(gpu_array(1:6000), c(3000, 2))[gpu_array(cbind(3, 2), "half")], 3003L)
+  for (case in 1:60) {
+    cells <- random_cells(random_shape())
+    at <- lapply(shape_of(cells), random_subscript)
+    part <- do.call(`[`, c(list(cells), at))
+    value <- list(value = seq_along(part))
+    arrays <- lapply(c(list(cells), at), gpu_array)
+    expect_same(do.call(`[`, arrays), part, info = case)
+    expect_same(do.call(`[<-`, c(arrays, value)), do.call(`[<-`, c(list(cells), at, value)))
+  }
+})
+
+test_arrays("a subscript that is an array is checked, and gives a view if it is evenly spaced", {
+  x <- gpu_array(named)
+  expect_refusal(x[gpu_array(c(1, 4, 2)), ], "Subscript 4", "dimension 1")
+  expect_refusal(x[, gpu_array(rep(TRUE, 5))], "Subscript 5", "dimension 2")
+  expect_refusal(x[gpu_array(cbind(1:2, 4:5))], "Subscript 5", "dimension 2")
+  expect_refusal(x[gpu_array(cbind(-1, 1))], "negative")
+  expect_refusal(x[gpu_array(c(-1, 1))], "Negative")
+  expect_refusal(x[gpu_array(c(-1, NA))], "Negative")
+  expect_refusal(gpu_set(x, gpu_array(c(1, 13)), value = 0), "Subscript 13")
+  expect_refusal(gpu_set(x, gpu_array(c(1, NA)), value = 1:2), "NA subscripts")
+  expect_same(x, named)
+  gpu_update(x[gpu_array(c(8, 6, 4, 2))], "*", 0)
+  expect_same(x, replace(named, c(8, 6, 4, 2), 0))
+})

@@ -15,7 +15,8 @@ test_arrays("every type keeps NA apart from NaN, through packed arithmetic too",
     expect_identical(as.vector(exp(x))[-1], as.vector(exp(x[-1])))
     expect_identical(gpu_layout(x * 2)$type, type)
   }
-  expect_same(gpu_array(c(special, 3e9), "integer"), suppressWarnings(as.integer(c(special, 3e9))))
+  integers <- expect_overflow(gpu_array(c(special, 3e9), "integer"), "integer")
+  expect_same(integers, suppressWarnings(as.integer(c(special, 3e9))))
   expect_same(gpu_array(special, "logical"), as.logical(special))
 })
 
@@ -23,7 +24,8 @@ test_arrays("narrow types round to the nearest, and to even", {
   x <- c(noise(3000, 1) * 2^rep_len(-26:13, 3000), 2049, 2051, 65519, 2^-25)
   unit <- 2^(pmax(floor(log2(abs(x))), -14) - 10)
   expect_identical(as.vector(gpu_array(x, "half")), round(x / unit) * unit)
-  expect_identical(as.vector(gpu_array(c(65520, -1e9), "half")), c(Inf, -Inf))
+  beyond <- expect_overflow(gpu_array(c(65520, -1e9), "half"), "half")
+  expect_identical(as.vector(beyond), c(Inf, -Inf))
   expect_identical(as.vector(gpu_array(x, "single")), to_single(x))
 })
 
@@ -38,7 +40,7 @@ test_arrays("operators and maths follow base R on special values", {
     expect_same(apply_to(gpu_array(special)), apply_to(special), info = name)
   }
   expect_as_base(round(log(x, 3), 2), x = 1:9)
-  expect_as_base(x + 1L, x = .Machine$integer.max)
+  expect_overflow(expect_as_base(x + 1L, x = .Machine$integer.max), "integer")
 })
 
 test_arrays("log() takes its arguments in either order", {

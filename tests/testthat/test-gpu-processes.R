@@ -34,7 +34,7 @@ test_that("with every GPU hidden, work goes to the CPU and the cause is named", 
   expect_match(readLines(log)[2], "CUDA_VISIBLE_DEVICES")
 })
 
-test_backends("arrays work after a reload, and those from before are an error", {
+test_backends("arrays work after a reload, and so do those from before", {
   skip_on_covr() # each load would instrument the instrumented code again
   log <- start_r(bquote({
     options(cudakmeans.backend = .(backend))
@@ -44,9 +44,9 @@ test_backends("arrays work after a reload, and those from before are an error", 
       if (!keep) rm(x)
       unloadNamespace("cudakmeans")
       library(cudakmeans)
-      if (keep) cat(tryCatch(sum(x), cudakmeans_error = function(error) "refused"), "")
+      if (keep) cat(sum(x), "")
     }
     cat(cudakmeans:::live_blocks(), fill = TRUE)
   }))
-  expect_identical(readLines(log), "14 14 refused 14 0 0")
+  expect_identical(readLines(log), "14 14 14 14 0 0")
 })

@@ -79,6 +79,8 @@ test_arrays("operations on arrays survive each kind of failure", {
   x <- noise(6, 6)
   a <- gpu_array(x)
   half <- gpu_array(x, "half")
+  mask <- gpu_array(c(TRUE, FALSE, TRUE, TRUE))
+  dropped <- gpu_array(c(-2, -5))
   changed <- function(change) {
     own <- gpu_copy(a)
     change(own)
@@ -88,9 +90,11 @@ test_arrays("operations on arrays survive each kind of failure", {
     new = function() as.matrix(gpu_array(x, "single") + gpu_zeros(c(6, 1))),
     reduce = function() list(sum(t(a)), as.vector(rowSums(half))),
     gather = function() as.matrix(cbind(a[c(3, 1, 1), ], 1)),
+    select = function() as.matrix(a[mask, dropped]),
+    narrow = function() as.matrix(crossprod(half) * 2),
     gemm = function() as.matrix(a[6:1, ] %*% half),
     overlap = function() changed(function(own) gpu_update(own, "+", t(own))),
-    scatter = function() changed(function(own) gpu_set(own, c(2, 1, 5), 1:6, value = own[1:3, ])),
+    scatter = function() changed(function(own) gpu_set(own, c(2, 1, 2), 1:6, value = own[1:3, ])),
     gemm = function() changed(function(own) gpu_gemm(own, own, beta = 2, out = own)),
     stored = function() as.matrix(unserialize(serialize(t(a), NULL)))
   ))

@@ -103,7 +103,7 @@ test_backends("the package can be unloaded and loaded again", {
     x <- matrix(rnorm(320000), ncol = 16)
     fit <- kmeans_cuda(x, 5, seed = 1)
     unloadNamespace("cudakmeans")
-    print("cudakmeans" %in% names(getLoadedDLLs()))
+    print(isNamespaceLoaded("cudakmeans"))
     print(identical(cudakmeans::kmeans_cuda(x, 5, seed = 1), fit))
   }))
   expect_identical(readLines(log), c("[1] FALSE", "[1] TRUE"))

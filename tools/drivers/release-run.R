@@ -34,7 +34,10 @@ case <- function(topic, code, error = NULL) {
   code <- do.call(bquote, list(substitute(code), parent.frame(), splice = TRUE))
   warnings <- list()
   keep_warning <- function(condition) {
-    warnings[[length(warnings) + 1L]] <<- as_plain(condition)
+    # The release let an array overflow in silence. The values must still be the same.
+    if (!inherits(condition, "cudakmeans_warning_overflow")) {
+      warnings[[length(warnings) + 1L]] <<- as_plain(condition)
+    }
     invokeRestart("muffleWarning")
   }
   set.seed(1)

@@ -143,11 +143,11 @@ for (type in c("double", "single", "half", "integer")) {
     on.exit(options(previous))
     a <- gpu_array(quarters, type)
     odd <- a[71:1, 1:45]
-    gpu_set(a, c(5, 2, 9), , value = a[1:3, ])
+    gpu_set(a, c(5, 2, 9, 2), , value = a[1:4, ])
     lapply(list(
       a[1:1031] + a[1:1031], floor(odd), odd > 0, gpu_copy(t(odd)), odd[c(3, 1, NA), ], sum(a),
       rowSums(a), colSums(a), rowSums(odd), gpu_reduce(odd, "max", 1), crossprod(sign(odd)),
-      kmeans_cuda(odd, 3, seed = 1)$cluster
+      a[a > 0], odd[-gpu_array(c(4, 9)), ], kmeans_cuda(odd, 3, seed = 1)$cluster
     ), as.vector)
   })
 }

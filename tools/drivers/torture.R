@@ -73,6 +73,8 @@ cases <- alist(
   },
   arithmetic = list(as.matrix(a + a), sum(a), as.vector(colSums(a)), as.matrix(crossprod(a))),
   views = list(as.matrix(t(a)[c(3, 1, 2), 1:9]), as.matrix(`dim<-`(a, c(60, 2))), gpu_layout(a)),
+  subscripts = list(as.vector(a[a > 5]), as.vector(replace(a, c(4, 1, 4), 1:3))),
+  overflowed = tryCatch(gpu_array(1e5, "half"), warning = identity),
   columns = as.matrix(gpu_array(data.frame(1:3, 4:6 / 2))),
   borrowed = as.vector(gpu_from_pointer(gpu_pointer(a), 4, owner = a)),
   stored = {
@@ -84,6 +86,7 @@ cases <- alist(
   },
   misshapen = failure(gpu_zeros(c(2^30, 2^30))),
   pool = list(gpu_pool(limit = Inf), gpu_synchronize(), names(gpu_trim())),
+  unloaded = .Call(package$C_pool_unload),
   machine = list(
     utils::capture.output(gpu_diagnose()), package$kernel_names("cpu"), package$thread_count(),
     names(package$live_blocks()), .Call(package$C_limits), .Call(package$C_gpu_started),

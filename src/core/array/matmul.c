@@ -37,7 +37,7 @@ static ck_status to_factor(ck_scope *scope, const ck_view *matrix, ck_dtype type
   return CK_OK;
 }
 
-static ck_status check_shapes(const ck_view *a, const ck_view *b, const ck_view *out,
+ck_status ck_array_gemm_check(const ck_view *a, const ck_view *b, const ck_view *out,
                               ck_error *error) {
   if (a->dim[1] != b->dim[0])
     return ck_fail(error, CK_ERROR_ARGUMENT,
@@ -63,7 +63,7 @@ static ck_dtype widest_type(const ck_view *a, const ck_view *b, const ck_view *o
 ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
                         double beta, const ck_view *out) {
   ck_backend *backend = scope->backend;
-  CK_TRY(check_shapes(a, b, out, backend->error));
+  CK_TRY(ck_array_gemm_check(a, b, out, backend->error));
   if (ck_view_count(a) == 0 || ck_view_count(b) == 0) {
     const ck_view factor = ck_view_constant(beta);
     return ck_array_map(scope, beta == 0 ? CK_OP_COPY : CK_OP_MULTIPLY, &factor, out, out);

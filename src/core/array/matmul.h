@@ -14,6 +14,10 @@ CK_BEGIN_C
 ck_status ck_array_gemm(ck_scope *scope, double alpha, const ck_view *a, const ck_view *b,
                         double beta, const ck_view *out);
 
+// The checks of ck_array_gemm(), for a caller that has yet to allocate `out`.
+ck_status ck_array_gemm_check(const ck_view *a, const ck_view *b, const ck_view *out,
+                              ck_error *error);
+
 CK_END_C
 
 #endif

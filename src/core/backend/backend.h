@@ -42,7 +42,14 @@ typedef struct {
   ck_status (*map)(ck_backend *backend, const ck_map *args);
   ck_status (*reduce)(ck_backend *backend, const ck_reduction *args);
   ck_status (*gather_scatter)(ck_backend *backend, const ck_gather_args *args);
+  ck_status (*select)(ck_backend *backend, const ck_select_args *args);
   ck_status (*gemm)(ck_backend *backend, const ck_gemm_args *args);
+  // Waits until all earlier operations have finished, but for no more than `seconds`.
+  ck_status (*wait_for)(ck_backend *backend, double seconds, bool *host_finished);
+  // Gives the address of CK_DTYPES flags in the back end's memory, for `overflowed` below. They
+  // outlast the back end, so that they can be read after later operations.
+  ck_status (*overflow_flags)(ck_backend *backend, int32_t **flags);
+  bool on_host;           // whether the back end's memory is the host's
   bool gemm_takes_narrow; // whether `gemm` takes singles and halves as well as doubles
 } ck_array_ops;
 
@@ -164,8 +171,9 @@ struct ck_backend {
   const ck_hooks *hooks; // polled inside an operation whose length core cannot foresee
   int64_t bytes;         // allocated through scopes, and not yet freed
   int64_t peak_bytes;
-  int32_t threads; // that it may use on the host
-  int32_t gpu;     // from 1, or 0 for the CPU
+  int32_t threads;     // that it may use on the host
+  int32_t gpu;         // from 1, or 0 for the CPU
+  int32_t *overflowed; // NULL, or a flag for each type, which operations on arrays set on overflow
 };
 
 // Frees a back end, whose scopes must be closed by now. NULL is allowed.

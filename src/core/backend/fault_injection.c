@@ -52,6 +52,9 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   ONE(array, map, LAUNCH, const ck_map *)                                                          \
   ONE(array, reduce, LAUNCH, const ck_reduction *)                                                 \
   ONE(array, gather_scatter, LAUNCH, const ck_gather_args *)                                       \
+  ONE(array, select, LAUNCH, const ck_select_args *)                                               \
+  TWO(array, wait_for, LAUNCH, double, bool *)                                                     \
+  ONE(array, overflow_flags, LAUNCH, int32_t **)                                                   \
   ONE(array, gemm, LAUNCH, const ck_gemm_args *)                                                   \
   THREE(matrix, load, COPY, const ck_source *, ck_span, ck_matrix)                                 \
   FOUR(matrix, compress, COPY, ck_scope *, const ck_source *, ck_dtype, ck_matrix *)               \

@@ -167,15 +167,6 @@ bool ck_view_reshape(const ck_view *view, ck_view *shaped) {
   return true;
 }
 
-int64_t ck_view_offset(const ck_view *view, int64_t position) {
-  int64_t offset = 0;
-  for (int32_t axis = 0; axis + 1 < view->rank; axis++) {
-    offset += position % view->dim[axis] * view->stride[axis];
-    position /= view->dim[axis];
-  }
-  return offset + position * view->stride[view->rank - 1];
-}
-
 static int64_t extent_of(const ck_view *view, int32_t axis) {
   return axis < view->rank ? view->dim[axis] : 1;
 }

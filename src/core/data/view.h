@@ -63,7 +63,15 @@ ck_view ck_view_slice(const ck_view *view, int32_t axis, int64_t first, int64_t 
 bool ck_view_reshape(const ck_view *view, ck_view *shaped);
 
 // The offset of the cell that comes at `position` in R's order.
-int64_t ck_view_offset(const ck_view *view, int64_t position);
+CK_SHARED int64_t ck_view_offset(const ck_view *view, int64_t position) {
+  int64_t offset = 0;
+  CK_ROLLED
+  for (int32_t axis = 0; axis + 1 < view->rank; axis++) {
+    offset += position % view->dim[axis] * view->stride[axis];
+    position /= view->dim[axis];
+  }
+  return offset + position * view->stride[view->rank - 1];
+}
 
 // The dense shape to which both broadcast: missing axes have extent 1, and an extent of 1 repeats.
 ck_status ck_broadcast_shape(const ck_view *a, const ck_view *b, ck_view *shape, ck_error *error);

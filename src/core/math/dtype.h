@@ -16,6 +16,8 @@ typedef enum {
   CK_DTYPE_LOGICAL
 } ck_dtype;
 
+enum { CK_DTYPES = CK_DTYPE_LOGICAL + 1 };
+
 typedef uint16_t ck_half;
 
 // R's NA is a NaN with 1954 in its low bits. Singles and halves mark NA with the same bits.
@@ -111,6 +113,16 @@ CK_SHARED double ck_cell_read(const void *cells, ck_dtype type, int64_t at) {
   default:
     return ck_from_integer(((const int32_t *)cells)[at]);
   }
+}
+
+// Whether a finite value is beyond the range of a type, so that it is stored as Inf, or as NA in an
+// integer. A floating type's limit lies halfway between its largest value and a power of two.
+CK_SHARED bool ck_overflows(ck_dtype type, double value) {
+  const double limit = type == CK_DTYPE_SINGLE    ? 0x1p128 - 0x1p103
+                       : type == CK_DTYPE_HALF    ? 65520
+                       : type == CK_DTYPE_INTEGER ? 0x1p31
+                                                  : INFINITY;
+  return fabs(value) >= limit && fabs(value) < INFINITY;
 }
 
 // An integer is truncated, and is NA outside its range.

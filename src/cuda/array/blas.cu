@@ -81,7 +81,8 @@ ck_status checked(ck_error *error, int code) {
                    "cuBLAS has too little memory on the GPU. Free some arrays.");
   if (code == blas_arch_mismatch || code == blas_not_supported)
     return ck_fail(error, CK_ERROR_UNSUPPORTED,
-                   "cuBLAS cannot multiply this type on this GPU. Try type = \"double\".");
+                   "cuBLAS cannot multiply this type on this GPU. Convert the factors with "
+                   "gpu_array(x, \"double\").");
   return ck_fail(error, CK_ERROR_RUNTIME, "cuBLAS failed with status %d. See gpu_diagnose().",
                  code);
 }

@@ -1,5 +1,5 @@
-// Element-wise maps, gathers and scatters on strided arrays. One kernel can do any map. Two others
-// are faster for arithmetic on contiguous cells, and for copies that transpose.
+// Element-wise maps on strided arrays. One kernel can do any map. Two others are faster for
+// arithmetic on contiguous cells, and for copies that transpose.
 #include "cuda/array/map.cuh"
 
 #include "core/backend/backend.h"
@@ -53,12 +53,16 @@ __device__ inline void read(const ck_operand &operand, const int64_t (&at)[Count
 }
 
 // The exponential of a narrow cell uses the same function as packed_kernel, so that a result does
-// not depend on which kernel computed it.
+// not depend on which kernel computed it. One that is too large for a single is computed again in
+// double precision, so that its overflow is noticed when it is stored.
 __device__ inline double maths(const ck_map &args, double a, double b) {
   const bool narrow = args.a.type == CK_DTYPE_SINGLE || args.a.type == CK_DTYPE_HALF;
-  if (args.op == CK_OP_EXP && narrow && args.out.type == args.a.type && !isnan(a))
-    return args.a.type == CK_DTYPE_HALF ? __expf(static_cast<float>(a))
-                                        : expf(static_cast<float>(a));
+  if (args.op == CK_OP_EXP && narrow && args.out.type == args.a.type) {
+    const auto power = static_cast<float>(a);
+    const float result = args.a.type == CK_DTYPE_HALF ? __expf(power) : expf(power);
+    if (isfinite(result))
+      return result;
+  }
   return ck_maths(args.op, a, b);
 }
 
@@ -85,8 +89,8 @@ __global__ void strided_kernel(const __grid_constant__ ck_map args) {
 #pragma unroll
     for (int i = 0; i < Count; i++)
       if (first + i * threads < args.loop.count && ck_writes(args.op, b[i]))
-        ck_cell_write(args.out.data, args.out.type, at[0][i],
-                      Maths ? maths(args, a[i], b[i]) : ck_plain(args.op, a[i], b[i]));
+        ck_operand_write(&args.out, at[0][i],
+                         Maths ? maths(args, a[i], b[i]) : ck_plain(args.op, a[i], b[i]));
   }
 }
 
@@ -97,13 +101,20 @@ template <class Cell, class Real> __device__ inline Cell narrow(Real value) {
     return value;
 }
 
-// A thread owns one pack. Only a pack with a NaN among its results is checked for NA. The
+// Whether an infinite result of packed_kernel would have been finite in double precision.
+__device__ inline bool is_overflow(ck_operator op, float a, float b) {
+  if (op == CK_OP_EXP)
+    return a < 709.78272F; // the least single above the logarithm of the largest double
+  return isfinite(a) && isfinite(b) && (op != CK_OP_DIVIDE || b != 0);
+}
+
+// A thread owns one pack. It is checked for NA and overflow only if a result is not finite. The
 // exponential has a kernel of its own: with one operand it needs few enough registers for full
 // occupancy, and it takes that many loads in flight to saturate the memory bus.
 template <class Cell, bool Exp>
 __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> *left,
                               const Pack<Cell> *right, decltype(number(Cell{})) constant,
-                              int64_t packs) {
+                              int64_t packs, int32_t *overflowed) {
   constexpr int count = Pack<Cell>::count;
   const int64_t at = thread_index();
   if (at >= packs)
@@ -135,18 +146,22 @@ __global__ void packed_kernel(ck_operator op, Pack<Cell> *out, const Pack<Cell> 
   else
     each([](auto p, auto q) { return p / q; });
   Pack<Cell> result;
-  bool missing = false;
+  constexpr decltype(constant) limit = type_of<Cell> == CK_DTYPE_HALF ? 65520 : INFINITY;
+  bool finite = true;
 #pragma unroll
   for (int i = 0; i < count; i++) {
     result.cells[i] = narrow<Cell>(x[i]);
-    missing |= isnan(x[i]);
+    finite &= fabs(x[i]) < limit;
   }
-  if (missing) {
+  if (!finite) {
 #pragma unroll
     for (int i = 0; i < count; i++)
       if (isnan(x[i]))
         ck_cell_write(result.cells, type_of<Cell>, i,
                       ck_keep_na(NAN, widen(a.cells[i]), widen(b.cells[i])));
+      else if (type_of<Cell> != CK_DTYPE_DOUBLE && overflowed != nullptr && fabs(x[i]) >= limit &&
+               is_overflow(Exp ? CK_OP_EXP : op, has_left ? number(a.cells[i]) : constant, y[i]))
+        ck_flag_overflow(overflowed);
   }
   out[at] = result;
 }
@@ -179,15 +194,10 @@ __global__ void transposing_copy_kernel(const __grid_constant__ ck_map args) {
 #pragma unroll
   for (int j = 0; j < warp_lines; j++)
     if (first_i + lane < loop.dim[0] && first_j + line + j < loop.dim[1])
-      ck_cell_write(args.out.data, args.out.type,
-                    (first_i + lane) * loop.stride[0][0] + (first_j + line + j) * loop.stride[0][1],
-                    cells[lane][line + j]);
-}
-
-// A thread owns one step of the loop at a time.
-__global__ void gather_scatter_kernel(const __grid_constant__ ck_gather_args args) {
-  for (int64_t step = thread_index(); step < args.loop.count; step += thread_count())
-    ck_gather_scatter_cell(&args, step);
+      ck_operand_write(&args.out,
+                       (first_i + lane) * loop.stride[0][0] +
+                           (first_j + line + j) * loop.stride[0][1],
+                       cells[lane][line + j]);
 }
 
 bool is_contiguous_like_result(const ck_map &args, const ck_operand &operand, int view) {
@@ -219,7 +229,8 @@ template <class Cell> ck_status map_packs(const Gpu &gpu, ck_map &args) {
   CK_TRY(launch(gpu, kernel, Grid{ck_ceil_div(count, threads), threads}, args.op,
                 static_cast<Pack<Cell> *>(args.out.data), static_cast<Pack<Cell> *>(args.a.data),
                 static_cast<Pack<Cell> *>(args.b.data),
-                args.a.data == nullptr ? args.a.constant : args.b.constant, count));
+                args.a.data == nullptr ? args.a.constant : args.b.constant, count,
+                args.out.overflowed));
   for (ck_operand *operand : {&args.out, &args.a, &args.b})
     if (operand->data != nullptr)
       operand->data = static_cast<Pack<Cell> *>(operand->data) + count;
@@ -259,11 +270,6 @@ ck_status map(ck_backend *backend, const ck_map *whole) {
   if (ck_is_maths(args.op))
     return launch(gpu, strided_kernel<true, 1>, grid_for(gpu, args.loop.count, threads), args);
   return launch(gpu, strided_kernel<false, 4>, grid_for(gpu, args.loop.count / 4, threads), args);
-}
-
-ck_status gather_scatter(ck_backend *backend, const ck_gather_args *args) {
-  const Gpu &gpu = gpu_of(backend);
-  return launch(gpu, gather_scatter_kernel, grid_for(gpu, args->loop.count), *args);
 }
 
 } // namespace ck

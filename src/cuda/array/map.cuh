@@ -1,4 +1,4 @@
-// Element-wise operations on strided arrays, and indexing them.
+// Element-wise operations on strided arrays.
 #ifndef CK_CUDA_ARRAY_MAP_CUH
 #define CK_CUDA_ARRAY_MAP_CUH
 
@@ -8,9 +8,8 @@
 
 namespace ck {
 
-// core/backend/backend.h says what these do.
+// core/backend/backend.h says what this does.
 ck_status map(ck_backend *backend, const ck_map *args);
-ck_status gather_scatter(ck_backend *backend, const ck_gather_args *args);
 
 } // namespace ck
 

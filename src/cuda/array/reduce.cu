@@ -128,9 +128,8 @@ __global__ void __launch_bounds__(threads, 4) reduce_kernel(const __grid_constan
   }
 #pragma unroll 1
   for (int i = member; i < owned && length > 0; i += plan.run_threads)
-    ck_cell_write(args.out.data, args.out.type,
-                  blockIdx.y * plan.results + offsets[1] + i * plan.result_step,
-                  shared[i * width + column]);
+    ck_operand_write(&args.out, blockIdx.y * plan.results + offsets[1] + i * plan.result_step,
+                     shared[i * width + column]);
 }
 
 // Restates the reduction in packs of `count` cells, and returns true, if all packs are whole and
@@ -198,7 +197,7 @@ ck_status reduce_in(ck_scope *scope, const ck_reduction &args) {
   const int64_t blocks = choose_split(gpu, plan, packed);
   if (plan.splits > 1)
     plan.args.out =
-        ck_operand{CK_ALLOC(scope, double, plan.splits *plan.results), 0, CK_DTYPE_DOUBLE};
+        ck_operand{CK_ALLOC(scope, double, plan.splits *plan.results), 0, CK_DTYPE_DOUBLE, nullptr};
   CK_TRY(ck_scope_check(scope));
   kernel<<<dim3(blocks, plan.splits), threads, 0, gpu.stream()>>>(plan);
   CK_TRY(check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel"));

@@ -5,6 +5,7 @@
 #include "core/array/matmul.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/array_args.h"
 #include "core/data/view.h"
@@ -29,16 +30,9 @@ static ck_operator read_operator(SEXP name) {
   return (ck_operator)ckr_choice(name, names);
 }
 
-// Runs the operation with `out` as its last operand, and returns that. If `out` is the name of a
-// type, a new array of that type and of `shape` takes its place.
-static SEXP run_into(ckr_operation *operation, SEXP out, const ck_view *shape) {
-  out = PROTECT(Rf_isString(out) ? ckr_unallocated_array(shape, ckr_read_dtype(out),
-                                                         ckr_operation_place(operation))
-                                 : out);
-  (void)ckr_add_operand(operation, out);
-  ckr_run_operation(operation);
-  UNPROTECT(1);
-  return out;
+// `out` is an array, or the name of a type.
+static ck_dtype result_type(SEXP out) {
+  return Rf_isString(out) ? ckr_read_dtype(out) : ckr_array_of(out).layout->view.type;
 }
 
 typedef struct {
@@ -50,8 +44,7 @@ static ck_status upload(ck_scope *scope, const ckr_operation *operation) {
   const host_array *host = operation->context;
   if (host->cells != NULL)
     return ck_array_upload(scope, host->cells, host->type, operation->views);
-  return scope->backend->ops->memory.fill(scope->backend, operation->views->data, 0,
-                                          operation->arrays->buffer->bytes);
+  return ck_array_clear(scope->backend, operation->views);
 }
 
 static host_array host_cells(SEXP values, ck_dtype raw_type) {
@@ -69,19 +62,73 @@ static host_array host_cells(SEXP values, ck_dtype raw_type) {
   }
 }
 
+// How many cells of a vector that R has not stored, such as 1:1e9, are produced at a time.
+enum { REGION_CELLS = 1 << 20 };
+
+typedef struct {
+  host_array host;
+  int64_t first;
+  int64_t count;
+} region;
+
+static ck_status upload_region(ck_scope *scope, const ckr_operation *operation) {
+  const region *part = operation->context;
+  const ck_view *whole = operation->views;
+  const int64_t count = ck_view_count(whole);
+  const ck_view cells = ck_view_dense(whole->data, whole->type, 1, &count);
+  const ck_view to = ck_view_slice(&cells, 0, part->first, part->count, 1);
+  CK_TRY(ck_poll_hooks(scope->backend->hooks, scope->backend->error));
+  return ck_array_upload(scope, part->host.cells, part->host.type, &to);
+}
+
+// Uploads such a vector without making R store it.
+static void upload_regions(SEXP values, SEXP out) {
+  const ckr_array array = ckr_array_of(out);
+  const int64_t count = Rf_xlength(values);
+  host_array host = {.type = Rf_isReal(values) ? CK_DTYPE_DOUBLE : CK_DTYPE_INTEGER};
+  host.cells = R_alloc((size_t)ck_min(count, REGION_CELLS), (int)ck_dtype_size(host.type));
+  for (int64_t first = 0; first < count; first += REGION_CELLS) {
+    const int64_t cells = ck_min(REGION_CELLS, count - first);
+    if (Rf_isReal(values))
+      (void)REAL_GET_REGION(values, first, cells, host.cells);
+    else
+      (void)INTEGER_GET_REGION(values, first, cells, host.cells);
+    const ck_dtype type = array.layout->view.type;
+    const bool narrows = ckr_narrows(host.type, type);
+    ckr_operation operation = {.run = upload_region,
+                               .context = &(region){host, first, cells},
+                               .may_overflow = narrows,
+                               .report = narrows && first + cells == count ? CKR_REPORT_NOW
+                                                                           : CKR_REPORT_LATER};
+    (void)ckr_run_into(&operation, out, NULL);
+  }
+}
+
 // `values` is NULL for zeros, a numeric or logical vector, the cells' own bytes, or a dense
 // array of this shape and type in the host's memory.
 SEXP ckr_array_new(SEXP values, SEXP dim, SEXP type, SEXP gpu) {
   const ck_view shape = ckr_read_shape(dim);
-  host_array host = host_cells(values, ckr_read_dtype(type));
-  const int64_t each = TYPEOF(values) == RAWSXP ? ck_dtype_size(host.type) : 1;
+  const ck_dtype cell_type = ckr_read_dtype(type);
+  const int64_t each = TYPEOF(values) == RAWSXP ? ck_dtype_size(cell_type) : 1;
   ck_error error = {0};
   if (Rf_isVector(values) && Rf_xlength(values) != ck_view_count(&shape) * each)
     ckr_check(ck_fail(&error, CK_ERROR_ARGUMENT, "The values do not fill the array's dimensions."),
               &error);
-  ckr_operation operation = {.run = upload, .context = &host};
-  return run_into(&operation,
-                  ckr_unallocated_array(&shape, ckr_read_dtype(type), Rf_asInteger(gpu)), &shape);
+  SEXP out = PROTECT(ckr_unallocated_array(&shape, cell_type, Rf_asInteger(gpu)));
+  if ((Rf_isReal(values) || TYPEOF(values) == INTSXP) && Rf_xlength(values) > REGION_CELLS &&
+      DATAPTR_OR_NULL(values) == NULL) {
+    upload_regions(values, out);
+  } else {
+    host_array host = host_cells(values, cell_type);
+    const bool narrows = ckr_narrows(host.type, cell_type);
+    ckr_operation operation = {.run = upload,
+                               .context = &host,
+                               .may_overflow = narrows,
+                               .report = narrows ? CKR_REPORT_NOW : CKR_REPORT_ON_HOST};
+    (void)ckr_run_into(&operation, out, NULL);
+  }
+  UNPROTECT(1);
+  return out;
 }
 
 static ck_status download(ck_scope *scope, const ckr_operation *operation) {
@@ -89,9 +136,12 @@ static ck_status download(ck_scope *scope, const ckr_operation *operation) {
   return ck_array_download(scope, operation->views, host->type, host->cells);
 }
 
-void ckr_download(ckr_array array, ck_dtype type, void *host) {
-  ckr_operation operation = {
-      .run = download, .context = &(host_array){host, type}, .count = 1, .arrays = {array}};
+void ckr_download(ckr_array array, ck_dtype type, void *host, ckr_report report) {
+  ckr_operation operation = {.run = download,
+                             .context = &(host_array){host, type},
+                             .report = report,
+                             .count = 1,
+                             .arrays = {array}};
   ckr_run_operation(&operation);
 }
 
@@ -102,9 +152,10 @@ SEXP ckr_array_values(SEXP x) {
   const SEXPTYPE type = view->type == CK_DTYPE_LOGICAL   ? LGLSXP
                         : view->type == CK_DTYPE_INTEGER ? INTSXP
                                                          : REALSXP;
+  ckr_require_host_memory(ck_view_count(view) * (type == REALSXP ? 8 : 4));
   SEXP values = PROTECT(Rf_allocVector(type, (R_xlen_t)ck_view_count(view)));
   const host_array host = host_cells(values, view->type);
-  ckr_download(array, host.type, host.cells);
+  ckr_download(array, host.type, host.cells, CKR_REPORT_NOW);
   UNPROTECT(1);
   return values;
 }
@@ -115,12 +166,17 @@ static ck_status map(ck_scope *scope, const ckr_operation *operation) {
 }
 
 SEXP ckr_array_map(SEXP op, SEXP a, SEXP b, SEXP out) {
-  ckr_operation operation = {.run = map, .context = &(ck_operator){read_operator(op)}};
+  ck_operator code = read_operator(op);
+  ckr_operation operation = {.run = map, .context = &code};
   const ck_view *first = ckr_add_operand(&operation, a);
   ck_view shape;
   ck_error error = {0};
   ckr_check(ck_broadcast_shape(first, ckr_add_operand(&operation, b), &shape, &error), &error);
-  return run_into(&operation, out, &shape);
+  const bool copies = code == CK_OP_COPY || code == CK_OP_COPY_WHERE;
+  operation.may_overflow = ckr_narrows(copies ? first->type : CK_DTYPE_DOUBLE, result_type(out));
+  if (operation.may_overflow && copies && Rf_isString(out))
+    operation.report = CKR_REPORT_NOW; // a conversion to a narrower type
+  return ckr_run_into(&operation, out, &shape);
 }
 
 // Whether two operands can be combined as they are, without promotion, recycling or names. Checking
@@ -170,55 +226,15 @@ SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type) {
   ck_view shape = *ckr_add_operand(&operation, x);
   if (Rf_isNull(dim)) {
     ckr_collect_early(ckr_operation_place(&operation));
+    operation.report = CKR_REPORT_NOW;
     ckr_run_operation(&operation);
     return Rf_ScalarReal(fold.total);
   }
   for (R_xlen_t i = 0; i < Rf_xlength(dim); i++)
     shape.dim[ck_clamp(INTEGER_ELT(dim, i), 1, shape.rank) - 1] = 1;
-  return run_into(&operation, type, &shape);
-}
-
-static ck_status gather(ck_scope *scope, const ckr_operation *operation) {
-  return ck_array_gather(scope, operation->context, operation->views + 1);
-}
-
-static ck_status scatter(ck_scope *scope, const ckr_operation *operation) {
-  return ck_array_scatter(scope, operation->views + 1, operation->context);
-}
-
-// The offsets in `run` of positions that count from 1. A position outside it gives CK_NOWHERE.
-static const int64_t *offsets_in(const ck_view *run, SEXP positions) {
-  const double *given = REAL_RO(PROTECT(Rf_coerceVector(positions, REALSXP)));
-  const R_xlen_t count = Rf_xlength(positions);
-  const double cells = (double)ck_view_count(run);
-  int64_t *offsets = (int64_t *)R_alloc((size_t)count + 1, sizeof *offsets);
-  for (R_xlen_t i = 0; i < count; i++)
-    offsets[i] = given[i] >= 1 && given[i] <= cells ? ck_view_offset(run, (int64_t)given[i] - 1)
-                                                    : CK_NOWHERE;
-  UNPROTECT(1);
-  return offsets;
-}
-
-// `subscripts` has positions or NULL for each dimension, or one vector of positions among all
-// cells. Returns those cells, or with a `value` writes it to them.
-SEXP ckr_array_gather_scatter(SEXP x, SEXP subscripts, SEXP value) {
-  ck_selection selection = {0};
-  ckr_operation operation = {.run = Rf_isNull(value) ? gather : scatter, .context = &selection};
-  const ck_view *whole = ckr_add_operand(&operation, x);
-  const bool linear = Rf_length(subscripts) == 1;
-  selection.whole = whole;
-  selection.shape = *whole;
-  selection.shape.rank = (int32_t)ck_min(Rf_length(subscripts), whole->rank);
-  for (int32_t axis = 0; axis < selection.shape.rank; axis++) {
-    SEXP positions = VECTOR_ELT(subscripts, axis);
-    if (Rf_isNull(positions))
-      continue;
-    const ck_view run = {.rank = 1, .dim = {whole->dim[axis]}, .stride = {whole->stride[axis]}};
-    selection.lists[axis] = offsets_in(linear ? whole : &run, positions);
-    selection.shape.dim[axis] = Rf_xlength(positions);
-  }
-  return run_into(&operation, Rf_isNull(value) ? Rf_mkString(ckr_type_names[whole->type]) : value,
-                  &selection.shape);
+  operation.may_overflow = (fold.op == CK_OP_ADD || fold.op == CK_OP_MULTIPLY) &&
+                           ckr_narrows(CK_DTYPE_DOUBLE, ckr_read_dtype(type));
+  return ckr_run_into(&operation, type, &shape);
 }
 
 static ck_status gemm(ck_scope *scope, const ckr_operation *operation) {
@@ -227,13 +243,15 @@ static ck_status gemm(ck_scope *scope, const ckr_operation *operation) {
                        operation->views + 2);
 }
 
-// `factors` holds alpha and beta.
+// `factors` holds alpha and beta. BLAS records no overflow, so R/array-product.R looks for one.
 SEXP ckr_array_gemm(SEXP a, SEXP b, SEXP factors, SEXP out) {
   ckr_operation operation = {.run = gemm, .context = (void *)REAL_RO(factors)};
-  const int64_t rows = ckr_add_operand(&operation, a)->dim[0];
-  const ck_view shape =
-      ck_view_matrix(NULL, CK_DTYPE_DOUBLE, rows, ckr_add_operand(&operation, b)->dim[1], false);
-  return run_into(&operation, out, &shape);
+  const ck_view *left = ckr_add_operand(&operation, a);
+  const ck_view *right = ckr_add_operand(&operation, b);
+  const ck_view shape = ck_view_matrix(NULL, CK_DTYPE_DOUBLE, left->dim[0], right->dim[1], false);
+  ck_error error = {0};
+  ckr_check(ck_array_gemm_check(left, right, &shape, &error), &error);
+  return ckr_run_into(&operation, out, &shape);
 }
 
 void ckr_blas(const ck_gemm_args *args) {

@@ -1,6 +1,7 @@
 // The memory behind arrays: who owns it, when it is freed, and when R's collector should look.
 #include "r/array/buffers.h"
 
+#include "core/array/array.h"
 #include "core/backend/backend.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
@@ -9,8 +10,6 @@
 #include "cuda/gpu.h"
 #include "r/callback.h"
 #include "r/r_api.h"
-
-enum { PLACES = 33 }; // the host, and the GPUs that a mask can name
 
 // Arrays may always grow by this many bytes between collections, each of which costs a few
 // milliseconds.
@@ -24,7 +23,7 @@ typedef struct {
   int64_t unawaited;  // allocated since the latest wait or collection
 } pressure;
 
-static pressure pressures[PLACES];
+static pressure pressures[CKR_PLACES];
 static ck_pool host_pool = {.limit = INT64_MAX};
 static ckr_buffer *newest;
 
@@ -39,6 +38,7 @@ ck_status ckr_buffer_allocate(ckr_buffer *buffer, ck_backend *backend) {
     CK_TRY(backend->ops->memory.alloc(backend, buffer->bytes, &data));
   } else {
     CK_TRY(ck_pool_admit(ckr_host_pool(), buffer->bytes, backend->error));
+    CK_TRY(ck_array_require_memory(backend, buffer->bytes));
     buffer->host = (ck_arena){0};
     data = ck_arena_alloc(&buffer->host, buffer->bytes, 1);
     CK_TRY(ck_arena_check(&buffer->host, backend->error));
@@ -111,7 +111,7 @@ ckr_buffer *ckr_buffer_holding(const void *address) {
 
 static void collect(bool full) {
   (void)ckr_call("collect_garbage", Rf_list1(Rf_ScalarLogical(full)));
-  for (pressure *place = pressures; place < pressures + PLACES; place++) {
+  for (pressure *place = pressures; place < pressures + CKR_PLACES; place++) {
     place->unawaited = 0;
     place->after_any = place->held;
     place->after_full = full ? place->held : place->after_full;
@@ -148,9 +148,11 @@ bool ckr_reclaim(void) {
   return true;
 }
 
-int64_t ckr_release_buffers(void) {
-  int64_t count = 0;
-  for (ckr_buffer *buffer = newest; buffer != NULL; buffer = buffer->previous, count++)
+bool ckr_holds_arrays(int32_t gpu) {
+  return pressures[gpu].held > 0;
+}
+
+void ckr_release_buffers(void) {
+  for (ckr_buffer *buffer = newest; buffer != NULL; buffer = buffer->previous)
     release(buffer);
-  return count;
 }

@@ -8,6 +8,8 @@
 #include "core/base/status.h"
 #include "r/r_api.h"
 
+enum { CKR_PLACES = 33 }; // the host, and the GPUs that a mask can name
+
 // The memory behind an array and its views.
 typedef struct ckr_buffer {
   struct ckr_buffer *previous;
@@ -44,7 +46,10 @@ bool ckr_reclaim(void);
 // The counts and the limit for arrays in the host's memory.
 ck_pool *ckr_host_pool(void);
 
-// Frees the memory of all arrays, and returns how many buffers R still has to finalise.
-int64_t ckr_release_buffers(void);
+// Whether any array has memory in a place.
+bool ckr_holds_arrays(int32_t gpu);
+
+// Frees the memory of all arrays.
+void ckr_release_buffers(void);
 
 #endif

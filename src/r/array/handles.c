@@ -54,7 +54,7 @@ static void set_slot(SEXP x, SEXP name, SEXP value) {
 }
 
 static SEXP prototype_of(ck_dtype type) {
-  static SEXP prototypes[CK_DTYPE_LOGICAL + 1];
+  static SEXP prototypes[CK_DTYPES];
   if (prototypes[type] == NULL) {
     SEXP prototype =
         PROTECT(ckr_call("array_prototype", Rf_list1(Rf_mkString(ckr_type_names[type]))));

@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "cuda/gpu.h"
 #include "r/array/buffers.h"
+#include "r/array/run.h"
 #include "r/conditions.h"
 #include "r/lists.h"
 #include "r/r_api.h"
@@ -64,14 +65,33 @@ SEXP ckr_pool_trim(SEXP gpu) {
 
 SEXP ckr_gpu_synchronize(SEXP gpu) {
   ckr_collect_early(Rf_asInteger(gpu));
+  ckr_await_operations(Rf_asInteger(gpu));
   return call_if_gpu(gpu, ck_gpu_synchronize);
 }
 
-// Returns whether R still holds arrays, whose finalisers are in this library.
 SEXP ckr_gpu_stop(void) {
-  const int64_t buffers = ckr_release_buffers();
+  ckr_release_buffers();
+  ckr_forget_operations();
   ck_gpu_stop();
   ckr_host_pool()->reserve = 0;
   ckr_host_pool()->limit = INT64_MAX;
-  return Rf_ScalarLogical(buffers > 0);
+  return R_NilValue;
+}
+
+// Frees all that the package holds, except for the arrays that R still refers to.
+SEXP ckr_pool_unload(void) {
+  bool gpu_in_use = false;
+  ck_error ignored;
+  for (int32_t gpu = 1; gpu < CKR_PLACES; gpu++)
+    if (ckr_holds_arrays(gpu)) {
+      gpu_in_use = true;
+      (void)ck_gpu_trim(gpu - 1, &ignored);
+    }
+  if (!gpu_in_use) {
+    ckr_forget_operations();
+    ck_gpu_stop();
+  }
+  ckr_host_pool()->reserve = 0;
+  ckr_host_pool()->limit = INT64_MAX;
+  return R_NilValue;
 }

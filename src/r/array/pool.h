@@ -10,5 +10,6 @@ SEXP ckr_pool_reclaim(void);
 SEXP ckr_pool_trim(SEXP gpu);
 SEXP ckr_gpu_synchronize(SEXP gpu);
 SEXP ckr_gpu_stop(void);
+SEXP ckr_pool_unload(void);
 
 #endif

@@ -9,6 +9,7 @@
 #include "r/array/arrays.h"
 #include "r/array/buffers.h"
 #include "r/array/handles.h"
+#include "r/array/run.h"
 #include "r/lists.h"
 #include "r/r_api.h"
 
@@ -40,7 +41,9 @@ static SEXP stored_form(SEXP handle) {
   ckr_set(form, "endian", Rf_mkString(*(const char *)&one ? "little" : "big"));
   if (alive) {
     const R_xlen_t bytes = (R_xlen_t)(ck_view_count(view) * ck_dtype_size(view->type));
-    ckr_download(array, view->type, RAW(ckr_set(form, "cells", Rf_allocVector(RAWSXP, bytes))));
+    ckr_require_host_memory(bytes);
+    SEXP cells = ckr_set(form, "cells", Rf_allocVector(RAWSXP, bytes));
+    ckr_download(array, view->type, RAW(cells), CKR_REPORT_LATER);
   }
   UNPROTECT(1);
   return form;
