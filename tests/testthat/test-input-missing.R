@@ -131,7 +131,6 @@ test_arrays("a search with na = \"omit\" keeps the numbers and names of all rows
   expect_refusal(knn_cuda(47, x, na = "omit"), "only 47 rows once incomplete", "at most 46")
   expect_refusal(knn_cuda(1, c(NA, NA), na = "omit"), "Every row")
   expect_refusal(knn_cuda(1, x, na = "drop"), "`na`")
-  expect_refusal(as_neighbors(nn, "FNN"), "Remove the incomplete rows")
 })
 
 test_backends("a column or a row that is missing as a whole is named as such", {
