@@ -227,7 +227,7 @@ from_parallel <- function(name) {
   if (getRversion() >= "4.4.0") {
     getExportedValue("parallel", name)
   } else {
-    get(name, envir = asNamespace("parallel"))
+    get(name, envir = environment(parallel::clusterCall))
   }
 }
 
