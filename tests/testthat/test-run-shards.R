@@ -34,7 +34,8 @@ test_backends("a data error is named by its position among all rows", {
   x[c(350, 250), 2] <- NaN
   expect_refusal(kmeans_cuda(x, 3, metric = "cos"), "row 250, column 2")
   x[1:10, 1] <- NA
-  expect_refusal(kmeans_cuda(x, 3, metric = "cos", na = "omit"), "only zeros in row 150")
+  fit <- kmeans_cuda(x, 3, metric = "cos", na = "omit")
+  expect_identical(which(is.na(fit$cluster)), c(1:10, 150L, 250L, 350L, 390L))
   expect_refusal(kmeans_cuda(rep(1:3, 100), 4), "only 3 distinct rows")
 })
 
