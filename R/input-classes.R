@@ -10,21 +10,25 @@ own_values <- function(x, subject) {
   refuse <- function(...) {
     abort_argument(subject, " has the class ", quoted(class(x)[1L]), ", for which ", ...)
   }
-  answers <- tryCatch(
-    list(values = class_doubles(x), missing = as.logical(is.na(x))),
-    error = function(error) refuse("`as.numeric()` or `is.na()` fails: ", conditionMessage(error))
-  )
-  values <- answers$values
+  ask <- function(answer) {
+    tryCatch(answer, error = function(error) {
+      refuse("`as.numeric()` or `is.na()` fails: ", conditionMessage(error))
+    })
+  }
+  values <- ask(class_doubles(x))
+  missing <- ask(as.logical(is.na(x)))
   cells <- if (is.null(dim(x))) length(x) else prod(dim(x))
   if (!is.double(values) || length(values) != cells) {
     refuse("`as.numeric()` does not give one number for each value.")
   }
   # A matrix may say which of its rows are missing, as survival::Surv() does.
-  if (!length(answers$missing) %in% c(cells, nrow(x))) {
+  if (!length(missing) %in% c(cells, nrow(x))) {
     refuse("`is.na()` does not give one answer for each value. Convert it with `as.numeric()`.")
   }
   attributes(values) <- NULL
-  values[answers$missing & !is.na(values)] <- NA
+  if (any(missing, na.rm = TRUE)) {
+    values[missing & !is.na(values)] <- NA
+  }
   if (!isS4(x) && identical(values, as.vector(unclass(x), "double"))) {
     return(x)
   }
@@ -33,7 +37,15 @@ own_values <- function(x, subject) {
 
 # Native code knows integer64, and so needs neither a copy nor bit64's methods.
 has_own_values <- function(x) {
-  isS4(x) || has_method(c("as.double", "is.na", "length", "dim"), setdiff(class(x), "integer64"))
+  generics <- c("as.double", "is.na", "length", "dim")
+  if (!isS4(x)) {
+    return(has_method(generics, setdiff(class(x), "integer64")))
+  }
+  has_s4_method <- function(generic) {
+    !is.primitive(methods::selectMethod(generic, class(x), optional = TRUE))
+  }
+  has_method(generics, .class2(x)) ||
+    any(vapply(c("as.numeric", generics[-1L]), has_s4_method, NA))
 }
 
 # Whether any of base R's `generics` has an S3 method for any of `classes`. utils::getS3method()

@@ -77,7 +77,7 @@ check_rows_left <- function(source, metric) {
 
 # The error for a cell that is not finite. It says so if the whole column or row is like that.
 abort_not_finite <- function(source, row, column) {
-  where <- if (row == 1L && source$arg == "samples") column_problem(source, column)
+  where <- if (row == 1L) column_problem(source, column)
   if (is.null(where) && source$columns > 1L && !any(is.finite(source_rows(source, row)))) {
     where <- paste0(
       "in every column of ", name_row(source, row), ". Remove it", omit_advice(source)
@@ -112,9 +112,14 @@ column_problem <- function(source, column) {
   if (any(is.finite(cells))) {
     return(NULL)
   }
+  fill_in <- paste0("Fill it in", omit_advice(source))
+  # Native code reads an integer NA as NaN.
+  part <- source$parts[[1L]]
+  has_doubles <- is.null(part$blocks) || is.double(part$blocks[[part$block[column]]])
   paste0(
     if (count == source$rows) "in every row" else paste("in all", whole(count), "sampled rows"),
-    " of ", name_column(source, column), ". Leave that column out.",
-    if (all(is.nan(cells))) " If it comes from `scale()`, its values were all equal."
+    " of ", name_column(source, column), ". ",
+    if (source$arg == "samples") "Leave that column out." else fill_in,
+    if (has_doubles && all(is.nan(cells))) " If it comes from `scale()`, its values were all equal."
   )
 }

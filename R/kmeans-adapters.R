@@ -68,13 +68,9 @@ kmeans_cuda_cbi <- function(data, k, scaling = FALSE, ...) {
   )
 }
 
-# A checked fit as broom's methods for stats::kmeans() take it, with no gpu_array in it.
+# A checked fit as broom's methods for stats::kmeans() take it.
 plain_kmeans <- function(fit, fields) {
-  plain <- check_fit(fit, "x", fields)
-  if ("cluster" %in% fields) {
-    plain$cluster <- to_base(fit$cluster)
-  }
-  structure(plain, class = "kmeans")
+  structure(check_fit(fit, "x", fields), class = "kmeans")
 }
 
 #' @exportS3Method broom::tidy
@@ -89,7 +85,8 @@ glance.kmeans_cuda <- function(x, ...) { # nolint: object_name_linter.
 
 #' @exportS3Method broom::augment
 augment.kmeans_cuda <- function(x, data, ...) { # nolint: object_name_linter.
-  broom::augment(plain_kmeans(x, "cluster"), data, ...)
+  x$cluster <- to_base(fit_labels(x, "x"))
+  broom::augment(structure(x, class = "kmeans"), data, ...)
 }
 
 # clue's own method for "kmeans" knows no cosine, matches no names and breaks near-ties at random.
@@ -97,10 +94,12 @@ augment.kmeans_cuda <- function(x, data, ...) { # nolint: object_name_linter.
 cl_predict.kmeans_cuda <- function(object, newdata = NULL, # nolint: object_name_linter.
                                    type = c("class_ids", "memberships"), ...) {
   type <- match.arg(type)
-  labels <- if (is.null(newdata)) {
-    check_fit(object, "object", "cluster")$cluster
-  } else {
+  labels <- if (!is.null(newdata)) {
     predict(object, newdata, ...)
+  } else if (type == "class_ids") {
+    to_base(fit_labels(object, "object"))
+  } else {
+    check_fit(object, "object", "cluster")$cluster
   }
   if (type == "class_ids") {
     return(clue::as.cl_class_ids(labels))

@@ -14,7 +14,9 @@
 #' error that names any that is missing or does not agree with the others.
 #'
 #' * You may rename the rows and columns of `centers`, and add fields.
-#' * You may turn `cluster` into a factor, or into the row names of `centers`.
+#' * You may recode `cluster` in any way, and still print, summarise and predict. `fitted()` and
+#'   `residuals()` look up each row's centre, so for them the labels must be the centres' numbers or
+#'   row names, or a factor of those. Single rows may be given another cluster, or `NA`.
 #' * To renumber the clusters, change `cluster`, `centers`, `size` and `withinss` together.
 #' * You may change the values in `centers`. [predict()] then uses them, and under the cosine metric
 #'   only their directions. The labels and the sums of squares are not computed again.
@@ -52,8 +54,11 @@
 #' @importFrom stats variable.names weights
 #' @export
 fitted.kmeans_cuda <- function(object, method = c("centers", "classes"), ...) {
+  if (match.arg(method) == "classes") {
+    return(fit_labels(object, "object"))
+  }
   labels <- check_fit(object, "object", "cluster")$cluster
-  if (is.factor(object$cluster) && match.arg(method) == "centers") {
+  if (is.factor(object$cluster)) {
     return(object$centers[labels, , drop = FALSE])
   }
   NextMethod()
@@ -139,8 +144,7 @@ na.action.kmeans_cuda <- function(object, ...) {
 #' @rdname fitted.kmeans_cuda
 #' @export
 case.names.kmeans_cuda <- function(object, ...) {
-  check_fit(object, "object", "cluster")
-  names(object$cluster)
+  names(fit_labels(object, "object"))
 }
 
 #' @rdname fitted.kmeans_cuda

@@ -186,7 +186,7 @@ path_table <- function(path, names = NULL) {
 #' @export
 print.kmeans_path <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
   path <- check_path(x, "x", path_fields)
-  first <- check_fit(x$fits[[1L]], "x$fits[[1]]", described_fields(x$fits[[1L]]))
+  first <- check_fit(x$fits[[1L]], "x$fits[[1]]", printed_fields)
   write_wrapped(paste0(
     counted(length(x$fits), "k-means fit"), " of ", describe_rows(first), ", on the ",
     name_backend(first)

@@ -8,6 +8,9 @@ sample_size <- function(source, most) {
 
 sample_positions <- function(source, most) {
   count <- sample_size(source, most)
+  if (count == source$rows) {
+    return(as.double(seq_len(count)))
+  }
   # One row from each of `count` equal ranges. Its place in the range varies irregularly, so that
   # the sample cannot fall in step with periodic data.
   bounds <- floor(seq(0, count) * source$rows / count)

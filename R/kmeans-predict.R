@@ -44,14 +44,13 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
                                 backend = "auto", device = 0, threads = NULL, workers = NULL) {
   check_no_dots(list(...), "type", "predict", "predict.kmeans_cuda")
   type <- check_type(type)
-  fields <- if (missing(newdata)) "cluster"
-  fit <- check_fit(object, "object", fields, predicting = !missing(newdata))
   if (missing(newdata)) {
     if (type == "distance") {
       abort_argument("`newdata` is needed for distances: a fit does not keep its rows.")
     }
-    return(object$cluster)
+    return(fit_labels(object, "object"))
   }
+  fit <- check_fit(object, "object", predicting = TRUE)
   source <- source_for_fit(newdata, "newdata", fit)
   values <- label_rows(
     fit, source, type, na, if (!missing(backend)) backend, device, threads, workers

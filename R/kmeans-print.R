@@ -23,7 +23,7 @@
 #' print(kmeans_cuda(faithful, 2, seed = 1), digits = 3)
 #' @export
 print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...) {
-  fit <- check_fit(x, "x", described_fields(x))
+  fit <- check_fit(x, "x", printed_fields)
   write_wrapped(heading_lines(fit))
   cat("\n", sizes_line(fit$size), "\n\n", sep = "")
   print_centres(fit$centers, digits, ...)
@@ -111,6 +111,9 @@ percent <- function(share) {
 
 describe_rows <- function(fit) {
   left_out <- length(fit[["cluster"]]) - sum(fit$size)
+  if (left_out > 0) {
+    left_out <- min(left_out, sum(is.na(to_base(fit[["cluster"]]))))
+  }
   paste0(
     counted(sum(fit$size), "row"), " in ", counted(ncol(fit$centers), "column"),
     if (fit_model(fit)$metric == "cos") ", by cosine",

@@ -10,8 +10,12 @@ source_scaling <- function(source) {
   if (is.null(part$blocks) || isTRUE(part$is_frame)) {
     return(NULL)
   }
+  marks <- attributes(part$blocks[[1L]])
+  if (!any(c("scaled:center", "scaled:scale") %in% names(marks))) {
+    return(NULL)
+  }
   recorded <- function(name, neutral) {
-    values <- attr(part$blocks[[1L]], name, exact = TRUE)
+    values <- marks[[name]]
     values <- if (is.numeric(values)) as.double(values)[part$within] else NA
     # A constant column has a scale of 0.
     ifelse(is.finite(values) & values != 0, values, neutral)
@@ -20,7 +24,15 @@ source_scaling <- function(source) {
   if (any(scaling$center != 0 | scaling$scale != 1)) lapply(scaling, rep_len, source$columns)
 }
 
+# The spread that is assumed where it is not known: under cosine, and in a search.
 standard_spread <- list(mean = 0, variance = 1)
+
+# As source_scaling(), but NULL if the rows have been put back into their own units. Arithmetic
+# keeps the attributes of scale(), so they alone do not tell.
+current_scaling <- function(source) {
+  scaling <- source_scaling(source)
+  if (!is.null(scaling) && !look_unscaled(source, scaling, standard_spread)) scaling
+}
 
 # NULL if the fit does not tell.
 fit_spread <- function(fit) {
@@ -99,11 +111,14 @@ look_unscaled <- function(source, scaling, spread) {
 # evidence is the log of a likelihood ratio: normal cells once scaled, against Cauchy cells as
 # given, whose long tails allow for outliers. One row needs odds of 10,000 to 1.
 each_looks_unscaled <- function(given, scaled, divisors) {
+  unusual <- colMeans(given^2) > 4
+  if (!any(unusual, na.rm = TRUE)) {
+    return(FALSE)
+  }
   evidence <- colSums(
     stats::dnorm(scaled, log = TRUE) - log(abs(divisors)) - stats::dcauchy(given, log = TRUE)
   )
-  unscaled <- colMeans(given^2) > 4 & colMeans(scaled^2) < 3 &
-    evidence > max(log(1e4) / ncol(given), 4)
+  unscaled <- unusual & colMeans(scaled^2) < 3 & evidence > max(log(1e4) / ncol(given), 4)
   sum(unscaled, na.rm = TRUE) > ncol(given) / 2
 }
 
@@ -167,12 +182,15 @@ look_scaled <- function(source, spread) {
 }
 
 # Means of exactly 0 and standard deviations of exactly 1 do not come about by chance. They need all
-# rows, so this looks only at a few columns of a small source in memory.
+# rows, so this looks only at two columns of a small source in memory.
 has_standard_columns <- function(source) {
   part <- source$parts[[1L]]
   if (length(source$parts) > 1L || is.null(part$blocks) || part$rows < 3 || part$rows > 1e5) {
     return(FALSE)
   }
-  cells <- source_rows(keep_columns(source, seq_len(min(source$columns, 2L))))
-  isTRUE(all(abs(c(colMeans(cells), colSums(cells^2) / (part$rows - 1) - 1)) < 1e-8))
+  is_standard <- function(j) {
+    cells <- .subset(part$blocks[[part$block[j]]], (part$within[j] - 1) * part$rows + 1:part$rows)
+    isTRUE(max(abs(c(sum(cells) / part$rows, sum(cells^2) / (part$rows - 1) - 1))) < 1e-8)
+  }
+  is_standard(1L) && is_standard(min(source$columns, 2L))
 }

@@ -38,7 +38,7 @@
 #' @export
 summary.kmeans_cuda <- function(object, columns = 3, ...) {
   columns <- check_whole(columns, "columns", 1)
-  object <- check_fit(object, "object", described_fields(object))
+  object <- check_fit(object, "object", c(printed_fields, "withinss"))
   shape <- fit_shape(object)
   structure(
     c(
@@ -64,7 +64,8 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
 # final pass after mini-batches is left out of `moved`: it labels all rows for the first time, so
 # its count says nothing about convergence.
 fit_record <- function(fit, input, batched) {
-  scaling <- source_scaling(input$source)
+  source <- input$source
+  scaling <- if (input$metric == "cos") current_scaling(source) else source_scaling(source)
   moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
   c(
     list(moved = replace(moved, moved < 0L, NA)),

@@ -4,7 +4,8 @@
 # under cosine, and `cluster` holds the clusters' numbers.
 #
 # `fields` are those that the caller reads besides `centers` and `size`. Others may be missing, as
-# the labels are once they have been removed to save memory. `arg` names the fit in errors.
+# the labels are once they have been removed to save memory. Name "cluster" only if the caller looks
+# up centres by the labels, and otherwise use fit_labels(). `arg` names the fit in errors.
 #
 # To label new rows the centres are enough, so with `predicting` there may be more of them than were
 # fitted, or nothing else. Removing one is still an error, since it renumbers those after it.
@@ -14,21 +15,21 @@ check_fit <- function(fit, arg, fields = character(), predicting = FALSE) {
   }
   attr(fit, "model") <- check_model(fit_model(fit), arg)
   if (!predicting || any(c("size", "cluster", "withinss") %in% names(fit))) {
-    fields <- union("size", fields)
+    fields <- c("size", fields[fields != "size"])
   }
   require_fields(fit, arg, c("centers", fields), "Fit again")
   centres <- check_centres(fit, arg)
-  for (field in intersect(fields, names(fit_figures))) {
+  for (field in fields[fields %in% names(fit_figures)]) {
     fit[[field]] <- check_figure(fit[[field]], paste0(arg, "$", field), fit_figures[[field]])
   }
-  for (field in intersect(fields, c("size", "withinss"))) {
+  for (field in fields[fields %in% c("size", "withinss")]) {
     check_one_each(fit[[field]], field, nrow(centres), arg, allows_fewer = predicting)
   }
   if ("backend" %in% fields) {
     check_choice(fit[["backend"]], paste0(arg, "$backend"), c("cpu", "cuda"))
   }
   if (any(c("cluster", "withinss") %in% fields)) {
-    check_cluster_order(fit, arg)
+    check_cluster_order(fit, arg, reads_labels = "cluster" %in% fields)
   }
   if ("cluster" %in% fields) {
     fit[["cluster"]] <- check_labels(fit, arg)
@@ -45,10 +46,14 @@ fit_model <- function(fit) {
   attr(fit, "model", exact = TRUE)
 }
 
-# The fields that print() and summary() read. The labels only tell how many rows were left out.
-described_fields <- function(fit) {
-  c(names(fit_figures), "backend", intersect("cluster", names(fit)))
+# The labels as they are, for a method that only passes them on. The user may have recoded them.
+fit_labels <- function(fit, arg) {
+  require_fields(check_fit(fit, arg), arg, "cluster", "Fit again")
+  fit[["cluster"]]
 }
+
+# The fields that print() reads besides `centers` and `size`.
+printed_fields <- c("totss", "tot.withinss", "betweenss", "iter", "ifault", "backend")
 
 # What each field of numbers must hold. `single` fields have one number, and the others one for each
 # cluster. Sums of squares may have overflowed, and `betweenss` may be negative.
@@ -152,11 +157,14 @@ reordered_from <- function(fit) {
   if (is.unsorted(origin) && isTRUE(all(pair[[1L]] == pair[[2L]][origin, ]))) origin
 }
 
-check_cluster_order <- function(fit, arg) {
-  if (is.null(fit[["cluster"]]) || is.null(reordered_from(fit))) {
+# Refuses reordered centres if `size` still has the old order, or if the caller `reads_labels` that
+# do.
+check_cluster_order <- function(fit, arg, reads_labels) {
+  labels <- fit[["cluster"]]
+  if (is.null(labels) || is.null(reordered_from(fit)) || !identical(labels, fit[["assignments"]])) {
     return(invisible())
   }
-  if (identical(fit[["cluster"]], fit[["assignments"]])) {
+  if (reads_labels || identical(as.double(table(to_base(labels))), as.double(fit[["size"]]))) {
     abort_argument(
       "The rows of `", arg, "$centers` have been reordered, but `", arg, "$cluster` has its old ",
       "numbers. Renumber `cluster`, and reorder `size` and `withinss`, to match."
@@ -187,11 +195,21 @@ check_labels <- function(fit, arg) {
       return(numbers)
     }
   }
+  if (only_rows_moved(counts, fit[["size"]], length(numbers))) {
+    return(numbers)
+  }
   at <- which(counts != fit[["size"]])[1L]
   abort_argument(
     "`", arg, "$cluster` has ", counted(counts[at], "row"), " in cluster ", at, ", but `", arg,
     "$size` says ", whole(fit[["size"]][at]), ". Edit both in the same way, or fit again."
   )
+}
+
+# Whether the `counts` of so many `labels` can differ from `sizes` just because some rows were given
+# another cluster or NA. Otherwise rows were added or removed, or clusters merged or renumbered.
+only_rows_moved <- function(counts, sizes, labels) {
+  sum(counts) <= sum(sizes) && labels >= sum(sizes) && all(counts > 0 | sizes == 0) &&
+    any(sort(counts) != sort(sizes))
 }
 
 # Whether all values but NA are whole numbers from 1 to `most`. Integers are not copied.

@@ -57,6 +57,16 @@ as_neighbors <- function(nn, format = c(
   formats <- eval(formals(as_neighbors)$format)
   format <- if (identical(format, formats)) formats[1L] else check_choice(format, "format", formats)
   search <- check_neighbours(nn, "nn")
+  require_fields(nn, "nn", "distance", "Search again")
+  if (!identical(dim(nn$index), dim(nn$distance))) {
+    abort_argument("`nn$index` and `nn$distance` must be matrices of the same size.")
+  }
+  if (!search$query && nrow(nn$index) != search$samples) {
+    abort_argument(
+      "`nn$index` has ", counted(nrow(nn$index), "row"), ", but the search had ", search$samples,
+      ". For some rows only, search with `query`."
+    )
+  }
   if (format == "Rtsne" && search$query) {
     abort_argument(
       "`nn` was made with `query`, but Rtsne needs the neighbours of the samples among ",
@@ -83,8 +93,7 @@ as_neighbors <- function(nn, format = c(
   )
 }
 
-# Checks the shape of a result, which the user may have edited, and returns what it records about
-# its search.
+# Returns what a result records about its search. The user may have edited the result.
 check_neighbours <- function(nn, arg) {
   if (!inherits(nn, "neighbors_cuda")) {
     abort_value(
@@ -96,15 +105,9 @@ check_neighbours <- function(nn, arg) {
   if (!is.list(search) || !all(c("samples", "query", "metric") %in% names(search))) {
     abort_argument("`", arg, "` has lost its \"search\" attribute. Search again.")
   }
-  require_fields(nn, arg, c("index", "distance"), "Search again")
-  if (length(dim(nn$index)) != 2L || !identical(dim(nn$index), dim(nn$distance))) {
-    abort_argument("`", arg, "$index` and `", arg, "$distance` must be matrices of the same size.")
-  }
-  if (!search$query && nrow(nn$index) != search$samples) {
-    abort_argument(
-      "`", arg, "$index` has ", counted(nrow(nn$index), "row"), ", but the search had ",
-      search$samples, ". For some rows only, search with `query`."
-    )
+  require_fields(nn, arg, "index", "Search again")
+  if (length(dim(nn$index)) != 2L) {
+    abort_value(paste0(arg, "$index"), "a matrix", nn$index)
   }
   search
 }
@@ -114,16 +117,19 @@ check_neighbour_cells <- function(nn, search, format) {
   if (!are_row_numbers(nn$index, search$samples)) {
     abort_argument("`nn$index` must hold row numbers from 1 to ", search$samples, ".")
   }
-  if (!is.numeric(nn$distance) || anyNA(nn$distance) && anyNA(nn$distance[!is.na(nn$index)])) {
-    abort_argument("`nn$distance` must hold a number for each neighbour.")
+  if (!is.numeric(nn$distance)) {
+    abort_value("nn$distance", "a matrix of numbers", nn$distance)
   }
-  if (format %in% c("uwot", "Rtsne", "dbscan") && anyNA(nn$index)) {
-    abort_argument(
-      "Row ", arrayInd(which(is.na(nn$index))[1L], dim(nn$index))[1L], " of `nn$index` has NA, ",
-      "which ", format, " cannot use. Remove the incomplete rows before the search."
-    )
+  for (field in if (format %in% c("uwot", "Rtsne", "dbscan")) c("index", "distance")) {
+    if (anyNA(nn[[field]])) {
+      abort_argument(
+        "Row ", arrayInd(which(is.na(nn[[field]]))[1L], dim(nn$index))[1L], " of `nn$", field,
+        "` has NA, which ", format, " cannot use.",
+        if (field == "index") " Remove the incomplete rows before the search."
+      )
+    }
   }
-  itself <- if (!search$query) which(nn$index == seq_len(search$samples))
+  itself <- if (!search$query && format != "sparse") which(nn$index == seq_len(search$samples))
   if (length(itself) > 0L) {
     abort_argument(
       "Row ", arrayInd(itself[1L], dim(nn$index))[1L], " of `nn$index` lists itself. Give the ",

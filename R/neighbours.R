@@ -201,7 +201,7 @@ find_neighbours <- function(args, query, distances) {
   report_search(result$profile, verbosity)
   result <- restore_omitted(result, samples, queries, dimnames)
   if (has_query) {
-    warn_if_unscaled(queries, source_scaling(samples), "those of `samples`")
+    warn_if_unscaled(queries, current_scaling(samples), "those of `samples`")
   }
   result[names(out)] <- Map(function(x, values) {
     if (is.null(values)) labelled(x, dimnames) else fill_out(x, values)

@@ -126,10 +126,15 @@ test_that("a vctrs class without a conversion has the values that it stores", {
 })
 
 test_that("a class without such methods costs no copy", {
-  x <- structure(noise(20000, 50), class = "plain")
-  before <- gc(reset = TRUE)["Vcells", "used"]
-  kmeans_cuda(x, 2, 1, seed = 1)
-  expect_lt(gc()["Vcells", "max used"] - before, length(x) / 4)
+  plain_s4 <- methods::setClass("plain_s4", contains = "matrix", where = globalenv())
+  withr::defer(methods::removeClass("plain_s4", where = globalenv()))
+  cells <- noise(20000, 50)
+  for (x in list(structure(cells, class = "plain"), stats::ts(cells), I(cells), plain_s4(cells))) {
+    as_source(x, "x") # S4 fills its tables of methods
+    before <- gc(reset = TRUE)["Vcells", "used"]
+    kmeans_cuda(x, 2, 1, seed = 1)
+    expect_lt(gc()["Vcells", "max used"] - before, length(x) / 4)
+  }
 })
 
 methods::removeMethod("as.numeric", "stand_in_period", where = globalenv())

@@ -96,6 +96,17 @@ test_that("centres that were put back into the data's units take unscaled rows",
   expect_silent(predict(fit, USArrests))
 })
 
+test_backends("rows that were put back into their units are not taken for scaled ones", {
+  for (x in tables) {
+    scaled <- scale(x)
+    restored <- t(t(scaled) * attr(scaled, "scaled:scale") + attr(scaled, "scaled:center"))
+    expect_silent(neighbors_cuda(restored, 2, x))
+    for (metric in c("L2", "cos")) {
+      expect_silent(predict(kmeans_cuda(restored, 3, metric = metric, seed = 1), x))
+    }
+  }
+})
+
 test_backends("scaled rows for an unscaled fit give a warning", {
   for (x in tables) {
     fit <- kmeans_cuda(x, 3, seed = 1)

@@ -106,6 +106,7 @@ test_that("a missing or damaged field is named by the methods that read it, and 
   fit <- kmeans_cuda(x, 3, weights = 1:150, seed = 1)
   # The plot of the rows changes without the labels, since it cannot use the clusters' weights.
   tried <- uses[names(uses) != "rows"]
+  tried$labels <- NULL # it returns any labels as they are
   for (field in setdiff(names(fit), c("centers", "size"))) {
     refused <- 0
     for (value in list(NULL, c(NA, 1, 2, 3))) {
@@ -121,7 +122,7 @@ test_that("a missing or damaged field is named by the methods that read it, and 
 
 test_that("labels must agree with the sizes and with the order of the centres", {
   fit <- kmeans_cuda(x, 3, seed = 1)
-  for (use in uses[c("labels", "print", "summary", "fitted", "residuals")]) {
+  for (use in uses[c("fitted", "residuals")]) {
     for (labels in list(fit$cluster - 1L, fit$cluster + 0.5, letters[fit$cluster])) {
       expect_refusal(use(edited(fit, cluster = labels)), "$cluster` must hold numbers from 1 to 3")
     }
@@ -130,7 +131,41 @@ test_that("labels must agree with the sizes and with the order of the centres", 
     }
     expect_refusal(use(edited(fit, centers = fit$centers[3:1, ])), "$centers` have been reordered")
   }
+  expect_refusal(summary(edited(fit, centers = fit$centers[3:1, ])), "have been reordered")
   expect_identical(predict(edited(fit, centers = fit$centers[3:1, ]), x), 4L - fit$cluster)
+})
+
+test_that("labels may be recoded for the methods that do not look up centres by them", {
+  fit <- kmeans_cuda(x, 3, seed = 1)
+  recoded <- list(
+    fit$cluster - 1L, letters[fit$cluster], fit$cluster[1:10], rep(fit$cluster, 2),
+    pmin(fit$cluster, 2L), c(2L, 3L, 1L)[fit$cluster], replace(fit$cluster, 1, NA)
+  )
+  for (labels in recoded) {
+    changed <- edited(fit, cluster = labels)
+    for (use in uses[c("predict", "print", "summary", "centres")]) {
+      expect_identical(use(changed), use(fit))
+    }
+    expect_identical(predict(changed), labels)
+    expect_identical(fitted(changed, "classes"), labels)
+  }
+  skip_if_not_installed("broom")
+  fit$cluster <- letters[fit$cluster]
+  expect_identical(broom::augment(fit, iris)$.cluster, factor(fit$cluster))
+})
+
+test_that("single rows may be given another cluster, or none", {
+  fit <- kmeans_cuda(x, 3, seed = 1)
+  fit$cluster[1:2] <- c(fit$cluster[150], NA)
+  expect_identical(fitted(fit), fit$centers[fit$cluster, ])
+  expect_identical(unname(residuals(fit, x)), unname(x - fitted(fit)))
+})
+
+test_that("clusters may be sorted for display without their labels", {
+  fit <- kmeans_cuda(x, 3, seed = 1)
+  expect_output(print(edited(fit, centers = fit$centers[3:1, ], withinss = NULL)), "3 clusters")
+  sorted <- renumbered(fit, c(2L, 3L, 1L))
+  expect_identical(summary(edited(sorted, cluster = fit$cluster)), summary(sorted))
 })
 
 test_backends("renumbered clusters keep their own weights", {

@@ -154,19 +154,27 @@ test_that("an edited result is refused by the name of its field, or converted as
     for (index in list(nn$index - 1L, nn$index + 1L, nn$index + 0.5)) {
       expect_refusal(as_neighbors(edited(index = index), format), "`nn$index`", "1 to 300")
     }
-    expect_refusal(as_neighbors(edited(distance = nn$distance * NA), format), "`nn$distance`")
+    expect_refusal(as_neighbors(edited(distance = nn$distance > 0), format), "`nn$distance`")
     with_self <- edited(index = cbind(1:300, nn$index), distance = cbind(0, nn$distance))
-    expect_refusal(as_neighbors(with_self, format), "`nn$index` lists itself")
+    if (format == "sparse") {
+      expect_length(as_neighbors(with_self, format)@x, length(with_self$index))
+    } else {
+      expect_refusal(as_neighbors(with_self, format), "`nn$index` lists itself")
+    }
     fewer <- edited(index = nn$index[, 1:4], distance = nn$distance[, 1:4])
     expect_identical(as_neighbors(fewer, format), as_neighbors(neighbors_cuda(x, 4), format))
   }
   expect_refusal(as_neighbors(edited(index = nn$index[, c(1, 1:8)]), "sparse"), "twice")
   for (use in list(print, as_neighbors)) {
     expect_refusal(use(edited(index = NULL)), "field `index`")
-    expect_refusal(use(edited(distance = NULL)), "field `distance`")
     expect_refusal(use(structure(nn, search = NULL)), "\"search\" attribute")
   }
+  expect_refusal(as_neighbors(edited(distance = NULL)), "field `distance`")
+  expect_identical(capture.output(edited(distance = NULL)), capture.output(nn))
   expect_refusal(print(edited(backend = NULL)), "`x$backend`")
+  near <- edited(distance = replace(nn$distance, 302, NA))
+  expect_identical(as_neighbors(near, "FNN")$nn.dist, near$distance)
+  expect_refusal(as_neighbors(near, "uwot"), "Row 2 of `nn$distance` has NA")
 })
 
 test_backends("rows that were left out reach no package's native code", {
