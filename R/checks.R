@@ -10,9 +10,11 @@ is_string <- function(x) {
 
 # A single number of any class as a plain double. Anything else is returned as it is.
 plain_number <- function(x, arg) {
+  if (!is.object(x)) {
+    return(x)
+  }
   load_class(x)
-  is_classed <- is.object(x) && is.atomic(x) && is.numeric(x) && length(x) == 1L
-  if (is_classed) as_doubles(x, arg) else x
+  if (is.atomic(x) && is.numeric(x) && length(x) == 1L) as_doubles(x, arg) else x
 }
 
 or_default <- function(x, default) {

@@ -4,7 +4,7 @@
 # `x` in a form that native code can read. That is `x` itself, not a copy, unless its class gives it
 # other values. Error messages start with `subject`.
 own_values <- function(x, subject) {
-  if (!is.object(x) || !has_own_values(x)) {
+  if (!has_own_values(x)) {
     return(x)
   }
   refuse <- function(...) {
@@ -39,7 +39,7 @@ own_values <- function(x, subject) {
 has_own_values <- function(x) {
   generics <- c("as.double", "is.na", "length", "dim")
   if (!isS4(x)) {
-    return(has_method(generics, setdiff(class(x), "integer64")))
+    return(is.object(x) && has_method(generics, setdiff(class(x), "integer64")))
   }
   has_s4_method <- function(generic) {
     !is.primitive(methods::selectMethod(generic, class(x), optional = TRUE))

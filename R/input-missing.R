@@ -4,8 +4,8 @@ check_na <- function(na) {
   check_choice(na, "na", c("error", "omit"))
 }
 
-# Applies `na`. Under "error" the native code finds a bad cell when it has loaded all rows. That
-# takes long for a large source, so its first rows are checked here.
+# Applies `na`. Under "error" the native code may not find a bad cell until it has loaded all
+# rows. That takes long for a large source, so its first rows are checked here.
 handle_na <- function(source, na, metric = "L2", precision = "double") {
   if (check_na(na) == "omit" && source$rows > 0) {
     require_host_memory(

@@ -408,7 +408,7 @@ native_k <- function(start, source, weights, metric) {
       abort_few_rows(max(start$k), counted(rows, "row"), source, weights, metric, "Ask for fewer.")
     }
   }
-  k <- if (start$init == "given") start$k else pmin(start$k, rows_in_use(source) + 1)
+  k <- if (start$init == "given") start$k else pmin.int(start$k, rows_in_use(source) + 1)
   if (max(k) > the$limits$clusters) {
     abort_argument(
       "`clusters` asks for ", whole(max(start$k)), " clusters, and the limit is ",

@@ -78,7 +78,9 @@ A fit is a list that you can edit. Every method checks the fields that it reads,
 error that names any that is missing or does not agree with the others.
 \itemize{
 \item You may rename the rows and columns of \code{centers}, and add fields.
-\item You may turn \code{cluster} into a factor, or into the row names of \code{centers}.
+\item You may recode \code{cluster} in any way, and still print, summarise and predict. \code{fitted()} and
+\code{residuals()} look up each row's centre, so for them the labels must be the centres' numbers or
+row names, or a factor of those. Single rows may be given another cluster, or \code{NA}.
 \item To renumber the clusters, change \code{cluster}, \code{centers}, \code{size} and \code{withinss} together.
 \item You may change the values in \code{centers}. \code{\link[=predict]{predict()}} then uses them, and under the cosine metric
 only their directions. The labels and the sums of squares are not computed again.

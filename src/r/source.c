@@ -151,8 +151,11 @@ static SEXP refuse_vector(SEXP condition, void *data) {
   return ckr_failure(status, &error);
 }
 
-// A vector of integers or doubles, or a failure if R cannot allocate it.
+// A vector of integers or doubles, or a failure if R cannot allocate it. Catching R's error takes
+// longer than reading a few rows, so it is not done for a short vector.
 static SEXP vector_or_failure(SEXPTYPE type, int64_t length) {
+  if (length < 1 << 16)
+    return Rf_allocVector(type, (R_xlen_t)length);
   vector_request request = {type, (R_xlen_t)length};
   return R_tryCatchError(allocate, &request, refuse_vector, &request);
 }

@@ -143,7 +143,14 @@ test_backends("a column or a row that is missing as a whole is named as such", {
   expect_length(kmeans_cuda(x[, -2], 2)$cluster, 9)
   expect_refusal(kmeans_cuda(replace(x, 18, 0), 2), "in row 1, column 2")
   expect_refusal(kmeans_cuda(local_npy(cbind(1:5000, NaN)), 2), "all 4096 sampled rows of column 2")
-  expect_no_match(conditionMessage(expect_refusal(kmeans_cuda(cbind(1:3, Inf), 2))), "scale")
+  for (empty in list(cbind(1:3, Inf), data.frame(a = 1:3, b = NA))) {
+    expect_no_match(conditionMessage(expect_refusal(kmeans_cuda(empty, 2))), "scale")
+  }
+  filled <- replace(x, is.nan(x), 0)
+  fit <- kmeans_cuda(filled, 2, seed = 1)
+  expect_refusal(predict(fit, x), advice[-2], "Fill it in")
+  expect_refusal(neighbors_cuda(filled, 1, x), "`query`", advice[-2], "Fill it in")
+  expect_identical(predict(fit, filled), fit$cluster)
 
   x <- rbind(cars, NA)
   error <- expect_refusal(kmeans_cuda(x, 2), "every column of row 51", "Remove it", "\"omit\"")

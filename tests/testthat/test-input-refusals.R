@@ -73,6 +73,20 @@ test_backends("a bad value in the first rows of large data is refused before the
   expect_identical(largest$size, 50005L)
 })
 
+test_backends("a bad value further into a large file stops its load", {
+  x <- local_large_file()
+  hole <- local_npy(replace(matrix(1, 2, 100), 6, NaN))
+  reads <- function(copies, precision) {
+    holed <- matrix_file(c(x$paths, hole$paths, rep(x$paths, copies)))
+    outcome <- with_failpoint("poll", 0L, 0L, kmeans_cuda(holed, 2, precision = precision))
+    expect_refusal(stop(outcome$value), "row 50002", "column 3")
+    outcome$seen
+  }
+  for (precision in c("double", "single", "half")) {
+    expect_identical(reads(8, precision), reads(4, precision))
+  }
+})
+
 test_that("reading more than memory holds is an error of the package's", {
   free <- host_free_bytes()
   skip_if(free > 2^40, "The host's free memory is unknown")

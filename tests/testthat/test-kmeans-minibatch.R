@@ -120,6 +120,16 @@ test_backends("a weighted batch of all rows is a step of Lloyd's algorithm", {
   expect_equal(fit$centers, rowsum(x * weights, labels) / c(rowsum(weights, labels)))
 })
 
+test_backends("later weighted batches still count if the first has all rows", {
+  x <- iris_rows()
+  after <- function(updates) {
+    kmeans_quietly(x, x[1:3, ], 0,
+      weights = 1 + 1:150 %% 3, batch_size = 50, iter.max = updates, seed = 1
+    )
+  }
+  expect_lt(after(30)$tot.withinss, 0.9 * after(1)$tot.withinss)
+})
+
 test_backends("rows of almost no weight get centres if the others are too few", {
   x <- c(1, 2, rep(50, 9000))
   fit <- kmeans_cuda(x, 3, weights = c(1e300, 1e300, rep(1e-300, 9000)), batch_size = 10, seed = 1)

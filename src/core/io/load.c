@@ -8,6 +8,7 @@
 #include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/hooks.h"
+#include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
@@ -16,6 +17,9 @@
 #include "core/io/csc.h"
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
+
+#include <math.h>
+#include <string.h>
 
 enum {
   STAGING_CELLS = 1 << 21,
@@ -133,10 +137,27 @@ static ck_span span_in_columns(const ck_source *source, int64_t first, int64_t m
   return span;
 }
 
+static bool all_finite(const ck_matrix *staging, int64_t rows, int32_t allowed_threads) {
+  enum { PARTS = 64 };
+  const int64_t count = rows * staging->columns;
+  const int32_t threads = ck_threads_for(allowed_threads, (double)count);
+  bool finite[PARTS];
+  CK_PARALLEL_FOR(threads)
+  for (int64_t part = 0; part < PARTS; part++) {
+    const int64_t end = count * (part + 1) / PARTS;
+    int64_t at = count * part / PARTS;
+    while (at < end && isfinite(ck_cell_read(staging->cells, staging->type, at)))
+      at++;
+    finite[part] = at == end;
+  }
+  return memchr(finite, false, sizeof finite) == NULL;
+}
+
 // Loads one block of rows from *first on, and advances *first past it. The staging matrix is
 // allocated on first use. It has the layout and type of `matrix`, so a plain upload transfers it.
+// If the block is staged and `finite` is not NULL, it reports whether all its cells are finite.
 static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix matrix,
-                            ck_matrix *staging, int64_t *first) {
+                            ck_matrix *staging, int64_t *first, bool *finite) {
   ck_backend *backend = scope->backend;
   const ck_part *part = ck_source_part(source, *first);
   const int64_t most = backend->ops->matrix.block_rows(backend, &matrix, 0);
@@ -157,18 +178,36 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
   const ck_source block = ck_piece_at(source, *first, staging->rows).source;
   *first += block.rows;
   CK_TRY(ck_read_rows(backend, &block, *staging));
+  if (finite != NULL)
+    *finite = all_finite(staging, block.rows, backend->threads);
   return backend->ops->memory.upload(backend, to, staging->cells,
                                      block.rows * block.columns * ck_dtype_size(matrix.type));
 }
 
-ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {
+// Checks the staged blocks that start before row `checked`, and stops after one that is not finite.
+static ck_status load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix,
+                           int64_t checked, bool *finite) {
   ck_scope scope = ck_scope_open(backend);
   ck_matrix staging = {0};
   ck_status status = CK_OK;
-  for (int64_t first = 0; first < source->rows && status == CK_OK;) {
+  *finite = true;
+  for (int64_t first = 0; first < source->rows && status == CK_OK && *finite;) {
     status = ck_poll_hooks(backend->hooks, backend->error);
     if (status == CK_OK)
-      status = load_block(&scope, source, matrix, &staging, &first);
+      status =
+          load_block(&scope, source, matrix, &staging, &first, first < checked ? finite : NULL);
   }
   return ck_scope_close(&scope, status);
+}
+
+ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix) {
+  bool finite = true;
+  return load_rows(backend, source, matrix, 0, &finite);
+}
+
+// Only the first quarter is checked. Every load pays for the check, and stopping later saves
+// little.
+ck_status ck_load_rows_while_finite(ck_backend *backend, const ck_source *source, ck_matrix matrix,
+                                    bool *finite) {
+  return load_rows(backend, source, matrix, source->rows / 4, finite);
 }

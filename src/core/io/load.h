@@ -13,7 +13,13 @@
 // Fills the first source->rows rows of a matrix in the back end.
 ck_status ck_load_rows(ck_backend *backend, const ck_source *source, ck_matrix matrix);
 
-// The same for a matrix on the host. It polls only once, so give it one block of rows at a time.
+// The same, but it may stop early at a cell that is not finite, and then clears *finite. It does
+// not look at all cells, so the loaded rows must still be checked.
+ck_status ck_load_rows_while_finite(ck_backend *backend, const ck_source *source, ck_matrix matrix,
+                                    bool *finite);
+
+// As ck_load_rows(), for a matrix on the host. It polls only once, so give it one block of rows at
+// a time.
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host);
 
 // Writes all rows to `cells` on the host, in column-major order.

@@ -58,16 +58,30 @@ static ck_status count_weights(const ck_input *input, histogram *bins, ck_error 
   return CK_OK;
 }
 
+// The exponent of the least threshold that is worth trying. A lower one would make no more rows
+// heavy, and would let a subsample of all rows outweigh `count` draws without limit.
+static int32_t least_exponent(const histogram *bins, int64_t count) {
+  int32_t below_all = MIN_HIGH - 1;
+  while (below_all < bins->range.high && bins->counts[below_all + 1 - MIN_HIGH] == 0)
+    below_all++;
+  double total = 0; // in units of 2^range.high
+  for (int32_t high = below_all + 1; high <= bins->range.high; high++)
+    total = total / 2 + bins->sums[high - MIN_HIGH];
+  const int32_t per_draw = bins->range.high + ck_range_of(total / (double)count).high - 1;
+  return (int32_t)ck_max(ck_min(below_all, per_draw), bins->range.high - MAX_SPREAD);
+}
+
 // Finds the lowest threshold 2^*exponent at which the heavy rows, and one draw for each threshold's
 // worth of the light rows' weight, fit into `count`. It returns the light rows' weight in units of
 // the threshold. If no threshold fits, no row is heavy.
 static double choose_threshold(const histogram *bins, int64_t count, int32_t *exponent,
                                int64_t *n_heavy) {
+  const int32_t least = least_exponent(bins, count);
   double light = 0;
   *n_heavy = bins->positive;
   for (*exponent = MIN_HIGH - 1; *exponent < bins->range.high;) {
     const bool fits = (double)*n_heavy + ceil(light) <= (double)count;
-    if (fits && *exponent >= bins->range.high - MAX_SPREAD)
+    if (fits && *exponent >= least)
       break;
     const int32_t bin = ++*exponent - MIN_HIGH;
     light = light / 2 + bins->sums[bin];

@@ -29,8 +29,9 @@ static ck_matrix alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck
   return matrix;
 }
 
-// Allocates for all rows or for one window, and loads the rows of a resident shard.
-static ck_status allocate(ck_shard *shard) {
+// Allocates for all rows or for one window, and loads the rows of a resident shard. It clears
+// *finite if it has stopped at a cell that is not finite.
+static ck_status allocate(ck_shard *shard, bool *finite) {
   ck_scope *memory = &shard->memory;
   ck_dataset *data = &shard->data;
   const ck_source *source = &shard->source;
@@ -55,7 +56,9 @@ static ck_status allocate(ck_shard *shard) {
   CK_TRY(ck_scope_check(memory));
   if (!shard->streams && shard->weights != NULL)
     CK_TRY(ck_upload(data, data->weights, shard->weights, CK_BYTES(shard->weights, rows)));
-  return shard->streams || compressed ? CK_OK : ck_load_rows(data->backend, source, data->matrix);
+  if (shard->streams || compressed)
+    return CK_OK;
+  return ck_load_rows_while_finite(data->backend, source, data->matrix, finite);
 }
 
 ck_status ck_execute_load(ck_task_context *context) {
@@ -63,13 +66,15 @@ ck_status ck_execute_load(ck_task_context *context) {
   const ck_load_task *task = &context->task->load;
   ck_load_reply *reply = task->reply;
   *reply = (ck_load_reply){.zero_row = INT32_MAX, .finite = true};
+  bool finite = true;
   if (shard->data.ranges == NULL) {
     shard->workload = task->workload;
-    CK_TRY(allocate(shard));
+    CK_TRY(allocate(shard, &finite));
   }
+  reply->finite = finite;
   shard->data.shift = task->shift;
   if (!shard->streams)
-    return ck_transform_rows(shard, &shard->data, 0, reply);
+    return finite ? ck_transform_rows(shard, &shard->data, 0, reply) : CK_OK;
   const int32_t columns = shard->source.columns;
   ck_range *all = shard->data.ranges;
   for (int32_t j = 0; j < columns; j++)
