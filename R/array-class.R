@@ -18,9 +18,11 @@ array_prototype <- function(type) {
 setMethod("show", "gpu_array", function(object) print.gpu_array(object))
 setMethod("drop", "gpu_array", function(x) drop_extents(x))
 
-# ifelse() converts its test in this way, and gives the result the shape and names that come back.
+# as() drops the shape and the names, as it does for R's own arrays. But ifelse() converts its test
+# with as(), and gives its result the shape and the names that come back.
 methods::setAs("gpu_array", "logical", function(from) {
-  to_base(labelled(as_type(from, "logical"), from@labels))
+  values <- to_base(labelled(as_type(from, "logical"), from@labels))
+  if (is_frame_of(sys.parent(2L), ifelse)) values else as.vector(values)
 })
 
 local({

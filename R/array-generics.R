@@ -19,12 +19,13 @@
 #' * `summary()`, `median()`, `quantile()`, `cut()`, `density()` and `hist()`;
 #' * `sort()`, `order()`, `unique()`, `duplicated()`, `anyDuplicated()`, `factor()` and `table()`;
 #' * `format()`, `as.character()`, `as.list()`, `as.data.frame()`, `as.table()` and `as.ts()`;
-#' * `na.omit()`, `na.exclude()`, `det()`, `determinant()` and `isSymmetric()`;
-#' * `ifelse()`, `outer()`, `apply()`, `lapply()`, `solve()` and others that convert their argument.
+#' * `ftable()`, `det()`, `determinant()` and `isSymmetric()`;
+#' * `ifelse()`, `outer()`, `apply()`, `plot()`, `solve()` and others that convert their argument.
 #'
 #' `pmin()` and `pmax()` give the right values too, but download several times on the way.
 #'
-#' `cumsum()` and a few other mathematical functions copy the values to R and back: see
+#' `na.omit()` and `na.exclude()` return a `gpu_array`. If a value is missing, they copy the values
+#' to R and back. So do `cumsum()` and a few other mathematical functions, always: see
 #' [gpu_array-methods].
 #'
 #' @section What to write instead:
@@ -54,8 +55,15 @@
 #' | `identical(x, y)`, `all.equal(m, x)` | A difference | `all.equal(x, y)`, `all.equal(x, m)` |
 #' | `isTRUE(x[1] > 0)` | `FALSE` | `isTRUE(x[[1]] > 0)` |
 #' | `typeof(x)`, `mode(x)`, `is.numeric(x)`, `is.vector(x)` | `"S4"`, `FALSE` | `gpu_layout(x)` |
+#' | `is.matrix(x)`, `is.array(x)`, `is.atomic(x)` | `FALSE` | `length(dim(x))` |
+#' | `subset(x, rows)`, `chisq.test(x)` | The result for a vector | `subset(as.matrix(x), rows)` |
+#' | `write.table(x)`, `write.csv(x)` | Other column names | `write.csv(as.matrix(x))` |
 #' | `sprintf("%f", x)` | The first value only | `sprintf("%f", as.vector(x))` |
-#' | `ts(x)`, `lag(x)` | A broken time series | `ts(as.array(x))` |
+#' | `dput(x)` | The object's slots | `dput(as.array(x))` |
+#' | `ts(x)`, `lag(x)`, `I(x)`, `noquote(x)` | A broken object | `ts(as.array(x))` |
+#'
+#' Since `is.matrix()` is `FALSE`, a function that calls `as.matrix()` on anything but a matrix gets
+#' the values. One that only asks, as `relist()` does, takes a matrix for a vector.
 #'
 #' @examples
 #' x <- gpu_array(c(3, 1, 4, 1, 5))
@@ -66,6 +74,24 @@
 #' @name gpu_array-generics
 #' @aliases coerce,gpu_array,logical-method
 NULL
+
+# Many functions get values that they can use with `if (!is.matrix(x)) x <- as.matrix(x)`, so these
+# two must be FALSE for most callers. The callers named here ask only to learn the shape, and would
+# otherwise take a matrix for a vector.
+#' @export
+is.array.gpu_array <- function(x) { # nolint: object_name_linter.
+  length(x@shape) > 1L && is_frame_of(sys.parent(), outer)
+}
+
+#' @export
+is.matrix.gpu_array <- function(x) { # nolint: object_name_linter.
+  length(x@shape) == 2L && is_frame_of(sys.parent(), diag, grDevices::xy.coords)
+}
+
+# Whether the frame with this number is a call of one of the functions in `...`.
+is_frame_of <- function(frame, ...) {
+  frame > 0L && any(vapply(list(...), identical, NA, sys.function(frame)))
+}
 
 #' @export
 summary.gpu_array <- function(object, ...) {
@@ -132,13 +158,21 @@ anyDuplicated.gpu_array <- function(x, incomparables = FALSE, ...) {
 #' @importFrom stats na.omit
 #' @export
 na.omit.gpu_array <- function(object, ...) {
-  stats::na.omit(to_base(object), ...)
+  without_missing(object, stats::na.omit)
 }
 
 #' @importFrom stats na.exclude
 #' @export
 na.exclude.gpu_array <- function(object, ...) {
-  stats::na.exclude(to_base(object), ...)
+  without_missing(object, stats::na.exclude)
+}
+
+without_missing <- function(x, omit) {
+  if (!anyNA(x)) {
+    return(x)
+  }
+  kept <- omit(to_base(x))
+  structure(upload(kept, x@type, place_of(x)), na.action = stats::na.action(kept))
 }
 
 #' @export
@@ -154,6 +188,13 @@ as.list.gpu_array <- function(x, ...) {
 #' @export
 as.table.gpu_array <- function(x, ...) {
   as.table(to_base(x), ...)
+}
+
+#' @importFrom stats ftable
+#' @export
+ftable.gpu_array <- function(x, ...) {
+  x <- to_base(x)
+  stats::ftable(x, ...)
 }
 
 #' @importFrom stats as.ts

@@ -80,13 +80,12 @@ resolve_subscript <- function(subscript, x, extent, names, where) {
   if (is.character(subscript)) {
     return(name_positions(subscript, names, extent, where))
   }
-  subscript <- as_operand(if (is.factor(subscript)) unclass(subscript) else subscript, "subscript")
+  subscript <- as_subscript(subscript)
   is_mask <- type_of(subscript) == "logical"
   if (is_mask && length(subscript) > extent) {
     refuse_beyond(length(subscript), extent, where)
   }
   if (!isS4(subscript)) {
-    subscript <- as.vector(subscript)
     even <- if (is_mask) mask_slice(subscript, extent) else range_slice(subscript, extent, where)
     if (!is.null(even)) {
       return(even)
@@ -96,6 +95,13 @@ resolve_subscript <- function(subscript, x, extent, names, where) {
     subscript <- beside(subscript, x)
   }
   if (is_mask) mask_positions(subscript, extent) else number_positions(subscript, extent, where)
+}
+
+# A plain R vector, or a `gpu_array` that is long or on a GPU.
+as_subscript <- function(subscript) {
+  subscript <- as_operand(if (is.factor(subscript)) unclass(subscript) else subscript, "subscript")
+  stays <- isS4(subscript) && (length(subscript) > most_host_positions || place_of(subscript) > 0L)
+  if (stays) subscript else as.vector(subscript)
 }
 
 name_positions <- function(subscript, names, extent, where) {
@@ -223,7 +229,7 @@ axis_positions <- function(x, subscripts) {
 # Positions among all cells, from a vector or from a matrix with a column for each dimension.
 cell_positions <- function(x, subscript, bounded = FALSE) {
   rank <- length(x@shape)
-  is_matrix <- rank > 1L && (is.matrix(subscript) || is_gpu_array(subscript)) &&
+  is_matrix <- rank > 1L && (is_gpu_array(subscript) || is.matrix(subscript)) &&
     identical(dim(subscript)[-1L], rank)
   if (is_matrix && is.character(subscript)) {
     by_axis <- axis_positions(x, lapply(seq_len(rank), function(axis) subscript[, axis]))

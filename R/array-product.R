@@ -16,7 +16,7 @@
 #'   their bits: cuBLAS's faster, less precise TF32 mode is not used.
 #' * An ordinary R matrix or vector is first rounded to the widest type among the arrays.
 #' * A product in single or half precision is checked for overflow (see [gpu_array]), for which it
-#'   waits for the GPU. It warns if the result has an infinite value and the factors have none.
+#'   waits for the GPU. It warns if the result has an infinite value and its inputs have none.
 #' * A result may have `NaN` where base R has `NA`, or the reverse.
 #'
 #' Set the environment variable `CUDAKMEANS_CUBLAS` to the path of cuBLAS if it is in an unusual
@@ -97,28 +97,37 @@ as_factors <- function(factors, out = NULL, ranks = NULL) {
 multiply <- function(a, b, alpha = 1, beta = 0, out = NULL) {
   factors <- c(check_number(alpha, "alpha", -Inf, Inf), check_number(beta, "beta", -Inf, Inf))
   if (!is.null(out)) {
-    return(check_product(.Call(C_array_gemm, a, b, factors, out), a, b))
+    return(checked_product(a, b, factors, out))
   }
   if (beta != 0) {
     abort_argument("`beta` scales the values in `out`, which is NULL.")
   }
   type <- common_type(list(a, b))
-  result <- .Call(C_array_gemm, a, b, factors, if (is_floating(type)) type else "double")
-  check_product(result, a, b)
+  result <- checked_product(a, b, factors, if (is_floating(type)) type else "double")
   labels <- c(all_labels(a)[1L], all_labels(b)[2L])
   labelled(result, if (any(lengths(labels) > 0L)) labels)
 }
 
-# Warns if a product in single or half precision is infinite and its factors are not. A factor that
-# the product has overwritten cannot be asked.
-check_product <- function(product, a, b) {
-  # These types are summed in double precision, so only an infinite cell makes the sum not finite.
-  has_infinite <- function(x) !is.finite(over_all(x, "+", TRUE))
-  explains <- function(x) !.Call(C_array_overlap, x, product) && has_infinite(x)
-  if (product@type != "double" && has_infinite(product) && !explains(a) && !explains(b)) {
+# Multiplies into `out`, which is an array or the name of a type. Warns if a product in single or
+# half precision has an infinite value, and nothing that it was computed from has one.
+checked_product <- function(a, b, factors, out) {
+  if (identical(if (isS4(out)) out@type else out, "double")) {
+    return(.Call(C_array_gemm, a, b, factors, out))
+  }
+  # Inputs are examined only if the product is infinite, except for those that it overwrites.
+  inputs <- c(list(a, b), if (factors[2L] != 0) list(out))
+  overwritten <- vapply(inputs, function(x) isS4(out) && .Call(C_array_overlap, x, out), NA)
+  was_infinite <- any_infinite(inputs[overwritten])
+  product <- .Call(C_array_gemm, a, b, factors, out)
+  if (!was_infinite && any_infinite(list(product)) && !any_infinite(inputs[!overwritten])) {
     warn_overflow(product@type)
   }
   product
+}
+
+# Sums are in double precision, which finite values of a narrower type cannot overflow.
+any_infinite <- function(arrays) {
+  !all(is.finite(vapply(arrays, over_all, 0, "+", TRUE)))
 }
 
 # Makes a vector a matrix of one row or one column. A matrix is left as it is.

@@ -43,14 +43,7 @@ gpu_reduce <- function(x, op, dims = NULL,
     fold(x, fold_operators[[op]], dims, na.rm, type)
   }
   result <- labelled(result, replace(all_labels(x), dims, list(NULL)))
-  if (drop) {
-    result <- keep_axes(result, axes[!axes %in% dims])
-  }
-  # Sums of ordinary data overflow half precision, so its warning is worth a wait for the GPU.
-  if (type == "half" && op %in% c("sum", "prod")) {
-    .Call(C_gpu_synchronize, place_of(x))
-  }
-  result
+  if (drop) keep_axes(result, axes[!axes %in% dims]) else result
 }
 
 fold_operators <- c(sum = "+", prod = "*", min = "min", max = "max")

@@ -5,7 +5,7 @@ rev.gpu_array <- function(x) {
   select_cells(as_run(x), list(slice(length(x), length(x), -1)))
 }
 
-# R's own method writes out the positions of the tail. Those of a head it does not.
+# R's own tail() writes out the positions that it selects, whereas its head() passes a range.
 #' @importFrom utils tail
 #' @export
 tail.gpu_array <- function(x, n = 6L, ...) {

@@ -6,16 +6,6 @@ dim.gpu_array <- function(x) {
 }
 
 #' @export
-is.array.gpu_array <- function(x) { # nolint: object_name_linter.
-  length(x@shape) > 1L
-}
-
-#' @export
-is.matrix.gpu_array <- function(x) { # nolint: object_name_linter.
-  length(x@shape) == 2L
-}
-
-#' @export
 length.gpu_array <- function(x) {
   cells <- prod(x@shape)
   if (cells <= .Machine$integer.max) as.integer(cells) else cells

@@ -112,15 +112,22 @@ narrow_down <- function(x, positions) {
   if (length(positions) != length(x@shape)) {
     return(list(view = x, rest = lapply(positions, device_positions, place_of(x))))
   }
-  slices <- Map(function(at, extent) {
-    if (is.null(at)) slice(1, extent) else if (is.list(at)) at else as_slice(at, 1, extent)
-  }, positions, x@shape)
-  uneven <- lengths(slices) == 0L
-  slices[uneven] <- lapply(x@shape[uneven], slice, first = 1)
-  field <- function(name) vapply(slices, `[[`, 0, name)
-  view <- .Call(C_array_slice, x, field("first"), field("count"), field("step"))
-  positions[!uneven] <- list(NULL)
-  list(view = view, rest = if (any(uneven)) lapply(positions, device_positions, place_of(x)))
+  part <- slice(rep(1, length(positions)), x@shape, rep(1, length(positions)))
+  uneven <- FALSE
+  for (axis in seq_along(positions)) {
+    at <- positions[[axis]]
+    even <- if (is.null(at) || is.list(at)) at else as_slice(at, 1, x@shape[axis])
+    if (is.null(even)) {
+      uneven <- uneven || !is.null(at)
+    } else {
+      part$first[axis] <- even$first
+      part$count[axis] <- even$count
+      part$step[axis] <- even$step
+      positions[axis] <- list(NULL)
+    }
+  }
+  view <- .Call(C_array_slice, x, part$first, part$count, part$step)
+  list(view = view, rest = if (uneven) lapply(positions, device_positions, place_of(x)))
 }
 
 # `positions` has an entry for each dimension, or one entry for all cells.

@@ -28,13 +28,14 @@ These copy all values to R, and return what they would for R's own array:
 \item \code{summary()}, \code{median()}, \code{quantile()}, \code{cut()}, \code{density()} and \code{hist()};
 \item \code{sort()}, \code{order()}, \code{unique()}, \code{duplicated()}, \code{anyDuplicated()}, \code{factor()} and \code{table()};
 \item \code{format()}, \code{as.character()}, \code{as.list()}, \code{as.data.frame()}, \code{as.table()} and \code{as.ts()};
-\item \code{na.omit()}, \code{na.exclude()}, \code{det()}, \code{determinant()} and \code{isSymmetric()};
-\item \code{ifelse()}, \code{outer()}, \code{apply()}, \code{lapply()}, \code{solve()} and others that convert their argument.
+\item \code{ftable()}, \code{det()}, \code{determinant()} and \code{isSymmetric()};
+\item \code{ifelse()}, \code{outer()}, \code{apply()}, \code{plot()}, \code{solve()} and others that convert their argument.
 }
 
 \code{pmin()} and \code{pmax()} give the right values too, but download several times on the way.
 
-\code{cumsum()} and a few other mathematical functions copy the values to R and back: see
+\code{na.omit()} and \code{na.exclude()} return a \code{gpu_array}. If a value is missing, they copy the values
+to R and back. So do \code{cumsum()} and a few other mathematical functions, always: see
 \link{gpu_array-methods}.
 }
 
@@ -64,9 +65,17 @@ they see one R object and not its values:\tabular{lll}{
    \code{identical(x, y)}, \code{all.equal(m, x)} \tab A difference \tab \code{all.equal(x, y)}, \code{all.equal(x, m)} \cr
    \code{isTRUE(x[1] > 0)} \tab \code{FALSE} \tab \code{isTRUE(x[[1]] > 0)} \cr
    \code{typeof(x)}, \code{mode(x)}, \code{is.numeric(x)}, \code{is.vector(x)} \tab \code{"S4"}, \code{FALSE} \tab \code{gpu_layout(x)} \cr
+   \code{is.matrix(x)}, \code{is.array(x)}, \code{is.atomic(x)} \tab \code{FALSE} \tab \code{length(dim(x))} \cr
+   \code{subset(x, rows)}, \code{chisq.test(x)} \tab The result for a vector \tab \code{subset(as.matrix(x), rows)} \cr
+   \code{write.table(x)}, \code{write.csv(x)} \tab Other column names \tab \code{write.csv(as.matrix(x))} \cr
    \code{sprintf("\%f", x)} \tab The first value only \tab \code{sprintf("\%f", as.vector(x))} \cr
-   \code{ts(x)}, \code{lag(x)} \tab A broken time series \tab \code{ts(as.array(x))} \cr
+   \code{dput(x)} \tab The object's slots \tab \code{dput(as.array(x))} \cr
+   \code{ts(x)}, \code{lag(x)}, \code{I(x)}, \code{noquote(x)} \tab A broken object \tab \code{ts(as.array(x))} \cr
 }
+
+
+Since \code{is.matrix()} is \code{FALSE}, a function that calls \code{as.matrix()} on anything but a matrix gets
+the values. One that only asks, as \code{relist()} does, takes a matrix for a vector.
 }
 
 \examples{

@@ -53,7 +53,7 @@ they use R's own BLAS.
 their bits: cuBLAS's faster, less precise TF32 mode is not used.
 \item An ordinary R matrix or vector is first rounded to the widest type among the arrays.
 \item A product in single or half precision is checked for overflow (see \link{gpu_array}), for which it
-waits for the GPU. It warns if the result has an infinite value and the factors have none.
+waits for the GPU. It warns if the result has an infinite value and its inputs have none.
 \item A result may have \code{NaN} where base R has \code{NA}, or the reverse.
 }
 

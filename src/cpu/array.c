@@ -19,11 +19,12 @@ enum { RUN = 512 };
 // A cell takes from 1 to 100 ns, so this is at most a tenth of a second.
 enum { CELLS_BETWEEN_POLLS = 1 << 20 };
 
-// The reference BLAS, which R has by default, does this many multiply-adds in about a third of a
+// The reference BLAS, which R has by default, does this many multiply-adds in about a sixth of a
 // second. Smaller blocks would slow a BLAS that has many threads.
-#define TERMS_BETWEEN_POLLS 0x1p29
+#define TERMS_BETWEEN_POLLS 0x1p28
 
-// A block of a product keeps at least half as many rows and columns, if the product has them.
+// BLAS is slower on blocks with few rows and columns. So once the result has no side longer than
+// this, a product is cut along its inner dimension.
 enum { SHORT_SIDE = 128 };
 
 static ck_blas blas;
@@ -36,15 +37,15 @@ void ck_cpu_use_blas(ck_blas multiply) {
 // polls. Its share is as long as any other's, since the loops have a static schedule.
 typedef struct {
   ck_backend *backend;
-  _Atomic bool interrupted;
-  _Alignas(64) int64_t cells; // since the last poll; in a cache line that other threads do not read
+  int64_t cells;                         // since the last poll
+  _Alignas(64) _Atomic bool interrupted; // all threads read it, so it has a cache line of its own
 } poller;
 
 // Call it before working on `cells` more cells.
 static bool may_go_on(poller *polls, int64_t cells) {
   if (polls->interrupted)
     return false;
-  if (polls->backend->hooks == NULL || ck_thread_index() != 0)
+  if (ck_thread_index() != 0)
     return true;
   polls->cells += cells;
   if (polls->cells >= CELLS_BETWEEN_POLLS) {
@@ -58,15 +59,50 @@ static ck_status outcome(const poller *polls) {
   return polls->interrupted ? CK_INTERRUPTED : CK_OK;
 }
 
+// Here and in write_as(), a caller that names the type gets a loop that is compiled for it.
+static inline void read_as(ck_dtype type, const void *cells, int64_t at, int64_t stride,
+                           int64_t count, double *run) {
+  for (int64_t i = 0; i < count; i++)
+    run[i] = ck_cell_read(cells, type, at + i * stride);
+}
+
 static void read_run(const ck_operand *operand, int64_t at, int64_t stride, int64_t count,
                      double *run) {
-  if (operand->data != NULL && operand->type == CK_DTYPE_DOUBLE && stride == 1) {
-    memcpy(run, (const double *)operand->data + at, (size_t)count * sizeof *run);
-    return;
-  }
   const ck_operand own = *operand;
-  for (int64_t i = 0; i < count; i++)
-    run[i] = ck_operand_read(&own, at + i * stride);
+  if (own.data == NULL)
+    for (int64_t i = 0; i < count; i++)
+      run[i] = own.constant;
+  else if (own.type == CK_DTYPE_DOUBLE && stride == 1)
+    memcpy(run, (const double *)own.data + at, (size_t)count * sizeof *run);
+  else if (own.type == CK_DTYPE_SINGLE)
+    read_as(CK_DTYPE_SINGLE, own.data, at, stride, count, run);
+  else
+    read_as(own.type, own.data, at, stride, count, run);
+}
+
+// Returns whether a value overflowed.
+static inline bool write_as(ck_dtype type, void *cells, int64_t at, int64_t stride, int64_t count,
+                            const double *run) {
+  bool overflowed = false;
+  for (int64_t i = 0; i < count; i++) {
+    ck_cell_write(cells, type, at + i * stride, run[i]);
+    if (ck_overflows(type, run[i]))
+      overflowed = true;
+  }
+  return overflowed;
+}
+
+static void write_run(const ck_operand *out, int64_t at, int64_t stride, int64_t count,
+                      const double *run) {
+  const bool overflowed =
+      out->type == CK_DTYPE_DOUBLE   ? write_as(CK_DTYPE_DOUBLE, out->data, at, stride, count, run)
+      : out->type == CK_DTYPE_SINGLE ? write_as(CK_DTYPE_SINGLE, out->data, at, stride, count, run)
+      : out->type == CK_DTYPE_HALF   ? write_as(CK_DTYPE_HALF, out->data, at, stride, count, run)
+      : out->type == CK_DTYPE_INTEGER
+          ? write_as(CK_DTYPE_INTEGER, out->data, at, stride, count, run)
+          : write_as(CK_DTYPE_LOGICAL, out->data, at, stride, count, run);
+  if (overflowed && out->overflowed != NULL)
+    ck_flag_overflow(out->overflowed);
 }
 
 static inline void apply_plain(ck_operator op, double *a, const double *b, int64_t count) {
@@ -108,15 +144,18 @@ static loop_run find_run(const ck_loop *loop, int64_t most, int64_t index) {
 
 static void map_run(const ck_map *args, loop_run run) {
   const ck_loop *loop = &args->loop;
-  const ck_operand out = args->out;
   double a[RUN];
   double b[RUN];
   read_run(&args->a, run.offsets[1], loop->stride[1][0], run.count, a);
   read_run(&args->b, run.offsets[2], loop->stride[2][0], run.count, b);
   apply(args->op, a, b, run.count);
+  if (args->op != CK_OP_COPY_WHERE) {
+    write_run(&args->out, run.offsets[0], loop->stride[0][0], run.count, a);
+    return;
+  }
   for (int64_t i = 0; i < run.count; i++)
     if (ck_writes(args->op, b[i]))
-      ck_operand_write(&out, run.offsets[0] + i * loop->stride[0][0], a[i]);
+      ck_operand_write(&args->out, run.offsets[0] + i * loop->stride[0][0], a[i]);
 }
 
 ck_status ck_cpu_map(ck_backend *backend, const ck_map *args) {
@@ -213,17 +252,57 @@ static void skip(ck_gemm_operand *matrix, int64_t rows, int64_t columns) {
       (double *)matrix->data + (matrix->transposed ? rows * lead + columns : rows + columns * lead);
 }
 
-// BLAS cannot be interrupted, so the product is halved until a block is short enough. The sums are
-// cut only when the result is small: otherwise each is added up as in a single call. The blocks
-// depend on the sizes alone, so that a product's last bits do not vary between runs.
+// Multiplies a transposed `a` into a result with short sides. Given such an `a`, the reference BLAS
+// adds up a whole sum before it adds that to the result, so a call for each part of the sums would
+// round differently. Each part of `a` is therefore copied out untransposed, and the sums are kept
+// apart from the result until they are complete.
+static ck_status multiply_transposed(ck_backend *backend, const ck_gemm_args *args) {
+  double part_of_a[SHORT_SIDE * SHORT_SIDE];
+  double sums[SHORT_SIDE * SHORT_SIDE] = {0};
+  ck_gemm_args part = *args;
+  part.a = (ck_gemm_operand){part_of_a, args->m, false};
+  part.c = (ck_gemm_operand){sums, args->m, false};
+  part.alpha = 1;
+  part.beta = 1;
+  double terms = 0; // since the last poll
+  for (int64_t first = 0; first < args->k; first += SHORT_SIDE) {
+    part.k = (int32_t)ck_min(SHORT_SIDE, args->k - first);
+    part.b = args->b;
+    skip(&part.b, first, 0);
+    const double *a = (const double *)args->a.data + first;
+    for (int64_t i = 0; i < args->m; i++)
+      for (int64_t term = 0; term < part.k; term++)
+        part_of_a[i + term * args->m] = a[term + i * args->a.lead];
+    blas(&part);
+    terms += (double)part.m * part.n * part.k;
+    if (terms >= TERMS_BETWEEN_POLLS) {
+      terms = 0;
+      CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+    }
+  }
+  for (int64_t j = 0; j < args->n; j++)
+    for (int64_t i = 0; i < args->m; i++) {
+      double *cell = (double *)args->c.data + i + j * args->c.lead;
+      const double product = args->alpha * sums[i + j * args->m];
+      *cell = args->beta == 0 ? product : product + args->beta * *cell;
+    }
+  return CK_OK;
+}
+
+// BLAS cannot be interrupted, so the product is halved until a block is short enough. The blocks
+// depend on the sizes alone, so that a product's last bits do not vary between runs. With the
+// reference BLAS they are the bits of a single call, since each sum's terms keep their order.
 static ck_status multiply_in_blocks(ck_backend *backend, const ck_gemm_args *args) {
-  if ((double)args->m * args->n * args->k <= TERMS_BETWEEN_POLLS) {
+  if ((double)args->m * args->n * args->k <= TERMS_BETWEEN_POLLS || args->alpha == 0) {
     blas(args);
     return CK_OK;
   }
+  const bool cuts_sums = ck_max(args->m, args->n) <= SHORT_SIDE;
+  if (cuts_sums && args->a.transposed)
+    return multiply_transposed(backend, args);
   ck_gemm_args first = *args;
   ck_gemm_args second = *args;
-  if (ck_max(args->m, args->n) <= SHORT_SIDE) {
+  if (cuts_sums) {
     first.k /= 2;
     second.k -= first.k;
     second.beta = 1;
@@ -241,8 +320,7 @@ static ck_status multiply_in_blocks(ck_backend *backend, const ck_gemm_args *arg
     skip(&second.c, 0, first.n);
   }
   CK_TRY(multiply_in_blocks(backend, &first));
-  if (backend->hooks != NULL)
-    CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+  CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
   return multiply_in_blocks(backend, &second);
 }
 

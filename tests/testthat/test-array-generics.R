@@ -23,7 +23,7 @@ test_arrays("functions that download give base R's result", {
     summary(x), sort(x), sort(x, TRUE, na.last = TRUE), order(x), median(x), median(x, TRUE),
     quantile(x, 0.3, na.rm = TRUE), unique(x), duplicated(x), anyDuplicated(x), table(x), factor(x),
     cut(x + 0, 2), format(x), as.character(x), as.list(x), as.vector(x, "list"), as.data.frame(x),
-    data.frame(a = x), as.table(x + 0), as.ts(c(x)), lengths(x), na.omit(x), na.exclude(x),
+    data.frame(a = x), as.table(x + 0), as.ts(c(x)), lengths(x),
     density(x + 0, na.rm = TRUE)$y, hist(x + 0, plot = FALSE)$counts, sapply(x, sqrt),
     capture.output(str(x)), capture.output(str(list(a = x)))
   ))
@@ -34,9 +34,34 @@ test_arrays("functions that download give base R's result", {
 test_arrays("ifelse(), outer() and their like keep the shape and the names", {
   expect_each_as_base(on_device = FALSE, expression(
     ifelse(x > 2, 1, 0), ifelse(x > 2, x, -x), ifelse(m > 2, x, 0), ifelse(x - 1, "a", "b"),
-    outer(x, 1:2), outer(c(p = 1, q = 2), x), x %o% x, is.matrix(x), is.array(x)
+    outer(x, 1:2), outer(c(p = 1, q = 2), x), x %o% x, as(x, "logical")
   ))
   expect_each_as_base(on_device = TRUE, expression(outer(x, 1:2, "+"), outer(1:2, x, "-")))
+})
+
+test_arrays("functions that convert what is not a matrix, or ask for its shape, get the values", {
+  m <- crossprod(matrix(c(3, 1, 4, 1, 5, 9, 2, 6, 5), 3))
+  dimnames(m) <- list(letters[1:3], LETTERS[1:3])
+  for (code in expression(
+    which.max(if (is.matrix(x)) x else as.matrix(x)), rank(if (is.array(x)) x else as.array(x)),
+    backsolve(x, x), forwardsolve(m, x), c(qr.solve(x, x)), capture.output(write.csv(x)),
+    svd(x), eigen(x), chol(x), solve(x), c(dist(x)), prcomp(x)$sdev, apply(x, 1, max), diag(x),
+    xy.coords(x), lowess(x), ftable(x), kronecker(x, m), data.matrix(x), max.col(x, "first")
+  )) {
+    found <- to_base(eval(code, list(x = gpu_array(m))))
+    expect_equal(found, eval(code, list(x = m)), info = deparse(code))
+  }
+})
+
+test_arrays("na.omit() and na.exclude() give an array, and say what they left out", {
+  for (x in samples) {
+    for (omit in list(na.omit, na.exclude)) {
+      found <- omit(gpu_array(x))
+      expect_same(found, structure(omit(x), na.action = NULL))
+      expect_identical(na.action(found), na.action(omit(x)))
+    }
+  }
+  expect_identical(gpu_layout(na.omit(gpu_array(c(1, NA), "half")))$type, "half")
 })
 
 test_arrays("repeats, differences, heads and tails stay arrays", {

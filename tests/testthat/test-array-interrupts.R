@@ -46,7 +46,7 @@ test_arrays("a large product is cut into blocks on the host, whatever its shape"
   skip_without_sigint()
   withr::local_seed(1)
   whole_numbers <- function(rows, columns) matrix(sample(-3:3, rows * columns, TRUE) + 0, rows)
-  for (size in list(c(901, 700, 860), c(700, 901, 860), c(120, 127, 35300))) {
+  for (size in list(c(901, 700, 430), c(700, 901, 430), c(120, 127, 17650))) {
     a <- whole_numbers(size[1], size[3])
     b <- whole_numbers(size[3], size[2])
     # One case reads both factors transposed.
@@ -60,6 +60,18 @@ test_arrays("a large product is cut into blocks on the host, whatever its shape"
   }
   stopped <- with_failpoint("poll", 1L, 1L, as.matrix(factors[[1]] %*% factors[[2]]))
   expect_s3_class(stopped$value, "interrupt")
+})
+
+test_that("the blocks of a tall cross product add up each sum as one call to BLAS does", {
+  local_backend("cpu")
+  withr::local_options(matprod = "blas")
+  a <- noise(2^15 + 1, 128)
+  b <- a[, 1:64]
+  # An optimised BLAS orders its additions by the sizes of the matrices.
+  in_order <- vapply(1:8, function(j) Reduce(`+`, a[, 1] * b[, j]), 0)
+  skip_if_not(identical(crossprod(a[, 1:2], b[, 1:8])[1, ], in_order), "BLAS reorders sums")
+  out <- gpu_gemm(t(gpu_array(a)), b, 0.3, 2, gpu_zeros(c(128, 64)) + 1)
+  expect_identical(as.matrix(out), 0.3 * crossprod(a, b) + 2)
 })
 
 test_that("a wait for much queued work polls more than once", {

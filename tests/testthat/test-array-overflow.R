@@ -73,6 +73,17 @@ test_arrays("values that were infinite already, poles and the largest values do 
   expect_same(gpu_zeros(1, "single") * 1e39, 0)
 })
 
+test_arrays("a product does not warn of an infinite value that it overwrites", {
+  for (type in names(largest)) {
+    x <- gpu_array(matrix(c(-Inf, 1, 1, 1), 2), type)
+    ones <- gpu_array(matrix(1, 2, 2), type)
+    added <- expect_overflow(gpu_gemm(ones, ones, beta = 1, out = gpu_copy(x)), NULL)
+    expect_same(added, matrix(c(-Inf, 3, 3, 3), 2))
+    expect_overflow(gpu_gemm(x, ones, out = x), NULL)
+    expect_overflow(gpu_gemm(ones * largest[[type]], ones, out = x), type)
+  }
+})
+
 test_that("arithmetic on a GPU does not wait to look for an overflow", {
   local_backend("cuda")
   x <- gpu_array(rep(60000, 10), "half")

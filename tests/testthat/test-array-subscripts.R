@@ -132,6 +132,7 @@ test_arrays("a subscript that is an array, or is long, is resolved without R's m
 
 test_arrays("subscripts that are arrays follow R's rules", {
   withr::local_seed(4)
+  local_replacement("most_host_positions", 0) # or R would resolve them for the host
   odd <- list(
     c(2, NA, 0, 2, 1), c(2.9, -0.5, 1), c(-1.5, 0, -9), c(NA, TRUE), NA, FALSE, logical(), 0,
     integer(), c(1, NaN, -Inf), c(3, 3, 3)
@@ -163,6 +164,7 @@ test_arrays("subscripts that are arrays follow R's rules", {
 })
 
 test_arrays("a subscript that is an array is checked, and gives a view if it is evenly spaced", {
+  local_replacement("most_host_positions", 0)
   x <- gpu_array(named)
   expect_refusal(x[gpu_array(c(1, 4, 2)), ], "Subscript 4", "dimension 1")
   expect_refusal(x[, gpu_array(rep(TRUE, 5))], "Subscript 5", "dimension 2")

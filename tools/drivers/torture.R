@@ -74,6 +74,7 @@ cases <- alist(
   arithmetic = list(as.matrix(a + a), sum(a), as.vector(colSums(a)), as.matrix(crossprod(a))),
   views = list(as.matrix(t(a)[c(3, 1, 2), 1:9]), as.matrix(`dim<-`(a, c(60, 2))), gpu_layout(a)),
   subscripts = list(as.vector(a[a > 5]), as.vector(replace(a, c(4, 1, 4), 1:3))),
+  long = as.vector(gpu_array(1:2^21, "single")[c(FALSE, TRUE, TRUE)][1:9]),
   overflowed = tryCatch(gpu_array(1e5, "half"), warning = identity),
   columns = as.matrix(gpu_array(data.frame(1:3, 4:6 / 2))),
   borrowed = as.vector(gpu_from_pointer(gpu_pointer(a), 4, owner = a)),

@@ -28,13 +28,9 @@ ck_status ck_array_require_memory(ck_backend *backend, int64_t bytes) {
                  (double)bytes / 1e9, (double)available / 1e9);
 }
 
-static ck_status poll(const ck_backend *backend) {
-  return backend->hooks == NULL ? CK_OK : ck_poll_hooks(backend->hooks, backend->error);
-}
-
 ck_status ck_array_wait(ck_backend *backend) {
   for (bool finished = false; !finished;) {
-    CK_TRY(poll(backend));
+    CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
     CK_TRY(backend->ops->array.wait_for(backend, SECONDS_BETWEEN_POLLS, &finished));
   }
   return CK_OK;
@@ -51,7 +47,7 @@ static ck_status copy_in_blocks(ck_backend *backend,
                                 void *to, const void *from, int64_t bytes) {
   const int64_t block = block_bytes(backend);
   for (int64_t done = 0; done < bytes; done += block) {
-    CK_TRY(done == 0 ? CK_OK : poll(backend));
+    CK_TRY(done == 0 ? CK_OK : ck_poll_hooks(backend->hooks, backend->error));
     CK_TRY(
         copy(backend, (char *)to + done, (const char *)from + done, ck_min(block, bytes - done)));
   }
@@ -62,7 +58,7 @@ ck_status ck_array_clear(ck_backend *backend, const ck_view *view) {
   const int64_t bytes = ck_view_count(view) * ck_dtype_size(view->type);
   const int64_t block = block_bytes(backend);
   for (int64_t done = 0; done < bytes; done += block) {
-    CK_TRY(done == 0 ? CK_OK : poll(backend));
+    CK_TRY(done == 0 ? CK_OK : ck_poll_hooks(backend->hooks, backend->error));
     CK_TRY(backend->ops->memory.fill(backend, (char *)view->data + done, 0,
                                      ck_min(block, bytes - done)));
   }
@@ -151,7 +147,8 @@ ck_status ck_array_upload(ck_scope *scope, const void *host, ck_dtype host_type,
   const ck_view cells = ck_view_dense(to->data, to->type, 1, &count);
   for (int64_t first = 0; first < count; first += STAGED_CELLS) {
     const ck_view run = ck_view_slice(&cells, 0, first, ck_min(STAGED_CELLS, count - first), 1);
-    CK_TRY(first == 0 ? ck_array_scratch(scope, &run, host_type, &staged) : poll(backend));
+    CK_TRY(first == 0 ? ck_array_scratch(scope, &run, host_type, &staged)
+                      : ck_poll_hooks(backend->hooks, backend->error));
     staged.dim[0] = run.dim[0];
     CK_TRY(backend->ops->memory.upload(backend, staged.data, (const char *)host + first * size,
                                        run.dim[0] * size));

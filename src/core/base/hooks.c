@@ -4,7 +4,7 @@
 #include "core/base/status.h"
 
 ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error) {
-  if (hooks->poll != NULL && hooks->poll(hooks->context) != 0)
+  if (hooks != NULL && hooks->poll != NULL && hooks->poll(hooks->context) != 0)
     return ck_fail(error, CK_INTERRUPTED, "Interrupted.");
   return CK_OK;
 }

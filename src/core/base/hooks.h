@@ -19,7 +19,7 @@ typedef struct {
   void (*on_caller)(void *context, void (*action)(void *data), void *data);
 } ck_hooks;
 
-// Returns CK_INTERRUPTED if the caller asks for that.
+// Returns CK_INTERRUPTED if the caller asks for that. `hooks` may be NULL.
 ck_status ck_poll_hooks(const ck_hooks *hooks, ck_error *error);
 
 CK_END_C

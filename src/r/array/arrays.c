@@ -234,6 +234,9 @@ SEXP ckr_array_reduce(SEXP op, SEXP x, SEXP dim, SEXP skip_na, SEXP type) {
     shape.dim[ck_clamp(INTEGER_ELT(dim, i), 1, shape.rank) - 1] = 1;
   operation.may_overflow = (fold.op == CK_OP_ADD || fold.op == CK_OP_MULTIPLY) &&
                            ckr_narrows(CK_DTYPE_DOUBLE, ckr_read_dtype(type));
+  // Sums of ordinary data overflow half precision, so its warning is worth a wait for the GPU.
+  if (operation.may_overflow && ckr_read_dtype(type) == CK_DTYPE_HALF)
+    operation.report = CKR_REPORT_NOW;
   return ckr_run_into(&operation, type, &shape);
 }
 

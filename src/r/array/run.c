@@ -20,8 +20,8 @@
 #include "r/lists.h"
 #include "r/r_api.h"
 
-// What has run in a place since it last reported its overflows. While no operation that may
-// overflow has, the back end's flags are not read, and their values mean nothing.
+// What has run in a place since it last reported its overflows. Unless an operation that may
+// overflow has run, the back end's flags are not read, and their values mean nothing.
 typedef struct {
   bool any;
   bool may_overflow;
