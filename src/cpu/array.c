@@ -37,8 +37,9 @@ void ck_cpu_use_blas(ck_blas multiply) {
 // polls. Its share is as long as any other's, since the loops have a static schedule.
 typedef struct {
   ck_backend *backend;
-  int64_t cells;                         // since the last poll
-  _Alignas(64) _Atomic bool interrupted; // all threads read it, so it has a cache line of its own
+  _Atomic bool interrupted;
+  char gap[64];  // keeps `cells` out of the cache line that all threads read
+  int64_t cells; // since the last poll
 } poller;
 
 // Call it before working on `cells` more cells.

@@ -41,6 +41,25 @@ expect_as_base <- function(code, ..., tolerance = 1e-12) {
   )
 }
 
+array_samples <- list(
+  c(a = 3, b = 1, c = 4, d = 1, e = 5, f = 2.5), c(2L, NA, 7L, 2L), c(TRUE, FALSE, TRUE, TRUE),
+  matrix(c(3, 1, 4, 1, 5, 2.5), 2, dimnames = list(c("a", "b"), NULL)),
+  matrix(c(3L, NA, 3L, 7L, 1L, 7L), 3), array(c(1, 5, 2, 7, 3, 3, 9, 4), c(2, 2, 2))
+)
+
+# Expects each call to give base R's result, with `x` an array and `m` the same values in R.
+expect_each_as_base <- function(calls, on_device) {
+  for (x in array_samples) {
+    for (code in calls) {
+      found <- eval(code, list(x = gpu_array(x), m = x))
+      info <- paste(deparse(code), "on", deparse1(x))
+      testthat::expect_identical(is_gpu_array(found), on_device, info = info)
+      expected <- without_empty_names(eval(code, list(x = x, m = x)))
+      testthat::expect_identical(to_base(found), expected, info = info)
+    }
+  }
+}
+
 # The types whose overflow `code` warns of, and its value.
 overflows_of <- function(code) {
   types <- character()

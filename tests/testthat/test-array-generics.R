@@ -1,23 +1,5 @@
 # R's own functions on arrays, and the alternatives that the help gives.
 
-samples <- list(
-  c(a = 3, b = 1, c = 4, d = 1, e = 5, f = 2.5), c(2L, NA, 7L, 2L), c(TRUE, FALSE, TRUE, TRUE),
-  matrix(c(3, 1, 4, 1, 5, 2.5), 2, dimnames = list(c("a", "b"), NULL)),
-  matrix(c(3L, NA, 3L, 7L, 1L, 7L), 3), array(c(1, 5, 2, 7, 3, 3, 9, 4), c(2, 2, 2))
-)
-
-expect_each_as_base <- function(calls, on_device) {
-  for (x in samples) {
-    for (code in calls) {
-      found <- eval(code, list(x = gpu_array(x), m = x))
-      info <- paste(deparse(code), "on", deparse1(x))
-      expect_identical(is_gpu_array(found), on_device, info = info)
-      expected <- without_empty_names(eval(code, list(x = x, m = x)))
-      expect_identical(to_base(found), expected, info = info)
-    }
-  }
-}
-
 test_arrays("functions that download give base R's result", {
   expect_each_as_base(on_device = FALSE, expression(
     summary(x), sort(x), sort(x, TRUE, na.last = TRUE), order(x), median(x), median(x, TRUE),
@@ -54,7 +36,7 @@ test_arrays("functions that convert what is not a matrix, or ask for its shape, 
 })
 
 test_arrays("na.omit() and na.exclude() give an array, and say what they left out", {
-  for (x in samples) {
+  for (x in array_samples) {
     for (omit in list(na.omit, na.exclude)) {
       found <- omit(gpu_array(x))
       expect_same(found, structure(omit(x), na.action = NULL))

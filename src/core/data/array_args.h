@@ -25,6 +25,7 @@ CK_SHARED double ck_operand_read(const ck_operand *operand, int64_t at) {
 }
 
 // Many threads may set one flag at once.
+// NOLINTNEXTLINE(readability-non-const-parameter): the check does not see the atomic store
 CK_SHARED void ck_flag_overflow(int32_t *overflowed) {
 #ifdef __CUDA_ARCH__
   *overflowed = 1;
