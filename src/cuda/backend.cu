@@ -176,8 +176,9 @@ ck_status open(const DeviceGuard &guard, int32_t threads, const ck_test_settings
       chosen->turing_memory
           ? SharedMemory{64 << 10, 0}
           : SharedMemory{shared, static_cast<int32_t>(shared - device.shared_memory)};
-  gpu->double_slowdown =
-      testing.double_slowdown > 0 ? testing.double_slowdown : device.double_slowdown;
+  // Thresholds are divided by this ratio. If the driver gives none, assume a GeForce's.
+  const int32_t slowdown = device.double_slowdown > 0 ? device.double_slowdown : 64;
+  gpu->double_slowdown = testing.double_slowdown > 0 ? testing.double_slowdown : slowdown;
   gpu->launch_cycles = testing.launch_cycles > 0
                            ? testing.launch_cycles
                            : default_launch_cycles(device, gpu->double_slowdown);
