@@ -9,7 +9,7 @@
 #'
 #' For the GPU that is ready, it also prints the outcome of a self-test of how the tensor cores
 #' round. A GPU that fails it gives the same results, but more slowly, since it then computes every
-#' distance in double precision.
+#' distance in double precision. `backend = "auto"` then uses the CPU where that should be faster.
 #'
 #' @return Invisibly, a list:
 #'   * `available`: as [gpu_available()].

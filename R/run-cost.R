@@ -28,24 +28,46 @@ h100 <- list(
   double_slowdown = 2
 )
 
-# The time of a job's kernels on a GPU. The constants for reading the rows and for the filter's
-# product are fitted to the passes in bench/results/kmeans-cuda.md, and scaled by the GPU's rates.
-# Each cell is also assumed to cost two terms of a reference distance in every pass, of which an
-# H100 computes 4.5e12 a second. That part is the largest on consumer GPUs.
-gpu_seconds <- function(device, size) {
+# How many times slower than an H100 a GPU is at reading `memory`, and at arithmetic in `single` and
+# in `double` precision.
+gpu_slowdowns <- function(device) {
   # A driver gives 0 for a rate that it does not know.
-  slowdown <- function(rates) {
+  ratio <- function(rates) {
     ratios <- unlist(h100[rates]) / unlist(device[rates])
     prod(ratios[is.finite(ratios)])
   }
-  memory <- slowdown(c("memory_clock_rate", "memory_bus_width"))
-  single <- slowdown(c("multiprocessors", "clock_rate"))
-  double <- single / slowdown("double_slowdown")
-  per_cell <- 1.5e-12 * memory + 4e-15 * size$k * single + 4.4e-13 * double
+  single <- ratio(c("multiprocessors", "clock_rate"))
+  list(
+    memory = ratio(c("memory_clock_rate", "memory_bus_width")),
+    single = single, double = single / ratio("double_slowdown")
+  )
+}
+
+# The time of a job's kernels on a GPU. The constants for reading the rows and for the filter's
+# product are fitted to the passes in bench/results/kmeans-cuda.md, and scaled by the GPU's rates.
+# In every pass each row also takes some reference `distances`, of whose terms an H100 computes
+# 4.5e12 a second. With the filter, two is assumed. That part is the largest on consumer GPUs.
+gpu_seconds <- function(device, size, distances = 2) {
+  slower <- gpu_slowdowns(device)
+  per_cell <- 1.5e-12 * slower$memory + 4e-15 * size$k * slower$single +
+    2.2e-13 * distances * slower$double
   per_cell * size$rows * (size$columns + 8) * size$passes
 }
 
 # How much longer a job takes on this GPU than on an H100.
 gpu_delay <- function(device, size) {
   max(0, gpu_seconds(device, size) - gpu_seconds(h100, size))
+}
+
+# A GPU that fails the self-test of its rounding computes every reference distance. Raises an error
+# if that is so for this GPU, and the CPU would then be faster.
+require_fast_gpu <- function(gpu, size, threads) {
+  unfiltered <- gpu_seconds(discover_gpus()$devices[[gpu]], size, distances = size$k)
+  if (unfiltered > cpu_seconds(size) / job_threads(threads) && !gpu_self_test(gpu)$passed) {
+    abort(
+      "unsupported", "GPU ", gpu, " failed the self-test of its rounding, so it would compute ",
+      "every distance in double precision, more slowly than the CPU. See `gpu_diagnose()`.",
+      fields = list(gpu = gpu)
+    )
+  }
 }

@@ -5,6 +5,7 @@
 # * `choose(failed)`: the best GPUs apart from those in `failed`, or none for the CPU.
 # * `helps(error)`: whether the work can go on elsewhere after this error of a GPU.
 # * `subject`: the words for the work in the message.
+# * `size`: the size of the job (R/run-cost.R), if the GPUs were chosen for their speed.
 
 # Returns `run(resources)`. For as long as that raises an error that a GPU caused, it is called
 # again with other resources.

@@ -30,6 +30,9 @@ admit_job <- function(resources, require_memory = function(resources) NULL) {
 
 check_resources <- function(resources) {
   require_spare_memory(resources)
+  if (!is.null(resources$fallback$size)) {
+    lapply(resources$gpus, require_fast_gpu, resources$fallback$size, resources$threads)
+  }
   resources$require_memory(resources)
 }
 

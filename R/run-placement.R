@@ -26,6 +26,8 @@ choose_resources <- function(backend, device, threads, rows, columns, k, passes 
     # Rows that are in an array on a GPU cannot be read once CUDA has failed for good.
     helps <- function(error) source_gpu(source) == 0L || discover_gpus()$state == "ready"
     resources$fallback <- list(choose = choose, helps = helps, subject = "this call")
+    # A job whose rows are on a GPU goes there whatever its size.
+    resources$fallback$size <- if (source_gpu(source) == 0L) size
   }
   use_gpus(resources, choose(integer()))
 }

@@ -24,7 +24,7 @@ to spare. If none does, it says why and what to do. Include its output in a bug 
 \details{
 For the GPU that is ready, it also prints the outcome of a self-test of how the tensor cores
 round. A GPU that fails it gives the same results, but more slowly, since it then computes every
-distance in double precision.
+distance in double precision. \code{backend = "auto"} then uses the CPU where that should be faster.
 }
 \examples{
 gpu_diagnose()

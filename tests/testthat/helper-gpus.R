@@ -25,12 +25,14 @@ local_replacement <- function(name, value, env = parent.frame()) {
 }
 
 # Has the package see the devices in `...`, with `spare` bytes each, in a process that has not yet
-# reported a failure. The CPU back end does their jobs.
-local_gpus <- function(..., spare = 2^33, env = parent.frame()) {
+# reported a failure. The CPU back end does their jobs. Their self-test finds the error `rounding`.
+local_gpus <- function(..., spare = 2^33, rounding = 2^-21, env = parent.frame()) {
   discovery <- fake_discovery("ready", ...)
   spare <- rep_len(spare, ...length())
   local_replacement("discover_gpus", function() discovery, env)
   local_replacement("spare_bytes", function(gpu) spare[gpu], env)
+  self_test <- list(error = rounding, allowance = 2^-18, passed = rounding <= 2^-18)
+  local_replacement("gpu_self_test", function(gpu) self_test, env)
   withr::local_options(list(cudakmeans.simulate_gpus = TRUE), .local_envir = env)
   forget_fallback()
   withr::defer(forget_fallback(), envir = env)

@@ -119,6 +119,21 @@ test_that("centres that a GPU cannot hold go to the CPU", {
   expect_match(outcome$said, "GPU 1 has only 1.0 GB")
 })
 
+test_that("a GPU that fails the self-test keeps a job only if it is still faster than the CPU", {
+  slow <- fake_device(multiprocessors = 14L, clock_rate = 1.6e9, double_slowdown = 64L)
+  local_worthwhile_gpus()
+  run_on <- function(device, rounding, ...) {
+    local_gpus(device, rounding = rounding)
+    with_reports(kmeans_cuda(x, 200, seed = 1, threads = 1, ...))
+  }
+  outcome <- run_on(slow, rounding = 1)
+  expect_identical(outcome$value, kmeans_cuda(x, 200, seed = 1, backend = "cpu"))
+  expect_match(outcome$said, "will use the CPU.*GPU 1 failed the self-test")
+  expect_identical(run_on(slow, rounding = 2^-21)$value$backend, "cuda")
+  expect_identical(run_on(gpu, rounding = 1)$value$backend, "cuda")
+  expect_identical(run_on(slow, rounding = 1, backend = "cuda")$value$backend, "cuda")
+})
+
 test_that("arrays in `out` are filled after a fallback", {
   local_gpus(gpu)
   local_worthwhile_gpus()
