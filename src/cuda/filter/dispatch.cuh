@@ -42,7 +42,7 @@ template <class Use> auto with_config(const Gpu &gpu, Variant variant, Use use) 
 constexpr size_t shared_bytes_per_row = 52;
 
 template <class Config>
-constexpr size_t block_bytes = Config::pipeline_bytes + Config::threads *shared_bytes_per_row;
+constexpr size_t block_bytes = Config::pipeline_bytes + shared_bytes_per_row *Config::threads;
 
 // The blocks of a filter kernel that a multiprocessor holds.
 inline int resident_blocks(const Gpu &gpu, Variant variant) {
@@ -69,7 +69,8 @@ inline Variant choose_variant(const Gpu &gpu, int32_t steps) {
 template <class Config, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, const FilterInput &input, Kernel kernel, int64_t blocks,
                         Arguments... arguments) {
-  if (block_bytes < Config >> 48 << 10)
+  constexpr size_t granted_by_default = 48 << 10;
+  if (granted_by_default < block_bytes<Config>)
     CK_TRY(allow_shared(gpu, kernel, Config::pipeline_bytes));
   return launch_dependent(gpu, kernel, Grid{blocks, Config::threads, Config::pipeline_bytes},
                           input.operands, arguments...);
