@@ -156,8 +156,12 @@ as_base <- function(x, arg) {
     abort_value(arg, "a numeric or logical vector, matrix or array", x)
   }
   stored <- x
-  x <- own_values(x, paste0("`", arg, "`")) # from here on, only a gpu_array is S4
-  # own_values() makes doubles of any S4 object. One that means what it stores keeps its type.
+  x <- own_values(x, paste0("`", arg, "`"))
+  if (isS4(x)) { # from here on, only a gpu_array is S4
+    x <- structure(as.vector(unclass(x)), dim = dim(x), dimnames = dimnames(x), names = names(x))
+  }
+  # own_values() makes doubles of an S4 object with methods. One that means what it stores keeps
+  # its type.
   if (isS4(stored) && identical(as.vector(x), as.vector(unclass(stored), "double"))) {
     storage.mode(x) <- typeof(stored)
   }

@@ -42,7 +42,7 @@ template <class Use> auto with_config(const Gpu &gpu, Variant variant, Use use) 
 constexpr size_t shared_bytes_per_row = 52;
 
 template <class Config>
-constexpr size_t block_bytes = Config::pipeline_bytes + shared_bytes_per_row *Config::threads;
+constexpr size_t block_bytes = Config::pipeline_bytes + (shared_bytes_per_row * Config::threads);
 
 // The blocks of a filter kernel that a multiprocessor holds.
 inline int resident_blocks(const Gpu &gpu, Variant variant) {

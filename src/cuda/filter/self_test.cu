@@ -84,8 +84,8 @@ __device__ inline float bias_value(int32_t centre) {
 }
 
 // The error of a score, as a share of the sum of the magnitudes of its terms, rounded up.
-__device__ __noinline__ float relative_error(float score, const __half *row, const __half *tile,
-                                             int32_t centre, float bias) {
+__device__ inline __noinline__ float
+relative_error(float score, const __half *row, const __half *tile, int32_t centre, float bias) {
   double sum = bias;
   double magnitude = fabsf(bias);
   for (int32_t column = 0; column < step_columns; column++) {
