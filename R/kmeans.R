@@ -106,7 +106,7 @@
 #'   apply to that fit.
 #' * Each update draws a batch from all over the data, and moves each centre to the mean of all rows
 #'   that have been assigned to it in any batch so far.
-#' * With unequal `weights`, every sample and batch holds the heaviest rows, and draws the others in
+#' * With `weights`, every sample and batch holds the heaviest rows, and draws the others in
 #'   proportion to their weights. The starting fit is then also refined if it is small, and finished
 #'   if a few rows have much of the weight.
 #' * The updates stop when ten of them together have changed the cluster of at most a share

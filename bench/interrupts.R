@@ -17,16 +17,19 @@ long_calls <- alist(
   "A product of two 5000 x 5000 arrays" = sum(square %*% square)
 )
 
-# R checks a time limit wherever it checks for an interrupt. The call is repeated, so that it is
-# still running when the limit passes.
+# Another process sends the signal of Ctrl-C. The call is repeated, so that it still runs then.
 delay_after <- function(seconds, call) {
-  on.exit(setTimeLimit())
   gc()
   started <- proc.time()[["elapsed"]]
-  setTimeLimit(elapsed = seconds)
-  error <- tryCatch(repeat suppressWarnings(eval(call)), error = identity)
-  stopifnot(grepl("time limit", conditionMessage(error)))
-  proc.time()[["elapsed"]] - started - seconds
+  system(sprintf("(sleep %g; kill -INT %d)", seconds, Sys.getpid()), wait = FALSE)
+  waited <- function() proc.time()[["elapsed"]] - started - seconds
+  tryCatch(
+    {
+      while (waited() < 20) suppressWarnings(eval(call))
+      stop("this process ignores SIGINT")
+    },
+    interrupt = function(condition) waited()
+  )
 }
 
 path <- write_npy(wide, file.path(arguments[2], "rows.npy"))
@@ -43,13 +46,13 @@ refusal_seconds <- function(call) {
   seconds
 }
 
-limits <- c(0.3, 0.7, 1.5)
-delays <- vapply(long_calls, function(call) max(vapply(limits, delay_after, 0, call)), 0)
+moments <- c(0.3, 0.7, 1.5)
+delays <- vapply(long_calls, function(call) max(vapply(moments, delay_after, 0, call)), 0)
 writeLines(c(
   "# Interrupts and refusals", "",
-  "Written by `bench/run-interrupts`. Each long call is stopped by a time limit, which R checks",
-  paste("wherever it checks for Ctrl-C, after", toString(limits), "s. The figure is the longest"),
-  "time from the limit to the return to R.", "",
+  "Written by `bench/run-interrupts`. Each long call is run three times, and gets SIGINT after",
+  paste(toString(moments), "seconds."),
+  "The figure is the longest of the times from the signal to the return to R.", "",
   paste0(arguments[4], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date()), "",
   markdown_table("Long call" = names(long_calls), "Seconds to stop" = delays),
   utils::head(markdown_table(

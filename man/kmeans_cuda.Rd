@@ -295,7 +295,7 @@ rows, 64 rows for each cluster, or 4,096 rows, whichever is most. \code{init}, \
 apply to that fit.
 \item Each update draws a batch from all over the data, and moves each centre to the mean of all rows
 that have been assigned to it in any batch so far.
-\item With unequal \code{weights}, every sample and batch holds the heaviest rows, and draws the others in
+\item With \code{weights}, every sample and batch holds the heaviest rows, and draws the others in
 proportion to their weights. The starting fit is then also refined if it is small, and finished
 if a few rows have much of the weight.
 \item The updates stop when ten of them together have changed the cluster of at most a share

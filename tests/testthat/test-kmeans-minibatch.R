@@ -84,8 +84,8 @@ test_backends("weighted mini-batches come within 5% of the full fit, from memory
 
 test_backends("equal weights draw the batches that no weights do", {
   x <- noise(9000, 3)
-  plain <- kmeans_cuda(x, 7, batch_size = 200, seed = 1)
-  weighted <- kmeans_cuda(x, 7, weights = rep(0.3, 9000), batch_size = 200, seed = 1)
+  plain <- kmeans_cuda(x, x[1:7, ], batch_size = 200, seed = 1)
+  weighted <- kmeans_cuda(x, x[1:7, ], weights = rep(0.3, 9000), batch_size = 200, seed = 1)
   expect_identical(weighted$centers, plain$centers)
   expect_equal(weighted$withinss, 0.3 * plain$withinss)
 })

@@ -277,17 +277,18 @@ static ck_status take_subsample(ck_arena *memory, const ck_subsampler *sampler, 
   return CK_OK;
 }
 
-// Batches stay in the local minimum of their start, and with unequal weights those minima differ
-// much. So the fit to a weighted subsample is refined if that is quick, and finished if some rows
-// are heavy, since then single moves gain much.
-static ck_kmeans_params params_for_start(const ck_kmeans_params *params,
-                                         const ck_subsampler *sampler, int32_t columns, int32_t k) {
+// Batches stay in the local minimum of their start, and with weights those minima can differ much.
+// So with weights the start is refined if that is quick, and finished if some rows are heavy, since
+// then single moves gain much. Without weights it stays plain, so that a seed gives the same fit in
+// every release.
+static ck_kmeans_params params_for_start(const ck_kmeans_params *params, const ck_input *input,
+                                         const ck_subsampler *sampler, int32_t k) {
   // The time of a pass follows this product.
-  const bool quick = (double)sampler->count * k * (columns + 10) <= 0x1p25;
+  const bool quick = (double)sampler->count * k * (input->source->columns + 10) <= 0x1p25;
   ck_kmeans_params own = *params;
   own.batch_size = 0;
   own.average_distance = false;
-  own.refine = params->refine || (sampler->weighted && quick);
+  own.refine = params->refine || (input->weights != NULL && quick);
   own.finish = sampler->n_heavy > 0 && params->tolerance < 1 ? CK_FINISH_HARTIGAN : CK_FINISH_NONE;
   return own;
 }
@@ -306,7 +307,7 @@ static ck_status fit_sample(ck_arena *memory, const ck_resources *resources, con
   sample.hooks.pass = NULL;
   ck_resources here = *resources;
   here.workers = 0;
-  const ck_kmeans_params plain = params_for_start(params, &sampler, source.columns, fit->k);
+  const ck_kmeans_params plain = params_for_start(params, input, &sampler, fit->k);
   ck_fit start = *fit;
   start.centres_out = start.labels_out = NULL;
   ck_profile unused = {0};
