@@ -113,13 +113,10 @@ narrow_down <- function(x, positions) {
     return(list(view = x, rest = lapply(positions, device_positions, place_of(x))))
   }
   part <- slice(rep(1, length(positions)), x@shape, rep(1, length(positions)))
-  uneven <- FALSE
   for (axis in seq_along(positions)) {
     at <- positions[[axis]]
     even <- if (is.null(at) || is.list(at)) at else as_slice(at, 1, x@shape[axis])
-    if (is.null(even)) {
-      uneven <- uneven || !is.null(at)
-    } else {
+    if (!is.null(even)) {
       part$first[axis] <- even$first
       part$count[axis] <- even$count
       part$step[axis] <- even$step
@@ -127,6 +124,7 @@ narrow_down <- function(x, positions) {
     }
   }
   view <- .Call(C_array_slice, x, part$first, part$count, part$step)
+  uneven <- !all(vapply(positions, is.null, NA))
   list(view = view, rest = if (uneven) lapply(positions, device_positions, place_of(x)))
 }
 
