@@ -112,10 +112,7 @@ recycled_shape <- function(a, b) {
 
 check_recycling <- function(cells, wanted) {
   if (cells > 0 && wanted %% cells != 0) {
-    warning(warningCondition(
-      paste0(whole(cells), " cells do not recycle evenly to ", whole(wanted), "."),
-      class = c("cudakmeans_warning_recycling", "cudakmeans_warning")
-    ))
+    warn("recycling", whole(cells), " cells do not recycle evenly to ", whole(wanted), ".")
   }
 }
 

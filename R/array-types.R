@@ -15,14 +15,13 @@ is_floating <- function(type) {
 warn_overflow <- function(type) {
   largest <- c(half = "65504", single = "3.4e38", integer = "2147483647")[[type]]
   wider <- if (type == "half") "single" else "double"
-  warning(warningCondition(
-    paste0(
-      "A value is too large for a `gpu_array` of type ", quoted(type), ", which ends at ", largest,
-      ", and became ", if (type == "integer") "NA" else "infinite", ". Work in a wider type from ",
-      "the start, as with `gpu_array(x, ", quoted(wider), ")`."
-    ),
-    type = type, class = c("cudakmeans_warning_overflow", "cudakmeans_warning")
-  ))
+  warn(
+    "overflow",
+    "A value is too large for a `gpu_array` of type ", quoted(type), ", which ends at ", largest,
+    ", and became ", if (type == "integer") "NA" else "infinite", ". Work in a wider type from ",
+    "the start, as with `gpu_array(x, ", quoted(wider), ")`.",
+    fields = list(type = type)
+  )
 }
 
 # The widest type among the operands. R's own values are ignored if any gpu_array has a floating

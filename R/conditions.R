@@ -8,6 +8,13 @@ abort <- function(kind, ..., fields = list()) {
   ))
 }
 
+warn <- function(kind, ..., fields = list()) {
+  warning(structure(
+    c(list(message = paste0(...), call = NULL), fields),
+    class = c(paste0("cudakmeans_warning_", kind), "cudakmeans_warning", "warning", "condition")
+  ))
+}
+
 abort_argument <- function(...) {
   abort("argument", ...)
 }

@@ -73,10 +73,7 @@ warn_of_scaling <- function(fit, source) {
 }
 
 warn_scaling <- function(...) {
-  warning(warningCondition(
-    paste0(...),
-    class = c("cudakmeans_warning_scaling", "cudakmeans_warning")
-  ))
+  warn("scaling", ...)
 }
 
 # `owner` names the rows that have the `scaling`, which may be NULL.

@@ -451,14 +451,12 @@ report_fits <- function(result, options, verbosity) {
   }
   stopped <- options$k[vapply(result$fits, `[[`, "", "ending") == "iter_max"]
   if (length(stopped) > 0L) {
-    warning(warningCondition(
-      paste0(
-        "k-means did not converge in ", counted(options$max_updates, "iteration"),
-        if (length(options$k) > 1L) paste0(" for k = ", listed(whole(stopped))),
-        ". Raise `iter.max` or `tolerance`."
-      ),
-      class = c("cudakmeans_warning_convergence", "cudakmeans_warning")
-    ))
+    warn(
+      "convergence",
+      "k-means did not converge in ", counted(options$max_updates, "iteration"),
+      if (length(options$k) > 1L) paste0(" for k = ", listed(whole(stopped))),
+      ". Raise `iter.max` or `tolerance`."
+    )
   }
 }
 

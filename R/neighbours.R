@@ -123,10 +123,7 @@ check_not_classifying <- function(call, k, samples, centroids, assignments) {
   }
   k_is_fourth <- identical(names(call)[2:5], c("", "", "", "k"))
   if (k_is_fourth && uses_few_rows(assignments, centroids)) {
-    warning(warningCondition(
-      paste("`assignments` uses few of the rows of `centroids`.", not_a_classifier),
-      class = c("cudakmeans_warning_argument", "cudakmeans_warning")
-    ))
+    warn("argument", "`assignments` uses few of the rows of `centroids`. ", not_a_classifier)
   }
 }
 

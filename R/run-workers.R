@@ -49,13 +49,11 @@ close_worker_session <- function(session) {
     call_nodes(session, which(session$alive), worker_drop, function(node) list(session$id))
   }
   if (!is_pooled(session) && any(session$alive) && !all(session$alive)) {
-    warning(warningCondition(
-      paste0(
-        "The cluster has lost worker ", listed(which(!session$alive)), ". ",
-        "Make a new cluster before you use it for anything else."
-      ),
-      class = c("cudakmeans_warning_worker", "cudakmeans_warning")
-    ))
+    warn(
+      "worker",
+      "The cluster has lost worker ", listed(which(!session$alive)), ". ",
+      "Make a new cluster before you use it for anything else."
+    )
   }
 }
 
