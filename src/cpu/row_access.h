@@ -5,6 +5,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/data/matrix.h"
+#include "core/data/span.h"
 #include "core/math/dtype.h"
 #include "cpu/kernels/entries.h"
 
@@ -26,6 +27,19 @@ static inline const double *ck_dense_row(const ck_matrix *matrix, int64_t row,
   for (int64_t j = 0; j < matrix->columns; j++)
     wide[j] = ck_narrow_at(matrix, row, j);
   return wide;
+}
+
+// Copies `columns` cells from `column` on, of each row in a span of a matrix that is not
+// compressed. The jth of them in the span's ith row goes to to[i * row_step + j * column_step], as
+// a double.
+static inline void ck_copy_cells(const ck_matrix *matrix, ck_span span, int32_t column,
+                                 int32_t columns, double *to, int64_t row_step,
+                                 int64_t column_step) {
+  for (int64_t i = 0; i < span.count; i++) {
+    const int64_t row = ck_span_row(span, span.first + i);
+    for (int64_t j = 0; j < columns; j++)
+      to[i * row_step + j * column_step] = ck_at(matrix, row, column + j);
+  }
 }
 
 // Prefetches a dense row, for loops that visit rows in an order that the processor cannot predict.

@@ -89,9 +89,9 @@ static void apply_move(const update_job *job, int64_t *cells, row_move move) {
           ? ck_entries_of(matrix, move.row)
           : (ck_entries){sums->columns, NULL, (double *)ck_dense_row(matrix, move.row, 0)};
   if (job->extractors.constants != NULL) {
-    job->kernel->move_row(&job->extractors, row.values,
-                          from < 0 ? NULL : cells + from * sums->width,
-                          to < 0 ? NULL : cells + to * sums->width);
+    job->kernel->rows->move_row(&job->extractors, row.values,
+                                from < 0 ? NULL : cells + from * sums->width,
+                                to < 0 ? NULL : cells + to * sums->width);
     if (from >= 0)
       cells[ck_weight_cell(sums, from)]--;
     if (to >= 0)

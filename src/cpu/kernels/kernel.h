@@ -13,6 +13,7 @@
 
 #include "core/math/error_bound.h"
 #include "cpu/kernels/entries.h"
+#include "cpu/kernels/row_kernel.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -40,18 +41,6 @@ typedef struct {
   int32_t count;
 } ck_tiles;
 
-// Splits cells into the limbs of exact sums (math/exact_sum.h) by floating-point additions, for
-// CK_LIMB_GROUP columns at a time. A limb's extractor is the constant 1.5 * 2^52 in that limb's
-// units. Adding it to a value rounds the value to whole units, and leaves their number in the low
-// bits of the result. The remainder is exact, and goes on to the next limb down.
-enum { CK_LIMB_GROUP = 4 };
-
-typedef struct {
-  const double *constants; // one for each limb of a cluster's sums, in the same layout
-  const int32_t *limbs;    // the number in each group of columns
-  int32_t columns;
-} ck_extractors;
-
 typedef struct {
   const char *name;
   int32_t panel_rows;
@@ -67,13 +56,12 @@ typedef struct {
   // Rounds a row that needs no clamping into a lane of a panel, as far as its cells fill whole
   // vectors. Returns how many cells that was; the caller rounds the rest.
   int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
-  // Subtracts a row from one cluster's sums and adds it to another's. Either may be NULL.
-  void (*move_row)(const ck_extractors *extractors, const double *row, int64_t *from, int64_t *to);
   // As `distances`, but adds to the sums of earlier columns.
   void (*add_distances)(const double *panel, const double *centre, int32_t columns, double *sums);
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
   // sparse/assign.c.
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
+  const ck_row_kernel *rows;
 } ck_kernel;
 
 // GCC for Windows needs help from the assembler to use 32-byte vectors: see src/Makevars.win.

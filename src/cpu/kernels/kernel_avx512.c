@@ -29,7 +29,7 @@ static bool usable(void) {
   return __builtin_cpu_supports("avx512f");
 }
 
-const ck_kernel ck_kernel_avx512 = {"avx512", PANEL,         CENTRES,      usable,
-                                    top2,     collect,       distances,    round_row,
-                                    move_row, add_distances, sparse_scores};
+const ck_kernel ck_kernel_avx512 = {"avx512",      PANEL,         CENTRES,    usable,
+                                    top2,          collect,       distances,  round_row,
+                                    add_distances, sparse_scores, &row_kernel};
 #endif

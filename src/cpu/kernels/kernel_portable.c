@@ -41,6 +41,6 @@ static bool usable(void) {
   return true;
 }
 
-const ck_kernel ck_kernel_portable = {"portable", PANEL,         CENTRES,      usable,
-                                      top2,       collect,       distances,    round_row,
-                                      move_row,   add_distances, sparse_scores};
+const ck_kernel ck_kernel_portable = {"portable",    PANEL,         CENTRES,    usable,
+                                      top2,          collect,       distances,  round_row,
+                                      add_distances, sparse_scores, &row_kernel};
