@@ -2,15 +2,18 @@
 # What the benchmark commands share: the choice of workloads, a build for a back end, and the native
 # helpers. Source it after tools/lib/common.sh.
 
-# Writes the k-means workloads to $scratch/workloads.csv, with their rows multiplied by $1. A scaled
-# workload keeps at least 100 rows and ten rows a cluster, and loses kmcuda's time.
+# Writes the workloads of the tables $2... in bench/, by default workloads.csv, to
+# $scratch/workloads.csv, with their rows multiplied by $1. A scaled workload keeps at least 100 rows
+# and ten rows a cluster, and loses kmcuda's time.
 scale_workloads() {
+  local tables=("${@:2}")
+  ((${#tables[@]})) || tables=(workloads.csv)
   [[ $1 =~ ^[0-9]*\.?[0-9]+$ && $1 =~ [1-9] ]] || die "--scale takes a positive number"
-  awk -F, -v OFS=, -v scale="$1" 'NR > 1 && scale != 1 {
+  awk -F, -v OFS=, -v scale="$1" 'FNR > 1 && scale != 1 {
     $3 = sprintf("%d", $3 * scale < 100 ? 100 : $3 * scale)
     if ($5 > $3 / 10) $5 = int($3 / 10)
-    $7 = "NA"
-  } { print }' "${root:?}/bench/workloads.csv" >"${scratch:?}/workloads.csv"
+    if (NF >= 7) $7 = "NA"
+  } FNR > 1 || NR == 1' "${tables[@]/#/"${root:?}/bench/"}" >"${scratch:?}/workloads.csv"
 }
 
 # Checks that $scratch/workloads.csv lists each of `names`, and otherwise fails with the usage line
@@ -36,6 +39,15 @@ use_backend() {
     processor=$(LC_ALL=C lscpu | sed -n 's/^Model name: *//p' | head -n 1)
   fi
   export hardware="$processor with ${cores:?} cores"
+}
+
+# Builds the release for the back end $1. It needs tools/lib/release.sh.
+use_release_for() {
+  if [[ $1 == cuda ]]; then
+    use_release --with-cuda
+  else
+    use_release --without-cuda
+  fi
 }
 
 # Compiles the C files of bench/ in $scratch. R loads matrix.so, which has them all. Python loads

@@ -18,40 +18,14 @@ record <- function(...) {
   utils::write.csv(figures, path, row.names = FALSE)
 }
 
-peak_resident_bytes <- function() {
-  line <- grep("^VmHWM:", readLines("/proc/self/status"), value = TRUE)
-  1024 * as.numeric(gsub("[^0-9]", "", line))
-}
-
-# Resets the process's peak resident memory to its current size, and returns that. Gives NA where
-# Linux does not allow the reset.
-reset_peak <- function() {
-  unavailable <- function(condition) NA
-  tryCatch(
-    {
-      cat("5", file = "/proc/self/clear_refs")
-      peak_resident_bytes()
-    },
-    warning = unavailable,
-    error = unavailable
-  )
-}
-
-# One call: its result, and what it cost. The warning that `iter.max` was reached is expected.
 run_once <- function(x, clusters, ...) {
-  gc()
-  before <- reset_peak()
-  started <- Sys.time()
-  fit <- suppressWarnings(kmeans_cuda(x, clusters, ..., backend = backend))
-  seconds <- as.numeric(Sys.time() - started, units = "secs")
-  growth <- if (is.na(before)) NA else peak_resident_bytes() - before
-  list(fit = fit, cost = c(unlist(cudakmeans:::last_profile()), call = seconds, growth = growth))
+  common$profiled_fit(x, clusters, ..., backend = backend)
 }
 
-# Up to five calls, as many as start within half a second. Gives the last result and median costs.
-run <- function(x, clusters, ...) {
+# Up to five calls, as many as start within `seconds`. Gives the last result and median costs.
+run <- function(x, clusters, ..., seconds = 0.5) {
   costs <- NULL
-  while (NROW(costs) < 5 && sum(costs[, "call"]) < 0.5) {
+  while (NROW(costs) < 5 && sum(costs[, "call"]) < seconds) {
     last <- run_once(x, clusters, ...)
     costs <- rbind(costs, last$cost)
   }
@@ -90,6 +64,10 @@ stats_pass <- function(x, start) {
   record(stats_ms = 1000 * diff(seconds) * nrow(x) / rows, stats_share = rows / nrow(x))
 }
 
+if (workload$data == "fashion" && !file.exists(common$fashion_path("train"))) {
+  cat("skipped: there is no ", common$fashion_path("train"), "\n", sep = "")
+  quit(status = 77) # as skip() of tools/lib/common.sh does
+}
 x <- common$workload_matrix(folder, workload)
 start <- common$workload_start(x, workload)
 
@@ -98,13 +76,18 @@ start <- common$workload_start(x, workload)
 invisible(run_once(x[1:100, ], 2, seed = 1, finish = FALSE))
 record(host_growth_mb = run_once(x, start, tolerance = 1)$cost[["growth"]] / 1e6)
 
-fixed <- run(x, start, tolerance = 0, iter.max = workload$updates)
+# On the CPU, this call is compared with the peer's, and both are repeated for as long.
+on_gpu <- backend == "cuda"
+seconds <- if (!on_gpu && "peer" %in% parts) 10 else 0.5
+fixed <- run(x, start, tolerance = 0, iter.max = workload$updates, seconds = seconds)
 record(pass_ms = common$pass_ms(fixed), passes = fixed$passes)
 record(threads = cudakmeans:::thread_count())
 do.call(record, common$check_labels(x, fixed$fit))
+if (!on_gpu) {
+  record(kernel = cudakmeans:::kernel_names("cpu")[1])
+}
 
-on_gpu <- backend == "cuda"
-if (any(c("bounds", "converge", if (on_gpu) "kernels") %in% parts)) {
+if (any(c("bounds", "converge", "kernels") %in% parts)) {
   plain <- run(x, start, tolerance = 0, iter.max = workload$updates, yinyang_t = 0)
   record(plain_ms = common$pass_ms(plain))
 }
@@ -116,7 +99,13 @@ if ("kernels" %in% parts && on_gpu) {
   record(mma_ms = common$pass_ms(other), mma_same = as.integer(identical(other$fit, fixed$fit)))
   stopifnot("the kernels disagree" = figures$mma_same == 1)
 }
-if ("peer" %in% parts && on_gpu) {
+if ("kernels" %in% parts && !on_gpu) {
+  do.call(record, .Call("bench_limits", figures$threads))
+}
+if ("peer" %in% parts && workload$data == "fashion") {
+  common$write_for_peer(x, folder, workload$data)
+}
+if ("peer" %in% parts) {
   twenty <- if (workload$updates == 20) fixed else run(x, start, tolerance = 0, iter.max = 20)
   record(twenty_s = twenty$call)
 }

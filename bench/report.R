@@ -86,7 +86,46 @@ cpu_passes <- function(rows) {
       "stats::kmeans / ours" = with_mean(rows$stats_ms / rows$pass_ms),
       "Wrong labels" = c(common$wrong_labels(rows), NA)
     ),
+    sprintf("Our kernel: %s.\n", unique(stats::na.omit(rows$kernel))),
     sprintf("Peer: %s.\n", unique(stats::na.omit(rows$peer)))
+  )
+}
+
+cpu_calls <- function(rows) {
+  c(
+    "## Twenty passes, whole calls", "",
+    common$markdown_table(
+      Workload = c(rows$workload, "geometric mean"),
+      "Ours from doubles, s" = c(rows$twenty_s, NA),
+      Passes = c(as.integer(rows$passes), NA),
+      "scikit-learn in single, s" = c(rows$sklearn_s, NA),
+      Passes = c(as.integer(rows$sklearn_passes), NA),
+      "scikit-learn / ours" = with_mean(rows$sklearn_s / rows$twenty_s)
+    )
+  )
+}
+
+cpu_kernels <- function(rows) {
+  giga_cells_per_second <- 1e-6 * rows$rows * rows$columns / rows$plain_ms
+  gmacs <- giga_cells_per_second * rows$k
+  gbs <- giga_cells_per_second * 4
+  timed <- unique(stats::na.omit(rows[c("dot_name", "fma_name")]))
+  c(
+    "## One pass without bounds, beside the machine's limits", "",
+    common$markdown_table(
+      Workload = rows$workload,
+      "Ours, ms" = rows$plain_ms,
+      "GMAC/s" = gmacs,
+      "8-bit limit" = rows$dot_gmacs,
+      "Share, %" = 100 * gmacs / rows$dot_gmacs,
+      "Single-precision limit" = rows$fma_gmacs,
+      "Share, %" = 100 * gmacs / rows$fma_gmacs,
+      "GB/s" = gbs,
+      "Reading limit" = rows$read_gbs,
+      "Share, %" = 100 * gbs / rows$read_gbs
+    ),
+    "A GMAC is 10^9 multiply-adds. GB/s counts 4 bytes for a cell.", "",
+    sprintf("The limits are those of %s and %s.\n", timed$dot_name, timed$fma_name)
   )
 }
 
@@ -132,16 +171,21 @@ gpu_measures <- c(
   "plain_ms", "mma_ms", "mma_same", "twenty_s", "flashlib_ms", "flashlib_s", "flashlib_upload_s",
   "flashlib_rounds_on", "product_tflops", "read_tbs"
 )
+cpu_measures <- c(
+  "threads", "kernel", "plain_ms", "twenty_s", "sklearn_ms", "sklearn_s", "sklearn_passes", "peer",
+  "stats_ms", "stats_share", "dot_name", "dot_gmacs", "fma_name", "fma_gmacs", "read_gbs"
+)
 fresh <- common$fresh_rows(folder, workloads, c(
   "host_growth_mb", "pass_ms", "passes", "call_s", "call_passes", "upload_s", "default_s",
   "default_passes", "seeding_s", "memory_ratio", "labels_checked", "labels_wrong",
-  if (on_cpu) c("threads", "sklearn_ms", "peer", "stats_ms", "stats_share") else gpu_measures
+  if (on_cpu) cpu_measures else gpu_measures
 ))
 results <- save_rows("kmeans", fresh)
 write_report("kmeans", "k-means benchmark", results, with(results, c(
   "## One pass, data resident", "",
   if (on_cpu) cpu_passes(results) else gpu_passes(results),
-  if (!on_cpu) c(gpu_kernels(results), gpu_calls(results)),
+  if (on_cpu) cpu_kernels(results) else gpu_kernels(results),
+  if (on_cpu) cpu_calls(results) else gpu_calls(results),
   "## The whole call, from an R matrix", "",
   common$markdown_table(
     Workload = workload,
