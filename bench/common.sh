@@ -3,8 +3,8 @@
 # helpers. Source it after tools/lib/common.sh.
 
 # Writes the workloads of the tables $2... in bench/, by default workloads.csv, to
-# $scratch/workloads.csv, with their rows multiplied by $1. A scaled workload keeps at least 100 rows
-# and ten rows a cluster, and loses kmcuda's time.
+# $scratch/workloads.csv, with their rows multiplied by $1. A scaled workload keeps at least 100
+# rows and ten rows a cluster, and loses kmcuda's time.
 scale_workloads() {
   local tables=("${@:2}")
   ((${#tables[@]})) || tables=(workloads.csv)
