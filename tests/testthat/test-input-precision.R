@@ -35,10 +35,11 @@ test_backends("narrow neighbours are those of the rounded rows", {
   }
 })
 
-test_backends("narrow rows take less memory", {
+test_backends("a narrow copy of the rows takes less memory", {
   x <- noise(20000, 64)
+  file <- local_npy(x)
   bytes <- vapply(c("double", "single", "half"), function(precision) {
-    kmeans_cuda(x, x[1:2, ], tolerance = 1, precision = precision)
+    kmeans_cuda(file, x[1:2, ], tolerance = 1, precision = precision)
     last_profile()$backend_bytes
   }, 0)
   expect_equal(unname(bytes[1] - bytes[2:3]) / length(x), c(4, 6), tolerance = 0.02)

@@ -67,10 +67,10 @@ typedef struct {
                         ck_dtype precision, ck_matrix *matrix);
   // Widens each column's range of bits to hold the span's values.
   ck_status (*column_ranges)(ck_backend *backend, ck_matrix matrix, ck_span span, ck_range *ranges);
-  // Multiplies the rows by 2^shift.
+  // Multiplies rows that are not borrowed by 2^shift.
   ck_status (*rescale)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t shift);
-  // Scales the rows to unit length, and lowers *zero_row to the first that is all zeros. Narrow
-  // rows stay as they are, and get `matrix.lengths`. `zero_row` is NULL for means: see
+  // Scales the rows to unit length, and lowers *zero_row to the first that is all zeros. Narrow and
+  // borrowed rows stay as they are, and get `matrix.lengths`. `zero_row` is NULL for means: see
   // math/normalise.h.
   ck_status (*normalise)(ck_backend *backend, ck_matrix matrix, ck_span span, int32_t *zero_row);
   // Copies the row of each slot, as doubles, to row `slot` of `to`.

@@ -1,6 +1,6 @@
 // A matrix of rows, in row-major order. Its cells are doubles, or to save memory are narrow:
-// singles or halves. It can also be compressed (CSR), a form that only the CPU back end makes and
-// reads.
+// singles or halves. Only the CPU back end reads two further forms: compressed (CSR), and borrowed,
+// whose cells stay in the caller's columns.
 #ifndef CK_CORE_DATA_MATRIX_H
 #define CK_CORE_DATA_MATRIX_H
 
@@ -9,26 +9,36 @@
 
 // Only input rows can be narrow, never the clusters' centres.
 typedef struct {
-  double *values; // the same address as `cells`, or NULL if the rows are dense and narrow
+  double
+      *values; // the same address as `cells`, or NULL if the rows are borrowed, or dense and narrow
   int64_t rows;
   int32_t columns;
   ck_dtype type;
   void *cells;
-  // Under the cosine metric, each narrow row's length, by which every read divides. Normalising the
-  // row in place would round it a second time.
+  // Under the cosine metric, the length of each narrow or borrowed row, by which every read
+  // divides. Normalising a narrow row in place would round it a second time.
   double *lengths;
   double *scratch; // CK_SCRATCH_ROWS rows of doubles for each host thread, to expand rows into
   // A compressed row has the entries from starts[row] to before starts[row + 1]. Their columns are
   // in `indices`, ascending. Their `values` are doubles, rounded to `type`, and need no `lengths`.
   int64_t *starts;
   int32_t *indices;
+  const struct ck_borrowed *borrowed; // if this is set, `cells` is NULL
 } ck_matrix;
 
 enum { CK_SCRATCH_ROWS = 4 };
 
 CK_SHARED ck_matrix ck_doubles(const double *values, int64_t rows, int32_t columns) {
-  const ck_matrix matrix = {
-      (double *)values, rows, columns, CK_DTYPE_DOUBLE, (void *)values, NULL, NULL, NULL, NULL};
+  const ck_matrix matrix = {(double *)values,
+                            rows,
+                            columns,
+                            CK_DTYPE_DOUBLE,
+                            (void *)values,
+                            NULL,
+                            NULL,
+                            NULL,
+                            NULL,
+                            NULL};
   return matrix;
 }
 
@@ -38,6 +48,10 @@ CK_SHARED bool ck_is_narrow(const ck_matrix *matrix) {
 
 CK_SHARED bool ck_is_compressed(const ck_matrix *matrix) {
   return matrix->starts != NULL;
+}
+
+CK_SHARED bool ck_is_borrowed(const ck_matrix *matrix) {
+  return matrix->borrowed != NULL;
 }
 
 CK_SHARED void *ck_cell_address(const ck_matrix *matrix, int64_t row, int64_t column) {

@@ -3,25 +3,7 @@
 
 #include "core/base/base.h"
 
-#include <math.h>
 #include <string.h>
-
-static inline double read_cell(const ck_column *column, int64_t row) {
-  if (column->type == CK_COLUMN_DOUBLE)
-    return ((const double *)column->values)[row];
-  if (column->type == CK_COLUMN_FLOAT) {
-    float value = 0; // stored in a vector of integers
-    memcpy(&value, (const int32_t *)column->values + row, sizeof value);
-    return value;
-  }
-  if (column->type == CK_COLUMN_INT32) {
-    const int32_t value = ((const int32_t *)column->values)[row];
-    return value == INT32_MIN ? (double)NAN : (double)value;
-  }
-  int64_t value = 0; // stored in a vector of doubles, so not read through an integer pointer
-  memcpy(&value, (const double *)column->values + row, sizeof value);
-  return value == INT64_MIN ? (double)NAN : (double)value;
-}
 
 int64_t ck_source_original_row(const ck_source *source, int64_t row) {
   return source->kept == NULL ? source->first + row : source->kept[row];
@@ -87,7 +69,7 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
       }
       for (int64_t i = 0; i < run; i++)
         to[i * row_step] =
-            read_cell(&from, ck_source_original_row(source, first + i) - part->first);
+            ck_column_at(&from, ck_source_original_row(source, first + i) - part->first);
     }
     first += run;
     rows -= run;

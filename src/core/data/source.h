@@ -6,6 +6,9 @@
 #include "core/base/base.h"
 #include "core/data/view.h"
 
+#include <math.h>
+#include <string.h>
+
 CK_BEGIN_C
 
 // The smallest value of either integer type stands for NA.
@@ -15,6 +18,29 @@ typedef struct {
   const void *values;
   ck_column_type type;
 } ck_column;
+
+// The bytes of one value.
+static inline int64_t ck_column_size(ck_column_type type) {
+  return type == CK_COLUMN_DOUBLE || type == CK_COLUMN_INT64 ? 8 : 4;
+}
+
+// NA becomes NaN.
+static inline double ck_column_at(const ck_column *column, int64_t row) {
+  if (column->type == CK_COLUMN_DOUBLE)
+    return ((const double *)column->values)[row];
+  if (column->type == CK_COLUMN_FLOAT) {
+    float value = 0; // stored in a vector of integers
+    memcpy(&value, (const int32_t *)column->values + row, sizeof value);
+    return value;
+  }
+  if (column->type == CK_COLUMN_INT32) {
+    const int32_t value = ((const int32_t *)column->values)[row];
+    return value == INT32_MIN ? (double)NAN : (double)value;
+  }
+  int64_t value = 0; // stored in a vector of doubles, so not read through an integer pointer
+  memcpy(&value, (const double *)column->values + row, sizeof value);
+  return value == INT64_MIN ? (double)NAN : (double)value;
+}
 
 // A sparse matrix in compressed sparse column (CSC) form. Stored column j has the entries from
 // starts[j] to before starts[j + 1]. Their rows ascend, and count from the part's first row.

@@ -61,7 +61,7 @@ static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
 // If squares might overflow or underflow, the rows are multiplied by a power of two. It takes the
 // largest value to the top of the safe range, which leaves the widest range for smaller values.
 static ck_status rescale(ck_shard_set *shards, const ck_workload *workload, ck_range range) {
-  if (range.low >= CK_SAFE_LOW && range.high <= CK_SAFE_HIGH)
+  if (ck_is_safe(range))
     return CK_OK;
   // Narrow rows are always within the safe range, and cannot be scaled to suit a given centre.
   if (shards->input->precision != CK_DTYPE_DOUBLE)

@@ -40,8 +40,10 @@ CK_SHARED void ck_add_digits(int64_t *cells, ck_limb_layout layout, uint64_t dig
   const uint64_t rest = digits >> (32 - shift);
   const uint32_t pieces[3] = {(uint32_t)(digits << shift), (uint32_t)rest, (uint32_t)(rest >> 32)};
   for (int32_t i = 0; i < 3; i++) {
-    // A piece past the last limb is zero. Adding it to that limb saves an unpredictable branch.
-    const int32_t limb = (place >> 5) + i < layout.limbs ? (place >> 5) + i : layout.limbs - 1;
+    // A piece past the last limb is zero. Adding it to that limb saves an unpredictable branch. The
+    // comparison is unsigned, so that a term below the layout's range stays inside the sum too.
+    const int32_t wanted = (place >> 5) + i;
+    const int32_t limb = (uint32_t)wanted < (uint32_t)layout.limbs ? wanted : layout.limbs - 1;
     ck_limb_add(&cells[layout.first + limb * layout.step], sign * (int64_t)pieces[i]);
   }
 }

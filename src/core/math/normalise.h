@@ -10,6 +10,10 @@
 // Squares and their sums stay well inside double's range for sizes between these powers of two.
 enum { CK_SAFE_LOW = -400, CK_SAFE_HIGH = 480 };
 
+CK_SHARED bool ck_is_safe(ck_range range) {
+  return range.low >= CK_SAFE_LOW && range.high <= CK_SAFE_HIGH;
+}
+
 // A unit vector's cell is value * 2^shift / length. The length of a zero vector is 0.
 typedef struct {
   double length;

@@ -4,6 +4,7 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
+#include "core/data/borrowed.h"
 #include "core/data/input.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
@@ -18,12 +19,19 @@
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
-static ck_matrix alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_dtype type) {
-  ck_matrix matrix = {.rows = rows, .columns = columns, .type = type};
-  matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(type));
-  if (ck_is_narrow(&matrix))
+static ck_matrix alloc_matrix(ck_shard *shard, int64_t rows, bool borrowed) {
+  ck_scope *scope = &shard->memory;
+  const int64_t columns = shard->source.columns;
+  ck_matrix matrix = {.rows = rows, .columns = shard->source.columns, .type = shard->precision};
+  if (borrowed) {
+    shard->borrowed = (ck_borrowed){.source = &shard->source};
+    matrix.borrowed = &shard->borrowed;
+  } else {
+    matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(matrix.type));
+  }
+  if (borrowed || ck_is_narrow(&matrix))
     matrix.scratch =
-        CK_ALLOC_HOST(scope, double, (int64_t)CK_SCRATCH_ROWS *columns * scope->backend->threads);
+        CK_ALLOC_HOST(scope, double, (columns * CK_SCRATCH_ROWS) * scope->backend->threads);
   else
     matrix.values = matrix.cells;
   return matrix;
@@ -37,12 +45,13 @@ static ck_status allocate(ck_shard *shard, bool *finite) {
   const ck_source *source = &shard->source;
   const int64_t rows = shard->streams ? ck_min(shard->window_rows, source->rows) : source->rows;
   const bool compressed = !shard->streams && ck_compresses(data->backend, source, &shard->workload);
+  const bool borrowed = !shard->streams && ck_borrows(data->backend, source, &shard->workload);
   if (compressed)
     CK_TRY(
         data->ops->matrix.compress(data->backend, memory, source, shard->precision, &data->matrix));
   else
-    data->matrix = alloc_matrix(memory, rows, source->columns, shard->precision);
-  if (data->metric == CK_METRIC_COSINE && ck_is_narrow(&data->matrix))
+    data->matrix = alloc_matrix(shard, rows, borrowed);
+  if (data->metric == CK_METRIC_COSINE && (borrowed || ck_is_narrow(&data->matrix)))
     shard->lengths = CK_ALLOC(memory, double, rows);
   data->nearest = CK_ALLOC(memory, int32_t, rows);
   data->distances = CK_ALLOC(memory, double, rows);
@@ -56,7 +65,7 @@ static ck_status allocate(ck_shard *shard, bool *finite) {
   CK_TRY(ck_scope_check(memory));
   if (!shard->streams && shard->weights != NULL)
     CK_TRY(ck_upload(data, data->weights, shard->weights, CK_BYTES(shard->weights, rows)));
-  if (shard->streams || compressed)
+  if (shard->streams || compressed || borrowed)
     return CK_OK;
   return ck_load_rows_while_finite(data->backend, source, data->matrix, finite);
 }

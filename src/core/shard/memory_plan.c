@@ -22,6 +22,8 @@ enum {
   // model.
   ROW_BYTES = 28,
   LABEL_BYTES = 4,
+  // A borrowed row, in place of its cells: its shift.
+  BORROWED_ROW_BYTES = 2,
   // A row that streams, on the host: its distance, its label and the label's copy.
   STREAMED_ROW_BYTES = 16,
   // A row of the pool of k-means++, beside its cells: the pairs that it may be part of.
@@ -98,6 +100,14 @@ bool ck_compresses(const ck_backend *backend, const ck_source *source,
          backend->ops->matrix.compressed_bytes(backend, source, workload->k) > 0;
 }
 
+// A search reads its samples one row at a time, which is fast only if each row is contiguous.
+bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_workload *workload) {
+  for (int32_t i = 0; i < source->n_parts; i++)
+    if (source->parts[i].columns == NULL)
+      return false;
+  return workload->neighbours == 0 && backend->ops->array.on_host;
+}
+
 // Some rows of a job on one device.
 typedef struct {
   const ck_backend *backend;
@@ -120,7 +130,9 @@ static double bytes_for(const job_rows *job, int64_t rows, bool resident) {
   const int32_t columns = source.columns;
   const double state = (double)rows * (ROW_BYTES + LABEL_BYTES * workload->models);
   const double cells = (double)rows * columns;
-  const double matrix = cells * (double)ck_dtype_size(job->precision);
+  const double matrix = resident && ck_borrows(backend, &source, workload)
+                            ? (double)rows * BORROWED_ROW_BYTES
+                            : cells * (double)ck_dtype_size(job->precision);
   if (workload->neighbours > 0 && resident)
     return state + matrix +
            search_bytes(workload, rows > workload->samples ? rows - workload->samples : rows) +

@@ -41,6 +41,9 @@ ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t row
 // Whether the back end holds these rows compressed, if they are resident.
 bool ck_compresses(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
 
+// Whether it reads them in the caller's memory, if they are resident: see data/borrowed.h.
+bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
+
 // The search for single moves takes up to this many rows at a time.
 enum { CK_MOVE_BLOCK_ROWS = 1 << 17 };
 

@@ -1,12 +1,13 @@
 // A shard is a range of rows that one back end works on. A resident shard keeps them in the back
-// end. A streamed shard keeps only their labels and distances, on the host, and each task loads the
-// rows again, one window at a time.
+// end, or lets it borrow them. A streamed shard keeps only their labels and distances, on the host,
+// and each task loads the rows again, one window at a time.
 #ifndef CK_CORE_SHARD_SHARD_H
 #define CK_CORE_SHARD_SHARD_H
 
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
+#include "core/data/borrowed.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/local/dataset.h"
@@ -38,7 +39,8 @@ typedef struct {
   ck_scope memory;
   ck_dataset data; // all rows, or the memory of the window
   ck_prepared prepared;
-  double *lengths;        // of narrow rows under cosine
+  ck_borrowed borrowed;   // if the matrix is
+  double *lengths;        // of narrow or borrowed rows under cosine
   int32_t *window_labels; // in the back end
   // A streamed shard's distances. For a resident one it is NULL or a copy that sampling made, which
   // is out of date unless `host_distances_current` is set.

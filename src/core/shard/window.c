@@ -6,6 +6,7 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/data/span.h"
 #include "core/io/load.h"
@@ -13,6 +14,7 @@
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/math/float_bits.h"
+#include "core/math/normalise.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
 #include "core/shard/workload.h"
@@ -50,14 +52,18 @@ static ck_status rescale(const ck_dataset *data) {
   return CK_OK;
 }
 
-ck_status ck_transform_rows(const ck_shard *shard, ck_dataset *data, int64_t done,
-                            ck_load_reply *reply) {
+ck_status ck_transform_rows(ck_shard *shard, ck_dataset *data, int64_t done, ck_load_reply *reply) {
   const int32_t columns = data->matrix.columns;
   if (data->metric == CK_METRIC_COSINE) {
     CK_TRY(ck_column_ranges(data, data->matrix, reply->ranges));
-    reply->finite = reply->finite && ck_range_union(reply->ranges, columns).high <= CK_FINITE_HIGH;
+    const ck_range range = ck_range_union(reply->ranges, columns);
+    reply->finite = reply->finite && range.high <= CK_FINITE_HIGH;
     if (!reply->finite)
       return CK_OK;
+    if (ck_is_borrowed(&data->matrix) && !ck_is_safe(range)) {
+      shard->borrowed.row_shifts = CK_ALLOC(&shard->memory, int16_t, data->matrix.rows);
+      CK_TRY(ck_scope_check(&shard->memory));
+    }
     int32_t zero_row = INT32_MAX;
     data->matrix.lengths = shard->lengths;
     CK_TRY(ck_normalise_rows(data, data->matrix, &zero_row));
@@ -65,6 +71,8 @@ ck_status ck_transform_rows(const ck_shard *shard, ck_dataset *data, int64_t don
       reply->zero_row = ck_min(reply->zero_row, done + zero_row);
       return CK_OK;
     }
+  } else if (ck_is_borrowed(&data->matrix)) {
+    shard->borrowed.shift = data->shift;
   } else if (data->shift != 0) {
     CK_TRY(rescale(data));
   }
@@ -84,7 +92,7 @@ static bool may_change(const ck_source *source) {
 // load task found, so rows that come from a reader are checked against those each time.
 static ck_status load_window(ck_scope *scope, const ck_task_context *context, const int32_t *list,
                              ck_dataset *data) {
-  const ck_shard *shard = context->shard;
+  ck_shard *shard = context->shard;
   const int64_t rows = data->matrix.rows;
   const int32_t columns = data->matrix.columns;
   ck_source part = ck_source_slice(&shard->source, list == NULL ? context->done : 0, rows);

@@ -62,8 +62,7 @@ ck_status ck_copy_to_host(const ck_shard *shard, void *host, const void *values,
 // Turns rows as they were loaded into those that the job works on: unit vectors under cosine, and
 // otherwise the rows times 2^shift. It sets the reply's ranges to theirs, and updates its other
 // members. `done` is the number of the shard's rows before these.
-ck_status ck_transform_rows(const ck_shard *shard, ck_dataset *data, int64_t done,
-                            ck_load_reply *reply);
+ck_status ck_transform_rows(ck_shard *shard, ck_dataset *data, int64_t done, ck_load_reply *reply);
 
 CK_END_C
 
