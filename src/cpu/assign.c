@@ -1,6 +1,5 @@
-// Filters dense rows against the centres in single precision. A row whose second-lowest score is
-// above the limit of math/error_bound.h gets its label at once. The others are ambiguous, and go to
-// the recheck.
+// Shares the rows of an assignment or a range search among threads, and gives each batch to one of
+// the two filters.
 #include "cpu/assign.h"
 
 #include "core/backend/backend.h"
@@ -14,180 +13,76 @@
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cpu/assign_args.h"
+#include "cpu/assign_int8.h"
+#include "cpu/assign_single.h"
+#include "cpu/batch.h"
 #include "cpu/kernels/kernel.h"
-#include "cpu/operands.h"
 #include "cpu/pairs.h"
+#include "cpu/panels.h"
 #include "cpu/prepared.h"
 #include "cpu/recheck.h"
 #include "cpu/sparse/assign.h"
 #include "cpu/state.h"
 
-static void reset_top2(ck_top2 *lowest) {
-  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++) {
-    lowest->best[lane] = lowest->second[lane] = CK_PADDING_SCORE;
-    lowest->centre[lane] = 0;
-  }
-}
-
-// The batch's rounded rows as consecutive panels: the stored ones, or else freshly packed ones.
-static const float *batch_panels(const ck_assign_thread *self, const ck_batch *batch) {
-  const ck_cpu_operands *operands = &self->args->operands;
-  const int64_t columns = operands->columns;
-  const int32_t width = operands->kernel->panel_rows;
-  if (batch->in_place)
-    return operands->rows.panels + batch->slots[0] * columns;
-  for (int32_t done = 0; done < batch->count; done += width)
-    ck_pack_rounded(operands, self->args->span, batch->slots + done,
-                    (int32_t)ck_min(width, batch->count - done), self->packed + done * columns);
-  return self->packed;
-}
-
-// Finds the two lowest scores among one group's centres, for each panel that examines the group.
-static void filter_group(const ck_assign_thread *self, const ck_batch *batch, const float *panels,
-                         int32_t group, ck_top2 *lowest) {
-  const ck_cpu_operands *operands = &self->args->operands;
-  const int32_t width = operands->kernel->panel_rows;
-  const int64_t size =
-      self->args->bounds == NULL ? operands->centres.k : self->args->bounds->group_size;
-  const int32_t end = (int32_t)ck_ceil_div(ck_min(operands->centres.k, (group + 1) * size),
-                                           operands->kernel->tile_centres);
-  const int32_t first = (int32_t)(group * size / operands->kernel->tile_centres);
-  for (int32_t tile = first; tile < end;) {
-    const ck_tiles slice = ck_tile_slice(operands, tile, end);
-    for (int64_t p = 0; p * width < batch->count; p++) {
-      if ((batch->groups[p] >> group & 1) == 0)
-        continue;
-      if (tile == first)
-        reset_top2(&lowest[p]);
-      operands->kernel->top2(panels + p * width * operands->columns, slice, &lowest[p]);
-    }
-    tile += slice.count;
-  }
-}
-
-// Records a group's lower bounds for one panel, and merges the group's two lowest scores, `own`,
-// into those over all groups so far, `all`.
-static void merge_group(const ck_assign_thread *self, const int32_t *rows,
-                        const ck_lower_rule *rules, int32_t count, int32_t group,
-                        const ck_top2 *own, ck_top2 *all) {
-  for (int32_t lane = 0; lane < count; lane++) {
-    const float best = own->best[lane];
-    const bool is_best = best < all->best[lane];
-    ck_set_lower(self->args->bounds, rows[lane], rules[lane], group, best);
-    all->second[lane] =
-        ck_least(ck_least(all->second[lane], own->second[lane]), is_best ? all->best[lane] : best);
-    all->centre[lane] = is_best ? own->centre[lane] : all->centre[lane];
-    all->best[lane] = ck_least(best, all->best[lane]);
-  }
-}
-
-// Labels a row if its own error bound leaves one candidate, and queues it for the recheck if not.
-// `rule` is NULL without Yinyang bounds.
-static void label_or_recheck(ck_assign_thread *self, int32_t slot, const ck_lower_rule *rule,
-                             const ck_top2 *lowest, int32_t lane) {
-  const ck_cpu_operands *operands = &self->args->operands;
-  const ck_yinyang_bounds *bounds = self->args->bounds;
-  const ck_rounded row = operands->rows.rounded[ck_span_row(self->args->span, slot)];
-  const int32_t position = (int32_t)lowest->centre[lane];
-  const float upper = ck_upper_bound(&operands->centres.filter, row,
-                                     operands->centres.rounded[position], lowest->best[lane]);
-  const float limit = ck_score_limit(&operands->centres.filter, row, upper);
-  if (rule != NULL)
-    bounds->upper[slot] = upper;
-  if (!(lowest->second[lane] > limit)) {
-    ck_recheck_push(&self->recheck, slot, limit);
-    return;
-  }
-  self->args->nearest[slot] = ck_centre_at(operands->centres.order, position);
-  if (rule != NULL)
-    ck_set_lower(bounds, slot, *rule, position / bounds->group_size, lowest->second[lane]);
-}
-
-// A gap between the two lowest scores that proves the label of any row in the batch.
-// label_or_recheck() needs a gap above the limit less the best score. That difference grows with
-// both norms, both residuals and the score, so it is largest for the worst of each. It is then over
-// 2^-20 (|x| + |c|)^2, so doubling it covers its own rounding.
-static float safe_margin(const ck_assign_thread *self, const ck_batch *batch) {
-  const ck_filter *filter = &self->args->operands.centres.filter;
-  ck_rounded worst = {0, 0};
+// The batch's margin. A score is ruled out if it is above the best by more than the limit is. That
+// difference grows with both norms, both residuals and the score, so it is largest for the worst of
+// each. It is then over 2^-20 (|x| + |c|)^2, so doubling it covers its own rounding.
+static float safe_margin(const ck_cpu_operands *operands, const ck_batch *batch) {
+  const ck_filter *filter = &operands->centres.filter;
+  // Positive floats are ordered as their bits are, and a maximum of integers has the lower latency.
+  uint32_t most[2] = {0, 0};
   for (int32_t i = 0; i < batch->count; i++) {
-    const ck_rounded row =
-        self->args->operands.rows.rounded[ck_span_row(self->args->span, batch->slots[i])];
-    worst.square = row.square > worst.square ? row.square : worst.square;
-    worst.residual = row.residual > worst.residual ? row.residual : worst.residual;
+    uint32_t bits[2];
+    memcpy(bits, &operands->rows.rounded[batch->rows[i]], sizeof bits);
+    most[0] = bits[0] > most[0] ? bits[0] : most[0];
+    most[1] = bits[1] > most[1] ? bits[1] : most[1];
   }
+  ck_rounded worst;
+  memcpy(&worst, most, sizeof worst);
   const float score =
       filter->worst.square / 2 + ck_sqrt(worst.square) * ck_sqrt(filter->worst.square);
   const float upper = ck_upper_bound(filter, worst, filter->worst, score);
   return 2 * (ck_score_limit(filter, worst, upper) - score);
 }
 
-// Labels a batch that has no Yinyang bounds. Most rows pass safe_margin(), which saves computing
-// their own limits. That test does not hold for a clamped centre, whose residual is infinite.
-static void label_without_bounds(ck_assign_thread *self, const ck_batch *batch,
-                                 const ck_top2 *lowest) {
-  const ck_cpu_operands *operands = &self->args->operands;
-  const ck_rounded *centres = operands->centres.rounded;
+static void complete_batch(const ck_assign_args *args, ck_batch *batch) {
+  const ck_cpu_operands *operands = &args->operands;
   const int32_t width = operands->kernel->panel_rows;
-  const float margin = safe_margin(self, batch);
-  int32_t *nearest = self->args->nearest;
-  for (int32_t done = 0; done < batch->count; done += width, lowest++) {
-    const int32_t count = (int32_t)ck_min(width, batch->count - done);
-    for (int32_t lane = 0; lane < count; lane++) {
-      const int32_t slot = batch->slots[done + lane];
-      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to score.
-      const int32_t position = (int32_t)lowest->centre[lane];
-      if (lowest->second[lane] - lowest->best[lane] > margin &&
-          centres[position].residual < INFINITY)
-        nearest[slot] = ck_centre_at(operands->centres.order, position);
-      else
-        label_or_recheck(self, slot, NULL, lowest, lane);
-    }
+  const int32_t count = batch->count;
+  const ck_span span = args->span;
+  const float *cells = operands->rows.cells;
+  const int64_t columns = operands->columns;
+  batch->panels = (count + width - 1) / width;
+  for (int32_t i = 0; i < count; i++) {
+    const int64_t row = ck_span_row(span, batch->slots[i]);
+    batch->rows[i] = (int32_t)row;
+    batch->cells[i] = cells + row * columns;
   }
+  for (int32_t i = count; i < batch->panels * width; i++) {
+    batch->rows[i] = batch->rows[i - 1];
+    batch->cells[i] = batch->cells[i - 1];
+  }
+  batch->margin = safe_margin(operands, batch);
 }
 
-// Filters one Yinyang group at a time, since each group's lowest score gives its lower bound.
-static void assign_with_bounds(ck_assign_thread *self, const ck_batch *batch, const float *panels,
-                               ck_top2 *lowest) {
-  const ck_cpu_operands *operands = &self->args->operands;
-  const int32_t width = operands->kernel->panel_rows;
-  ck_lower_rule rules[CK_BATCH_ROWS];
-  ck_top2 in_group[CK_BATCH_PANELS];
-  for (int32_t i = 0; i < batch->count; i++)
-    rules[i] = ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[batch->slots[i]]);
-  for (int32_t p = 0; p * width < batch->count; p++)
-    reset_top2(&lowest[p]);
-  for (int32_t group = 0; group < self->args->bounds->groups; group++) {
-    filter_group(self, batch, panels, group, in_group);
-    for (int32_t p = 0, done = 0; done < batch->count; p++, done += width) {
-      if ((batch->groups[p] >> group & 1) == 0)
-        continue;
-      const int32_t count = (int32_t)ck_min(width, batch->count - done);
-      merge_group(self, batch->slots + done, rules + done, count, group, &in_group[p], &lowest[p]);
-      self->examined += count;
-    }
-  }
-  for (int32_t p = 0, done = 0; done < batch->count; p++, done += width)
-    for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
-      label_or_recheck(self, batch->slots[done + lane], &rules[done + lane], &lowest[p], lane);
-}
-
-void ck_assign_batch(ck_assign_thread *self, const ck_batch *batch) {
-  const float *panels = batch_panels(self, batch);
-  ck_top2 lowest[CK_BATCH_PANELS];
-  if (self->args->bounds != NULL) {
-    assign_with_bounds(self, batch, panels, lowest);
-    return;
-  }
-  filter_group(self, batch, panels, 0, lowest);
-  label_without_bounds(self, batch, lowest);
+void ck_assign_batch(ck_assign_thread *self, ck_batch *batch) {
+  const int32_t width = self->args->operands.kernel->panel_rows;
+  complete_batch(self->args, batch);
+  if (self->int8 == NULL || !ck_assign_in_int8(self->int8, &self->recheck.finder, batch))
+    ck_assign_in_single(&self->recheck, batch, self->panels);
+  for (int32_t p = 0; self->args->bounds != NULL && p < batch->panels; p++)
+    self->examined +=
+        __builtin_popcount(batch->groups[p]) * ck_min(width, batch->count - p * width);
 }
 
 void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
-  ck_batch batch = {.count = (int32_t)count, .in_place = self->args->span.list == NULL};
-  for (int32_t i = 0; i < batch.count; i++)
-    batch.slots[i] = (int32_t)first + i;
-  memset(batch.groups, -1, sizeof batch.groups);
+  const ck_yinyang_bounds *bounds = self->args->bounds;
+  ck_batch batch;
+  batch.count = (int32_t)count;
+  for (int32_t i = 0; i < CK_BATCH_ROWS; i++)
+    batch.slots[i] = (int32_t)((uint32_t)first + (uint32_t)i);
+  for (int32_t p = 0; p < CK_BATCH_PANELS; p++)
+    batch.groups[p] = bounds == NULL ? 1 : ck_all_groups(bounds);
   ck_assign_batch(self, &batch);
 }
 
@@ -209,9 +104,12 @@ static ck_assign_thread open_thread(ck_arena *arena, const ck_assign_args *args,
   ck_assign_thread self = {.args = args};
   if (prunes)
     self.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
-  if (prunes || (args->span.list != NULL && args->nearest != NULL))
-    self.packed =
-        ck_arena_alloc(arena, ck_min(rows, CK_BATCH_ROWS) * args->operands.columns, sizeof(float));
+  const int64_t batch_rows = ck_min(rows, CK_BATCH_ROWS);
+  const int64_t panels = batch_rows / args->operands.kernel->panel_rows;
+  if (args->nearest != NULL)
+    self.panels = ck_arena_alloc(arena, panels * ck_panel_cells(&args->operands), sizeof(float));
+  if (args->nearest != NULL && args->operands.int8 != NULL)
+    self.int8 = ck_int8_labeller_open(arena, args, batch_rows);
   self.recheck = ck_recheck_open(arena, args);
   return self;
 }

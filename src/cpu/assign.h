@@ -8,7 +8,8 @@
 #include "core/data/kmeans_args.h"
 #include "core/data/span.h"
 #include "cpu/assign_args.h"
-#include "cpu/operands.h"
+#include "cpu/assign_int8.h"
+#include "cpu/batch.h"
 #include "cpu/recheck.h"
 
 ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
@@ -18,15 +19,6 @@ ck_status ck_cpu_range_search(ck_backend *backend, const ck_prepared_rows *rows,
                               const double *limits, ck_pairs found);
 
 // The rest is shared with yinyang.c.
-
-typedef struct {
-  int32_t count;
-  bool in_place; // the slots are consecutive rows that start a stored panel, so need no packing
-  int32_t slots[CK_BATCH_ROWS];
-  // For each panel, a bit for each Yinyang group that it examines. Without bounds, all centres are
-  // in group 0.
-  uint32_t groups[CK_BATCH_PANELS];
-} ck_batch;
 
 // A row, with a bit for each group that its Yinyang bounds do not rule out.
 typedef struct {
@@ -39,7 +31,8 @@ typedef struct {
   const ck_assign_args *args;
   int64_t examined;          // pairs of a row and a Yinyang group
   ck_unpruned_row *unpruned; // with initialised bounds, twice as long as a chunk, to sort in
-  float *packed;             // the panels of a batch that is not in place
+  float *panels;             // for a batch in single precision
+  ck_int8_labeller *int8;    // or NULL
   ck_recheck_queue recheck;
 } ck_assign_thread;
 
@@ -52,7 +45,7 @@ ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *a
                               ck_chunk_fn *run_chunk, int64_t max_rows);
 
 // Filters a batch. Each of its rows gets its label, or is queued for the recheck.
-void ck_assign_batch(ck_assign_thread *self, const ck_batch *batch);
+void ck_assign_batch(ck_assign_thread *self, ck_batch *batch);
 
 // The ck_chunk_fn that compares rows with all centres. It takes at most CK_BATCH_ROWS slots.
 void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count);

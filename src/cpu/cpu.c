@@ -12,9 +12,11 @@
 #include "cpu/assign.h"
 #include "cpu/free_memory.h"
 #include "cpu/kernels/entries.h"
+#include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/knn.h"
 #include "cpu/operands.h"
+#include "cpu/panels.h"
 #include "cpu/rows.h"
 #include "cpu/sample.h"
 #include "cpu/sparse/compress.h"
@@ -22,25 +24,49 @@
 #include "cpu/sums.h"
 #include "cpu/yinyang.h"
 
-static const ck_kernel *const kernels[] = {
+// A kernel by its name, with the 8-bit kernel that goes with it, if any.
+typedef struct {
+  const char *name;
+  const ck_kernel *kernel;
+  const ck_int8_kernel *int8;
+} kernel_choice;
+
+// The fastest come first. AVX-512 in single precision is as fast as AVX2 is in 8 bits.
+static const kernel_choice choices[] = {
+#ifdef CK_HAS_AVX512_VNNI_KERNEL
+    {"avx512-vnni", &ck_kernel_avx512, &ck_int8_avx512_vnni},
+#endif
 #ifdef CK_HAS_X86_KERNELS
-    &ck_kernel_avx512, &ck_kernel_avx2,
+    {"avx512", &ck_kernel_avx512, NULL},
+#endif
+#ifdef CK_HAS_AVX_VNNI_KERNEL
+    {"avx-vnni", &ck_kernel_avx2, &ck_int8_avx_vnni},
+#endif
+#ifdef CK_HAS_X86_KERNELS
+    {"avx2-int8", &ck_kernel_avx2, &ck_int8_avx2},
+    {"avx2", &ck_kernel_avx2, NULL},
+#endif
+#ifdef CK_HAS_NEON_DOT_KERNEL
+    {"neon-dot", &ck_kernel_neon, &ck_int8_neon_dot},
 #endif
 #ifdef CK_HAS_NEON_KERNEL
-    &ck_kernel_neon,
+    {"neon", &ck_kernel_neon, NULL},
 #endif
-    &ck_kernel_portable, NULL};
+    {"portable", &ck_kernel_portable, NULL}};
 
-static const ck_kernel *usable_kernel(int32_t index) {
-  const ck_kernel *const *kernel = kernels;
-  while (*kernel != NULL && !((*kernel)->usable() && index-- == 0))
-    kernel++;
-  return *kernel;
+static const kernel_choice *usable_kernel(int32_t index) {
+  for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
+    const kernel_choice *choice = &choices[i];
+    if (choice->kernel->usable() && (choice->int8 == NULL || choice->int8->usable()) &&
+        index-- == 0)
+      return choice;
+  }
+  return NULL;
 }
 
 const char *ck_cpu_kernel_name(int32_t index) {
-  const ck_kernel *kernel = usable_kernel(index);
-  return kernel == NULL ? NULL : kernel->name;
+  const kernel_choice *choice = usable_kernel(index);
+  return choice == NULL ? NULL : choice->name;
 }
 
 // Each allocation is an arena of one block, so that it is aligned and counted like other host
@@ -89,14 +115,15 @@ static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, in
   return ck_max(panels, 1) * CK_MAX_PANEL_ROWS * backend->threads;
 }
 
-// The three terms are: the rounded rows and centres; each thread's packed batch, recheck panels,
+// The four terms are: the rounded rows; the centres in their three forms; each thread's panels,
 // lists and private copy of small sums; and the extractors for sums that span the whole range of a
 // double.
 static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
-  enum { THREAD_BYTES = 512 << 10, MOST_LIMBS = 2 * 2098 / 32 + 1 };
-  const int64_t copy = (columns + 1) * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded);
-  const int64_t panels = (int64_t)columns * (CK_BATCH_ROWS + 3 * CK_MAX_PANEL_ROWS) * 4;
-  return (rows + k + 2 * (int64_t)CK_MAX_PANEL_ROWS) * copy +
+  enum { THREAD_BYTES = 1 << 20, MOST_LIMBS = 2 * 2098 / 32 + 1 };
+  const int64_t row = columns * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded) +
+                      (int64_t)sizeof(ck_quantised);
+  const int64_t panels = (int64_t)columns * (5 * CK_BATCH_ROWS + 19 * CK_MAX_PANEL_ROWS);
+  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + columns) +
          backend->threads * (panels + THREAD_BYTES) +
          ((int64_t)columns + CK_LIMB_GROUP) * MOST_LIMBS * (int64_t)sizeof(double);
 }
@@ -156,7 +183,7 @@ static const ck_ops ops = {.close = close_cpu,
                            .search = {.block_queries = ck_cpu_block_queries, .knn = ck_cpu_knn}};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
-  const ck_kernel *chosen = usable_kernel(0);
+  const kernel_choice *chosen = usable_kernel(0);
   for (int32_t i = 1; kernel != NULL && chosen != NULL && strcmp(chosen->name, kernel) != 0; i++)
     chosen = usable_kernel(i);
   if (chosen == NULL)
@@ -168,7 +195,9 @@ ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend,
   CK_TRY(ck_arena_check(&self, error));
   *cpu = (ck_cpu){.base = {.ops = &ops, .error = error, .threads = ck_threads_allowed(threads)},
                   .self = self,
-                  .kernel = chosen};
+                  .kernel = chosen->kernel,
+                  .int8 = chosen->int8,
+                  .forces_int8 = kernel != NULL};
   *backend = &cpu->base;
   return CK_OK;
 }

@@ -1,57 +1,105 @@
-// Rounds rows and centres to single precision, in the panels and tiles that the kernels read.
+// Rounds rows and centres to single precision, and lays the centres out in tiles.
 #include "cpu/operands.h"
 
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
-#include "core/math/yinyang.h"
+#include "cpu/int8_policy.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/prepared.h"
+#include "cpu/quantise.h"
 #include "cpu/row_access.h"
 #include "cpu/sparse/assign.h"
 #include "cpu/state.h"
 
-// A slice of tiles stays within this size, unless one tile is larger.
-enum { SLICE_BYTES = 128 << 10 };
+// Rows are rounded in patches of this size. One that has to be copied first stays in the cache.
+enum { PATCH_ROWS = 256, PATCH_COLUMNS = 64 };
+
+// A kernel's `pack` reads up to this many cells past the last row.
+enum { OVERREAD = 3 };
 
 static inline double clamp(double value) {
   const double capped = value < CK_BOX ? value : CK_BOX;
   return capped > -CK_BOX ? capped : -CK_BOX;
 }
 
-static inline float round_cell(double value) {
-  return fabs(value) < CK_FLUSH_BELOW ? 0 : (float)value;
-}
-
-// Moves a vector into the frame, clamps it to CK_BOX and rounds it. Writes `sign` times each cell
-// to `to`, `step` apart. The residual is measured from the clamped vector.
-static ck_rounded round_vector(ck_frame frame, int64_t columns, const double *values, float sign,
-                               float *to, int64_t step, bool *clamped) {
-  double square = 0;
-  double residual = 0;
-  bool outside = false;
-  for (int64_t j = 0; j < columns; j++) {
+// Moves cells into the frame, clamps them to CK_BOX and rounds them. The residual is measured from
+// the clamped cells.
+static inline void round_cells(const ck_kernel *kernel, ck_frame frame, int32_t columns,
+                               const double *values, float *to, ck_rounding *sums) {
+  enum { FEWEST_FOR_VECTORS = 8 };
+  int32_t j = columns < FEWEST_FOR_VECTORS ? 0 : kernel->round(values, frame, columns, to, sums);
+  ck_rounding own = *sums;
+  for (; j < columns; j++) {
     const double framed = (values[j] - frame.origin[j]) * frame.scale;
     const double inside = clamp(framed);
-    const float cell = round_cell(inside);
-    outside |= inside != framed;
-    square += (double)cell * cell;
-    residual += (inside - cell) * (inside - cell);
-    to[j * step] = sign * cell;
+    const float cell = fabs(inside) < CK_FLUSH_BELOW ? 0 : (float)inside;
+    own.clamped |= inside != framed;
+    own.square += (double)cell * cell;
+    own.residual += (inside - cell) * (inside - cell);
+    to[j] = cell;
   }
-  *clamped = outside;
-  return ck_rounded_of(square, residual);
+  *sums = own;
 }
 
-static void zero_lane(int64_t columns, float *to, int64_t step) {
-  for (int64_t j = 0; j < columns; j++)
-    to[j * step] = 0;
+// Where the rounded rows of a matrix go. The arrays are indexed by slot.
+typedef struct {
+  ck_matrix matrix;
+  ck_frame frame;
+  float *cells;
+  ck_rounded *rounded;
+  ck_quantised *quantised; // or NULL
+  float if_clamped;        // multiplies the residual of a row that was clamped
+} rounding_job;
+
+// Rounds at most PATCH_ROWS rows. `patch` is NULL if the matrix has them as rows of doubles.
+static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span span, double *patch) {
+  const int32_t all = job->matrix.columns;
+  const int32_t most = patch == NULL ? all : PATCH_COLUMNS;
+  ck_rounding sums[PATCH_ROWS];
+  memset(sums, 0, (size_t)span.count * sizeof *sums);
+  for (int32_t column = 0; column < all; column += most) {
+    const int32_t columns = (int32_t)ck_min(most, all - column);
+    const ck_frame frame = {job->frame.origin + column, job->frame.scale};
+    if (patch != NULL)
+      ck_copy_cells(&job->matrix, span, column, columns, patch, columns, 1);
+    for (int64_t i = 0, slot = span.first; i < span.count; i++, slot++)
+      round_cells(cpu->kernel, frame, columns,
+                  patch != NULL ? patch + i * columns
+                                : job->matrix.values + ck_span_row(span, slot) * all,
+                  job->cells + slot * all + column, &sums[i]);
+  }
+  for (int64_t i = 0, slot = span.first; i < span.count; i++, slot++) {
+    job->rounded[slot] = ck_rounded_of(sums[i].square, sums[i].residual);
+    job->rounded[slot].residual *= sums[i].clamped ? job->if_clamped : 1;
+  }
+  if (job->quantised != NULL)
+    ck_quantise_rows(cpu->int8, job->cells + span.first * all, span.count, all,
+                     job->quantised + span.first);
+}
+
+static ck_status round_rows(const ck_backend *backend, const rounding_job *job, ck_span span) {
+  const int32_t threads = ck_cpu_threads(backend, span.count * (job->matrix.columns + 8), 2);
+  const int64_t rows = ck_clamp(ck_ceil_div(span.count, threads), 1, PATCH_ROWS);
+  const int64_t cells = rows * ck_min(job->matrix.columns, PATCH_COLUMNS);
+  ck_arena arena = {0};
+  double *patches =
+      job->matrix.values != NULL ? NULL : ck_arena_alloc(&arena, threads * cells, sizeof(double));
+  CK_TRY(ck_arena_check(&arena, backend->error));
+  CK_PARALLEL_FOR(threads)
+  for (int64_t done = 0; done < span.count; done += rows)
+    round_patches((const ck_cpu *)backend, job,
+                  (ck_span){span.first + done, ck_min(rows, span.count - done), span.list},
+                  patches == NULL ? NULL : patches + ck_thread_index() * cells);
+  ck_arena_release(&arena);
+  return CK_OK;
 }
 
 ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
@@ -62,36 +110,21 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
   *prepared = (ck_prepared_rows *)rows;
   if (ck_is_compressed(&matrix))
     return CK_OK;
-  const int64_t padded = ck_round_up(matrix.rows, ck_cpu_kernel(backend)->panel_rows);
-  rows->panels = CK_ALLOC(scope, float, (padded * matrix.columns));
+  const int64_t cells = matrix.rows * matrix.columns;
+  rows->cells = CK_ALLOC(scope, float, cells + OVERREAD);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
-  return ck_scope_check(scope);
+  if (ck_int8_suits_rows((const ck_cpu *)backend, &matrix))
+    rows->quantised = CK_ALLOC(scope, ck_quantised, matrix.rows);
+  CK_TRY(ck_scope_check(scope));
+  memset(rows->cells + cells, 0, OVERREAD * sizeof(float));
+  return CK_OK;
 }
 
 ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span) {
   const ck_cpu_rows *rows = (const ck_cpu_rows *)prepared;
-  const ck_matrix matrix = rows->matrix;
-  const int64_t width = ck_cpu_kernel(backend)->panel_rows;
-  if (ck_is_compressed(&matrix))
-    return CK_OK;
-  const int32_t threads = ck_cpu_threads(backend, span.count * matrix.columns, 6);
-  CK_PARALLEL_FOR(threads)
-  for (int64_t first = span.first; first < span.first + span.count; first += width) {
-    float *lane = rows->panels + first * matrix.columns;
-    for (int64_t row = first; row < first + width; row++, lane++) {
-      if (row >= matrix.rows) {
-        zero_lane(matrix.columns, lane, width);
-        continue;
-      }
-      bool clamped = false;
-      ck_rounded *rounded = &rows->rounded[row];
-      *rounded = round_vector(rows->frame, matrix.columns, ck_dense_row(&matrix, row, 0), 1, lane,
-                              width, &clamped);
-      if (clamped)
-        rounded->residual = INFINITY;
-    }
-  }
-  return CK_OK;
+  const rounding_job job = {rows->matrix,  rows->frame,     rows->cells,
+                            rows->rounded, rows->quantised, INFINITY};
+  return ck_is_compressed(&rows->matrix) ? CK_OK : round_rows(backend, &job, span);
 }
 
 // The constants of math/error_bound.h for single precision. A score is a sum of columns + 1 terms,
@@ -115,94 +148,70 @@ ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_pre
   if (centres->for_compressed)
     return ck_sparse_open_centres(scope, centres, capacity);
   const int64_t padded = ck_round_up(capacity, ck_cpu_kernel(backend)->tile_centres);
+  centres->cells = CK_ALLOC(scope, float, (int64_t)centres->columns *capacity);
   centres->tiles = CK_ALLOC(scope, float, (centres->columns + 1) * padded);
   centres->rounded = CK_ALLOC(scope, ck_rounded, padded);
-  return ck_scope_check(scope);
+  CK_TRY(ck_scope_check(scope));
+  return rows->quantised != NULL &&
+                 ck_int8_suits_centres((const ck_cpu *)backend, centres->columns, capacity)
+             ? ck_open_int8_tiles(scope, centres, capacity)
+             : CK_OK;
+}
+
+static void fill_tile(const ck_cpu_centres *centres, int64_t width, int64_t first) {
+  const int64_t columns = centres->columns;
+  const int64_t count = ck_min(width, centres->k - first);
+  const float *cells = centres->cells + first * columns;
+  float *tile = centres->tiles + first * (columns + 1);
+  if (count < width)
+    memset(tile, 0, (size_t)(width * (columns + 1)) * sizeof *tile);
+  for (int64_t c = 0; c < width; c++)
+    tile[c] = c < count ? centres->rounded[first + c].square / 2 : CK_PADDING_SCORE;
+  for (int64_t j = 0; j < columns; j++)
+    for (int64_t c = 0; c < count; c++)
+      tile[(j + 1) * width + c] = -cells[c * columns + j];
+}
+
+// A negative residual marks a clamped centre until the largest residual is known.
+static void find_worst(ck_cpu_centres *centres) {
+  ck_rounded *worst = &centres->filter.worst;
+  centres->clamped = false;
+  for (int32_t c = 0; c < centres->k; c++) {
+    ck_rounded *rounded = &centres->rounded[c];
+    worst->square = fmaxf(worst->square, rounded->square);
+    worst->residual = fmaxf(worst->residual, fabsf(rounded->residual));
+    if (rounded->residual < 0) {
+      rounded->residual = INFINITY;
+      centres->clamped = true;
+    }
+  }
 }
 
 ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
                              const int32_t *order) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
   ck_cpu_centres *centres = (ck_cpu_centres *)prepared;
   const int32_t k = (int32_t)matrix.rows;
-  centres->values = matrix.values;
+  centres->matrix = matrix;
   centres->k = k;
   centres->order = order;
   if (centres->for_compressed) {
     ck_sparse_set_centres(backend, centres);
     return CK_OK;
   }
-  const int64_t columns = centres->columns;
-  const int64_t width = ck_cpu_kernel(backend)->tile_centres;
-  const int64_t padded = ck_round_up(k, width);
-  const int32_t threads = ck_cpu_threads(backend, k * columns, 6);
-  CK_PARALLEL_FOR(threads)
-  for (int64_t c = 0; c < padded; c++) {
-    float *lane = centres->tiles + c / width * width * (columns + 1) + c % width;
-    if (c >= k) {
-      *lane = CK_PADDING_SCORE;
-      zero_lane(columns, lane + width, width);
-      continue;
-    }
-    bool clamped = false;
-    ck_rounded *rounded = &centres->rounded[c];
-    *rounded = round_vector(centres->frame, columns,
-                            ck_dense_row(&matrix, ck_centre_at(order, (int32_t)c), 0), -1,
-                            lane + width, width, &clamped);
-    *lane = rounded->square / 2;
-    if (clamped) // a negative residual marks it until the largest residual is known
-      rounded->residual = -rounded->residual;
-  }
+  const rounding_job job = {matrix, centres->frame, centres->cells, centres->rounded, NULL, -1};
+  CK_TRY(round_rows(backend, &job, (ck_span){0, k, order}));
   centres->filter = float_filter(centres->columns);
-  ck_rounded *worst = &centres->filter.worst;
-  for (int32_t c = 0; c < k; c++) {
-    ck_rounded *rounded = &centres->rounded[c];
-    worst->square = fmaxf(worst->square, rounded->square);
-    worst->residual = fmaxf(worst->residual, fabsf(rounded->residual));
-    if (rounded->residual < 0)
-      rounded->residual = INFINITY;
+  find_worst(centres);
+  centres->quantised =
+      centres->int8_tiles != NULL && ck_int8_suits_centres(cpu, centres->columns, k);
+  const int64_t width = cpu->kernel->tile_centres;
+  const int32_t threads = ck_cpu_threads(backend, (int64_t)k * centres->columns, 3);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t first = 0; first < k; first += width) {
+    fill_tile(centres, width, first);
+    if (centres->quantised)
+      ck_fill_int8_tile(cpu, centres, first);
   }
   return CK_OK;
-}
-
-ck_tiles ck_tile_slice(const ck_cpu_operands *operands, int32_t tile, int32_t end) {
-  const int32_t width = operands->kernel->tile_centres;
-  const int64_t cells = ((int64_t)operands->columns + 1) * width;
-  const int64_t most =
-      ck_clamp(SLICE_BYTES / CK_BYTES(operands->centres.tiles, cells), 1, CK_SLICE_TILES);
-  return (ck_tiles){operands->centres.tiles + tile * cells, operands->columns, tile * width,
-                    (int32_t)ck_min(most, end - tile)};
-}
-
-// Rounds the original rows again instead of copying from the stored panels. An original row is
-// contiguous, while a row of a panel touches one cache line for each column.
-void ck_pack_rounded(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
-                     int32_t count, float *panel) {
-  const int64_t width = operands->kernel->panel_rows;
-  const int64_t columns = operands->columns;
-  const ck_frame frame = operands->rows.frame;
-  for (int32_t lane = 0; lane < count; lane++) {
-    const int64_t row = ck_span_row(span, slots[lane]);
-    const double *values = ck_dense_row(&operands->rows.matrix, row, 0);
-    const bool inside = operands->rows.rounded[row].residual < INFINITY;
-    if (lane + 2 < count)
-      ck_prefetch_row(operands->rows.matrix, ck_span_row(span, slots[lane + 2]));
-    int64_t j =
-        inside ? operands->kernel->round(values, frame, operands->columns, panel + lane) : 0;
-    for (; j < columns; j++)
-      panel[j * width + lane] = round_cell(clamp((values[j] - frame.origin[j]) * frame.scale));
-  }
-  for (int32_t lane = count; lane < width; lane++)
-    zero_lane(columns, panel + lane, width);
-}
-
-void ck_pack_exact(const ck_cpu_operands *operands, ck_span span, const int32_t *slots,
-                   int32_t count, double *panel) {
-  const int64_t columns = operands->columns;
-  const int64_t width = operands->kernel->panel_rows;
-  for (int32_t lane = 0; lane < width; lane++) {
-    const double *values =
-        ck_dense_row(&operands->rows.matrix, ck_span_row(span, slots[lane < count ? lane : 0]), 0);
-    for (int64_t j = 0; j < columns; j++)
-      panel[j * width + lane] = values[j];
-  }
 }

@@ -6,6 +6,7 @@
 #include "core/data/matrix.h"
 #include "core/math/error_bound.h"
 #include "cpu/kernels/entries.h"
+#include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
@@ -13,23 +14,36 @@
 typedef struct {
   ck_matrix matrix;
   ck_frame frame;
-  int64_t mean_cells;  // the mean number of cells that a row stores
-  float *panels;       // the rounded rows, laid out as kernels/kernel.h describes
-  ck_rounded *rounded; // each row's squared norm and residual
+  int64_t mean_cells;      // the mean number of cells that a row stores
+  float *cells;            // the rounded rows, row after row
+  ck_rounded *rounded;     // each row's squared norm and residual
+  ck_quantised *quantised; // for each row, or NULL if the 8-bit filter is not for these rows
 } ck_cpu_rows;
+
+// The work that the 8-bit filter has lately saved one thread: see int8_policy.h.
+typedef struct {
+  _Alignas(64) int64_t terms; // threads share no cache line
+} ck_int8_savings;
 
 // What a ck_prepared_centres points to. A centre's position is its place in the tiles.
 typedef struct {
   ck_frame frame;
   int32_t columns;
-  bool for_compressed;  // whether they are to be compared with compressed rows
-  const double *values; // the centres before rounding, which the recheck reads
+  bool for_compressed; // whether they are to be compared with compressed rows
+  ck_matrix matrix;    // the centres before rounding, which the recheck reads
   int32_t k;
   const int32_t *order; // the centre at each position, or NULL if that is the position itself
   // For dense rows:
-  float *tiles;        // the rounded centres, laid out as kernels/kernel.h describes
+  float *cells;        // the rounded centres, position after position
+  float *tiles;        // the same, laid out as kernels/kernel.h describes
   ck_rounded *rounded; // each position's squared norm and residual
   ck_filter filter;
+  bool clamped; // whether any centre is
+  // For the 8-bit filter, or NULL if it is not for these centres:
+  int32_t *int8_tiles; // laid out as kernels/int8_kernel.h describes
+  ck_int8_tile *int8_shared;
+  ck_int8_savings *int8_savings; // for each thread
+  bool quantised;                // whether the 8-bit tiles hold the current centres
   // For compressed rows, which ignore `order`:
   double *exact_tiles; // laid out as sparse/assign.c describes
   double *squares;     // each centre's squared norm
@@ -39,6 +53,8 @@ typedef struct {
 // All that one run of the filter reads.
 typedef struct {
   const ck_kernel *kernel;
+  const ck_int8_kernel *int8; // NULL unless both the rows and the centres are quantised
+  bool forces_int8;
   int32_t columns;
   ck_cpu_rows rows;
   ck_cpu_centres centres;
@@ -49,7 +65,10 @@ static inline ck_cpu_operands ck_cpu_operands_of(const ck_backend *backend,
                                                  const ck_prepared_centres *prepared_centres) {
   const ck_cpu_rows *rows = (const ck_cpu_rows *)prepared_rows;
   const ck_cpu_centres *centres = (const ck_cpu_centres *)prepared_centres;
-  return (ck_cpu_operands){ck_cpu_kernel(backend), rows->matrix.columns, *rows, *centres};
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const ck_int8_kernel *int8 = rows->quantised != NULL && centres->quantised ? cpu->int8 : NULL;
+  return (ck_cpu_operands){cpu->kernel,          int8,  cpu->forces_int8,
+                           rows->matrix.columns, *rows, *centres};
 }
 
 #endif

@@ -3,18 +3,17 @@
 #define CK_CPU_RECHECK_H
 
 #include "core/base/arena.h"
+#include "core/math/topk.h"
 #include "cpu/assign_args.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/near_pairs.h"
 
 // One thread's rows that await the recheck. They are rechecked together when they fill a panel.
 typedef struct {
   const ck_assign_args *args;
-  int32_t count;
   int32_t slots[CK_MAX_PANEL_ROWS];
-  float limits[CK_MAX_PANEL_ROWS]; // on each row's scores
-  float *rounded;                  // a panel for the rows as the filter reads them
-  double *exact;                   // a panel for the same rows before rounding
-  uint32_t *candidates;            // the result of the kernel's `collect` for one slice
+  ck_panel panel;
+  ck_pair_finder finder;
 } ck_recheck_queue;
 
 // An empty queue with its buffers in `arena`, which the caller must check before using the queue.
@@ -26,5 +25,8 @@ void ck_recheck_push(ck_recheck_queue *queue, int64_t slot, float limit);
 
 // Rechecks the queued rows, if there are any.
 void ck_recheck_flush(ck_recheck_queue *queue);
+
+// A collector that keeps each query's nearest pair. Its context is an array of those, by query.
+void ck_keep_nearest(void *nearest, const ck_pair *pairs, int32_t count);
 
 #endif

@@ -7,12 +7,15 @@
 #include "core/base/host.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/span.h"
+#include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
 
 typedef struct {
   ck_backend base;
   ck_arena self; // holds this struct
   const ck_kernel *kernel;
+  const ck_int8_kernel *int8; // or NULL
+  bool forces_int8;           // on every shape and all data, because a test has named the kernel
 } ck_cpu;
 
 static inline const ck_kernel *ck_cpu_kernel(const ck_backend *backend) {

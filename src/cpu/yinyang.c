@@ -11,8 +11,9 @@
 #include "core/math/yinyang.h"
 #include "cpu/assign.h"
 #include "cpu/assign_args.h"
+#include "cpu/batch.h"
 #include "cpu/kernels/kernel.h"
-#include "cpu/operands.h"
+#include "cpu/panels.h"
 #include "cpu/prepared.h"
 #include "cpu/state.h"
 
@@ -34,7 +35,7 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
   return (ck_yinyang_config){.tile_centres = kernel->tile_centres,
                              .min_group_size = (int32_t)tile,
                              .block_factor = 8,
-                             .bytes_per_row = ck_max(36, 2 * columns),
+                             .bytes_per_row = ck_max(36, 2 * columns - 32),
                              .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
                              .worthwhile = k > 1 && (double)matrix->rows * k > 1e6 &&
                                            !ck_is_compressed(matrix)};
@@ -50,8 +51,8 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
     double square = 0;
     bool moved = false;
     for (int64_t i = c * columns; i < (c + 1) * columns; i++) {
-      const double gap = centres->values[i] - bounds.previous[i];
-      bounds.previous[i] = centres->values[i];
+      const double gap = centres->matrix.values[i] - bounds.previous[i];
+      bounds.previous[i] = centres->matrix.values[i];
       square += gap * gap;
       moved |= gap != 0;
     }
@@ -68,7 +69,9 @@ ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *p
 static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, int32_t count) {
   const int32_t width = self->args->operands.kernel->panel_rows;
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
-    ck_batch batch = {.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done)};
+    ck_batch batch;
+    batch.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done);
+    memset(batch.groups, 0, sizeof batch.groups);
     for (int32_t p = 0, i = 0; i < batch.count; p++)
       for (const int64_t end = ck_min(i + width, batch.count); i < end; i++) {
         batch.slots[i] = queue[done + i].row;

@@ -6,8 +6,8 @@
 // registers. Vector lanes hold rows, so a row's lowest scores are found without any operation
 // across lanes.
 //
-// To add a kernel, write a file like kernel_avx2.c, declare its table at the end of this file, and
-// add that to `kernels` in cpu.c.
+// To add a kernel, write files like kernel_avx2.c and vectors_avx2.h, declare its table at the end
+// of this file, and add that to `choices` in cpu.c.
 #ifndef CK_CPU_KERNELS_KERNEL_H
 #define CK_CPU_KERNELS_KERNEL_H
 
@@ -41,21 +41,52 @@ typedef struct {
   int32_t count;
 } ck_tiles;
 
+// A centre, with a bit for each row of a panel for which it survives. A list of them needs a place
+// for each centre of the tiles.
 typedef struct {
-  const char *name;
+  int32_t position;
+  uint32_t lanes;
+} ck_survivor;
+
+// The rows of the next panel that are still to be prefetched. A kernel takes a few for each tile,
+// so that memory is read while it computes.
+typedef struct {
+  const float *const *rows;
+  int32_t count;
+  int32_t rows_per_tile;
+  int32_t columns;
+} ck_lookahead;
+
+// A rounded copy's squared norm and squared residual, over the columns so far.
+typedef struct {
+  double square;
+  double residual;
+  bool clamped;
+} ck_rounding;
+
+enum { CK_PAIRS_AT_ONCE = 8 };
+
+typedef struct {
   int32_t panel_rows;
   int32_t tile_centres;
   bool (*usable)(void); // whether this processor has the instructions
+  // Rounds a row as far as its cells fill whole vectors, or not at all if it may need clamping.
+  // Returns how many cells that was; the caller rounds the rest.
+  int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *to,
+                   ck_rounding *sums);
+  // Copies `panel_rows` rounded rows into a panel. It reads and writes up to three more columns.
+  void (*pack)(const float *const *rows, int32_t columns, float *panel);
   // Updates `lowest` with the scores of a panel against the tiles.
-  void (*top2)(const float *panel, ck_tiles tiles, ck_top2 *lowest);
-  // Writes a mask for each centre of the tiles, with a bit for each row whose score against it is
-  // within that row's limit.
-  void (*collect)(const float *panel, ck_tiles tiles, const float *limits, uint32_t *candidates);
+  void (*top2)(const float *panel, ck_tiles tiles, ck_lookahead *ahead, ck_top2 *lowest);
+  // Lists the centres whose score is within the limit of some row, and returns their number.
+  int32_t (*collect)(const float *panel, ck_tiles tiles, const float *limits, ck_survivor *list);
+  // The inner products, and the reference distances, of CK_PAIRS_AT_ONCE pairs.
+  void (*pair_products)(const float *const *rows, const float *const *centres, int32_t columns,
+                        float *products);
+  void (*pair_distances)(const double *const *rows, const double *const *centres, int32_t columns,
+                         double *distances);
   // The reference distances from a panel of doubles to one centre.
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
-  // Rounds a row that needs no clamping into a lane of a panel, as far as its cells fill whole
-  // vectors. Returns how many cells that was; the caller rounds the rest.
-  int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *lane);
   // As `distances`, but adds to the sums of earlier columns.
   void (*add_distances)(const double *panel, const double *centre, int32_t columns, double *sums);
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see

@@ -1,26 +1,15 @@
-// The loops of kernel.h, compiled once for each instruction set. The including file defines
-//   TARGET, the functions' attributes;
-//   LANES, VECTORS and CENTRES: a panel has VECTORS * LANES rows, and a tile CENTRES centres;
-//   floats and doubles, vector types of one size;
-//   and these operations on floats: broadcast, multiply_add, minimum, maximum, where_less (each
-//   lane from `yes` if a < b, or else from `no`) and at_most (a bit for each lane where a <= b).
+// The loops of kernel.h, compiled once for each instruction set. The including file defines what
+// vector_loops.h lists, and `usable`.
 #include "cpu/kernels/kernel.h"
+#include "cpu/kernels/vector_loops.h"
 
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline)) TARGET
-#define UNROLLED_TWICE _Pragma("GCC unroll 2")
+enum { PARTS = 2 * VECTORS }; // a panel's doubles fill this many vectors
 
-enum { PANEL = VECTORS * LANES, PARTS = 2 * VECTORS }; // a panel's doubles fill PARTS vectors
-
-INLINE floats load(const float *from) {
-  floats vector;
-  memcpy(&vector, from, sizeof vector);
-  return vector;
-}
-
-INLINE void store(float *to, floats vector) {
-  memcpy(to, &vector, sizeof vector);
+static TARGET void pack(const float *const *rows, int32_t columns, float *panel) {
+  for (int64_t lane = 0; lane < PANEL; lane += LANES)
+    transpose_rows(rows + lane, columns, panel + lane);
 }
 
 // The scores of a panel against a tile, which stay in registers. Each column costs VECTORS loads
@@ -50,9 +39,10 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
   }
 }
 
-static TARGET void top2(const float *panel, ck_tiles tiles, ck_top2 *lowest) {
+static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead, ck_top2 *lowest) {
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
+    prefetch_rows(ahead);
     score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
     const floats first = broadcast((float)(tiles.first_centre + t * CENTRES));
     UNROLLED
@@ -62,7 +52,7 @@ static TARGET void top2(const float *panel, ck_tiles tiles, ck_top2 *lowest) {
       floats centre = load(lowest->centre + v * LANES) - first;
       UNROLLED
       for (int64_t c = 0; c < CENTRES; c++) {
-        centre = where_less(scores[c][v], best, broadcast((float)c), centre);
+        centre = where_at_most(best, scores[c][v], centre, broadcast((float)c));
         second = minimum(second, maximum(best, scores[c][v]));
         best = minimum(best, scores[c][v]);
       }
@@ -73,8 +63,9 @@ static TARGET void top2(const float *panel, ck_tiles tiles, ck_top2 *lowest) {
   }
 }
 
-static TARGET void collect(const float *panel, ck_tiles tiles, const float *limits,
-                           uint32_t *candidates) {
+static TARGET int32_t collect(const float *panel, ck_tiles tiles, const float *limits,
+                              ck_survivor *list) {
+  ck_survivor *end = list;
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
     score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
@@ -84,9 +75,66 @@ static TARGET void collect(const float *panel, ck_tiles tiles, const float *limi
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         rows |= at_most(scores[c][v], load(limits + v * LANES)) << (v * LANES);
-      candidates[t * CENTRES + c] = rows;
+      end = append(end, tiles.first_centre + t * CENTRES + c, rows);
     }
   }
+  return (int32_t)(end - list);
+}
+
+// Four pairs go together, so that one transposition adds up the lanes of all four.
+static TARGET void pair_products(const float *const *rows, const float *const *centres,
+                                 int32_t columns, float *products) {
+  for (int64_t first = 0; first < CK_PAIRS_AT_ONCE; first += QUAD, rows += QUAD, centres += QUAD) {
+    floats sums[QUAD] = {broadcast(0), broadcast(0), broadcast(0), broadcast(0)};
+    int32_t j = 0;
+    for (; j + LANES <= columns; j += LANES) {
+      UNROLLED
+      for (int64_t i = 0; i < QUAD; i++)
+        sums[i] = multiply_add(load(rows[i] + j), load(centres[i] + j), sums[i]);
+    }
+    if (j < columns) {
+      UNROLLED
+      for (int64_t i = 0; i < QUAD; i++)
+        sums[i] = multiply_add(load_first(rows[i] + j, columns - j),
+                               load_first(centres[i] + j, columns - j), sums[i]);
+    }
+    transpose_quads(sums);
+    const floats totals = add_quads((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    memcpy(products + first, &totals, QUAD * sizeof *products);
+  }
+}
+
+// Vectors square the gaps. Each distance is then one chain of dependent additions, so the chains of
+// all pairs are interleaved to hide their latency.
+static TARGET void pair_distances(const double *const *rows, const double *const *centres,
+                                  int32_t columns, double *out) {
+  enum { CELLS = LANES / 2 };
+  double sums[CK_PAIRS_AT_ONCE] = {0};
+  int32_t j = 0;
+  for (; j + CELLS <= columns; j += CELLS) {
+    double squares[CK_PAIRS_AT_ONCE][CELLS];
+    UNROLLED
+    for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++) {
+      doubles gaps;
+      doubles cells;
+      memcpy(&gaps, rows[i] + j, sizeof gaps);
+      memcpy(&cells, centres[i] + j, sizeof cells);
+      gaps -= cells;
+      gaps *= gaps;
+      memcpy(squares[i], &gaps, sizeof gaps);
+    }
+    for (int64_t cell = 0; cell < CELLS; cell++) {
+      UNROLLED
+      for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
+        sums[i] += squares[i][cell];
+    }
+  }
+  for (; j < columns; j++) {
+    UNROLLED
+    for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
+      sums[i] += (rows[i][j] - centres[i][j]) * (rows[i][j] - centres[i][j]);
+  }
+  memcpy(out, sums, sizeof sums);
 }
 
 INLINE void sum_squares(const double *panel, const double *centre, int32_t columns,
@@ -140,24 +188,45 @@ static TARGET void sparse_scores(ck_entries row, const double *tile, double *out
   memcpy(out, scores, sizeof scores);
 }
 
-static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t columns, float *lane) {
+static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t columns, float *to,
+                                ck_rounding *sums) {
   enum { CELLS = LANES / 2 };
   typedef int64_t masks __attribute__((vector_size(sizeof(doubles))));
   typedef float narrow __attribute__((vector_size(sizeof(doubles) / 2)));
+  doubles squares = {0};
+  doubles residuals = {0};
   int32_t j = 0;
   for (; j + CELLS <= columns; j += CELLS) {
     doubles cells;
     doubles origin;
     memcpy(&cells, row + j, sizeof cells);
     memcpy(&origin, frame.origin + j, sizeof origin);
-    const masks framed = (masks)((cells - origin) * frame.scale);
-    const masks kept = (masks)((doubles)(framed & INT64_MAX) >= CK_FLUSH_BELOW);
-    const narrow rounded = __builtin_convertvector((doubles)(framed & kept), narrow);
-    UNROLLED
-    for (int64_t i = 0; i < CELLS; i++)
-      lane[(j + i) * PANEL] = rounded[i];
+    const doubles framed = (cells - origin) * frame.scale;
+    const masks kept = (masks)((doubles)((masks)framed & INT64_MAX) >= CK_FLUSH_BELOW);
+    const narrow rounded = __builtin_convertvector((doubles)((masks)framed & kept), narrow);
+    const doubles widened = __builtin_convertvector(rounded, doubles);
+    squares += widened * widened;
+    residuals += (framed - widened) * (framed - widened);
+    memcpy(to + j, &rounded, sizeof rounded);
   }
+  double square = 0;
+  double residual = 0;
+  UNROLLED
+  for (int64_t i = 0; i < CELLS; i++) {
+    square += squares[i];
+    residual += residuals[i];
+  }
+  if (!(square < CK_BOX * CK_BOX / 2))
+    return 0;
+  sums->square += square;
+  sums->residual += residual;
   return j;
 }
 
 #include "cpu/kernels/row_loops.h"
+
+#define KERNEL                                                                                     \
+  {                                                                                                \
+    PANEL, CENTRES, usable, round_row, pack, top2, collect, pair_products, pair_distances,         \
+        distances, add_distances, sparse_scores, &row_kernel                                       \
+  }

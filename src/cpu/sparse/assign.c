@@ -81,7 +81,7 @@ ck_status ck_sparse_open_centres(ck_scope *scope, ck_cpu_centres *centres, int32
 static void fill_tile(const ck_cpu_centres *prepared, int64_t width, int32_t first) {
   const int64_t columns = prepared->columns;
   const int64_t count = ck_min(width, prepared->k - first);
-  const double *centres = prepared->values + first * columns;
+  const double *centres = prepared->matrix.values + first * columns;
   double *tile = tile_from(prepared, first);
   double squares[CK_MAX_PANEL_ROWS] = {0};
   for (int64_t j = 0; j < columns; j++)

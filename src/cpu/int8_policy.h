@@ -1,0 +1,67 @@
+// Decides when the 8-bit filter goes before the one in single precision. That never changes a
+// result.
+//
+// Shapes decide what is quantised at all. The data decides the rest: each pair that 8 bits do not
+// rule out needs a score in single precision, and with heavy tails or columns of mixed scales those
+// can cost more than the filter saves. So each thread counts the work saved, and leaves the 8-bit
+// filter while that is negative. It tries again when the loss is a small share of the work since.
+//
+// Work is counted in terms of the filter in single precision.
+#ifndef CK_CPU_INT8_POLICY_H
+#define CK_CPU_INT8_POLICY_H
+
+#include "core/base/base.h"
+#include "core/base/host.h"
+#include "core/data/matrix.h"
+#include "core/math/int8_bound.h"
+#include "cpu/prepared.h"
+#include "cpu/state.h"
+
+enum {
+  CK_INT8_MIN_COLUMNS = 12,
+  CK_INT8_MIN_ROWS = 512, // fewer do not repay quantising the centres
+  CK_INT8_FIRST_SAVINGS = 1 << 20,
+  CK_INT8_MAX_SAVINGS = 1 << 26,
+  CK_INT8_RETRY_SHARE = 64
+};
+
+// The work of one pair's score in single precision, apart from a tile.
+static inline int64_t ck_pair_terms(const ck_kernel *kernel, int32_t columns) {
+  return 3 * (int64_t)columns + 16 * (int64_t)kernel->panel_rows;
+}
+
+// What 8 bits save in comparing a row with one centre, before any such pair.
+static inline int64_t ck_int8_saving(const ck_int8_kernel *int8, int32_t columns) {
+  return columns - (int64_t)ck_int8_steps(columns) * CK_STEP_COLUMNS / int8->speedup - 3;
+}
+
+static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) {
+  return cpu->int8 != NULL && rows->columns <= CK_INT8_MAX_COLUMNS &&
+         (cpu->forces_int8 ||
+          (rows->columns >= CK_INT8_MIN_COLUMNS && rows->rows >= CK_INT8_MIN_ROWS));
+}
+
+// Whether a row saves more than one pair costs.
+static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k) {
+  return cpu->forces_int8 ||
+         k * ck_int8_saving(cpu->int8, columns) > ck_pair_terms(cpu->kernel, columns);
+}
+
+// Whether this thread should use 8 bits for so many pairs of a row and a centre.
+static inline bool ck_int8_is_wanted(const ck_cpu_operands *operands, int64_t pairs) {
+  if (operands->int8 == NULL || operands->forces_int8)
+    return operands->int8 != NULL;
+  int64_t *saved = &operands->centres.int8_savings[ck_thread_index()].terms;
+  if (*saved >= 0)
+    return true;
+  *saved += pairs * operands->columns / CK_INT8_RETRY_SHARE;
+  return false;
+}
+
+// Adds to the work that this thread has saved. A loss is negative.
+static inline void ck_int8_record(const ck_cpu_operands *operands, int64_t terms) {
+  int64_t *saved = &operands->centres.int8_savings[ck_thread_index()].terms;
+  *saved = ck_min(*saved + terms, CK_INT8_MAX_SAVINGS);
+}
+
+#endif

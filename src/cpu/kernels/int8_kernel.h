@@ -1,0 +1,118 @@
+// An 8-bit kernel: the inner loops of the filter in integers, for one instruction set. It goes with
+// a kernel of kernel.h, whose panels and tiles have the same rows and centres. math/int8_bound.h
+// has the arithmetic.
+//
+// A step is four columns, whose bytes fill one lane, and which one instruction multiplies and adds.
+// A panel is stored step after step. A tile is CK_INT8_HEADER_STEPS steps of header and then the
+// negated centres, step after step. The header has each centre's |c|^2 / 2, as a float, and then
+// the integer at which its sums start. Each row has its own scale, and each tile has one.
+#ifndef CK_CPU_KERNELS_INT8_KERNEL_H
+#define CK_CPU_KERNELS_INT8_KERNEL_H
+
+#include "core/math/error_bound.h"
+#include "cpu/kernels/kernel.h"
+
+enum { CK_STEP_COLUMNS = 4, CK_INT8_HEADER_STEPS = 2 };
+
+// How a row is quantised: its cells times `factor` are rounded to whole numbers, and its scale is
+// 1 / factor as a float.
+typedef struct {
+  float factor;
+  float residual;
+} ck_quantised;
+
+// What the centres of a tile share: their scale, their largest norm and their largest residual.
+typedef struct {
+  float scale;
+  float norm;
+  float residual;
+} ck_int8_tile;
+
+typedef struct {
+  const int32_t *cells;
+  const ck_int8_tile *shared;
+  int32_t steps;
+  int32_t first_centre;
+  int32_t count;
+} ck_int8_tiles;
+
+typedef struct {
+  float factors[CK_MAX_PANEL_ROWS];
+  float squares[CK_MAX_PANEL_ROWS];
+  float residuals[CK_MAX_PANEL_ROWS];
+  // `pack` sets these from the members above:
+  float scales[CK_MAX_PANEL_ROWS];
+  float norms[CK_MAX_PANEL_ROWS];
+  float *cells; // only their bits count
+} ck_int8_panel;
+
+// `score` stores a value for each row of a panel and each centre of a tile, and then these two more
+// for each row: its allowance, and the lowest of its scores less that allowance.
+enum { CK_EXTRA_SCORES = 2 };
+
+// The most tiles that `survivors` takes.
+enum { CK_INT8_SLICE_TILES = 192 };
+
+// A bit for each row that has several survivors, and the position of each row's last one.
+typedef struct {
+  uint32_t several;
+  float last[CK_MAX_PANEL_ROWS];
+} ck_survivor_tally;
+
+typedef struct {
+  int32_t row_levels; // a row's cells are rounded to whole numbers up to this size,
+  int32_t row_offset; // and this is then added to them
+  int32_t speedup;    // of the product, over that of the kernel in single precision
+  bool (*usable)(void);
+  float (*largest)(const float *cells, int64_t count);
+  // The squared residual of quantising by `factor`.
+  float (*residual)(const float *cells, int32_t columns, float factor);
+  // Writes a byte for each cell times `factor`, plus `offset`, in whole vectors.
+  void (*quantise)(const float *cells, int32_t columns, float factor, int32_t offset, void *bytes);
+  // Quantises a panel's rows. `scratch` has ck_int8_panel_cells(), as the panel has.
+  void (*pack)(const float *const *rows, int32_t columns, float *scratch, ck_int8_panel *panel);
+  // As `collect` in kernel.h, but a row also gets its bit if its score may be within the limit.
+  int32_t (*collect)(const ck_int8_panel *panel, ck_int8_tiles tiles, const float *limits,
+                     ck_survivor *list);
+  // Stores a panel's scores, tile after tile, and lowers each row's upper bound on its best score.
+  void (*score)(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead, float *scores,
+                float *upper);
+  // Lists the centres whose stored scores may be within some row's limit, and returns their number.
+  // It lowers each row's value in `rest` to a lower bound on its other scores. If `rest` is NULL,
+  // it fills `tally` instead.
+  int32_t (*survivors)(const float *scores, ck_int8_tiles tiles, const float *limits, float *rest,
+                       ck_survivor_tally *tally, ck_survivor *list);
+} ck_int8_kernel;
+
+static inline int32_t ck_int8_steps(int32_t columns) {
+  return (int32_t)ck_ceil_div(columns, CK_STEP_COLUMNS);
+}
+
+// The 4-byte cells that a row needs for `quantise`, and for `pack`, which copies four steps at
+// once.
+static inline int64_t ck_int8_row_cells(int32_t columns) {
+  return ck_round_up(ck_int8_steps(columns), 4);
+}
+
+static inline int64_t ck_int8_panel_cells(int32_t columns) {
+  return CK_MAX_PANEL_ROWS * ck_int8_row_cells(columns);
+}
+
+// configure defines CK_NO_ and an instruction's name if the assembler does not know it.
+#ifdef CK_HAS_X86_KERNELS
+extern const ck_int8_kernel ck_int8_avx2;
+#ifndef CK_NO_AVX512_VNNI
+#define CK_HAS_AVX512_VNNI_KERNEL
+extern const ck_int8_kernel ck_int8_avx512_vnni;
+#endif
+#ifndef CK_NO_AVX_VNNI
+#define CK_HAS_AVX_VNNI_KERNEL
+extern const ck_int8_kernel ck_int8_avx_vnni;
+#endif
+#endif
+#if defined(CK_HAS_NEON_KERNEL) && !defined(CK_NO_NEON_DOT)
+#define CK_HAS_NEON_DOT_KERNEL
+extern const ck_int8_kernel ck_int8_neon_dot;
+#endif
+
+#endif
