@@ -20,7 +20,7 @@ int32_t ck_slice_tiles(const ck_cpu_operands *operands) {
 }
 
 int32_t ck_int8_slice_tiles(const ck_cpu_operands *operands) {
-  const int64_t cells = ck_int8_steps(operands->columns) + CK_INT8_HEADER_STEPS;
+  const int64_t cells = ck_int8_centre_cells(operands->int8, operands->columns);
   return (int32_t)ck_min(tiles_within(operands, INT8_SLICE_BYTES, cells), CK_INT8_SLICE_TILES);
 }
 

@@ -27,10 +27,13 @@ static inline ck_tiles ck_tiles_of(const ck_cpu_operands *operands, int32_t firs
 static inline ck_int8_tiles ck_int8_tiles_of(const ck_cpu_operands *operands, int32_t first,
                                              int32_t end) {
   const int32_t position = first * operands->kernel->tile_centres;
-  const int32_t steps = ck_int8_steps(operands->columns);
-  return (ck_int8_tiles){operands->centres.int8_tiles +
-                             position * ((int64_t)steps + CK_INT8_HEADER_STEPS),
-                         operands->centres.int8_shared + first, steps, position, end - first};
+  const int32_t cells = ck_int8_centre_cells(operands->int8, operands->columns);
+  return (ck_int8_tiles){.cells = operands->centres.int8_tiles + (int64_t)position * cells,
+                         .shared = operands->centres.int8_shared + first,
+                         .steps = ck_int8_steps(operands->columns),
+                         .centre_cells = cells,
+                         .first_centre = position,
+                         .count = end - first};
 }
 
 // The floats that a panel in single precision takes.

@@ -12,34 +12,36 @@
 #include "cpu/prepared.h"
 #include "cpu/state.h"
 
+#include <math.h>
 #include <string.h>
 
-// The factor that takes the largest of some cells to `levels`. Its rounding is far too small to
-// take that cell to the next whole number.
-static float factor_for(const ck_int8_kernel *int8, const float *cells, int64_t count,
-                        int32_t levels) {
-  const float largest = int8->largest(cells, count);
-  return (float)levels / (largest > (float)CK_FLUSH_BELOW ? largest : (float)CK_FLUSH_BELOW);
+enum { CHUNK_COLUMNS = CK_SHORT_SUM_STEPS * CK_STEP_COLUMNS };
+
+static float larger(float a, float b) {
+  return a > b ? a : b;
+}
+
+// The factor that takes a size to `levels`. Its rounding is far too small to take that size to the
+// next whole number.
+static float factor_for(float size, int32_t levels) {
+  return (float)levels / larger(size, (float)CK_FLUSH_BELOW);
 }
 
 // Two loops, so that the processor works on several rows while it waits for a division.
 void ck_quantise_rows(const ck_int8_kernel *int8, const float *cells, int64_t rows, int32_t columns,
                       ck_quantised *quantised) {
   for (int64_t i = 0; i < rows; i++)
-    quantised[i].factor = factor_for(int8, cells + i * columns, columns, int8->row_levels);
+    quantised[i].factor = factor_for(int8->largest(cells + i * columns, columns), int8->row_levels);
   for (int64_t i = 0; i < rows; i++)
     quantised[i].residual =
         ck_int8_residual(int8->residual(cells + i * columns, columns, quantised[i].factor));
 }
 
-static int64_t centre_cells(const ck_cpu_centres *centres) {
-  return ck_int8_steps(centres->columns) + CK_INT8_HEADER_STEPS;
-}
-
 ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity) {
   const int64_t width = ck_cpu_kernel(scope->backend)->tile_centres;
   const int64_t tiles = ck_ceil_div(capacity, width);
-  centres->int8_tiles = CK_ALLOC(scope, int32_t, (tiles * width * centre_cells(centres)));
+  const int64_t cells = ck_int8_centre_cells(((const ck_cpu *)scope->backend)->int8, centres->columns);
+  centres->int8_tiles = CK_ALLOC(scope, int32_t, (tiles * width * cells));
   centres->int8_shared = CK_ALLOC(scope, ck_int8_tile, tiles);
   centres->int8_savings = CK_ALLOC(scope, ck_int8_savings, scope->backend->threads);
   CK_TRY(ck_scope_check(scope));
@@ -48,21 +50,57 @@ ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t c
   return CK_OK;
 }
 
-// Writes a centre's negated cells, a step in every `width` places, and returns their sum.
-static int32_t write_steps(const ck_int8_kernel *int8, const float *cells, int32_t columns,
-                           float factor, int64_t width, int32_t *to) {
-  enum { COLUMNS_AT_ONCE = 256 };
-  int8_t bytes[COLUMNS_AT_ONCE];
-  int32_t sum = 0;
-  for (int32_t done = 0; done < columns; done += COLUMNS_AT_ONCE) {
-    const int32_t count = (int32_t)ck_min(COLUMNS_AT_ONCE, columns - done);
-    int8->quantise(cells + done, count, -factor, 0, bytes);
-    for (int32_t j = 0; j < count; j += CK_STEP_COLUMNS, to += width) {
-      memcpy(to, bytes + j, CK_STEP_COLUMNS);
-      sum += (bytes[j] + bytes[j + 1]) + (bytes[j + 2] + bytes[j + 3]);
+// The largest total size of the cells that one short sum takes from a centre.
+static float largest_short_sum(const float *cells, int32_t columns) {
+  float largest = 0;
+  for (int32_t first = 0; first < columns; first += CHUNK_COLUMNS) {
+    float chunk[CHUNK_COLUMNS] = {0};
+    float sizes[CK_STEP_COLUMNS] = {0};
+    const float *own = cells + first;
+    if (columns - first < CHUNK_COLUMNS)
+      own = memcpy(chunk, own, (size_t)(columns - first) * sizeof *own);
+    for (int32_t step = 0; step < CK_SHORT_SUM_STEPS; step++)
+      for (int32_t j = 0; j < CK_STEP_COLUMNS; j++)
+        sizes[j] += fabsf(own[step * CK_STEP_COLUMNS + j]);
+    largest = larger(largest, larger(sizes[0] + sizes[1], sizes[2] + sizes[3]));
+  }
+  return largest;
+}
+
+// The factor for `count` centres. With short sums it also meets step 1 of math/int8_bound.h:
+// rounding adds at most a half to each of a sum's cells, of which there are two in a step.
+static float tile_factor(const ck_int8_kernel *int8, const float *cells, int64_t count,
+                         int32_t columns) {
+  const float factor = factor_for(int8->largest(cells, count * columns), CK_INT8_LEVELS);
+  float largest = 0;
+  for (int64_t c = 0; int8->short_sums && c < count; c++)
+    largest = larger(largest, largest_short_sum(cells + c * columns, columns));
+  return ck_least(factor, factor_for(largest, INT16_MAX / int8->row_levels - CK_SHORT_SUM_STEPS));
+}
+
+// Writes a centre's chunks, a cell in every `width` places. A sum starts at the value that cancels
+// the rows' offset.
+static void write_chunks(const ck_int8_kernel *int8, const float *cells, int32_t columns,
+                         float factor, int64_t width, int32_t *to) {
+  int32_t *start = to;
+  int32_t halves[2] = {0, 0};
+  for (int32_t first = 0; first < columns; first += CHUNK_COLUMNS) {
+    const int32_t count = (int32_t)ck_min(CHUNK_COLUMNS, columns - first);
+    int8_t bytes[CHUNK_COLUMNS];
+    int8->quantise(cells + first, count, -factor, 0, bytes);
+    for (int32_t j = 0; j < count; j += CK_STEP_COLUMNS) {
+      memcpy(to += width, bytes + j, CK_STEP_COLUMNS);
+      halves[0] -= int8->row_offset * (bytes[j] + bytes[j + 1]);
+      halves[1] -= int8->row_offset * (bytes[j + 2] + bytes[j + 3]);
+    }
+    if (int8->short_sums) {
+      memcpy(start, (uint16_t[2]){(uint16_t)halves[0], (uint16_t)halves[1]}, sizeof *start);
+      start = to += first + count < columns ? width : 0;
+      halves[0] = halves[1] = 0;
     }
   }
-  return sum;
+  if (!int8->short_sums)
+    *start = halves[0] + halves[1];
 }
 
 void ck_fill_int8_tile(const ck_cpu *cpu, const ck_cpu_centres *centres, int64_t first) {
@@ -70,19 +108,18 @@ void ck_fill_int8_tile(const ck_cpu *cpu, const ck_cpu_centres *centres, int64_t
   const int64_t width = cpu->kernel->tile_centres;
   const int64_t count = ck_min(width, centres->k - first);
   const float *cells = centres->cells + first * columns;
-  const float factor = factor_for(cpu->int8, cells, count * columns, CK_INT8_LEVELS);
-  int32_t *tile = centres->int8_tiles + first * centre_cells(centres);
+  const int64_t centre_cells = ck_int8_centre_cells(cpu->int8, columns);
+  const float factor = tile_factor(cpu->int8, cells, count, columns);
+  int32_t *tile = centres->int8_tiles + first * centre_cells;
   if (count < width)
-    memset(tile, 0, (size_t)(width * centre_cells(centres)) * sizeof *tile);
+    memset(tile, 0, (size_t)(width * centre_cells) * sizeof *tile);
   memcpy(tile, centres->tiles + first * (columns + 1), (size_t)width * sizeof *tile);
   float square = 0;
   float residual = 0;
   for (int64_t c = 0; c < count; c++, cells += columns) {
-    int32_t *steps = tile + CK_INT8_HEADER_STEPS * width + c;
-    tile[width + c] =
-        -cpu->int8->row_offset * write_steps(cpu->int8, cells, columns, factor, width, steps);
-    square = fmaxf(square, centres->rounded[first + c].square);
-    residual = fmaxf(residual, cpu->int8->residual(cells, columns, factor));
+    write_chunks(cpu->int8, cells, columns, factor, width, tile + width + c);
+    square = larger(square, centres->rounded[first + c].square);
+    residual = larger(residual, cpu->int8->residual(cells, columns, factor));
   }
   centres->int8_shared[first / width] =
       (ck_int8_tile){1 / factor, ck_sqrt(square), ck_int8_residual(residual)};

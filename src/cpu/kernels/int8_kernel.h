@@ -3,16 +3,20 @@
 // has the arithmetic.
 //
 // A step is four columns, whose bytes fill one lane, and which one instruction multiplies and adds.
-// A panel is stored step after step. A tile is CK_INT8_HEADER_STEPS steps of header and then the
-// negated centres, step after step. The header has each centre's |c|^2 / 2, as a float, and then
-// the integer at which its sums start. Each row has its own scale, and each tile has one.
+// A panel is stored step after step. A tile has each centre's |c|^2 / 2, as a float, and then its
+// chunks. A chunk has the value at which each centre's sum starts, and then some steps of the
+// negated centres. Each row has its own scale, and each tile has one.
+//
+// Most kernels add in 32 bits, and have all steps in one chunk. A kernel with short sums keeps two
+// 16-bit sums in a lane, for the first two columns of each step and for the last two, and widens
+// them after every CK_SHORT_SUM_STEPS steps.
 #ifndef CK_CPU_KERNELS_INT8_KERNEL_H
 #define CK_CPU_KERNELS_INT8_KERNEL_H
 
 #include "core/math/error_bound.h"
 #include "cpu/kernels/kernel.h"
 
-enum { CK_STEP_COLUMNS = 4, CK_INT8_HEADER_STEPS = 2 };
+enum { CK_STEP_COLUMNS = 4, CK_SHORT_SUM_STEPS = 8 };
 
 // How a row is quantised: its cells times `factor` are rounded to whole numbers, and its scale is
 // 1 / factor as a float.
@@ -32,6 +36,7 @@ typedef struct {
   const int32_t *cells;
   const ck_int8_tile *shared;
   int32_t steps;
+  int32_t centre_cells; // from ck_int8_centre_cells()
   int32_t first_centre;
   int32_t count;
 } ck_int8_tiles;
@@ -63,6 +68,7 @@ typedef struct {
   int32_t row_levels; // a row's cells are rounded to whole numbers up to this size,
   int32_t row_offset; // and this is then added to them
   int32_t speedup;    // of the product, over that of the kernel in single precision
+  bool short_sums;
   bool (*usable)(void);
   float (*largest)(const float *cells, int64_t count);
   // The squared residual of quantising by `factor`.
@@ -86,6 +92,12 @@ typedef struct {
 
 static inline int32_t ck_int8_steps(int32_t columns) {
   return (int32_t)ck_ceil_div(columns, CK_STEP_COLUMNS);
+}
+
+// The 4-byte cells that a centre has in a tile.
+static inline int32_t ck_int8_centre_cells(const ck_int8_kernel *int8, int32_t columns) {
+  const int32_t steps = ck_int8_steps(columns);
+  return 1 + (int8->short_sums ? (int32_t)ck_ceil_div(steps, CK_SHORT_SUM_STEPS) : 1) + steps;
 }
 
 // The 4-byte cells that a row needs for `quantise`, and for `pack`, which copies four steps at

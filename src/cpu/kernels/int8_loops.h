@@ -3,7 +3,8 @@
 //   `usable`, ROW_LEVELS, ROW_OFFSET and SPEEDUP, for the table;
 //   ints, a vector of LANES 32-bit integers;
 //   square_root, of floats;
-//   add_products: adds to each lane of `sums` the products of its four bytes in the two operands.
+//   add_products: adds to each lane of `sums` the products of its four bytes in the two operands;
+//   for short sums, SHORT_SUMS and `widen`, which adds the two halves of each lane.
 #include "core/math/int8_bound.h"
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/vector_loops.h"
@@ -86,26 +87,25 @@ static TARGET void pack(const float *const *rows, int32_t columns, float *scratc
   }
 }
 
-// The integer products of a panel and a tile, which stay in registers.
-INLINE void multiply(const float *panel, const int32_t *tile, int32_t steps,
-                     ints sums[CENTRES][VECTORS]) {
-  tile += CENTRES;
+// The sums of one chunk, which stay in registers.
+INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t steps,
+                           ints sums[CENTRES][VECTORS]) {
   UNROLLED
   for (int64_t c = 0; c < CENTRES; c++) {
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
-      sums[c][v] = (ints){0} + tile[c];
+      sums[c][v] = (ints){0} + chunk[c];
   }
-  const float *end = panel + (int64_t)steps * PANEL;
+  const float *end = panel + steps * PANEL;
   do {
     ints rows[VECTORS];
-    tile += CENTRES;
+    chunk += CENTRES;
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
       rows[v] = (ints)load(panel + v * LANES);
     UNROLLED
     for (int64_t c = 0; c < CENTRES; c++) {
-      const ints cells = (ints){0} + tile[c];
+      const ints cells = (ints){0} + chunk[c];
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         sums[c][v] = add_products(sums[c][v], rows[v], cells);
@@ -113,8 +113,43 @@ INLINE void multiply(const float *panel, const int32_t *tile, int32_t steps,
   } while ((panel += PANEL) < end);
 }
 
+// The integer products of a panel and a tile.
+INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps,
+                     ints sums[CENTRES][VECTORS]) {
+  const int32_t *chunk = tile + CENTRES;
+#ifdef SHORT_SUMS
+  UNROLLED
+  for (int64_t c = 0; c < CENTRES; c++) {
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++)
+      sums[c][v] = (ints){0};
+  }
+  do {
+    ints earlier[CENTRES][VECTORS];
+    UNROLLED
+    for (int64_t c = 0; c < CENTRES; c++) {
+      UNROLLED
+      for (int64_t v = 0; v < VECTORS; v++)
+        earlier[c][v] = sums[c][v];
+    }
+    __asm__("" : "+m"(earlier)); // or they would compete for the registers
+    multiply_chunk(panel, chunk, ck_min(steps, CK_SHORT_SUM_STEPS), sums);
+    UNROLLED
+    for (int64_t c = 0; c < CENTRES; c++) {
+      UNROLLED
+      for (int64_t v = 0; v < VECTORS; v++)
+        sums[c][v] = widen(sums[c][v]) + earlier[c][v];
+    }
+    panel += (int64_t)CK_SHORT_SUM_STEPS * PANEL;
+    chunk += (int64_t)(CK_SHORT_SUM_STEPS + 1) * CENTRES;
+  } while ((steps -= CK_SHORT_SUM_STEPS) > 0);
+#else
+  multiply_chunk(panel, chunk, steps, sums);
+#endif
+}
+
 INLINE const int32_t *tile_at(ck_int8_tiles tiles, int64_t t) {
-  return tiles.cells + t * (tiles.steps + CK_INT8_HEADER_STEPS) * CENTRES;
+  return tiles.cells + t * tiles.centre_cells * CENTRES;
 }
 
 INLINE floats to_score(ints sums, floats scale, const int32_t *half_square) {
@@ -271,8 +306,14 @@ static TARGET int32_t survivors(const float *scores, ck_int8_tiles tiles, const 
   return (int32_t)(scan.end - list);
 }
 
+#ifdef SHORT_SUMS
+#define HAS_SHORT_SUMS true
+#else
+#define HAS_SHORT_SUMS false
+#endif
+
 #define INT8_KERNEL                                                                                \
   {                                                                                                \
-    ROW_LEVELS, ROW_OFFSET, SPEEDUP, usable, largest, residual, quantise, pack, collect, score,    \
-        survivors                                                                                  \
+    ROW_LEVELS, ROW_OFFSET, SPEEDUP, HAS_SHORT_SUMS, usable, largest, residual, quantise, pack,    \
+        collect, score, survivors                                                                  \
   }
