@@ -24,21 +24,28 @@
 #include "cpu/sparse/assign.h"
 #include "cpu/state.h"
 
+// The largest square and the largest residual among a batch's rows.
+static ck_rounded worst_row(const ck_rounded *rounded, const ck_batch *batch) {
+  ck_rounded gathered[CK_BATCH_ROWS];
+  for (int32_t i = 0; !batch->consecutive && i < batch->count; i++)
+    gathered[i] = rounded[batch->rows[i]];
+  const ck_rounded *own = batch->consecutive ? rounded + batch->rows[0] : gathered;
+  float square = 0;
+  float residual = 0;
+  CK_OMP(simd reduction(max : square, residual))
+  for (int32_t i = 0; i < batch->count; i++) {
+    square = own[i].square > square ? own[i].square : square;
+    residual = own[i].residual > residual ? own[i].residual : residual;
+  }
+  return (ck_rounded){square, residual};
+}
+
 // The batch's margin. A score is ruled out if it is above the best by more than the limit is. That
 // difference grows with both norms, both residuals and the score, so it is largest for the worst of
 // each. It is then over 2^-20 (|x| + |c|)^2, so doubling it covers its own rounding.
 static float safe_margin(const ck_cpu_operands *operands, const ck_batch *batch) {
   const ck_filter *filter = &operands->centres.filter;
-  // Positive floats are ordered as their bits are, and a maximum of integers has the lower latency.
-  uint32_t most[2] = {0, 0};
-  for (int32_t i = 0; i < batch->count; i++) {
-    uint32_t bits[2];
-    memcpy(bits, &operands->rows.rounded[batch->rows[i]], sizeof bits);
-    most[0] = bits[0] > most[0] ? bits[0] : most[0];
-    most[1] = bits[1] > most[1] ? bits[1] : most[1];
-  }
-  ck_rounded worst;
-  memcpy(&worst, most, sizeof worst);
+  const ck_rounded worst = worst_row(operands->rows.rounded, batch);
   const float score =
       filter->worst.square / 2 + ck_sqrt(worst.square) * ck_sqrt(filter->worst.square);
   const float upper = ck_upper_bound(filter, worst, filter->worst, score);
@@ -51,13 +58,15 @@ static void complete_batch(const ck_assign_args *args, ck_batch *batch) {
   const int32_t count = batch->count;
   const ck_span span = args->span;
   const float *cells = operands->rows.cells;
-  const int64_t columns = operands->columns;
+  const uint32_t columns = (uint32_t)operands->columns;
   batch->panels = (count + width - 1) / width;
-  for (int32_t i = 0; i < count; i++) {
-    const int64_t row = ck_span_row(span, batch->slots[i]);
-    batch->rows[i] = (int32_t)row;
-    batch->cells[i] = cells + row * columns;
-  }
+  if (span.list == NULL)
+    memcpy(batch->rows, batch->slots, (size_t)count * sizeof *batch->rows);
+  for (int32_t i = 0; span.list != NULL && i < count; i++)
+    batch->rows[i] = span.list[batch->slots[i]];
+  CK_OMP(simd)
+  for (int32_t i = 0; i < count; i++)
+    batch->cells[i] = cells + (uint64_t)(uint32_t)batch->rows[i] * columns;
   for (int32_t i = count; i < batch->panels * width; i++) {
     batch->rows[i] = batch->rows[i - 1];
     batch->cells[i] = batch->cells[i - 1];
@@ -79,6 +88,8 @@ void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
   const ck_yinyang_bounds *bounds = self->args->bounds;
   ck_batch batch;
   batch.count = (int32_t)count;
+  batch.consecutive = self->args->span.list == NULL;
+  CK_OMP(simd)
   for (int32_t i = 0; i < CK_BATCH_ROWS; i++)
     batch.slots[i] = (int32_t)((uint32_t)first + (uint32_t)i);
   for (int32_t p = 0; p < CK_BATCH_PANELS; p++)

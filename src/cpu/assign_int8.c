@@ -350,7 +350,7 @@ bool ck_assign_in_int8(ck_int8_labeller *self, ck_pair_finder *finder, const ck_
       !ck_int8_is_wanted(operands, pairs))
     return false;
   const int64_t in_single = pairs * operands->columns;
-  const int64_t saved = pairs * ck_int8_saving(operands->int8, operands->columns);
+  const int64_t saved = pairs * ck_int8_saving(operands->int8, operands->columns) - batch->count * ck_int8_row_terms(operands->kernel, operands->columns, operands->centres.k);
   const int64_t pair_terms = ck_pair_terms(operands->kernel, operands->columns);
   self->batch = batch;
   self->most = ck_min(self->capacity, operands->forces_int8 ? INT64_MAX : in_single / pair_terms);

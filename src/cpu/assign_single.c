@@ -12,6 +12,8 @@
 #include "cpu/prepared.h"
 #include "cpu/recheck.h"
 
+#include <string.h>
+
 typedef struct {
   const ck_assign_args *args;
   ck_recheck_queue *recheck;
@@ -21,10 +23,14 @@ typedef struct {
   uint32_t packed;    // a bit for each panel
 } batch_job;
 
-static void reset_top2(ck_top2 *lowest) {
-  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++) {
-    lowest->best[lane] = lowest->second[lane] = CK_PADDING_SCORE;
-    lowest->centre[lane] = 0;
+static void reset_top2(ck_top2 *lowest, int32_t width) {
+  enum { LANES = 8 }; // which divide every width
+  for (int32_t first = 0; first < width; first += LANES) {
+    UNROLLED
+    for (int32_t lane = 0; lane < LANES; lane++) {
+      lowest->best[first + lane] = lowest->second[first + lane] = CK_PADDING_SCORE;
+      lowest->centre[first + lane] = 0;
+    }
   }
 }
 
@@ -48,7 +54,7 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
         job->packed |= 1U << p;
       }
       if (tile == range.first)
-        reset_top2(&lowest[p]);
+        reset_top2(&lowest[p], operands->kernel->panel_rows);
       operands->kernel->top2(panel, slice, &ahead, &lowest[p]);
     }
   }
@@ -93,6 +99,25 @@ static void label_or_recheck(const batch_job *job, int32_t i, const ck_lower_rul
     ck_set_lower(bounds, slot, *rule, position / bounds->group_size, lowest->second[lane]);
 }
 
+// Writes the position of each lane's best score, and returns whether all pass the margin.
+static bool write_positions(const ck_top2 *lowest, int32_t width, float margin, int32_t *to) {
+  typedef float floats __attribute__((vector_size(16)));
+  typedef int32_t ints __attribute__((vector_size(16)));
+  ints passed = {-1, -1, -1, -1};
+  for (int32_t lane = 0; lane < width; lane += 4) {
+    floats best;
+    floats second;
+    floats centre;
+    memcpy(&best, lowest->best + lane, sizeof best);
+    memcpy(&second, lowest->second + lane, sizeof second);
+    memcpy(&centre, lowest->centre + lane, sizeof centre);
+    const ints positions = __builtin_convertvector(centre, ints);
+    memcpy(to + lane, &positions, sizeof positions);
+    passed &= second - best > margin;
+  }
+  return (passed[0] & passed[1] & passed[2] & passed[3]) != 0;
+}
+
 // Most rows pass the batch's margin, which saves computing their own limits. That test does not
 // hold for a clamped centre, whose residual is infinite.
 static void assign_without_bounds(batch_job *job) {
@@ -103,11 +128,15 @@ static void assign_without_bounds(batch_job *job) {
   const bool clamped = centres->clamped;
   const float margin = batch->margin;
   int32_t *nearest = job->args->nearest;
+  const bool labels_are_positions = batch->consecutive && order == NULL && !clamped;
   ck_top2 panels[CK_BATCH_PANELS];
   filter_group(job, 0, panels);
   const ck_top2 *lowest = panels;
   for (int32_t done = 0; done < batch->count; done += width, lowest++) {
     const int32_t count = (int32_t)ck_min(width, batch->count - done);
+    if (labels_are_positions && count == width &&
+        write_positions(lowest, width, margin, nearest + batch->slots[done]))
+      continue;
     for (int32_t lane = 0; lane < count; lane++) {
       // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to score.
       const int32_t position = (int32_t)lowest->centre[lane];
@@ -132,7 +161,7 @@ static void assign_with_bounds(batch_job *job) {
   for (int32_t i = 0; i < batch->count; i++)
     rules[i] = ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[batch->rows[i]]);
   for (int32_t p = 0; p < batch->panels; p++)
-    reset_top2(&lowest[p]);
+    reset_top2(&lowest[p], width);
   for (int32_t group = 0; group < bounds->groups; group++) {
     filter_group(job, group, in_group);
     for (int32_t p = 0, done = 0; p < batch->panels; p++, done += width)

@@ -10,6 +10,7 @@
 // The caller of ck_assign_batch() sets the members up to `groups`.
 typedef struct {
   int32_t count;
+  bool consecutive; // whether both the slots and their rows are
   int32_t slots[CK_BATCH_ROWS];
   // For each panel, a bit for each Yinyang group that it examines. Without bounds, all centres are
   // in group 0.
@@ -41,8 +42,9 @@ static inline ck_lookahead ck_lookahead_after(const ck_assign_args *args, const 
                                               int32_t panel, int32_t tiles) {
   const int32_t width = args->operands.kernel->panel_rows;
   const int32_t columns = args->operands.columns;
-  const bool wanted = panel + 1 < batch->panels && (columns >= 16 || args->bounds != NULL);
-  return (ck_lookahead){batch->cells + (int64_t)(panel + 1) * width, wanted ? width : 0,
+  if (panel + 1 == batch->panels || (columns < 16 && batch->consecutive))
+    return (ck_lookahead){0};
+  return (ck_lookahead){batch->cells + (int64_t)(panel + 1) * width, width,
                         (width + tiles - 1) / tiles, columns};
 }
 

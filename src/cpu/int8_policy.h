@@ -27,7 +27,13 @@ enum {
 
 // The work of one pair's score in single precision, apart from a tile.
 static inline int64_t ck_pair_terms(const ck_kernel *kernel, int32_t columns) {
-  return 3 * (int64_t)columns + 16 * (int64_t)kernel->panel_rows;
+  return 3 * (int64_t)columns + 40 * (int64_t)kernel->panel_rows;
+}
+
+// What 8 bits add to the work of labelling a row: quantising it, and reading its scores again, of
+// which most are skipped once there are many.
+static inline int64_t ck_int8_row_terms(const ck_kernel *kernel, int32_t columns, int32_t k) {
+  return 3 * (int64_t)columns + 12 * (int64_t)kernel->panel_rows + 6 * ck_min(k, 128);
 }
 
 // What 8 bits save in comparing a row with one centre, before any such pair.
@@ -41,10 +47,10 @@ static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) 
           (rows->columns >= CK_INT8_MIN_COLUMNS && rows->rows >= CK_INT8_MIN_ROWS));
 }
 
-// Whether a row saves more than one pair costs.
+// Whether a row saves more than that, and half a pair.
 static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k) {
   return cpu->forces_int8 ||
-         k * ck_int8_saving(cpu->int8, columns) > ck_pair_terms(cpu->kernel, columns);
+         k * ck_int8_saving(cpu->int8, columns) > ck_int8_row_terms(cpu->kernel, columns, k) + ck_pair_terms(cpu->kernel, columns) / 2;
 }
 
 // Whether this thread should use 8 bits for so many pairs of a row and a centre.

@@ -71,6 +71,7 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
   for (int32_t done = 0; done < count; done += CK_BATCH_ROWS) {
     ck_batch batch;
     batch.count = (int32_t)ck_min(CK_BATCH_ROWS, count - done);
+    batch.consecutive = false;
     memset(batch.groups, 0, sizeof batch.groups);
     for (int32_t p = 0, i = 0; i < batch.count; p++)
       for (const int64_t end = ck_min(i + width, batch.count); i < end; i++) {
