@@ -16,6 +16,7 @@
 #include "cpu/assign_int8.h"
 #include "cpu/assign_single.h"
 #include "cpu/batch.h"
+#include "cpu/batch_bounds.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/pairs.h"
 #include "cpu/panels.h"
@@ -25,27 +26,20 @@
 #include "cpu/state.h"
 
 // The largest square and the largest residual among a batch's rows.
-static ck_rounded worst_row(const ck_rounded *rounded, const ck_batch *batch) {
+static ck_rounded worst_row(const ck_cpu_operands *operands, const ck_batch *batch) {
+  const ck_rounded *rounded = operands->rows.rounded;
+  if (batch->consecutive)
+    return operands->kernel->worst(rounded + batch->rows[0], batch->count);
   ck_rounded gathered[CK_BATCH_ROWS];
-  for (int32_t i = 0; !batch->consecutive && i < batch->count; i++)
+  for (int32_t i = 0; i < batch->count; i++)
     gathered[i] = rounded[batch->rows[i]];
-  const ck_rounded *own = batch->consecutive ? rounded + batch->rows[0] : gathered;
-  float square = 0;
-  float residual = 0;
-  CK_OMP(simd reduction(max : square, residual))
-  for (int32_t i = 0; i < batch->count; i++) {
-    square = own[i].square > square ? own[i].square : square;
-    residual = own[i].residual > residual ? own[i].residual : residual;
-  }
-  return (ck_rounded){square, residual};
+  return operands->kernel->worst(gathered, batch->count);
 }
 
 // The batch's margin. A score is ruled out if it is above the best by more than the limit is. That
 // difference grows with both norms, both residuals and the score, so it is largest for the worst of
 // each. It is then over 2^-20 (|x| + |c|)^2, so doubling it covers its own rounding.
-static float safe_margin(const ck_cpu_operands *operands, const ck_batch *batch) {
-  const ck_filter *filter = &operands->centres.filter;
-  const ck_rounded worst = worst_row(operands->rows.rounded, batch);
+static float safe_margin(const ck_filter *filter, ck_rounded worst) {
   const float score =
       filter->worst.square / 2 + ck_sqrt(worst.square) * ck_sqrt(filter->worst.square);
   const float upper = ck_upper_bound(filter, worst, filter->worst, score);
@@ -71,15 +65,19 @@ static void complete_batch(const ck_assign_args *args, ck_batch *batch) {
     batch->rows[i] = batch->rows[i - 1];
     batch->cells[i] = batch->cells[i - 1];
   }
-  batch->margin = safe_margin(operands, batch);
+  batch->worst = worst_row(operands, batch);
+  batch->margin = safe_margin(&operands->centres.filter, batch->worst);
 }
 
 void ck_assign_batch(ck_assign_thread *self, ck_batch *batch) {
   const int32_t width = self->args->operands.kernel->panel_rows;
   complete_batch(self->args, batch);
   if (self->int8 == NULL || !ck_assign_in_int8(self->int8, &self->recheck.finder, batch))
-    ck_assign_in_single(&self->recheck, batch, self->panels);
-  for (int32_t p = 0; self->args->bounds != NULL && p < batch->panels; p++)
+    ck_assign_in_single(&self->recheck, batch, self->panels, self->scores);
+  if (self->scores == NULL)
+    return;
+  ck_set_batch_bounds(self->args, batch, self->scores);
+  for (int32_t p = 0; p < batch->panels; p++)
     self->examined +=
         __builtin_popcount(batch->groups[p]) * ck_min(width, batch->count - p * width);
 }
@@ -115,12 +113,14 @@ static ck_assign_thread open_thread(ck_arena *arena, const ck_assign_args *args,
   ck_assign_thread self = {.args = args};
   if (prunes)
     self.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
+  if (args->bounds != NULL)
+    self.scores = ck_arena_alloc(arena, 1, sizeof *self.scores + (size_t)args->bounds->groups * sizeof *self.scores->rest);
   const int64_t batch_rows = ck_min(rows, CK_BATCH_ROWS);
   const int64_t panels = batch_rows / args->operands.kernel->panel_rows;
   if (args->nearest != NULL)
     self.panels = ck_arena_alloc(arena, panels * ck_panel_cells(&args->operands), sizeof(float));
   if (args->nearest != NULL && args->operands.int8 != NULL)
-    self.int8 = ck_int8_labeller_open(arena, args, batch_rows);
+    self.int8 = ck_int8_labeller_open(arena, args, batch_rows, self.scores);
   self.recheck = ck_recheck_open(arena, args);
   return self;
 }

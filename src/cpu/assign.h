@@ -10,6 +10,7 @@
 #include "cpu/assign_args.h"
 #include "cpu/assign_int8.h"
 #include "cpu/batch.h"
+#include "cpu/batch_bounds.h"
 #include "cpu/recheck.h"
 
 ck_status ck_cpu_assign(ck_backend *backend, const ck_prepared_rows *rows,
@@ -32,6 +33,7 @@ typedef struct {
   int64_t examined;          // pairs of a row and a Yinyang group
   ck_unpruned_row *unpruned; // with initialised bounds, twice as long as a chunk, to sort in
   float *panels;             // for a batch in single precision
+  ck_batch_scores *scores; // NULL without bounds
   ck_int8_labeller *int8;    // or NULL
   ck_recheck_queue recheck;
 } ck_assign_thread;

@@ -12,6 +12,7 @@
 #include "core/math/yinyang.h"
 #include "cpu/assign_args.h"
 #include "cpu/batch.h"
+#include "cpu/batch_bounds.h"
 #include "cpu/int8_policy.h"
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
@@ -46,9 +47,7 @@ struct ck_int8_labeller {
   bool one_slice;
   ck_int8_panel *panels;
   float *scores; // of one panel against one slice
-  // With bounds, for each group and row, a lower bound on the scores of all but the row's own
-  // centre.
-  float *rest;
+  ck_batch_scores *for_bounds; // or NULL
   candidate *candidates;
   int64_t capacity;
 
@@ -62,7 +61,7 @@ struct ck_int8_labeller {
   int32_t n_undecided;
 };
 
-ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows) {
+ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows, ck_batch_scores *for_bounds) {
   const ck_cpu_operands *operands = &args->operands;
   const ck_kernel *kernel = operands->kernel;
   const int64_t tiles = ck_ceil_div(operands->centres.k, kernel->tile_centres);
@@ -78,9 +77,7 @@ ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *a
   self->panels = ck_arena_alloc(arena, panels, sizeof *self->panels);
   self->scores = ck_arena_alloc(arena, (int64_t)self->slice_tiles * kernel->panel_rows,
                                 (size_t)(kernel->tile_centres + CK_EXTRA_SCORES) * sizeof(float));
-  self->rest = args->bounds == NULL
-                   ? NULL
-                   : ck_arena_alloc(arena, args->bounds->groups, CK_BATCH_ROWS * sizeof(float));
+  self->for_bounds = for_bounds;
   self->candidates = ck_arena_alloc(arena, self->capacity + CK_MAX_PANEL_ROWS, sizeof(candidate));
   // With one slice a panel is needed only once, so all use the same cache lines.
   float *packed = ck_arena_alloc(arena, (self->one_slice ? 1 : panels) * cells, sizeof(float));
@@ -164,7 +161,7 @@ static uint32_t label_by_tally(ck_int8_labeller *self, int32_t first_index, int3
 
 // Whether a row with one survivor in a slice needs nothing more.
 static bool labels_by_tally(const ck_int8_labeller *self) {
-  return self->one_slice && self->rest == NULL;
+  return self->one_slice && self->for_bounds == NULL;
 }
 
 // Filters a panel against a slice. Returns false if there are too many candidates.
@@ -182,7 +179,7 @@ static bool filter_panel(ck_int8_labeller *self, ck_pair_finder *finder, int32_t
   if (slice.first == 0) {
     ck_pack_int8(operands, batch->rows + first, batch->cells + first, finder->scratch,
                  &self->panels[p]);
-    ahead = ck_lookahead_after(self->args, batch, p, (int32_t)ck_max(tiles, 1));
+    ahead = ck_lookahead_after(ck_batch_lookahead(self->args, batch, (int32_t)ck_max(tiles, 1)), batch, p);
   }
   for (const tile_run *run = runs; run < runs + n_runs; run++)
     operands->int8->score(&self->panels[p], run->tiles, &ahead, run->scores, self->upper + first);
@@ -191,7 +188,7 @@ static bool filter_panel(ck_int8_labeller *self, ck_pair_finder *finder, int32_t
     limits[lane] = lane < rows ? self->upper[first + lane] + batch->margin : -INFINITY;
   for (const tile_run *run = runs; run < runs + n_runs; run++) {
     float *rest =
-        self->rest == NULL ? NULL : self->rest + (int64_t)run->group * CK_BATCH_ROWS + first;
+        self->for_bounds == NULL ? NULL : self->for_bounds->rest[run->group] + first;
     ck_survivor_tally tally;
     const int32_t count =
         operands->int8->survivors(run->scores, run->tiles, limits, rest, &tally, finder->survivors);
@@ -211,10 +208,10 @@ static bool filter_batch(ck_int8_labeller *self, ck_pair_finder *finder) {
   self->count = self->n_undecided = 0;
   for (int32_t i = 0; i < batch->panels * width; i++)
     self->upper[i] = CK_PADDING_SCORE;
-  for (int64_t p = 0; self->rest != NULL && p < batch->panels; p++)
+  for (int64_t p = 0; self->for_bounds != NULL && p < batch->panels; p++)
     for (uint32_t groups = batch->groups[p]; groups != 0; groups &= groups - 1)
       for (int64_t i = p * width; i < (p + 1) * width; i++)
-        self->rest[(int64_t)ck_trailing_zeros(groups) * CK_BATCH_ROWS + i] = CK_PADDING_SCORE;
+        self->for_bounds->rest[ck_trailing_zeros(groups)][i] = CK_PADDING_SCORE;
   for (int32_t first = 0; first < tiles; first += self->slice_tiles) {
     const ck_tile_range slice = {first, (int32_t)ck_min(first + self->slice_tiles, tiles)};
     for (int32_t p = 0; p < batch->panels; p++)
@@ -227,8 +224,8 @@ static bool filter_batch(ck_int8_labeller *self, ck_pair_finder *finder) {
 }
 
 static void add_to_rest(const ck_int8_labeller *self, const candidate *other) {
-  const int64_t group = other->position / self->args->bounds->group_size;
-  float *rest = &self->rest[group * CK_BATCH_ROWS + other->index];
+  const int32_t group = other->position / self->args->bounds->group_size;
+  float *rest = &self->for_bounds->rest[group][other->index];
   *rest = ck_least(*rest, other->score);
 }
 
@@ -238,7 +235,7 @@ static void drop_ruled_out(ck_int8_labeller *self) {
   for (int64_t i = 0; i < self->count; i++) {
     const candidate own = self->candidates[i];
     const bool survives = own.score <= self->upper[own.index] + self->batch->margin;
-    if (self->rest != NULL && !survives)
+    if (self->for_bounds != NULL && !survives)
       add_to_rest(self, &own);
     self->candidates[kept] = own;
     kept += survives;
@@ -275,7 +272,7 @@ static void score_candidates(ck_int8_labeller *self) {
 }
 
 // Labels the undecided rows, by reference distances where single precision leaves several
-// candidates. With bounds it also sets their upper bounds.
+// candidates.
 static void label_undecided(const ck_int8_labeller *self, ck_pair_finder *finder) {
   const ck_assign_args *args = self->args;
   const ck_cpu_centres *centres = &args->operands.centres;
@@ -288,15 +285,18 @@ static void label_undecided(const ck_int8_labeller *self, ck_pair_finder *finder
     const int32_t i = self->undecided[u];
     const row_result result = self->results[i];
     args->nearest[batch->slots[i]] = ck_centre_at(centres->order, result.position);
-    if (args->bounds == NULL && result.second - result.best > batch->margin)
+    const bool clear = result.second - result.best > batch->margin;
+    if (self->for_bounds != NULL) {
+      self->for_bounds->clear[i] = clear;
+      self->for_bounds->best[i] = result.best;
+    }
+    if (clear)
       continue;
     const ck_rounded row = args->operands.rows.rounded[batch->rows[i]];
     const float upper =
         ck_upper_bound(&centres->filter, row, centres->rounded[result.position], result.best);
     if (args->bounds != NULL)
       args->bounds->upper[batch->slots[i]] = upper;
-    if (result.second - result.best > batch->margin)
-      continue;
     const float limit = ck_score_limit(&centres->filter, row, upper);
     if (result.second > limit)
       continue;
@@ -312,25 +312,11 @@ static void label_undecided(const ck_int8_labeller *self, ck_pair_finder *finder
     args->nearest[slots[query]] = nearest[query].id;
 }
 
-static void set_lower_bounds(const ck_int8_labeller *self) {
+static void add_losers_to_rest(const ck_int8_labeller *self) {
   const ck_assign_args *args = self->args;
-  const ck_cpu_operands *operands = &args->operands;
-  const ck_batch *batch = self->batch;
-  const ck_yinyang_bounds bounds = *args->bounds;
-  const int32_t width = operands->kernel->panel_rows;
   for (const candidate *own = self->candidates; own < self->candidates + self->count; own++)
-    if (own->position != bounds.positions[args->nearest[batch->slots[own->index]]])
+    if (own->position != args->bounds->positions[args->nearest[self->batch->slots[own->index]]])
       add_to_rest(self, own);
-  for (int32_t p = 0, i = 0; p < batch->panels; p++)
-    for (const int64_t end = ck_min(i + width, batch->count); i < end; i++) {
-      const int32_t row = batch->rows[i];
-      const ck_lower_rule rule =
-          ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[row]);
-      for (uint32_t groups = batch->groups[p]; groups != 0; groups &= groups - 1) {
-        const int32_t group = ck_trailing_zeros(groups);
-        ck_set_lower(&bounds, row, rule, group, self->rest[group * CK_BATCH_ROWS + i]);
-      }
-    }
 }
 
 // The pairs of a row and a centre that a batch examines, counting whole panels.
@@ -364,6 +350,6 @@ bool ck_assign_in_int8(ck_int8_labeller *self, ck_pair_finder *finder, const ck_
   score_candidates(self);
   label_undecided(self, finder);
   if (self->args->bounds != NULL)
-    set_lower_bounds(self);
+    add_losers_to_rest(self);
   return true;
 }

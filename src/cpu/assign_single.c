@@ -3,10 +3,12 @@
 #include "cpu/assign_single.h"
 
 #include "core/base/base.h"
+#include "core/base/host.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cpu/assign_args.h"
 #include "cpu/batch.h"
+#include "cpu/batch_bounds.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
@@ -42,6 +44,7 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
   const int32_t most = ck_slice_tiles(operands);
   for (int32_t tile = range.first; tile < range.end; tile += most) {
     const ck_tiles slice = ck_tiles_of(operands, tile, (int32_t)ck_min(tile + most, range.end));
+    const ck_lookahead lookahead = ck_batch_lookahead(job->args, batch, slice.count);
     for (int32_t p = 0; p < batch->panels; p++) {
       if ((batch->groups[p] >> group & 1) == 0)
         continue;
@@ -50,7 +53,7 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
       if ((job->packed >> p & 1) == 0) {
         operands->kernel->pack(batch->cells + (int64_t)p * operands->kernel->panel_rows,
                                operands->columns, panel);
-        ahead = ck_lookahead_after(job->args, batch, p, slice.count);
+        ahead = ck_lookahead_after(lookahead, batch, p);
         job->packed |= 1U << p;
       }
       if (tile == range.first)
@@ -60,26 +63,32 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
   }
 }
 
-// Records a group's lower bounds for one panel, and merges the group's two lowest scores, `own`,
-// into those over all groups so far, `all`.
-static void merge_group(const ck_yinyang_bounds *bounds, const int32_t *rows,
-                        const ck_lower_rule *rules, int32_t count, int32_t group,
-                        const ck_top2 *own, ck_top2 *all) {
-  for (int32_t lane = 0; lane < count; lane++) {
+// Merges a group's two lowest scores, `own`, into those over all groups so far, `all`.
+static void merge_group(const ck_top2 *own, int32_t width, ck_top2 *all) {
+  CK_OMP(simd)
+  for (int32_t lane = 0; lane < width; lane++) {
     const float best = own->best[lane];
-    const bool is_best = best < all->best[lane];
-    ck_set_lower(bounds, rows[lane], rules[lane], group, best);
+    const float earlier = all->best[lane];
+    const float centre = own->centre[lane];
+    const float earlier_centre = all->centre[lane];
     all->second[lane] =
-        ck_least(ck_least(all->second[lane], own->second[lane]), is_best ? all->best[lane] : best);
-    all->centre[lane] = is_best ? own->centre[lane] : all->centre[lane];
-    all->best[lane] = ck_least(best, all->best[lane]);
+        ck_least(ck_least(all->second[lane], own->second[lane]), best < earlier ? earlier : best);
+    all->centre[lane] = best < earlier ? centre : earlier_centre;
+    all->best[lane] = ck_least(best, earlier);
   }
 }
 
+// Whether a row passes the batch's margin, which saves computing its own limit. That test does not
+// hold for a clamped centre, whose residual is infinite.
+static inline bool is_clear(const ck_cpu_centres *centres, float margin, const ck_top2 *lowest, int32_t lane) {
+  // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): there is always a tile.
+  return lowest->second[lane] - lowest->best[lane] > margin &&
+         (!centres->clamped || centres->rounded[(int32_t)lowest->centre[lane]].residual < INFINITY);
+}
+
 // Labels the batch's ith row if its own error bound leaves one candidate, and queues it for the
-// recheck if not. `rule` is NULL without Yinyang bounds.
-static void label_or_recheck(const batch_job *job, int32_t i, const ck_lower_rule *rule,
-                             const ck_top2 *lowest, int32_t lane) {
+// recheck if not. Returns whether it has its label.
+static bool label_or_recheck(const batch_job *job, int32_t i, const ck_top2 *lowest, int32_t lane) {
   const ck_cpu_operands *operands = &job->args->operands;
   const ck_yinyang_bounds *bounds = job->args->bounds;
   const int32_t slot = job->batch->slots[i];
@@ -88,15 +97,14 @@ static void label_or_recheck(const batch_job *job, int32_t i, const ck_lower_rul
   const float upper = ck_upper_bound(&operands->centres.filter, row,
                                      operands->centres.rounded[position], lowest->best[lane]);
   const float limit = ck_score_limit(&operands->centres.filter, row, upper);
-  if (rule != NULL)
+  if (bounds != NULL)
     bounds->upper[slot] = upper;
-  if (!(lowest->second[lane] > limit)) {
+  const bool decided = lowest->second[lane] > limit;
+  if (decided)
+    job->args->nearest[slot] = ck_centre_at(operands->centres.order, position);
+  else
     ck_recheck_push(job->recheck, slot, limit);
-    return;
-  }
-  job->args->nearest[slot] = ck_centre_at(operands->centres.order, position);
-  if (rule != NULL)
-    ck_set_lower(bounds, slot, *rule, position / bounds->group_size, lowest->second[lane]);
+  return decided;
 }
 
 // Writes the position of each lane's best score, and returns whether all pass the margin.
@@ -118,17 +126,14 @@ static bool write_positions(const ck_top2 *lowest, int32_t width, float margin, 
   return (passed[0] & passed[1] & passed[2] & passed[3]) != 0;
 }
 
-// Most rows pass the batch's margin, which saves computing their own limits. That test does not
-// hold for a clamped centre, whose residual is infinite.
 static void assign_without_bounds(batch_job *job) {
   const ck_cpu_centres *centres = &job->args->operands.centres;
   const ck_batch *batch = job->batch;
   const int32_t width = job->args->operands.kernel->panel_rows;
   const int32_t *order = centres->order;
-  const bool clamped = centres->clamped;
   const float margin = batch->margin;
   int32_t *nearest = job->args->nearest;
-  const bool labels_are_positions = batch->consecutive && order == NULL && !clamped;
+  const bool labels_are_positions = batch->consecutive && order == NULL && !centres->clamped;
   ck_top2 panels[CK_BATCH_PANELS];
   filter_group(job, 0, panels);
   const ck_top2 *lowest = panels;
@@ -138,43 +143,56 @@ static void assign_without_bounds(batch_job *job) {
         write_positions(lowest, width, margin, nearest + batch->slots[done]))
       continue;
     for (int32_t lane = 0; lane < count; lane++) {
-      // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): there is always a tile to score.
-      const int32_t position = (int32_t)lowest->centre[lane];
-      if (lowest->second[lane] - lowest->best[lane] > margin &&
-          (!clamped || centres->rounded[position].residual < INFINITY))
-        nearest[batch->slots[done + lane]] = ck_centre_at(order, position);
+      if (is_clear(centres, margin, lowest, lane))
+        nearest[batch->slots[done + lane]] = ck_centre_at(order, (int32_t)lowest->centre[lane]);
       else
-        label_or_recheck(job, done + lane, NULL, lowest, lane);
+        (void)label_or_recheck(job, done + lane, lowest, lane);
     }
   }
 }
 
 // Filters one Yinyang group at a time, since each group's lowest score gives its lower bound.
-static void assign_with_bounds(batch_job *job) {
-  const ck_cpu_operands *operands = &job->args->operands;
-  const ck_yinyang_bounds *bounds = job->args->bounds;
+static void filter_groups(batch_job *job, ck_top2 *lowest, ck_batch_scores *scores) {
   const ck_batch *batch = job->batch;
-  const int32_t width = operands->kernel->panel_rows;
-  ck_lower_rule rules[CK_BATCH_ROWS];
-  ck_top2 lowest[CK_BATCH_PANELS];
+  const int32_t width = job->args->operands.kernel->panel_rows;
   ck_top2 in_group[CK_BATCH_PANELS];
-  for (int32_t i = 0; i < batch->count; i++)
-    rules[i] = ck_lower_rule_of(&operands->centres.filter, operands->rows.rounded[batch->rows[i]]);
   for (int32_t p = 0; p < batch->panels; p++)
     reset_top2(&lowest[p], width);
-  for (int32_t group = 0; group < bounds->groups; group++) {
+  for (int32_t group = 0; group < job->args->bounds->groups; group++) {
     filter_group(job, group, in_group);
-    for (int32_t p = 0, done = 0; p < batch->panels; p++, done += width)
-      if (batch->groups[p] >> group & 1)
-        merge_group(bounds, batch->rows + done, rules + done,
-                    (int32_t)ck_min(width, batch->count - done), group, &in_group[p], &lowest[p]);
+    for (int64_t p = 0; p < batch->panels; p++) {
+      if ((batch->groups[p] >> group & 1) == 0)
+        continue;
+      memcpy(scores->rest[group] + p * width, in_group[p].best, (size_t)width * sizeof(float));
+      merge_group(&in_group[p], width, &lowest[p]);
+    }
   }
-  for (int32_t p = 0, done = 0; p < batch->panels; p++, done += width)
-    for (int32_t lane = 0; lane < ck_min(width, batch->count - done); lane++)
-      label_or_recheck(job, done + lane, &rules[done + lane], &lowest[p], lane);
 }
 
-void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels) {
+// Once a row has its label, the second-lowest score bounds the rest of its centre's group.
+static void assign_with_bounds(batch_job *job, ck_batch_scores *scores) {
+  const ck_cpu_centres *centres = &job->args->operands.centres;
+  const ck_batch *batch = job->batch;
+  const int32_t width = job->args->operands.kernel->panel_rows;
+  const int32_t group_size = job->args->bounds->group_size;
+  ck_top2 panels[CK_BATCH_PANELS];
+  filter_groups(job, panels, scores);
+  const ck_top2 *lowest = panels;
+  for (int32_t i = 0; i < batch->count; lowest++)
+    for (int32_t lane = 0; lane < width && i < batch->count; lane++, i++) {
+      const bool clear = is_clear(centres, batch->margin, lowest, lane);
+      const int32_t position = (int32_t)lowest->centre[lane];
+      scores->clear[i] = clear;
+      scores->best[i] = lowest->best[lane];
+      if (clear)
+        job->args->nearest[batch->slots[i]] = ck_centre_at(centres->order, position);
+      if (clear || label_or_recheck(job, i, lowest, lane))
+        scores->rest[position / group_size][i] = lowest->second[lane];
+    }
+}
+
+void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels,
+                         ck_batch_scores *scores) {
   const ck_assign_args *args = recheck->args;
   const bool once =
       args->bounds == NULL && ck_group_tiles(args, 0).end <= ck_slice_tiles(&args->operands);
@@ -183,5 +201,5 @@ void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float
   if (args->bounds == NULL)
     assign_without_bounds(&job);
   else
-    assign_with_bounds(&job);
+    assign_with_bounds(&job, scores);
 }

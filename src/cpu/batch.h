@@ -3,6 +3,7 @@
 #define CK_CPU_BATCH_H
 
 #include "core/base/base.h"
+#include "core/math/error_bound.h"
 #include "cpu/assign_args.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/panels.h"
@@ -20,6 +21,7 @@ typedef struct {
   // The last row is repeated to fill its panel.
   int32_t rows[CK_BATCH_ROWS];
   const float *cells[CK_BATCH_ROWS];
+  ck_rounded worst; // the largest square and the largest residual of any row
   float margin; // a gap between two scores that rules the higher out, for any row of the batch
 } ck_batch;
 
@@ -36,16 +38,33 @@ static inline ck_tile_range ck_group_tiles(const ck_assign_args *args, int32_t g
   return (ck_tile_range){group * size, (int32_t)ck_min(all, (int64_t)(group + 1) * size)};
 }
 
-// The rows after those of a panel, to be prefetched in the course of so many tiles. The processor
-// needs no help with consecutive rows that are shorter than a cache line.
-static inline ck_lookahead ck_lookahead_after(const ck_assign_args *args, const ck_batch *batch,
-                                              int32_t panel, int32_t tiles) {
+// How the panels of a batch prefetch, in the course of so many tiles. The processor needs no help
+// with consecutive rows that are shorter than a cache line.
+static inline ck_lookahead ck_batch_lookahead(const ck_assign_args *args, const ck_batch *batch,
+                                              int32_t tiles) {
+  enum { LINE_CELLS = 16, FEW_TILES = 8 };
   const int32_t width = args->operands.kernel->panel_rows;
   const int32_t columns = args->operands.columns;
-  if (panel + 1 == batch->panels || (columns < 16 && batch->consecutive))
+  if (batch->consecutive && columns < LINE_CELLS)
     return (ck_lookahead){0};
-  return (ck_lookahead){batch->cells + (int64_t)(panel + 1) * width, width,
-                        (width + tiles - 1) / tiles, columns};
+  const int32_t bytes = (int32_t)(sizeof(float) * ck_min(width, LINE_CELLS));
+  return (ck_lookahead){.count = width,
+                        .rows_per_tile = (width + tiles - 1) / tiles,
+                        .columns = columns,
+                        .bytes_per_line =
+                            batch->consecutive && tiles <= FEW_TILES ? (bytes + tiles - 1) / tiles : 0};
+}
+
+// Points that lookahead at the rows after those of a panel. Short panels look further ahead.
+static inline ck_lookahead ck_lookahead_after(ck_lookahead ahead, const ck_batch *batch,
+                                              int32_t panel) {
+  enum { MIN_CELLS = 1024 };
+  const int64_t width = ahead.count;
+  ahead.address = (uintptr_t)batch->cells[panel * width] +
+                  sizeof(float) * ck_max(width * ahead.columns, MIN_CELLS);
+  ahead.rows = batch->cells + (panel + 1) * width;
+  ahead.count = panel + 1 < batch->panels ? ahead.count : 0;
+  return ahead;
 }
 
 #endif

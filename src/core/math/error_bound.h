@@ -124,6 +124,11 @@ CK_SHARED ck_allowance ck_allowance_within(const ck_filter *filter, ck_rounded r
   return allowance;
 }
 
+// Step 2 for any centre that an allowance covers. `square` is the row's.
+CK_SHARED float ck_upper_within(ck_allowance allowance, float square, float score) {
+  return (ck_sqrt(square + 2 * score + allowance.noise) + allowance.residuals) * CK_REL_MARGIN;
+}
+
 // Step 3: no centre within `distance` of the row has a higher score. Infinite if `distance` is.
 CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float distance) {
   const ck_allowance allowance = ck_allowance_within(filter, row, distance);

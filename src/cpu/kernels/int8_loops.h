@@ -30,9 +30,7 @@ static TARGET float largest(const float *cells, int64_t count) {
     most = maximum(most, magnitude(load(cells + j)));
   if (j < count)
     most = maximum(most, magnitude(load_first(cells + j, (int32_t)(count - j))));
-  UNROLLED
-  for (int32_t by = QUADS / 2; by > 0; by /= 2)
-    most = maximum(most, rotate_quads(most, by));
+  most = largest_of_quads(most);
   most = maximum(zip_low(most, most), zip_high(most, most));
   return maximum(zip_low(most, most), zip_high(most, most))[0];
 }

@@ -49,12 +49,16 @@ typedef struct {
 } ck_survivor;
 
 // The rows of the next panel that are still to be prefetched. A kernel takes a few for each tile,
-// so that memory is read while it computes.
+// so that memory is read while it computes. With few tiles those bursts would stall it. So if the
+// rows are consecutive, `top2` can instead prefetch in every column: from `address` on, and
+// `bytes_per_line` further for each cache line that it reads of the panel.
 typedef struct {
   const float *const *rows;
   int32_t count;
   int32_t rows_per_tile;
   int32_t columns;
+  int32_t bytes_per_line; // or 0
+  uintptr_t address;      // an integer, since it may lie beyond the rows
 } ck_lookahead;
 
 // A rounded copy's squared norm and squared residual, over the columns so far.
@@ -74,6 +78,8 @@ typedef struct {
   // Returns how many cells that was; the caller rounds the rest.
   int32_t (*round)(const double *row, ck_frame frame, int32_t columns, float *to,
                    ck_rounding *sums);
+  // The largest square and the largest residual among `count` rows.
+  ck_rounded (*worst)(const ck_rounded *rows, int32_t count);
   // Copies `panel_rows` rounded rows into a panel. It reads and writes up to three more columns.
   void (*pack)(const float *const *rows, int32_t columns, float *panel);
   // Updates `lowest` with the scores of a panel against the tiles.

@@ -6,6 +6,21 @@
 #include <string.h>
 
 enum { PARTS = 2 * VECTORS }; // a panel's doubles fill this many vectors
+enum { PANEL_LINES = (PANEL + LINE_CELLS - 1) / LINE_CELLS }; // in one column
+
+// Even lanes hold squares, and odd lanes residuals.
+static TARGET ck_rounded worst(const ck_rounded *rows, int32_t count) {
+  const float *cells = (const float *)rows;
+  floats most = broadcast(0);
+  int32_t left = 2 * count;
+  for (; left >= 2 * LANES; left -= 2 * LANES, cells += (int64_t)2 * LANES)
+    most = maximum(most, maximum(load(cells), load(cells + LANES)));
+  for (; left > 0; left -= LANES, cells += LANES)
+    most = maximum(most, left < LANES ? load_first(cells, left) : load(cells));
+  most = largest_of_quads(most);
+  most = maximum(zip_low(most, most), zip_high(most, most));
+  return (ck_rounded){most[0], most[2]};
+}
 
 static TARGET void pack(const float *const *rows, int32_t columns, float *panel) {
   for (int64_t lane = 0; lane < PANEL; lane += LANES)
@@ -13,8 +28,9 @@ static TARGET void pack(const float *const *rows, int32_t columns, float *panel)
 }
 
 // The scores of a panel against a tile, which stay in registers. Each column costs VECTORS loads
-// and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds.
-INLINE void score(const float *panel, const float *tile, int32_t columns,
+// and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds. It prefetches from `address` on,
+// unless `step` is 0.
+INLINE void score(const float *panel, const float *tile, int32_t columns, uintptr_t address, int64_t step,
                   floats scores[CENTRES][VECTORS]) {
   UNROLLED
   for (int64_t c = 0; c < CENTRES; c++) {
@@ -26,6 +42,9 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
   for (int32_t j = 0; j < columns; j++, panel += PANEL) {
     floats rows[VECTORS];
     tile += CENTRES;
+    UNROLLED
+    for (int64_t line = 0; step != 0 && line < PANEL_LINES; line++, address += step)
+      __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
       rows[v] = load(panel + v * LANES);
@@ -42,8 +61,14 @@ INLINE void score(const float *panel, const float *tile, int32_t columns,
 static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead, ck_top2 *lowest) {
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
-    prefetch_rows(ahead);
-    score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
+    const float *tile = tiles.cells + t * (tiles.columns + 1) * CENTRES;
+    const int64_t step = ahead->bytes_per_line;
+    if (step != 0) {
+      score(panel, tile, tiles.columns, ahead->address + t * tiles.columns * PANEL_LINES * step, step, scores);
+    } else {
+      prefetch_rows(ahead);
+      score(panel, tile, tiles.columns, 0, 0, scores);
+    }
     const floats first = broadcast((float)(tiles.first_centre + t * CENTRES));
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
@@ -68,7 +93,7 @@ static TARGET int32_t collect(const float *panel, ck_tiles tiles, const float *l
   ck_survivor *end = list;
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
-    score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, scores);
+    score(panel, tiles.cells + t * (tiles.columns + 1) * CENTRES, tiles.columns, 0, 0, scores);
     UNROLLED
     for (int64_t c = 0; c < CENTRES; c++) {
       uint32_t rows = 0;
@@ -227,6 +252,6 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
 
 #define KERNEL                                                                                     \
   {                                                                                                \
-    PANEL, CENTRES, usable, round_row, pack, top2, collect, pair_products, pair_distances,         \
+    PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,         \
         distances, add_distances, sparse_scores, &row_kernel                                       \
   }

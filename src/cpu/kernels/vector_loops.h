@@ -20,6 +20,7 @@
 #define UNROLLED_TWICE _Pragma("GCC unroll 2")
 
 enum { PANEL = VECTORS * LANES, QUAD = 4, QUADS = LANES / QUAD };
+enum { LINE_CELLS = 16 }; // the floats in a cache line
 
 INLINE floats load(const float *from) {
   floats vector;
@@ -79,6 +80,14 @@ INLINE floats add_quads(floats vector) {
   return vector;
 }
 
+// The same for their maximum.
+INLINE floats largest_of_quads(floats vector) {
+  UNROLLED
+  for (int32_t by = QUADS / 2; by > 0; by /= 2)
+    vector = maximum(vector, rotate_quads(vector, by));
+  return vector;
+}
+
 // Appends a centre to a list, without a branch, if it survives for any row. Returns the new end.
 INLINE ck_survivor *append(ck_survivor *end, int64_t position, uint32_t lanes) {
   end->position = (int32_t)position;
@@ -88,11 +97,10 @@ INLINE ck_survivor *append(ck_survivor *end, int64_t position, uint32_t lanes) {
 
 // Prefetches one tile's share of the next panel's rows, into the second-level cache.
 INLINE void prefetch_rows(ck_lookahead *ahead) {
-  enum { LINE = 16 }; // cells
   for (int32_t i = 0; i < ahead->rows_per_tile && ahead->count > 0; i++) {
     const float *row = *ahead->rows++;
     ahead->count--;
-    for (int64_t j = 0; j < ahead->columns; j += LINE)
+    for (int64_t j = 0; j < ahead->columns; j += LINE_CELLS)
       __builtin_prefetch(row + j, 0, 2);
   }
 }
