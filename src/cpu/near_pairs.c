@@ -33,13 +33,15 @@ ck_panel ck_panel_open(ck_arena *arena, const ck_cpu_operands *operands) {
 }
 
 ck_pair_finder ck_pair_finder_open(ck_arena *arena, const ck_cpu_operands *operands) {
-  ck_pair_finder finder = {.operands = operands};
+  ck_pair_finder finder = {.operands = operands, .matrix = operands->rows.matrix};
   finder.survivors = ck_arena_alloc(arena, CK_SLICE_CENTRES, sizeof(ck_survivor));
   if (operands->int8 != NULL)
     finder.scratch = ck_arena_alloc(arena, ck_int8_panel_cells(operands->columns), sizeof(float));
   if (operands->rows.matrix.values == NULL || operands->centres.matrix.values == NULL)
     finder.copies =
         ck_arena_alloc(arena, 2 * (int64_t)CK_PAIRS_AT_ONCE * operands->columns, sizeof(double));
+  if (operands->rows.matrix.values == NULL)
+    finder.panel_copy = ck_arena_alloc(arena, ck_panel_cells(operands), sizeof(double));
   return finder;
 }
 
@@ -102,7 +104,7 @@ void ck_flush_pairs(ck_pair_finder *finder, ck_collector collector) {
   const double *row_cells[CK_PAIRS_AT_ONCE];
   const double *centre_cells[CK_PAIRS_AT_ONCE];
   double distances[CK_PAIRS_AT_ONCE];
-  point_to_rows(finder, &operands->rows.matrix, rows, CK_PAIRS_AT_ONCE, 0, row_cells);
+  point_to_rows(finder, &finder->matrix, rows, CK_PAIRS_AT_ONCE, 0, row_cells);
   point_to_rows(finder, &operands->centres.matrix, centres, CK_PAIRS_AT_ONCE, CK_PAIRS_AT_ONCE,
                 centre_cells);
   operands->kernel->pair_distances(row_cells, centre_cells, operands->columns, distances);
@@ -146,21 +148,44 @@ static bool has_more(uint32_t lanes, int64_t count) {
   return lanes != 0;
 }
 
-static void measure(ck_pair_finder *finder, ck_panel *panel, const ck_survivor *list, int32_t count,
+// Measures survivors pair by pair. If the rows have to be copied, and most of them have a pair, it
+// copies the panel once.
+static void measure_pairs(ck_pair_finder *finder, const ck_panel *panel, const ck_survivor *list,
+                          int32_t count, ck_collector collector) {
+  const ck_matrix *matrix = &finder->operands->rows.matrix;
+  uint32_t needed = 0;
+  for (int32_t i = 0; finder->panel_copy != NULL && i < count; i++)
+    needed |= list[i].lanes;
+  const bool copies = has_more(needed, panel->count / 2);
+  if (copies) {
+    ck_copy_cells(matrix, (ck_span){0, panel->count, panel->rows}, 0, matrix->columns,
+                  finder->panel_copy, matrix->columns, 1);
+    finder->matrix = ck_doubles(finder->panel_copy, panel->count, matrix->columns);
+  }
+  for (int32_t i = 0; i < count; i++)
+    for (uint32_t lanes = list[i].lanes; lanes != 0; lanes &= lanes - 1) {
+      const int32_t lane = ck_trailing_zeros(lanes);
+      ck_queue_pair(finder, lane, copies ? lane : panel->rows[lane], list[i].position, collector);
+    }
+  ck_flush_pairs(finder, collector);
+  if (copies)
+    finder->matrix = *matrix;
+}
+
+static void measure(ck_pair_finder *finder, ck_panel *panel, ck_survivor *list, int32_t count,
                     ck_collector collector) {
   const int64_t columns = finder->operands->columns;
   const int64_t most_pairs = PANEL_WORK * columns / (PAIR_WORK * (columns + 16));
+  int32_t kept = 0;
   for (int32_t i = 0; i < count; i++) {
     if (has_more(list[i].lanes, most_pairs)) {
       measure_whole_panel(finder, panel, list[i], collector);
       continue;
     }
-    for (uint32_t lanes = list[i].lanes; lanes != 0; lanes &= lanes - 1) {
-      const int32_t lane = ck_trailing_zeros(lanes);
-      ck_queue_pair(finder, lane, panel->rows[lane], list[i].position, collector);
-    }
+    list[kept] = list[i];
+    kept += list[i].lanes != 0;
   }
-  ck_flush_pairs(finder, collector);
+  measure_pairs(finder, panel, list, kept, collector);
 }
 
 // Clears the bits of the pairs whose score in single precision is above the limit. Returns the

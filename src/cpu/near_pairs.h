@@ -29,11 +29,13 @@ typedef struct {
   ck_survivor *survivors; // of one slice
   float *scratch;         // for packing an 8-bit panel
   double *copies;         // of the rows and centres that their matrices do not hold as doubles
+  double *panel_copy; // of a panel's rows, or NULL if their matrix holds them as doubles
   int64_t work;           // so far, in terms of the filter in single precision
   // The pairs that await their reference distances.
   int32_t waiting;
   ck_pair pairs[CK_PAIRS_AT_ONCE];
   int32_t rows[CK_PAIRS_AT_ONCE];
+  ck_matrix matrix; // in which those are numbered: that of the operands, or `panel_copy`
 } ck_pair_finder;
 
 // Takes pairs with their reference distances. Their `id` is the centre, not its position.

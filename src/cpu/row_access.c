@@ -56,7 +56,7 @@ static void copy_run(const ck_row_run *run, int32_t column, int32_t columns, dou
                         to + i * row_step, column_step);
     return;
   }
-  const int64_t lines = span.list == NULL ? ck_ceil_div(span.count, LINE_CELLS) : span.count;
+  const int64_t lines = run->consecutive ? ck_ceil_div(span.count, LINE_CELLS) : span.count;
   const int32_t ahead = (int32_t)ck_ceil_div(LINES_AHEAD, lines);
   double buffer[CK_RUN_ROWS];
   for (int32_t j = -ahead; j < columns; j++) {

@@ -26,14 +26,18 @@ static int64_t locate_borrowed(const ck_source *source, ck_span span, ck_row_run
     return ck_source_run(source, part, span.first, span.count);
   }
   const int32_t *kept = source->kept;
-  for (int64_t i = 0; i < span.count; i++) {
-    const int64_t row = ck_span_row(span, span.first + i);
+  int64_t count = 0;
+  bool consecutive = true;
+  for (; count < span.count; count++) {
+    const int64_t row = ck_span_row(span, span.first + count);
     const int64_t place = (kept == NULL ? source->first + row : kept[row]) - part->first;
     if (place < 0 || place >= part->rows)
-      return i;
-    run->places[i] = (int32_t)place;
+      break;
+    run->places[count] = (int32_t)place;
+    consecutive &= place == run->places[0] + count;
   }
-  return span.count;
+  run->consecutive = consecutive;
+  return count;
 }
 
 static int64_t locate_owned(int32_t columns, ck_span span, ck_row_run *run) {

@@ -18,7 +18,7 @@ typedef struct {
   const ck_matrix *matrix;
   ck_span span;
   const ck_part *part;         // NULL unless the rows are borrowed
-  bool consecutive;            // if so, only the first of `places` is set
+  bool consecutive;            // if so, only the first of `places` need be set
   int32_t places[CK_RUN_ROWS]; // the rows' numbers in the part, or else in the matrix
   double lengths[CK_RUN_ROWS]; // set if the matrix has them
 } ck_row_run;
