@@ -122,8 +122,8 @@ static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t column
   enum { THREAD_BYTES = 1 << 20, MOST_LIMBS = 2 * 2098 / 32 + 1 };
   const int64_t row = columns * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded) +
                       (int64_t)sizeof(ck_quantised);
-  const int64_t panels = (int64_t)columns * (5 * CK_BATCH_ROWS + 19 * CK_MAX_PANEL_ROWS);
-  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + columns) +
+  const int64_t panels = (int64_t)columns * (5 * CK_BATCH_ROWS + 26 * CK_MAX_PANEL_ROWS);
+  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + 5 * (int64_t)columns / 4) +
          backend->threads * (panels + THREAD_BYTES) +
          ((int64_t)columns + CK_LIMB_GROUP) * MOST_LIMBS * (int64_t)sizeof(double);
 }

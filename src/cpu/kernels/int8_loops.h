@@ -166,21 +166,31 @@ static TARGET int32_t collect(const ck_int8_panel *panel, ck_int8_tiles tiles, c
   ck_survivor *end = list;
   for (int64_t t = 0; t < tiles.count; t++) {
     ints sums[CENTRES][VECTORS];
-    floats scales[VECTORS];
+    floats scores[CENTRES][VECTORS];
     floats raised[VECTORS];
     const int32_t *tile = tile_at(tiles, t);
     multiply(panel->cells, tile, tiles.steps, sums);
+    uint32_t any = 0;
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
-      scales[v] = load(panel->scales + v * LANES) * tiles.shared[t].scale;
+      const floats scale = load(panel->scales + v * LANES) * tiles.shared[t].scale;
+      floats lowest[2]; // two chains, to halve their latency
+      UNROLLED
+      for (int64_t c = 0; c < CENTRES; c++) {
+        scores[c][v] = to_score(sums[c][v], scale, tile + c);
+        lowest[c % 2] = c < 2 ? scores[c][v] : minimum(lowest[c % 2], scores[c][v]);
+      }
       raised[v] = load(limits + v * LANES) + allowance_of(panel, v * LANES, &tiles.shared[t]);
+      any |= at_most(minimum(lowest[0], lowest[1]), raised[v]);
     }
+    if (any == 0)
+      continue;
     UNROLLED
     for (int64_t c = 0; c < CENTRES; c++) {
       uint32_t rows = 0;
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
-        rows |= at_most(to_score(sums[c][v], scales[v], tile + c), raised[v]) << (v * LANES);
+        rows |= at_most(scores[c][v], raised[v]) << (v * LANES);
       end = append(end, tiles.first_centre + t * CENTRES + c, rows);
     }
   }
