@@ -88,11 +88,11 @@
 #'
 #' @section Data beyond memory:
 #' Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
-#' GPU stay there, and the rest are *streamed*: read again in each pass. The CPU back end works from
-#' its own copy of the data, which takes about 12 bytes for each value, and streams the rows if that
-#' copy does not fit. Main memory must hold 16 bytes for each streamed row. To make either back end
-#' use less memory, set the `limit` of [gpu_pool()]. See
-#' `vignette("large-data", package = "cudakmeans")` for examples.
+#' GPU stay there, and the rest are *streamed*: read again in each pass. The CPU back end reads a
+#' matrix or a data frame in place, and adds about 4 bytes for each value. It needs 12 for other
+#' inputs, such as files, and streams the rows if that does not fit. Main memory must hold 16 bytes
+#' for each streamed row. To make either back end use less memory, set the `limit` of [gpu_pool()].
+#' See `vignette("large-data", package = "cudakmeans")` for examples.
 #'
 #' The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So `backend = "auto"`
 #' uses the CPU for sparse data.
@@ -210,10 +210,10 @@
 #'   The first is a matrix of a floating type with a row for each cluster. The second is a vector of
 #'   integers or doubles with an element for each row. The result then has these arrays as its
 #'   `centers` and `cluster`, and as its `centroids` and `assignments`.
-#' @param precision `"double"`, `"single"` or `"half"`. The last two save memory: they round every
-#'   value of the data to a float of 4 or 2 bytes, and a value too large for that is an error. The
-#'   result is exactly what the rounded data would give as doubles, and is itself in double
-#'   precision.
+#' @param precision `"double"`, `"single"` or `"half"`. The last two round every value of the data
+#'   to a float of 4 or 2 bytes, and a value too large for that is an error. That saves memory
+#'   wherever the data is copied: see "Data beyond memory". The result is exactly what the rounded
+#'   data would give as doubles, and is itself in double precision.
 #' @param batch_size `NULL` for passes over all rows, or the rows in a mini-batch: see
 #'   "Mini-batches".
 #' @param workers `NULL`, or a cluster among whose processes to share the rows, such as

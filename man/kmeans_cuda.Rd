@@ -122,10 +122,10 @@ label, but affects no centre.}
 \code{"omit"} leaves such rows out, and labels them \code{NA}. Under the cosine metric, the same goes for
 a row of zeros.}
 
-\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two save memory: they round every
-value of the data to a float of 4 or 2 bytes, and a value too large for that is an error. The
-result is exactly what the rounded data would give as doubles, and is itself in double
-precision.}
+\item{precision}{\code{"double"}, \code{"single"} or \code{"half"}. The last two round every value of the data
+to a float of 4 or 2 bytes, and a value too large for that is an error. That saves memory
+wherever the data is copied: see "Data beyond memory". The result is exactly what the rounded
+data would give as doubles, and is itself in double precision.}
 
 \item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
 the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
@@ -275,11 +275,11 @@ stops the fit, \code{cluster} has the labels of those centres, and so is one pas
 \section{Data beyond memory}{
 
 Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
-GPU stay there, and the rest are \emph{streamed}: read again in each pass. The CPU back end works from
-its own copy of the data, which takes about 12 bytes for each value, and streams the rows if that
-copy does not fit. Main memory must hold 16 bytes for each streamed row. To make either back end
-use less memory, set the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}. See
-\code{vignette("large-data", package = "cudakmeans")} for examples.
+GPU stay there, and the rest are \emph{streamed}: read again in each pass. The CPU back end reads a
+matrix or a data frame in place, and adds about 4 bytes for each value. It needs 12 for other
+inputs, such as files, and streams the rows if that does not fit. Main memory must hold 16 bytes
+for each streamed row. To make either back end use less memory, set the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}.
+See \code{vignette("large-data", package = "cudakmeans")} for examples.
 
 The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So \code{backend = "auto"}
 uses the CPU for sparse data.

@@ -114,7 +114,8 @@ static ck_assign_thread open_thread(ck_arena *arena, const ck_assign_args *args,
   if (prunes)
     self.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
   if (args->bounds != NULL)
-    self.scores = ck_arena_alloc(arena, 1, sizeof *self.scores + (size_t)args->bounds->groups * sizeof *self.scores->rest);
+    self.scores = ck_arena_alloc(
+        arena, 1, sizeof *self.scores + (size_t)args->bounds->groups * sizeof *self.scores->rest);
   const int64_t batch_rows = ck_min(rows, CK_BATCH_ROWS);
   const int64_t panels = batch_rows / args->operands.kernel->panel_rows;
   if (args->nearest != NULL)

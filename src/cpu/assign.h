@@ -33,7 +33,7 @@ typedef struct {
   int64_t examined;          // pairs of a row and a Yinyang group
   ck_unpruned_row *unpruned; // with initialised bounds, twice as long as a chunk, to sort in
   float *panels;             // for a batch in single precision
-  ck_batch_scores *scores; // NULL without bounds
+  ck_batch_scores *scores;   // NULL without bounds
   ck_int8_labeller *int8;    // or NULL
   ck_recheck_queue recheck;
 } ck_assign_thread;

@@ -46,7 +46,7 @@ struct ck_int8_labeller {
   int32_t slice_tiles;
   bool one_slice;
   ck_int8_panel *panels;
-  float *scores; // of one panel against one slice
+  float *scores;               // of one panel against one slice
   ck_batch_scores *for_bounds; // or NULL
   candidate *candidates;
   int64_t capacity;
@@ -61,7 +61,8 @@ struct ck_int8_labeller {
   int32_t n_undecided;
 };
 
-ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows, ck_batch_scores *for_bounds) {
+ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows,
+                                        ck_batch_scores *for_bounds) {
   const ck_cpu_operands *operands = &args->operands;
   const ck_kernel *kernel = operands->kernel;
   const int64_t tiles = ck_ceil_div(operands->centres.k, kernel->tile_centres);
@@ -179,7 +180,8 @@ static bool filter_panel(ck_int8_labeller *self, ck_pair_finder *finder, int32_t
   if (slice.first == 0) {
     ck_pack_int8(operands, batch->rows + first, batch->cells + first, finder->scratch,
                  &self->panels[p]);
-    ahead = ck_lookahead_after(ck_batch_lookahead(self->args, batch, (int32_t)ck_max(tiles, 1)), batch, p);
+    ahead = ck_lookahead_after(ck_batch_lookahead(self->args, batch, (int32_t)ck_max(tiles, 1)),
+                               batch, p);
   }
   for (const tile_run *run = runs; run < runs + n_runs; run++)
     operands->int8->score(&self->panels[p], run->tiles, &ahead, run->scores, self->upper + first);
@@ -187,8 +189,7 @@ static bool filter_panel(ck_int8_labeller *self, ck_pair_finder *finder, int32_t
   for (int32_t lane = 0; lane < width; lane++)
     limits[lane] = lane < rows ? self->upper[first + lane] + batch->margin : -INFINITY;
   for (const tile_run *run = runs; run < runs + n_runs; run++) {
-    float *rest =
-        self->for_bounds == NULL ? NULL : self->for_bounds->rest[run->group] + first;
+    float *rest = self->for_bounds == NULL ? NULL : self->for_bounds->rest[run->group] + first;
     ck_survivor_tally tally;
     const int32_t count =
         operands->int8->survivors(run->scores, run->tiles, limits, rest, &tally, finder->survivors);
@@ -336,7 +337,9 @@ bool ck_assign_in_int8(ck_int8_labeller *self, ck_pair_finder *finder, const ck_
       !ck_int8_is_wanted(operands, pairs))
     return false;
   const int64_t in_single = pairs * operands->columns;
-  const int64_t saved = pairs * ck_int8_saving(operands->int8, operands->columns) - batch->count * ck_int8_row_terms(operands->kernel, operands->columns, operands->centres.k);
+  const int64_t saved =
+      pairs * ck_int8_saving(operands->int8, operands->columns) -
+      batch->count * ck_int8_row_terms(operands->kernel, operands->columns, operands->centres.k);
   const int64_t pair_terms = ck_pair_terms(operands->kernel, operands->columns);
   self->batch = batch;
   self->most = ck_min(self->capacity, operands->forces_int8 ? INT64_MAX : in_single / pair_terms);

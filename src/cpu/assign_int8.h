@@ -12,7 +12,8 @@
 typedef struct ck_int8_labeller ck_int8_labeller;
 
 // Allocates for batches of up to `rows` rows. The caller checks the arena.
-ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows, ck_batch_scores *for_bounds);
+ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows,
+                                        ck_batch_scores *for_bounds);
 
 // Labels all rows of the batch and returns true. If the 8-bit filter is not wanted, or leaves too
 // many survivors, it returns false instead, and has changed no Yinyang bound.

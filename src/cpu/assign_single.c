@@ -80,7 +80,8 @@ static void merge_group(const ck_top2 *own, int32_t width, ck_top2 *all) {
 
 // Whether a row passes the batch's margin, which saves computing its own limit. That test does not
 // hold for a clamped centre, whose residual is infinite.
-static inline bool is_clear(const ck_cpu_centres *centres, float margin, const ck_top2 *lowest, int32_t lane) {
+static inline bool is_clear(const ck_cpu_centres *centres, float margin, const ck_top2 *lowest,
+                            int32_t lane) {
   // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): there is always a tile.
   return lowest->second[lane] - lowest->best[lane] > margin &&
          (!centres->clamped || centres->rounded[(int32_t)lowest->centre[lane]].residual < INFINITY);

@@ -7,6 +7,7 @@
 #include "cpu/recheck.h"
 
 // Each row gets its label, or is queued for the recheck. `panels` has space for the whole batch.
-void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels, ck_batch_scores *scores);
+void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels,
+                         ck_batch_scores *scores);
 
 #endif

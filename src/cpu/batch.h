@@ -22,7 +22,7 @@ typedef struct {
   int32_t rows[CK_BATCH_ROWS];
   const float *cells[CK_BATCH_ROWS];
   ck_rounded worst; // the largest square and the largest residual of any row
-  float margin; // a gap between two scores that rules the higher out, for any row of the batch
+  float margin;     // a gap between two scores that rules the higher out, for any row of the batch
 } ck_batch;
 
 // Tiles from `first` to before `end`.
@@ -48,11 +48,11 @@ static inline ck_lookahead ck_batch_lookahead(const ck_assign_args *args, const 
   if (batch->consecutive && columns < LINE_CELLS)
     return (ck_lookahead){0};
   const int32_t bytes = (int32_t)(sizeof(float) * ck_min(width, LINE_CELLS));
-  return (ck_lookahead){.count = width,
-                        .rows_per_tile = (width + tiles - 1) / tiles,
-                        .columns = columns,
-                        .bytes_per_line =
-                            batch->consecutive && tiles <= FEW_TILES ? (bytes + tiles - 1) / tiles : 0};
+  return (ck_lookahead){
+      .count = width,
+      .rows_per_tile = (width + tiles - 1) / tiles,
+      .columns = columns,
+      .bytes_per_line = batch->consecutive && tiles <= FEW_TILES ? (bytes + tiles - 1) / tiles : 0};
 }
 
 // Points that lookahead at the rows after those of a panel. Short panels look further ahead.

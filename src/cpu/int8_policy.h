@@ -6,7 +6,7 @@
 // can cost more than the filter saves. So each thread counts the work saved, and leaves the 8-bit
 // filter while that is negative. It tries again when the loss is a small share of the work since.
 //
-// Work is counted in terms of the filter in single precision.
+// Work is counted in terms: one is a column of one pair of a row and a centre, in single precision.
 #ifndef CK_CPU_INT8_POLICY_H
 #define CK_CPU_INT8_POLICY_H
 
@@ -50,7 +50,8 @@ static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) 
 // Whether a row saves more than that, and half a pair.
 static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k) {
   return cpu->forces_int8 ||
-         k * ck_int8_saving(cpu->int8, columns) > ck_int8_row_terms(cpu->kernel, columns, k) + ck_pair_terms(cpu->kernel, columns) / 2;
+         k * ck_int8_saving(cpu->int8, columns) >
+             ck_int8_row_terms(cpu->kernel, columns, k) + ck_pair_terms(cpu->kernel, columns) / 2;
 }
 
 // Whether this thread should use 8 bits for so many pairs of a row and a centre.

@@ -29,7 +29,7 @@ typedef struct {
   ck_survivor *survivors; // of one slice
   float *scratch;         // for packing an 8-bit panel
   double *copies;         // of the rows and centres that their matrices do not hold as doubles
-  double *panel_copy; // of a panel's rows, or NULL if their matrix holds them as doubles
+  double *panel_copy;     // of a panel's rows, or NULL if their matrix holds them as doubles
   int64_t work;           // so far, in terms of the filter in single precision
   // The pairs that await their reference distances.
   int32_t waiting;

@@ -40,7 +40,8 @@ void ck_quantise_rows(const ck_int8_kernel *int8, const float *cells, int64_t ro
 ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity) {
   const int64_t width = ck_cpu_kernel(scope->backend)->tile_centres;
   const int64_t tiles = ck_ceil_div(capacity, width);
-  const int64_t cells = ck_int8_centre_cells(((const ck_cpu *)scope->backend)->int8, centres->columns);
+  const int64_t cells =
+      ck_int8_centre_cells(((const ck_cpu *)scope->backend)->int8, centres->columns);
   centres->int8_tiles = CK_ALLOC(scope, int32_t, (tiles * width * cells));
   centres->int8_shared = CK_ALLOC(scope, ck_int8_tile, tiles);
   centres->int8_savings = CK_ALLOC(scope, ck_int8_savings, scope->backend->threads);

@@ -9,8 +9,8 @@
 
 // Only input rows can be narrow, never the clusters' centres.
 typedef struct {
-  double
-      *values; // the same address as `cells`, or NULL if the rows are borrowed, or dense and narrow
+  // The same address as `cells`, or NULL if the rows are borrowed, or are dense and narrow.
+  double *values;
   int64_t rows;
   int32_t columns;
   ck_dtype type;

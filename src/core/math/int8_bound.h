@@ -9,6 +9,8 @@
 //    it overflows. A kernel may add an offset of up to 128 to the cells of p, to make them
 //    unsigned, and start its sum at -offset sum(q). Each column then adds offset q or p q to a
 //    partial sum, which therefore stays within 128 * 127 * columns.
+//    A kernel with short sums adds a few columns at a time modulo 2^16, which gives their true sum
+//    if that fits. It is at most max |p| sum |q| in size, and b is chosen to keep that below 2^15.
 // 2. Quantising. x.c - a b p.q = e.c + (x - e).f. By the Cauchy-Schwarz inequality, that is at most
 //    |e| |c| + (|x| + |e|) |f| in size.
 // 3. Arithmetic. A kernel computes t = h - a b p.q in single precision, and then adds the allowance

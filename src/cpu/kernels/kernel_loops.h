@@ -30,8 +30,8 @@ static TARGET void pack(const float *const *rows, int32_t columns, float *panel)
 // The scores of a panel against a tile, which stay in registers. Each column costs VECTORS loads
 // and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds. It prefetches from `address` on,
 // unless `step` is 0.
-INLINE void score(const float *panel, const float *tile, int32_t columns, uintptr_t address, int64_t step,
-                  floats scores[CENTRES][VECTORS]) {
+INLINE void score(const float *panel, const float *tile, int32_t columns, uintptr_t address,
+                  int64_t step, floats scores[CENTRES][VECTORS]) {
   UNROLLED
   for (int64_t c = 0; c < CENTRES; c++) {
     UNROLLED
@@ -64,7 +64,8 @@ static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead,
     const float *tile = tiles.cells + t * (tiles.columns + 1) * CENTRES;
     const int64_t step = ahead->bytes_per_line;
     if (step != 0) {
-      score(panel, tile, tiles.columns, ahead->address + t * tiles.columns * PANEL_LINES * step, step, scores);
+      score(panel, tile, tiles.columns, ahead->address + t * tiles.columns * PANEL_LINES * step,
+            step, scores);
     } else {
       prefetch_rows(ahead);
       score(panel, tile, tiles.columns, 0, 0, scores);
@@ -252,6 +253,6 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
 
 #define KERNEL                                                                                     \
   {                                                                                                \
-    PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,         \
+    PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
         distances, add_distances, sparse_scores, &row_kernel                                       \
   }
