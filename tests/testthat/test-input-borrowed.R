@@ -107,7 +107,7 @@ test_that("halves are rounded on reading as they are in a copy", {
   }
 })
 
-test_that("overwriting the rows during a call does not crash R", {
+test_that("overwriting the rows during a call neither crashes nor hangs R", {
   skip_on_os("windows")
   skip_if_not_installed("data.table")
   local_backend("cpu")
@@ -115,6 +115,7 @@ test_that("overwriting the rows during a call does not crash R", {
   calls <- list(
     function(rows) kmeans_quietly(rows, 4, seed = 1, iter.max = 5),
     function(rows) kmeans_quietly(rows, 4, seed = 1, iter.max = 5, weights = 1:1500 / 7),
+    function(rows) kmeans_quietly(rows, 4, seed = 1, iter.max = 5, init = "random"),
     function(rows) kmeans_quietly(rows, 4, seed = 1, iter.max = 5, metric = "cos")
   )
   for (call in calls) {

@@ -211,3 +211,9 @@ ck_status ck_load_rows_while_finite(ck_backend *backend, const ck_source *source
                                     bool *finite) {
   return load_rows(backend, source, matrix, source->rows / 4, finite);
 }
+
+ck_status ck_fail_rows_changed(ck_error *error) {
+  return ck_fail(error, CK_ERROR_ARGUMENT,
+                 "The rows changed while they were in use. Leave their file or table as it is "
+                 "until the call has returned.");
+}

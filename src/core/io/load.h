@@ -29,4 +29,7 @@ ck_status ck_read_by_column(ck_backend *backend, const ck_source *source, double
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
                            ck_matrix *staging);
 
+// Fails because rows that are read more than once, from a file or in place, have changed.
+ck_status ck_fail_rows_changed(ck_error *error);
+
 #endif

@@ -9,6 +9,7 @@
 #include "core/distributed/sample.h"
 #include "core/distributed/shard_set.h"
 #include "core/io/distinct.h"
+#include "core/io/load.h"
 #include "core/kmeans/model.h"
 #include "core/local/dataset.h"
 #include "core/math/rng.h"
@@ -46,6 +47,8 @@ static ck_status draw_centres(ck_scope *scope, const ck_model *model, ck_random 
         rows[added++] = row;
       drawn[row / 8] |= bit;
     }
+    if (added == 0) // a row that is already a centre cannot be distant
+      return ck_fail_rows_changed(data->backend->error);
     double *next = centres + (int64_t)placed * data->matrix.columns;
     CK_TRY(ck_gather_rows(shards, rows, added, next));
     placed += added;

@@ -6,6 +6,7 @@
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/distributed/collectives.h"
+#include "core/io/load.h"
 #include "core/kmeans/empty_clusters.h"
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
@@ -55,14 +56,16 @@ static ck_status step(const ck_model *model, bool restart, const int32_t *reloca
                      CK_BYTES(model->host_weights, host_weight_cells(model)));
 }
 
-// Labels the rows, and relocates empty clusters until there are none. That loop ends, because a
-// centre placed on a row keeps that row while no other centre moves. The rows that relocation moves
-// are counted as moved by this pass.
+// Labels the rows, and relocates empty clusters until there are none. A centre placed on a row
+// keeps that row while no other centre moves, so k attempts are enough unless the rows change. The
+// rows that relocation moves are counted as moved by this pass.
 static ck_status label_rows(ck_model *model) {
   const int32_t cells = model->sums.weight.limbs + 1;
   int64_t *moved = model->host_weights + host_weight_cells(model) - cells;
   CK_TRY(step(model, model->passes == 0, NULL, 0));
   for (int32_t attempt = 0; !model->may_be_empty && has_empty_cluster(model); attempt++) {
+    if (attempt > model->k)
+      return ck_fail_rows_changed(model->data->backend->error);
     int64_t before[CK_WEIGHT_LIMBS + 1];
     memcpy(before, moved, (size_t)CK_BYTES(moved, cells));
     int32_t listed = 0;

@@ -111,10 +111,7 @@ static ck_status load_window(ck_scope *scope, const ck_task_context *context, co
   for (int32_t j = 0; same && j < columns; j++)
     same =
         seen->ranges[j].low >= data->ranges[j].low && seen->ranges[j].high <= data->ranges[j].high;
-  return same ? CK_OK
-              : ck_fail(data->backend->error, CK_ERROR_ARGUMENT,
-                        "The rows changed while they were in use. Leave their file as it is until "
-                        "the call has returned.");
+  return same ? CK_OK : ck_fail_rows_changed(data->backend->error);
 }
 
 // Uploads the host's value for each row of the window.
