@@ -68,6 +68,34 @@ edge_of_adding <- function(bits) {
   )
 }
 
+# In the two edges of the 8-bit filter, the first column has the largest cell and so sets the scale.
+# Cells are given in units of that scale.
+#
+# Here the centres are quantised all but exactly, and the row's other cells lie halfway between
+# levels. Rounding to even moves the row along the line from `near` to the rival.
+edge_of_quantised_row <- function(levels) {
+  columns <- 4 * draw_size(tile_edges$columns, 64)
+  signs <- sample(c(-1, 1), 1 + columns, TRUE)
+  at <- function(first, units) signs * c(first, rep_len(units, columns)) * 16 / (levels + 1)
+  list(
+    near = at(0, c(-16, 16) * (1 - 2^-16)), x = at(levels, c(1.5, 2.5, 1.5, 0.5)),
+    rival = at(0, c(16, -16)), other = at(0, -16)
+  )
+}
+
+# Here the row is quantised exactly, with any number of levels, and the centres' cells lie nearly
+# halfway between levels. Rounding lowers the row's product with `near`, and raises the rival's.
+edge_of_quantised_centres <- function() {
+  columns <- draw_size(tile_edges$columns, 320)
+  signs <- sample(c(-1, 1), 1 + columns, TRUE)
+  at <- function(first, units) signs * c(first, rep(units, columns)) / 8
+  apart <- one_of(1:8) + 0.5 - 2^-6
+  list(
+    near = at(127, 64 + apart), x = at(0, 64), rival = at(127, 64 - apart - 2^-10),
+    other = at(127, 80)
+  )
+}
+
 # Tensor cores truncate, two bits or fewer below single precision.
 edges <- list(
   "rounding to half" = function() edge_of_rounding(11),
@@ -78,7 +106,10 @@ edges <- list(
   "rounding to single" = edge_of_single,
   "flushing in single" = function() edge_of_flushing(2^-40),
   "adding in single" = function() edge_of_adding(24),
-  "adding sparse rows" = function() edge_of_adding(53)
+  "adding sparse rows" = function() edge_of_adding(53),
+  "quantising a row to 63 levels" = function() edge_of_quantised_row(63),
+  "quantising a row to 127 levels" = function() edge_of_quantised_row(127),
+  "quantising the centres" = edge_of_quantised_centres
 )
 
 # The one edge whose rows are a sparse matrix, and so need the Matrix package.
@@ -107,7 +138,11 @@ draw_edge <- function(seed, name) {
   x <- x * 2^case$power
   centres <- centres * 2^case$power
   if (case$call == "search") {
-    c(case, list(x = centres, query = x, k = 1))
+    # A search uses 8 bits only once its queries have neighbours. These centroids put the queries in
+    # the rival's cluster, which is scanned first, and `near` in another.
+    centroids <- rbind(edge$rival, edge$near + (edge$near - edge$rival) / 2) * 2^case$power
+    options <- if (startsWith(name, "quantising")) list(centroids = centroids)
+    c(case, list(x = centres, query = x, k = 1, options = options))
   } else {
     c(case, list(x = x, centres = centres, k = k, type = "cluster"))
   }
