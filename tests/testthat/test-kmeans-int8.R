@@ -1,0 +1,158 @@
+# The CPU's 8-bit filter: its limit on columns, the sizes at which its loops end, and data that it
+# cannot resolve. A kernel that is named uses 8 bits on every shape and all data. With none named,
+# the back end decides, and each thread may leave that filter and return to it.
+
+# lintr does not see the helper files.
+# nolint start: object_usage_linter.
+
+# Compares a call with the plain loop: with no kernel named, and with each 8-bit kernel. Seeding and
+# finishing have no plain loop, so a fit must also be that of the fastest kernel without 8 bits.
+expect_exact_case <- function(call, ..., threads = 1) {
+  load_plain_loops()
+  case <- list(
+    call = call, ..., metric = "L2", precision = "double", sparse = FALSE, threads = threads,
+    shards = 0, streams = FALSE, power = 0
+  )
+  names <- kernel_names("cpu")
+  in_int8 <- grepl("int8|vnni|dot", names)
+  kernels <- c(list(NULL), names[in_int8], if (call == "fit") names[!in_int8][1])
+  testthat::expect_identical(
+    case_mismatches(case, "cpu", kernels), character(),
+    info = describe_case(case)
+  )
+}
+
+expect_exact_labels <- function(x, centres, ...) {
+  expect_exact_case("prediction", x = x, centres = centres, type = "cluster", ...)
+}
+
+# Given centroids cut the samples into clusters, and 8 bits filter all clusters but the first.
+expect_exact_neighbours <- function(x, query, k = 2, clusters = 3, ...) {
+  centroids <- x[spread_rows(nrow(x), clusters), , drop = FALSE]
+  options <- list(centroids = centroids)
+  expect_exact_case("search", x = x, query = query, k = min(k, nrow(x)), options = options, ...)
+}
+
+# `clusters` is a start, or the number of centres to seed. Finishing makes range searches.
+expect_exact_passes <- function(x, clusters, bounds, finish = FALSE, ...) {
+  options <- list(
+    tolerance = if (finish) 0.2 else 0, finish = finish, iter.max = if (finish) 60 else 3,
+    refine = FALSE, yinyang_t = if (bounds) 0.5 else 0, seed = 1
+  )
+  k <- if (is.matrix(clusters)) nrow(clusters) else clusters
+  expect_exact_case(
+    "fit",
+    x = x, clusters = clusters, k = k, options = options, force_bounds = bounds, ...
+  )
+}
+
+expect_exact_calls <- function(x, centres, ...) {
+  expect_exact_labels(x, centres, ...)
+  expect_exact_neighbours(centres, x, ...)
+  expect_exact_passes(x, centres, bounds = FALSE, ...)
+  expect_exact_passes(x, centres, bounds = TRUE, ...)
+}
+# nolint end
+
+# Beyond 65,536 columns the filter is not used. At the last size, even 63 levels would overflow.
+for (columns in c(65536, 65537, 270000)) {
+  test_that(paste("sums of the largest levels are exact in", columns, "columns"), {
+    ones <- rep(1, columns)
+    alternating <- rep_len(c(1, -1), columns)
+    mostly <- rep_len(c(1, 1, 1, -1), columns)
+    centres <- rbind(mostly, -mostly, alternating, ones, -ones, deparse.level = 0)
+    # The rows of zeros keep the frame's origin at 0.
+    x <- rbind(centres, matrix(0, 4, columns))
+    expect_exact_labels(x, centres)
+    expect_exact_neighbours(centres, x, k = 1)
+    if (columns == 65536) {
+      expect_exact_passes(x, centres, bounds = TRUE)
+    }
+  })
+}
+
+test_that("columns may end anywhere in a step, a vector or a run of 256", {
+  for (columns in c(1:5, 7:9, 11:13, 15:17, 31:33, 255:257)) {
+    expect_exact_calls(blobs(100, columns, 7), blobs(26, columns, 7) + noise(26, columns, 2))
+  }
+})
+
+test_that("centres may end anywhere in a tile", {
+  x <- noise(100, 13)
+  for (k in c(1, 2, 5:7, 11:13, 23:25)) {
+    expect_exact_calls(x, noise(k, 13, seed = 2))
+  }
+})
+
+# A slice has 1,152 centres, or as many as fit 288 KB: 288 centres of 1,000 columns.
+test_that("centres may end on either side of a slice", {
+  shapes <- rbind(cbind(c(1151:1153, 2305), 13), cbind(c(287:289, 577), 1000))
+  for (i in seq_len(nrow(shapes))) {
+    k <- shapes[i, 1]
+    centres <- blobs(k, shapes[i, 2], 40)
+    x <- centres[c(spread_rows(k, 32), k - 0:2), ] + noise(35, shapes[i, 2], seed = 2)
+    expect_exact_labels(x, centres)
+    expect_exact_neighbours(centres, x, clusters = 1)
+  }
+})
+
+test_that("fits are exact where the groups of the bounds span several slices", {
+  for (shape in list(c(1153, 13), c(289, 1000))) {
+    x <- blobs(shape[1] + 250, shape[2], 40)
+    for (bounds in c(FALSE, TRUE)) {
+      expect_exact_passes(x, x[seq_len(shape[1]), ], bounds)
+    }
+  }
+})
+
+# One thread takes a quarter of the rows at a time, in batches of up to 256. The back end chooses 8
+# bits from 512 rows on.
+test_that("rows may end on either side of a panel or a batch", {
+  centres <- noise(14, 40, seed = 2)
+  for (rows in outer(-1:1, c(16, 32, 256, 512, 1024), "+")) {
+    expect_exact_calls(noise(rows, 40), centres)
+  }
+})
+
+test_that("seeding and finishing are exact", {
+  for (columns in c(3, 17, 48)) {
+    x <- blobs(700, columns, 9)
+    for (bounds in c(FALSE, TRUE)) {
+      expect_exact_passes(x, 61, bounds, finish = TRUE, threads = 2)
+    }
+  }
+})
+
+# Each has enough rows, columns and centres for the back end to start in 8 bits.
+z <- blobs(1500, 32, 12)
+unresolved <- list(
+  "heavy tails" = z / noise(1500, 32, seed = 2)^2,
+  "columns of mixed scales" = sweep(z, 2, 10^seq(-3, 3, length.out = 32), "*"),
+  "one column that dwarfs the others" = cbind(1e3 * (seq_len(1500) %% 2), z[, -1]),
+  "zeros and ones" = (z > 1) + 0,
+  "clamped cells" = replace(z, c(7, 700, 1400, 20001), c(1e15, -1e37, 1e15, 1e20)),
+  "cells that are flushed to zero" = z * rep_len(c(1, 1, 1e-13), 1500),
+  "rows that 8 bits resolve and rows that they do not" =
+    z + 1e3 * (col(z) == 1) * (row(z) %/% 300 %% 2)
+)
+
+for (name in names(unresolved)) {
+  test_that(paste("results are exact with", name), {
+    x <- unresolved[[name]]
+    centres <- distinct_start(x, 130)
+    expect_exact_calls(x, centres, threads = 2)
+    expect_exact_labels(x, x[1:130, ])
+    expect_exact_neighbours(x, NULL, k = 5, clusters = 12)
+    expect_exact_passes(x[1:600, ], 61, bounds = FALSE, finish = TRUE)
+  })
+}
+
+# A batch has room for 48 candidates a row. With more it goes to the filter in single precision.
+test_that("equal and nearly equal centres may fill the list of candidates", {
+  for (copies in c(47:49, 130)) {
+    for (apart in c(0, 1e-3)) {
+      centres <- rbind(z[1:60, ] + 50, z[rep(1, copies), ] + apart * noise(copies, 32))
+      expect_exact_calls(z[1:600, ], centres)
+    }
+  }
+})
