@@ -1,4 +1,5 @@
-# Finds OpenMP, the BLAS and CUDA, and writes src/Makevars. Run autoconf after changing this file.
+# Finds OpenMP, the BLAS, the CPU kernels that compile and CUDA, and writes src/Makevars. Run autoconf
+# after changing this file.
 AC_PREREQ([2.69])
 AC_INIT
 AC_CONFIG_SRCDIR([src/Makevars.in])
@@ -82,6 +83,25 @@ EOF
   find_openmp
   AC_MSG_RESULT([${OPENMP_CFLAGS:-no}])
 ])
+
+# ---- The 8-bit kernels ----
+
+# try_kernel NAME FILE MACRO: leaves a kernel out if it is for this architecture but does not compile,
+# as when the assembler is older than its instruction. Link-time optimisation would put off assembling.
+try_kernel() {
+  printf '#include "cpu/kernels/int8_kernel.h"\n#ifndef CK_HAS_%s_KERNEL\n#error\n#endif\n' $3 \
+    >conftest.c
+  logged $CC -Isrc $CPPFLAGS $CFLAGS -E conftest.c -o conftest.i || return 0
+  AC_MSG_CHECKING([whether the kernel $1 compiles])
+  AS_IF([logged $CC -Isrc $CPPFLAGS $CFLAGS -fno-lto -c src/cpu/kernels/$2 -o conftest.o],
+    [AC_MSG_RESULT([yes])],
+    [KERNEL_CPPFLAGS="$KERNEL_CPPFLAGS -DCK_NO_$3"; AC_MSG_RESULT([no, building without it])])
+}
+
+KERNEL_CPPFLAGS=
+try_kernel avx512-vnni int8_avx512_vnni.c AVX512_VNNI
+try_kernel avx-vnni int8_avx_vnni.c AVX_VNNI
+try_kernel neon-dot int8_neon_dot.c NEON_DOT
 
 # ---- The BLAS ----
 
@@ -272,7 +292,7 @@ CUDA_HEADERS=`sources '*.cuh' | xargs`
 
 m4_foreach_w([name],
   [NVCC CUDA_FLAGS CUDA_TARGETS CUDA_ARCHITECTURES CUDA_LIBS C_OBJECTS CUDA_OBJECTS C_HEADERS
-   CUDA_HEADERS CUDA_LIBRARIES OPENMP_CPPFLAGS OPENMP_CFLAGS OPENMP_LIBS BLAS],
+   CUDA_HEADERS CUDA_LIBRARIES KERNEL_CPPFLAGS OPENMP_CPPFLAGS OPENMP_CFLAGS OPENMP_LIBS BLAS],
   [AC_SUBST(name)])
 AC_CONFIG_FILES([src/Makevars.new:src/Makevars.in])
 AC_OUTPUT
