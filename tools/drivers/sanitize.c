@@ -46,8 +46,9 @@ typedef struct {
   int32_t k;
   storage storage;
   bool weighted;
-  bool omits; // every seventh row
-  bool huge;  // so that the rows are scaled
+  bool omits;    // every seventh row
+  bool huge;     // so that the rows are scaled
+  bool distinct; // the given centres
   ck_metric metric;
   ck_dtype precision;
   ck_kmeans_params options;
@@ -66,6 +67,7 @@ static const job jobs[] = {
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, SPARSE, .omits = true},
     {"predict", PREDICT, 17, 50, .precision = CK_DTYPE_SINGLE},
+    {"slices", PREDICT, 13, 1160, .distinct = true},
     {"neighbours", SEARCH, 6, 3, .omits = true},
     {"queries", QUERY, 9, 5, .metric = CK_METRIC_COSINE},
     {"arrays", ARRAYS, .columns = 5}};
@@ -160,7 +162,8 @@ static void store(job_data *work, const double *cells, int32_t rows) {
                          .reader = kind == READER ? &reader : NULL};
 }
 
-// The given centres are all equal but the first, so clusters empty and distances tie.
+// Unless they are to be distinct, the given centres are all equal but the first, so clusters empty
+// and distances tie.
 static void make_job_data(job_data *work, const job *given, int32_t rows) {
   *work = (job_data){.job = given};
   const int64_t n_cells = (int64_t)rows * given->columns;
@@ -172,7 +175,7 @@ static void make_job_data(job_data *work, const job *given, int32_t rows) {
   for (int64_t at = 0; at < n_cells; at++)
     cells[at] = (ck_random_uniform(&random) + (double)(at % rows % 3)) * (given->huge ? 1e170 : 1);
   for (int32_t at = 0; at < given->k * given->columns; at++)
-    centres[at] = at == 0 ? 2 : 1;
+    centres[at] = given->distinct ? 3 * ck_random_uniform(&random) : (at == 0 ? 2 : 1);
   for (int32_t i = 0; i < rows; i++) {
     weights[i] = i % 4 * 0.75;
     if (i % 7 != 6)
@@ -314,12 +317,13 @@ static int64_t try_kernels(const job_data *work, result found, result expected) 
 }
 
 // A job may recover from a failed allocation, but from no other fault. Polls on threads vary in
-// number.
+// number. So few rows get the 8-bit filter, and its allocations, only if its kernel is named.
 static int64_t try_faults(ck_resources resources, int64_t step, const job_data *work, result found,
                           result expected) {
   const int64_t blocks = ck_host_live_blocks();
   int64_t runs = 0;
   resources.threads = 1;
+  resources.testing.kernel = ck_cpu_kernel_name(0);
   for (size_t i = 0; i < COUNT(faults); i++) {
     for (int64_t n = 1;; n += step, runs++) {
       ck_error error;
