@@ -69,12 +69,13 @@ edge_of_adding <- function(bits) {
 }
 
 # In the two edges of the 8-bit filter, the first column has the largest cell and so sets the scale.
-# Cells are given in units of that scale.
+# Cells are given in units of that scale. A kernel that adds in 16 bits takes a coarser scale for the
+# centres if 16 of their cells add to over 512, and the sizes here are quantised alike either way.
 #
 # Here the centres are quantised all but exactly, and the row's other cells lie halfway between
 # levels. Rounding to even moves the row along the line from `near` to the rival.
 edge_of_quantised_row <- function(levels) {
-  columns <- 4 * draw_size(tile_edges$columns, 64)
+  columns <- one_of(c(4, 64, 68, 128, 252, 256))
   signs <- sample(c(-1, 1), 1 + columns, TRUE)
   at <- function(first, units) signs * c(first, rep_len(units, columns)) * 16 / (levels + 1)
   list(
@@ -89,10 +90,10 @@ edge_of_quantised_centres <- function() {
   columns <- draw_size(tile_edges$columns, 320)
   signs <- sample(c(-1, 1), 1 + columns, TRUE)
   at <- function(first, units) signs * c(first, rep(units, columns)) / 8
-  apart <- one_of(1:8) + 0.5 - 2^-6
+  apart <- one_of(1:7) + 0.5 - 2^-6
   list(
-    near = at(127, 64 + apart), x = at(0, 64), rival = at(127, 64 - apart - 2^-10),
-    other = at(127, 80)
+    near = at(127, 16 + apart), x = at(0, 16), rival = at(127, 16 - apart - 2^-10),
+    other = at(127, 25)
   )
 }
 

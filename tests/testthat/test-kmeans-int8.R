@@ -71,6 +71,17 @@ for (columns in c(65536, 65537, 270000)) {
   })
 }
 
+# The rows' levels are the largest, and rounding takes some centres' sums above their scaled size.
+test_that("partial sums are exact where all products have one sign", {
+  for (columns in c(8, 16, 31:33, 64, 100)) {
+    for (seed in 1:4) {
+      cells <- 4 + noise(3, columns, seed) / 4
+      x <- rbind(matrix(c(8, -8), 2, columns), matrix(0, 9, columns))
+      expect_exact_labels(x, rbind(cells, -cells))
+    }
+  }
+})
+
 test_that("columns may end anywhere in a step, a vector or a run of 256", {
   for (columns in c(1:5, 7:9, 11:13, 15:17, 31:33, 255:257)) {
     expect_exact_calls(blobs(100, columns, 7), blobs(26, columns, 7) + noise(26, columns, 2))
@@ -84,9 +95,9 @@ test_that("centres may end anywhere in a tile", {
   }
 })
 
-# A slice has 1,152 centres, or as many as fit 288 KB: 288 centres of 1,000 columns.
+# A slice has 1,152 centres, or as many as fit 288 KB. Of 1,000 columns that is 258 or 288.
 test_that("centres may end on either side of a slice", {
-  shapes <- rbind(cbind(c(1151:1153, 2305), 13), cbind(c(287:289, 577), 1000))
+  shapes <- rbind(cbind(c(1151:1153, 2305), 13), cbind(c(258:259, 288:289, 577), 1000))
   for (i in seq_len(nrow(shapes))) {
     k <- shapes[i, 1]
     centres <- blobs(k, shapes[i, 2], 40)
@@ -108,9 +119,8 @@ test_that("fits are exact where the groups of the bounds span several slices", {
 # One thread takes a quarter of the rows at a time, in batches of up to 256. The back end chooses 8
 # bits from 512 rows on.
 test_that("rows may end on either side of a panel or a batch", {
-  centres <- noise(14, 40, seed = 2)
   for (rows in outer(-1:1, c(16, 32, 256, 512, 1024), "+")) {
-    expect_exact_calls(noise(rows, 40), centres)
+    expect_exact_calls(noise(rows, 40), noise(min(rows, 62), 40, seed = 2))
   }
 })
 

@@ -151,8 +151,8 @@ static double edge_cell(const example *given, int32_t i, int32_t j) {
     return 0;
   if (given->pattern == EDGE_OF_CENTRES) {
     if (i >= given->k)
-      return j == 0 ? 0 : 64;
-    return j == 0 ? 127 : (i == 0 ? 60.5 + 0x1p-6 - 0x1p-10 : (i == 1 ? 67.5 - 0x1p-6 : 80));
+      return j == 0 ? 0 : 16;
+    return j == 0 ? 127 : (i == 0 ? 12.5 + 0x1p-6 - 0x1p-10 : (i == 1 ? 19.5 - 0x1p-6 : 25));
   }
   if (i >= given->k)
     return j > 0 ? halves[(j - 1) % 4] : (given->pattern == EDGE_OF_63_LEVELS ? 63 : 127);
