@@ -1,7 +1,7 @@
 # The CPU back end reads matrices and data frames in place, and copies the rows of a file.
 
 # `x` has the values of `samples`. The arguments are those of kmeans_cuda().
-expect_same_as_copy <- function(samples, x, ..., na = "fail") {
+expect_same_as_copy <- function(samples, x, ..., na = "error") {
   results <- function(rows) {
     fit <- kmeans_quietly(rows, ..., seed = 1, iter.max = 4, na = na)
     distances <- predict(fit, rows, type = "distance", na = na)
@@ -71,7 +71,7 @@ test_that("each type of column, in parts and with rows left out, gives the resul
 test_that("threads that share large sums give the results of a copy", {
   local_backend("cpu")
   for (columns in c(7, 42)) {
-    x <- noise(2e5 / columns * 2, columns)
+    x <- noise(4e5 %/% columns, columns)
     start <- x[seq_len(11000 / columns), ]
     for (weights in list(NULL, seq_len(nrow(x)) %% 3 / 7)) {
       fit <- function(rows, threads) {
