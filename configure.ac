@@ -1,5 +1,5 @@
-# Finds OpenMP, the BLAS, the CPU kernels that compile and CUDA, and writes src/Makevars. Run autoconf
-# after changing this file.
+# Finds OpenMP, the BLAS, the CPU kernels that compile and CUDA, and writes src/Makevars. Run
+# autoconf after changing this file.
 AC_PREREQ([2.69])
 AC_INIT
 AC_CONFIG_SRCDIR([src/Makevars.in])
@@ -86,8 +86,9 @@ EOF
 
 # ---- The 8-bit kernels ----
 
-# try_kernel NAME FILE MACRO: leaves a kernel out if it is for this architecture but does not compile,
-# as when the assembler is older than its instruction. Link-time optimisation would put off assembling.
+# try_kernel NAME FILE MACRO: leaves a kernel out if it is for this architecture but does not
+# compile, as when the assembler is older than its instruction. Link-time optimisation is off,
+# since it would put off assembling.
 try_kernel() {
   printf '#include "cpu/kernels/int8_kernel.h"\n#ifndef CK_HAS_%s_KERNEL\n#error\n#endif\n' $3 \
     >conftest.c

@@ -69,8 +69,8 @@ edge_of_adding <- function(bits) {
 }
 
 # In the two edges of the 8-bit filter, the first column has the largest cell and so sets the scale.
-# Cells are given in units of that scale. A kernel that adds in 16 bits takes a coarser scale for the
-# centres if 16 of their cells add to over 512, and the sizes here are quantised alike either way.
+# Cells are given in units of that scale. A kernel that adds in 16 bits takes a coarser scale for
+# the centres if 16 of their cells add to over 512, and these sizes suit either scale.
 #
 # Here the centres are quantised all but exactly, and the row's other cells lie halfway between
 # levels. Rounding to even moves the row along the line from `near` to the rival.
