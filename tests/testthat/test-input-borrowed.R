@@ -20,15 +20,17 @@ test_that("rows in R's memory are not copied", {
   x <- noise(20000, 64)
   start <- x[1:2, ]
   in_place <- bytes_held(x, start)
-  expect_equal(bytes_held(local_npy(x), start) - in_place, 8 * length(x))
+  # The sums' size depends a little on the values.
+  expect_extra <- function(bytes, extra = 0) expect_lt(abs(bytes - in_place - extra), 1e4)
+  expect_extra(bytes_held(local_npy(x), start), 8 * length(x))
   forms <- list(as.data.frame(x), list(x[1:7, ], x[-(1:7), ]), small_counts(20000, 64) > 0)
   for (rows in forms) {
-    expect_equal(bytes_held(rows, start), in_place)
+    expect_extra(bytes_held(rows, start))
   }
-  expect_equal(bytes_held(rbind(NA, x), start, na = "omit"), in_place)
-  expect_equal(bytes_held(x, start, precision = "single"), in_place)
-  expect_equal(bytes_held(x * 1e200, start * 1e200), in_place)
-  expect_equal(bytes_held(x, start, metric = "cos"), in_place + 8 * nrow(x))
+  expect_extra(bytes_held(rbind(NA, x), start, na = "omit"))
+  expect_extra(bytes_held(x, start, precision = "single"))
+  expect_extra(bytes_held(x * 1e200, start * 1e200))
+  expect_extra(bytes_held(x, start, metric = "cos"), 8 * nrow(x))
 })
 
 test_that("rows stay resident under a limit that is less than their own size", {
