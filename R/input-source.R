@@ -106,7 +106,7 @@ as_part <- function(x, arg) {
 frame_part <- function(x, arg) {
   blocks <- unclass(x)
   widths <- rep.int(1L, length(blocks))
-  names <- names(blocks)
+  names <- names(blocks)[seq_along(blocks)] # a copy, since data.table changes names in place
   boxed <- which(lengths(lapply(blocks, attr, "dim")) == 2L)
   if (length(boxed) > 0L) {
     widths[boxed] <- vapply(blocks[boxed], ncol, 0L)

@@ -131,7 +131,7 @@ static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t 
   }
   candidate *end = self->candidates + self->count;
   for (int32_t i = 0; i < kept && end - self->candidates <= self->most; i++) {
-    const candidate *added = end;
+    candidate *added = end;
     for (uint32_t lanes = list[i].lanes; lanes != 0; lanes &= lanes - 1)
       *end++ = (candidate){first_index + ck_trailing_zeros(lanes), list[i].position, -INFINITY, -1};
     if (self->one_slice)
@@ -139,7 +139,7 @@ static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t 
     const int32_t place = list[i].position - run->tiles.first_centre;
     const float *tile =
         run->scores + (int64_t)(place / centres) * (centres + CK_EXTRA_SCORES) * width;
-    for (candidate *own = end; own-- > added;)
+    for (candidate *own = added; own < end; own++)
       own->score = tile[place % centres * width + own->index - first_index] -
                    tile[centres * width + own->index - first_index];
   }

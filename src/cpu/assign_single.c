@@ -67,8 +67,10 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
 static void merge_group(const ck_top2 *own, int32_t width, ck_top2 *all) {
   CK_OMP(simd)
   for (int32_t lane = 0; lane < width; lane++) {
+    // NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): both have been reset.
     const float best = own->best[lane];
     const float earlier = all->best[lane];
+    // NOLINTEND(clang-analyzer-core.uninitialized.Assign)
     const float centre = own->centre[lane];
     const float earlier_centre = all->centre[lane];
     all->second[lane] =

@@ -59,21 +59,21 @@ typedef struct {
   float if_clamped;        // multiplies the residual of a row that was clamped
 } rounding_job;
 
-// Rounds at most PATCH_ROWS rows. `patch` is NULL if the matrix has them as rows of doubles.
+// Rounds at most PATCH_ROWS rows. They go through `patch` unless the matrix has them as doubles.
 static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span span, double *patch) {
   const int32_t all = job->matrix.columns;
-  const int32_t most = patch == NULL ? all : PATCH_COLUMNS;
+  const double *values = job->matrix.values;
+  const int32_t most = values != NULL ? all : PATCH_COLUMNS;
   ck_rounding sums[PATCH_ROWS];
   memset(sums, 0, (size_t)span.count * sizeof *sums);
   for (int32_t column = 0; column < all; column += most) {
     const int32_t columns = (int32_t)ck_min(most, all - column);
     const ck_frame frame = {job->frame.origin + column, job->frame.scale};
-    if (patch != NULL)
+    if (values == NULL)
       ck_copy_cells(&job->matrix, span, column, columns, patch, columns, 1);
     for (int64_t i = 0, slot = span.first; i < span.count; i++, slot++)
       round_cells(cpu->kernel, frame, columns,
-                  patch != NULL ? patch + i * columns
-                                : job->matrix.values + ck_span_row(span, slot) * all,
+                  values == NULL ? patch + i * columns : values + ck_span_row(span, slot) * all,
                   job->cells + slot * all + column, &sums[i]);
   }
   for (int64_t i = 0, slot = span.first; i < span.count; i++, slot++) {
@@ -88,16 +88,16 @@ static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span sp
 static ck_status round_rows(const ck_backend *backend, const rounding_job *job, ck_span span) {
   const int32_t threads = ck_cpu_threads(backend, span.count * (job->matrix.columns + 8), 2);
   const int64_t rows = ck_clamp(ck_ceil_div(span.count, threads), 1, PATCH_ROWS);
-  const int64_t cells = rows * ck_min(job->matrix.columns, PATCH_COLUMNS);
+  const int64_t cells =
+      job->matrix.values != NULL ? 0 : rows * ck_min(job->matrix.columns, PATCH_COLUMNS);
   ck_arena arena = {0};
-  double *patches =
-      job->matrix.values != NULL ? NULL : ck_arena_alloc(&arena, threads * cells, sizeof(double));
+  double *patches = ck_arena_alloc(&arena, threads * cells, sizeof(double));
   CK_TRY(ck_arena_check(&arena, backend->error));
   CK_PARALLEL_FOR(threads)
   for (int64_t done = 0; done < span.count; done += rows)
     round_patches((const ck_cpu *)backend, job,
                   (ck_span){span.first + done, ck_min(rows, span.count - done), span.list},
-                  patches == NULL ? NULL : patches + ck_thread_index() * cells);
+                  patches + ck_thread_index() * cells);
   ck_arena_release(&arena);
   return CK_OK;
 }

@@ -28,7 +28,7 @@ static inline double *ck_scratch_row(const ck_matrix *matrix, int32_t number) {
 // of the given number, and is valid until that is used again.
 static inline const double *ck_dense_row(const ck_matrix *matrix, int64_t row,
                                          int32_t scratch_row) {
-  if (matrix->values != NULL && !ck_is_compressed(matrix))
+  if (!ck_is_compressed(matrix) && matrix->values != NULL)
     return matrix->values + row * matrix->columns;
   double *wide = ck_scratch_row(matrix, scratch_row);
   if (ck_is_compressed(matrix)) {

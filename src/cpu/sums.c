@@ -393,7 +393,7 @@ ck_status ck_cpu_merge(ck_backend *backend, const int64_t *from, int64_t records
   (void)backend;
   for (int64_t r = 0; r < records; r++)
     for (int64_t i = 0; i < width; i++)
-      to[i] += from[r * width + i];
+      ck_limb_add(&to[i], from[r * width + i]);
   return CK_OK;
 }
 

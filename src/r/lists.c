@@ -35,8 +35,32 @@ const char *ckr_string_field(SEXP list, const char *name) {
   return Rf_isNull(value) ? NULL : CHAR(STRING_ELT(value, 0));
 }
 
+// `colnames<-` and others give an ALTREP wrapper around the vector that has the cells. R code that
+// runs during a poll can make the wrapper take a duplicate instead, and R could then free the
+// first.
+static SEXP unwrapped(SEXP vector) {
+  while (ALTREP(vector) && TYPEOF(R_altrep_data1(vector)) == TYPEOF(vector))
+    vector = R_altrep_data1(vector);
+  return vector;
+}
+
+void ckr_keep_cells(SEXP owner, const char *name, SEXP value) {
+  SEXP symbol = Rf_install(name);
+  const bool is_list = TYPEOF(value) == VECSXP;
+  SEXP kept = R_NilValue;
+  for (R_xlen_t i = 0; i < (is_list ? Rf_xlength(value) : 1); i++) {
+    SEXP vector = is_list ? VECTOR_ELT(value, i) : value;
+    if (unwrapped(vector) == vector)
+      continue;
+    kept = PROTECT(Rf_cons(unwrapped(vector), kept));
+    Rf_setAttrib(owner, symbol, kept);
+    UNPROTECT(1);
+  }
+}
+
 const double *ckr_doubles_field(SEXP list, const char *name) {
   SEXP value = ckr_field(list, name);
+  ckr_keep_cells(list, name, value);
   return Rf_isNull(value) ? NULL : REAL_RO(value);
 }
 

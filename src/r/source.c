@@ -26,6 +26,7 @@ static const ck_column *columns_of(SEXP part, int64_t rows, int32_t count) {
   SEXP block = ckr_field(part, "block");
   SEXP within = ckr_field(part, "within");
   const bool single = ckr_flag_field(part, "single");
+  ckr_keep_cells(part, "blocks", blocks);
   ck_column *columns = (ck_column *)R_alloc((size_t)count, sizeof *columns);
   for (int32_t j = 0; j < count; j++) {
     columns[j] =
@@ -49,11 +50,17 @@ static const int32_t *stored_columns_of(SEXP part, int32_t count) {
   return in_order ? NULL : stored_columns;
 }
 
-static const ck_csc *compressed_of(SEXP matrix, const int32_t *stored_columns) {
+static SEXP kept_slot(SEXP part, const char *name) {
+  SEXP slot = R_do_slot(ckr_field(part, "sparse"), Rf_install(name));
+  ckr_keep_cells(part, name, slot);
+  return slot;
+}
+
+static const ck_csc *compressed_of(SEXP part, const int32_t *stored_columns) {
   ck_csc *compressed = (ck_csc *)R_alloc(1, sizeof *compressed);
-  compressed->starts = INTEGER_RO(R_do_slot(matrix, Rf_install("p")));
-  compressed->rows = INTEGER_RO(R_do_slot(matrix, Rf_install("i")));
-  compressed->values = REAL_RO(R_do_slot(matrix, Rf_install("x")));
+  compressed->starts = INTEGER_RO(kept_slot(part, "p"));
+  compressed->rows = INTEGER_RO(kept_slot(part, "i"));
+  compressed->values = REAL_RO(kept_slot(part, "x"));
   compressed->stored_columns = stored_columns;
   return compressed;
 }
@@ -66,7 +73,7 @@ static ck_part part_of(SEXP described, int64_t first, int32_t columns) {
   if (!Rf_isNull(array))
     part.view = ckr_ready_view(array);
   else if (!Rf_isNull(sparse))
-    part.compressed = compressed_of(sparse, stored_columns_of(described, columns));
+    part.compressed = compressed_of(described, stored_columns_of(described, columns));
   else if (!Rf_isNull(file))
     part.reader = ckr_file_reader(file, stored_columns_of(described, columns));
   else if (!Rf_isNull(ckr_field(described, "object")))

@@ -138,3 +138,42 @@ test_that("overwriting the rows during a call neither crashes nor hangs R", {
     }
   }
 })
+
+# Runs `action` at a poll halfway through the fit, which then goes on.
+fit_around <- function(rows, action, polls) {
+  resume <- function(condition) {
+    action()
+    invokeRestart("resume")
+  }
+  fit <- function() kmeans_quietly(rows, 4, seed = 1, iter.max = 5)
+  half <- polls %/% 2L
+  with_failpoint("poll", half, half, withCallingHandlers(fit(), interrupt = resume))
+}
+
+test_that("the cells of a wrapped matrix outlive its taking a duplicate of them", {
+  skip_on_os("windows")
+  local_backend("cpu")
+  plain <- blobs(30000, 20, 4)
+  expected <- fit_around(plain, NULL, 0L)
+  shared <- list(plain + 0)
+  wrapped <- structure(shared[[1]], note = "R does not copy the cells for an attribute")
+  rm(shared)
+  reuse_memory <- function() {
+    colMeans(wrapped)
+    gc()
+    replicate(4, plain * 0, simplify = FALSE)
+  }
+  fit <- fit_around(wrapped, reuse_memory, expected$seen)$value
+  expect_identical(fit$centers, expected$value$centers)
+})
+
+test_that("a column that is removed from a data.table during a fit stays in the fit", {
+  skip_on_os("windows")
+  skip_if_not_installed("data.table")
+  local_backend("cpu")
+  table <- data.table::as.data.table(blobs(1500, 5, 4))
+  expected <- fit_around(data.table::copy(table), NULL, 0L)
+  fit <- fit_around(table, function() data.table::set(table, j = 5L, value = NULL), expected$seen)
+  expect_length(table, 4)
+  expect_identical(fit$value$centers, expected$value$centers)
+})

@@ -24,12 +24,17 @@ typedef struct {
   int32_t exponent;
 } ck_double_double;
 
+// A limb overflows only if borrowed rows have changed (data/borrowed.h), and then it wraps around.
+CK_SHARED int64_t ck_wrapping_add(int64_t limb, uint64_t amount) {
+  return (int64_t)((uint64_t)limb + amount);
+}
+
 CK_SHARED void ck_limb_add(int64_t *limb, int64_t amount) {
 #ifdef __CUDA_ARCH__
   if (amount != 0)
     atomicAdd((unsigned long long *)limb, (unsigned long long)amount);
 #else
-  *limb += amount;
+  *limb = ck_wrapping_add(*limb, (uint64_t)amount);
 #endif
 }
 
@@ -75,12 +80,13 @@ CK_SHARED ck_double_double ck_two_sum(double a, double b, int32_t exponent) {
 CK_SHARED ck_double_double ck_exact_read(const int64_t *cells, ck_limb_layout layout) {
   int64_t carry = 0;
   for (int32_t i = 0; i < layout.limbs; i++)
-    carry = (cells[layout.first + i * layout.step] + carry) >> 32;
+    carry = ck_wrapping_add(cells[layout.first + i * layout.step], (uint64_t)carry) >> 32;
   const int64_t sign = carry < 0 ? -1 : 1;
   ck_double_double sum = {0, 0, layout.low};
   carry = 0;
   for (int32_t i = 0; i <= layout.limbs; i++) {
-    carry += i < layout.limbs ? sign * cells[layout.first + i * layout.step] : 0;
+    const int64_t limb = i < layout.limbs ? cells[layout.first + i * layout.step] : 0;
+    carry = ck_wrapping_add(carry, (uint64_t)sign * (uint64_t)limb);
     const uint32_t digit = (uint32_t)carry;
     carry >>= 32;
     if (digit == 0)

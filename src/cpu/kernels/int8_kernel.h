@@ -42,13 +42,13 @@ typedef struct {
 } ck_int8_tiles;
 
 typedef struct {
+  float *cells; // for `pack` to fill; only their bits count
   float factors[CK_MAX_PANEL_ROWS];
   float squares[CK_MAX_PANEL_ROWS];
   float residuals[CK_MAX_PANEL_ROWS];
   // `pack` sets these from the members above:
   float scales[CK_MAX_PANEL_ROWS];
   float norms[CK_MAX_PANEL_ROWS];
-  float *cells; // only their bits count
 } ck_int8_panel;
 
 // `score` stores a value for each row of a panel and each centre of a tile, and then these two more
