@@ -7,6 +7,7 @@
 // filter while that is negative. It tries again when the loss is a small share of the work since.
 //
 // Work is counted in terms: one is a column of one pair of a row and a centre, in single precision.
+// The constants are fitted to timings of the kernels for AVX2, and scaled by a panel's rows.
 #ifndef CK_CPU_INT8_POLICY_H
 #define CK_CPU_INT8_POLICY_H
 
@@ -33,7 +34,7 @@ static inline int64_t ck_pair_terms(const ck_kernel *kernel, int32_t columns) {
 // What 8 bits add to the work of labelling a row: quantising it, and reading its scores again, of
 // which most are skipped once there are many.
 static inline int64_t ck_int8_row_terms(const ck_kernel *kernel, int32_t columns, int32_t k) {
-  return 3 * (int64_t)columns + 12 * (int64_t)kernel->panel_rows + 6 * ck_min(k, 128);
+  return 12 * (int64_t)columns + 40 * (int64_t)kernel->panel_rows + 6 * ck_min(k, 128);
 }
 
 // What 8 bits save in comparing a row with one centre, before any such pair.
@@ -47,7 +48,7 @@ static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) 
           (rows->columns >= CK_INT8_MIN_COLUMNS && rows->rows >= CK_INT8_MIN_ROWS));
 }
 
-// Whether a row saves more than that, and half a pair.
+// Whether labelling a row saves more work than it adds, if every other row needs a pair.
 static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k) {
   return cpu->forces_int8 ||
          k * ck_int8_saving(cpu->int8, columns) >

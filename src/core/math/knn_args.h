@@ -67,8 +67,4 @@ CK_SHARED void ck_drain_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap,
   }
 }
 
-CK_SHARED void ck_write_heap(const ck_knn_args *knn, int64_t row, ck_pair *heap) {
-  ck_drain_heap(knn, row, heap, knn->k, 0);
-}
-
 #endif
