@@ -120,7 +120,7 @@ test_that("fits are exact where the groups of the bounds span several slices", {
 # bits from 512 rows on.
 test_that("rows may end on either side of a panel or a batch", {
   for (rows in outer(-1:1, c(16, 32, 256, 512, 1024), "+")) {
-    expect_exact_calls(noise(rows, 40), noise(min(rows, 62), 40, seed = 2))
+    expect_exact_calls(noise(rows, 40), noise(min(rows, 130), 40, seed = 2))
   }
 })
 
@@ -149,9 +149,9 @@ unresolved <- list(
 for (name in names(unresolved)) {
   test_that(paste("results are exact with", name), {
     x <- unresolved[[name]]
-    centres <- distinct_start(x, 130)
+    centres <- distinct_start(x, 160)
     expect_exact_calls(x, centres, threads = 2)
-    expect_exact_labels(x, x[1:130, ])
+    expect_exact_labels(x, x[1:160, ])
     expect_exact_neighbours(x, NULL, k = 5, clusters = 12)
     expect_exact_passes(x[1:600, ], 61, bounds = FALSE, finish = TRUE)
   })
