@@ -94,8 +94,8 @@
 #' for each streamed row. To make either back end use less memory, set the `limit` of [gpu_pool()].
 #' See `vignette("large-data", package = "cudakmeans")` for examples.
 #'
-#' Code that runs during the call, such as a condition handler, must not change the data in place, as
-#' data.table's `set()` does. The call would give an error or a meaningless fit.
+#' Code that runs during the call, such as a condition handler, must not change the data in place,
+#' as data.table's `set()` does. The call would give an error or a meaningless fit.
 #'
 #' The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So `backend = "auto"`
 #' uses the CPU for sparse data.

@@ -281,8 +281,8 @@ inputs, such as files, and streams the rows if that does not fit. Main memory mu
 for each streamed row. To make either back end use less memory, set the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}.
 See \code{vignette("large-data", package = "cudakmeans")} for examples.
 
-Code that runs during the call, such as a condition handler, must not change the data in place, as
-data.table's \code{set()} does. The call would give an error or a meaningless fit.
+Code that runs during the call, such as a condition handler, must not change the data in place,
+as data.table's \code{set()} does. The call would give an error or a meaningless fit.
 
 The CPU back end can skip the zeros of a sparse matrix, and the GPU cannot. So \code{backend = "auto"}
 uses the CPU for sparse data.

@@ -1,5 +1,8 @@
 # The CPU back end reads matrices and data frames in place, and copies the rows of a file.
 
+# lintr does not see the helper files.
+# nolint start: object_usage_linter.
+
 # `x` has the values of `samples`. The arguments are those of kmeans_cuda().
 expect_same_as_copy <- function(samples, x, ..., na = "error") {
   results <- function(rows) {
@@ -9,6 +12,18 @@ expect_same_as_copy <- function(samples, x, ..., na = "error") {
   }
   testthat::expect_identical(on_each_kernel(results, samples), results(local_npy(x)))
 }
+
+# Runs `action` at a poll halfway through the fit, which then goes on.
+fit_around <- function(rows, action, polls) {
+  resume <- function(condition) {
+    action()
+    invokeRestart("resume")
+  }
+  fit <- function() kmeans_quietly(rows, 4, seed = 1, iter.max = 5)
+  half <- polls %/% 2L
+  with_failpoint("poll", half, half, withCallingHandlers(fit(), interrupt = resume))
+}
+# nolint end
 
 bytes_held <- function(rows, start, ...) {
   kmeans_cuda(rows, start, tolerance = 1, ...)
@@ -138,17 +153,6 @@ test_that("overwriting the rows during a call neither crashes nor hangs R", {
     }
   }
 })
-
-# Runs `action` at a poll halfway through the fit, which then goes on.
-fit_around <- function(rows, action, polls) {
-  resume <- function(condition) {
-    action()
-    invokeRestart("resume")
-  }
-  fit <- function() kmeans_quietly(rows, 4, seed = 1, iter.max = 5)
-  half <- polls %/% 2L
-  with_failpoint("poll", half, half, withCallingHandlers(fit(), interrupt = resume))
-}
 
 test_that("the cells of a wrapped matrix outlive its taking a duplicate of them", {
   skip_on_os("windows")
