@@ -133,7 +133,7 @@ static bool may_have_neighbours(knn_thread *self, query_panel *panel, const doub
 
 // The context of push_samples().
 typedef struct {
-  const query_panel *panel;
+  query_panel *panel;
   int32_t k;
   uint32_t changed; // a bit for each query whose heap has
   int64_t pushed;
@@ -147,6 +147,7 @@ static void push_samples(void *context, const ck_pair *pairs, int32_t count) {
     ck_pair *heap = update->panel->heaps + (int64_t)pair->query * update->k;
     if (ck_precedes(*pair, heap[0]) && pair->id != update->panel->filter.rows[pair->query]) {
       ck_heap_replace(heap, update->k, *pair);
+      update->panel->filter.cutoffs[pair->query] = heap[0].distance;
       update->changed |= 1U << pair->query;
       update->pushed++;
     }

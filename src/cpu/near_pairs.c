@@ -19,6 +19,7 @@
 #include "cpu/row_access.h"
 
 #include <math.h>
+#include <string.h>
 
 // The work of one column of a reference distance, in a whole panel and for a single pair.
 enum { PANEL_WORK = 4 * CK_MAX_PANEL_ROWS, PAIR_WORK = 20 };
@@ -51,8 +52,10 @@ void ck_panel_start(const ck_cpu_operands *operands, ck_panel *panel) {
     panel->rows[lane] = panel->rows[panel->count - 1];
     panel->limits[lane] = -INFINITY;
   }
-  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++)
+  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++) {
     panel->cells[lane] = ck_rounded_row(operands, panel->rows[lane]);
+    panel->cutoffs[lane] = INFINITY;
+  }
   panel->has_int8 = panel->has_single = panel->has_exact = false;
 }
 
@@ -124,6 +127,27 @@ void ck_queue_pair(ck_pair_finder *finder, int32_t query, int32_t row, int32_t p
     ck_flush_pairs(finder, collector);
 }
 
+// A bit for each of a panel's rows whose distance is within its cutoff.
+static uint32_t within_cutoffs(const ck_panel *panel, const double *distances, int32_t width) {
+  typedef double two_doubles __attribute__((vector_size(16)));
+  typedef int64_t two_masks __attribute__((vector_size(16)));
+  enum { LANES = 8 }; // which divide every width
+  uint32_t lanes = 0;
+  for (int32_t first = 0; first < width; first += LANES) {
+    two_masks found = {0};
+    UNROLLED
+    for (int32_t lane = 0; lane < LANES; lane += 2) {
+      two_doubles own;
+      two_doubles cutoffs;
+      memcpy(&own, distances + first + lane, sizeof own);
+      memcpy(&cutoffs, panel->cutoffs + first + lane, sizeof cutoffs);
+      found |= (two_masks)(own <= cutoffs) & (two_masks){1 << lane, 2 << lane};
+    }
+    lanes |= (uint32_t)(found[0] | found[1]) << first;
+  }
+  return lanes;
+}
+
 static void measure_whole_panel(ck_pair_finder *finder, ck_panel *panel, ck_survivor survivor,
                                 ck_collector collector) {
   const ck_cpu_centres *centres = &finder->operands->centres;
@@ -132,6 +156,9 @@ static void measure_whole_panel(ck_pair_finder *finder, ck_panel *panel, ck_surv
   double distances[CK_MAX_PANEL_ROWS];
   point_to_rows(finder, &centres->matrix, &centre, 1, 0, &cells);
   ck_panel_distances(finder, panel, cells, distances);
+  survivor.lanes &= within_cutoffs(panel, distances, finder->operands->kernel->panel_rows);
+  if (survivor.lanes == 0)
+    return;
   ck_pair pairs[CK_MAX_PANEL_ROWS];
   int32_t count = 0;
   for (uint32_t lanes = survivor.lanes; lanes != 0; lanes &= lanes - 1) {

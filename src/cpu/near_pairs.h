@@ -14,6 +14,8 @@ typedef struct {
   int32_t count;
   int32_t rows[CK_MAX_PANEL_ROWS];
   float limits[CK_MAX_PANEL_ROWS]; // on each row's scores
+  // No pair at a greater reference distance is wanted. A collector may lower these as it goes.
+  double cutoffs[CK_MAX_PANEL_ROWS];
   const float *cells[CK_MAX_PANEL_ROWS];
   bool has_int8;
   bool has_single;
@@ -49,6 +51,7 @@ ck_panel ck_panel_open(ck_arena *arena, const ck_cpu_operands *operands);
 ck_pair_finder ck_pair_finder_open(ck_arena *arena, const ck_cpu_operands *operands);
 
 // Call this after setting a panel's `count`, which must be positive, and so many rows and limits.
+// The cutoffs start infinite.
 void ck_panel_start(const ck_cpu_operands *operands, ck_panel *panel);
 
 // The reference distances from each of a panel's rows to one point.

@@ -39,24 +39,39 @@ void ck_keep_nearest(void *nearest, const ck_pair *pairs, int32_t count) {
   }
 }
 
+// The collector of an assignment, and its context.
+typedef struct {
+  ck_pair nearest[CK_MAX_PANEL_ROWS];
+  double *cutoffs;
+} nearest_so_far;
+
+static void keep_nearest_of_panel(void *context, const ck_pair *pairs, int32_t count) {
+  nearest_so_far *found = context;
+  ck_keep_nearest(found->nearest, pairs, count);
+  for (int32_t i = 0; i < count; i++)
+    found->cutoffs[pairs[i].query] = found->nearest[pairs[i].query].distance;
+}
+
 void ck_recheck_flush(ck_recheck_queue *queue) {
   ck_panel *panel = &queue->panel;
   if (panel->count == 0)
     return;
   const ck_assign_args *args = queue->args;
   const int32_t k = args->operands.centres.k;
-  ck_pair nearest[CK_MAX_PANEL_ROWS];
+  nearest_so_far found;
+  found.cutoffs = panel->cutoffs;
   for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++)
-    nearest[lane] = ck_no_pair();
-  const ck_collector collector = args->nearest == NULL ? (ck_collector){append_within_limits, queue}
-                                                       : (ck_collector){ck_keep_nearest, nearest};
+    found.nearest[lane] = ck_no_pair();
+  const ck_collector collector = args->nearest == NULL
+                                     ? (ck_collector){append_within_limits, queue}
+                                     : (ck_collector){keep_nearest_of_panel, &found};
   ck_panel_start(&args->operands, panel);
   for (int32_t first = 0, end = 0; first < k; first = end) {
     end = ck_slice_end(&args->operands, first, k);
     ck_find_pairs(&queue->finder, panel, first, end, collector);
   }
   for (int32_t lane = 0; args->nearest != NULL && lane < panel->count; lane++)
-    args->nearest[queue->slots[lane]] = nearest[lane].id;
+    args->nearest[queue->slots[lane]] = found.nearest[lane].id;
   panel->count = 0;
 }
 

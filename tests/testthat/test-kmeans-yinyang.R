@@ -43,11 +43,21 @@ test_backends("bounds hold where rounding is coarse", {
   expect_same_with_bounds(x * 1e-170, 130, iter.max = 15)
 })
 
-test_that("bounds come on where most centres are far, and stay off where none is", {
+test_that("while many rows move, bounds come on only where most centres are far", {
   skipped <- function(x) {
-    kmeans_quietly(x, x[1:128, ], tolerance = 0, iter.max = 20, backend = "cpu")
+    kmeans_quietly(x, x[1:128, ], tolerance = 0, iter.max = 10, backend = "cpu")
     last_profile()$skipped
   }
   expect_gt(skipped(blobs(20000, 64, 32)), 0)
   expect_identical(skipped(noise(20000, 64)), 0)
+})
+
+test_that("bounds come on once few rows move, even with few centres and none far", {
+  x <- noise(4000, 300)
+  fit <- function(...) kmeans_quietly(x, x[1:4, ], tolerance = 0, backend = "cpu", ...)
+  bounded <- fit(iter.max = 50)
+  expect_gt(last_profile()$skipped, 0)
+  expect_identical(bounded, fit(iter.max = 50, yinyang_t = 0))
+  expect_gt(mean(fit(iter.max = 3)$cluster != fit(iter.max = 4)$cluster), 0.05)
+  expect_identical(last_profile()$skipped, 0)
 })

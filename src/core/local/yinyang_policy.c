@@ -3,8 +3,10 @@
 //
 // Trying bounds costs the grouping of the centres and one slower pass. So a trial waits until few
 // rows move, the passes so far have taken longer than the grouping will, and a sample of rows shows
-// that most centres are far from each. The gaps between trials grow. Bounds are dropped again once
-// they have lost a quarter of the time of a pass.
+// that most centres are far from each. In many columns no centre is far, but once a fit is settled
+// (see ck_yinyang_config) the centres move so little that bounds rule them out all the same. The
+// gaps between trials grow. Bounds are dropped again once they have lost a quarter of the time of a
+// pass.
 #include "core/local/yinyang_policy.h"
 
 #include "core/backend/backend.h"
@@ -113,7 +115,7 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config confi
 
 static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                             const double *centres, int32_t k) {
-  bool worthwhile = policy->forced || policy->passes >= UNSAMPLED_TRIAL;
+  bool worthwhile = policy->forced || policy->settled || policy->passes >= UNSAMPLED_TRIAL;
   ck_scope scope = ck_scope_open(policy->data->backend);
   policy->saved = 0;
   policy->next_trial = TRIAL_SPACING * (policy->passes + 1);
@@ -162,6 +164,20 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   return CK_OK;
 }
 
+// A fit that has just settled gets a trial after one more pass, which is timed. It gets another
+// whenever the share of rows that move has fallen by a further factor of TRIAL_SPACING.
+static void schedule_trial(ck_yinyang_policy *policy, ck_yinyang_config config, double moved) {
+  const double threshold =
+      policy->settled ? policy->settled_at / TRIAL_SPACING : config.settled_share;
+  if (!policy->active && policy->passes > 0 && moved < threshold) {
+    policy->settled = true;
+    policy->settled_at = moved;
+    policy->next_trial = policy->passes + 1;
+  } else if (!policy->settled) {
+    policy->next_trial = ck_max(policy->next_trial, config.min_passes);
+  }
+}
+
 ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, int32_t k,
                             double moved) {
   const ck_dataset *data = policy->data;
@@ -170,7 +186,7 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
       data->ops->kmeans.yinyang_config(data->backend, data->prepared->rows, k);
   const bool wanted = policy->yinyang_t > 0 && (config.worthwhile || forced);
   if (!forced)
-    policy->next_trial = ck_max(policy->next_trial, config.min_passes);
+    schedule_trial(policy, config, moved);
   const double spent = (double)policy->passes * policy->plain_seconds;
   ck_status status = CK_OK;
   if (wanted && !policy->active && policy->passes >= policy->next_trial &&

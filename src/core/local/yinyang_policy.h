@@ -15,6 +15,8 @@ typedef struct {
   ck_scope memory; // of the bounds
   ck_yinyang_bounds bounds;
   bool active;
+  bool settled;
+  double settled_at;  // the share of rows that moved when that last led to a trial
   int32_t unreviewed; // passes with bounds since the last review
   int64_t passes;
   int64_t next_trial;

@@ -39,7 +39,10 @@ typedef struct {
   // longer block has more unpruned rows with the same centre, which can then share their groups.
   int32_t block_factor;
   int32_t min_passes; // before the first trial, where a failed trial costs several passes
-  bool worthwhile;    // whether a pass is long enough for bounds to save any time
+  // A fit is settled once a pass moves less than this share of the rows. Bounds are then tried,
+  // whatever `min_passes` and a sample of the rows say. With 0 a fit never is.
+  double settled_share;
+  bool worthwhile; // whether a pass is long enough for bounds to save any time
 } ck_yinyang_config;
 
 CK_SHARED int32_t ck_centre_at(const int32_t *order, int32_t position) {
@@ -55,12 +58,10 @@ CK_SHARED float ck_add_drift(float distance, float drift) {
   return drift > 0 ? (distance + drift) * CK_REL_MARGIN : distance;
 }
 
-// Adds its centre's drift to a row's upper bound, and returns a bit for each group that the row
-// must examine. If there is any, its own centre's group is among them. A group is skipped if
-// neither it nor the row's centre has moved: the last pass decided between them, however close they
-// were.
-CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
-                                        int32_t label) {
+// Adds its centre's drift to a row's upper bound, and returns a bit for each group that may hold a
+// nearer centre. A group is skipped if neither it nor the row's centre has moved: the last pass
+// decided between them, however close they were.
+CK_SHARED uint32_t ck_near_groups(const ck_yinyang_bounds *bounds, int64_t row, int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_add_drift(bounds->upper[row], drift);
   const float *lower = bounds->lower + row * bounds->groups;
@@ -74,7 +75,18 @@ CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t
     groups |= (near & moved) << g;
   }
   bounds->upper[row] = upper;
-  return groups == 0 ? 0 : groups | 1U << (bounds->positions[label] / bounds->group_size);
+  return groups;
+}
+
+// A row that has any near group must examine its own centre's group too.
+CK_SHARED uint32_t ck_with_own_group(const ck_yinyang_bounds *bounds, uint32_t near,
+                                     int32_t label) {
+  return near == 0 ? 0 : near | 1U << (bounds->positions[label] / bounds->group_size);
+}
+
+CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
+                                        int32_t label) {
+  return ck_with_own_group(bounds, ck_near_groups(bounds, row, label), label);
 }
 
 // Turns one row's scores into lower bounds on distances, by steps 1 and 2 of math/error_bound.h.

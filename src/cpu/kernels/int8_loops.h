@@ -197,6 +197,16 @@ static TARGET int32_t collect(const ck_int8_panel *panel, ck_int8_tiles tiles, c
   return (int32_t)(end - list);
 }
 
+// Prefetches one tile's share of the next panel's rows, into the second-level cache.
+INLINE void prefetch_rows(ck_lookahead *ahead) {
+  for (int32_t i = 0; i < ahead->rows_per_tile && ahead->count > 0; i++) {
+    const float *row = *ahead->rows++;
+    ahead->count--;
+    for (int64_t j = 0; j < ahead->columns; j += LINE_CELLS)
+      __builtin_prefetch(row + j, 0, 2);
+  }
+}
+
 static TARGET void score(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead,
                          float *scores, float *upper) {
   for (int64_t t = 0; t < tiles.count; t++, scores += TILE_SCORES) {

@@ -49,9 +49,10 @@ typedef struct {
 } ck_survivor;
 
 // The rows of the next panel that are still to be prefetched. A kernel takes a few for each tile,
-// so that memory is read while it computes. With few tiles those bursts would stall it. So if the
-// rows are consecutive, `top2` can instead prefetch in every column: from `address` on, and
-// `bytes_per_line` further for each cache line that it reads of the panel.
+// so that memory is read while it computes. With few tiles those bursts would stall it, so `top2`
+// spreads them over the tile's columns. If the rows are consecutive, it can instead prefetch in the
+// order of memory: from `address` on, and `bytes_per_line` further for each cache line that it
+// reads of the panel.
 typedef struct {
   const float *const *rows;
   int32_t count;

@@ -27,17 +27,11 @@ static TARGET void pack(const float *const *rows, int32_t columns, float *panel)
     transpose_rows(rows + lane, columns, panel + lane);
 }
 
-// The scores of a panel against a tile, which stay in registers. Each column costs VECTORS loads
-// and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds. It prefetches from `address` on,
-// unless `step` is 0.
-INLINE void score(const float *panel, const float *tile, int32_t columns, uintptr_t address,
-                  int64_t step, floats scores[CENTRES][VECTORS]) {
-  UNROLLED
-  for (int64_t c = 0; c < CENTRES; c++) {
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++)
-      scores[c][v] = broadcast(tile[c]);
-  }
+// Adds some columns to the scores of a panel against a tile, which stay in registers. Each column
+// costs VECTORS loads and CENTRES broadcasts, for VECTORS * CENTRES multiply-adds. It prefetches
+// from `address` on, unless `step` is 0. The tile's pointer is one column before the first to add.
+INLINE void add_columns(const float *panel, const float *tile, int32_t columns, uintptr_t address,
+                        int64_t step, floats scores[CENTRES][VECTORS]) {
   UNROLLED_TWICE
   for (int32_t j = 0; j < columns; j++, panel += PANEL) {
     floats rows[VECTORS];
@@ -58,6 +52,40 @@ INLINE void score(const float *panel, const float *tile, int32_t columns, uintpt
   }
 }
 
+INLINE void start_scores(const float *tile, floats scores[CENTRES][VECTORS]) {
+  UNROLLED
+  for (int64_t c = 0; c < CENTRES; c++) {
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++)
+      scores[c][v] = broadcast(tile[c]);
+  }
+}
+
+INLINE void score(const float *panel, const float *tile, int32_t columns, uintptr_t address,
+                  int64_t step, floats scores[CENTRES][VECTORS]) {
+  start_scores(tile, scores);
+  add_columns(panel, tile, columns, address, step, scores);
+}
+
+// Before each cache line's worth of columns, prefetches the same columns of the tile's share of the
+// next panel's rows.
+INLINE void score_and_prefetch(const float *panel, const float *tile, int32_t columns,
+                               ck_lookahead *ahead, floats scores[CENTRES][VECTORS]) {
+  const int32_t count = (int32_t)ck_min(ahead->rows_per_tile, ahead->count);
+  const float *const *rows = ahead->rows;
+  start_scores(tile, scores);
+  for (int64_t j = 0; j < columns; j += LINE_CELLS) {
+    for (int32_t i = 0; i < count; i++)
+      __builtin_prefetch(rows[i] + j, 0, 2);
+    add_columns(panel + j * PANEL, tile + j * CENTRES, (int32_t)ck_min(LINE_CELLS, columns - j), 0,
+                0, scores);
+  }
+  for (int32_t i = 0; i < count; i++)
+    __builtin_prefetch(rows[i] + columns - 1, 0, 2);
+  ahead->rows += count;
+  ahead->count -= count;
+}
+
 static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead, ck_top2 *lowest) {
   for (int64_t t = 0; t < tiles.count; t++) {
     floats scores[CENTRES][VECTORS];
@@ -66,8 +94,9 @@ static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead,
     if (step != 0) {
       score(panel, tile, tiles.columns, ahead->address + t * tiles.columns * PANEL_LINES * step,
             step, scores);
+    } else if (ahead->count > 0) {
+      score_and_prefetch(panel, tile, tiles.columns, ahead, scores);
     } else {
-      prefetch_rows(ahead);
       score(panel, tile, tiles.columns, 0, 0, scores);
     }
     const floats first = broadcast((float)(tiles.first_centre + t * CENTRES));

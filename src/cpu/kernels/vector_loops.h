@@ -94,13 +94,3 @@ INLINE ck_survivor *append(ck_survivor *end, int64_t position, uint32_t lanes) {
   end->lanes = lanes;
   return end + (lanes != 0);
 }
-
-// Prefetches one tile's share of the next panel's rows, into the second-level cache.
-INLINE void prefetch_rows(ck_lookahead *ahead) {
-  for (int32_t i = 0; i < ahead->rows_per_tile && ahead->count > 0; i++) {
-    const float *row = *ahead->rows++;
-    ahead->count--;
-    for (int64_t j = 0; j < ahead->columns; j += LINE_CELLS)
-      __builtin_prefetch(row + j, 0, 2);
-  }
-}
