@@ -26,10 +26,9 @@ typedef struct {
 } batch_job;
 
 static void reset_top2(ck_top2 *lowest, int32_t width) {
-  enum { LANES = 8 }; // which divide every width
-  for (int32_t first = 0; first < width; first += LANES) {
+  for (int32_t first = 0; first < width; first += CK_MIN_PANEL_ROWS) {
     UNROLLED
-    for (int32_t lane = 0; lane < LANES; lane++) {
+    for (int32_t lane = 0; lane < CK_MIN_PANEL_ROWS; lane++) {
       lowest->best[first + lane] = lowest->second[first + lane] = CK_PADDING_SCORE;
       lowest->centre[first + lane] = 0;
     }

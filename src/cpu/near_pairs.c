@@ -14,6 +14,7 @@
 #include "cpu/int8_policy.h"
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
+#include "cpu/kernels/two_doubles.h"
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
 #include "cpu/row_access.h"
@@ -129,14 +130,11 @@ void ck_queue_pair(ck_pair_finder *finder, int32_t query, int32_t row, int32_t p
 
 // A bit for each of a panel's rows whose distance is within its cutoff.
 static uint32_t within_cutoffs(const ck_panel *panel, const double *distances, int32_t width) {
-  typedef double two_doubles __attribute__((vector_size(16)));
-  typedef int64_t two_masks __attribute__((vector_size(16)));
-  enum { LANES = 8 }; // which divide every width
   uint32_t lanes = 0;
-  for (int32_t first = 0; first < width; first += LANES) {
+  for (int32_t first = 0; first < width; first += CK_MIN_PANEL_ROWS) {
     two_masks found = {0};
     UNROLLED
-    for (int32_t lane = 0; lane < LANES; lane += 2) {
+    for (int32_t lane = 0; lane < CK_MIN_PANEL_ROWS; lane += 2) {
       two_doubles own;
       two_doubles cutoffs;
       memcpy(&own, distances + first + lane, sizeof own);

@@ -10,8 +10,12 @@
 
 // The filter's cache blocking. A batch of up to CK_BATCH_ROWS rows is compared with one slice of
 // the tiles after another, so that a slice is read from the second-level cache however many centres
-// there are. A slice has at most CK_SLICE_CENTRES, and no kernel's panel has fewer than 8 rows.
-enum { CK_BATCH_ROWS = 256, CK_BATCH_PANELS = CK_BATCH_ROWS / 8, CK_SLICE_CENTRES = 1152 };
+// there are. A slice has at most CK_SLICE_CENTRES.
+enum {
+  CK_BATCH_ROWS = 256,
+  CK_BATCH_PANELS = CK_BATCH_ROWS / CK_MIN_PANEL_ROWS,
+  CK_SLICE_CENTRES = 1152
+};
 
 // The tiles in a slice: of the filter in single precision, and of the 8-bit one.
 int32_t ck_slice_tiles(const ck_cpu_operands *operands);

@@ -7,6 +7,7 @@
 #include "core/data/span.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "cpu/kernels/two_doubles.h"
 #include "cpu/row_run.h"
 
 #include <math.h>
@@ -18,9 +19,6 @@ enum { LINES_AHEAD = 32, LINE_CELLS = 8 };
 
 // A run of fewer rows is read row by row.
 enum { MIN_RUN_ROWS = 4 };
-
-typedef double two_doubles __attribute__((vector_size(16)));
-typedef int64_t two_masks __attribute__((vector_size(16)));
 
 // Writes cells `step` apart, with 0 for NaN and for any above the safe range.
 static inline void store_safe(const double *cells, int64_t count, double *to, int64_t step) {

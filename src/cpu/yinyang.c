@@ -24,16 +24,16 @@
 // needs.
 enum { CHUNK_ROWS = 8192, BUCKETS = 1024 };
 
-enum { CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60, READING_CENTRES = 16 };
+enum { CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60, ROW_OVERHEAD_CENTRES = 16 };
 
 // Updating a row's bound for one group costs about as much as filtering 1,024 cells of centres, so
 // a group has at least twice that many. Where a row's whole pass is under CHEAP_PASS_CELLS, a
 // failed trial of bounds costs about three passes, so the first trial waits for MIN_PASSES.
 //
-// Reading and packing a row cost about as much as READING_CENTRES more centres. The more work a
-// skipped row saves, the fewer need be skipped, so the more may still move in a settled fit. With
-// many centres fewer may, since each bound falls by the largest drift in its group. The constants
-// are fitted to timings from 2 to 3,072 columns.
+// Reading and packing a row cost about as much as filtering it against ROW_OVERHEAD_CENTRES more
+// centres. A costlier row repays bounds sooner, so the share of moving rows at which they are tried
+// rises with that cost. It falls with k, since each bound falls by the largest drift in its group.
+// The constants are fitted to timings from 2 to 3,072 columns.
 //
 // Compressed rows keep no bounds: if a test forces them, every row examines every group.
 ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prepared_rows *rows,
@@ -42,15 +42,15 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
   const ck_kernel *kernel = ck_cpu_kernel(backend);
   const int64_t columns = matrix->columns;
   const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), kernel->tile_centres);
-  const double row_terms = (double)(k + READING_CENTRES) * (double)(columns + 8);
-  return (ck_yinyang_config){.tile_centres = kernel->tile_centres,
-                             .min_group_size = (int32_t)tile,
-                             .block_factor = 8,
-                             .bytes_per_row = ck_max(36, 2 * columns - 32),
-                             .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
-                             .settled_share = fmin(4e-6 * row_terms, 0.05) * fmin(32.0 / k, 1),
-                             .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 &&
-                                           !ck_is_compressed(matrix)};
+  const double row_terms = (double)(k + ROW_OVERHEAD_CENTRES) * (double)(columns + 8);
+  return (ck_yinyang_config){
+      .tile_centres = kernel->tile_centres,
+      .min_group_size = (int32_t)tile,
+      .block_factor = 8,
+      .bytes_per_row = ck_max(36, 2 * columns - 32),
+      .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
+      .nearly_converged_share = fmin(4e-6 * row_terms, 0.05) * fmin(32.0 / k, 1),
+      .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 && !ck_is_compressed(matrix)};
 }
 
 ck_status ck_cpu_yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
@@ -94,16 +94,17 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
   }
 }
 
-// Lists the rows that have a near group, and returns their number. Whether a row has one cannot be
-// predicted, so the loop has no branch on it. `groups` is that of the bounds, or the same constant.
+// Lists the rows that have an unpruned group, and returns their number. Whether a row has one
+// cannot be predicted, so the loop has no branch on it. `groups` equals bounds.groups, and is an
+// argument so that a caller can make it a constant.
 static inline int32_t list_unpruned(ck_yinyang_bounds bounds, int32_t groups, const int32_t *labels,
                                     ck_span rows, ck_unpruned_row *list) {
   bounds.groups = groups;
   int32_t found = 0;
   for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
-    const uint32_t near = ck_near_groups(&bounds, row, labels[row]);
-    list[found] = (ck_unpruned_row){(int32_t)row, near};
-    found += near != 0;
+    const uint32_t unpruned = ck_unpruned_groups(&bounds, row, labels[row]);
+    list[found] = (ck_unpruned_row){(int32_t)row, unpruned};
+    found += unpruned != 0;
   }
   return found;
 }

@@ -3,8 +3,8 @@
 //
 // Trying bounds costs the grouping of the centres and one slower pass. So a trial waits until few
 // rows move, the passes so far have taken longer than the grouping will, and a sample of rows shows
-// that most centres are far from each. In many columns no centre is far, but once a fit is settled
-// (see ck_yinyang_config) the centres move so little that bounds rule them out all the same. The
+// that most centres are far from each. In many columns no centre is far, but once a fit has nearly
+// converged (see ck_yinyang_config) the centres move so little that bounds still rule them out. The
 // gaps between trials grow. Bounds are dropped again once they have lost a quarter of the time of a
 // pass.
 #include "core/local/yinyang_policy.h"
@@ -115,7 +115,7 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config confi
 
 static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
                             const double *centres, int32_t k) {
-  bool worthwhile = policy->forced || policy->settled || policy->passes >= UNSAMPLED_TRIAL;
+  bool worthwhile = policy->forced || policy->nearly_converged || policy->passes >= UNSAMPLED_TRIAL;
   ck_scope scope = ck_scope_open(policy->data->backend);
   policy->saved = 0;
   policy->next_trial = TRIAL_SPACING * (policy->passes + 1);
@@ -164,16 +164,16 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   return CK_OK;
 }
 
-// A fit that has just settled gets a trial after one more pass, which is timed. It gets another
+// A fit that has nearly converged gets a trial after one more pass, which is timed. It gets another
 // whenever the share of rows that move has fallen by a further factor of TRIAL_SPACING.
 static void schedule_trial(ck_yinyang_policy *policy, ck_yinyang_config config, double moved) {
-  const double threshold =
-      policy->settled ? policy->settled_at / TRIAL_SPACING : config.settled_share;
+  const double threshold = policy->nearly_converged ? policy->moved_at_trial / TRIAL_SPACING
+                                                    : config.nearly_converged_share;
   if (!policy->active && policy->passes > 0 && moved < threshold) {
-    policy->settled = true;
-    policy->settled_at = moved;
+    policy->nearly_converged = true;
+    policy->moved_at_trial = moved;
     policy->next_trial = policy->passes + 1;
-  } else if (!policy->settled) {
+  } else if (!policy->nearly_converged) {
     policy->next_trial = ck_max(policy->next_trial, config.min_passes);
   }
 }

@@ -15,9 +15,9 @@ typedef struct {
   ck_scope memory; // of the bounds
   ck_yinyang_bounds bounds;
   bool active;
-  bool settled;
-  double settled_at;  // the share of rows that moved when that last led to a trial
-  int32_t unreviewed; // passes with bounds since the last review
+  bool nearly_converged;
+  double moved_at_trial; // the share of moving rows that led to the latest trial since then
+  int32_t unreviewed;    // passes with bounds since the last review
   int64_t passes;
   int64_t next_trial;
   double plain_seconds; // of the last labelling without bounds

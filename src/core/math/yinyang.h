@@ -39,9 +39,9 @@ typedef struct {
   // longer block has more unpruned rows with the same centre, which can then share their groups.
   int32_t block_factor;
   int32_t min_passes; // before the first trial, where a failed trial costs several passes
-  // A fit is settled once a pass moves less than this share of the rows. Bounds are then tried,
-  // whatever `min_passes` and a sample of the rows say. With 0 a fit never is.
-  double settled_share;
+  // A fit has nearly converged once a pass moves less than this share of the rows. Bounds are then
+  // tried, whatever `min_passes` and a sample of the rows say. 0 turns that rule off.
+  double nearly_converged_share;
   bool worthwhile; // whether a pass is long enough for bounds to save any time
 } ck_yinyang_config;
 
@@ -61,7 +61,7 @@ CK_SHARED float ck_add_drift(float distance, float drift) {
 // Adds its centre's drift to a row's upper bound, and returns a bit for each group that may hold a
 // nearer centre. A group is skipped if neither it nor the row's centre has moved: the last pass
 // decided between them, however close they were.
-CK_SHARED uint32_t ck_near_groups(const ck_yinyang_bounds *bounds, int64_t row, int32_t label) {
+CK_SHARED uint32_t ck_unpruned_groups(const ck_yinyang_bounds *bounds, int64_t row, int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_add_drift(bounds->upper[row], drift);
   const float *lower = bounds->lower + row * bounds->groups;
@@ -78,15 +78,15 @@ CK_SHARED uint32_t ck_near_groups(const ck_yinyang_bounds *bounds, int64_t row, 
   return groups;
 }
 
-// A row that has any near group must examine its own centre's group too.
-CK_SHARED uint32_t ck_with_own_group(const ck_yinyang_bounds *bounds, uint32_t near,
+// A row that has any unpruned group must examine its own centre's group too.
+CK_SHARED uint32_t ck_with_own_group(const ck_yinyang_bounds *bounds, uint32_t unpruned,
                                      int32_t label) {
-  return near == 0 ? 0 : near | 1U << (bounds->positions[label] / bounds->group_size);
+  return unpruned == 0 ? 0 : unpruned | 1U << (bounds->positions[label] / bounds->group_size);
 }
 
 CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
                                         int32_t label) {
-  return ck_with_own_group(bounds, ck_near_groups(bounds, row, label), label);
+  return ck_with_own_group(bounds, ck_unpruned_groups(bounds, row, label), label);
 }
 
 // Turns one row's scores into lower bounds on distances, by steps 1 and 2 of math/error_bound.h.

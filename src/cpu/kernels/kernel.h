@@ -17,9 +17,9 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-// A set of a panel's rows is a 32-bit mask. Every kernel's `panel_rows` must divide this number,
-// and be at least 8.
-enum { CK_MAX_PANEL_ROWS = 32 };
+// A set of a panel's rows is a 32-bit mask. Every kernel's `panel_rows` must be a multiple of the
+// first of these, and divide the second.
+enum { CK_MIN_PANEL_ROWS = 8, CK_MAX_PANEL_ROWS = 32 };
 
 // In the frame's units, cells are clamped to CK_BOX in size, so that no score overflows. Those
 // below CK_FLUSH_BELOW become zero, so that no product is subnormal, which would be slow.

@@ -69,8 +69,8 @@ INLINE void score(const float *panel, const float *tile, int32_t columns, uintpt
 
 // Before each cache line's worth of columns, prefetches the same columns of the tile's share of the
 // next panel's rows.
-INLINE void score_and_prefetch(const float *panel, const float *tile, int32_t columns,
-                               ck_lookahead *ahead, floats scores[CENTRES][VECTORS]) {
+INLINE void score_prefetching_rows(const float *panel, const float *tile, int32_t columns,
+                                   ck_lookahead *ahead, floats scores[CENTRES][VECTORS]) {
   const int32_t count = (int32_t)ck_min(ahead->rows_per_tile, ahead->count);
   const float *const *rows = ahead->rows;
   start_scores(tile, scores);
@@ -95,7 +95,7 @@ static TARGET void top2(const float *panel, ck_tiles tiles, ck_lookahead *ahead,
       score(panel, tile, tiles.columns, ahead->address + t * tiles.columns * PANEL_LINES * step,
             step, scores);
     } else if (ahead->count > 0) {
-      score_and_prefetch(panel, tile, tiles.columns, ahead, scores);
+      score_prefetching_rows(panel, tile, tiles.columns, ahead, scores);
     } else {
       score(panel, tile, tiles.columns, 0, 0, scores);
     }
