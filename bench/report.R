@@ -1,4 +1,4 @@
-# Rscript report.R FOLDER RESULTS SUFFIX HARDWARE COMMON: puts the figures found in FOLDER into
+# Rscript report.R FOLDER RESULTS SUFFIX HARDWARE COMMON PARTS: puts the figures found in FOLDER into
 # kmeans-SUFFIX.csv and bounds-SUFFIX.csv under RESULTS, and writes a .md beside each.
 
 arguments <- commandArgs(TRUE)
@@ -165,6 +165,11 @@ if (!is.null(fresh)) {
     "## Over the usual passes", "", bounds_table(bounds, "usual_"),
     "## To a fixed point", "", bounds_table(bounds, "whole_")
   )
+}
+
+# A run of the bounds alone would replace the k-means record's rows with nearly empty ones.
+if (all(strsplit(arguments[6], ",")[[1]] %in% c("bounds", "converge"))) {
+  quit()
 }
 
 gpu_measures <- c(
