@@ -135,8 +135,10 @@ ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *a
   const int32_t threads =
       ck_cpu_threads(backend, span.count * (operands->columns + 8), 2 + operands->centres.k / 8.0);
   // A chunk is whole panels, and is small enough that the threads finish at about the same time.
-  const int64_t rows = ck_min(
-      max_rows, ck_round_up(ck_ceil_div(span.count, 4 * (int64_t)threads), CK_MAX_PANEL_ROWS));
+  // Longer chunks let bounds prune more, since more rows of each centre then share a panel.
+  const int64_t chunks = (max_rows > CK_BATCH_ROWS ? 2 : 4) * (int64_t)threads;
+  const int64_t rows =
+      ck_min(max_rows, ck_round_up(ck_ceil_div(span.count, chunks), CK_MAX_PANEL_ROWS));
   ck_arena arena = {0};
   ck_assign_thread *states = ck_arena_alloc(&arena, threads, sizeof *states);
   for (int32_t t = 0; states != NULL && t < threads; t++)

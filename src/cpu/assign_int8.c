@@ -6,6 +6,7 @@
 
 #include "core/base/arena.h"
 #include "core/base/base.h"
+#include "core/base/host.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/topk.h"
@@ -22,12 +23,14 @@
 #include "cpu/recheck.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MAX_CANDIDATES_PER_ROW = 48 };
 
 // A survivor for one row, by its index in the batch.
 typedef struct {
-  int32_t index;
+  int16_t index;
+  int16_t group;
   int32_t position;
   float score;      // a lower bound from the 8-bit filter, until it has one in single precision
   int32_t previous; // the same row's candidate before this one, or -1
@@ -46,7 +49,10 @@ struct ck_int8_labeller {
   int32_t slice_tiles;
   bool one_slice;
   ck_int8_panel *panels;
+  float *packed;               // the panels' cells, unless they are stored
+  int64_t panel_step;          // in `packed`
   float *scores;               // of one panel against one slice
+  ck_tile_survivors *found;    // among those scores
   ck_batch_scores *for_bounds; // or NULL
   candidate *candidates;
   int64_t capacity;
@@ -59,6 +65,8 @@ struct ck_int8_labeller {
   row_result results[CK_BATCH_ROWS];
   int32_t undecided[CK_BATCH_ROWS]; // the indices of the rows that have candidates
   int32_t n_undecided;
+  const float *to_prefetch[CK_MAX_PANEL_ROWS]; // the undecided rows of the last stored panel
+  int32_t n_to_prefetch;
 };
 
 ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *args, int64_t rows,
@@ -79,11 +87,13 @@ ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *a
   self->scores = ck_arena_alloc(arena, (int64_t)self->slice_tiles * kernel->panel_rows,
                                 (size_t)(kernel->tile_centres + CK_EXTRA_SCORES) * sizeof(float));
   self->for_bounds = for_bounds;
-  self->candidates = ck_arena_alloc(arena, self->capacity + CK_MAX_PANEL_ROWS, sizeof(candidate));
+  self->found = ck_arena_alloc(arena, self->slice_tiles, sizeof *self->found);
+  self->candidates =
+      ck_arena_alloc(arena, self->capacity + (int64_t)kernel->panel_rows * kernel->tile_centres,
+                     sizeof(candidate));
   // With one slice a panel is needed only once, so all use the same cache lines.
-  float *packed = ck_arena_alloc(arena, (self->one_slice ? 1 : panels) * cells, sizeof(float));
-  for (int64_t p = 0; packed != NULL && p < panels; p++)
-    self->panels[p].cells = packed + (self->one_slice ? 0 : p * cells);
+  self->packed = ck_arena_alloc(arena, (self->one_slice ? 1 : panels) * cells, sizeof(float));
+  self->panel_step = self->one_slice ? 0 : cells;
   return self;
 }
 
@@ -116,35 +126,39 @@ static int32_t list_runs(const ck_int8_labeller *self, int32_t panel, ck_tile_ra
   return count;
 }
 
-// Adds a run's survivors for the rows in `wanted` to the candidates. Returns false if there are too
-// many.
+// Adds the survivors in a run's `count` listed tiles to the candidates, for the rows in `wanted`.
+// Returns false if there are too many.
 static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t first_index,
-                           ck_survivor *list, int32_t count, uint32_t wanted) {
-  const ck_kernel *kernel = self->args->operands.kernel;
-  const int64_t width = kernel->panel_rows;
-  const int32_t centres = kernel->tile_centres;
-  const int32_t k = self->args->operands.centres.k;
-  int32_t kept = 0;
-  for (int32_t i = 0; i < count; i++) {
-    list[kept] = (ck_survivor){list[i].position, list[i].lanes & wanted};
-    kept += list[kept].lanes != 0 && list[kept].position < k;
-  }
+                           int32_t count, uint32_t wanted) {
+  const int32_t centres = self->args->operands.kernel->tile_centres;
+  const int16_t group = (int16_t)run->group;
+  const candidate *limit = self->candidates + self->most;
   candidate *end = self->candidates + self->count;
-  for (int32_t i = 0; i < kept && end - self->candidates <= self->most; i++) {
+  for (const ck_tile_survivors *found = self->found; found < self->found + count; found++) {
+    const int32_t first = run->tiles.first_centre + found->tile * centres;
+    const uint32_t real = (1U << ck_min(centres, run->tiles.k - first)) - 1;
     candidate *added = end;
-    for (uint32_t lanes = list[i].lanes; lanes != 0; lanes &= lanes - 1)
-      *end++ = (candidate){first_index + ck_trailing_zeros(lanes), list[i].position, -INFINITY, -1};
+    for (uint32_t lanes = found->lanes & wanted; lanes != 0; lanes &= lanes - 1) {
+      const int32_t lane = ck_trailing_zeros(lanes);
+      for (uint32_t set = found->centres[lane] & real; set != 0; set &= set - 1, end++) {
+        end->index = (int16_t)(first_index + lane);
+        end->group = group;
+        end->position = first + ck_trailing_zeros(set);
+      }
+    }
+    if (end > limit)
+      return false;
     if (self->one_slice)
       continue;
-    const int32_t place = list[i].position - run->tiles.first_centre;
-    const float *tile =
-        run->scores + (int64_t)(place / centres) * (centres + CK_EXTRA_SCORES) * width;
-    for (candidate *own = added; own < end; own++)
-      own->score = tile[place % centres * width + own->index - first_index] -
-                   tile[centres * width + own->index - first_index];
+    const int64_t width = self->args->operands.kernel->panel_rows;
+    const float *scores = run->scores + found->tile * (centres + CK_EXTRA_SCORES) * width;
+    for (; added < end; added++) {
+      const float *own = scores + (added->index - first_index);
+      added->score = own[(added->position - first) * width] - own[centres * width];
+    }
   }
   self->count = end - self->candidates;
-  return self->count <= self->most;
+  return true;
 }
 
 // Labels a panel's rows by their last survivors, and returns those that have several.
@@ -153,10 +167,19 @@ static uint32_t label_by_tally(ck_int8_labeller *self, int32_t first_index, int3
   const int32_t *slots = self->batch->slots + first_index;
   const int32_t *order = self->args->operands.centres.order;
   int32_t *nearest = self->args->nearest;
-  for (int32_t lane = 0; lane < rows; lane++)
-    nearest[slots[lane]] = ck_centre_at(order, (int32_t)tally->last[lane]);
-  for (uint32_t lanes = tally->several; lanes != 0; lanes &= lanes - 1)
-    self->undecided[self->n_undecided++] = first_index + ck_trailing_zeros(lanes);
+  if (self->batch->consecutive && order == NULL)
+    memcpy(nearest + slots[0], tally->last, (size_t)rows * sizeof *nearest);
+  else
+    for (int32_t lane = 0; lane < rows; lane++)
+      nearest[slots[lane]] = ck_centre_at(order, tally->last[lane]);
+  int32_t *undecided = self->undecided + self->n_undecided;
+  int32_t count = 0;
+  for (uint32_t lanes = tally->several; lanes != 0; lanes &= lanes - 1, count++) {
+    undecided[count] = first_index + ck_trailing_zeros(lanes);
+    self->to_prefetch[count] = self->batch->cells[undecided[count]];
+  }
+  self->n_undecided += count;
+  self->n_to_prefetch = count;
   return tally->several;
 }
 
@@ -165,58 +188,84 @@ static bool labels_by_tally(const ck_int8_labeller *self) {
   return self->one_slice && self->for_bounds == NULL;
 }
 
-// Filters a panel against a slice. Returns false if there are too many candidates.
-static bool filter_panel(ck_int8_labeller *self, ck_pair_finder *finder, int32_t p,
-                         ck_tile_range slice) {
+// Stored panels save nothing where every row's cells are read for its score in single precision.
+static bool reads_stored_panels(const ck_int8_labeller *self, const ck_batch *batch) {
+  return self->args->operands.rows.panels != NULL && batch->consecutive && labels_by_tally(self);
+}
+
+// Readies a panel, and returns what to prefetch while it is scored against so many tiles. Packing
+// reads every row, but with stored panels only the undecided rows are read, at the end of the
+// batch.
+static ck_lookahead open_panel(ck_int8_labeller *self, float *scratch, int32_t p, int32_t tiles) {
   const ck_cpu_operands *operands = &self->args->operands;
   const ck_batch *batch = self->batch;
+  const int32_t first = p * operands->kernel->panel_rows;
+  if (reads_stored_panels(self, batch) &&
+      ck_use_stored_panel(operands, batch->rows[first], &self->panels[p]))
+    return (ck_lookahead){.rows = self->to_prefetch,
+                          .count = self->n_to_prefetch,
+                          .rows_per_tile = (self->n_to_prefetch + tiles - 1) / tiles,
+                          .columns = operands->columns};
+  ck_pack_int8(operands, batch->rows + first, batch->cells + first, scratch,
+               self->packed + p * self->panel_step, &self->panels[p]);
+  return ck_lookahead_after(ck_batch_lookahead(self->args, batch, tiles), batch, p);
+}
+
+// Filters a panel against a slice. Returns false if there are too many candidates.
+static bool filter_panel(ck_int8_labeller *self, float *scratch, int32_t p, ck_tile_range slice) {
+  const ck_cpu_operands *operands = &self->args->operands;
   const int32_t width = operands->kernel->panel_rows;
   const int32_t first = p * width;
-  const int32_t rows = (int32_t)ck_min(width, batch->count - first);
+  const int32_t rows = (int32_t)ck_min(width, self->batch->count - first);
+  float *upper = self->upper + first;
   tile_run runs[CK_MAX_GROUPS];
   int32_t tiles = 0;
   const int32_t n_runs = list_runs(self, p, slice, runs, &tiles);
   ck_lookahead ahead = {0};
-  if (slice.first == 0) {
-    ck_pack_int8(operands, batch->rows + first, batch->cells + first, finder->scratch,
-                 &self->panels[p]);
-    ahead = ck_lookahead_after(ck_batch_lookahead(self->args, batch, (int32_t)ck_max(tiles, 1)),
-                               batch, p);
-  }
+  if (slice.first == 0)
+    ahead = open_panel(self, scratch, p, (int32_t)ck_max(tiles, 1));
   for (const tile_run *run = runs; run < runs + n_runs; run++)
-    operands->int8->score(&self->panels[p], run->tiles, &ahead, run->scores, self->upper + first);
+    operands->int8->score(&self->panels[p], run->tiles, &ahead, run->scores, upper);
+  const float margin = self->batch->margin;
   float limits[CK_MAX_PANEL_ROWS];
-  for (int32_t lane = 0; lane < width; lane++)
-    limits[lane] = lane < rows ? self->upper[first + lane] + batch->margin : -INFINITY;
+  CK_OMP(simd)
+  for (int32_t lane = 0; lane < rows; lane++)
+    limits[lane] = upper[lane] + margin;
+  for (int32_t lane = rows; lane < width; lane++)
+    limits[lane] = -INFINITY;
   for (const tile_run *run = runs; run < runs + n_runs; run++) {
     float *rest = self->for_bounds == NULL ? NULL : self->for_bounds->rest[run->group] + first;
     ck_survivor_tally tally;
     const int32_t count =
-        operands->int8->survivors(run->scores, run->tiles, limits, rest, &tally, finder->survivors);
+        operands->int8->survivors(run->scores, run->tiles, limits, rest, &tally, self->found);
     const uint32_t wanted =
         labels_by_tally(self) ? label_by_tally(self, first, rows, &tally) : UINT32_MAX;
-    if (wanted != 0 && !add_candidates(self, run, first, finder->survivors, count, wanted))
+    if (wanted != 0 && !add_candidates(self, run, first, count, wanted))
       return false;
   }
   return true;
 }
 
-static bool filter_batch(ck_int8_labeller *self, ck_pair_finder *finder) {
+static void fill_with_padding(float *scores, int32_t count) {
+  CK_OMP(simd)
+  for (int32_t i = 0; i < count; i++)
+    scores[i] = CK_PADDING_SCORE;
+}
+
+static bool filter_batch(ck_int8_labeller *self, float *scratch) {
   const ck_cpu_operands *operands = &self->args->operands;
   const ck_batch *batch = self->batch;
   const int32_t width = operands->kernel->panel_rows;
   const int32_t tiles = (int32_t)ck_ceil_div(operands->centres.k, operands->kernel->tile_centres);
-  self->count = self->n_undecided = 0;
-  for (int32_t i = 0; i < batch->panels * width; i++)
-    self->upper[i] = CK_PADDING_SCORE;
+  self->count = self->n_undecided = self->n_to_prefetch = 0;
+  fill_with_padding(self->upper, batch->panels * width);
   for (int64_t p = 0; self->for_bounds != NULL && p < batch->panels; p++)
     for (uint32_t groups = batch->groups[p]; groups != 0; groups &= groups - 1)
-      for (int64_t i = p * width; i < (p + 1) * width; i++)
-        self->for_bounds->rest[ck_trailing_zeros(groups)][i] = CK_PADDING_SCORE;
+      fill_with_padding(self->for_bounds->rest[ck_trailing_zeros(groups)] + p * width, width);
   for (int32_t first = 0; first < tiles; first += self->slice_tiles) {
     const ck_tile_range slice = {first, (int32_t)ck_min(first + self->slice_tiles, tiles)};
     for (int32_t p = 0; p < batch->panels; p++)
-      if (!filter_panel(self, finder, p, slice))
+      if (!filter_panel(self, scratch, p, slice))
         return false;
   }
   for (; !labels_by_tally(self) && self->n_undecided < batch->count; self->n_undecided++)
@@ -224,10 +273,12 @@ static bool filter_batch(ck_int8_labeller *self, ck_pair_finder *finder) {
   return true;
 }
 
-static void add_to_rest(const ck_int8_labeller *self, const candidate *other) {
-  const int32_t group = other->position / self->args->bounds->group_size;
-  float *rest = &self->for_bounds->rest[group][other->index];
-  *rest = ck_least(*rest, other->score);
+// Lowers the bound on the rest of a candidate's group to its score, if it `counts`. That cannot be
+// predicted, so there is no branch on it.
+static void add_to_rest(const ck_int8_labeller *self, const candidate *other, bool counts) {
+  const float scores[2] = {CK_PADDING_SCORE, other->score};
+  float *rest = &self->for_bounds->rest[other->group][other->index];
+  *rest = ck_least(*rest, scores[counts]);
 }
 
 // Drops the candidates that a later slice has ruled out.
@@ -236,8 +287,8 @@ static void drop_ruled_out(ck_int8_labeller *self) {
   for (int64_t i = 0; i < self->count; i++) {
     const candidate own = self->candidates[i];
     const bool survives = own.score <= self->upper[own.index] + self->batch->margin;
-    if (self->for_bounds != NULL && !survives)
-      add_to_rest(self, &own);
+    if (self->for_bounds != NULL)
+      add_to_rest(self, &own, !survives);
     self->candidates[kept] = own;
     kept += survives;
   }
@@ -261,10 +312,11 @@ static void score_candidates(ck_int8_labeller *self) {
     ck_score_pairs(&self->args->operands, rows, positions, scores);
     for (int64_t i = 0; i < count; i++) {
       row_result *result = &self->results[own[i].index];
-      const float higher = scores[i] > result->best ? scores[i] : result->best;
-      result->position += (positions[i] - result->position) & -(int32_t)(scores[i] < result->best);
-      result->second = ck_least(result->second, higher);
-      result->best = ck_least(result->best, scores[i]);
+      const float score = scores[i];
+      const float best = result->best;
+      result->position += (positions[i] - result->position) & -(int32_t)(score < best);
+      result->second = ck_most(ck_least(result->second, score), best);
+      result->best = ck_least(best, score);
       own[i].score = scores[i];
       own[i].previous = result->last;
       result->last = (int32_t)(done + i);
@@ -316,8 +368,9 @@ static void label_undecided(const ck_int8_labeller *self, ck_pair_finder *finder
 static void add_losers_to_rest(const ck_int8_labeller *self) {
   const ck_assign_args *args = self->args;
   for (const candidate *own = self->candidates; own < self->candidates + self->count; own++)
-    if (own->position != args->bounds->positions[args->nearest[self->batch->slots[own->index]]])
-      add_to_rest(self, own);
+    add_to_rest(self, own,
+                own->position !=
+                    args->bounds->positions[args->nearest[self->batch->slots[own->index]]]);
 }
 
 // The pairs of a row and a centre that a batch examines, counting whole panels.
@@ -339,11 +392,11 @@ bool ck_assign_in_int8(ck_int8_labeller *self, ck_pair_finder *finder, const ck_
   const int64_t in_single = pairs * operands->columns;
   const int64_t saved =
       pairs * ck_int8_saving(operands->int8, operands->columns) -
-      batch->count * ck_int8_row_terms(operands->kernel, operands->columns, operands->centres.k);
-  const int64_t pair_terms = ck_pair_terms(operands->kernel, operands->columns);
+      batch->count * ck_int8_row_terms(operands->columns, reads_stored_panels(self, batch));
+  const int64_t pair_terms = ck_pair_terms(operands->columns);
   self->batch = batch;
   self->most = ck_min(self->capacity, operands->forces_int8 ? INT64_MAX : in_single / pair_terms);
-  if (!filter_batch(self, finder)) {
+  if (!filter_batch(self, finder->scratch)) {
     ck_int8_record(operands, -in_single);
     return false;
   }

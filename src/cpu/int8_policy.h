@@ -7,7 +7,7 @@
 // filter while that is negative. It tries again when the loss is a small share of the work since.
 //
 // Work is counted in terms: one is a column of one pair of a row and a centre, in single precision.
-// The constants are fitted to timings of the kernels for AVX2, and scaled by a panel's rows.
+// The constants are fitted to timings of the kernels for AVX2 and AVX-512 VNNI, on AMD's Zen 4.
 #ifndef CK_CPU_INT8_POLICY_H
 #define CK_CPU_INT8_POLICY_H
 
@@ -17,29 +17,33 @@
 #include "core/math/int8_bound.h"
 #include "cpu/prepared.h"
 #include "cpu/state.h"
+#include "cpu/yinyang_sizes.h"
 
 enum {
   CK_INT8_MIN_COLUMNS = 12,
   CK_INT8_MIN_ROWS = 512, // fewer do not repay quantising the centres
+  CK_INT8_MIN_CENTRES = 32,
+  CK_STORED_MAX_CENTRES = 256, // with more, packing is a small share of a pass
+  CK_STORED_MAX_COLUMNS = 512, // so that one can be packed on the stack
   CK_INT8_FIRST_SAVINGS = 1 << 20,
   CK_INT8_MAX_SAVINGS = 1 << 26,
   CK_INT8_RETRY_SHARE = 64
 };
 
 // The work of one pair's score in single precision, apart from a tile.
-static inline int64_t ck_pair_terms(const ck_kernel *kernel, int32_t columns) {
-  return 3 * (int64_t)columns + 40 * (int64_t)kernel->panel_rows;
+static inline int64_t ck_pair_terms(int32_t columns) {
+  return 3 * (int64_t)columns + 800;
 }
 
-// What 8 bits add to the work of labelling a row: quantising it, and reading its scores again, of
-// which most are skipped once there are many.
-static inline int64_t ck_int8_row_terms(const ck_kernel *kernel, int32_t columns, int32_t k) {
-  return 12 * (int64_t)columns + 40 * (int64_t)kernel->panel_rows + 6 * ck_min(k, 128);
+// What 8 bits add to the work of labelling a row, from a stored panel or from one that is packed.
+static inline int64_t ck_int8_row_terms(int32_t columns, bool stored) {
+  return stored ? 8 * (int64_t)columns : 16 * (int64_t)columns + 200;
 }
 
 // What 8 bits save in comparing a row with one centre, before any such pair.
 static inline int64_t ck_int8_saving(const ck_int8_kernel *int8, int32_t columns) {
-  return columns - (int64_t)ck_int8_steps(columns) * CK_STEP_COLUMNS / int8->speedup - 3;
+  return columns - (int64_t)ck_int8_steps(columns) * CK_STEP_COLUMNS / int8->speedup -
+         (int8->short_sums ? 6 : 3);
 }
 
 static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) {
@@ -49,10 +53,25 @@ static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) 
 }
 
 // Whether labelling a row saves more work than it adds, if every other row needs a pair.
-static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k) {
-  return cpu->forces_int8 ||
-         k * ck_int8_saving(cpu->int8, columns) >
-             ck_int8_row_terms(cpu->kernel, columns, k) + ck_pair_terms(cpu->kernel, columns) / 2;
+static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k,
+                                         bool stored) {
+  return cpu->forces_int8 || (k >= CK_INT8_MIN_CENTRES &&
+                              k * ck_int8_saving(cpu->int8, columns) >
+                                  ck_int8_row_terms(columns, stored) + ck_pair_terms(columns) / 2);
+}
+
+// The bytes that stored panels take for each row.
+static inline int64_t ck_stored_row_bytes(int32_t columns) {
+  return (int64_t)ck_int8_steps(columns) * CK_STEP_COLUMNS;
+}
+
+// Whether a fit keeps its rows' 8-bit panels, rather than packing them again in each pass. They
+// must not take memory that bounds could use.
+static inline bool ck_int8_stores_panels(const ck_cpu *cpu, int32_t columns, int32_t k) {
+  return cpu->int8 != NULL && k > 0 && k <= CK_STORED_MAX_CENTRES &&
+         columns <= CK_STORED_MAX_COLUMNS && ck_int8_suits_centres(cpu, columns, k, true) &&
+         ck_stored_row_bytes(columns) + ck_full_bounds_bytes(cpu->kernel, columns, k) <=
+             ck_optional_row_bytes(columns);
 }
 
 // Whether this thread should use 8 bits for so many pairs of a row and a centre.

@@ -30,7 +30,7 @@ ck_panel ck_panel_open(ck_arena *arena, const ck_cpu_operands *operands) {
   panel.single = ck_arena_alloc(arena, ck_panel_cells(operands), sizeof(float));
   panel.exact = ck_arena_alloc(arena, ck_panel_cells(operands), sizeof(double));
   if (operands->int8 != NULL)
-    panel.int8.cells = ck_arena_alloc(arena, ck_int8_panel_cells(operands->columns), sizeof(float));
+    panel.int8_cells = ck_arena_alloc(arena, ck_int8_panel_cells(operands->columns), sizeof(float));
   return panel;
 }
 
@@ -279,7 +279,8 @@ void ck_find_pairs(ck_pair_finder *finder, ck_panel *panel, int32_t first, int32
   const bool in_int8 =
       operands->int8 != NULL && !has_infinite_limit(panel) && ck_int8_is_wanted(operands, pairs);
   if (in_int8 && !panel->has_int8)
-    ck_pack_int8(operands, panel->rows, panel->cells, finder->scratch, &panel->int8);
+    ck_pack_int8(operands, panel->rows, panel->cells, finder->scratch, panel->int8_cells,
+                 &panel->int8);
   if (!in_int8 && !panel->has_single)
     kernel->pack(panel->cells, operands->columns, panel->single);
   *(in_int8 ? &panel->has_int8 : &panel->has_single) = true;
@@ -292,9 +293,8 @@ void ck_find_pairs(ck_pair_finder *finder, ck_panel *panel, int32_t first, int32
   ck_survivor *list = trim(finder->survivors, &count, first, end);
   finder->work += pairs * (operands->columns + 8);
   if (in_int8) {
-    const int64_t saved =
-        pairs * ck_int8_saving(operands->int8, operands->columns) -
-        refine(operands, panel, list, count) * ck_pair_terms(kernel, operands->columns);
+    const int64_t saved = pairs * ck_int8_saving(operands->int8, operands->columns) -
+                          refine(operands, panel, list, count) * ck_pair_terms(operands->columns);
     ck_int8_record(operands, saved);
     finder->work -= saved;
   }

@@ -56,6 +56,7 @@ typedef struct {
   float *cells;
   ck_rounded *rounded;
   ck_quantised *quantised; // or NULL
+  float *panels;           // or NULL
   float if_clamped;        // multiplies the residual of a row that was clamped
 } rounding_job;
 
@@ -83,11 +84,16 @@ static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span sp
   if (job->quantised != NULL)
     ck_quantise_rows(cpu->int8, job->cells + span.first * all, span.count, all,
                      job->quantised + span.first);
+  if (job->panels != NULL)
+    ck_store_panels(cpu, job->cells + span.first * all, job->quantised + span.first, span.count,
+                    all, job->panels + span.first * ck_int8_steps(all));
 }
 
 static ck_status round_rows(const ck_backend *backend, const rounding_job *job, ck_span span) {
   const int32_t threads = ck_cpu_threads(backend, span.count * (job->matrix.columns + 8), 2);
-  const int64_t rows = ck_clamp(ck_ceil_div(span.count, threads), 1, PATCH_ROWS);
+  const int64_t multiple = job->panels == NULL ? 1 : CK_MAX_PANEL_ROWS;
+  const int64_t rows =
+      ck_clamp(ck_round_up(ck_ceil_div(span.count, threads), multiple), 1, PATCH_ROWS);
   const int64_t cells =
       job->matrix.values != NULL ? 0 : rows * ck_min(job->matrix.columns, PATCH_COLUMNS);
   ck_arena arena = {0};
@@ -103,7 +109,8 @@ static ck_status round_rows(const ck_backend *backend, const rounding_job *job, 
 }
 
 ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
-                           ck_prepared_rows **prepared) {
+                           int32_t fitted_k, ck_prepared_rows **prepared) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
   ck_cpu_rows *rows = CK_ALLOC_HOST(scope, ck_cpu_rows, 1);
   CK_TRY(ck_scope_check(scope));
   *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .mean_cells = ck_mean_row_cells(&matrix)};
@@ -113,8 +120,13 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
   const int64_t cells = matrix.rows * matrix.columns;
   rows->cells = CK_ALLOC(scope, float, cells + OVERREAD);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
-  if (ck_int8_suits_rows((const ck_cpu *)backend, &matrix))
+  const bool stores_panels = ck_int8_stores_panels(cpu, matrix.columns, fitted_k);
+  if (ck_int8_suits_rows(cpu, &matrix) &&
+      (fitted_k == 0 || ck_int8_suits_centres(cpu, matrix.columns, fitted_k, stores_panels))) {
     rows->quantised = CK_ALLOC(scope, ck_quantised, matrix.rows);
+    if (stores_panels)
+      rows->panels = CK_ALLOC(scope, float, ck_int8_steps(matrix.columns) * matrix.rows);
+  }
   CK_TRY(ck_scope_check(scope));
   memset(rows->cells + cells, 0, OVERREAD * sizeof(float));
   return CK_OK;
@@ -122,8 +134,8 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
 
 ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span) {
   const ck_cpu_rows *rows = (const ck_cpu_rows *)prepared;
-  const rounding_job job = {rows->matrix,  rows->frame,     rows->cells,
-                            rows->rounded, rows->quantised, INFINITY};
+  const rounding_job job = {rows->matrix,    rows->frame,  rows->cells, rows->rounded,
+                            rows->quantised, rows->panels, INFINITY};
   return ck_is_compressed(&rows->matrix) ? CK_OK : round_rows(backend, &job, span);
 }
 
@@ -143,6 +155,7 @@ ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_pre
   CK_TRY(ck_scope_check(scope));
   *centres = (ck_cpu_centres){.frame = rows->frame,
                               .columns = rows->matrix.columns,
+                              .for_stored_panels = rows->panels != NULL,
                               .for_compressed = ck_is_compressed(&rows->matrix)};
   *prepared = (ck_prepared_centres *)centres;
   if (centres->for_compressed)
@@ -152,8 +165,8 @@ ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_pre
   centres->tiles = CK_ALLOC(scope, float, (centres->columns + 1) * padded);
   centres->rounded = CK_ALLOC(scope, ck_rounded, padded);
   CK_TRY(ck_scope_check(scope));
-  return rows->quantised != NULL &&
-                 ck_int8_suits_centres((const ck_cpu *)backend, centres->columns, capacity)
+  return rows->quantised != NULL && ck_int8_suits_centres((const ck_cpu *)backend, centres->columns,
+                                                          capacity, centres->for_stored_panels)
              ? ck_open_int8_tiles(scope, centres, capacity)
              : CK_OK;
 }
@@ -199,12 +212,13 @@ ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared,
     ck_sparse_set_centres(backend, centres);
     return CK_OK;
   }
-  const rounding_job job = {matrix, centres->frame, centres->cells, centres->rounded, NULL, -1};
+  const rounding_job job = {matrix, centres->frame, centres->cells, centres->rounded, NULL, NULL,
+                            -1};
   CK_TRY(round_rows(backend, &job, (ck_span){0, k, order}));
   centres->filter = float_filter(centres->columns);
   find_worst(centres);
-  centres->quantised =
-      centres->int8_tiles != NULL && ck_int8_suits_centres(cpu, centres->columns, k);
+  centres->quantised = centres->int8_tiles != NULL &&
+                       ck_int8_suits_centres(cpu, centres->columns, k, centres->for_stored_panels);
   const int64_t width = cpu->kernel->tile_centres;
   const int32_t threads = ck_cpu_threads(backend, (int64_t)k * centres->columns, 3);
   CK_PARALLEL_FOR(threads)

@@ -37,7 +37,8 @@ static inline ck_int8_tiles ck_int8_tiles_of(const ck_cpu_operands *operands, in
                          .steps = ck_int8_steps(operands->columns),
                          .centre_cells = cells,
                          .first_centre = position,
-                         .count = end - first};
+                         .count = end - first,
+                         .k = operands->centres.k};
 }
 
 // The floats that a panel in single precision takes.
@@ -49,9 +50,14 @@ static inline const float *ck_rounded_row(const ck_cpu_operands *operands, int64
   return operands->rows.cells + row * operands->columns;
 }
 
-// Packs a panel for the 8-bit filter. There is a row for every lane, by its number and its cells.
+// Packs a panel for the 8-bit filter, with its cells in `to`. There is a row for every lane, by its
+// number and its cells.
 void ck_pack_int8(const ck_cpu_operands *operands, const int32_t *rows, const float *const *cells,
-                  float *scratch, ck_int8_panel *panel);
+                  float *scratch, float *to, ck_int8_panel *panel);
+
+// For rows that have stored panels: sets `panel` to the one that starts at a row, or returns false
+// if no whole one does.
+bool ck_use_stored_panel(const ck_cpu_operands *operands, int64_t first, ck_int8_panel *panel);
 
 // Computes the scores in single precision of CK_PAIRS_AT_ONCE pairs of a rounded row and a
 // position.

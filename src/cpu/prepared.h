@@ -18,6 +18,7 @@ typedef struct {
   float *cells;            // the rounded rows, row after row
   ck_rounded *rounded;     // each row's squared norm and residual
   ck_quantised *quantised; // for each row, or NULL if the 8-bit filter is not for these rows
+  float *panels;           // the rows' whole 8-bit panels, or NULL if they are not stored
 } ck_cpu_rows;
 
 // The work that the 8-bit filter has lately saved one thread: see int8_policy.h.
@@ -29,8 +30,9 @@ typedef struct {
 typedef struct {
   ck_frame frame;
   int32_t columns;
-  bool for_compressed; // whether they are to be compared with compressed rows
-  ck_matrix matrix;    // the centres before rounding, which the recheck reads
+  bool for_stored_panels; // whether they are to be compared with rows that have those
+  bool for_compressed;    // whether they are to be compared with compressed rows
+  ck_matrix matrix;       // the centres before rounding, which the recheck reads
   int32_t k;
   const int32_t *order; // the centre at each position, or NULL if that is the position itself
   // For dense rows:

@@ -17,14 +17,10 @@
 
 enum { CHUNK_COLUMNS = CK_SHORT_SUM_STEPS * CK_STEP_COLUMNS };
 
-static float larger(float a, float b) {
-  return a > b ? a : b;
-}
-
 // The factor that takes a size to `levels`. Its rounding is far too small to take that size to the
 // next whole number.
 static float factor_for(float size, int32_t levels) {
-  return (float)levels / larger(size, (float)CK_FLUSH_BELOW);
+  return (float)levels / ck_most(size, (float)CK_FLUSH_BELOW);
 }
 
 // Two loops, so that the processor works on several rows while it waits for a division.
@@ -35,6 +31,22 @@ void ck_quantise_rows(const ck_int8_kernel *int8, const float *cells, int64_t ro
   for (int64_t i = 0; i < rows; i++)
     quantised[i].residual =
         ck_int8_residual(int8->residual(cells + i * columns, columns, quantised[i].factor));
+}
+
+void ck_store_panels(const ck_cpu *cpu, const float *cells, const ck_quantised *quantised,
+                     int64_t rows, int32_t columns, float *to) {
+  enum { CELLS = CK_MAX_PANEL_ROWS * CK_STORED_MAX_COLUMNS / CK_STEP_COLUMNS };
+  const int64_t width = cpu->kernel->panel_rows;
+  const int64_t steps = ck_int8_steps(columns);
+  float scratch[CELLS];
+  float packed[CELLS];
+  for (int64_t first = 0; first + width <= rows; first += width) {
+    const float *own[CK_MAX_PANEL_ROWS];
+    for (int64_t lane = 0; lane < width; lane++)
+      own[lane] = cells + (first + lane) * columns;
+    cpu->int8->pack(own, quantised + first, columns, scratch, packed);
+    memcpy(to + first * steps, packed, (size_t)(width * steps) * sizeof *to);
+  }
 }
 
 ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity) {
@@ -63,7 +75,7 @@ static float largest_short_sum(const float *cells, int32_t columns) {
     for (int32_t step = 0; step < CK_SHORT_SUM_STEPS; step++)
       for (int32_t j = 0; j < CK_STEP_COLUMNS; j++)
         sizes[j] += fabsf(own[step * CK_STEP_COLUMNS + j]);
-    largest = larger(largest, larger(sizes[0] + sizes[1], sizes[2] + sizes[3]));
+    largest = ck_most(largest, ck_most(sizes[0] + sizes[1], sizes[2] + sizes[3]));
   }
   return largest;
 }
@@ -75,7 +87,7 @@ static float tile_factor(const ck_int8_kernel *int8, const float *cells, int64_t
   const float factor = factor_for(int8->largest(cells, count * columns), CK_INT8_LEVELS);
   float largest = 0;
   for (int64_t c = 0; int8->short_sums && c < count; c++)
-    largest = larger(largest, largest_short_sum(cells + c * columns, columns));
+    largest = ck_most(largest, largest_short_sum(cells + c * columns, columns));
   return ck_least(factor, factor_for(largest, INT16_MAX / int8->row_levels - CK_SHORT_SUM_STEPS));
 }
 
@@ -119,8 +131,8 @@ void ck_fill_int8_tile(const ck_cpu *cpu, const ck_cpu_centres *centres, int64_t
   float residual = 0;
   for (int64_t c = 0; c < count; c++, cells += columns) {
     write_chunks(cpu->int8, cells, columns, factor, width, tile + width + c);
-    square = larger(square, centres->rounded[first + c].square);
-    residual = larger(residual, cpu->int8->residual(cells, columns, factor));
+    square = ck_most(square, centres->rounded[first + c].square);
+    residual = ck_most(residual, cpu->int8->residual(cells, columns, factor));
   }
   centres->int8_shared[first / width] =
       (ck_int8_tile){1 / factor, ck_sqrt(square), ck_int8_residual(residual)};

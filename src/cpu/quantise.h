@@ -8,10 +8,14 @@
 #include "cpu/prepared.h"
 #include "cpu/state.h"
 
-// Chooses each row's scale, and measures its residual. The rows' bytes are not stored: making them
-// again for each panel costs little, and both filters can then share one copy of the rows.
+// Chooses each row's scale, and measures its residual.
 void ck_quantise_rows(const ck_int8_kernel *int8, const float *cells, int64_t rows, int32_t columns,
                       ck_quantised *quantised);
+
+// Packs as many whole panels as the rows fill, one after another, without padding their steps.
+// There must be at most CK_STORED_MAX_COLUMNS columns.
+void ck_store_panels(const ck_cpu *cpu, const float *cells, const ck_quantised *quantised,
+                     int64_t rows, int32_t columns, float *to);
 
 ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity);
 

@@ -170,6 +170,20 @@ ck_column_group ck_run_group(const ck_row_run *run, int32_t column,
   return group;
 }
 
+ck_scattered_cells ck_scattered_group(const ck_row_run *run, int32_t column) {
+  ck_scattered_cells cells = {0};
+  if (run->part == NULL || run->consecutive || column >= run->matrix->columns)
+    return cells;
+  for (int32_t j = 0; j < CK_LIMB_GROUP; j++) {
+    const ck_column from = run->part->columns[ck_min(column + j, run->matrix->columns - 1)];
+    if (from.type != CK_COLUMN_DOUBLE)
+      return cells;
+    cells.columns[j] = from.values;
+  }
+  cells.places = run->places;
+  return cells;
+}
+
 void ck_prefetch_column(const ck_row_run *run, int32_t column) {
   enum { LINE = 64 };
   const ck_column from = run->part->columns[column];

@@ -35,6 +35,10 @@ const double *ck_run_column(const ck_row_run *run, int32_t column, double *buffe
 ck_column_group ck_run_group(const ck_row_run *run, int32_t column,
                              double buffers[CK_LIMB_GROUP][CK_RUN_ROWS]);
 
+// Where the group that starts at `column` lies, if it is borrowed doubles whose rows are not
+// consecutive, so that the hardware cannot prefetch it. A short group repeats its last column.
+ck_scattered_cells ck_scattered_group(const ck_row_run *run, int32_t column);
+
 // Prefetches one column of a run of borrowed rows.
 void ck_prefetch_column(const ck_row_run *run, int32_t column);
 

@@ -147,10 +147,14 @@ static void move_by_column(const update_job *job, sums_share share, const move_l
   double buffers[CK_LIMB_GROUP][CK_RUN_ROWS];
   CK_FOR_RUNS(&job->update.matrix, span, &run) {
     const int64_t done = run.span.first - span.first;
-    const ck_moves moves = {list->from + done, list->to + done, share.cells, job->sums.width};
+    ck_moves moves = {.from = list->from + done,
+                      .to = list->to + done,
+                      .cells = share.cells,
+                      .width = job->sums.width};
     for (int64_t g = share.groups.first; g < share.groups.first + share.groups.count; g++) {
       const int32_t column = (int32_t)g * CK_LIMB_GROUP;
       const ck_column_group group = ck_run_group(&run, column, buffers);
+      moves.next = ck_scattered_group(&run, column + CK_LIMB_GROUP);
       if (constants == NULL)
         move_weighted(job, column, &group, &moves, weights + done);
       else

@@ -12,23 +12,24 @@
 #include "cpu/assign.h"
 #include "cpu/assign_args.h"
 #include "cpu/batch.h"
+#include "cpu/int8_policy.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
 #include "cpu/state.h"
+#include "cpu/yinyang_sizes.h"
 
 #include <math.h>
 
 // A chunk's unpruned rows are sorted into BUCKETS ranges of their centres' positions. Rows of one
 // centre need much the same groups, so a panel then examines few more groups than each of its rows
 // needs.
-enum { CHUNK_ROWS = 8192, BUCKETS = 1024 };
+enum { CHUNK_ROWS = 16384, BUCKETS = 1024 };
 
 enum { CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60, ROW_OVERHEAD_CENTRES = 16 };
 
-// Updating a row's bound for one group costs about as much as filtering 1,024 cells of centres, so
-// a group has at least twice that many. Where a row's whole pass is under CHEAP_PASS_CELLS, a
-// failed trial of bounds costs about three passes, so the first trial waits for MIN_PASSES.
+// Where a row's whole pass is under CHEAP_PASS_CELLS, a failed trial of bounds costs about three
+// passes, so the first trial waits for MIN_PASSES.
 //
 // Reading and packing a row cost about as much as filtering it against ROW_OVERHEAD_CENTRES more
 // centres. A costlier row repays bounds sooner, so the share of moving rows at which they are tried
@@ -38,16 +39,17 @@ enum { CHEAP_PASS_CELLS = 8192, MIN_PASSES = 60, ROW_OVERHEAD_CENTRES = 16 };
 // Compressed rows keep no bounds: if a test forces them, every row examines every group.
 ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prepared_rows *rows,
                                         int32_t k) {
-  const ck_matrix *matrix = &((const ck_cpu_rows *)rows)->matrix;
+  const ck_cpu_rows *own = (const ck_cpu_rows *)rows;
+  const ck_matrix *matrix = &own->matrix;
   const ck_kernel *kernel = ck_cpu_kernel(backend);
   const int64_t columns = matrix->columns;
-  const int64_t tile = ck_round_up(ck_ceil_div(2048, columns + 8), kernel->tile_centres);
+  const int64_t stored = own->panels == NULL ? 0 : ck_stored_row_bytes(matrix->columns);
   const double row_terms = (double)(k + ROW_OVERHEAD_CENTRES) * (double)(columns + 8);
   return (ck_yinyang_config){
       .tile_centres = kernel->tile_centres,
-      .min_group_size = (int32_t)tile,
+      .min_group_size = ck_min_group_size(kernel, matrix->columns),
       .block_factor = 8,
-      .bytes_per_row = ck_max(36, 2 * columns - 32),
+      .bytes_per_row = ck_optional_row_bytes(matrix->columns) - stored,
       .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
       .nearly_converged_share = fmin(4e-6 * row_terms, 0.05) * fmin(32.0 / k, 1),
       .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 && !ck_is_compressed(matrix)};
@@ -95,14 +97,32 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
 }
 
 // Lists the rows that have an unpruned group, and returns their number. Whether a row has one
-// cannot be predicted, so the loop has no branch on it. `groups` equals bounds.groups, and is an
-// argument so that a caller can make it a constant.
-static inline int32_t list_unpruned(ck_yinyang_bounds bounds, int32_t groups, const int32_t *labels,
-                                    ck_span rows, ck_unpruned_row *list) {
-  bounds.groups = groups;
+// cannot be predicted, so the loop has no branch on it. This is for bounds with one group.
+static int32_t list_unpruned_rows(ck_yinyang_bounds bounds, const int32_t *labels, ck_span rows,
+                                  ck_unpruned_row *list) {
+  bounds.groups = 1;
   int32_t found = 0;
   for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
     const uint32_t unpruned = ck_unpruned_groups(&bounds, row, labels[row]);
+    list[found] = (ck_unpruned_row){(int32_t)row, unpruned};
+    found += unpruned != 0;
+  }
+  return found;
+}
+
+// The same for several groups, which the kernel tests in vectors.
+static int32_t list_unpruned_groups(const ck_kernel *kernel, ck_yinyang_bounds bounds,
+                                    const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
+  uint32_t moved[2] = {0, ck_all_groups(&bounds)}; // by whether the row's own centre has
+  for (int32_t g = 0; g < bounds.groups; g++)
+    moved[0] |= (uint32_t)(bounds.group_drifts[g] > 0) << g;
+  int32_t found = 0;
+  for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
+    const float drift = bounds.drifts[labels[row]];
+    const float upper = bounds.upper[row] = ck_add_drift(bounds.upper[row], drift);
+    const uint32_t unpruned =
+        moved[drift > 0] & kernel->near_groups(bounds.lower + row * bounds.groups,
+                                               bounds.total_drifts, bounds.groups, upper);
     list[found] = (ck_unpruned_row){(int32_t)row, unpruned};
     found += unpruned != 0;
   }
@@ -117,10 +137,11 @@ static void assign_unpruned_chunk(ck_assign_thread *self, int64_t first, int64_t
   const ck_span rows = {first, count, NULL};
   ck_unpruned_row *unpruned = self->unpruned;
   if (bounds.groups == 1) {
-    assign_queue(self, unpruned, list_unpruned(bounds, 1, labels, rows, unpruned));
+    assign_queue(self, unpruned, list_unpruned_rows(bounds, labels, rows, unpruned));
     return;
   }
-  const int32_t found = list_unpruned(bounds, bounds.groups, labels, rows, unpruned);
+  const int32_t found =
+      list_unpruned_groups(self->args->operands.kernel, bounds, labels, rows, unpruned);
   for (int32_t i = 0; i < found; i++)
     unpruned[i].groups = ck_with_own_group(&bounds, unpruned[i].groups, labels[unpruned[i].row]);
   int32_t shift = 0;

@@ -7,11 +7,11 @@
 
 # Compares a call with the plain loop: with no kernel named, and with each 8-bit kernel. Seeding and
 # finishing have no plain loop, so a fit must also be that of the fastest kernel without 8 bits.
-expect_exact_case <- function(call, ..., threads = 1) {
+expect_exact_case <- function(call, ..., threads = 1, shards = 0) {
   load_plain_loops()
   case <- list(
     call = call, ..., metric = "L2", precision = "double", sparse = FALSE, threads = threads,
-    shards = 0, streams = FALSE, power = 0
+    shards = shards, streams = FALSE, power = 0
   )
   names <- kernel_names("cpu")
   in_int8 <- grepl("int8|vnni|dot", names)
@@ -90,7 +90,7 @@ test_that("columns may end anywhere in a step, a vector or a run of 256", {
 
 test_that("centres may end anywhere in a tile", {
   x <- noise(100, 13)
-  for (k in c(1, 2, 5:7, 11:13, 23:25)) {
+  for (k in c(1:13, 23:25)) {
     expect_exact_calls(x, noise(k, 13, seed = 2))
   }
 })
@@ -121,6 +121,20 @@ test_that("fits are exact where the groups of the bounds span several slices", {
 test_that("rows may end on either side of a panel or a batch", {
   for (rows in outer(-1:1, c(16, 32, 256, 512, 1024), "+")) {
     expect_exact_calls(noise(rows, 40), noise(min(rows, 130), 40, seed = 2))
+  }
+})
+
+# A fit stores its whole panels if it has up to 256 centres and 512 columns, and the panels leave
+# room for bounds. The rows after the last whole panel of a shard are packed in each pass.
+test_that("fits are exact with stored panels, and at the limits for storing them", {
+  for (rows in c(543:545, 1100)) {
+    x <- blobs(rows, 64, 9)
+    expect_exact_passes(x, x[1:40, ], bounds = FALSE, threads = 2)
+    expect_exact_passes(x, 40, bounds = TRUE, finish = TRUE, shards = 2)
+  }
+  for (shape in list(c(256, 64), c(257, 64), c(40, 512), c(40, 513))) {
+    x <- blobs(600, shape[2], 9)
+    expect_exact_passes(x, x[seq_len(shape[1]), ], bounds = FALSE)
   }
 })
 

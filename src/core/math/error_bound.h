@@ -70,6 +70,10 @@ CK_SHARED float ck_least(float a, float b) {
   return a < b ? a : b;
 }
 
+CK_SHARED float ck_most(float a, float b) {
+  return a > b ? a : b;
+}
+
 // The square root, or 0 for a negative number. A GPU's approximate root is off by at most 2^-23 of
 // its value, which the margins allow for.
 CK_SHARED float ck_sqrt(float square) {

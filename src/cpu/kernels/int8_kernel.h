@@ -39,16 +39,14 @@ typedef struct {
   int32_t centre_cells; // from ck_int8_centre_cells()
   int32_t first_centre;
   int32_t count;
+  int32_t k; // the position at which padding starts
 } ck_int8_tiles;
 
 typedef struct {
-  float *cells; // for `pack` to fill; only their bits count
-  float factors[CK_MAX_PANEL_ROWS];
-  float squares[CK_MAX_PANEL_ROWS];
-  float residuals[CK_MAX_PANEL_ROWS];
-  // `pack` sets these from the members above:
+  const float *cells; // as `pack` writes them; only their bits count
   float scales[CK_MAX_PANEL_ROWS];
   float norms[CK_MAX_PANEL_ROWS];
+  float residuals[CK_MAX_PANEL_ROWS];
 } ck_int8_panel;
 
 // `score` stores a value for each row of a panel and each centre of a tile, and then these two more
@@ -58,10 +56,17 @@ enum { CK_EXTRA_SCORES = 2 };
 // The most tiles that `survivors` takes.
 enum { CK_INT8_SLICE_TILES = 192 };
 
+// A tile in which some rows of a panel have survivors.
+typedef struct {
+  int32_t tile;                        // counted from the first that `survivors` was given
+  uint32_t lanes;                      // a bit for each of those rows
+  uint32_t centres[CK_MAX_PANEL_ROWS]; // for each row, a bit for each survivor
+} ck_tile_survivors;
+
 // A bit for each row that has several survivors, and the position of each row's last one.
 typedef struct {
   uint32_t several;
-  float last[CK_MAX_PANEL_ROWS];
+  int32_t last[CK_MAX_PANEL_ROWS];
 } ck_survivor_tally;
 
 typedef struct {
@@ -75,19 +80,22 @@ typedef struct {
   float (*residual)(const float *cells, int32_t columns, float factor);
   // Writes a byte for each cell times `factor`, plus `offset`, in whole vectors.
   void (*quantise)(const float *cells, int32_t columns, float factor, int32_t offset, void *bytes);
-  // Quantises a panel's rows. `scratch` has ck_int8_panel_cells(), as the panel has.
-  void (*pack)(const float *const *rows, int32_t columns, float *scratch, ck_int8_panel *panel);
+  // Quantises a panel's rows into `cells`. That and `scratch` each have ck_int8_panel_cells().
+  void (*pack)(const float *const *rows, const ck_quantised *quantised, int32_t columns,
+               float *scratch, float *cells);
+  // Sets all of a panel but its cells, from arrays with an element for each of its rows.
+  void (*describe)(const ck_quantised *quantised, const ck_rounded *rounded, ck_int8_panel *panel);
   // As `collect` in kernel.h, but a row also gets its bit if its score may be within the limit.
   int32_t (*collect)(const ck_int8_panel *panel, ck_int8_tiles tiles, const float *limits,
                      ck_survivor *list);
   // Stores a panel's scores, tile after tile, and lowers each row's upper bound on its best score.
   void (*score)(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead, float *scores,
                 float *upper);
-  // Lists the centres whose stored scores may be within some row's limit, and returns their number.
-  // It lowers each row's value in `rest` to a lower bound on its other scores. If `rest` is NULL,
-  // it fills `tally` instead.
+  // Lists the tiles with a stored score that may be within its row's limit, and returns their
+  // number. It lowers each row's value in `rest` to a lower bound on its other scores. If `rest` is
+  // NULL, it fills `tally` instead.
   int32_t (*survivors)(const float *scores, ck_int8_tiles tiles, const float *limits, float *rest,
-                       ck_survivor_tally *tally, ck_survivor *list);
+                       ck_survivor_tally *tally, ck_tile_survivors *list);
 } ck_int8_kernel;
 
 static inline int32_t ck_int8_steps(int32_t columns) {

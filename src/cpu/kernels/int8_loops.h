@@ -70,26 +70,35 @@ static TARGET void quantise(const float *cells, int32_t columns, float factor, i
   quantise_row(cells, columns, factor, offset, bytes);
 }
 
-static TARGET void pack(const float *const *rows, int32_t columns, float *scratch,
-                        ck_int8_panel *panel) {
+static TARGET void pack(const float *const *rows, const ck_quantised *quantised, int32_t columns,
+                        float *scratch, float *cells) {
   const int64_t stride = ck_int8_row_cells(columns);
-  const float *quantised[PANEL];
+  const float *bytes[PANEL];
   for (int64_t lane = 0; lane < PANEL; lane++, scratch += stride) {
-    quantise_row(rows[lane], columns, panel->factors[lane], ROW_OFFSET, scratch);
-    quantised[lane] = scratch;
+    quantise_row(rows[lane], columns, quantised[lane].factor, ROW_OFFSET, scratch);
+    bytes[lane] = scratch;
   }
+  for (int64_t lane = 0; lane < PANEL; lane += LANES)
+    transpose_rows(bytes + lane, stride, cells + lane);
+}
+
+static TARGET void describe(const ck_quantised *quantised, const ck_rounded *rounded,
+                            ck_int8_panel *panel) {
+  UNROLLED
   for (int64_t lane = 0; lane < PANEL; lane += LANES) {
-    transpose_rows(quantised + lane, stride, panel->cells + lane);
-    store(panel->scales + lane, 1 / load(panel->factors + lane));
-    store(panel->norms + lane, square_root(load(panel->squares + lane)));
+    const float *own = (const float *)(quantised + lane);
+    const float *sizes = (const float *)(rounded + lane);
+    store(panel->scales + lane, 1 / even_lanes(load(own), load(own + LANES)));
+    store(panel->residuals + lane, odd_lanes(load(own), load(own + LANES)));
+    store(panel->norms + lane, square_root(even_lanes(load(sizes), load(sizes + LANES))));
   }
 }
 
 // The sums of one chunk, which stay in registers.
-INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t steps,
+INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t steps, int64_t centres,
                            ints sums[CENTRES][VECTORS]) {
   UNROLLED
-  for (int64_t c = 0; c < CENTRES; c++) {
+  for (int64_t c = 0; c < centres; c++) {
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
       sums[c][v] = (ints){0} + chunk[c];
@@ -102,7 +111,7 @@ INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t ste
     for (int64_t v = 0; v < VECTORS; v++)
       rows[v] = (ints)load(panel + v * LANES);
     UNROLLED
-    for (int64_t c = 0; c < CENTRES; c++) {
+    for (int64_t c = 0; c < centres; c++) {
       const ints cells = (ints){0} + chunk[c];
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
@@ -111,13 +120,13 @@ INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t ste
   } while ((panel += PANEL) < end);
 }
 
-// The integer products of a panel and a tile.
-INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps,
+// The integer products of a panel and the first `centres` of a tile.
+INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps, int64_t centres,
                      ints sums[CENTRES][VECTORS]) {
   const int32_t *chunk = tile + CENTRES;
 #ifdef SHORT_SUMS
   UNROLLED
-  for (int64_t c = 0; c < CENTRES; c++) {
+  for (int64_t c = 0; c < centres; c++) {
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++)
       sums[c][v] = (ints){0};
@@ -125,15 +134,15 @@ INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps,
   do {
     ints earlier[CENTRES][VECTORS];
     UNROLLED
-    for (int64_t c = 0; c < CENTRES; c++) {
+    for (int64_t c = 0; c < centres; c++) {
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         earlier[c][v] = sums[c][v];
     }
     __asm__("" : "+m"(earlier)); // or they would compete for the registers
-    multiply_chunk(panel, chunk, ck_min(steps, CK_SHORT_SUM_STEPS), sums);
+    multiply_chunk(panel, chunk, ck_min(steps, CK_SHORT_SUM_STEPS), centres, sums);
     UNROLLED
-    for (int64_t c = 0; c < CENTRES; c++) {
+    for (int64_t c = 0; c < centres; c++) {
       UNROLLED
       for (int64_t v = 0; v < VECTORS; v++)
         sums[c][v] = widen(sums[c][v]) + earlier[c][v];
@@ -142,7 +151,7 @@ INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps,
     chunk += (int64_t)(CK_SHORT_SUM_STEPS + 1) * CENTRES;
   } while ((steps -= CK_SHORT_SUM_STEPS) > 0);
 #else
-  multiply_chunk(panel, chunk, steps, sums);
+  multiply_chunk(panel, chunk, steps, centres, sums);
 #endif
 }
 
@@ -169,7 +178,7 @@ static TARGET int32_t collect(const ck_int8_panel *panel, ck_int8_tiles tiles, c
     floats scores[CENTRES][VECTORS];
     floats raised[VECTORS];
     const int32_t *tile = tile_at(tiles, t);
-    multiply(panel->cells, tile, tiles.steps, sums);
+    multiply(panel->cells, tile, tiles.steps, CENTRES, sums);
     uint32_t any = 0;
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
@@ -204,124 +213,160 @@ INLINE void prefetch_rows(ck_lookahead *ahead) {
     ahead->count--;
     for (int64_t j = 0; j < ahead->columns; j += LINE_CELLS)
       __builtin_prefetch(row + j, 0, 2);
+    __builtin_prefetch(row + ahead->columns - 1, 0, 2);
   }
 }
 
+// Multiplies only the first `centres` of a tile, and takes the others to be padding.
+INLINE void score_tile(const ck_int8_panel *panel, ck_int8_tiles tiles, int64_t t, int64_t centres,
+                       float *scores, float *upper) {
+  ints sums[CENTRES][VECTORS];
+  const int32_t *tile = tile_at(tiles, t);
+  multiply(panel->cells, tile, tiles.steps, centres, sums);
+  UNROLLED
+  for (int64_t v = 0; v < VECTORS; v++) {
+    const int64_t lane = v * LANES;
+    const floats scale = load(panel->scales + lane) * tiles.shared[t].scale;
+    const floats allowance = allowance_of(panel, lane, &tiles.shared[t]);
+    floats lowest[2]; // two chains, to halve their latency
+    UNROLLED
+    for (int64_t c = 0; c < centres; c++) {
+      const floats value = to_score(sums[c][v], scale, tile + c);
+      store(scores + c * PANEL + lane, value);
+      lowest[c % 2] = c < 2 ? value : minimum(lowest[c % 2], value);
+    }
+    UNROLLED
+    for (int64_t c = centres; c < CENTRES; c++)
+      store(scores + c * PANEL + lane, broadcast(CK_PADDING_SCORE));
+    const floats best = minimum(lowest[0], lowest[1]);
+    store(scores + (int64_t)CENTRES * PANEL + lane, allowance);
+    store(scores + ((int64_t)CENTRES + 1) * PANEL + lane, best - allowance);
+    store(upper + lane, minimum(load(upper + lane), best + allowance));
+  }
+}
+
+// A last tile is multiplied in thirds, since its padding is much of the work for small k.
 static TARGET void score(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead,
                          float *scores, float *upper) {
+  enum { THIRD = CENTRES / 3, TWO_THIRDS = 2 * THIRD };
   for (int64_t t = 0; t < tiles.count; t++, scores += TILE_SCORES) {
-    ints sums[CENTRES][VECTORS];
-    const int32_t *tile = tile_at(tiles, t);
+    const int64_t left = tiles.k - tiles.first_centre - t * CENTRES;
     prefetch_rows(ahead);
-    multiply(panel->cells, tile, tiles.steps, sums);
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++) {
-      const int64_t lane = v * LANES;
-      const floats scale = load(panel->scales + lane) * tiles.shared[t].scale;
-      const floats allowance = allowance_of(panel, lane, &tiles.shared[t]);
-      floats lowest[2]; // two chains, to halve their latency
-      UNROLLED
-      for (int64_t c = 0; c < CENTRES; c++) {
-        const floats value = to_score(sums[c][v], scale, tile + c);
-        store(scores + c * PANEL + lane, value);
-        lowest[c % 2] = c < 2 ? value : minimum(lowest[c % 2], value);
-      }
-      const floats best = minimum(lowest[0], lowest[1]);
-      store(scores + (int64_t)CENTRES * PANEL + lane, allowance);
-      store(scores + ((int64_t)CENTRES + 1) * PANEL + lane, best - allowance);
-      store(upper + lane, minimum(load(upper + lane), best + allowance));
-    }
+    if (left > TWO_THIRDS)
+      score_tile(panel, tiles, t, CENTRES, scores, upper);
+    else if (left > THIRD)
+      score_tile(panel, tiles, t, TWO_THIRDS, scores, upper);
+    else
+      score_tile(panel, tiles, t, THIRD, scores, upper);
   }
 }
 
-// The state of survivors() as it goes from tile to tile.
-typedef struct {
-  floats limits[VECTORS];
-  floats rest[VECTORS];
-  floats last[VECTORS];
-  uint32_t any;
-  uint32_t several;
-  ck_survivor *end;
-} survivor_scan;
-
-INLINE void scan_tile(survivor_scan *scan, const float *scores, int32_t first, bool bounds_rest) {
-  const float *allowances = scores + (int64_t)CENTRES * PANEL;
-  floats raised[VECTORS];
-  floats rest[VECTORS];
+// Finds each row's survivors in one tile. Unless `rest` is NULL, it lowers that to a bound on the
+// tile's other scores.
+INLINE void scan_tile(const float *scores, const floats limits[VECTORS], floats *rest,
+                      ck_tile_survivors *found) {
+  uint32_t lanes = 0;
   UNROLLED
-  for (int64_t v = 0; v < VECTORS; v++) {
-    raised[v] = scan->limits[v] + load(allowances + v * LANES);
-    rest[v] = broadcast(CK_PADDING_SCORE);
-    scan->last[v] -= (float)first;
-  }
-  UNROLLED
-  for (int32_t c = 0; c < CENTRES; c++) {
-    uint32_t lanes = 0;
+  for (int64_t v = 0; v < VECTORS; v++, scores += LANES) {
+    const floats allowance = load(scores + (int64_t)CENTRES * PANEL);
+    const floats raised = limits[v] + allowance;
+    floats others = broadcast(CK_PADDING_SCORE);
+    ints centres = {0};
     UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++) {
-      const floats value = load(scores + (int64_t)c * PANEL + v * LANES);
-      lanes |= at_most(value, raised[v]) << (v * LANES);
-      if (bounds_rest)
-        rest[v] = where_at_most(value, raised[v], rest[v], minimum(rest[v], value));
-      else
-        scan->last[v] = where_at_most(value, raised[v], broadcast((float)c), scan->last[v]);
+    for (int64_t c = 0; c < CENTRES; c++) {
+      const floats value = load(scores + c * PANEL);
+      centres = (ints)set_where_at_most(value, raised, (floats)centres, 1 << c);
+      if (rest != NULL)
+        others = where_at_most(value, raised, others, minimum(others, value));
     }
-    scan->end = append(scan->end, first + c, lanes);
-    scan->several |= scan->any & lanes;
-    scan->any |= lanes;
+    if (rest != NULL)
+      rest[v] = minimum(rest[v], others - allowance);
+    memcpy(found->centres + v * LANES, &centres, sizeof centres);
+    lanes |= at_most(broadcast(1), __builtin_convertvector(centres, floats)) << (v * LANES);
   }
-  UNROLLED
-  for (int64_t v = 0; v < VECTORS; v++) {
-    scan->last[v] += (float)first;
-    scan->rest[v] = minimum(scan->rest[v], rest[v] - load(allowances + v * LANES));
-  }
+  found->lanes = lanes;
 }
 
 // The tiles that may have a survivor are listed first, since a branch on that is unpredictable.
-INLINE void scan_tiles(survivor_scan *scan, const float *scores, ck_int8_tiles tiles,
-                       bool bounds_rest) {
+INLINE int32_t scan_tiles(const float *scores, int32_t tiles, const floats limits[VECTORS],
+                          floats *rest, ck_tile_survivors *list) {
   int32_t listed[CK_INT8_SLICE_TILES];
   int32_t count = 0;
-  for (int32_t t = 0; t < tiles.count; t++) {
+  for (int32_t t = 0; t < tiles; t++) {
     const float *lows = scores + (int64_t)t * TILE_SCORES + ((int64_t)CENTRES + 1) * PANEL;
     uint32_t lanes = 0;
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
       const floats low = load(lows + v * LANES);
-      lanes |= at_most(low, scan->limits[v]);
-      scan->rest[v] =
-          where_at_most(low, scan->limits[v], scan->rest[v], minimum(scan->rest[v], low));
+      lanes |= at_most(low, limits[v]);
+      if (rest != NULL)
+        rest[v] = where_at_most(low, limits[v], rest[v], minimum(rest[v], low));
     }
     listed[count] = t;
     count += lanes != 0;
   }
-  for (int32_t i = 0; i < count; i++)
-    scan_tile(scan, scores + (int64_t)listed[i] * TILE_SCORES,
-              tiles.first_centre + listed[i] * CENTRES, bounds_rest);
+  for (int32_t i = 0; i < count; i++) {
+    list[i].tile = listed[i];
+    scan_tile(scores + (int64_t)listed[i] * TILE_SCORES, limits, rest, &list[i]);
+  }
+  return count;
+}
+
+// A set of centres is converted to a float. Its exponent then gives the highest bit, and its
+// fraction is zero unless there are other bits.
+INLINE void tally_survivors(const ck_tile_survivors *list, int32_t count, int32_t first_centre,
+                            ck_survivor_tally *tally) {
+  enum { FRACTION_BITS = 23, EXPONENT_BIAS = 127 };
+  floats last_sets[VECTORS];
+  floats last_tiles[VECTORS];
+  uint32_t any = 0;
+  uint32_t several = 0;
+  UNROLLED
+  for (int64_t v = 0; v < VECTORS; v++)
+    last_sets[v] = last_tiles[v] = broadcast(1);
+  for (const ck_tile_survivors *found = list; found < list + count; found++) {
+    const floats position = (floats)((ints){0} + (first_centre + found->tile * CENTRES));
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++) {
+      ints centres;
+      memcpy(&centres, found->centres + v * LANES, sizeof centres);
+      const floats set = __builtin_convertvector(centres, floats);
+      last_sets[v] = where_at_most(broadcast(1), set, set, last_sets[v]);
+      last_tiles[v] = where_at_most(broadcast(1), set, position, last_tiles[v]);
+    }
+    several |= any & found->lanes;
+    any |= found->lanes;
+  }
+  UNROLLED
+  for (int64_t v = 0; v < VECTORS; v++) {
+    const ints exponents = (ints)last_sets[v] >> FRACTION_BITS;
+    const ints last = (ints)last_tiles[v] + (exponents - EXPONENT_BIAS);
+    memcpy(tally->last + v * LANES, &last, sizeof last);
+    several |= at_most((floats)((exponents << FRACTION_BITS) + 1), last_sets[v]) << (v * LANES);
+  }
+  tally->several = several;
 }
 
 static TARGET int32_t survivors(const float *scores, ck_int8_tiles tiles, const float *limits,
-                                float *rest, ck_survivor_tally *tally, ck_survivor *list) {
-  survivor_scan scan = {.end = list};
+                                float *rest, ck_survivor_tally *tally, ck_tile_survivors *list) {
+  floats own_limits[VECTORS];
+  floats own_rest[VECTORS];
   UNROLLED
   for (int64_t v = 0; v < VECTORS; v++)
-    scan.limits[v] = load(limits + v * LANES);
-  if (rest != NULL) {
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++)
-      scan.rest[v] = load(rest + v * LANES);
-    scan_tiles(&scan, scores, tiles, true);
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++)
-      store(rest + v * LANES, scan.rest[v]);
-  } else {
-    scan_tiles(&scan, scores, tiles, false);
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++)
-      store(tally->last + v * LANES, scan.last[v]);
-    tally->several = scan.several;
+    own_limits[v] = load(limits + v * LANES);
+  if (rest == NULL) {
+    const int32_t count = scan_tiles(scores, tiles.count, own_limits, NULL, list);
+    tally_survivors(list, count, tiles.first_centre, tally);
+    return count;
   }
-  return (int32_t)(scan.end - list);
+  UNROLLED
+  for (int64_t v = 0; v < VECTORS; v++)
+    own_rest[v] = load(rest + v * LANES);
+  const int32_t count = scan_tiles(scores, tiles.count, own_limits, own_rest, list);
+  UNROLLED
+  for (int64_t v = 0; v < VECTORS; v++)
+    store(rest + v * LANES, own_rest[v]);
+  return count;
 }
 
 #ifdef SHORT_SUMS
@@ -333,5 +378,5 @@ static TARGET int32_t survivors(const float *scores, ck_int8_tiles tiles, const 
 #define INT8_KERNEL                                                                                \
   {                                                                                                \
     ROW_LEVELS, ROW_OFFSET, SPEEDUP, HAS_SHORT_SUMS, usable, largest, residual, quantise, pack,    \
-        collect, score, survivors                                                                  \
+        describe, collect, score, survivors                                                        \
   }

@@ -99,6 +99,10 @@ typedef struct {
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
   // sparse/assign.c.
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
+  // A bit for each of a row's Yinyang groups whose lower bound is within CK_NEAR_GROUP_LIMIT. The
+  // bits after the last group are undefined.
+  uint32_t (*near_groups)(const float *lower, const float *total_drifts, int32_t groups,
+                          float upper);
   const ck_row_kernel *rows;
 } ck_kernel;
 

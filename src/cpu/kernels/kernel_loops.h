@@ -1,5 +1,6 @@
 // The loops of kernel.h, compiled once for each instruction set. The including file defines what
 // vector_loops.h lists, and `usable`.
+#include "core/math/yinyang.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/kernels/vector_loops.h"
 
@@ -136,6 +137,16 @@ static TARGET int32_t collect(const float *panel, ck_tiles tiles, const float *l
   return (int32_t)(end - list);
 }
 
+// The last `count` cells before `end`, in any lanes, with zeros in the others. A masked load would
+// fetch the cache line after them, so it is used only where there is no whole vector to load.
+INLINE floats load_tail(const float *end, int32_t count, bool has_vector) {
+  static const float from_end[16] = {16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1};
+  if (!has_vector)
+    return load_first(end - count, count);
+  return where_at_most(load(from_end + 16 - LANES), broadcast((float)count), load(end - LANES),
+                       broadcast(0));
+}
+
 // Four pairs go together, so that one transposition adds up the lanes of all four.
 static TARGET void pair_products(const float *const *rows, const float *const *centres,
                                  int32_t columns, float *products) {
@@ -150,8 +161,8 @@ static TARGET void pair_products(const float *const *rows, const float *const *c
     if (j < columns) {
       UNROLLED
       for (int64_t i = 0; i < QUAD; i++)
-        sums[i] = multiply_add(load_first(rows[i] + j, columns - j),
-                               load_first(centres[i] + j, columns - j), sums[i]);
+        sums[i] = multiply_add(load_tail(rows[i] + columns, columns - j, j > 0),
+                               load_tail(centres[i] + columns, columns - j, j > 0), sums[i]);
     }
     transpose_quads(sums);
     const floats totals = add_quads((sums[0] + sums[1]) + (sums[2] + sums[3]));
@@ -278,10 +289,23 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
   return j;
 }
 
+static TARGET uint32_t near_groups(const float *lower, const float *total_drifts, int32_t groups,
+                                   float upper) {
+  uint32_t near = 0;
+  int32_t g = 0;
+  for (; g + LANES <= groups; g += LANES)
+    near |= at_most(load(lower + g), CK_NEAR_GROUP_LIMIT(upper, load(total_drifts + g))) << g;
+  if (g < groups)
+    near |= at_most(load_first(lower + g, groups - g),
+                    CK_NEAR_GROUP_LIMIT(upper, load_first(total_drifts + g, groups - g)))
+            << g;
+  return near;
+}
+
 #include "cpu/kernels/row_loops.h"
 
 #define KERNEL                                                                                     \
   {                                                                                                \
     PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
-        distances, add_distances, sparse_scores, &row_kernel                                       \
+        distances, add_distances, sparse_scores, near_groups, &row_kernel                          \
   }

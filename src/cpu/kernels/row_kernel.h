@@ -17,12 +17,20 @@ typedef struct {
   int32_t columns;
 } ck_extractors;
 
+// Some rows' cells in a group of columns: row i has columns[j][places[i]]. There are none if
+// `places` is NULL.
+typedef struct {
+  const double *columns[CK_LIMB_GROUP];
+  const int32_t *places;
+} ck_scattered_cells;
+
 // Rows that each leave one cluster and join another. Either may be -1, for none.
 typedef struct {
   const int32_t *from;
   const int32_t *to;
-  int64_t *cells; // the clusters' sums
-  int64_t width;  // of one cluster's
+  int64_t *cells;          // the clusters' sums
+  int64_t width;           // of one cluster's
+  ck_scattered_cells next; // the same rows' cells in the next group of columns, to prefetch
 } ck_moves;
 
 // Up to CK_LIMB_GROUP adjacent columns of `rows` rows. Each column is an array of its own.

@@ -81,15 +81,31 @@ static TARGET void move_row(const ck_extractors *extractors, const double *row, 
     move_cell(constants, row[j], first + j, left, *limbs, from, to);
 }
 
+// Prefetches the end of the next group's limbs in a cluster's sums, unless that is NULL. The
+// address may lie beyond the sums, so it is computed as an integer.
+INLINE void prefetch_next_limbs(const int64_t *sums, int32_t limbs) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch((const void *)((uintptr_t)sums + 2 * limbs * sizeof(group_limbs) - 1), 0, 2);
+}
+
 // The structs are passed by value, since the stores to the sums could otherwise change them.
 INLINE void move_rows_of_group(const double *constants, int32_t limbs, ck_column_group group,
                                ck_moves moves) {
   const double *const *columns = group.cells;
   for (int64_t i = 0; group.count == CK_LIMB_GROUP && i < group.rows; i++) {
     const group_doubles cells = {columns[0][i], columns[1][i], columns[2][i], columns[3][i]};
-    move_group(constants, &cells, 0, limbs,
-               moves.from[i] < 0 ? NULL : moves.cells + moves.from[i] * moves.width,
-               moves.to[i] < 0 ? NULL : moves.cells + moves.to[i] * moves.width);
+    int64_t *from = moves.from[i] < 0 ? NULL : moves.cells + moves.from[i] * moves.width;
+    int64_t *to = moves.to[i] < 0 ? NULL : moves.cells + moves.to[i] * moves.width;
+    if (moves.next.places != NULL) {
+      UNROLLED
+      for (int64_t j = 0; j < CK_LIMB_GROUP; j++)
+        __builtin_prefetch(moves.next.columns[j] + moves.next.places[i], 0, 2);
+    }
+    if (from != NULL)
+      prefetch_next_limbs(from, limbs);
+    if (to != NULL)
+      prefetch_next_limbs(to, limbs);
+    move_group(constants, &cells, 0, limbs, from, to);
   }
   for (int64_t i = 0; group.count < CK_LIMB_GROUP && i < group.rows; i++) {
     int64_t *from = moves.from[i] < 0 ? NULL : moves.cells + moves.from[i] * moves.width;
@@ -104,7 +120,8 @@ INLINE void move_rows_of_group(const double *constants, int32_t limbs, ck_column
 // The usual numbers of limbs each get a copy of the loop, in which that number is a constant.
 static TARGET void move_columns(const double *constants, int64_t first, int32_t limbs,
                                 const ck_column_group *group, const ck_moves *moves) {
-  const ck_moves own = {moves->from, moves->to, moves->cells + first, moves->width};
+  ck_moves own = *moves;
+  own.cells += first;
   if (limbs == 1)
     move_rows_of_group(constants + first, 1, *group, own);
   else if (limbs == 2)

@@ -11,7 +11,10 @@
 //     rotate_quads: rotates a vector by one quad or by two;
 //     load_first: the first `count` lanes, from 1 to LANES - 1, and zeros after them;
 //     load_quads: the ith quad from rows[4 * i] + at;
-//     store_low_bytes, for int8_loops.h alone: the lowest byte of each lane.
+//   and for int8_loops.h alone:
+//     store_low_bytes: the lowest byte of each lane;
+//     even_lanes and odd_lanes: those of one vector, and then those of another;
+//     set_where_at_most: sets a bit, which must be clear, in each lane of `bits` where a <= b.
 #include "cpu/kernels/kernel.h"
 
 #include <string.h>

@@ -44,3 +44,16 @@ static inline TARGET void store_low_bytes(void *to, floats vector) {
   _mm_storel_epi64(
       to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)));
 }
+
+static inline TARGET floats even_lanes(floats a, floats b) {
+  return (floats)_mm256_permute4x64_pd((doubles)_mm256_shuffle_ps(a, b, 0x88), 0xd8);
+}
+
+static inline TARGET floats odd_lanes(floats a, floats b) {
+  return (floats)_mm256_permute4x64_pd((doubles)_mm256_shuffle_ps(a, b, 0xdd), 0xd8);
+}
+
+static inline TARGET floats set_where_at_most(floats a, floats b, floats bits, int32_t bit) {
+  return _mm256_or_ps(
+      bits, _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ), (floats)_mm256_set1_epi32(bit)));
+}

@@ -41,3 +41,18 @@ static inline TARGET floats rotate_quads(floats vector, int32_t by) {
 static inline TARGET void store_low_bytes(void *to, floats vector) {
   _mm_storeu_si128(to, _mm512_cvtepi32_epi8(_mm512_castps_si512(vector)));
 }
+
+static inline TARGET floats even_lanes(floats a, floats b) {
+  return _mm512_permutex2var_ps(
+      a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);
+}
+
+static inline TARGET floats odd_lanes(floats a, floats b) {
+  return _mm512_permutex2var_ps(
+      a, _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31), b);
+}
+
+static inline TARGET floats set_where_at_most(floats a, floats b, floats bits, int32_t bit) {
+  return (floats)_mm512_mask_or_epi32((__m512i)bits, _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ),
+                                      (__m512i)bits, _mm512_set1_epi32(bit));
+}

@@ -12,6 +12,8 @@ typedef float64x2_t doubles;
 #define maximum vmaxq_f32
 #define zip_low vzip1q_f32
 #define zip_high vzip2q_f32
+#define even_lanes vuzp1q_f32
+#define odd_lanes vuzp2q_f32
 
 static inline TARGET floats multiply_add(floats a, floats b, floats sum) {
   return vfmaq_f32(sum, a, b);
@@ -44,4 +46,8 @@ static inline TARGET void store_low_bytes(void *to, floats vector) {
   const uint16x4_t halves = vmovn_u32(vreinterpretq_u32_f32(vector));
   const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));
   memcpy(to, &bytes, LANES);
+}
+
+static inline TARGET floats set_where_at_most(floats a, floats b, floats bits, int32_t bit) {
+  return (floats)vbslq_u32(vdupq_n_u32((uint32_t)bit), vcleq_f32(a, b), (uint32x4_t)bits);
 }
