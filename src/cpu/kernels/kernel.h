@@ -15,7 +15,13 @@
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/row_kernel.h"
 
+// For a loop whose count is a constant once its function is inlined. Given a number, Clang would
+// unroll by it before inlining, and leave a shorter loop rolled and its vectors in memory.
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 // A set of a panel's rows is a 32-bit mask. Every kernel's `panel_rows` must be a multiple of the
 // first of these, and divide the second.
