@@ -9,8 +9,6 @@
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/vector_loops.h"
 
-#include <string.h>
-
 _Static_assert((int)ROW_LEVELS <= CK_INT8_LEVELS && ROW_OFFSET <= 128 && LANES >= 4,
                "math/int8_bound.h assumes these");
 
@@ -120,18 +118,29 @@ INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t ste
   } while ((panel += PANEL) < end);
 }
 
+#ifdef SHORT_SUMS
+// The widened sums of one chunk, to which it adds those of the `earlier` chunks unless that is
+// NULL.
+INLINE void multiply_and_widen(const float *panel, const int32_t *chunk, int64_t steps,
+                               int64_t centres, ints (*earlier)[VECTORS],
+                               ints sums[CENTRES][VECTORS]) {
+  multiply_chunk(panel, chunk, ck_min(steps, CK_SHORT_SUM_STEPS), centres, sums);
+  UNROLLED
+  for (int64_t c = 0; c < centres; c++) {
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS; v++)
+      sums[c][v] = widen(sums[c][v]) + (earlier == NULL ? (ints){0} : earlier[c][v]);
+  }
+}
+#endif
+
 // The integer products of a panel and the first `centres` of a tile.
 INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps, int64_t centres,
                      ints sums[CENTRES][VECTORS]) {
   const int32_t *chunk = tile + CENTRES;
 #ifdef SHORT_SUMS
-  UNROLLED
-  for (int64_t c = 0; c < centres; c++) {
-    UNROLLED
-    for (int64_t v = 0; v < VECTORS; v++)
-      sums[c][v] = (ints){0};
-  }
-  do {
+  multiply_and_widen(panel, chunk, steps, centres, NULL, sums);
+  while ((steps -= CK_SHORT_SUM_STEPS) > 0) {
     ints earlier[CENTRES][VECTORS];
     UNROLLED
     for (int64_t c = 0; c < centres; c++) {
@@ -140,16 +149,10 @@ INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps, int
         earlier[c][v] = sums[c][v];
     }
     __asm__("" : "+m"(earlier)); // or they would compete for the registers
-    multiply_chunk(panel, chunk, ck_min(steps, CK_SHORT_SUM_STEPS), centres, sums);
-    UNROLLED
-    for (int64_t c = 0; c < centres; c++) {
-      UNROLLED
-      for (int64_t v = 0; v < VECTORS; v++)
-        sums[c][v] = widen(sums[c][v]) + earlier[c][v];
-    }
     panel += (int64_t)CK_SHORT_SUM_STEPS * PANEL;
     chunk += (int64_t)(CK_SHORT_SUM_STEPS + 1) * CENTRES;
-  } while ((steps -= CK_SHORT_SUM_STEPS) > 0);
+    multiply_and_widen(panel, chunk, steps, centres, earlier, sums);
+  }
 #else
   multiply_chunk(panel, chunk, steps, centres, sums);
 #endif
@@ -161,7 +164,7 @@ INLINE const int32_t *tile_at(ck_int8_tiles tiles, int64_t t) {
 
 INLINE floats to_score(ints sums, floats scale, const int32_t *half_square) {
   float half = 0;
-  memcpy(&half, half_square, sizeof half);
+  __builtin_memcpy(&half, half_square, sizeof half);
   return multiply_add(__builtin_convertvector(sums, floats), scale, broadcast(half));
 }
 
@@ -281,7 +284,7 @@ INLINE void scan_tile(const float *scores, const floats limits[VECTORS], floats 
     }
     if (rest != NULL)
       rest[v] = minimum(rest[v], others - allowance);
-    memcpy(found->centres + v * LANES, &centres, sizeof centres);
+    __builtin_memcpy(found->centres + v * LANES, &centres, sizeof centres);
     lanes |= at_most(broadcast(1), __builtin_convertvector(centres, floats)) << (v * LANES);
   }
   found->lanes = lanes;
@@ -329,7 +332,7 @@ INLINE void tally_survivors(const ck_tile_survivors *list, int32_t count, int32_
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
       ints centres;
-      memcpy(&centres, found->centres + v * LANES, sizeof centres);
+      __builtin_memcpy(&centres, found->centres + v * LANES, sizeof centres);
       const floats set = __builtin_convertvector(centres, floats);
       last_sets[v] = where_at_most(broadcast(1), set, set, last_sets[v]);
       last_tiles[v] = where_at_most(broadcast(1), set, position, last_tiles[v]);
@@ -341,7 +344,7 @@ INLINE void tally_survivors(const ck_tile_survivors *list, int32_t count, int32_
   for (int64_t v = 0; v < VECTORS; v++) {
     const ints exponents = (ints)last_sets[v] >> FRACTION_BITS;
     const ints last = (ints)last_tiles[v] + (exponents - EXPONENT_BIAS);
-    memcpy(tally->last + v * LANES, &last, sizeof last);
+    __builtin_memcpy(tally->last + v * LANES, &last, sizeof last);
     several |= at_most((floats)((exponents << FRACTION_BITS) + 1), last_sets[v]) << (v * LANES);
   }
   tally->several = several;

@@ -166,7 +166,7 @@ static TARGET void pair_products(const float *const *rows, const float *const *c
     }
     transpose_quads(sums);
     const floats totals = add_quads((sums[0] + sums[1]) + (sums[2] + sums[3]));
-    memcpy(products + first, &totals, QUAD * sizeof *products);
+    __builtin_memcpy(products + first, &totals, QUAD * sizeof *products);
   }
 }
 
@@ -183,11 +183,11 @@ static TARGET void pair_distances(const double *const *rows, const double *const
     for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++) {
       doubles gaps;
       doubles cells;
-      memcpy(&gaps, rows[i] + j, sizeof gaps);
-      memcpy(&cells, centres[i] + j, sizeof cells);
+      __builtin_memcpy(&gaps, rows[i] + j, sizeof gaps);
+      __builtin_memcpy(&cells, centres[i] + j, sizeof cells);
       gaps -= cells;
       gaps *= gaps;
-      memcpy(squares[i], &gaps, sizeof gaps);
+      __builtin_memcpy(squares[i], &gaps, sizeof gaps);
     }
     for (int64_t cell = 0; cell < CELLS; cell++) {
       UNROLLED
@@ -200,7 +200,7 @@ static TARGET void pair_distances(const double *const *rows, const double *const
     for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
       sums[i] += (rows[i][j] - centres[i][j]) * (rows[i][j] - centres[i][j]);
   }
-  memcpy(out, sums, sizeof sums);
+  __builtin_memcpy(out, sums, sizeof sums);
 }
 
 INLINE void sum_squares(const double *panel, const double *centre, int32_t columns,
@@ -209,7 +209,7 @@ INLINE void sum_squares(const double *panel, const double *centre, int32_t colum
     UNROLLED
     for (int64_t v = 0; v < PARTS; v++) {
       doubles gaps;
-      memcpy(&gaps, panel + v * (LANES / 2), sizeof gaps);
+      __builtin_memcpy(&gaps, panel + v * (LANES / 2), sizeof gaps);
       gaps -= centre[j];
       sums[v] += gaps * gaps;
     }
@@ -221,22 +221,22 @@ static TARGET void distances(const double *panel, const double *centre, int32_t 
   doubles sums[PARTS];
   memset(sums, 0, sizeof sums);
   sum_squares(panel, centre, columns, sums);
-  memcpy(out, sums, sizeof sums);
+  __builtin_memcpy(out, sums, sizeof sums);
 }
 
 static TARGET void add_distances(const double *panel, const double *centre, int32_t columns,
                                  double *out) {
   doubles sums[PARTS];
-  memcpy(sums, out, sizeof sums);
+  __builtin_memcpy(sums, out, sizeof sums);
   sum_squares(panel, centre, columns, sums);
-  memcpy(out, sums, sizeof sums);
+  __builtin_memcpy(out, sums, sizeof sums);
 }
 
 // A tile of many columns outgrows the inner caches, so the cells for a later entry are prefetched.
 static TARGET void sparse_scores(ck_entries row, const double *tile, double *out) {
   enum { AHEAD = 24, LINE = 8 };
   doubles scores[PARTS];
-  memcpy(scores, tile, sizeof scores);
+  __builtin_memcpy(scores, tile, sizeof scores);
   for (int32_t i = 0; i < row.count; i++) {
     const double *column = tile + ((int64_t)row.columns[i] + 1) * PANEL;
     const double *later =
@@ -247,11 +247,11 @@ static TARGET void sparse_scores(ck_entries row, const double *tile, double *out
     UNROLLED
     for (int64_t v = 0; v < PARTS; v++) {
       doubles cells;
-      memcpy(&cells, column + v * (LANES / 2), sizeof cells);
+      __builtin_memcpy(&cells, column + v * (LANES / 2), sizeof cells);
       scores[v] -= cells * row.values[i];
     }
   }
-  memcpy(out, scores, sizeof scores);
+  __builtin_memcpy(out, scores, sizeof scores);
 }
 
 static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t columns, float *to,
@@ -265,15 +265,15 @@ static TARGET int32_t round_row(const double *row, ck_frame frame, int32_t colum
   for (; j + CELLS <= columns; j += CELLS) {
     doubles cells;
     doubles origin;
-    memcpy(&cells, row + j, sizeof cells);
-    memcpy(&origin, frame.origin + j, sizeof origin);
+    __builtin_memcpy(&cells, row + j, sizeof cells);
+    __builtin_memcpy(&origin, frame.origin + j, sizeof origin);
     const doubles framed = (cells - origin) * frame.scale;
     const masks kept = (masks)((doubles)((masks)framed & INT64_MAX) >= CK_FLUSH_BELOW);
     const narrow rounded = __builtin_convertvector((doubles)((masks)framed & kept), narrow);
     const doubles widened = __builtin_convertvector(rounded, doubles);
     squares += widened * widened;
     residuals += (framed - widened) * (framed - widened);
-    memcpy(to + j, &rounded, sizeof rounded);
+    __builtin_memcpy(to + j, &rounded, sizeof rounded);
   }
   double square = 0;
   double residual = 0;

@@ -4,7 +4,6 @@
 #include "cpu/kernels/row_kernel.h"
 
 #include <math.h>
-#include <string.h>
 
 // Limbs are added as unsigned numbers, which may wrap around if a borrowed cell has changed.
 typedef double group_doubles __attribute__((vector_size(CK_LIMB_GROUP * sizeof(double))));
@@ -33,19 +32,19 @@ INLINE void move_group(const double *constants, const group_doubles *cells, int6
     const int64_t at = first + limb * CK_LIMB_GROUP;
     group_doubles constant;
     group_limbs sums;
-    memcpy(&constant, constants + at, sizeof constant);
+    __builtin_memcpy(&constant, constants + at, sizeof constant);
     const group_doubles rounded = rest + constant;
     const group_limbs units = (group_limbs)rounded - (group_limbs)constant;
     rest -= rounded - constant;
     if (to != NULL) {
-      memcpy(&sums, to + at, sizeof sums);
+      __builtin_memcpy(&sums, to + at, sizeof sums);
       sums += units;
-      memcpy(to + at, &sums, sizeof sums);
+      __builtin_memcpy(to + at, &sums, sizeof sums);
     }
     if (from != NULL) {
-      memcpy(&sums, from + at, sizeof sums);
+      __builtin_memcpy(&sums, from + at, sizeof sums);
       sums -= units;
-      memcpy(from + at, &sums, sizeof sums);
+      __builtin_memcpy(from + at, &sums, sizeof sums);
     }
   }
 }
@@ -73,7 +72,7 @@ static TARGET void move_row(const ck_extractors *extractors, const double *row, 
   int64_t first = 0;
   for (; left >= CK_LIMB_GROUP; left -= CK_LIMB_GROUP, row += CK_LIMB_GROUP) {
     group_doubles cells;
-    memcpy(&cells, row, sizeof cells);
+    __builtin_memcpy(&cells, row, sizeof cells);
     move_group(constants, &cells, first, *limbs, from, to);
     first += (int64_t)*limbs++ * CK_LIMB_GROUP;
   }
@@ -138,14 +137,14 @@ INLINE void add_group_terms(ck_column_group group, const double *centres, const 
   int64_t i = 0;
   for (; i + ROW_LANES <= group.rows; i += ROW_LANES) {
     row_doubles sum;
-    memcpy(&sum, sums + i, sizeof sum);
+    __builtin_memcpy(&sum, sums + i, sizeof sum);
     UNROLLED
     for (int64_t j = 0; j < CK_LIMB_GROUP; j++) {
       if (j >= group.count)
         break;
       row_doubles gap;
       row_doubles centre = {0};
-      memcpy(&gap, group.cells[j] + i, sizeof gap);
+      __builtin_memcpy(&gap, group.cells[j] + i, sizeof gap);
       prefetch_ahead(group.cells[j] + i);
       UNROLLED
       for (int64_t lane = 0; lane < ROW_LANES; lane++)
@@ -153,7 +152,7 @@ INLINE void add_group_terms(ck_column_group group, const double *centres, const 
       gap -= centre;
       sum += gap * gap;
     }
-    memcpy(sums + i, &sum, sizeof sum);
+    __builtin_memcpy(sums + i, &sum, sizeof sum);
   }
   for (; i < group.rows; i++)
     for (int64_t j = 0; j < group.count; j++) {
@@ -185,7 +184,7 @@ static TARGET ck_range range_of(const double *values, int64_t count) {
   int64_t i = 0;
   for (; i + ROW_LANES <= count; i += ROW_LANES) {
     row_bits bits;
-    memcpy(&bits, values + i, sizeof bits);
+    __builtin_memcpy(&bits, values + i, sizeof bits);
     prefetch_ahead(values + i);
     bits &= (uint64_t)INT64_MAX;
     const row_doubles size = (row_doubles)bits;
@@ -206,7 +205,7 @@ static TARGET ck_range range_of(const double *values, int64_t count) {
   ck_range range = ck_range_of(top);
   if (bottom < INFINITY) {
     const uint64_t bits = ck_bits(bottom) + 1;
-    memcpy(&bottom, &bits, sizeof bottom);
+    __builtin_memcpy(&bottom, &bits, sizeof bottom);
     range.low = ck_range_of(bottom).low;
   }
   for (; i < count; i++)

@@ -17,22 +17,22 @@
 //     set_where_at_most: sets a bit, which must be clear, in each lane of `bits` where a <= b.
 #include "cpu/kernels/kernel.h"
 
-#include <string.h>
-
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED_TWICE _Pragma("GCC unroll 2")
 
 enum { PANEL = VECTORS * LANES, QUAD = 4, QUADS = LANES / QUAD };
 enum { LINE_CELLS = 16 }; // the floats in a cache line
 
+// The kernels copy vectors with the built-in memcpy. With the library's, under _FORTIFY_SOURCE,
+// Clang passes each vector through the stack.
 INLINE floats load(const float *from) {
   floats vector;
-  memcpy(&vector, from, sizeof vector);
+  __builtin_memcpy(&vector, from, sizeof vector);
   return vector;
 }
 
 INLINE void store(float *to, floats vector) {
-  memcpy(to, &vector, sizeof vector);
+  __builtin_memcpy(to, &vector, sizeof vector);
 }
 
 // Transposes the 4 x 4 block that each quad of the four vectors forms.
