@@ -96,21 +96,25 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
   }
 }
 
-// Lists the rows that have an unpruned group, and returns their number. Whether a row has one
-// cannot be predicted, so the loop has no branch on it. This is for bounds with one group.
-static int32_t list_unpruned_rows(ck_yinyang_bounds bounds, const int32_t *labels, ck_span rows,
-                                  ck_unpruned_row *list) {
-  bounds.groups = 1;
+// For bounds with one group: lists the rows for which it is unpruned, and returns their number.
+static int32_t list_unpruned_rows(const ck_kernel *kernel, ck_yinyang_bounds bounds,
+                                  const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
+  const int64_t end = rows.first + rows.count;
   int32_t found = 0;
-  for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
-    const uint32_t unpruned = ck_unpruned_groups(&bounds, row, labels[row]);
-    list[found] = (ck_unpruned_row){(int32_t)row, unpruned};
-    found += unpruned != 0;
-  }
+  int64_t row = rows.first;
+  if (bounds.group_drifts[0] == 0)
+    return 0;
+  for (; row + CK_MAX_PANEL_ROWS <= end; row += CK_MAX_PANEL_ROWS)
+    for (uint32_t near = kernel->near_rows(&bounds, labels, row); near != 0; near &= near - 1)
+      list[found++] = (ck_unpruned_row){(int32_t)row + ck_trailing_zeros(near), 1};
+  for (; row < end; row++)
+    if (ck_unpruned_groups(&bounds, row, labels[row]) != 0)
+      list[found++] = (ck_unpruned_row){(int32_t)row, 1};
   return found;
 }
 
-// The same for several groups, which the kernel tests in vectors.
+// The same for several groups. Whether a row has an unpruned one cannot be predicted, so the loop
+// has no branch on it.
 static int32_t list_unpruned_groups(const ck_kernel *kernel, ck_yinyang_bounds bounds,
                                     const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
   uint32_t moved[2] = {0, ck_all_groups(&bounds)}; // by whether the row's own centre has
@@ -132,16 +136,16 @@ static int32_t list_unpruned_groups(const ck_kernel *kernel, ck_yinyang_bounds b
 // Lists the rows that have a group to examine, orders them by a counting sort, and assigns them.
 // The other rows keep their labels.
 static void assign_unpruned_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
+  const ck_kernel *kernel = self->args->operands.kernel;
   const ck_yinyang_bounds bounds = *self->args->bounds;
   const int32_t *labels = self->args->nearest;
   const ck_span rows = {first, count, NULL};
   ck_unpruned_row *unpruned = self->unpruned;
   if (bounds.groups == 1) {
-    assign_queue(self, unpruned, list_unpruned_rows(bounds, labels, rows, unpruned));
+    assign_queue(self, unpruned, list_unpruned_rows(kernel, bounds, labels, rows, unpruned));
     return;
   }
-  const int32_t found =
-      list_unpruned_groups(self->args->operands.kernel, bounds, labels, rows, unpruned);
+  const int32_t found = list_unpruned_groups(kernel, bounds, labels, rows, unpruned);
   for (int32_t i = 0; i < found; i++)
     unpruned[i].groups = ck_with_own_group(&bounds, unpruned[i].groups, labels[unpruned[i].row]);
   int32_t shift = 0;

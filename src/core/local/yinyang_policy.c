@@ -198,7 +198,7 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
     status = label_with_bounds(policy, config, centres, k);
   if (status == CK_ERROR_MEMORY) { // without memory for bounds, the fit goes on without them
     policy->active = false;
-    policy->next_trial = INT64_MAX;
+    policy->yinyang_t = 0;
     (void)ck_scope_close(&policy->memory, CK_OK);
   } else if (bounded || status != CK_OK) {
     return status;

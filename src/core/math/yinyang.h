@@ -53,14 +53,14 @@ CK_SHARED uint32_t ck_all_groups(const ck_yinyang_bounds *bounds) {
   return UINT32_MAX >> (CK_MAX_GROUPS - bounds->groups);
 }
 
-// distance + drift, rounded up.
-CK_SHARED float ck_add_drift(float distance, float drift) {
-  return drift > 0 ? (distance + drift) * CK_REL_MARGIN : distance;
-}
+// distance + drift, rounded up, for floats or for vectors of them. A group may hold a nearer centre
+// only if its stored lower bound is at most this sum of the upper bound and its total drift.
+#define CK_PLUS_DRIFT(distance, drift) (((distance) + (drift)) * CK_REL_MARGIN)
 
-// A group may hold a nearer centre only if its stored lower bound is at most this. The total drift
-// is a float, or a vector of them.
-#define CK_NEAR_GROUP_LIMIT(upper, total_drift) (((upper) + (total_drift)) * CK_REL_MARGIN)
+// The same, but a drift of 0 leaves the distance as it is.
+CK_SHARED float ck_add_drift(float distance, float drift) {
+  return drift > 0 ? CK_PLUS_DRIFT(distance, drift) : distance;
+}
 
 // Adds its centre's drift to a row's upper bound, and returns a bit for each group that may hold a
 // nearer centre. A group is skipped if neither it nor the row's centre has moved: the last pass
@@ -74,7 +74,7 @@ CK_SHARED uint32_t ck_unpruned_groups(const ck_yinyang_bounds *bounds, int64_t r
 #pragma unroll 8
 #endif
   for (int32_t g = 0; g < bounds->groups; g++) {
-    const uint32_t near = lower[g] <= CK_NEAR_GROUP_LIMIT(upper, bounds->total_drifts[g]);
+    const uint32_t near = lower[g] <= CK_PLUS_DRIFT(upper, bounds->total_drifts[g]);
     const uint32_t moved = drift + bounds->group_drifts[g] > 0;
     groups |= (near & moved) << g;
   }

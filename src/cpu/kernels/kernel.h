@@ -12,6 +12,7 @@
 #define CK_CPU_KERNELS_KERNEL_H
 
 #include "core/math/error_bound.h"
+#include "core/math/yinyang.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/row_kernel.h"
 
@@ -105,10 +106,13 @@ typedef struct {
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
   // sparse/assign.c.
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);
-  // A bit for each of a row's Yinyang groups whose lower bound is within CK_NEAR_GROUP_LIMIT. The
+  // A bit for each of a row's Yinyang groups that may hold a nearer centre, by CK_PLUS_DRIFT. The
   // bits after the last group are undefined.
   uint32_t (*near_groups)(const float *lower, const float *total_drifts, int32_t groups,
                           float upper);
+  // For bounds with one group, a bit for each of CK_MAX_PANEL_ROWS rows for which it may. This
+  // first adds their centres' drifts to their upper bounds.
+  uint32_t (*near_rows)(const ck_yinyang_bounds *bounds, const int32_t *labels, int64_t first);
   const ck_row_kernel *rows;
 } ck_kernel;
 

@@ -294,11 +294,32 @@ static TARGET uint32_t near_groups(const float *lower, const float *total_drifts
   uint32_t near = 0;
   int32_t g = 0;
   for (; g + LANES <= groups; g += LANES)
-    near |= at_most(load(lower + g), CK_NEAR_GROUP_LIMIT(upper, load(total_drifts + g))) << g;
+    near |= at_most(load(lower + g), CK_PLUS_DRIFT(upper, load(total_drifts + g))) << g;
   if (g < groups)
     near |= at_most(load_first(lower + g, groups - g),
-                    CK_NEAR_GROUP_LIMIT(upper, load_first(total_drifts + g, groups - g)))
+                    CK_PLUS_DRIFT(upper, load_first(total_drifts + g, groups - g)))
             << g;
+  return near;
+}
+
+static TARGET uint32_t near_rows(const ck_yinyang_bounds *bounds, const int32_t *labels,
+                                 int64_t first) {
+  const float *drifts = bounds->drifts;
+  const float total_drift = bounds->total_drifts[0];
+  const float *lower = bounds->lower + first;
+  float *upper = bounds->upper + first;
+  uint32_t near = 0;
+  UNROLLED
+  for (int64_t i = 0; i < CK_MAX_PANEL_ROWS; i += LANES) {
+    floats drift = broadcast(0);
+    UNROLLED
+    for (int64_t lane = 0; lane < LANES; lane++)
+      drift[lane] = drifts[labels[first + i + lane]];
+    const floats before = load(upper + i);
+    const floats after = where_at_most(drift, broadcast(0), before, CK_PLUS_DRIFT(before, drift));
+    store(upper + i, after);
+    near |= at_most(load(lower + i), CK_PLUS_DRIFT(after, total_drift)) << i;
+  }
   return near;
 }
 
@@ -307,5 +328,5 @@ static TARGET uint32_t near_groups(const float *lower, const float *total_drifts
 #define KERNEL                                                                                     \
   {                                                                                                \
     PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
-        distances, add_distances, sparse_scores, near_groups, &row_kernel                          \
+        distances, add_distances, sparse_scores, near_groups, near_rows, &row_kernel               \
   }
