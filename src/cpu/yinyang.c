@@ -51,7 +51,7 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
       .block_factor = 8,
       .bytes_per_row = ck_optional_row_bytes(matrix->columns) - stored,
       .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
-      .nearly_converged_share = fmin(4e-6 * row_terms, 0.05) * fmin(32.0 / k, 1),
+      .nearly_converged_share = fmin(2e-5 * row_terms, 0.05) * fmin(32.0 / k, 1),
       .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 && !ck_is_compressed(matrix)};
 }
 
