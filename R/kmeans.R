@@ -89,7 +89,7 @@
 #' @section Data beyond memory:
 #' Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
 #' GPU stay there, and the rest are *streamed*: read again in each pass. The CPU back end reads a
-#' matrix or a data frame in place, and adds about 4 bytes for each value. It needs 12 for other
+#' matrix or a data frame in place, and adds 4 to 6 bytes for each value. It needs 8 more for other
 #' inputs, such as files, and streams the rows if that does not fit. Main memory must hold 16 bytes
 #' for each streamed row. To make either back end use less memory, set the `limit` of [gpu_pool()].
 #' See `vignette("large-data", package = "cudakmeans")` for examples.

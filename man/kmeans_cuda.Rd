@@ -276,7 +276,7 @@ stops the fit, \code{cluster} has the labels of those centres, and so is one pas
 
 Data need not fit in memory, and the result is the same if it does not. The rows that fit in the
 GPU stay there, and the rest are \emph{streamed}: read again in each pass. The CPU back end reads a
-matrix or a data frame in place, and adds about 4 bytes for each value. It needs 12 for other
+matrix or a data frame in place, and adds 4 to 6 bytes for each value. It needs 8 more for other
 inputs, such as files, and streams the rows if that does not fit. Main memory must hold 16 bytes
 for each streamed row. To make either back end use less memory, set the \code{limit} of \code{\link[=gpu_pool]{gpu_pool()}}.
 See \code{vignette("large-data", package = "cudakmeans")} for examples.

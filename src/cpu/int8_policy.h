@@ -24,7 +24,7 @@ enum {
   CK_INT8_MIN_ROWS = 512, // fewer do not repay quantising the centres
   CK_INT8_MIN_CENTRES = 32,
   CK_STORED_MAX_CENTRES = 256, // with more, packing is a small share of a pass
-  CK_STORED_MAX_COLUMNS = 512, // so that one can be packed on the stack
+  CK_STORED_MAX_COLUMNS = 512, // so that a panel can be packed on the stack
   CK_INT8_FIRST_SAVINGS = 1 << 20,
   CK_INT8_MAX_SAVINGS = 1 << 26,
   CK_INT8_RETRY_SHARE = 64

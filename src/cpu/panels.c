@@ -47,7 +47,7 @@ bool ck_use_stored_panel(const ck_cpu_operands *operands, int64_t first, ck_int8
   operands->int8->describe(rows->quantised + first, rows->rounded + first, panel);
   panel->cells = rows->panels + first * ck_int8_steps(operands->columns);
   // The hardware's prefetching does not keep up with arrays that are read in such short bursts.
-  const int64_t later = ck_min(first + 2 * CK_BATCH_ROWS, rows->matrix.rows - width);
+  const int64_t later = ck_min(first + (int64_t)2 * CK_BATCH_ROWS, rows->matrix.rows - width);
   for (int64_t row = later; row < later + width; row += LINE_BYTES / sizeof(ck_rounded)) {
     __builtin_prefetch(rows->quantised + row, 0, 2);
     __builtin_prefetch(rows->rounded + row, 0, 2);
