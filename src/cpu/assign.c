@@ -107,11 +107,14 @@ static void range_search_chunk(ck_assign_thread *self, int64_t first, int64_t co
   }
 }
 
+static bool prunes(const ck_assign_args *args) {
+  return args->bounds != NULL && args->bounds->initialised;
+}
+
 // Allocates a thread's buffers for chunks of `rows` rows. The caller checks the arena.
 static ck_assign_thread open_thread(ck_arena *arena, const ck_assign_args *args, int64_t rows) {
-  const bool prunes = args->bounds != NULL && args->bounds->initialised;
   ck_assign_thread self = {.args = args};
-  if (prunes)
+  if (prunes(args))
     self.unpruned = ck_arena_alloc(arena, 2 * rows, sizeof(ck_unpruned_row));
   if (args->bounds != NULL)
     self.scores = ck_arena_alloc(
@@ -136,7 +139,7 @@ ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *a
       ck_cpu_threads(backend, span.count * (operands->columns + 8), 2 + operands->centres.k / 8.0);
   // A chunk is whole panels, and is small enough that the threads finish at about the same time.
   // Longer chunks let bounds prune more, since more rows of each centre then share a panel.
-  const int64_t chunks = (max_rows > CK_BATCH_ROWS ? 2 : 4) * (int64_t)threads;
+  const int64_t chunks = (prunes(args) ? 2 : 4) * (int64_t)threads;
   const int64_t rows =
       ck_min(max_rows, ck_round_up(ck_ceil_div(span.count, chunks), CK_MAX_PANEL_ROWS));
   ck_arena arena = {0};

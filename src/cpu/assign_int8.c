@@ -50,7 +50,7 @@ struct ck_int8_labeller {
   bool one_slice;
   ck_int8_panel *panels;
   float *packed;               // the panels' cells, unless they are stored
-  int64_t panel_step;          // in `packed`
+  int64_t panel_stride;        // in `packed`
   float *scores;               // of one panel against one slice
   ck_tile_survivors *found;    // among those scores
   ck_batch_scores *for_bounds; // or NULL
@@ -65,7 +65,7 @@ struct ck_int8_labeller {
   row_result results[CK_BATCH_ROWS];
   int32_t undecided[CK_BATCH_ROWS]; // the indices of the rows that have candidates
   int32_t n_undecided;
-  const float *to_prefetch[CK_MAX_PANEL_ROWS]; // the undecided rows of the last stored panel
+  const float *to_prefetch[CK_MAX_PANEL_ROWS]; // the undecided rows of the last panel
   int32_t n_to_prefetch;
 };
 
@@ -93,7 +93,7 @@ ck_int8_labeller *ck_int8_labeller_open(ck_arena *arena, const ck_assign_args *a
                      sizeof(candidate));
   // With one slice a panel is needed only once, so all use the same cache lines.
   self->packed = ck_arena_alloc(arena, (self->one_slice ? 1 : panels) * cells, sizeof(float));
-  self->panel_step = self->one_slice ? 0 : cells;
+  self->panel_stride = self->one_slice ? 0 : cells;
   return self;
 }
 
@@ -207,7 +207,7 @@ static ck_lookahead open_panel(ck_int8_labeller *self, float *scratch, int32_t p
                           .rows_per_tile = (self->n_to_prefetch + tiles - 1) / tiles,
                           .columns = operands->columns};
   ck_pack_int8(operands, batch->rows + first, batch->cells + first, scratch,
-               self->packed + p * self->panel_step, &self->panels[p]);
+               self->packed + p * self->panel_stride, &self->panels[p]);
   return ck_lookahead_after(ck_batch_lookahead(self->args, batch, tiles), batch, p);
 }
 

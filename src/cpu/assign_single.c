@@ -21,8 +21,8 @@ typedef struct {
   ck_recheck_queue *recheck;
   const ck_batch *batch;
   float *panels;
-  int64_t panel_step; // 0 if each panel is needed only once, so that all use the same cache lines
-  uint32_t packed;    // a bit for each panel
+  int64_t panel_stride; // 0 if each panel is needed only once, so that all use the same cache lines
+  uint32_t packed;      // a bit for each panel
 } batch_job;
 
 static void reset_top2(ck_top2 *lowest, int32_t width) {
@@ -47,7 +47,7 @@ static void filter_group(batch_job *job, int32_t group, ck_top2 *lowest) {
     for (int32_t p = 0; p < batch->panels; p++) {
       if ((batch->groups[p] >> group & 1) == 0)
         continue;
-      float *panel = job->panels + p * job->panel_step;
+      float *panel = job->panels + p * job->panel_stride;
       ck_lookahead ahead = {0};
       if ((job->packed >> p & 1) == 0) {
         operands->kernel->pack(batch->cells + (int64_t)p * operands->kernel->panel_rows,

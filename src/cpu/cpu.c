@@ -11,7 +11,6 @@
 #include "cpu/array.h"
 #include "cpu/assign.h"
 #include "cpu/free_memory.h"
-#include "cpu/int8_policy.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
@@ -116,17 +115,15 @@ static int64_t block_rows(const ck_backend *backend, const ck_matrix *matrix, in
   return ck_max(panels, 1) * CK_MAX_PANEL_ROWS * backend->threads;
 }
 
-// The four terms are: the rounded rows and any stored panels; the centres in their three forms;
-// each thread's panels, lists and private copy of small sums; and the extractors for sums that span
-// the whole range of a double.
+// The four terms are: the rounded rows; the centres in their three forms; each thread's panels,
+// lists and private copy of small sums; and the extractors for sums that span the whole range of a
+// double.
 static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
   enum { THREAD_BYTES = 1 << 20, MOST_LIMBS = 2 * 2098 / 32 + 1 };
   const int64_t row = columns * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded) +
                       (int64_t)sizeof(ck_quantised);
   const int64_t panels = (int64_t)columns * (5 * CK_BATCH_ROWS + 26 * CK_MAX_PANEL_ROWS);
-  const bool stored = ck_int8_stores_panels((const ck_cpu *)backend, columns, k);
-  return rows * (row + (stored ? ck_stored_row_bytes(columns) : 0)) +
-         (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + 5 * (int64_t)columns / 4) +
+  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + 5 * (int64_t)columns / 4) +
          backend->threads * (panels + THREAD_BYTES) +
          ((int64_t)columns + CK_LIMB_GROUP) * MOST_LIMBS * (int64_t)sizeof(double);
 }

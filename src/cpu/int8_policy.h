@@ -66,12 +66,13 @@ static inline int64_t ck_stored_row_bytes(int32_t columns) {
 }
 
 // Whether a fit keeps its rows' 8-bit panels, rather than packing them again in each pass. They
-// must not take memory that bounds could use.
-static inline bool ck_int8_stores_panels(const ck_cpu *cpu, int32_t columns, int32_t k) {
+// must leave enough of a row's `optional_bytes` for bounds.
+static inline bool ck_int8_stores_panels(const ck_cpu *cpu, int32_t columns, int32_t k,
+                                         int64_t optional_bytes) {
   return cpu->int8 != NULL && k > 0 && k <= CK_STORED_MAX_CENTRES &&
          columns <= CK_STORED_MAX_COLUMNS && ck_int8_suits_centres(cpu, columns, k, true) &&
          ck_stored_row_bytes(columns) + ck_full_bounds_bytes(cpu->kernel, columns, k) <=
-             ck_optional_row_bytes(columns);
+             optional_bytes;
 }
 
 // Whether this thread should use 8 bits for so many pairs of a row and a centre.

@@ -18,6 +18,7 @@
 #include "cpu/row_access.h"
 #include "cpu/sparse/assign.h"
 #include "cpu/state.h"
+#include "cpu/yinyang_sizes.h"
 
 // Rows are rounded in patches of this size. One that has to be copied first stays in the cache.
 enum { PATCH_ROWS = 256, PATCH_COLUMNS = 64 };
@@ -109,23 +110,30 @@ static ck_status round_rows(const ck_backend *backend, const rounding_job *job, 
 }
 
 ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
-                           int32_t fitted_k, ck_prepared_rows **prepared) {
+                           ck_planned_fit fit, ck_prepared_rows **prepared) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
+  const int64_t optional_bytes =
+      ck_optional_row_bytes(matrix.columns, fit.spare_bytes / ck_max(matrix.rows, 1));
   ck_cpu_rows *rows = CK_ALLOC_HOST(scope, ck_cpu_rows, 1);
   CK_TRY(ck_scope_check(scope));
-  *rows = (ck_cpu_rows){.matrix = matrix, .frame = frame, .mean_cells = ck_mean_row_cells(&matrix)};
+  *rows = (ck_cpu_rows){.matrix = matrix,
+                        .frame = frame,
+                        .mean_cells = ck_mean_row_cells(&matrix),
+                        .bounds_bytes = optional_bytes};
   *prepared = (ck_prepared_rows *)rows;
   if (ck_is_compressed(&matrix))
     return CK_OK;
   const int64_t cells = matrix.rows * matrix.columns;
   rows->cells = CK_ALLOC(scope, float, cells + OVERREAD);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
-  const bool stores_panels = ck_int8_stores_panels(cpu, matrix.columns, fitted_k);
+  const bool stores_panels = ck_int8_stores_panels(cpu, matrix.columns, fit.k, optional_bytes);
   if (ck_int8_suits_rows(cpu, &matrix) &&
-      (fitted_k == 0 || ck_int8_suits_centres(cpu, matrix.columns, fitted_k, stores_panels))) {
+      (fit.k == 0 || ck_int8_suits_centres(cpu, matrix.columns, fit.k, stores_panels))) {
     rows->quantised = CK_ALLOC(scope, ck_quantised, matrix.rows);
-    if (stores_panels)
+    if (stores_panels) {
       rows->panels = CK_ALLOC(scope, float, ck_int8_steps(matrix.columns) * matrix.rows);
+      rows->bounds_bytes -= ck_stored_row_bytes(matrix.columns);
+    }
   }
   CK_TRY(ck_scope_check(scope));
   memset(rows->cells + cells, 0, OVERREAD * sizeof(float));

@@ -10,7 +10,7 @@
 #include "core/math/error_bound.h"
 
 ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
-                           int32_t fitted_k, ck_prepared_rows **prepared);
+                           ck_planned_fit fit, ck_prepared_rows **prepared);
 ck_status ck_cpu_set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span);
 ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
                               int32_t capacity, ck_prepared_centres **prepared);

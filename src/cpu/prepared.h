@@ -19,6 +19,7 @@ typedef struct {
   ck_rounded *rounded;     // each row's squared norm and residual
   ck_quantised *quantised; // for each row, or NULL if the 8-bit filter is not for these rows
   float *panels;           // the rows' whole 8-bit panels, or NULL if they are not stored
+  int64_t bounds_bytes;    // the most that a row's Yinyang bounds may take
 } ck_cpu_rows;
 
 // The work that the 8-bit filter has lately saved one thread: see int8_policy.h.

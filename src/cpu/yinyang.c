@@ -12,7 +12,6 @@
 #include "cpu/assign.h"
 #include "cpu/assign_args.h"
 #include "cpu/batch.h"
-#include "cpu/int8_policy.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
@@ -43,13 +42,12 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
   const ck_matrix *matrix = &own->matrix;
   const ck_kernel *kernel = ck_cpu_kernel(backend);
   const int64_t columns = matrix->columns;
-  const int64_t stored = own->panels == NULL ? 0 : ck_stored_row_bytes(matrix->columns);
   const double row_terms = (double)(k + ROW_OVERHEAD_CENTRES) * (double)(columns + 8);
   return (ck_yinyang_config){
       .tile_centres = kernel->tile_centres,
       .min_group_size = ck_min_group_size(kernel, matrix->columns),
       .block_factor = 8,
-      .bytes_per_row = ck_optional_row_bytes(matrix->columns) - stored,
+      .bytes_per_row = own->bounds_bytes,
       .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
       .nearly_converged_share = fmin(2e-5 * row_terms, 0.05) * fmin(32.0 / k, 1),
       .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 && !ck_is_compressed(matrix)};
@@ -96,7 +94,8 @@ static void assign_queue(ck_assign_thread *self, const ck_unpruned_row *queue, i
   }
 }
 
-// For bounds with one group: lists the rows for which it is unpruned, and returns their number.
+// Lists the rows for which ck_unpruned_groups() would give a group, and returns their number. This
+// is for bounds with one group, so there are none unless a centre has moved.
 static int32_t list_unpruned_rows(const ck_kernel *kernel, ck_yinyang_bounds bounds,
                                   const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
   const int64_t end = rows.first + rows.count;
@@ -117,7 +116,8 @@ static int32_t list_unpruned_rows(const ck_kernel *kernel, ck_yinyang_bounds bou
 // has no branch on it.
 static int32_t list_unpruned_groups(const ck_kernel *kernel, ck_yinyang_bounds bounds,
                                     const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
-  uint32_t moved[2] = {0, ck_all_groups(&bounds)}; // by whether the row's own centre has
+  // The groups that a row must test: if its own centre has not moved, and if it has.
+  uint32_t moved[2] = {0, ck_all_groups(&bounds)};
   for (int32_t g = 0; g < bounds.groups; g++)
     moved[0] |= (uint32_t)(bounds.group_drifts[g] > 0) << g;
   int32_t found = 0;

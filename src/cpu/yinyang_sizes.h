@@ -6,10 +6,12 @@
 #include "core/math/yinyang.h"
 #include "cpu/kernels/kernel.h"
 
-// The bytes that a row may take for its bounds and its share of a stored panel. From 32 columns on,
-// this keeps all that the back end adds within 0.8 times the bytes of the row's doubles.
-static inline int64_t ck_optional_row_bytes(int32_t columns) {
-  return ck_max(36, 2 * (int64_t)columns - 32);
+// The bytes that a row may take for its bounds and its share of a stored panel, out of the `spare`
+// bytes that the memory plan leaves it. From 32 columns on, this keeps all that the back end adds
+// within 0.8 times the bytes of the row's doubles. The plan's estimate for a row is high enough to
+// cover bounds with one group.
+static inline int64_t ck_optional_row_bytes(int32_t columns, int64_t spare) {
+  return ck_clamp(spare, 2 * sizeof(float), ck_max(36, 2 * (int64_t)columns - 32));
 }
 
 // Updating a row's bound for one group costs about as much as filtering 1,024 cells of centres, so

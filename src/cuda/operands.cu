@@ -134,7 +134,7 @@ ck_filter half_filter(const Gpu &gpu, int32_t steps) {
 } // namespace
 
 ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
-                    int32_t /*fitted_k*/, ck_prepared_rows **prepared) {
+                    ck_planned_fit /*fit*/, ck_prepared_rows **prepared) {
   Gpu &gpu = gpu_of(backend);
   gpu.has_prepared_rows = true;
   ck_gpu_rounding rounding;

@@ -132,7 +132,7 @@ test_that("fits are exact with stored panels, and at the limits for storing them
     expect_exact_passes(x, x[1:40, ], bounds = FALSE, threads = 2)
     expect_exact_passes(x, 40, bounds = TRUE, finish = TRUE, shards = 2)
   }
-  for (shape in list(c(256, 64), c(257, 64), c(40, 512), c(40, 513))) {
+  for (shape in list(c(256, 128), c(257, 128), c(40, 512), c(40, 513))) {
     x <- blobs(600, shape[2], 9)
     expect_exact_passes(x, x[seq_len(shape[1]), ], bounds = FALSE)
   }

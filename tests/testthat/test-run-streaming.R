@@ -27,6 +27,26 @@ test_backends("a limit of a tenth of the data is obeyed", {
   }
 })
 
+# With 100 centres a fit would store 8-bit panels, and with 260 it would keep bounds for 22 groups.
+test_that("what only speeds a fit up on the CPU keeps within the limit, and makes no row stream", {
+  local_backend("cpu")
+  withr::local_options(cudakmeans.force_bounds = TRUE)
+  x <- blobs(1e5, 80, 9)
+  for (k in c(100, 260)) {
+    fit <- function(limit) {
+      local_limit(limit)
+      result <- kmeans_quietly(x, x[seq_len(k), ], tolerance = 0, iter.max = 2, threads = 1)
+      c(last_profile(), result = list(result))
+    }
+    free <- fit(1e9)
+    limit <- free$backend_bytes - 1
+    limited <- fit(limit)
+    expect_equal(limited$streamed, 0)
+    expect_lte(limited$backend_bytes, limit)
+    expect_identical(limited$result, free$result)
+  }
+})
+
 test_that("the rows that fit stay on the GPU", {
   local_backend("cuda")
   x <- withr::with_seed(1, matrix(stats::rnorm(4e5 * 64), ncol = 64))

@@ -86,14 +86,18 @@ typedef struct {
 typedef struct ck_prepared_rows ck_prepared_rows;
 typedef struct ck_prepared_centres ck_prepared_centres;
 
+// A fit that will label some rows in pass after pass. It affects only speed and memory.
+typedef struct {
+  int32_t k;           // the most centres, or 0 if there is no such fit
+  int64_t spare_bytes; // that the rows may take beyond their footprint, to make passes faster
+} ck_planned_fit;
+
 typedef struct {
   // The most bytes that the back end takes, beyond the matrices, to label so many rows by k
   // centres.
   int64_t (*footprint)(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k);
-  // `fitted_k` is the most centres of a fit that will label these rows in pass after pass, or 0 if
-  // there is none. It affects only speed and memory.
   ck_status (*open_rows)(ck_backend *backend, struct ck_scope *scope, ck_matrix matrix,
-                         ck_frame frame, int32_t fitted_k, ck_prepared_rows **rows);
+                         ck_frame frame, ck_planned_fit fit, ck_prepared_rows **rows);
   // Rounds a span that has no list, and starts at a multiple of `block_rows` for k = 0.
   ck_status (*set_rows)(ck_backend *backend, ck_prepared_rows *rows, ck_span span);
   // Allocates for up to `capacity` centres. They can be used with `like`, and with any other rows

@@ -63,7 +63,8 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   THREE(matrix, normalise, LAUNCH, ck_matrix, ck_span, int32_t *)                                  \
   THREE(matrix, gather, LAUNCH, ck_matrix, ck_span, double *)                                      \
   THREE(matrix, transpose, LAUNCH, ck_matrix, int32_t, double *)                                   \
-  FIVE(filter, open_rows, LAUNCH, ck_scope *, ck_matrix, ck_frame, int32_t, ck_prepared_rows **)   \
+  FIVE(filter, open_rows, LAUNCH, ck_scope *, ck_matrix, ck_frame, ck_planned_fit,                 \
+       ck_prepared_rows **)                                                                        \
   TWO(filter, set_rows, LAUNCH, ck_prepared_rows *, ck_span)                                       \
   FOUR(filter, open_centres, LAUNCH, ck_scope *, const ck_prepared_rows *, int32_t,                \
        ck_prepared_centres **)                                                                     \

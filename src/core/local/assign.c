@@ -26,12 +26,12 @@ ck_status ck_prepared_close(ck_prepared *prepared, ck_status status) {
   return ck_scope_close(&prepared->row_memory, status);
 }
 
-ck_status ck_prepare_rows(const ck_dataset *data, int32_t fitted_k) {
+ck_status ck_prepare_rows(const ck_dataset *data, ck_planned_fit fit) {
   const ck_filter_ops *filter = &data->ops->filter;
   ck_prepared *prepared = data->prepared;
   (void)ck_prepared_close(prepared, CK_OK);
-  CK_TRY(filter->open_rows(data->backend, &prepared->row_memory, data->matrix, data->frame,
-                           fitted_k, &prepared->rows));
+  CK_TRY(filter->open_rows(data->backend, &prepared->row_memory, data->matrix, data->frame, fit,
+                           &prepared->rows));
   CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
                 filter->set_rows(data->backend, prepared->rows, block.span))
   return CK_OK;

@@ -16,8 +16,7 @@ ck_status ck_prepared_close(ck_prepared *prepared, ck_status status);
 void ck_free_prepared_centres(ck_prepared *prepared);
 
 // Replaces data->prepared->rows. Call it whenever the values of data->matrix have changed.
-// `fitted_k` is as for the back end's `open_rows`.
-ck_status ck_prepare_rows(const ck_dataset *data, int32_t fitted_k);
+ck_status ck_prepare_rows(const ck_dataset *data, ck_planned_fit fit);
 
 // Replaces data->prepared->centres. `order` is NULL, or the centre for each position.
 ck_status ck_prepare_centres(const ck_dataset *data, const double *centres, int32_t k,

@@ -29,7 +29,7 @@ static ck_status search_block(ck_scope *scope, const ck_task_context *context,
   CK_TRY(ck_scope_check(scope));
   CK_TRY(ck_upload(both, both->matrix.values + samples * columns, task->queries + first * columns,
                    CK_BYTES(task->queries, queries * columns)));
-  CK_TRY(ck_prepare_rows(both, 0));
+  CK_TRY(ck_prepare_rows(both, (ck_planned_fit){0}));
   ck_ball_cover cover;
   ck_knn_lists lists;
   CK_TRY(ck_ball_cover_build(scope, both, &(ck_knn_params){.samples = samples}, &cover));

@@ -113,6 +113,6 @@ ck_status ck_execute_prepare(ck_task_context *context) {
   memcpy(data->ranges, task->ranges, (size_t)columns * sizeof *task->ranges);
   data->frame = (ck_frame){origin, task->frame.scale};
   data->weight_range = task->weight_range;
-  return shard->streams ? CK_OK
-                        : ck_prepare_rows(data, shard->workload.fits ? shard->workload.k : 0);
+  const ck_planned_fit fit = {shard->workload.fits ? shard->workload.k : 0, shard->spare_bytes};
+  return shard->streams ? CK_OK : ck_prepare_rows(data, fit);
 }

@@ -184,7 +184,9 @@ static void add_shards(const job_rows *job, int64_t first, int64_t end, int32_t 
     if (plan.rows == 0)
       continue;
     const job_rows own = slice_of(*job, plan.first, plan.rows);
-    plan.streams = !fits || (shards > 1 && bytes_for(&own, plan.rows, true) > (double)budget);
+    const double spare = (double)budget - bytes_for(&own, plan.rows, true);
+    plan.streams = !fits || (shards > 1 && spare < 0);
+    plan.spare_bytes = (int64_t)fmax(spare, 0);
     plan.window_rows = plan.streams ? window_rows(&own, budget) : 0;
     plans[(*count)++] = plan;
   }
@@ -197,7 +199,7 @@ ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t row
   const bool single = options.only_device && options.shards <= 1;
   const bool search = workload->neighbours > 0;
   const double bytes = bytes_for(&job, job.source.rows, true);
-  int64_t budget = UNCHECKED_ROW_BYTES;
+  int64_t budget = (int64_t)2 * UNCHECKED_ROW_BYTES; // so that as much again is spare
   if (bytes > UNCHECKED_ROW_BYTES || options.limit > 0 || options.must_stream || !single)
     CK_TRY(find_budget(backend, options.limit, &budget));
   // A search among several shards runs window by window, whatever their sizes.

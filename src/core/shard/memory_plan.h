@@ -21,6 +21,7 @@ typedef struct {
   int64_t rows;
   bool streams;
   int64_t window_rows; // if it streams, the most rows in a window; it may have fewer
+  int64_t spare_bytes; // if it does not, what its share of the budget leaves over
 } ck_shard_plan;
 
 typedef struct {

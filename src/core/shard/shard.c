@@ -17,6 +17,7 @@ void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input,
                       .precision = input->precision,
                       .streams = plan.streams,
                       .window_rows = plan.window_rows,
+                      .spare_bytes = plan.spare_bytes,
                       .memory = ck_scope_open(backend),
                       .data = {.backend = backend, .ops = backend->ops, .metric = input->metric},
                       .yinyang = {.memory = ck_scope_open(backend)}};

@@ -136,7 +136,7 @@ static ck_status run_window(ck_scope *scope, const ck_task_context *context, ck_
   if (access & CK_READS_ROWS)
     CK_TRY(load_window(scope, context, list, data));
   if ((access & CK_READS_PREPARED) == CK_READS_PREPARED)
-    CK_TRY(ck_prepare_rows(data, 0));
+    CK_TRY(ck_prepare_rows(data, (ck_planned_fit){0}));
   if (access & CK_READS_WEIGHTS && shard->weights != NULL)
     CK_TRY(upload_values(scope, context, list, shard->weights, data->weights));
   if (access & CK_READS_DISTANCES)

@@ -56,10 +56,10 @@ enum { CK_EXTRA_SCORES = 2 };
 // The most tiles that `survivors` takes.
 enum { CK_INT8_SLICE_TILES = 192 };
 
-// A tile in which some rows of a panel have survivors.
+// A tile in which some rows of a panel may have survivors.
 typedef struct {
   int32_t tile;                        // counted from the first that `survivors` was given
-  uint32_t lanes;                      // a bit for each of those rows
+  uint32_t lanes;                      // a bit for each row that has any
   uint32_t centres[CK_MAX_PANEL_ROWS]; // for each row, a bit for each survivor
 } ck_tile_survivors;
 

@@ -80,6 +80,7 @@ static TARGET void pack(const float *const *rows, const ck_quantised *quantised,
     transpose_rows(bytes + lane, stride, cells + lane);
 }
 
+// Even lanes hold factors or squares, and odd lanes residuals.
 static TARGET void describe(const ck_quantised *quantised, const ck_rounded *rounded,
                             ck_int8_panel *panel) {
   UNROLLED

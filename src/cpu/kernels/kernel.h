@@ -110,8 +110,8 @@ typedef struct {
   // bits after the last group are undefined.
   uint32_t (*near_groups)(const float *lower, const float *total_drifts, int32_t groups,
                           float upper);
-  // For bounds with one group, a bit for each of CK_MAX_PANEL_ROWS rows for which it may. This
-  // first adds their centres' drifts to their upper bounds.
+  // For bounds with one group, adds their centres' drifts to the upper bounds of CK_MAX_PANEL_ROWS
+  // rows, and returns a bit for each row that may have a nearer centre.
   uint32_t (*near_rows)(const ck_yinyang_bounds *bounds, const int32_t *labels, int64_t first);
   const ck_row_kernel *rows;
 } ck_kernel;

@@ -80,11 +80,11 @@ static TARGET void move_row(const ck_extractors *extractors, const double *row, 
     move_cell(constants, row[j], first + j, left, *limbs, from, to);
 }
 
-// Prefetches the end of the next group's limbs in a cluster's sums, unless that is NULL. The
-// address may lie beyond the sums, so it is computed as an integer.
+// Prefetches the end of the next group's limbs in a cluster's sums. The address may lie beyond the
+// sums, so it is computed as an integer.
 INLINE void prefetch_next_limbs(const int64_t *sums, int32_t limbs) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch((const void *)((uintptr_t)sums + 2 * limbs * sizeof(group_limbs) - 1), 0, 2);
+  __builtin_prefetch((const void *)((uintptr_t)sums + 2 * sizeof(group_limbs) * limbs - 1), 0, 2);
 }
 
 // The structs are passed by value, since the stores to the sums could otherwise change them.
