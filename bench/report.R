@@ -1,5 +1,5 @@
-# Rscript report.R FOLDER RESULTS SUFFIX HARDWARE COMMON PARTS: puts the figures found in FOLDER into
-# kmeans-SUFFIX.csv and bounds-SUFFIX.csv under RESULTS, and writes a .md beside each.
+# Rscript report.R FOLDER RESULTS SUFFIX HARDWARE COMMON PARTS: puts the figures found in FOLDER
+# into kmeans-SUFFIX.csv and bounds-SUFFIX.csv under RESULTS, and writes a .md beside each.
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]

@@ -151,7 +151,7 @@ static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t 
     if (self->one_slice)
       continue;
     const int64_t width = self->args->operands.kernel->panel_rows;
-    const float *scores = run->scores + found->tile * (centres + CK_EXTRA_SCORES) * width;
+    const float *scores = run->scores + width * found->tile * (centres + CK_EXTRA_SCORES);
     for (; added < end; added++) {
       const float *own = scores + (added->index - first_index);
       added->score = own[(added->position - first) * width] - own[centres * width];
