@@ -63,7 +63,8 @@ typedef struct {
   uint32_t centres[CK_MAX_PANEL_ROWS]; // for each row, a bit for each survivor
 } ck_tile_survivors;
 
-// A bit for each row that has several survivors, and the position of each row's last one.
+// A bit for each row that has several survivors, and the position of each row's last one. A row
+// with none gets the first position.
 typedef struct {
   uint32_t several;
   int32_t last[CK_MAX_PANEL_ROWS];

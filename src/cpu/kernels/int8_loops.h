@@ -326,8 +326,10 @@ INLINE void tally_survivors(const ck_tile_survivors *list, int32_t count, int32_
   uint32_t any = 0;
   uint32_t several = 0;
   UNROLLED
-  for (int64_t v = 0; v < VECTORS; v++)
-    last_sets[v] = last_tiles[v] = broadcast(1);
+  for (int64_t v = 0; v < VECTORS; v++) {
+    last_sets[v] = broadcast(1);
+    last_tiles[v] = (floats)((ints){0} + first_centre);
+  }
   for (const ck_tile_survivors *found = list; found < list + count; found++) {
     const floats position = (floats)((ints){0} + (first_centre + found->tile * CENTRES));
     UNROLLED
