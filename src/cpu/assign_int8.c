@@ -136,11 +136,11 @@ static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t 
   candidate *end = self->candidates + self->count;
   for (const ck_tile_survivors *found = self->found; found < self->found + count; found++) {
     const int32_t first = run->tiles.first_centre + found->tile * centres;
-    const uint32_t real = (1U << ck_min(centres, run->tiles.k - first)) - 1;
+    const uint32_t not_padding = (1U << ck_min(centres, run->tiles.k - first)) - 1;
     candidate *added = end;
     for (uint32_t lanes = found->lanes & wanted; lanes != 0; lanes &= lanes - 1) {
       const int32_t lane = ck_trailing_zeros(lanes);
-      for (uint32_t set = found->centres[lane] & real; set != 0; set &= set - 1, end++) {
+      for (uint32_t set = found->centres[lane] & not_padding; set != 0; set &= set - 1, end++) {
         end->index = (int16_t)(first_index + lane);
         end->group = group;
         end->position = first + ck_trailing_zeros(set);
@@ -189,18 +189,19 @@ static bool labels_by_tally(const ck_int8_labeller *self) {
 }
 
 // Stored panels save nothing where every row's cells are read for its score in single precision.
-static bool reads_stored_panels(const ck_int8_labeller *self, const ck_batch *batch) {
-  return self->args->operands.rows.panels != NULL && batch->consecutive && labels_by_tally(self);
+static bool reads_stored_panels(const ck_int8_labeller *self) {
+  return self->args->operands.rows.panels != NULL && self->batch->consecutive &&
+         labels_by_tally(self);
 }
 
-// Readies a panel, and returns what to prefetch while it is scored against so many tiles. Packing
-// reads every row, but with stored panels only the undecided rows are read, at the end of the
-// batch.
+// Packs a panel or takes the stored one, and returns what to prefetch while it is scored against so
+// many tiles. Packing reads every row, but with stored panels only the undecided rows are read, at
+// the end of the batch.
 static ck_lookahead open_panel(ck_int8_labeller *self, float *scratch, int32_t p, int32_t tiles) {
   const ck_cpu_operands *operands = &self->args->operands;
   const ck_batch *batch = self->batch;
   const int32_t first = p * operands->kernel->panel_rows;
-  if (reads_stored_panels(self, batch) &&
+  if (reads_stored_panels(self) &&
       ck_use_stored_panel(operands, batch->rows[first], &self->panels[p]))
     return (ck_lookahead){.rows = self->to_prefetch,
                           .count = self->n_to_prefetch,
@@ -389,12 +390,12 @@ bool ck_assign_in_int8(ck_int8_labeller *self, ck_pair_finder *finder, const ck_
   if (operands->centres.clamped || !(batch->margin < INFINITY) ||
       !ck_int8_is_wanted(operands, pairs))
     return false;
+  self->batch = batch;
   const int64_t in_single = pairs * operands->columns;
   const int64_t saved =
       pairs * ck_int8_saving(operands->int8, operands->columns) -
-      batch->count * ck_int8_row_terms(operands->columns, reads_stored_panels(self, batch));
+      batch->count * ck_int8_row_terms(operands->columns, reads_stored_panels(self));
   const int64_t pair_terms = ck_pair_terms(operands->columns);
-  self->batch = batch;
   self->most = ck_min(self->capacity, operands->forces_int8 ? INT64_MAX : in_single / pair_terms);
   if (!filter_batch(self, finder->scratch)) {
     ck_int8_record(operands, -in_single);

@@ -42,7 +42,7 @@ static inline ck_tile_range ck_group_tiles(const ck_assign_args *args, int32_t g
 // with consecutive rows that are shorter than a cache line.
 static inline ck_lookahead ck_batch_lookahead(const ck_assign_args *args, const ck_batch *batch,
                                               int32_t tiles) {
-  enum { LINE_CELLS = 16, FEW_TILES = 8 };
+  enum { LINE_CELLS = CK_CACHE_LINE / sizeof(float), FEW_TILES = 8 };
   const int32_t width = args->operands.kernel->panel_rows;
   const int32_t columns = args->operands.columns;
   if (batch->consecutive && columns < LINE_CELLS)

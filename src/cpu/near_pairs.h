@@ -21,7 +21,7 @@ typedef struct {
   bool has_single;
   bool has_exact;
   ck_int8_panel int8;
-  float *int8_cells;
+  float *int8_cells; // what `int8` is packed into
   float *single;
   double *exact;
 } ck_panel;

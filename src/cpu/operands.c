@@ -92,6 +92,7 @@ static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span sp
 
 static ck_status round_rows(const ck_backend *backend, const rounding_job *job, ck_span span) {
   const int32_t threads = ck_cpu_threads(backend, span.count * (job->matrix.columns + 8), 2);
+  // Stored panels start at multiples of a panel's rows, so each patch must too.
   const int64_t multiple = job->panels == NULL ? 1 : CK_MAX_PANEL_ROWS;
   const int64_t rows =
       ck_clamp(ck_round_up(ck_ceil_div(span.count, threads), multiple), 1, PATCH_ROWS);

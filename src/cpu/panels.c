@@ -10,8 +10,6 @@
 // since it rules out more centres when it sees more of them at once.
 enum { SLICE_BYTES = 128 << 10, INT8_SLICE_BYTES = 288 << 10 };
 
-enum { LINE_BYTES = 64 };
-
 static int32_t tiles_within(const ck_cpu_operands *operands, int64_t bytes, int64_t centre_cells) {
   const int64_t centres = ck_min(bytes / 4 / centre_cells, CK_SLICE_CENTRES);
   return (int32_t)ck_max(centres / operands->kernel->tile_centres, 1);
@@ -35,7 +33,7 @@ void ck_pack_int8(const ck_cpu_operands *operands, const int32_t *rows, const fl
     rounded[lane] = operands->rows.rounded[rows[lane]];
   }
   operands->int8->pack(cells, quantised, operands->columns, scratch, to);
-  operands->int8->describe(quantised, rounded, panel);
+  operands->int8->pack_scales(quantised, rounded, panel);
   panel->cells = to;
 }
 
@@ -44,11 +42,11 @@ bool ck_use_stored_panel(const ck_cpu_operands *operands, int64_t first, ck_int8
   const int32_t width = operands->kernel->panel_rows;
   if ((first & (width - 1)) != 0 || first + width > rows->matrix.rows)
     return false;
-  operands->int8->describe(rows->quantised + first, rows->rounded + first, panel);
+  operands->int8->pack_scales(rows->quantised + first, rows->rounded + first, panel);
   panel->cells = rows->panels + first * ck_int8_steps(operands->columns);
   // The hardware's prefetching does not keep up with arrays that are read in such short bursts.
   const int64_t later = ck_min(first + (int64_t)2 * CK_BATCH_ROWS, rows->matrix.rows - width);
-  for (int64_t row = later; row < later + width; row += LINE_BYTES / sizeof(ck_rounded)) {
+  for (int64_t row = later; row < later + width; row += CK_CACHE_LINE / sizeof(ck_rounded)) {
     __builtin_prefetch(rows->quantised + row, 0, 2);
     __builtin_prefetch(rows->rounded + row, 0, 2);
   }

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
   ck_frame frame;
   int32_t columns;
-  bool for_stored_panels; // whether they are to be compared with rows that have those
+  bool for_stored_panels; // whether they are to be compared with rows that have stored panels
   bool for_compressed;    // whether they are to be compared with compressed rows
   ck_matrix matrix;       // the centres before rounding, which the recheck reads
   int32_t k;

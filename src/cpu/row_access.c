@@ -15,7 +15,7 @@
 
 // Each column of a short run starts with a cache miss, which the hardware cannot foresee. So about
 // this many cache lines of later columns are kept in flight.
-enum { LINES_AHEAD = 32, LINE_CELLS = 8 };
+enum { LINES_AHEAD = 32, LINE_CELLS = CK_CACHE_LINE / sizeof(double) };
 
 // A run of fewer rows is read row by row.
 enum { MIN_RUN_ROWS = 4 };

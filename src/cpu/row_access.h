@@ -49,14 +49,14 @@ void ck_prefetch_borrowed_row(const ck_source *source, int64_t row);
 // It must be inlined: GCC treats a function that only prefetches as having no effect, and drops the
 // call.
 static inline __attribute__((always_inline)) void ck_prefetch_row(ck_matrix matrix, int64_t row) {
-  enum { LINE = 64, MOST = 1024 }; // bytes; the hardware prefetches the rest of a longer row
+  enum { MOST = 1024 }; // bytes; the hardware prefetches the rest of a longer row
   if (ck_is_borrowed(&matrix)) {
     ck_prefetch_borrowed_row(matrix.borrowed->source, row);
     return;
   }
   const char *cells = ck_cell_address(&matrix, row, 0);
   const int64_t count = ck_min(matrix.columns * ck_dtype_size(matrix.type), MOST);
-  for (int64_t j = 0; j < count; j += LINE)
+  for (int64_t j = 0; j < count; j += CK_CACHE_LINE)
     __builtin_prefetch(cells + j);
   __builtin_prefetch(cells + count - 1);
 }

@@ -185,7 +185,6 @@ ck_scattered_cells ck_scattered_group(const ck_row_run *run, int32_t column) {
 }
 
 void ck_prefetch_column(const ck_row_run *run, int32_t column) {
-  enum { LINE = 64 };
   const ck_column from = run->part->columns[column];
   const int64_t size = ck_column_size(from.type);
   const char *cells = from.values;
@@ -195,7 +194,7 @@ void ck_prefetch_column(const ck_row_run *run, int32_t column) {
     return;
   }
   const int64_t end = (run->places[0] + run->span.count) * size;
-  for (int64_t at = run->places[0] * size; at < end; at += LINE)
+  for (int64_t at = run->places[0] * size; at < end; at += CK_CACHE_LINE)
     __builtin_prefetch(cells + at, 0, 2);
   __builtin_prefetch(cells + end - 1, 0, 2);
 }

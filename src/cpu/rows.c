@@ -207,7 +207,7 @@ ck_status ck_cpu_gather(ck_backend *backend, ck_matrix matrix, ck_span span, dou
 }
 
 ck_status ck_cpu_transpose(ck_backend *backend, ck_matrix matrix, int32_t shift, double *to) {
-  enum { LINE = 8 }; // rows at a time, which fill a cache line of `to`
+  enum { LINE = CK_CACHE_LINE / sizeof(double) }; // rows at a time, which fill a cache line of `to`
   const int32_t threads = ck_cpu_threads(backend, matrix.rows * matrix.columns, 3);
   CK_PARALLEL_FOR(threads)
   for (int64_t first = 0; first < matrix.rows; first += LINE)

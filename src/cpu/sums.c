@@ -154,12 +154,13 @@ static void move_by_column(const update_job *job, sums_share share, const move_l
     for (int64_t g = share.groups.first; g < share.groups.first + share.groups.count; g++) {
       const int32_t column = (int32_t)g * CK_LIMB_GROUP;
       const ck_column_group group = ck_run_group(&run, column, buffers);
-      moves.next = ck_scattered_group(&run, column + CK_LIMB_GROUP);
-      if (constants == NULL)
+      if (constants == NULL) {
         move_weighted(job, column, &group, &moves, weights + done);
-      else
+      } else {
+        moves.next = ck_scattered_group(&run, column + CK_LIMB_GROUP);
         job->kernel->move_columns(constants, job->sums.layouts[column].first,
                                   job->extractors.limbs[g], &group, &moves);
+      }
     }
   }
 }

@@ -28,7 +28,7 @@ test_backends("a limit of a tenth of the data is obeyed", {
 })
 
 # With 100 centres a fit would store 8-bit panels, and with 260 it would keep bounds for 22 groups.
-test_that("what only speeds a fit up on the CPU keeps within the limit, and makes no row stream", {
+test_that("the CPU's bounds and stored panels keep within the limit, and make no row stream", {
   local_backend("cpu")
   withr::local_options(cudakmeans.force_bounds = TRUE)
   x <- blobs(1e5, 80, 9)

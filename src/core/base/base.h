@@ -74,4 +74,7 @@ CK_SHARED int64_t ck_round_up(int64_t a, int64_t b) {
   return ck_ceil_div(a, b) * b;
 }
 
+// The bytes in a cache line, as the CPU's loops assume when they prefetch.
+enum { CK_CACHE_LINE = 64 };
+
 #endif

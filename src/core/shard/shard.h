@@ -33,7 +33,7 @@ typedef struct {
   ck_dtype precision;
   bool streams;
   int64_t window_rows; // as in its ck_shard_plan
-  int64_t spare_bytes; // likewise
+  int64_t spare_bytes; // as in its ck_shard_plan
 
   // The load task sets the rest.
   ck_workload workload;

@@ -84,8 +84,9 @@ typedef struct {
   // Quantises a panel's rows into `cells`. That and `scratch` each have ck_int8_panel_cells().
   void (*pack)(const float *const *rows, const ck_quantised *quantised, int32_t columns,
                float *scratch, float *cells);
-  // Sets all of a panel but its cells, from arrays with an element for each of its rows.
-  void (*describe)(const ck_quantised *quantised, const ck_rounded *rounded, ck_int8_panel *panel);
+  // Sets a panel's scales, norms and residuals, from arrays with an element for each of its rows.
+  void (*pack_scales)(const ck_quantised *quantised, const ck_rounded *rounded,
+                      ck_int8_panel *panel);
   // As `collect` in kernel.h, but a row also gets its bit if its score may be within the limit.
   int32_t (*collect)(const ck_int8_panel *panel, ck_int8_tiles tiles, const float *limits,
                      ck_survivor *list);

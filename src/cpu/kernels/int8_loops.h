@@ -81,8 +81,8 @@ static TARGET void pack(const float *const *rows, const ck_quantised *quantised,
 }
 
 // Even lanes hold factors or squares, and odd lanes residuals.
-static TARGET void describe(const ck_quantised *quantised, const ck_rounded *rounded,
-                            ck_int8_panel *panel) {
+static TARGET void pack_scales(const ck_quantised *quantised, const ck_rounded *rounded,
+                               ck_int8_panel *panel) {
   UNROLLED
   for (int64_t lane = 0; lane < PANEL; lane += LANES) {
     const float *own = (const float *)(quantised + lane);
@@ -120,8 +120,8 @@ INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t ste
 }
 
 #ifdef SHORT_SUMS
-// The widened sums of one chunk, to which it adds those of the `earlier` chunks unless that is
-// NULL.
+// Widens one chunk's sums to 32 bits, and adds the sums of the `earlier` chunks. For the first
+// chunk, `earlier` is NULL.
 INLINE void multiply_and_widen(const float *panel, const int32_t *chunk, int64_t steps,
                                int64_t centres, ints (*earlier)[VECTORS],
                                ints sums[CENTRES][VECTORS]) {
@@ -249,7 +249,8 @@ INLINE void score_tile(const ck_int8_panel *panel, ck_int8_tiles tiles, int64_t 
   }
 }
 
-// A last tile is multiplied in thirds, since its padding is much of the work for small k.
+// Of the last tile, only the thirds that hold centres are multiplied. For small k its padding would
+// be much of the work.
 static TARGET void score(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead,
                          float *scores, float *upper) {
   enum { THIRD = CENTRES / 3, TWO_THIRDS = 2 * THIRD };
@@ -384,5 +385,5 @@ static TARGET int32_t survivors(const float *scores, ck_int8_tiles tiles, const 
 #define INT8_KERNEL                                                                                \
   {                                                                                                \
     ROW_LEVELS, ROW_OFFSET, SPEEDUP, HAS_SHORT_SUMS, usable, largest, residual, quantise, pack,    \
-        describe, collect, score, survivors                                                        \
+        pack_scales, collect, score, survivors                                                     \
   }

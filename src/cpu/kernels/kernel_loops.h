@@ -234,7 +234,7 @@ static TARGET void add_distances(const double *panel, const double *centre, int3
 
 // A tile of many columns outgrows the inner caches, so the cells for a later entry are prefetched.
 static TARGET void sparse_scores(ck_entries row, const double *tile, double *out) {
-  enum { AHEAD = 24, LINE = 8 };
+  enum { AHEAD = 24, LINE = CK_CACHE_LINE / sizeof(double) };
   doubles scores[PARTS];
   __builtin_memcpy(scores, tile, sizeof scores);
   for (int32_t i = 0; i < row.count; i++) {

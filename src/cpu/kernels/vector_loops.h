@@ -21,7 +21,7 @@
 #define UNROLLED_TWICE _Pragma("GCC unroll 2")
 
 enum { PANEL = VECTORS * LANES, QUAD = 4, QUADS = LANES / QUAD };
-enum { LINE_CELLS = 16 }; // the floats in a cache line
+enum { LINE_CELLS = CK_CACHE_LINE / sizeof(float) };
 
 // The kernels copy vectors with the built-in memcpy. With the library's, under _FORTIFY_SOURCE,
 // Clang passes each vector through the stack.
