@@ -100,6 +100,7 @@ try_kernel() {
 }
 
 KERNEL_CPPFLAGS=
+try_kernel amx int8_amx.c AMX
 try_kernel avx512-vnni int8_avx512_vnni.c AVX512_VNNI
 try_kernel avx-vnni int8_avx_vnni.c AVX_VNNI
 try_kernel neon-dot int8_neon_dot.c NEON_DOT

@@ -17,6 +17,7 @@
 #include "cpu/assign_single.h"
 #include "cpu/batch.h"
 #include "cpu/batch_bounds.h"
+#include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/pairs.h"
 #include "cpu/panels.h"
@@ -152,8 +153,10 @@ ck_status ck_assign_in_chunks(const ck_backend *backend, const ck_assign_args *a
     for (int64_t done = 0; done < span.count; done += rows)
       run_chunk(&states[ck_thread_index()], span.first + done, ck_min(rows, span.count - done));
     CK_PARALLEL_FOR(threads)
-    for (int32_t t = 0; t < threads; t++)
+    for (int32_t t = 0; t < threads; t++) {
       ck_recheck_flush(&states[t].recheck);
+      ck_int8_release(operands->int8);
+    }
     for (int32_t t = 0; args->bounds != NULL && t < threads; t++)
       *args->bounds->examined += states[t].examined;
   }

@@ -33,6 +33,9 @@ typedef struct {
 
 // The fastest come first. AVX-512 in single precision is as fast as AVX2 is in 8 bits.
 static const kernel_choice choices[] = {
+#ifdef CK_HAS_AMX_KERNEL
+    {"amx", &ck_kernel_avx512, &ck_int8_amx},
+#endif
 #ifdef CK_HAS_AVX512_VNNI_KERNEL
     {"avx512-vnni", &ck_kernel_avx512, &ck_int8_avx512_vnni},
 #endif
@@ -123,7 +126,11 @@ static int64_t footprint(const ck_backend *backend, int64_t rows, int32_t column
   const int64_t row = columns * (int64_t)sizeof(float) + (int64_t)sizeof(ck_rounded) +
                       (int64_t)sizeof(ck_quantised);
   const int64_t panels = (int64_t)columns * (5 * CK_BATCH_ROWS + 26 * CK_MAX_PANEL_ROWS);
-  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + 5 * (int64_t)columns / 4) +
+  const ck_int8_kernel *int8 = ck_cpu_int8((const ck_cpu *)backend, columns);
+  const int64_t in_int8 = int8 != NULL && int8->in_lines
+                              ? ck_int8_centre_cells(int8, columns) * (int64_t)sizeof(int32_t)
+                              : 5 * (int64_t)columns / 4;
+  return rows * row + (k + (int64_t)CK_MAX_PANEL_ROWS) * (2 * row + in_int8) +
          backend->threads * (panels + THREAD_BYTES) +
          ((int64_t)columns + CK_LIMB_GROUP) * MOST_LIMBS * (int64_t)sizeof(double);
 }

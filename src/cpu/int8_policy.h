@@ -56,7 +56,7 @@ static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) 
 static inline bool ck_int8_suits_centres(const ck_cpu *cpu, int32_t columns, int32_t k,
                                          bool stored) {
   return cpu->forces_int8 || (k >= CK_INT8_MIN_CENTRES &&
-                              k * ck_int8_saving(cpu->int8, columns) >
+                              k * ck_int8_saving(ck_cpu_int8(cpu, columns), columns) >
                                   ck_int8_row_terms(columns, stored) + ck_pair_terms(columns) / 2);
 }
 

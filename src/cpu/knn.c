@@ -21,6 +21,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
+#include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/kernel.h"
 #include "cpu/near_pairs.h"
 #include "cpu/panels.h"
@@ -273,6 +274,7 @@ static ck_status run_threads(ck_backend *backend, knn_thread *states, int32_t th
     for (int32_t t = 0; t < threads; t++) {
       knn_thread self = states[t];
       run_thread(&self, queue);
+      ck_int8_release(self.operands->int8);
       states[t] = self;
     }
     if (!atomic_exchange(&queue->poll_is_due, false))

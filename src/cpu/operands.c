@@ -83,7 +83,7 @@ static void round_patches(const ck_cpu *cpu, const rounding_job *job, ck_span sp
     job->rounded[slot].residual *= sums[i].clamped ? job->if_clamped : 1;
   }
   if (job->quantised != NULL)
-    ck_quantise_rows(cpu->int8, job->cells + span.first * all, span.count, all,
+    ck_quantise_rows(ck_cpu_int8(cpu, all), job->cells + span.first * all, span.count, all,
                      job->quantised + span.first);
   if (job->panels != NULL)
     ck_store_panels(cpu, job->cells + span.first * all, job->quantised + span.first, span.count,

@@ -69,7 +69,8 @@ static inline ck_cpu_operands ck_cpu_operands_of(const ck_backend *backend,
   const ck_cpu_rows *rows = (const ck_cpu_rows *)prepared_rows;
   const ck_cpu_centres *centres = (const ck_cpu_centres *)prepared_centres;
   const ck_cpu *cpu = (const ck_cpu *)backend;
-  const ck_int8_kernel *int8 = rows->quantised != NULL && centres->quantised ? cpu->int8 : NULL;
+  const ck_int8_kernel *int8 =
+      rows->quantised != NULL && centres->quantised ? ck_cpu_int8(cpu, centres->columns) : NULL;
   return (ck_cpu_operands){cpu->kernel,          int8,  cpu->forces_int8,
                            rows->matrix.columns, *rows, *centres};
 }

@@ -44,7 +44,7 @@ void ck_store_panels(const ck_cpu *cpu, const float *cells, const ck_quantised *
     const float *own[CK_MAX_PANEL_ROWS];
     for (int64_t lane = 0; lane < width; lane++)
       own[lane] = cells + (first + lane) * columns;
-    cpu->int8->pack(own, quantised + first, columns, scratch, packed);
+    ck_cpu_int8(cpu, columns)->pack(own, quantised + first, columns, scratch, packed);
     memcpy(to + first * steps, packed, (size_t)(width * steps) * sizeof *to);
   }
 }
@@ -52,8 +52,8 @@ void ck_store_panels(const ck_cpu *cpu, const float *cells, const ck_quantised *
 ck_status ck_open_int8_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity) {
   const int64_t width = ck_cpu_kernel(scope->backend)->tile_centres;
   const int64_t tiles = ck_ceil_div(capacity, width);
-  const int64_t cells =
-      ck_int8_centre_cells(((const ck_cpu *)scope->backend)->int8, centres->columns);
+  const ck_int8_kernel *int8 = ck_cpu_int8((const ck_cpu *)scope->backend, centres->columns);
+  const int64_t cells = ck_int8_centre_cells(int8, centres->columns);
   centres->int8_tiles = CK_ALLOC(scope, int32_t, (tiles * width * cells));
   centres->int8_shared = CK_ALLOC(scope, ck_int8_tile, tiles);
   centres->int8_savings = CK_ALLOC(scope, ck_int8_savings, scope->backend->threads);
@@ -116,13 +116,27 @@ static void write_chunks(const ck_int8_kernel *int8, const float *cells, int32_t
     *start = halves[0] + halves[1];
 }
 
+// Writes a centre's lines, one in every `width`.
+static void write_lines(const ck_int8_kernel *int8, const float *cells, int32_t columns,
+                        float factor, int64_t width, int32_t *to) {
+  enum { LINE_COLUMNS = CK_LINE_STEPS * CK_STEP_COLUMNS };
+  for (int32_t first = 0; first < columns; first += LINE_COLUMNS, to += width * CK_LINE_STEPS) {
+    const int32_t count = (int32_t)ck_min(LINE_COLUMNS, columns - first);
+    const int32_t repeated = first == 0 ? 0 : CK_LINE_STEPS - ck_int8_steps(count);
+    int32_t steps[2 * CK_LINE_STEPS] = {0}; // `quantise` may write past the line
+    int8->quantise(cells + first, count, -factor, 0, steps + repeated);
+    memcpy(to, steps, CK_LINE_STEPS * sizeof *to);
+  }
+}
+
 void ck_fill_int8_tile(const ck_cpu *cpu, const ck_cpu_centres *centres, int64_t first) {
   const int32_t columns = centres->columns;
+  const ck_int8_kernel *int8 = ck_cpu_int8(cpu, columns);
   const int64_t width = cpu->kernel->tile_centres;
   const int64_t count = ck_min(width, centres->k - first);
   const float *cells = centres->cells + first * columns;
-  const int64_t centre_cells = ck_int8_centre_cells(cpu->int8, columns);
-  const float factor = tile_factor(cpu->int8, cells, count, columns);
+  const int64_t centre_cells = ck_int8_centre_cells(int8, columns);
+  const float factor = tile_factor(int8, cells, count, columns);
   int32_t *tile = centres->int8_tiles + first * centre_cells;
   if (count < width)
     memset(tile, 0, (size_t)(width * centre_cells) * sizeof *tile);
@@ -130,9 +144,13 @@ void ck_fill_int8_tile(const ck_cpu *cpu, const ck_cpu_centres *centres, int64_t
   float square = 0;
   float residual = 0;
   for (int64_t c = 0; c < count; c++, cells += columns) {
-    write_chunks(cpu->int8, cells, columns, factor, width, tile + width + c);
+    if (int8->in_lines)
+      write_lines(int8, cells, columns, factor, width,
+                  tile + width * CK_LINE_HEADER_CELLS + c * CK_LINE_STEPS);
+    else
+      write_chunks(int8, cells, columns, factor, width, tile + width + c);
     square = ck_most(square, centres->rounded[first + c].square);
-    residual = ck_most(residual, cpu->int8->residual(cells, columns, factor));
+    residual = ck_most(residual, int8->residual(cells, columns, factor));
   }
   centres->int8_shared[first / width] =
       (ck_int8_tile){1 / factor, ck_sqrt(square), ck_int8_residual(residual)};

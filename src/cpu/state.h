@@ -14,12 +14,19 @@ typedef struct {
   ck_backend base;
   ck_arena self; // holds this struct
   const ck_kernel *kernel;
-  const ck_int8_kernel *int8; // or NULL
+  const ck_int8_kernel *int8; // or NULL; read it through ck_cpu_int8()
   bool forces_int8;           // on every shape and all data, because a test has named the kernel
 } ck_cpu;
 
 static inline const ck_kernel *ck_cpu_kernel(const ck_backend *backend) {
   return ((const ck_cpu *)backend)->kernel;
+}
+
+// The 8-bit kernel for rows of so many columns, or NULL.
+static inline const ck_int8_kernel *ck_cpu_int8(const ck_cpu *cpu, int32_t columns) {
+  const ck_int8_kernel *int8 = cpu->int8;
+  return int8 == NULL || cpu->forces_int8 || columns >= int8->min_columns ? int8
+                                                                          : int8->for_fewer_columns;
 }
 
 // The number of threads to use on `cells` cells that each cost about `work` simple operations.

@@ -14,7 +14,7 @@ expect_exact_case <- function(call, ..., threads = 1, shards = 0) {
     shards = shards, streams = FALSE, power = 0
   )
   names <- kernel_names("cpu")
-  in_int8 <- grepl("int8|vnni|dot", names)
+  in_int8 <- grepl("int8|vnni|dot|amx", names)
   kernels <- c(list(NULL), names[in_int8], if (call == "fit") names[!in_int8][1])
   testthat::expect_identical(
     case_mismatches(case, "cpu", kernels), character(),

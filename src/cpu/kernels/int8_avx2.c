@@ -41,5 +41,5 @@ static bool usable(void) {
 
 #include "cpu/kernels/int8_loops.h"
 
-const ck_int8_kernel ck_int8_avx2 = INT8_KERNEL;
+const ck_int8_kernel ck_int8_avx2 = {INT8_MEMBERS};
 #endif

@@ -35,5 +35,5 @@ static bool usable(void) {
 
 #include "cpu/kernels/int8_loops.h"
 
-const ck_int8_kernel ck_int8_avx_vnni = INT8_KERNEL;
+const ck_int8_kernel ck_int8_avx_vnni = {INT8_MEMBERS};
 #endif

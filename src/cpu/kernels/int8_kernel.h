@@ -10,13 +10,18 @@
 // Most kernels add in 32 bits, and have all steps in one chunk. A kernel with short sums keeps two
 // 16-bit sums in a lane, for the first two columns of each step and for the last two, and widens
 // them after every CK_SHORT_SUM_STEPS steps.
+//
+// The kernel for AMX has its tiles in lines. A chunk then has a line of CK_LINE_STEPS steps for
+// each centre in turn, and no starting values. A line is a cache line, and the first starts after
+// CK_LINE_HEADER_CELLS cells for each centre. So that no product reads past a panel, the last of
+// several chunks has the last CK_LINE_STEPS steps, with zeros for those that the chunk before has.
 #ifndef CK_CPU_KERNELS_INT8_KERNEL_H
 #define CK_CPU_KERNELS_INT8_KERNEL_H
 
 #include "core/math/error_bound.h"
 #include "cpu/kernels/kernel.h"
 
-enum { CK_STEP_COLUMNS = 4, CK_SHORT_SUM_STEPS = 8 };
+enum { CK_STEP_COLUMNS = 4, CK_SHORT_SUM_STEPS = 8, CK_LINE_STEPS = 16, CK_LINE_HEADER_CELLS = 4 };
 
 // How a row is quantised: its cells times `factor` are rounded to whole numbers, and its scale is
 // 1 / factor as a float.
@@ -70,11 +75,15 @@ typedef struct {
   int32_t last[CK_MAX_PANEL_ROWS];
 } ck_survivor_tally;
 
-typedef struct {
+typedef struct ck_int8_kernel {
   int32_t row_levels; // a row's cells are rounded to whole numbers up to this size,
   int32_t row_offset; // and this is then added to them
   int32_t speedup;    // of the product, over that of the kernel in single precision
   bool short_sums;
+  bool in_lines;
+  // Rows with fewer than `min_columns`, which may be 0, are faster with this other kernel.
+  int32_t min_columns;
+  const struct ck_int8_kernel *for_fewer_columns;
   bool (*usable)(void);
   float (*largest)(const float *cells, int64_t count);
   // The squared residual of quantising by `factor`.
@@ -98,7 +107,17 @@ typedef struct {
   // NULL, it fills `tally` instead.
   int32_t (*survivors)(const float *scores, ck_int8_tiles tiles, const float *limits, float *rest,
                        ck_survivor_tally *tally, ck_tile_survivors *list);
+  // Frees the registers that `collect` and `score` leave in use on this thread. It may be NULL.
+  void (*release)(void);
 } ck_int8_kernel;
+
+// A thread calls this when it has finished filtering, with its kernel or NULL. Until then the
+// system has more to save whenever it switches from the thread, and the core cannot sleep as
+// deeply.
+static inline void ck_int8_release(const ck_int8_kernel *int8) {
+  if (int8 != NULL && int8->release != NULL)
+    int8->release();
+}
 
 static inline int32_t ck_int8_steps(int32_t columns) {
   return (int32_t)ck_ceil_div(columns, CK_STEP_COLUMNS);
@@ -107,6 +126,8 @@ static inline int32_t ck_int8_steps(int32_t columns) {
 // The 4-byte cells that a centre has in a tile.
 static inline int32_t ck_int8_centre_cells(const ck_int8_kernel *int8, int32_t columns) {
   const int32_t steps = ck_int8_steps(columns);
+  if (int8->in_lines)
+    return CK_LINE_HEADER_CELLS + (int32_t)ck_round_up(steps, CK_LINE_STEPS);
   return 1 + (int8->short_sums ? (int32_t)ck_ceil_div(steps, CK_SHORT_SUM_STEPS) : 1) + steps;
 }
 
@@ -126,6 +147,10 @@ extern const ck_int8_kernel ck_int8_avx2;
 #ifndef CK_NO_AVX512_VNNI
 #define CK_HAS_AVX512_VNNI_KERNEL
 extern const ck_int8_kernel ck_int8_avx512_vnni;
+#if defined(__linux__) && !defined(CK_NO_AMX)
+#define CK_HAS_AMX_KERNEL
+extern const ck_int8_kernel ck_int8_amx;
+#endif
 #endif
 #ifndef CK_NO_AVX_VNNI
 #define CK_HAS_AVX_VNNI_KERNEL

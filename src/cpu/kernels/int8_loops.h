@@ -5,6 +5,8 @@
 //   square_root, of floats;
 //   add_products: adds to each lane of `sums` the products of its four bytes in the two operands;
 //   for short sums, SHORT_SUMS and `widen`, which adds the two halves of each lane.
+// A kernel that multiplies outside the vector registers defines OWN_PRODUCTS, and then in place of
+// add_products it has its own product_buffer, start_products, advance_products and get_products.
 #include "core/math/int8_bound.h"
 #include "cpu/kernels/int8_kernel.h"
 #include "cpu/kernels/vector_loops.h"
@@ -93,6 +95,11 @@ static TARGET void pack_scales(const ck_quantised *quantised, const ck_rounded *
   }
 }
 
+INLINE const int32_t *tile_at(ck_int8_tiles tiles, int64_t t) {
+  return tiles.cells + t * tiles.centre_cells * CENTRES;
+}
+
+#ifndef OWN_PRODUCTS
 // The sums of one chunk, which stay in registers.
 INLINE void multiply_chunk(const float *panel, const int32_t *chunk, int64_t steps, int64_t centres,
                            ints sums[CENTRES][VECTORS]) {
@@ -135,10 +142,18 @@ INLINE void multiply_and_widen(const float *panel, const int32_t *chunk, int64_t
 }
 #endif
 
+// A loop over tiles calls start_products() once, and then advance_products() and get_products() for
+// each tile in order. That lets a kernel multiply ahead of the loop, into a buffer. These do not.
+typedef char product_buffer;
+#define start_products(panel, tiles) (void)0
+#define advance_products(panel, tiles, t, buffer) (void)0
+
 // The integer products of a panel and the first `centres` of a tile.
-INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps, int64_t centres,
-                     ints sums[CENTRES][VECTORS]) {
-  const int32_t *chunk = tile + CENTRES;
+INLINE void get_products(const float *panel, ck_int8_tiles tiles, int64_t t, int64_t centres,
+                         const product_buffer *buffer, ints sums[CENTRES][VECTORS]) {
+  const int32_t *chunk = tile_at(tiles, t) + CENTRES;
+  int64_t steps = tiles.steps;
+  (void)buffer;
 #ifdef SHORT_SUMS
   multiply_and_widen(panel, chunk, steps, centres, NULL, sums);
   while ((steps -= CK_SHORT_SUM_STEPS) > 0) {
@@ -158,10 +173,7 @@ INLINE void multiply(const float *panel, const int32_t *tile, int64_t steps, int
   multiply_chunk(panel, chunk, steps, centres, sums);
 #endif
 }
-
-INLINE const int32_t *tile_at(ck_int8_tiles tiles, int64_t t) {
-  return tiles.cells + t * tiles.centre_cells * CENTRES;
-}
+#endif
 
 INLINE floats to_score(ints sums, floats scale, const int32_t *half_square) {
   float half = 0;
@@ -177,12 +189,15 @@ INLINE floats allowance_of(const ck_int8_panel *panel, int64_t lane, const ck_in
 static TARGET int32_t collect(const ck_int8_panel *panel, ck_int8_tiles tiles, const float *limits,
                               ck_survivor *list) {
   ck_survivor *end = list;
+  product_buffer buffer;
+  start_products(panel->cells, tiles);
   for (int64_t t = 0; t < tiles.count; t++) {
     ints sums[CENTRES][VECTORS];
     floats scores[CENTRES][VECTORS];
     floats raised[VECTORS];
     const int32_t *tile = tile_at(tiles, t);
-    multiply(panel->cells, tile, tiles.steps, CENTRES, sums);
+    advance_products(panel->cells, tiles, t, &buffer);
+    get_products(panel->cells, tiles, t, CENTRES, &buffer, sums);
     uint32_t any = 0;
     UNROLLED
     for (int64_t v = 0; v < VECTORS; v++) {
@@ -223,10 +238,10 @@ INLINE void prefetch_rows(ck_lookahead *ahead) {
 
 // Multiplies only the first `centres` of a tile, and takes the others to be padding.
 INLINE void score_tile(const ck_int8_panel *panel, ck_int8_tiles tiles, int64_t t, int64_t centres,
-                       float *scores, float *upper) {
+                       const product_buffer *buffer, float *scores, float *upper) {
   ints sums[CENTRES][VECTORS];
   const int32_t *tile = tile_at(tiles, t);
-  multiply(panel->cells, tile, tiles.steps, centres, sums);
+  get_products(panel->cells, tiles, t, centres, buffer, sums);
   UNROLLED
   for (int64_t v = 0; v < VECTORS; v++) {
     const int64_t lane = v * LANES;
@@ -254,15 +269,18 @@ INLINE void score_tile(const ck_int8_panel *panel, ck_int8_tiles tiles, int64_t 
 static TARGET void score(const ck_int8_panel *panel, ck_int8_tiles tiles, ck_lookahead *ahead,
                          float *scores, float *upper) {
   enum { THIRD = CENTRES / 3, TWO_THIRDS = 2 * THIRD };
+  product_buffer buffer;
+  start_products(panel->cells, tiles);
   for (int64_t t = 0; t < tiles.count; t++, scores += TILE_SCORES) {
     const int64_t left = tiles.k - tiles.first_centre - t * CENTRES;
+    advance_products(panel->cells, tiles, t, &buffer);
     prefetch_rows(ahead);
     if (left > TWO_THIRDS)
-      score_tile(panel, tiles, t, CENTRES, scores, upper);
+      score_tile(panel, tiles, t, CENTRES, &buffer, scores, upper);
     else if (left > THIRD)
-      score_tile(panel, tiles, t, TWO_THIRDS, scores, upper);
+      score_tile(panel, tiles, t, TWO_THIRDS, &buffer, scores, upper);
     else
-      score_tile(panel, tiles, t, THIRD, scores, upper);
+      score_tile(panel, tiles, t, THIRD, &buffer, scores, upper);
   }
 }
 
@@ -382,8 +400,8 @@ static TARGET int32_t survivors(const float *scores, ck_int8_tiles tiles, const 
 #define HAS_SHORT_SUMS false
 #endif
 
-#define INT8_KERNEL                                                                                \
-  {                                                                                                \
-    ROW_LEVELS, ROW_OFFSET, SPEEDUP, HAS_SHORT_SUMS, usable, largest, residual, quantise, pack,    \
-        pack_scales, collect, score, survivors                                                     \
-  }
+#define INT8_MEMBERS                                                                               \
+  .row_levels = ROW_LEVELS, .row_offset = ROW_OFFSET, .speedup = SPEEDUP,                          \
+  .short_sums = HAS_SHORT_SUMS, .usable = usable, .largest = largest, .residual = residual,        \
+  .quantise = quantise, .pack = pack, .pack_scales = pack_scales, .collect = collect,              \
+  .score = score, .survivors = survivors

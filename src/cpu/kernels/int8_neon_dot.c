@@ -39,5 +39,5 @@ static bool usable(void) {
 
 #include "cpu/kernels/int8_loops.h"
 
-const ck_int8_kernel ck_int8_neon_dot = INT8_KERNEL;
+const ck_int8_kernel ck_int8_neon_dot = {INT8_MEMBERS};
 #endif

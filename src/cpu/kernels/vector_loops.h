@@ -15,6 +15,9 @@
 //     store_low_bytes: the lowest byte of each lane;
 //     even_lanes and odd_lanes: those of one vector, and then those of another;
 //     set_where_at_most: sets a bit, which must be clear, in each lane of `bits` where a <= b.
+#ifndef CK_CPU_KERNELS_VECTOR_LOOPS_H
+#define CK_CPU_KERNELS_VECTOR_LOOPS_H
+
 #include "cpu/kernels/kernel.h"
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
@@ -97,3 +100,5 @@ INLINE ck_survivor *append(ck_survivor *end, int64_t position, uint32_t lanes) {
   end->lanes = lanes;
   return end + (lanes != 0);
 }
+
+#endif
