@@ -126,6 +126,17 @@ static int32_t list_runs(const ck_int8_labeller *self, int32_t panel, ck_tile_ra
   return count;
 }
 
+// Consecutive groups are scored in one call, so that a kernel can multiply several tiles at once.
+static void score_runs(const ck_int8_kernel *int8, const ck_int8_panel *panel, const tile_run *runs,
+                       int32_t count, ck_lookahead *ahead, float *upper) {
+  for (int32_t i = 0; i < count;) {
+    tile_run joined = runs[i];
+    while (++i < count && runs[i].group == runs[i - 1].group + 1)
+      joined.tiles.count += runs[i].tiles.count;
+    int8->score(panel, joined.tiles, ahead, joined.scores, upper);
+  }
+}
+
 // Adds the survivors in a run's `count` listed tiles to the candidates, for the rows in `wanted`.
 // Returns false if there are too many.
 static bool add_candidates(ck_int8_labeller *self, const tile_run *run, int32_t first_index,
@@ -225,8 +236,7 @@ static bool filter_panel(ck_int8_labeller *self, float *scratch, int32_t p, ck_t
   ck_lookahead ahead = {0};
   if (slice.first == 0)
     ahead = open_panel(self, scratch, p, (int32_t)ck_max(tiles, 1));
-  for (const tile_run *run = runs; run < runs + n_runs; run++)
-    operands->int8->score(&self->panels[p], run->tiles, &ahead, run->scores, upper);
+  score_runs(operands->int8, &self->panels[p], runs, n_runs, &ahead, upper);
   const float margin = self->batch->margin;
   float limits[CK_MAX_PANEL_ROWS];
   CK_OMP(simd)
