@@ -88,6 +88,19 @@ test_that("columns may end anywhere in a step, a vector or a run of 256", {
   }
 })
 
+# The kernel for AMX multiplies two tiles at once, 64 columns at a time, and its last 64 overlap
+# those before. With no kernel named, it leaves rows of few columns to another.
+test_that("columns may end anywhere in a chunk, with an odd or an even number of tiles", {
+  for (columns in c(31, 32, 60, 61, 64, 65, 68, 69, 124, 125, 128, 129)) {
+    x <- blobs(520, columns, 7)
+    for (k in c(60, 61)) {
+      centres <- blobs(k, columns, 7) + noise(k, columns, 2)
+      expect_exact_labels(x, centres)
+      expect_exact_neighbours(x, centres)
+    }
+  }
+})
+
 test_that("centres may end anywhere in a tile", {
   x <- noise(100, 13)
   for (k in c(1:13, 23:25)) {
@@ -95,9 +108,9 @@ test_that("centres may end anywhere in a tile", {
   }
 })
 
-# A slice has 1,152 centres, or as many as fit 288 KB. Of 1,000 columns that is 258 or 288.
+# A slice has 1,152 centres, or as many as fit 288 KB. Of 1,000 columns that is 258, 276 or 288.
 test_that("centres may end on either side of a slice", {
-  shapes <- rbind(cbind(c(1151:1153, 2305), 13), cbind(c(258:259, 288:289, 577), 1000))
+  shapes <- rbind(cbind(c(1151:1153, 2305), 13), cbind(c(258:259, 276:277, 288:289, 577), 1000))
   for (i in seq_len(nrow(shapes))) {
     k <- shapes[i, 1]
     centres <- blobs(k, shapes[i, 2], 40)
