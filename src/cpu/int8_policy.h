@@ -8,6 +8,7 @@
 //
 // Work is counted in terms: one is a column of one pair of a row and a centre, in single precision.
 // The constants are fitted to timings of the kernels for AVX2 and AVX-512 VNNI, on AMD's Zen 4.
+// ck_cpu_int8() in state.h decides which 8-bit kernel is used.
 #ifndef CK_CPU_INT8_POLICY_H
 #define CK_CPU_INT8_POLICY_H
 

@@ -112,6 +112,8 @@ INLINE void configure(int32_t steps) {
     SET_SHAPES(*wanted);
 }
 
+// What follows replaces the products of int8_loops.h, which says when each function is called.
+
 // The sums of the two tiles that were multiplied last.
 typedef struct {
   ints sums[2][CENTRES][VECTORS];
@@ -148,6 +150,7 @@ INLINE void start_tiles(const float *panel, ck_int8_tiles tiles, int64_t t, bool
   }
 }
 
+// Starts the next two tiles, or as many as are left.
 INLINE void start_from(const float *panel, ck_int8_tiles tiles, int64_t t) {
   if (t + 1 < tiles.count)
     start_tiles(panel, tiles, t, true);
@@ -164,6 +167,7 @@ INLINE void start_products(const float *panel, ck_int8_tiles tiles) {
   start_from(panel, tiles, 0);
 }
 
+// At every other tile, moves its sums and the next tile's to the buffer, and starts the two after.
 INLINE void advance_products(const float *panel, ck_int8_tiles tiles, int64_t t,
                              product_buffer *buffer) {
   if (t % 2 != 0)

@@ -11,10 +11,11 @@
 // 16-bit sums in a lane, for the first two columns of each step and for the last two, and widens
 // them after every CK_SHORT_SUM_STEPS steps.
 //
-// The kernel for AMX has its tiles in lines. A chunk then has a line of CK_LINE_STEPS steps for
-// each centre in turn, and no starting values. A line is a cache line, and the first starts after
-// CK_LINE_HEADER_CELLS cells for each centre. So that no product reads past a panel, the last of
-// several chunks has the last CK_LINE_STEPS steps, with zeros for those that the chunk before has.
+// The kernel for AMX has its tiles in lines. A chunk then has no starting values, and one cache
+// line for each centre in turn, which holds CK_LINE_STEPS steps. To align those lines, the |c|^2 /
+// 2 are followed by padding, up to CK_LINE_HEADER_CELLS cells a centre. So that no product reads
+// past a panel, the last of several chunks covers the last CK_LINE_STEPS steps. It has zeros for
+// those that the chunk before also covers.
 #ifndef CK_CPU_KERNELS_INT8_KERNEL_H
 #define CK_CPU_KERNELS_INT8_KERNEL_H
 
@@ -112,8 +113,7 @@ typedef struct ck_int8_kernel {
 } ck_int8_kernel;
 
 // A thread calls this when it has finished filtering, with its kernel or NULL. Until then the
-// system has more to save whenever it switches from the thread, and the core cannot sleep as
-// deeply.
+// system has more registers to save whenever it switches from the thread.
 static inline void ck_int8_release(const ck_int8_kernel *int8) {
   if (int8 != NULL && int8->release != NULL)
     int8->release();
