@@ -12,10 +12,10 @@
 // them after every CK_SHORT_SUM_STEPS steps.
 //
 // The kernel for AMX has its tiles in lines. A chunk then has no starting values, and one cache
-// line for each centre in turn, which holds CK_LINE_STEPS steps. To align those lines, the |c|^2 /
-// 2 are followed by padding, up to CK_LINE_HEADER_CELLS cells a centre. So that no product reads
-// past a panel, the last of several chunks covers the last CK_LINE_STEPS steps. It has zeros for
-// those that the chunk before also covers.
+// line for each centre in turn, which holds CK_LINE_STEPS steps. To align those lines, the floats
+// before them are padded to CK_LINE_HEADER_CELLS cells a centre. So that no product reads past a
+// panel, the last of several chunks covers the last CK_LINE_STEPS steps. It has zeros for those
+// that the chunk before also covers.
 #ifndef CK_CPU_KERNELS_INT8_KERNEL_H
 #define CK_CPU_KERNELS_INT8_KERNEL_H
 
