@@ -39,6 +39,16 @@ CK_SHARED ck_double_double ck_cluster_weight(const ck_cluster_sums *sums, int32_
   return ck_exact_read(sums->cells + ck_weight_cell(sums, cluster), sums->weight);
 }
 
+// `weights` are the cells from the first weight on, or a copy of them. A row that leaves a cluster
+// subtracts from each limb exactly what it added, so all limbs of an empty cluster's weight are
+// zero.
+CK_SHARED bool ck_is_empty(const int64_t *weights, ck_limb_layout layout, int32_t cluster) {
+  int64_t any = 0;
+  for (int32_t i = 0; i < layout.limbs; i++)
+    any |= weights[(int64_t)cluster * layout.limbs + i];
+  return any == 0;
+}
+
 // One cell of the mean of a cluster whose weight is positive.
 CK_SHARED double ck_mean(const ck_cluster_sums *sums, int32_t cluster, int32_t column,
                          ck_double_double weight) {

@@ -5,6 +5,7 @@
 
 #include "core/array/array.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
@@ -18,17 +19,9 @@
 #include "core/math/topk.h"
 #include "core/shard/window.h"
 
-#include <stdlib.h>
-
 // This saves time only with at least MIN_CENTRES centres, and if the relocated centres and the rows
 // near them are each at most one in FEWER.
 enum { FEWER = 8, MIN_CENTRES = 128 };
-
-static int by_row(const void *left, const void *right) {
-  const int32_t a = ((const ck_pair *)left)->query;
-  const int32_t b = ((const ck_pair *)right)->query;
-  return (a > b) - (a < b);
-}
 
 static ck_view vector_view(void *cells, ck_dtype type, int64_t count) {
   return (ck_view){.data = cells, .type = type, .rank = 1, .dim = {count}, .stride = {1}};
@@ -52,20 +45,24 @@ static ck_status find_near(ck_scope *scope, const ck_task_context *context,
   return ck_range_search(data, context->span, moved, count, limits.data, near, found);
 }
 
-static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, ck_pair *pairs,
+static ck_status assign_rows(ck_scope *scope, const ck_task_context *context, const ck_pair *pairs,
                              int64_t found) {
   const ck_dataset *data = context->data;
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, found);
   int64_t *offsets = CK_ALLOC_HOST(scope, int64_t, found);
   int32_t *list = CK_ALLOC(scope, int32_t, 2 * found);
+  uint64_t *seen = ck_arena_zeros(&scope->host, ck_ceil_div(data->matrix.rows, 64), sizeof *seen);
   CK_TRY(ck_scope_check(scope));
-  qsort(pairs, (size_t)found, sizeof *pairs, by_row);
   int64_t count = 0;
-  for (int64_t i = 0; i < found; i++)
-    if (i == 0 || pairs[i].query != pairs[i - 1].query) {
-      rows[count] = pairs[i].query;
-      offsets[count++] = pairs[i].query;
+  for (int64_t i = 0; i < found; i++) {
+    const int32_t row = pairs[i].query;
+    const uint64_t bit = (uint64_t)1 << row % 64;
+    if ((seen[row / 64] & bit) == 0) {
+      rows[count] = row;
+      offsets[count++] = row;
     }
+    seen[row / 64] |= bit;
+  }
   const ck_view labels = vector_view(list + count, CK_DTYPE_INTEGER, count);
   const ck_view nearest = vector_view(data->nearest, CK_DTYPE_INTEGER, data->matrix.rows);
   const ck_selection changed = {
