@@ -5,18 +5,27 @@
 // The host does not download the centres. It works on sketches: each centre's squared distances to
 // a few others, the landmarks. With their mean subtracted, these are linear in the centre, so they
 // serve as its coordinates.
+//
+// A sketch of many columns is noisy, so each split would cut through many sets of near centres.
+// Where groups are large, only some centres are therefore bisected, the leaders. Every centre then
+// goes with its nearest leader.
 #include "core/local/group_centres.h"
 
+#include "core/backend/backend.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/selection.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
 #include "core/data/span.h"
+#include "core/local/assign.h"
 #include "core/local/dataset.h"
 
-enum { LANDMARKS = 32 };
+#include <math.h>
+
+enum { LANDMARKS = 32, MIN_SPACING = 4, MIN_GROUP_LEADERS = 8 };
 
 typedef struct {
   float cells[LANDMARKS];
@@ -127,23 +136,84 @@ static ck_status sketch_centres(ck_scope *scope, const ck_dataset *data, ck_matr
   return CK_OK;
 }
 
-static ck_status group(ck_scope *scope, const ck_dataset *data, ck_matrix centres, int32_t size,
-                       int32_t *order) {
+// Writes the centre at each position to the host's `order`.
+static ck_status bisect(ck_scope *scope, const ck_dataset *data, ck_matrix centres, int32_t size,
+                        int32_t *order) {
   const int32_t k = (int32_t)centres.rows;
   sketch *sketches = CK_ALLOC_HOST(scope, sketch, k);
   projection *items = CK_ALLOC_HOST(scope, projection, k);
   double *scratch = CK_ALLOC_HOST(scope, double, k);
-  int32_t *both = CK_ALLOC_HOST(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
   if (k > size)
     CK_TRY(sketch_centres(scope, data, centres, sketches));
   for (int32_t c = 0; c < k; c++)
     items[c].centre = c;
   halve(sketches, items, k, size, scratch);
-  for (int32_t position = 0; position < k; position++) {
-    both[position] = items[position].centre;
-    both[k + items[position].centre] = position;
-  }
+  for (int32_t position = 0; position < k; position++)
+    order[position] = items[position].centre;
+  return CK_OK;
+}
+
+// Writes each centre's nearest leader to the host.
+static ck_status find_leaders(ck_scope *scope, const ck_dataset *data, ck_matrix centres,
+                              ck_matrix leaders, int32_t *host_nearest) {
+  int32_t *nearest = CK_ALLOC(scope, int32_t, centres.rows);
+  CK_TRY(ck_scope_check(scope));
+  ck_prepared prepared = ck_prepared_open(data->backend);
+  ck_dataset as_rows = *data;
+  as_rows.matrix = centres;
+  as_rows.prepared = &prepared;
+  ck_status status = ck_prepare_rows(&as_rows, (ck_planned_fit){0});
+  if (status == CK_OK)
+    status =
+        ck_assign(&as_rows, ck_all_rows(&as_rows), leaders.values, (int32_t)leaders.rows, nearest);
+  CK_TRY(ck_prepared_close(&prepared, status));
+  return ck_download(data, host_nearest, nearest, CK_BYTES(nearest, centres.rows));
+}
+
+// As bisect(), but with one leader for every `spacing` centres.
+static ck_status bisect_leaders(ck_scope *scope, const ck_dataset *data, ck_matrix centres,
+                                int32_t spacing, int32_t *order) {
+  const int32_t k = (int32_t)centres.rows;
+  const int32_t count = k / spacing;
+  const ck_matrix leaders =
+      ck_doubles(CK_ALLOC(scope, double, (int64_t)count *centres.columns), count, centres.columns);
+  int32_t *picks = CK_ALLOC_HOST(scope, int32_t, count);
+  int32_t *leader_order = CK_ALLOC_HOST(scope, int32_t, count);
+  int32_t *nearest = CK_ALLOC_HOST(scope, int32_t, k);
+  int32_t *ends = ck_arena_zeros(&scope->host, count, sizeof *ends); // of each leader's positions
+  CK_TRY(ck_scope_check(scope));
+  ck_sample_rows(k, count, 0, picks);
+  CK_TRY(ck_gather(data, centres, picks, count, leaders.values));
+  CK_TRY(find_leaders(scope, data, centres, leaders, nearest));
+  CK_TRY(bisect(scope, data, leaders, 1, leader_order));
+  for (int32_t c = 0; c < k; c++)
+    ends[nearest[c]]++;
+  for (int32_t i = 1; i < count; i++)
+    ends[leader_order[i]] += ends[leader_order[i - 1]];
+  for (int32_t c = 0; c < k; c++)
+    order[--ends[nearest[c]]] = c;
+  return CK_OK;
+}
+
+// The centres for each leader. With too few leaders, a set of near centres often has none, and with
+// too many it has several.
+static int32_t leader_spacing(const ck_dataset *data, ck_matrix centres, int32_t size) {
+  if (centres.columns <= LANDMARKS || centres.rows <= size || ck_is_compressed(&data->matrix))
+    return 1;
+  return (int32_t)ck_min((int64_t)sqrt((double)centres.rows) / 8, size / MIN_GROUP_LEADERS);
+}
+
+static ck_status group(ck_scope *scope, const ck_dataset *data, ck_matrix centres, int32_t size,
+                       int32_t *order) {
+  const int32_t k = (int32_t)centres.rows;
+  const int32_t spacing = leader_spacing(data, centres, size);
+  int32_t *both = CK_ALLOC_HOST(scope, int32_t, 2 * (int64_t)k);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(spacing < MIN_SPACING ? bisect(scope, data, centres, size, both)
+                               : bisect_leaders(scope, data, centres, spacing, both));
+  for (int32_t position = 0; position < k; position++)
+    both[k + both[position]] = position;
   return ck_upload(data, order, both, CK_BYTES(both, 2 * (int64_t)k));
 }
 
