@@ -11,9 +11,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// SPEEDUP and MIN_COLUMNS are estimates from the instructions' nominal rates. With fewer columns,
-// moving the sums through memory costs about as much as computing them with AVX-512 VNNI.
-enum { ROW_LEVELS = 127, ROW_OFFSET = 0, SPEEDUP = 12, MIN_COLUMNS = 32 };
+// SPEEDUP and MIN_COLUMNS are fitted to timings on a Xeon. With fewer columns, moving the sums
+// through memory costs about as much as computing them with AVX-512 VNNI.
+enum { ROW_LEVELS = 127, ROW_OFFSET = 0, SPEEDUP = 6, MIN_COLUMNS = 40 };
 typedef int32_t ints __attribute__((vector_size(64)));
 
 #define square_root _mm512_sqrt_ps
