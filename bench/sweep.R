@@ -28,14 +28,25 @@ time_alone <- function(x, case) {
   list(figures = list(pass_ms = stats::median(times)), result = fits[[3]]$result)
 }
 
+# On the GPU, all rounds share two processes, which hold the data `shared_x`.
+shared <- if (backend == "cuda" && arguments[5] == "true") common$start_processes()
+shared_x <- NULL
+
+run_round <- function(x, case, number) {
+  job <- list(call = common$timed_fit, workload = case, backend = backend)
+  if (is.null(shared) || !identical(x, shared_x)) {
+    job$x <- shared_x <<- x
+  }
+  common$run_round(job, number, pairs = 3, seconds = if (is.null(shared)) 1 else 0.25, shared)
+}
+
 # Both builds by turns. A case that looks slower than the release gets further rounds, up to a limit
 # on their number and on their time.
 time_beside_release <- function(x, case) {
-  job <- list(call = common$timed_fit, workload = case, backend = backend, x = x)
   rounds <- list()
   started <- common$now()
   repeat {
-    rounds <- c(rounds, list(common$run_round(job, length(rounds) + 1, pairs = 3, seconds = 1)))
+    rounds <- c(rounds, list(run_round(x, case, length(rounds) + 1)))
     pass_ratios <- common$pair_ratios(rounds, "pass_ms")
     ratios <- list(
       pass_ratio = stats::median(pass_ratios),
@@ -147,6 +158,8 @@ for (k in c(10, 1024)) {
   measure(x, k, "blobs", metric = "cos")
 }
 
+measure(.Call("bench_matrix", scaled_rows(5e5), 480, FALSE), 8192, "uniform")
+
 x <- fashion()
 if (!is.null(x)) {
   measure_from_file(x, c(10, 256), "fashion")
@@ -167,6 +180,9 @@ for (size in c(1e20, 1e39, 1e-25, 1e160, 1e-170)) {
   measure(z * size, 256, "precision", paste("values times", size), scale = 2^-round(log2(size)))
 }
 
+if (!is.null(shared)) {
+  parallel::stopCluster(shared)
+}
 if (wrong > 0) {
   stop(wrong, " labels are wrong", call. = FALSE)
 }
