@@ -92,7 +92,7 @@ void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
   for (int32_t i = 0; i < CK_BATCH_ROWS; i++)
     batch.slots[i] = (int32_t)((uint32_t)first + (uint32_t)i);
   for (int32_t p = 0; p < CK_BATCH_PANELS; p++)
-    batch.groups[p] = bounds == NULL ? 1 : ck_all_groups(bounds);
+    batch.groups[p] = bounds == NULL ? 1 : (uint32_t)ck_all_groups(bounds);
   ck_assign_batch(self, &batch);
 }
 

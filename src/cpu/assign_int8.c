@@ -21,6 +21,7 @@
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
 #include "cpu/recheck.h"
+#include "cpu/yinyang_sizes.h"
 
 #include <math.h>
 #include <string.h>
@@ -230,7 +231,7 @@ static bool filter_panel(ck_int8_labeller *self, float *scratch, int32_t p, ck_t
   const int32_t first = p * width;
   const int32_t rows = (int32_t)ck_min(width, self->batch->count - first);
   float *upper = self->upper + first;
-  tile_run runs[CK_MAX_GROUPS];
+  tile_run runs[CK_CPU_MAX_GROUPS];
   int32_t tiles = 0;
   const int32_t n_runs = list_runs(self, p, slice, runs, &tiles);
   ck_lookahead ahead = {0};

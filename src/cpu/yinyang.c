@@ -46,9 +46,11 @@ ck_yinyang_config ck_cpu_yinyang_config(const ck_backend *backend, const ck_prep
   return (ck_yinyang_config){
       .tile_centres = kernel->tile_centres,
       .min_group_size = ck_min_group_size(kernel, matrix->columns),
+      .max_groups = CK_CPU_MAX_GROUPS,
       .block_factor = 8,
       .bytes_per_row = own->bounds_bytes,
-      .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 0,
+      .min_passes = k * (columns + 8) < CHEAP_PASS_CELLS ? MIN_PASSES : 2,
+      .max_moved = 0.15,
       .nearly_converged_share = fmin(2e-5 * row_terms, 0.05) * fmin(32.0 / k, 1),
       .worthwhile = k > 1 && (double)matrix->rows * row_terms > 2e7 && !ck_is_compressed(matrix)};
 }
@@ -117,7 +119,7 @@ static int32_t list_unpruned_rows(const ck_kernel *kernel, ck_yinyang_bounds bou
 static int32_t list_unpruned_groups(const ck_kernel *kernel, ck_yinyang_bounds bounds,
                                     const int32_t *labels, ck_span rows, ck_unpruned_row *list) {
   // The groups that a row must test: if its own centre has not moved, and if it has.
-  uint32_t moved[2] = {0, ck_all_groups(&bounds)};
+  uint32_t moved[2] = {0, (uint32_t)ck_all_groups(&bounds)};
   for (int32_t g = 0; g < bounds.groups; g++)
     moved[0] |= (uint32_t)(bounds.group_drifts[g] > 0) << g;
   int32_t found = 0;
@@ -147,7 +149,8 @@ static void assign_unpruned_chunk(ck_assign_thread *self, int64_t first, int64_t
   }
   const int32_t found = list_unpruned_groups(kernel, bounds, labels, rows, unpruned);
   for (int32_t i = 0; i < found; i++)
-    unpruned[i].groups = ck_with_own_group(&bounds, unpruned[i].groups, labels[unpruned[i].row]);
+    unpruned[i].groups =
+        (uint32_t)ck_with_own_group(&bounds, unpruned[i].groups, labels[unpruned[i].row]);
   int32_t shift = 0;
   while ((self->args->operands.centres.k - 1) >> shift >= BUCKETS)
     shift++;

@@ -6,6 +6,8 @@
 #include "core/math/yinyang.h"
 #include "cpu/kernels/kernel.h"
 
+enum { CK_CPU_MAX_GROUPS = 32 }; // a set of groups fits one lane of a vector
+
 // The bytes that a row may take for its bounds and its share of a stored panel, out of the `spare`
 // bytes that the memory plan leaves it. From 32 columns on, this keeps all that the back end adds
 // within 0.8 times the bytes of the row's doubles. The plan's estimate for a row is high enough to
@@ -22,7 +24,8 @@ static inline int32_t ck_min_group_size(const ck_kernel *kernel, int32_t columns
 
 // The bytes of a row's bounds, if they have as many groups as are worth having.
 static inline int64_t ck_full_bounds_bytes(const ck_kernel *kernel, int32_t columns, int32_t k) {
-  const int64_t groups = ck_min(ck_ceil_div(k, ck_min_group_size(kernel, columns)), CK_MAX_GROUPS);
+  const int64_t groups =
+      ck_min(ck_ceil_div(k, ck_min_group_size(kernel, columns)), CK_CPU_MAX_GROUPS);
   return (1 + groups) * (int64_t)sizeof(float);
 }
 

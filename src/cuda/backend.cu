@@ -12,6 +12,7 @@
 #include "cuda/array/reduce.cuh"
 #include "cuda/array/subscripts.cuh"
 #include "cuda/assign/assign.cuh"
+#include "cuda/assign/int8_policy.cuh"
 #include "cuda/assign/lists.cuh"
 #include "cuda/assign/recheck.cuh"
 #include "cuda/assign/yinyang.cuh"
@@ -27,6 +28,7 @@
 #include "cuda/runtime/device.cuh"
 #include "cuda/runtime/pool.cuh"
 #include "cuda/runtime/runtime.cuh"
+#include "cuda/update/means.cuh"
 #include "cuda/update/rows.cuh"
 #include "cuda/update/sample.cuh"
 #include "cuda/update/sums.cuh"
@@ -48,9 +50,11 @@ ck_status free_bytes(ck_backend *backend, int64_t *bytes) {
 
 int64_t footprint(const ck_backend *backend, int64_t rows, int32_t columns, int32_t k) {
   const Gpu &gpu = gpu_of(backend);
-  const int64_t bins = CK_BYTES(gpu.bins, int64_t{k} + 1);
+  const int64_t bins = CK_BYTES(gpu.bins, ck_min(rows, max_batch_rows) / min_rows_per_key + k + 1);
   const int64_t copies = rows < copy_cells ? 0 : CK_BYTES(gpu.copies, copy_cells);
-  return operand_bytes(gpu, rows, columns, k) + list_bytes(gpu, rows, columns) + bins + copies;
+  const int64_t int8 = gpu.force_int8 ? int8_bytes(gpu, rows, columns, k) : 0; // or else optional
+  return int8 + operand_bytes(gpu, rows, columns, k) + list_bytes(gpu, rows, columns) + bins +
+         copies;
 }
 
 ck_status synchronize(ck_backend *backend) {
@@ -67,12 +71,14 @@ void close(ck_backend *backend) {
   if (gpu.has_prepared_rows || gpu.guard.stream_slot != gpu.guard.device->stream_slots)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
+  if (gpu.guard.stream_slot->snapshot_reader == backend)
+    gpu.guard.stream_slot->snapshot_reader = nullptr;
   leave_device(gpu.guard);
   ck_arena self = gpu.self;
   ck_arena_release(&self);
 }
 
-constexpr ck_ops table() {
+constexpr ck_ops table(bool takes_snapshots) {
   ck_ops ops = {};
   ops.close = close;
   ops.synchronize = synchronize;
@@ -112,30 +118,43 @@ constexpr ck_ops table() {
   ops.kmeans.farthest = farthest;
   ops.kmeans.merge = merge;
   ops.kmeans.means = means;
+  ops.kmeans.guarded_means = takes_snapshots ? guarded_means : nullptr;
+  ops.kmeans.read_snapshot = takes_snapshots ? read_snapshot : nullptr;
   ops.kmeans.sample = sample;
   ops.search.block_queries = block_queries;
   ops.search.knn = knn;
   return ops;
 }
 
-constexpr ck_ops ops = table();
+constexpr ck_ops ops = table(true);
+
+// R code can run while a fit polls, and can start another fit on the same stream slot. That one
+// must leave the first one's snapshot as it is.
+constexpr ck_ops nested_ops = table(false);
 
 // A value of the option cudakmeans.kernel. The names that end in "-streamed" use the WideRows
 // configuration (filter/tile_config.cuh) however few the columns are. "mma-64k" chooses as for
-// Turing's shared memory, and so uses both ShortStages. They let tests reach those paths on any
-// GPU.
+// Turing's shared memory, and so uses both ShortStages. The names that end in "-int8" use the 8-bit
+// filter whatever the shape and the data. They let tests reach those paths on any GPU.
+enum Trait : unsigned { uses_wgmma = 1, forces_wide_rows = 2, turing_memory = 4, forces_int8 = 8 };
+
 struct Kernel {
   const char *name;
-  bool wgmma;
-  bool wide_rows;
-  bool turing_memory = false;
+  unsigned traits;
+
+  bool has(Trait trait) const {
+    return (traits & trait) != 0;
+  }
 };
 
-constexpr Kernel kernels[] = {{"wgmma", true, false},
-                              {"wgmma-streamed", true, true},
-                              {"mma", false, false},
-                              {"mma-streamed", false, true},
-                              {"mma-64k", false, false, true}};
+constexpr Kernel kernels[] = {{"wgmma", uses_wgmma},
+                              {"wgmma-streamed", uses_wgmma | forces_wide_rows},
+                              {"wgmma-int8", uses_wgmma | forces_int8},
+                              {"mma", 0},
+                              {"mma-streamed", forces_wide_rows},
+                              {"mma-int8", forces_int8},
+                              {"mma-64k", turing_memory},
+                              {"mma-64k-int8", turing_memory | forces_int8}};
 
 // The kernel at `index` among those that the device can run, best first. Null past the last.
 const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
@@ -145,7 +164,7 @@ const Kernel *usable_kernel(const ck_gpu_device &device, int32_t index) {
                          strstr(CK_ARCHITECTURES, "sm_90a") != nullptr &&
                          (forced == nullptr || atoi(forced) == 0);
   for (const Kernel &kernel : kernels)
-    if ((has_wgmma || !kernel.wgmma) && index-- == 0)
+    if ((has_wgmma || !kernel.has(uses_wgmma)) && index-- == 0)
       return &kernel;
   return nullptr;
 }
@@ -164,16 +183,17 @@ ck_status open(const DeviceGuard &guard, int32_t threads, const ck_test_settings
   ck_arena self = {};
   auto *gpu = static_cast<Gpu *>(ck_arena_zeros(&self, 1, sizeof(Gpu)));
   CK_TRY(ck_arena_check(&self, error));
-  gpu->base.ops = &ops;
+  gpu->base.ops = guard.stream_slot->snapshot_reader == nullptr ? &ops : &nested_ops;
   gpu->base.error = error;
   gpu->self = self;
   gpu->guard = guard;
   gpu->base.threads = ck_threads_allowed(threads);
-  gpu->wgmma = chosen->wgmma;
-  gpu->force_wide_rows = chosen->wide_rows;
+  gpu->wgmma = chosen->has(uses_wgmma);
+  gpu->force_wide_rows = chosen->has(forces_wide_rows);
+  gpu->force_int8 = chosen->has(forces_int8);
   const int32_t shared = device.shared_memory_per_multiprocessor;
   gpu->shared_memory =
-      chosen->turing_memory
+      chosen->has(turing_memory)
           ? SharedMemory{64 << 10, 0}
           : SharedMemory{shared, static_cast<int32_t>(shared - device.shared_memory)};
   // Thresholds are divided by this ratio. If the driver gives none, assume a GeForce's.

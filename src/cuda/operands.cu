@@ -10,6 +10,7 @@
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
+#include "cuda/assign/int8_policy.cuh"
 #include "cuda/assign/lists.cuh"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
@@ -19,17 +20,18 @@
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
 #include "cuda/filter/layout.cuh"
+#include "cuda/filter/pieces.cuh"
 #include "cuda/filter/prepared.cuh"
+#include "cuda/filter/quantise.cuh"
 #include "cuda/filter/self_test.cuh"
 #include "cuda/gpu.h"
+
+#include <cuda_fp16.h>
 
 #include <utility>
 
 namespace ck {
 namespace {
-
-// The smallest normal half. Smaller cells are flushed to zero.
-constexpr double floor_cell = 0x1p-14;
 
 struct Rounding {
   ck_rounded rounded; // its residual is measured from the clamped vector
@@ -75,13 +77,12 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
   for (int64_t i = thread_index(); i < items; i += thread_count()) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
     const bool is_row = row < span.first + span.count;
-    Rounding result = round_vector<Narrow>(
-        out.matrix, is_row ? row : -1, out.frame, out.steps, 1, lanes,
-        [&](int32_t column, uint2 cells) {
-          if (is_row)
-            *reinterpret_cast<uint2 *>(out.cells + row_cell(row, column, out.steps, wide_rows)) =
-                cells;
-        });
+    Rounding result =
+        round_vector<Narrow>(out.matrix, is_row ? row : -1, out.frame, out.steps, 1, lanes,
+                             [&](int32_t column, uint2 cells) {
+                               if (is_row)
+                                 store_in_row(out.cells, row, column, out.steps, wide_rows, cells);
+                             });
     if (result.clamped || out.all_overflow)
       result.rounded.residual = INFINITY;
     if (is_row && lane_index() % lanes == 0)
@@ -101,14 +102,7 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
   const bool is_centre = position < out.k;
   Rounding result = round_vector<Narrow>(
       centres, is_centre ? ck_centre_at(out.order, position) : -1, frame, out.steps, -1, warp_size,
-      [&](int32_t column, uint2 cells) {
-        const auto two = [&](int32_t left) {
-          return reinterpret_cast<uint32_t *>(
-              out.tiles + centre_cell(position, left, out.steps, out.tile_centres));
-        };
-        *two(column) = cells.x;
-        *two(column + 2) = cells.y;
-      });
+      [&](int32_t column, uint2 cells) { store_in_centre(out, position, column, cells); });
   if (lane_index() != 0)
     return;
   float *bias = out.biases + bias_cell(position);
@@ -134,7 +128,7 @@ ck_filter half_filter(const Gpu &gpu, int32_t steps) {
 } // namespace
 
 ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_frame frame,
-                    ck_planned_fit /*fit*/, ck_prepared_rows **prepared) {
+                    ck_planned_fit fit, ck_prepared_rows **prepared) {
   Gpu &gpu = gpu_of(backend);
   gpu.has_prepared_rows = true;
   ck_gpu_rounding rounding;
@@ -144,14 +138,17 @@ ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_f
   *rows = PreparedRows{};
   rows->matrix = matrix;
   rows->frame = frame;
+  rows->spare_bytes = fit.spare_bytes;
   rows->all_overflow = !rounding.passed;
   rows->steps = steps_for(matrix.columns, gpu.force_wide_rows);
   rows->variant = choose_variant(gpu, rows->steps);
-  rows->tile_centres = with_config(gpu, rows->variant, [](auto config) { return config.centres; });
+  rows->tile_centres = tile_centres_of(gpu, rows->variant);
   const int64_t cells = ck_round_up(matrix.rows, 8) * rows->steps * step_columns;
-  rows->cells = CK_ALLOC(scope, __half, cells);
+  rows->cells = CK_ALLOC(scope, Cell, cells);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
   CK_TRY(ck_scope_check(scope));
+  if (int8_suits_fit(gpu, *rows, fit))
+    CK_TRY(open_int8_rows(scope, rows));
   *prepared = reinterpret_cast<ck_prepared_rows *>(rows);
   return reserve_lists(gpu, matrix);
 }
@@ -177,7 +174,7 @@ ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_r
   operands.filter = half_filter(gpu_of(backend), rows.steps);
   const int64_t positions = ck_round_up(capacity, rows.tile_centres);
   const int64_t cells = positions * rows.steps * step_columns;
-  operands.tiles = CK_ALLOC(scope, __half, cells);
+  operands.tiles = CK_ALLOC(scope, Cell, cells);
   operands.biases = CK_ALLOC(scope, float, 2 * positions);
   operands.rounded_centres = CK_ALLOC(scope, ck_rounded, positions + 2);
   CK_TRY(ck_scope_check(scope));
@@ -213,7 +210,7 @@ ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_mat
 int64_t operand_bytes(const Gpu &gpu, int64_t rows, int32_t columns, int32_t k) {
   constexpr int64_t widest_tile = WideRows<false>::centres;
   const size_t per_row =
-      sizeof(__half) * step_columns * steps_for(columns, gpu.force_wide_rows) + sizeof(ck_rounded);
+      sizeof(Cell) * step_columns * steps_for(columns, gpu.force_wide_rows) + sizeof(ck_rounded);
   const size_t per_centre = per_row + 2 * sizeof(float); // with its bias
   const size_t worst = 2 * sizeof(ck_rounded);
   return static_cast<int64_t>(per_row * ck_round_up(rows, 8) +

@@ -126,6 +126,8 @@ draw_edge <- function(seed, name) {
   centres <- matrix(edge$other, k, length(edge$x), byrow = TRUE)
   places <- sample.int(k, 2L)
   places <- if (startsWith(name, "rounding")) sort(places) else places
+  # In a prediction, the GPU's 8-bit filter takes its limit from the first centre.
+  places <- if (startsWith(name, "quantising")) c(max(places), 1L) else places
   centres[places, ] <- rbind(edge$near, edge$rival)
   x <- matrix(0, 3 * k + 40, length(edge$x))
   filled <- seq(1, nrow(x), by = if (sparse) 8 else 4)

@@ -2,71 +2,14 @@
 # cannot resolve. A kernel that is named uses 8 bits on every shape and all data. With none named,
 # the back end decides, and each thread may leave that filter and return to it.
 
-# lintr does not see the helper files.
-# nolint start: object_usage_linter.
-
-# Compares a call with the plain loop: with no kernel named, and with each 8-bit kernel. Seeding and
-# finishing have no plain loop, so a fit must also be that of the fastest kernel without 8 bits.
-expect_exact_case <- function(call, ..., threads = 1, shards = 0) {
-  load_plain_loops()
-  case <- list(
-    call = call, ..., metric = "L2", precision = "double", sparse = FALSE, threads = threads,
-    shards = shards, streams = FALSE, power = 0
-  )
-  names <- kernel_names("cpu")
-  in_int8 <- grepl("int8|vnni|dot|amx", names)
-  kernels <- c(list(NULL), names[in_int8], if (call == "fit") names[!in_int8][1])
-  testthat::expect_identical(
-    case_mismatches(case, "cpu", kernels), character(),
-    info = describe_case(case)
-  )
-}
-
-expect_exact_labels <- function(x, centres, ...) {
-  expect_exact_case("prediction", x = x, centres = centres, type = "cluster", ...)
-}
-
-# Given centroids cut the samples into clusters, and 8 bits filter all clusters but the first.
-expect_exact_neighbours <- function(x, query, k = 2, clusters = 3, ...) {
-  centroids <- x[spread_rows(nrow(x), clusters), , drop = FALSE]
-  options <- list(centroids = centroids)
-  expect_exact_case("search", x = x, query = query, k = min(k, nrow(x)), options = options, ...)
-}
-
-# `clusters` is a start, or the number of centres to seed. Finishing makes range searches.
-expect_exact_passes <- function(x, clusters, bounds, finish = FALSE, ...) {
-  options <- list(
-    tolerance = if (finish) 0.2 else 0, finish = finish, iter.max = if (finish) 60 else 3,
-    refine = FALSE, yinyang_t = if (bounds) 0.5 else 0, seed = 1
-  )
-  k <- if (is.matrix(clusters)) nrow(clusters) else clusters
-  expect_exact_case(
-    "fit",
-    x = x, clusters = clusters, k = k, options = options, force_bounds = bounds, ...
-  )
-}
-
-expect_exact_calls <- function(x, centres, ...) {
-  expect_exact_labels(x, centres, ...)
-  expect_exact_neighbours(centres, x, ...)
-  expect_exact_passes(x, centres, bounds = FALSE, ...)
-  expect_exact_passes(x, centres, bounds = TRUE, ...)
-}
-# nolint end
-
 # Beyond 65,536 columns the filter is not used. At the last size, even 63 levels would overflow.
 for (columns in c(65536, 65537, 270000)) {
   test_that(paste("sums of the largest levels are exact in", columns, "columns"), {
-    ones <- rep(1, columns)
-    alternating <- rep_len(c(1, -1), columns)
-    mostly <- rep_len(c(1, 1, 1, -1), columns)
-    centres <- rbind(mostly, -mostly, alternating, ones, -ones, deparse.level = 0)
-    # The rows of zeros keep the frame's origin at 0.
-    x <- rbind(centres, matrix(0, 4, columns))
-    expect_exact_labels(x, centres)
-    expect_exact_neighbours(centres, x, k = 1)
+    rows <- largest_levels(columns)
+    expect_exact_labels(rows$x, rows$centres)
+    expect_exact_neighbours(rows$centres, rows$x, k = 1)
     if (columns == 65536) {
-      expect_exact_passes(x, centres, bounds = TRUE)
+      expect_exact_passes(rows$x, rows$centres, bounds = TRUE)
     }
   })
 }
@@ -91,7 +34,7 @@ test_that("columns may end anywhere in a step, a vector or a run of 256", {
 # The kernel for AMX multiplies two tiles at once, 64 columns at a time, and its last 64 overlap
 # those before. With no kernel named, it leaves rows of few columns to another.
 test_that("columns may end anywhere in a chunk, with an odd or an even number of tiles", {
-  for (columns in c(31, 32, 60, 61, 64, 65, 68, 69, 124, 125, 128, 129)) {
+  for (columns in c(39, 40, 60, 61, 64, 65, 68, 69, 124, 125, 128, 129)) {
     x <- blobs(520, columns, 7)
     for (k in c(60, 61)) {
       centres <- blobs(k, columns, 7) + noise(k, columns, 2)
@@ -160,18 +103,7 @@ test_that("seeding and finishing are exact", {
   }
 })
 
-# Each has enough rows, columns and centres for the back end to start in 8 bits.
-z <- blobs(1500, 32, 12)
-unresolved <- list(
-  "heavy tails" = z / noise(1500, 32, seed = 2)^2,
-  "columns of mixed scales" = sweep(z, 2, 10^seq(-3, 3, length.out = 32), "*"),
-  "one column that dwarfs the others" = cbind(1e3 * (seq_len(1500) %% 2), z[, -1]),
-  "zeros and ones" = (z > 1) + 0,
-  "clamped cells" = replace(z, c(7, 700, 1400, 20001), c(1e15, -1e37, 1e15, 1e20)),
-  "cells that are flushed to zero" = z * rep_len(c(1, 1, 1e-13), 1500),
-  "rows that 8 bits resolve and rows that they do not" =
-    z + 1e3 * (col(z) == 1) * (row(z) %/% 300 %% 2)
-)
+unresolved <- unresolved_inputs()
 
 for (name in names(unresolved)) {
   test_that(paste("results are exact with", name), {
@@ -186,6 +118,7 @@ for (name in names(unresolved)) {
 
 # A batch has room for 48 candidates a row. With more it goes to the filter in single precision.
 test_that("equal and nearly equal centres may fill the list of candidates", {
+  z <- blobs(1500, 32, 12)
   for (copies in c(47:49, 130)) {
     for (apart in c(0, 1e-3)) {
       centres <- rbind(z[1:60, ] + 50, z[rep(1, copies), ] + apart * noise(copies, 32))

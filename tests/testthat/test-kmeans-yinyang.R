@@ -43,6 +43,27 @@ test_backends("bounds hold where rounding is coarse", {
   expect_same_with_bounds(x * 1e-170, 130, iter.max = 15)
 })
 
+# So many centres are grouped by their leaders, and the GPU has over 32 groups for them.
+test_backends("bounds skip work among thousands of centres", {
+  shapes <- list(c(1100, 130), c(2500, 200), c(8192, 330))
+  for (shape in if (backend == "cuda") shapes else shapes[1]) {
+    x <- blobs(2 * shape[1], shape[2], 25)
+    fit <- function(...) kmeans_quietly(x, x[seq_len(shape[1]), ], tolerance = 0, iter.max = 4, ...)
+    plain <- fit(yinyang_t = 0, backend = "cpu")
+    bounded <- withr::with_options(list(cudakmeans.force_bounds = TRUE), fit())
+    expect_gt(last_profile()$skipped, 0.1)
+    expect_identical(without_backend(bounded), without_backend(plain))
+  }
+})
+
+test_that("the GPU sorts the rows that bounds do not prune in several chunks", {
+  local_backend("cuda")
+  x <- blobs(600000, 3, 40)
+  settings <- list(force_bounds = TRUE)
+  expect_cpu_result(settings, kmeans_quietly, x, x[1:260, ], tolerance = 0, iter.max = 4)
+  expect_gt(last_profile()$skipped, 0.5)
+})
+
 test_that("while many rows move, bounds come on only where most centres are far", {
   skipped <- function(x) {
     kmeans_quietly(x, x[1:128, ], tolerance = 0, iter.max = 10, backend = "cpu")

@@ -42,7 +42,7 @@ set.seed(1)
 rows <- 701
 noise <- function(columns) matrix(stats::rnorm(rows * columns), rows)
 
-for (columns in c(3, 40, 70, 100, 200, 300)) {
+for (columns in c(3, 40, 70, 100, 200, 300, 530)) {
   x <- noise(columns)
   compare_fit(paste(columns, "columns"), x, x[1:5, ])
   compare_fit(paste(columns, "columns and many centres"), x, x[1:261, ])
@@ -65,7 +65,14 @@ compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
 compare_fit("an empty cluster among many", x, rbind(x[1:140, ], 1000))
-compare_fit("mini-batches", x, 7, batch_size = 50, weights = weights)
+compare_fit("mini-batches", x, x[1:7, ], batch_size = 50, weights = weights)
+compare("passes that are started ahead", function(backend) {
+  result <- suppressWarnings(
+    kmeans_cuda(x[, 1:2], x[order(x[, 1])[1:9], 1:2], 0, iter.max = 4, backend = backend)
+  )
+  result$backend <- NULL
+  result
+})
 compare("single moves", function(backend) {
   result <- kmeans_cuda(x[1:200, ], 7, weights = weights[1:200], seed = 1, backend = backend)
   result$backend <- NULL

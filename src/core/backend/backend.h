@@ -81,8 +81,9 @@ typedef struct {
 
 // Rows and centres as the filter reads them: rounded to low precision, with the error of that
 // rounding. Each back end defines its own layout. An object lives in the scope that it was opened
-// in, and a back end can have any number. It points to the matrix that it was made from, which the
-// recheck reads, so that matrix must not change while the object is in use.
+// in, and may allocate there later. A back end can have any number. It points to the matrix that it
+// was made from, which the recheck reads, so that matrix must not change while the object is in
+// use.
 typedef struct ck_prepared_rows ck_prepared_rows;
 typedef struct ck_prepared_centres ck_prepared_centres;
 
@@ -109,6 +110,8 @@ typedef struct {
   ck_status (*set_centres)(ck_backend *backend, ck_prepared_centres *centres, ck_matrix matrix,
                            const int32_t *order);
 } ck_filter_ops;
+
+enum { CK_MAX_SNAPSHOT_CELLS = 8192 };
 
 typedef struct {
   // Finds each row's nearest centre by the reference distance. Ties go to the lowest centre.
@@ -142,6 +145,14 @@ typedef struct {
                      int64_t *to);
   // Sets each centre to its cluster's mean. The centre of an empty cluster stays as it is.
   ck_status (*means)(ck_backend *backend, ck_cluster_sums sums, double *centres);
+  // These two let the host start a pass before it knows how the previous one ended. They are NULL
+  // in a back end that does not support that. The first is `means`, but only if no cluster is empty
+  // and more than `min_moved` rows have moved. It also takes a snapshot of the cells of the sums
+  // from the first weight on, which may be at most CK_MAX_SNAPSHOT_CELLS. The second waits only for
+  // the first, copies those cells to the host, and says whether the centres have moved.
+  ck_status (*guarded_means)(ck_backend *backend, ck_cluster_sums sums, int64_t min_moved,
+                             double *centres);
+  ck_status (*read_snapshot)(ck_backend *backend, int64_t *host, int64_t cells, bool *host_moved);
   // Draws `count` rows, the ith by ck_random_at(random, i), and gives the total sampling weight.
   // If that is 0, no row is drawn.
   ck_status (*sample)(ck_backend *backend, ck_sampler sampler, ck_random random, int64_t count,

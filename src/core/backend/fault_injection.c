@@ -81,6 +81,8 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   ONE(kmeans, farthest, LAUNCH, ck_farthest_args)                                                  \
   FOUR(kmeans, merge, LAUNCH, const int64_t *, int64_t, int64_t, int64_t *)                        \
   TWO(kmeans, means, LAUNCH, ck_cluster_sums, double *)                                            \
+  THREE(kmeans, guarded_means, LAUNCH, ck_cluster_sums, int64_t, double *)                         \
+  THREE(kmeans, read_snapshot, COPY, int64_t *, int64_t, bool *)                                   \
   FIVE(kmeans, sample, LAUNCH, ck_sampler, ck_random, int64_t, int32_t *, double *)                \
   FOUR(search, knn, LAUNCH, const ck_prepared_rows *, const ck_prepared_centres *, ck_span,        \
        ck_knn_args)

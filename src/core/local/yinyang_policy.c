@@ -2,11 +2,11 @@
 // timings.
 //
 // Trying bounds costs the grouping of the centres and one slower pass. So a trial waits until few
-// rows move, the passes so far have taken longer than the grouping will, and a sample of rows shows
-// that most centres are far from each. In many columns no centre is far, but once a fit has nearly
-// converged (see ck_yinyang_config) the centres move so little that bounds still rule them out. The
-// gaps between trials grow. Bounds are dropped again once they have lost a quarter of the time of a
-// pass.
+// enough rows move for the back end, the passes so far have taken longer than the grouping will,
+// and a sample of rows shows that most centres are far from each. In many columns no centre is far,
+// but once a fit has nearly converged (see ck_yinyang_config) the centres move so little that
+// bounds still rule them out. The gaps between trials grow. Bounds are dropped again once they have
+// lost a quarter of the time of a pass.
 #include "core/local/yinyang_policy.h"
 
 #include "core/backend/backend.h"
@@ -24,17 +24,17 @@
 #include "core/math/yinyang.h"
 
 enum {
-  FIRST_TRIAL = 2,       // passes before it; the last of them is timed
   UNSAMPLED_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
   TRIAL_SPACING = 4,
-  REVIEW_SPACING = 8,
+  REVIEW_SPACING = 4, // passes between reviews, for each pass that bounds have saved
   SAMPLE_ROWS = 128,
   NEAR_SHARE = 8 // bounds are tried if fewer than one centre in this many is near a row
 };
 
 #define GROUPING_SECONDS 5e-7 // for each centre, roughly
-#define MAX_MOVED 0.15
-#define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
+#define NEAR_FACTOR 1.3       // of a row's squared distance to its own centre
+#define LEAST_COST 0.05       // of keeping bounds, as a share of a pass
+#define LONG_PASS 5e-3        // seconds
 #define MAX_LOST 0.25
 #define MAX_SAVED 2.0
 
@@ -45,8 +45,7 @@ void ck_yinyang_restart(ck_yinyang_policy *policy, const ck_dataset *data, doubl
                                 .yinyang_t = yinyang_t,
                                 .forced = forced,
                                 .skipped = policy->skipped,
-                                .memory = ck_scope_open(data->backend),
-                                .next_trial = forced ? 0 : FIRST_TRIAL};
+                                .memory = ck_scope_open(data->backend)};
 }
 
 static ck_status sample_has_few_near(ck_scope *scope, const ck_dataset *data, const double *centres,
@@ -84,14 +83,15 @@ static ck_status start_bounds(ck_yinyang_policy *policy, ck_yinyang_config confi
   const ck_dataset *data = policy->data;
   const int64_t fitting = config.bytes_per_row / (int64_t)sizeof(float) - 1;
   const int64_t asked = (int64_t)(policy->yinyang_t * k);
-  const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, CK_MAX_GROUPS));
+  const int64_t groups = ck_clamp(asked, 1, ck_min(fitting, config.max_groups));
   const int64_t least = policy->forced ? 1 : config.min_group_size;
   const int64_t size = ck_round_up(ck_max(ck_ceil_div(k, groups), least), config.tile_centres);
   const int64_t cells = (int64_t)k * data->matrix.columns;
   ck_scope *memory = &policy->memory;
   ck_yinyang_bounds *bounds = &policy->bounds;
-  *bounds =
-      (ck_yinyang_bounds){.groups = (int32_t)ck_ceil_div(k, size), .group_size = (int32_t)size};
+  *bounds = (ck_yinyang_bounds){.rows = data->matrix.rows,
+                                .groups = (int32_t)ck_ceil_div(k, size),
+                                .group_size = (int32_t)size};
   int32_t *order = CK_ALLOC(memory, int32_t, 2 * (int64_t)k);
   bounds->previous = CK_ALLOC(memory, double, cells);
   bounds->drifts = CK_ALLOC(memory, float, k);
@@ -126,6 +126,13 @@ static ck_status try_bounds(ck_yinyang_policy *policy, ck_yinyang_config config,
   return worthwhile ? start_bounds(policy, config, centres, k) : CK_OK;
 }
 
+// Waits first, since the previous pass may still be running.
+static ck_status start_timing(const ck_dataset *data, double *started) {
+  CK_TRY(data->ops->synchronize(data->backend));
+  *started = ck_seconds();
+  return CK_OK;
+}
+
 // Waits for the pass that began at `started`, and drops the bounds if they have been costing time.
 static ck_status review(ck_yinyang_policy *policy, double started) {
   const ck_dataset *data = policy->data;
@@ -133,13 +140,17 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   int64_t examined = 0;
   CK_TRY(ck_download(data, &examined, bounds->examined, sizeof examined));
   CK_TRY(data->ops->memory.fill(data->backend, bounds->examined, 0, sizeof examined));
-  policy->skipped +=
-      policy->unreviewed - (double)examined / (double)data->matrix.rows / bounds->groups;
+  const double passes = policy->unreviewed;
+  const double skipped = passes - (double)examined / (double)data->matrix.rows / bounds->groups;
+  policy->skipped += skipped;
   policy->unreviewed = 0;
   if (!bounds->initialised || policy->forced)
     return CK_OK;
-  const double saved = 1 - (ck_seconds() - started) / policy->plain_seconds;
-  policy->saved = fmin(policy->saved + saved, MAX_SAVED);
+  // The pass without bounds may have been a process's first, which also loads the kernels. So the
+  // work that was skipped caps the time that counts as saved.
+  const double saved =
+      fmin(1 - (ck_seconds() - started) / policy->plain_seconds, skipped / passes - LEAST_COST);
+  policy->saved = fmin(policy->saved + passes * saved, MAX_SAVED);
   policy->active = policy->saved > -MAX_LOST;
   policy->next_trial = ck_max(policy->next_trial, 2 * policy->passes);
   return policy->active ? CK_OK : ck_scope_close(&policy->memory, CK_OK);
@@ -151,14 +162,19 @@ static ck_status label_with_bounds(ck_yinyang_policy *policy, ck_yinyang_config 
   const ck_ops *ops = data->ops;
   const ck_prepared *prepared = data->prepared;
   ck_yinyang_bounds *bounds = &policy->bounds;
-  const double started = ck_seconds();
+  // The waits cost a GPU a tenth of a short pass, so bounds that have saved more are then reviewed
+  // less often.
+  const bool is_reviewed =
+      ++policy->unreviewed > REVIEW_SPACING * policy->saved || policy->plain_seconds > LONG_PASS;
+  double started = 0;
+  if (is_reviewed)
+    CK_TRY(start_timing(data, &started));
   CK_TRY(ck_prepare_centres(data, centres, k, bounds->order));
   CK_TRY(ops->kmeans.yinyang_drift(data->backend, prepared->centres, *bounds));
   CK_FOR_BLOCKS(data, ck_all_rows(data), bounds->initialised ? 1 + k / config.block_factor : k,
                 ops->kmeans.assign_yinyang(data->backend, prepared->rows, prepared->centres,
                                            block.span, *bounds, data->nearest))
-  // The wait costs a GPU a tenth of a short pass, so bounds that save much are reviewed less often.
-  if (++policy->unreviewed == REVIEW_SPACING || policy->saved < MAX_SAVED)
+  if (is_reviewed)
     CK_TRY(review(policy, started));
   bounds->initialised = true;
   return CK_OK;
@@ -190,7 +206,7 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
   const double spent = (double)policy->passes * policy->plain_seconds;
   ck_status status = CK_OK;
   if (wanted && !policy->active && policy->passes >= policy->next_trial &&
-      (forced || (moved <= MAX_MOVED && spent >= 2 * GROUPING_SECONDS * k)))
+      (forced || (moved <= config.max_moved && spent >= 2 * GROUPING_SECONDS * k)))
     status = try_bounds(policy, config, centres, k);
   policy->passes++;
   const bool bounded = status == CK_OK && policy->active;
@@ -203,9 +219,11 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
   } else if (bounded || status != CK_OK) {
     return status;
   }
-  double started = ck_seconds();
+  const bool trial_is_due = wanted && policy->passes >= policy->next_trial;
+  double started = 0;
+  if (trial_is_due)
+    CK_TRY(start_timing(data, &started));
   CK_TRY(ck_assign(data, ck_all_rows(data), centres, k, data->nearest));
   policy->plain_seconds = 0;
-  const bool trial_is_due = wanted && policy->passes >= policy->next_trial;
   return trial_is_due ? ck_end_phase(data, &started, &policy->plain_seconds) : CK_OK;
 }

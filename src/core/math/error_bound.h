@@ -16,11 +16,12 @@
 //    outside the box gets an infinite residual, and so has no limit. Clamping a centre brings it
 //    nearer to every row inside the box, so 3 holds for the clamped centre, but 2 yields no upper
 //    bound from it.
-// 5. Differences. Let B have the best score, and let C be no farther. Then |X - c| <= |X - b| + r,
-//    where r is the two centres' residuals, so |X - c|^2 - |X - b|^2 <= r (2 U + r). Putting x for
-//    X changes that difference by 2 (X - x).(c - b). So C's score is above B's by at most half of
-//    both noises plus r (U + r / 2) + |X - x| (|c| + |b|). That is tighter than 3 where the centres
-//    lie nearer to the origin than to the row.
+// 5. Differences. Let B be any centre within U of X, and let C be no farther. Then
+//    |X - c| <= |X - b| + r, where r is the two centres' residuals, so
+//    |X - c|^2 - |X - b|^2 <= r (2 U + r). Putting x for X changes that difference by
+//    2 (X - x).(c - b). So C's score is above B's by at most half of both noises plus
+//    r (U + r / 2) + |X - x| (|c| + |b|). That is tighter than 3 where the centres lie nearer to
+//    the origin than to the row.
 //
 // The reference distance itself is off by less than 2^-32 of its value, and by what underflows,
 // which the frame's scale keeps below 2^-100. CK_REL_MARGIN and CK_ABS_MARGIN cover both.
@@ -141,7 +142,8 @@ CK_SHARED float ck_score_limit(const ck_filter *filter, ck_rounded row, float di
 }
 
 // The lower of the limits of steps 3 and 5: no centre that is as near as `best` has a higher score.
-// `score` is that of `best`, and `upper` is its ck_upper_bound().
+// `best` may be any centre, but a near one gives a low limit. `score` is its score, and `upper` is
+// its ck_upper_bound().
 CK_SHARED float ck_limit_from_best(const ck_filter *filter, ck_rounded row, ck_rounded best,
                                    float score, float upper) {
   const ck_allowance other = ck_allowance_within(filter, row, upper);

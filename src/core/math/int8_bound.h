@@ -31,14 +31,16 @@
 #include "core/base/base.h"
 #include "core/math/error_bound.h"
 
+#include <assert.h>
+
 enum { CK_INT8_MAX_COLUMNS = 1 << 16, CK_INT8_LEVELS = 127 };
 
 #define CK_INT8_MARGIN (1 + 0x1p-8F)
 #define CK_INT8_NOISE 0x1p-21F
 
-_Static_assert((int64_t)128 * CK_INT8_LEVELS * CK_INT8_MAX_COLUMNS <= INT32_MAX,
-               "step 1: a partial sum must fit 32 bits");
-_Static_assert(CK_INT8_MAX_COLUMNS / 4 + 16 < 1 << (24 - 9), "step 4: a lane adds too many terms");
+static_assert((int64_t)128 * CK_INT8_LEVELS * CK_INT8_MAX_COLUMNS <= INT32_MAX,
+              "step 1: a partial sum must fit 32 bits");
+static_assert(CK_INT8_MAX_COLUMNS / 4 + 16 < 1 << (24 - 9), "step 4: a lane adds too many terms");
 
 // A bound on |e| or |f|, from its square as a kernel has measured it.
 CK_SHARED float ck_int8_residual(float square) {

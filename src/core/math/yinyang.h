@@ -10,9 +10,10 @@
 #include "core/base/base.h"
 #include "core/math/error_bound.h"
 
-enum { CK_MAX_GROUPS = 32 };
+enum { CK_MAX_GROUPS = 64 };
 
 typedef struct {
+  int64_t rows;
   int32_t groups;
   int32_t group_size;
   const int32_t *order;     // the centre at each position
@@ -34,11 +35,13 @@ typedef struct {
 typedef struct {
   int32_t tile_centres;   // a group's size must be a multiple of this
   int32_t min_group_size; // a smaller group saves less than its bound costs
+  int32_t max_groups;     // at most CK_MAX_GROUPS
   int64_t bytes_per_row;  // the most that a row's bounds may take
   // Once bounds are initialised, a block is sized as if for 1 / block_factor of the centres. The
   // longer block has more unpruned rows with the same centre, which can then share their groups.
   int32_t block_factor;
-  int32_t min_passes; // before the first trial, where a failed trial costs several passes
+  int32_t min_passes; // before the first trial; the last of them is timed
+  double max_moved;   // a trial waits until a pass has moved at most this share of the rows
   // A fit has nearly converged once a pass moves less than this share of the rows. Bounds are then
   // tried, whatever `min_passes` and a sample of the rows say. 0 turns that rule off.
   double nearly_converged_share;
@@ -49,8 +52,18 @@ CK_SHARED int32_t ck_centre_at(const int32_t *order, int32_t position) {
   return order == NULL ? position : order[position];
 }
 
-CK_SHARED uint32_t ck_all_groups(const ck_yinyang_bounds *bounds) {
-  return UINT32_MAX >> (CK_MAX_GROUPS - bounds->groups);
+// A GPU stores the lower bounds group by group, so that neighbouring threads read adjacent ones.
+// The CPU stores them row by row.
+CK_SHARED float *ck_lower_at(const ck_yinyang_bounds *bounds, int64_t row, int32_t group) {
+#ifdef __CUDA_ARCH__
+  return bounds->lower + group * bounds->rows + row;
+#else
+  return bounds->lower + row * bounds->groups + group;
+#endif
+}
+
+CK_SHARED uint64_t ck_all_groups(const ck_yinyang_bounds *bounds) {
+  return UINT64_MAX >> (CK_MAX_GROUPS - bounds->groups);
 }
 
 // distance + drift, rounded up, for floats or for vectors of them. A group may hold a nearer centre
@@ -65,30 +78,31 @@ CK_SHARED float ck_add_drift(float distance, float drift) {
 // Adds its centre's drift to a row's upper bound, and returns a bit for each group that may hold a
 // nearer centre. A group is skipped if neither it nor the row's centre has moved: the last pass
 // decided between them, however close they were.
-CK_SHARED uint32_t ck_unpruned_groups(const ck_yinyang_bounds *bounds, int64_t row, int32_t label) {
+CK_SHARED uint64_t ck_unpruned_groups(const ck_yinyang_bounds *bounds, int64_t row, int32_t label) {
   const float drift = bounds->drifts[label];
   const float upper = ck_add_drift(bounds->upper[row], drift);
-  const float *lower = bounds->lower + row * bounds->groups;
-  uint32_t groups = 0;
+  uint64_t groups = 0;
 #ifdef __CUDA_ARCH__
 #pragma unroll 8
 #endif
   for (int32_t g = 0; g < bounds->groups; g++) {
-    const uint32_t near = lower[g] <= CK_PLUS_DRIFT(upper, bounds->total_drifts[g]);
+    const uint32_t near =
+        *ck_lower_at(bounds, row, g) <= CK_PLUS_DRIFT(upper, bounds->total_drifts[g]);
     const uint32_t moved = drift + bounds->group_drifts[g] > 0;
-    groups |= (near & moved) << g;
+    groups |= (uint64_t)(near & moved) << g;
   }
   bounds->upper[row] = upper;
   return groups;
 }
 
 // A row that has any unpruned group must examine its own centre's group too.
-CK_SHARED uint32_t ck_with_own_group(const ck_yinyang_bounds *bounds, uint32_t unpruned,
+CK_SHARED uint64_t ck_with_own_group(const ck_yinyang_bounds *bounds, uint64_t unpruned,
                                      int32_t label) {
-  return unpruned == 0 ? 0 : unpruned | 1U << (bounds->positions[label] / bounds->group_size);
+  return unpruned == 0 ? 0
+                       : unpruned | (uint64_t)1 << (bounds->positions[label] / bounds->group_size);
 }
 
-CK_SHARED uint32_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
+CK_SHARED uint64_t ck_groups_to_examine(const ck_yinyang_bounds *bounds, int64_t row,
                                         int32_t label) {
   return ck_with_own_group(bounds, ck_unpruned_groups(bounds, row, label), label);
 }
@@ -117,7 +131,7 @@ CK_SHARED void ck_set_lower(const ck_yinyang_bounds *bounds, int64_t row, ck_low
                             int32_t group, float score) {
   const float lower =
       ck_least(ck_sqrt(rule.square + 2 * score) * (1 - 0x1p-20F) - rule.residuals, rule.cap);
-  bounds->lower[row * bounds->groups + group] =
+  *ck_lower_at(bounds, row, group) =
       ((lower > 0 ? lower : 0) + bounds->total_drifts[group]) * (1 - 0x1p-22F);
 }
 

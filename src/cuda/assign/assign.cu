@@ -2,6 +2,7 @@
 #include "cuda/assign/assign.cuh"
 
 #include "core/backend/backend.h"
+#include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
@@ -11,7 +12,11 @@
 #include "core/math/yinyang.h"
 #include "cuda/assign/batch.cuh"
 #include "cuda/assign/collect.cuh"
+#include "cuda/assign/int8_filter.cuh"
+#include "cuda/assign/int8_lists.cuh"
+#include "cuda/assign/int8_policy.cuh"
 #include "cuda/assign/lists.cuh"
+#include "cuda/assign/pair_scores.cuh"
 #include "cuda/assign/recheck.cuh"
 #include "cuda/assign/small_k.cuh"
 #include "cuda/assign/top2.cuh"
@@ -20,8 +25,10 @@
 #include "cuda/common/rates.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/filter/layout.cuh"
 #include "cuda/filter/prepared.cuh"
+#include "cuda/filter/quantise.cuh"
 
 namespace ck {
 namespace {
@@ -60,18 +67,100 @@ ck_status begin_batch(Gpu &gpu, const FilterInput &input, ck_span span, int32_t 
   return CK_OK;
 }
 
-// `start` runs the first stage.
+// `start` runs the stages before `collect`.
 template <class Start>
 ck_status run_stages(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest,
-                     Start start) {
+                     Start start, const ck_yinyang_bounds *bounds = nullptr) {
   CK_TRY(reserve_lists(gpu, input.matrix));
   return for_each_batch(span, gpu.list_rows, [&](ck_span batch_span) {
     AssignBatch batch;
     CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
     CK_TRY(start(batch));
-    CK_TRY(collect(gpu, input, batch));
+    CK_TRY(collect(gpu, input, batch, bounds));
     return recheck_and_select(gpu, batch);
   });
+}
+
+ck_status assign_half(Gpu &gpu, const FilterInput &input, ck_span span, int32_t *nearest) {
+  if (!is_small_k(gpu, input, span))
+    return run_stages(gpu, input, span, nearest, [&](const AssignBatch &batch) {
+      return top2(gpu, input, batch, nullptr, false);
+    });
+  CK_TRY(reserve_lists(gpu, input.matrix));
+  const int64_t batch_rows = ck_min(row_words * gpu.list_rows, small_k_rows(gpu, input));
+  return for_each_batch(span, batch_rows, [&](ck_span batch_span) {
+    AssignBatch batch;
+    CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
+    // This path needs only the overflow list, which can therefore have the memory of all three.
+    batch.lists.overflow = reinterpret_cast<int32_t *>(batch.lists.min_distance);
+    batch.lists.partials = nullptr;
+    CK_TRY(assign_small_k(gpu, input, batch));
+    return recheck_overflow(gpu, batch);
+  });
+}
+
+// Allocates all that the 8-bit stages need for batches of up to `most` rows.
+ck_status prepare_int8(ck_scope *scope, const PreparedRows &rows, const FilterInput &input,
+                       int64_t most, Int8Input *int8, Int8Lists *lists) {
+  CK_TRY(reserve_queue(gpu_of(scope->backend)));
+  CK_TRY(reserve_int8_rows(rows));
+  *lists = {CK_ALLOC(scope, Hint, most), CK_ALLOC(scope, int32_t, (most * max_candidates)),
+            CK_ALLOC(scope, int32_t, most)};
+  return quantise_centres(scope, input, *rows.int8, int8);
+}
+
+// Labels the first rows of `span` for as long as the 8-bit filter pays, and leaves `span` as the
+// rest. If there is no memory for the filter, the fit goes on without it.
+ck_status assign_int8(ck_scope *scope, const PreparedRows &rows, const FilterInput &input,
+                      ck_span &span, int32_t *nearest) {
+  Gpu &gpu = gpu_of(scope->backend);
+  const int32_t k = input.operands.k;
+  CK_TRY(reserve_lists(gpu, input.matrix));
+  const int64_t most = ck_min(ck_min(span.count, gpu.list_rows),
+                              int8_max_rows(gpu, rows.matrix.rows, rows.matrix.columns));
+  Int8Input int8;
+  Int8Lists lists;
+  const ck_status prepared = prepare_int8(scope, rows, input, most, &int8, &lists);
+  if (prepared == CK_ERROR_MEMORY) {
+    rows.int8->saved_terms = -INFINITY;
+    return CK_OK;
+  }
+  CK_TRY(prepared);
+  const PairOperands pairs = {input.operands, int8.half_centres,
+                              input.variant == Variant::wide_rows};
+  const auto start = [&](const AssignBatch &batch) {
+    CK_TRY(score_hints(gpu, pairs, batch, lists, rows.int8->labels));
+    CK_TRY(int8_filter(gpu, int8, batch, lists));
+    CK_TRY(rescore(gpu, pairs, batch, lists));
+    return top2(gpu, input, batch, nullptr, true);
+  };
+  while (const int64_t count = ck_min(most, int8_batch_rows(gpu, rows, k, span))) {
+    const Counts *on_device = gpu.lists.counts;
+    Counts counts = {};
+    CK_TRY(quantise_rows(gpu, rows, span.list == nullptr ? span.first + count : rows.matrix.rows));
+    CK_TRY(run_stages(gpu, input, ck_span{span.first, count, span.list}, nearest, start));
+    CK_TRY(download(&gpu.base, &counts, on_device, sizeof counts));
+    record_int8_batch(gpu, rows, k, count, counts);
+    span = ck_span{span.first + count, span.count - count, span.list};
+  }
+  return CK_OK;
+}
+
+// Uses the 8-bit filter where it pays, and keeps the labels as the next hints.
+ck_status assign_with_hints(Gpu &gpu, const PreparedRows &rows, const FilterInput &input,
+                            ck_span span, int32_t *nearest) {
+  ck_span rest = span;
+  if (int8_batch_rows(gpu, rows, input.operands.k, span) > 0) {
+    ck_scope scope = ck_scope_open(&gpu.base);
+    CK_TRY(ck_scope_close(&scope, assign_int8(&scope, rows, input, rest, nearest)));
+  }
+  CK_TRY(assign_half(gpu, input, rest, nearest));
+  record_half_rows(rows, input.operands.k, rest.count);
+  if (span.list != nullptr)
+    return CK_OK;
+  Int8Rows &int8 = *rows.int8;
+  int8.labelled_rows = ck_max(int8.labelled_rows, span.first + span.count);
+  return copy(gpu, int8.labels + span.first, nearest + span.first, CK_BYTES(nearest, span.count));
 }
 
 } // namespace
@@ -102,20 +191,11 @@ ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
                  const ck_prepared_centres *centres, ck_span span, int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
   const FilterInput input = filter_input(rows, centres);
-  if (!is_small_k(gpu, input, span))
-    return run_stages(gpu, input, span, nearest,
-                      [&](const AssignBatch &batch) { return top2(gpu, input, batch, nullptr); });
-  CK_TRY(reserve_lists(gpu, input.matrix));
-  const int64_t batch_rows = ck_min(row_words * gpu.list_rows, small_k_rows(gpu, input));
-  return for_each_batch(span, batch_rows, [&](ck_span batch_span) {
-    AssignBatch batch;
-    CK_TRY(begin_batch(gpu, input, batch_span, nearest, &batch));
-    // This path needs only the overflow list, which can therefore have the memory of all three.
-    batch.lists.overflow = reinterpret_cast<int32_t *>(batch.lists.min_distance);
-    batch.lists.partials = nullptr;
-    CK_TRY(assign_small_k(gpu, input, batch));
-    return recheck_overflow(gpu, batch);
-  });
+  const PreparedRows &own = rows_of(rows);
+  return own.int8 != nullptr &&
+                 int8_suits_shape(gpu, span.count, own.matrix.columns, input.operands.k)
+             ? assign_with_hints(gpu, own, input, span, nearest)
+             : assign_half(gpu, input, span, nearest);
 }
 
 ck_status assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
@@ -123,11 +203,12 @@ ck_status assign_yinyang(ck_backend *backend, const ck_prepared_rows *rows,
                          int32_t *nearest) {
   Gpu &gpu = gpu_of(backend);
   const FilterInput input = filter_input(rows, centres);
-  return run_stages(gpu, input, span, nearest, [&](const AssignBatch &batch) {
+  const auto start = [&](const AssignBatch &batch) {
     if (bounds.initialised)
       CK_TRY(fill_queue(gpu, batch, bounds));
-    return top2(gpu, input, batch, &bounds);
-  });
+    return top2(gpu, input, batch, &bounds, bounds.initialised);
+  };
+  return run_stages(gpu, input, span, nearest, start, &bounds);
 }
 
 ck_status range_search(ck_backend *backend, const ck_prepared_rows *rows,

@@ -14,6 +14,13 @@
 //             cheaper, and those whose pairs did not fit the list.
 //   select    labels each row with the lowest centre at its minimum distance.
 //
+// Where the 8-bit filter pays (int8_policy.cuh), three more go first, and top2 gets only the rows
+// that they give up:
+//
+//   hints     scores each row with its centre of an earlier pass, which gives the row a limit.
+//   int8      lists the other centres that may be within that limit. A row with none is labelled.
+//   rescore   scores those candidates in half precision, and labels the row or makes pairs.
+//
 // A range search is given its limits, so it treats every row as ambiguous, and has no top2 or
 // select. With few centres, one kernel (small_k.cu) does the work of all but the dense one.
 #ifndef CK_CUDA_ASSIGN_ASSIGN_CUH

@@ -7,6 +7,7 @@
 #include "core/data/span.h"
 #include "core/math/yinyang.h"
 #include "cuda/assign/batch.cuh"
+#include "cuda/assign/groups.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
@@ -56,9 +57,11 @@ __device__ inline void list_survivors(const Operands &in, const AssignBatch &bat
 
 // A thread owns one ambiguous row at a time, and the tile is that of filter/tile_config.cuh. The
 // host does not know how many such rows there are, so the grid is fixed. If they are too few to
-// fill it, several blocks take the same rows and split the centres.
+// fill it, several blocks take the same rows and split the centres. `groups` is null, or as in
+// the queue.
 template <class Config>
-__device__ inline void collect_block(const Operands &in, const AssignBatch &batch) {
+__device__ inline void collect_block(const Operands &in, const AssignBatch &batch,
+                                     const Grouping &grouping, const uint64_t *groups) {
   const int32_t count = batch.lists.counts->ambiguous;
   const int32_t row_tiles = (count + Config::threads - 1) / Config::threads;
   const int64_t n_tiles = ck_ceil_div(in.k, Config::centres);
@@ -74,8 +77,11 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
     for (int r = 0; r < 4; r++)
       quarters[r] = RowQuarter{from_owner(entry.slot, r),
                                from_owner(item < count ? entry.limit : -INFINITY, r), budget};
-    const TileRange tiles = {static_cast<int32_t>(n_tiles * split / splits),
-                             static_cast<int32_t>(n_tiles * (split + 1) / splits)};
+    const uint64_t own_groups =
+        groups == nullptr ? every_group : groups[entry.slot - batch.span.first];
+    const TileGroups tiles(static_cast<int32_t>(n_tiles * split / splits),
+                           static_cast<int32_t>(n_tiles * (split + 1) / splits),
+                           block_groups<Config>(own_groups), grouping);
     mainloop<Config>(in, static_cast<int32_t>(ck_span_row(batch.span, entry.slot)), tiles,
                      [&](const Scores<Config> &scores, int32_t tile) {
                        list_survivors(in, batch, quarters, scores, tile);
@@ -86,22 +92,25 @@ __device__ inline void collect_block(const Operands &in, const AssignBatch &batc
 // collect_block() says what a block and a thread own.
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
-    collect_kernel(Operands in, AssignBatch batch) {
+    collect_kernel(Operands in, AssignBatch batch, Grouping grouping, const uint64_t *groups) {
   grid_dependency_sync();
   if constexpr (Config::compiled)
-    collect_block<Config>(in, batch);
+    collect_block<Config>(in, batch, grouping, groups);
   else
     __trap();
 }
 
 } // namespace
 
-ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch) {
+ck_status collect(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
+                  const ck_yinyang_bounds *bounds) {
+  const bool pruned = bounds != nullptr && bounds->initialised;
   return with_config(gpu, input.variant, [&](auto config) {
     using Config = decltype(config);
     return launch_filter<Config>(gpu, input, collect_kernel<Config>,
                                  2 * resident_blocks(gpu, input.variant) * gpu.multiprocessors(),
-                                 batch);
+                                 batch, Grouping(bounds, Config::centres),
+                                 pruned ? gpu.queue.groups : nullptr);
   });
 }
 

@@ -45,7 +45,7 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   lists.min_distance =
       reinterpret_cast<uint64_t *>(CK_ALLOC(memory, int32_t, row_words * sizes.rows));
   lists.partials = CK_ALLOC(memory, ck_pair, sizes.partials);
-  // The queue was in the same scope. fill_queue() allocates it again if it is needed.
+  // The queue was in the same scope. reserve_queue() allocates it again if it is needed.
   gpu.queue = Queue{};
   CK_TRY(ck_scope_check(memory));
   lists.ambiguous = reinterpret_cast<Ambiguous *>(lists.min_distance + sizes.rows);
@@ -57,9 +57,20 @@ ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix) {
   return CK_OK;
 }
 
+ck_status reserve_queue(Gpu &gpu) {
+  Queue &queue = gpu.queue;
+  if (queue.slots != nullptr)
+    return CK_OK;
+  ck_scope *memory = &gpu.list_memory;
+  queue.groups = CK_ALLOC(memory, uint64_t, gpu.list_rows);
+  queue.ranks = CK_ALLOC(memory, int32_t, gpu.list_rows);
+  queue.slots = CK_ALLOC(memory, int32_t, gpu.list_rows);
+  return ck_scope_check(memory);
+}
+
 int64_t list_bytes(const Gpu &gpu, int64_t rows, int32_t columns) {
   const ListSizes sizes(gpu, rows, columns);
-  const size_t per_row = row_words * sizeof(int32_t) + 2 * sizeof(Queue::Entry);
+  const size_t per_row = row_words * sizeof(int32_t) + 2 * sizeof(int32_t) + sizeof(uint64_t);
   return static_cast<int64_t>(
       2 * sizeof(Counts) + sizeof(ck_pair) * (sizes.pairs + sizes.partials) + per_row * sizes.rows);
 }

@@ -19,7 +19,10 @@ constexpr int64_t row_words = (sizeof(uint64_t) + sizeof(Ambiguous)) / sizeof(in
 // operation calls it before it uses them.
 ck_status reserve_lists(Gpu &gpu, const ck_matrix &matrix);
 
-// The device memory that the lists and the Yinyang queue take for a matrix of this size.
+// Makes gpu.queue as long as the lists.
+ck_status reserve_queue(Gpu &gpu);
+
+// The device memory that the lists and the queue take for a matrix of this size.
 int64_t list_bytes(const Gpu &gpu, int64_t rows, int32_t columns);
 
 } // namespace ck

@@ -218,7 +218,7 @@ __global__ void __launch_bounds__(dense_threads, dense_blocks)
   }
 }
 
-// A thread owns one pair or partial result at a time. The top2 kernel has set the labels of these
+// A thread owns one pair or partial result at a time. An earlier stage has set the labels of these
 // rows to INT32_MAX, so an atomic minimum picks the lowest centre among those that tie.
 __global__ void select_kernel(AssignBatch batch, Slice slice, int32_t dense_grid) {
   grid_dependency_sync();

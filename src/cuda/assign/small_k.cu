@@ -128,7 +128,7 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
   const auto stride = static_cast<int32_t>(thread_count());
   const int32_t pairs = Config::steps == 1 ? 1 : in.steps / 2;
   const uint32_t zero = opaque_zero(in);
-  const __half *rows[4];
+  const Cell *rows[4];
   uint4 cells[4];
   ck_rounded next_rounded;
   const auto row_bytes = static_cast<uint32_t>(pairs * (Config::steps == 1 ? 32 : 64));
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
 #pragma unroll
     for (int r = 0; r < 4; r++) {
       const uint32_t row = min(first + lane_index() / 4 + 8 * r, count - 1);
-      rows[r] = reinterpret_cast<const __half *>(own_cells + uint64_t{row} * row_bytes);
+      rows[r] = reinterpret_cast<const Cell *>(own_cells + uint64_t{row} * row_bytes);
     }
     next_rounded = rounded_rows[min(item, count - 1)];
     const uint32_t later = min(item + stride, count - 1);
@@ -173,13 +173,8 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
       multiply(pair);
 
 #pragma unroll
-    for (int r = 0; r < 4; r++) {
-      float low = scores.at(r, 0);
-#pragma unroll
-      for (int i = 1; i < Scores<Config>::per_row; i++)
-        low = fminf(low, scores.at(r, i));
-      own_quarter(lowest, r) = low;
-    }
+    for (int r = 0; r < 4; r++)
+      own_quarter(lowest, r) = scores.lowest(r);
     __syncwarp();
     const float limit = limit_of(filter, rounded, lowest_of(lowest[threadIdx.x]));
 #pragma unroll

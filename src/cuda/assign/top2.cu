@@ -8,6 +8,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/yinyang.h"
 #include "cuda/assign/batch.cuh"
+#include "cuda/assign/groups.cuh"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/scratch.cuh"
@@ -94,35 +95,6 @@ private:
   int32_t tile = 0;
 };
 
-// Finds the Yinyang group of a tile, where each group has `tiles` tiles. It divides by multiplying
-// with a reciprocal, which is exact while both numbers are under 2^20.
-struct Grouping {
-  int32_t tiles;
-  uint64_t reciprocal;
-
-  explicit Grouping(int32_t tiles)
-      : tiles(tiles), reciprocal(ck_ceil_div(int64_t{1} << 40, tiles)) {}
-  __device__ int32_t of(int32_t tile) const {
-    return static_cast<int32_t>(static_cast<uint32_t>(tile) * reciprocal >> 40);
-  }
-};
-
-// The tiles of the groups whose bits are set.
-struct TileGroups {
-  int32_t first;
-  int32_t end;
-  uint32_t groups;
-  const Grouping &grouping;
-
-  __device__ int32_t after(int32_t tile) const {
-    const int32_t group = grouping.of(tile);
-    const uint32_t later = groups & ~((2U << group) - 1);
-    if (tile + 1 != (group + 1) * grouping.tiles)
-      return tile + 1;
-    return later == 0 ? end : (__ffs(later) - 1) * grouping.tiles;
-  }
-};
-
 // What the Yinyang bounds need: an upper bound on the distance to the nearest centre, the second
 // best score, and the position of the best centre.
 struct Decision {
@@ -181,20 +153,6 @@ __device__ inline Decision decide(const Operands &in, const ck_filter &filter,
   return Decision{upper, runner_up, is_decided ? position : -1};
 }
 
-// The groups that any row of the block must examine.
-__device__ inline uint32_t block_groups(uint32_t own) {
-  __shared__ uint32_t groups;
-  if (threadIdx.x == 0)
-    groups = 0;
-  __syncthreads();
-  for (int gap = warp_size / 2; gap > 0; gap /= 2)
-    own |= __shfl_xor_sync(full_mask, own, gap);
-  if (lane_index() == 0)
-    atomicOr(&groups, own);
-  __syncthreads();
-  return groups;
-}
-
 // A thread owns one row. The block goes through all tiles of centres or, if `Bounded`, through
 // those of the groups that any of its rows must examine, whose bounds it then renews.
 // filter/tile_config.cuh explains the tile's shape.
@@ -205,7 +163,7 @@ __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
   __shared__ Quarters<float> bests[Config::threads];
   __shared__ Quarters<float> seconds[Config::threads];
   __shared__ Quarters<int32_t> positions[Config::threads];
-  const bool queued = Bounded && bounds.initialised;
+  const bool queued = queue.slots != nullptr;
   const auto count = static_cast<int32_t>(queued ? batch.lists.counts->queued : batch.span.count);
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t block_rows =
@@ -213,10 +171,8 @@ __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
   if (block_rows <= 0)
     return;
   const int32_t any_item = min(item, count - 1);
-  const Queue::Entry entry =
-      queued ? queue.sorted[any_item]
-             : Queue::Entry{static_cast<int32_t>(batch.span.first + any_item), 0};
-  const int32_t any_slot = entry.number;
+  const auto any_slot =
+      static_cast<int32_t>(queued ? queue.slots[any_item] : batch.span.first + any_item);
   const int32_t slot = item < count ? any_slot : -1;
   const auto row = static_cast<int32_t>(ck_span_row(batch.span, any_slot));
   const int32_t n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, Config::centres));
@@ -225,12 +181,14 @@ __device__ inline void top2_block(const Operands &in, const AssignBatch &batch,
   Top2<Config> top[4];
   ck_lower_rule rule = {};
   if constexpr (Bounded) {
+    const uint64_t own_groups =
+        queued ? queue.groups[any_slot - batch.span.first] : ck_all_groups(&bounds);
     const ck_filter filter = filter_of(in);
     rule = ck_lower_rule_of(&filter, in.rounded_rows[row]);
-    const uint32_t groups = queued ? block_groups(entry.groups) : ck_all_groups(&bounds);
-    const TileGroups tiles = {(__ffs(groups) - 1) * grouping.tiles, n_tiles, groups, grouping};
+    const uint64_t groups = block_groups<Config>(own_groups);
+    const TileGroups tiles(0, n_tiles, groups, grouping);
     if (threadIdx.x == 0)
-      atomicAdd(as_atomic(bounds.examined), block_rows * __popc(groups));
+      atomicAdd(as_atomic(bounds.examined), block_rows * __popcll(groups));
     mainloop<Config>(in, row, tiles, [&](const Scores<Config> &scores, int32_t tile) {
       const int32_t group = grouping.of(tile);
       const bool opens = tile == group * grouping.tiles;
@@ -290,14 +248,14 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
 } // namespace
 
 ck_status top2(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
-               const ck_yinyang_bounds *bounds) {
+               const ck_yinyang_bounds *bounds, bool queued) {
   return with_config(gpu, input.variant, [&](auto config) {
     using Config = decltype(config);
-    return launch_filter<Config>(
-        gpu, input, bounds ? top2_kernel<Config, true> : top2_kernel<Config, false>,
-        ck_ceil_div(batch.span.count, Config::threads), batch,
-        bounds ? *bounds : ck_yinyang_bounds{},
-        Grouping(bounds ? bounds->group_size / Config::centres : 1), gpu.queue);
+    return launch_filter<Config>(gpu, input,
+                                 bounds ? top2_kernel<Config, true> : top2_kernel<Config, false>,
+                                 ck_ceil_div(batch.span.count, Config::threads), batch,
+                                 bounds ? *bounds : ck_yinyang_bounds{},
+                                 Grouping(bounds, Config::centres), queued ? gpu.queue : Queue{});
   });
 }
 

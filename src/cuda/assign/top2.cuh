@@ -10,10 +10,10 @@
 
 namespace ck {
 
-// `bounds` may be null. Otherwise they are updated, and if they were initialised, only the rows of
-// gpu.queue are labelled, and compared only with the groups of centres that they need.
+// Labels the batch's rows or, if `queued`, those of gpu.queue. `bounds` may be null. Otherwise they
+// are updated, and queued rows are compared only with the groups of centres that they need.
 ck_status top2(const Gpu &gpu, const FilterInput &input, const AssignBatch &batch,
-               const ck_yinyang_bounds *bounds);
+               const ck_yinyang_bounds *bounds, bool queued);
 
 } // namespace ck
 

@@ -16,6 +16,9 @@ ck_yinyang_config yinyang_config(const ck_backend *backend, const ck_prepared_ro
 ck_status yinyang_drift(ck_backend *backend, const ck_prepared_centres *prepared,
                         ck_yinyang_bounds bounds);
 
+// The queue is sorted by at most k keys, and one more for every so many rows of a batch.
+constexpr int min_rows_per_key = 256;
+
 // Fills gpu.queue with the batch's rows whose label the bounds cannot confirm.
 ck_status fill_queue(Gpu &gpu, const AssignBatch &batch, const ck_yinyang_bounds &bounds);
 

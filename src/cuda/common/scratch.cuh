@@ -20,6 +20,8 @@ struct Counts {
   int32_t pairs;
   int32_t overflow;
   int32_t queued;
+  int32_t contested; // this and the next are for assign/int8_lists.cuh
+  int32_t candidates;
 };
 
 // What passes from kernel to kernel while one batch of rows is labelled (assign/assign.cuh).
@@ -34,15 +36,14 @@ struct Lists {
   ck_pair *partials;      // the dense kernel's results, where its blocks split the centres
 };
 
-// The rows of a batch whose label the Yinyang bounds cannot confirm, sorted by the position of
-// their centre.
+// The rows of a batch that the top2 kernel must label. They are those whose label the Yinyang
+// bounds cannot confirm, sorted by the position of their centre, or those that the 8-bit filter
+// gives up.
 struct Queue {
-  struct alignas(8) Entry {
-    int32_t number;  // in `ranked`, a rank among the rows of one centre; in `sorted`, the slot
-    uint32_t groups; // a bit for each group of centres that the row must examine
-  };
-  Entry *ranked; // one for each row of the batch
-  Entry *sorted;
+  int32_t *slots;
+  // With bounds, these have an element for each row of the batch.
+  uint64_t *groups; // a bit for each group of centres that the row must examine
+  int32_t *ranks;   // among the queued rows with the same key; -1 if the row is not queued
 };
 
 // One key of a counting sort (counting_sort.cuh). It fills a 32-byte sector of memory, since atomic

@@ -33,6 +33,7 @@ struct Gpu {
   // These follow from the device, unless a test setting overrides them (backend.cu).
   bool wgmma; // whether the filter uses Hopper's wgmma, or else mma.sync
   bool force_wide_rows;
+  bool force_int8;
   SharedMemory shared_memory;
   int32_t double_slowdown; // how many times slower double precision is than single
   int64_t launch_cycles;   // the longest that a launch may take (rates.cuh)

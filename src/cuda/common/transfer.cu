@@ -136,6 +136,12 @@ ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes) {
                CK_ERROR_RUNTIME, "filling memory");
 }
 
+ck_status copy(const Gpu &gpu, void *to, const void *from, int64_t bytes) {
+  return check(gpu.base.error,
+               cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu.stream()),
+               CK_ERROR_RUNTIME, "copying memory");
+}
+
 // The caller may reuse the host's memory when this returns, which cudaMemcpyAsync() alone does not
 // promise.
 ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes) {

@@ -15,6 +15,9 @@ namespace ck {
 // Returns when all work that is queued on the stream has finished.
 ck_status wait(Gpu &gpu);
 
+// Copies within the device.
+ck_status copy(const Gpu &gpu, void *to, const void *from, int64_t bytes);
+
 // core/backend/backend.h says what these do.
 ck_status fill(ck_backend *backend, void *to, int byte, int64_t bytes);
 ck_status upload(ck_backend *backend, void *to, const void *host, int64_t bytes);

@@ -30,9 +30,9 @@ template <class Value> __device__ inline Value warp_sum(Value value, int lanes =
   return value;
 }
 
-// Returns the warp's largest value in all lanes.
-template <class Value> __device__ inline Value warp_max(Value value) {
-  for (int gap = warp_size / 2; gap > 0; gap /= 2)
+// The same for the largest value.
+template <class Value> __device__ inline Value warp_max(Value value, int lanes = warp_size) {
+  for (int gap = lanes / 2; gap > 0; gap /= 2)
     value = max(value, __shfl_xor_sync(full_mask, value, gap));
   return value;
 }

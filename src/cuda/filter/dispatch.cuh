@@ -66,6 +66,16 @@ inline Variant choose_variant(const Gpu &gpu, int32_t steps) {
   return Variant::wide_rows;
 }
 
+inline int32_t tile_centres_of(const Gpu &gpu, Variant variant) {
+  return with_config(gpu, variant, [](auto config) { return config.centres; });
+}
+
+// The rows that the whole GPU filters at one time.
+inline int64_t wave_rows(const Gpu &gpu, Variant variant) {
+  const int64_t threads = with_config(gpu, variant, [](auto config) { return config.threads; });
+  return threads * resident_blocks(gpu, variant) * gpu.multiprocessors();
+}
+
 template <class Config, class Kernel, class... Arguments>
 ck_status launch_filter(const Gpu &gpu, const FilterInput &input, Kernel kernel, int64_t blocks,
                         Arguments... arguments) {

@@ -6,26 +6,41 @@
 // as rows and centres agree. So lane q of a quad loads columns 8q to 8q + 7 of every 32: the first
 // four for one step and the rest for the next. Rows of up to 16 columns have a single step, for
 // which lane q loads columns 4q to 4q + 3.
+//
+// The instructions for 8-bit integers arrange their bytes in the same way. So those have this
+// layout too, with two neighbouring columns in the place of one.
 #ifndef CK_CUDA_FILTER_LAYOUT_CUH
 #define CK_CUDA_FILTER_LAYOUT_CUH
 
 #include "core/math/error_bound.h"
 
-#include <cuda_fp16.h>
+#include <cuda_runtime.h>
 
 namespace ck {
 
 constexpr int step_columns = 16;
 
+// The bits of a half, or two 8-bit integers.
+using Cell = uint16_t;
+
+// A centre that a filter has not ruled out for a row.
+struct alignas(8) Candidate {
+  float score;
+  int32_t position;
+};
+
 // Cells are clamped to [-box, box], which half precision can hold.
 constexpr double box = 0x1p15;
+
+// The smallest normal half. Smaller cells are flushed to zero.
+constexpr double floor_cell = 0x1p-14;
 
 // What a filter kernel reads. Centres are stored by position: `order` is null, or gives the centre
 // at each position, and the positions from k on pad the last tile.
 struct Operands {
-  __half *rows;
+  Cell *rows;
   ck_rounded *rounded_rows;
-  __half *tiles; // the centres' cells
+  Cell *tiles; // the centres' cells
   float *biases;
   ck_rounded *rounded_centres; // by position
   ck_rounded *worst;           // the largest squared norm and residual of any centre
@@ -46,6 +61,11 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
 // The steps that a row is padded to: one, or an even number. WideRows always needs an even number.
 inline int32_t steps_for(int32_t columns, bool wide_rows) {
   return columns <= step_columns && !wide_rows ? 1 : 2 * ((columns + 31) / 32);
+}
+
+// The same for 8-bit cells, which always have an even number.
+inline int32_t int8_steps_for(int32_t columns) {
+  return steps_for((columns + 1) / 2, true);
 }
 
 // The index of a cell in Operands::rows. Rows that stay in registers lie one after the other, which
@@ -70,7 +90,8 @@ __device__ inline int64_t centre_cell(int32_t position, int32_t column, int32_t 
 }
 
 // The index in Operands::biases of a centre's bias, |c|^2 / 2, which is repeated two floats later.
-// The biases of two neighbouring centres then load as one accumulator fragment of mma.sync.
+// The biases of two neighbouring centres then load as one accumulator fragment of mma.sync. With
+// 8-bit cells, the centre's scale takes the place of the repeat.
 __device__ inline int64_t bias_cell(int32_t position) {
   return int64_t{position / 2} * 4 + position % 2;
 }

@@ -16,6 +16,8 @@
 #include "cuda/filter/mma.cuh"
 #include "cuda/filter/pipeline.cuh"
 
+#include <type_traits>
+
 namespace ck {
 
 // A thread's accumulators for one tile. at(r, i) is its ith score of the warp's row lane / 4 + 8 r,
@@ -24,6 +26,7 @@ template <class Config> struct Scores {
   static constexpr int per_row = Config::centres / 4;
   float4 fragments[2][Config::centres / 8];
 
+  Scores() = default;
   __device__ explicit Scores(const uint4 *biases) {
 #pragma unroll
     for (int n = 0; n < Config::centres / 8; n++)
@@ -33,6 +36,13 @@ template <class Config> struct Scores {
   __device__ float at(int r, int i) const {
     const float4 &four = fragments[r / 2][i / 2];
     return r % 2 == 0 ? (i % 2 == 0 ? four.x : four.y) : (i % 2 == 0 ? four.z : four.w);
+  }
+  __device__ float lowest(int r) const {
+    float low = at(r, 0);
+#pragma unroll
+    for (int i = 1; i < per_row; i++)
+      low = fminf(low, at(r, i));
+    return low;
   }
   // Bit i of the result says whether at(r, i) is at most `limit`. It is read from the sign of their
   // difference, so that the floating-point adders do half of the work.
@@ -46,6 +56,13 @@ template <class Config> struct Scores {
   static __device__ int32_t position(int32_t tile, int i, int quarter = lane_index() % 4) {
     return tile * Config::centres + i / 2 * 8 + quarter * 2 + i % 2;
   }
+};
+
+// The accumulators for 8-bit cells. They start at zero, since a bias is no whole number.
+template <class Config> struct Products {
+  int4 fragments[2][Config::centres / 8] = {};
+
+  __device__ explicit Products(const uint4 * /*biases*/) {}
 };
 
 // Returns the value of `own` in the lane that owns this thread's row r.
@@ -77,7 +94,7 @@ struct TileRange {
 
 // Loads a thread's cells of its four rows for one pair of steps.
 template <class Config>
-__device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[4], int32_t pair,
+__device__ inline void load_pair(uint4 (&cells)[4], const Cell *const (&rows)[4], int32_t pair,
                                  int32_t steps) {
 #pragma unroll
   for (int r = 0; r < 4; r++) {
@@ -90,7 +107,8 @@ __device__ inline void load_pair(uint4 (&cells)[4], const __half *const (&rows)[
       cells[r] = load_in_place(reinterpret_cast<const uint4 *>(rows[r]) +
                                static_cast<uint32_t>(min(pair, steps / 2 - 1)) * warp_size);
     } else if (2 * pair < steps) {
-      cells[r] = __ldg(reinterpret_cast<const uint4 *>(rows[r]) + pair * 4);
+      // These cells are read once, so they should be the first to leave the caches.
+      cells[r] = __ldcs(reinterpret_cast<const uint4 *>(rows[r]) + pair * 4);
     }
   }
 }
@@ -119,8 +137,8 @@ __device__ inline Fragments arrange(const uint4 (&cells)[4], uint32_t zero) {
   return fragments;
 }
 
-template <class Config>
-__device__ inline void multiply_step(Scores<Config> &scores, const uint4 (&rows)[2],
+template <template <class> class Sums, class Config>
+__device__ inline void multiply_step(Sums<Config> &scores, const uint4 (&rows)[2],
                                      const uint4 *stage, int step) {
   if constexpr (Config::wgmma) {
 #pragma unroll
@@ -134,7 +152,7 @@ __device__ inline void multiply_step(Scores<Config> &scores, const uint4 (&rows)
       const uint4 two = ldmatrix_x4(stage + step * Config::step_pieces + n * 16 + lane_index());
 #pragma unroll
       for (int m = 0; m < 2; m++) {
-        float4(&sums)[Config::centres / 8] = scores.fragments[m];
+        auto &sums = scores.fragments[m];
         sums[n] = multiply_add(rows[m], make_uint2(two.x, two.y), sums[n]);
         sums[n + 1] = multiply_add(rows[m], make_uint2(two.z, two.w), sums[n + 1]);
       }
@@ -142,8 +160,8 @@ __device__ inline void multiply_step(Scores<Config> &scores, const uint4 (&rows)
   }
 }
 
-template <class Config>
-__device__ inline void multiply_pair(Scores<Config> &scores, Fragments &rows, const uint4 *stage,
+template <template <class> class Sums, class Config>
+__device__ inline void multiply_pair(Sums<Config> &scores, Fragments &rows, const uint4 *stage,
                                      int pair) {
   if constexpr (Config::wgmma) {
 #pragma unroll
@@ -158,7 +176,8 @@ __device__ inline void multiply_pair(Scores<Config> &scores, Fragments &rows, co
     wgmma::commit();
 }
 
-template <class Config> __device__ inline void fence_scores(Scores<Config> &scores) {
+template <template <class> class Sums, class Config>
+__device__ inline void fence_scores(Sums<Config> &scores) {
 #pragma unroll
   for (int i = 0; Config::wgmma && i < Config::centres / 4; i++)
     wgmma::fence_operand(scores.fragments[i % 2][i / 2]);
@@ -167,12 +186,14 @@ template <class Config> __device__ inline void fence_scores(Scores<Config> &scor
 // Calls epilogue(scores, tile) for each of `tiles`, a type with the members of TileRange. All
 // threads of the block call this, each with the row that it owns. A thread without a row passes any
 // valid one, and ignores its scores.
-template <class Config, class Tiles, class Epilogue>
+//
+// For 8-bit cells `Sums` is Products, and the epilogue also gets the tile's biases and scales.
+template <class Config, template <class> class Sums = Scores, class Tiles, class Epilogue>
 __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles &tiles,
                                 Epilogue epilogue, int barrier_set = 0) {
   static_assert(Config::compiled);
   Pipeline<Config, Tiles> pipeline(in, tiles, barrier_set);
-  const __half *rows[4];
+  const Cell *rows[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)
     rows[r] =
@@ -195,7 +216,7 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
   for (int32_t tile = __shfl_sync(full_mask, tiles.first, 0); tile < tiles.end;
        tile = __shfl_sync(full_mask, tiles.after(tile), 0)) {
     const uint4 *centres = pipeline.next();
-    Scores<Config> scores(centres + Config::bias_offset);
+    Sums<Config> scores(centres + Config::bias_offset);
     fence_scores(scores);
     while (true) {
       const int32_t steps = in.steps - chunks.at * Config::steps;
@@ -224,7 +245,10 @@ __device__ inline void mainloop(const Operands &in, int32_t own_row, const Tiles
     if constexpr (Config::wgmma)
       wgmma::wait<0>();
     fence_scores(scores);
-    epilogue(scores, tile);
+    if constexpr (std::is_same_v<Sums<Config>, Products<Config>>)
+      epilogue(scores, tile, reinterpret_cast<const float4 *>(centres + Config::bias_offset));
+    else
+      epilogue(scores, tile);
   }
   pipeline.close();
 }

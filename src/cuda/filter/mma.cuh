@@ -89,6 +89,28 @@ __device__ inline float4 multiply_add(uint4 rows, uint2 centres, float4 sum) {
 #endif
 }
 
+// The same in 8-bit integers, over 32 columns. Turing needs four instructions of 8 rows and 16
+// columns.
+__device__ inline int4 multiply_add(uint4 rows, uint2 centres, int4 sum) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sum.x), "+r"(sum.y), "+r"(sum.z), "+r"(sum.w)
+      : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(centres.x), "r"(centres.y));
+#else
+  const auto add = [](uint32_t row, uint32_t centre, int &left, int &right) {
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+r"(left), "+r"(right)
+        : "r"(row), "r"(centre));
+  };
+  add(rows.x, centres.x, sum.x, sum.y);
+  add(rows.y, centres.x, sum.z, sum.w);
+  add(rows.z, centres.y, sum.x, sum.y);
+  add(rows.w, centres.y, sum.z, sum.w);
+#endif
+  return sum;
+}
+
 // Makes the thread's writes to shared memory visible to Hopper's bulk copies and to wgmma.
 __device__ inline void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -152,8 +174,8 @@ __device__ inline void fence_operand(float4 &sums) {
   asm volatile("" : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)::"memory");
 }
 
-__device__ inline void fence_operand(uint4 &rows) {
-  asm volatile("" : "+r"(rows.x), "+r"(rows.y), "+r"(rows.z), "+r"(rows.w)::"memory");
+template <class FourIntegers> __device__ inline void fence_operand(FourIntegers &four) {
+  asm volatile("" : "+r"(four.x), "+r"(four.y), "+r"(four.z), "+r"(four.w)::"memory");
 }
 
 // The matrix descriptor of centres in shared memory. They are 8 x 8 matrices without swizzling: the
@@ -162,20 +184,32 @@ __device__ inline uint64_t descriptor(const uint4 *centres) {
   return (shared_address(centres) >> 4 & 0x3fff) | uint64_t{8} << 16 | uint64_t{16} << 32;
 }
 
-#define CK_SUMS(i) "+f"(sums[i].x), "+f"(sums[i].y), "+f"(sums[i].z), "+f"(sums[i].w)
+// The operands that both instructions below have. `c` is the constraint of an accumulator.
+#define CK_OPERANDS                                                                                \
+  "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, "    \
+  "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, {%32, %33, %34, %35}, %36"
+#define CK_FOUR(c, i) c(sums[i].x), c(sums[i].y), c(sums[i].z), c(sums[i].w)
+#define CK_SUMS(c)                                                                                 \
+  CK_FOUR(c, 0), CK_FOUR(c, 1), CK_FOUR(c, 2), CK_FOUR(c, 3), CK_FOUR(c, 4), CK_FOUR(c, 5),        \
+      CK_FOUR(c, 6), CK_FOUR(c, 7)
 
 // Each warp multiplies 16 rows by 64 centres over 16 columns. Registers are laid out as for
 // mma.sync.
 __device__ inline void multiply_add(uint4 rows, uint64_t centres, float4 *sums) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
-               "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
-               "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
-               : CK_SUMS(0), CK_SUMS(1), CK_SUMS(2), CK_SUMS(3), CK_SUMS(4), CK_SUMS(5), CK_SUMS(6),
-                 CK_SUMS(7)
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 " CK_OPERANDS ", 1, 1, 1, 0;"
+               : CK_SUMS("+f")
                : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(centres));
 }
 
+// The same in 8-bit integers, over 32 columns.
+__device__ inline void multiply_add(uint4 rows, uint64_t centres, int4 *sums) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32.s8.s8 " CK_OPERANDS ", 1;"
+               : CK_SUMS("+r")
+               : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(centres));
+}
+
+#undef CK_OPERANDS
+#undef CK_FOUR
 #undef CK_SUMS
 
 } // namespace wgmma

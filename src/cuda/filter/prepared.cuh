@@ -4,11 +4,10 @@
 #define CK_CUDA_FILTER_PREPARED_CUH
 
 #include "core/backend/backend.h"
+#include "core/backend/scope.h"
 #include "core/data/matrix.h"
 #include "core/math/error_bound.h"
 #include "cuda/filter/layout.cuh"
-
-#include <cuda_fp16.h>
 
 namespace ck {
 
@@ -24,6 +23,26 @@ enum class Variant {
   wide_rows
 };
 
+// How a row or a centre is quantised to 8 bits (core/math/int8_bound.h).
+struct alignas(8) Quantised {
+  float scale;
+  float residual;
+};
+
+// What the 8-bit filter keeps of the rows between passes. It allocates and quantises them only when
+// it first needs them, since a fit may use Yinyang bounds instead.
+struct Int8Rows {
+  ck_scope *scope; // of the prepared rows
+  Variant variant;
+  int32_t steps;
+  Cell *cells;
+  Quantised *quantised;
+  int64_t quantised_rows; // from the first on
+  int32_t *labels;        // from an earlier pass, or 0
+  int64_t labelled_rows;  // from the first on
+  double saved_terms;     // see assign/int8_policy.cuh
+};
+
 // What a ck_prepared_rows points to. The struct is on the host, and its arrays are on the device.
 struct PreparedRows {
   ck_matrix matrix;
@@ -31,9 +50,11 @@ struct PreparedRows {
   Variant variant;
   int32_t steps;
   int32_t tile_centres; // of the variant
-  __half *cells;
+  Cell *cells;
   ck_rounded *rounded;
-  bool all_overflow; // the self-test has failed, so no row may depend on its scores
+  int64_t spare_bytes; // as in ck_planned_fit
+  Int8Rows *int8;      // null if the 8-bit filter is not for these rows
+  bool all_overflow;   // the self-test has failed, so no row may depend on its scores
 };
 
 // What a ck_prepared_centres points to. The frame and the variant are those of the rows that it was

@@ -24,6 +24,8 @@
 #include "cuda/runtime/error.cuh"
 #include "cuda/runtime/runtime.cuh"
 
+#include <cuda_fp16.h>
+
 #include <atomic>
 
 namespace ck {

@@ -4,13 +4,9 @@
 
 #include "core/data/matrix.h"
 #include "core/math/knn_args.h"
+#include "cuda/filter/layout.cuh"
 
 namespace ck {
-
-struct alignas(8) Candidate {
-  float score;
-  int32_t position;
-};
 
 // `candidates` and `lengths` are indexed by a query's place in the batch.
 struct CandidateLists {

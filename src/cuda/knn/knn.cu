@@ -15,6 +15,7 @@
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
+#include "cuda/filter/dispatch.cuh"
 #include "cuda/filter/prepared.cuh"
 #include "cuda/knn/batch.cuh"
 #include "cuda/knn/brute_force.cuh"
@@ -118,7 +119,7 @@ ck_status find(ck_scope *scope, const FilterInput &input, KnnBatch batch) {
 // A batch is one wave of the topk_filter kernel, so that the lists of candidates take the same
 // memory however many queries there are. With a large k it is smaller, to save memory.
 int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k) {
-  const int64_t wave = topk_filter_wave(gpu_of(backend), centres_of(samples).variant);
+  const int64_t wave = wave_rows(gpu_of(backend), centres_of(samples).variant);
   return ck_clamp(max_batch_pairs / k, warp_size, wave);
 }
 

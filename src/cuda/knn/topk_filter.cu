@@ -118,7 +118,7 @@ template <int Rows> struct SavedBlock {
 
 // What a block may do in each round of one launch, and where it keeps its state for the next
 // launch.
-template <int Rows> struct Sweep {
+template <int Rows> struct LaunchPlan {
   int32_t max_runs;
   int32_t max_tiles;
   SavedBlock<Rows> *saved; // null if one launch is certain to be enough
@@ -148,7 +148,7 @@ __device__ inline int32_t uniform(int32_t value) {
 template <class Config>
 __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &batch,
                                          const CandidateLists &lists, double scale,
-                                         const Sweep<Config::threads> &sweep) {
+                                         const LaunchPlan<Config::threads> &launch_plan) {
   __shared__ BlockState<Config::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
   const int32_t row = batch.rows[min(item, batch.count - 1)];
@@ -163,12 +163,12 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
   length = 0;
   block.labels[threadIdx.x] = batch.knn.labels[row];
   Progress at = {};
-  if (sweep.resumes) {
-    const Progress saved = sweep.saved[blockIdx.x].progress;
+  if (launch_plan.resumes) {
+    const Progress saved = launch_plan.saved[blockIdx.x].progress;
     at = {uniform(saved.round), uniform(saved.planned), saved.segment, saved.scanned};
     if (at.round == rounds)
       return;
-    copy_state(block, sweep.saved[blockIdx.x].state);
+    copy_state(block, launch_plan.saved[blockIdx.x].state);
   }
 
   const auto n_tiles = static_cast<int32_t>(ck_ceil_div(in.k, Config::centres));
@@ -179,12 +179,12 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
   for (; at.round != rounds; at = {at.round + 1, 0, 0, at.scanned}) {
     block.outer_radii[threadIdx.x] =
         own.limit > -INFINITY ? sqrt(batch.knn.offsets[row]) + own.radius / scale : -1;
-    at.planned = uniform(plan_round(batch, block, at.round == 0, at.planned, sweep.max_runs,
+    at.planned = uniform(plan_round(batch, block, at.round == 0, at.planned, launch_plan.max_runs,
                                     tiles.shift + __ffs(Config::centres) - 1, in.k, scale));
     if (at.planned < Config::threads)
       break;
-    if (sweep.max_tiles < n_tiles)
-      tiles.end = uniform(tiles.beyond(at.segment, max(1, sweep.max_tiles >> tiles.shift)));
+    if (launch_plan.max_tiles < n_tiles)
+      tiles.end = uniform(tiles.beyond(at.segment, max(1, launch_plan.max_tiles >> tiles.shift)));
     tiles.first = tiles.from(at.segment);
     float limits[4];
 #pragma unroll
@@ -232,12 +232,12 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
     compact_lists<Config>(in, lists, warp_lists, length, length > own.kept, needed, 0, own);
   }
 
-  if (sweep.saved != nullptr && threadIdx.x == 0)
-    sweep.saved[blockIdx.x].progress = at;
+  if (launch_plan.saved != nullptr && threadIdx.x == 0)
+    launch_plan.saved[blockIdx.x].progress = at;
   if (at.round != rounds) {
-    copy_state(sweep.saved[blockIdx.x].state, block);
+    copy_state(launch_plan.saved[blockIdx.x].state, block);
     if (threadIdx.x == 0)
-      *sweep.unfinished = 1;
+      *launch_plan.unfinished = 1;
     return;
   }
   const bool overflows = item < batch.count && own.limit == -INFINITY;
@@ -255,10 +255,10 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
     topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale,
-                       Sweep<Config::threads> sweep) {
+                       LaunchPlan<Config::threads> launch_plan) {
   grid_dependency_sync();
   if constexpr (Config::compiled)
-    topk_filter_block<Config>(in, batch, lists, scale, sweep);
+    topk_filter_block<Config>(in, batch, lists, scale, launch_plan);
   else
     __trap();
 }
@@ -266,8 +266,8 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
 // The blocks of a multiprocessor share its cycles. Planning a run tests every cluster, with a
 // square root for each; with few columns a whole warp may then test each cluster again.
 template <class Config>
-ck_status sweep_samples(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
-                        const CandidateLists &lists) {
+ck_status scan_samples(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
+                       const CandidateLists &lists) {
   static_assert(sizeof(BlockState<Config::threads>) <= Config::threads * shared_bytes_per_row);
   Gpu &gpu = gpu_of(scope->backend);
   const int32_t columns = batch.matrix.columns;
@@ -279,36 +279,32 @@ ck_status sweep_samples(ck_scope *scope, const FilterInput &input, const KnnBatc
   const auto within = [](double count, int64_t most) {
     return static_cast<int32_t>(fmax(1, fmin(count, most)));
   };
-  Sweep<Config::threads> sweep = {};
-  sweep.max_runs = within(cycles * double_rate(gpu) / pair_cost(gpu) / run_terms, Config::threads);
-  sweep.max_tiles = within(cycles * filter_rate(gpu) / tile_terms, n_tiles);
+  LaunchPlan<Config::threads> launch_plan = {};
+  launch_plan.max_runs =
+      within(cycles * double_rate(gpu) / pair_cost(gpu) / run_terms, Config::threads);
+  launch_plan.max_tiles = within(cycles * filter_rate(gpu) / tile_terms, n_tiles);
 
   const int64_t blocks = ck_ceil_div(batch.count, Config::threads);
   const auto start = [&] {
     CK_TRY(launch_filter<Config>(gpu, input, topk_filter_kernel<Config>, blocks, batch, lists,
-                                 input.frame.scale, sweep));
-    sweep.resumes = true;
+                                 input.frame.scale, launch_plan));
+    launch_plan.resumes = true;
     return CK_OK;
   };
-  if (sweep.max_runs == Config::threads && sweep.max_tiles == n_tiles)
+  if (launch_plan.max_runs == Config::threads && launch_plan.max_tiles == n_tiles)
     return start();
-  sweep.saved = CK_ALLOC(scope, SavedBlock<Config::threads>, blocks);
-  sweep.unfinished = CK_ALLOC(scope, int32_t, 1);
+  launch_plan.saved = CK_ALLOC(scope, SavedBlock<Config::threads>, blocks);
+  launch_plan.unfinished = CK_ALLOC(scope, int32_t, 1);
   CK_TRY(ck_scope_check(scope));
-  return until_finished(gpu, sweep.unfinished, start);
+  return until_finished(gpu, launch_plan.unfinished, start);
 }
 
 } // namespace
 
-int64_t topk_filter_wave(const Gpu &gpu, Variant variant) {
-  const int64_t threads = with_config(gpu, variant, [](auto config) { return config.threads; });
-  return threads * resident_blocks(gpu, variant) * gpu.multiprocessors();
-}
-
 ck_status topk_filter(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
                       const CandidateLists &lists) {
   return with_config(gpu_of(scope->backend), input.variant, [&](auto config) {
-    return sweep_samples<decltype(config)>(scope, input, batch, lists);
+    return scan_samples<decltype(config)>(scope, input, batch, lists);
   });
 }
 

@@ -10,9 +10,6 @@
 
 namespace ck {
 
-// The number of queries in one wave of the kernel's blocks.
-int64_t topk_filter_wave(const Gpu &gpu, Variant variant);
-
 // Fills each query's list of candidates, or appends the query to lists.overflow. If that takes
 // several launches, their state stays in `scope`.
 ck_status topk_filter(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,

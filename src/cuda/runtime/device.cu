@@ -29,6 +29,8 @@ void stop(StreamSlot &stream_slot) {
   for (cudaEvent_t event : stream_slot.staging_done)
     if (event != nullptr)
       (void)cudaEventDestroy(event);
+  if (stream_slot.snapshot_taken != nullptr)
+    (void)cudaEventDestroy(stream_slot.snapshot_taken);
   if (stream_slot.staging != nullptr)
     (void)cudaFreeHost(stream_slot.staging);
   stream_slot = StreamSlot{};
@@ -47,8 +49,13 @@ cudaError_t start(StreamSlot &stream_slot) {
   for (int buffer = 0; code == cudaSuccess && buffer < staging_buffers; buffer++)
     code = cudaEventCreateWithFlags(&stream_slot.staging_done[buffer], cudaEventDisableTiming);
   if (code == cudaSuccess)
-    code = cudaHostAlloc(&stream_slot.staging, staging_buffers * staging_cells * sizeof(double),
+    code = cudaEventCreateWithFlags(&stream_slot.snapshot_taken, cudaEventDisableTiming);
+  constexpr int64_t cells = staging_buffers * staging_cells;
+  if (code == cudaSuccess)
+    code = cudaHostAlloc(&stream_slot.staging, cells * sizeof(double) + sizeof(Snapshot),
                          cudaHostAllocMapped);
+  if (code == cudaSuccess)
+    stream_slot.snapshot = reinterpret_cast<Snapshot *>(stream_slot.staging + cells);
   if (code != cudaSuccess)
     stop(stream_slot);
   return code;

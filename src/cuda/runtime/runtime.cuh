@@ -2,6 +2,7 @@
 #ifndef CK_CUDA_RUNTIME_RUNTIME_CUH
 #define CK_CUDA_RUNTIME_RUNTIME_CUH
 
+#include "core/backend/backend.h"
 #include "core/base/memory_pool.h"
 #include "cuda/gpu.h"
 #include "cuda/runtime/mutex.cuh"
@@ -18,6 +19,12 @@ constexpr int64_t staging_cells = 1 << 20;
 
 constexpr int max_devices = 32; // the bits in the `device` mask of the R functions
 
+// What guarded_means() leaves for the host (core/backend/backend.h).
+struct Snapshot {
+  int64_t cells[CK_MAX_SNAPSHOT_CELLS];
+  bool has_moved;
+};
+
 // A CUDA stream with its staging buffers. One thread uses it at a time.
 struct StreamSlot {
   cudaStream_t stream;
@@ -27,6 +34,9 @@ struct StreamSlot {
   // Each buffer's event follows the last work that uses the buffer.
   cudaEvent_t staging_done[staging_buffers];
   int next_staging;
+  Snapshot *snapshot; // in pinned memory, after the buffers
+  cudaEvent_t snapshot_taken;
+  const ck_backend *snapshot_reader; // that has yet to read it, or null
 };
 
 // Small blocks of one size that arrays have freed. The first stream slot reuses them without a call

@@ -1,6 +1,6 @@
-// Updates the clusters' exact sums with the rows that moved, and computes their means. Those rows
-// are first sorted by cluster: in each block's shared memory if there are few clusters, and
-// otherwise over the whole span.
+// Updates the clusters' exact sums with the rows that moved. Those rows are first sorted by
+// cluster: in each block's shared memory if there are few clusters, and otherwise over the whole
+// span.
 #include "cuda/update/sums.cuh"
 
 #include "core/backend/backend.h"
@@ -250,17 +250,6 @@ ck_status merge_records(const Gpu &gpu, int64_t *from, int64_t records, int64_t 
                           records, width, to, clear);
 }
 
-// A thread owns one cell of a centre at a time.
-__global__ void means_kernel(ck_cluster_sums sums, double *centres) {
-  grid_dependency_sync();
-  for (int64_t i = thread_index(); i < int64_t{sums.k} * sums.columns; i += thread_count()) {
-    const auto cluster = static_cast<int32_t>(i / sums.columns);
-    const ck_double_double weight = ck_cluster_weight(&sums, cluster);
-    if (weight.head != 0)
-      centres[i] = ck_mean(&sums, cluster, static_cast<int32_t>(i % sums.columns), weight);
-  }
-}
-
 // Atomic additions to one address are serialised, so small sums are accumulated in several copies,
 // which are then merged. The merge leaves the copies zeroed for the next operation.
 template <bool Narrow, bool Weighted>
@@ -326,12 +315,6 @@ ck_status accumulate(ck_backend *backend, ck_update_args update, ck_span span,
 ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                 int64_t *to) {
   return merge_records(gpu_of(backend), const_cast<int64_t *>(from), records, width, to, false);
-}
-
-ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres) {
-  const Gpu &gpu = gpu_of(backend);
-  return launch_dependent(gpu, means_kernel, grid_for(gpu, int64_t{sums.k} * sums.columns), sums,
-                          centres);
 }
 
 } // namespace ck

@@ -1,4 +1,4 @@
-// The update step of k-means: the clusters' exact sums, and their means.
+// The update step of k-means: the clusters' exact sums.
 #ifndef CK_CUDA_UPDATE_SUMS_CUH
 #define CK_CUDA_UPDATE_SUMS_CUH
 
@@ -15,7 +15,6 @@ ck_status accumulate(ck_backend *backend, ck_update_args update, ck_span span,
                      ck_cluster_sums sums);
 ck_status merge(ck_backend *backend, const int64_t *from, int64_t records, int64_t width,
                 int64_t *to);
-ck_status means(ck_backend *backend, ck_cluster_sums sums, double *centres);
 
 } // namespace ck
 
