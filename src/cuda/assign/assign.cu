@@ -1,4 +1,4 @@
-// Cuts a span into batches, and runs the stages of assign.cuh on each.
+// Cuts a span into batches, chooses the stages of assign.cuh for each, and runs them.
 #include "cuda/assign/assign.cuh"
 
 #include "core/backend/backend.h"
@@ -42,7 +42,7 @@ __global__ void range_limits_kernel(Operands in, AssignBatch batch, double scale
     const auto slot = static_cast<int32_t>(batch.span.first + i);
     const float limit = ck_score_limit(&filter, in.rounded_rows[ck_span_row(batch.span, slot)],
                                        ck_framed_distance(batch.limits[slot], scale));
-    const bool filtered = limit < CK_PADDING_SCORE / 2;
+    const bool filtered = is_usable(limit);
     min_distance_of(batch, slot) = no_distance;
     batch.lists.ambiguous[i] = Ambiguous{slot, filtered ? limit : -INFINITY};
     if (!filtered)

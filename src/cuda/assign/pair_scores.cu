@@ -72,8 +72,7 @@ __global__ void __launch_bounds__(threads, blocks)
   }
   const float limit = limit_from(operands.in, row, hint);
   if (thread_index() < batch.span.count)
-    lists.hints[item] =
-        Hint{hint.position, hint.score, limit < CK_PADDING_SCORE / 2 ? limit : -INFINITY, 0};
+    lists.hints[item] = Hint{hint.position, hint.score, is_usable(limit) ? limit : -INFINITY, 0};
 }
 
 // A lane keeps every eighth of a row's candidates, and one more place for the hint.

@@ -185,7 +185,7 @@ __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
     const int n_survivors = count_of<Config>(survivors);
 
     const int32_t slot = static_cast<int32_t>(batch.span.first) + min(item, count - 1);
-    const bool filtered = limit < CK_PADDING_SCORE / 2;
+    const bool filtered = is_usable(limit);
     const bool is_decided = filtered && n_survivors == 1;
     if (item < count)
       batch.nearest[slot] = only_survivor<Config>(survivors);

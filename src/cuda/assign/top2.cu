@@ -131,7 +131,7 @@ __device__ inline Decision decide(const Operands &in, const ck_filter &filter,
 
   const bool is_row = slot >= 0;
   const bool is_decided = survivors == 1 && second > limit;
-  const bool unfiltered = is_row && !is_decided && !(limit < CK_PADDING_SCORE / 2);
+  const bool unfiltered = is_row && !is_decided && !is_usable(limit);
   const bool is_ambiguous = is_row && !unfiltered && second <= limit;
   const bool paired = is_row && !is_decided && !unfiltered && !is_ambiguous;
   if (is_row)
