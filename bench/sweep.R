@@ -28,16 +28,21 @@ time_alone <- function(x, case) {
   list(figures = list(pass_ms = stats::median(times)), result = fits[[3]]$result)
 }
 
-# On the GPU, all rounds share two processes, which hold the data `shared_x`.
+# On the GPU, all rounds share two processes. They keep a case's data for the next case, and generate
+# it themselves if they can, which is much quicker than sending it.
 shared <- if (backend == "cuda" && arguments[5] == "true") common$start_processes()
 shared_x <- NULL
 
 run_round <- function(x, case, number) {
   job <- list(call = common$timed_fit, workload = case, backend = backend)
-  if (is.null(shared) || !identical(x, shared_x)) {
-    job$x <- shared_x <<- x
+  if (is.null(shared)) {
+    return(common$run_round(c(job, list(x = x)), number, pairs = 3, seconds = 1))
   }
-  common$run_round(job, number, pairs = 3, seconds = if (is.null(shared)) 1 else 0.25, shared)
+  if (!identical(x, shared_x)) {
+    job <- c(job, if (case$data %in% c("blobs", "uniform")) list(folder = folder) else list(x = x))
+    shared_x <<- x
+  }
+  common$run_round(job, number, pairs = 3, seconds = 0, shared)
 }
 
 # Both builds by turns. A case that looks slower than the release gets further rounds, up to a limit
@@ -52,7 +57,8 @@ time_beside_release <- function(x, case) {
       pass_ratio = stats::median(pass_ratios),
       call_ratio = stats::median(common$pair_ratios(rounds, "call_ms"))
     )
-    if (max(unlist(ratios)) <= 1.02 || length(rounds) == 4 || common$now() - started > 20) {
+    is_late <- common$now() - started > if (is.null(shared)) 20 else 2
+    if (max(unlist(ratios)) <= 1.02 || length(rounds) == 4 || is_late) {
       break
     }
   }
