@@ -28,8 +28,8 @@ time_alone <- function(x, case) {
   list(figures = list(pass_ms = stats::median(times)), result = fits[[3]]$result)
 }
 
-# On the GPU, all rounds share two processes. They keep a case's data for the next case, and generate
-# it themselves if they can, which is much quicker than sending it.
+# On the GPU, all rounds share two processes. They keep a case's data for the next case, and
+# generate it themselves if they can, which is much quicker than sending it.
 shared <- if (backend == "cuda" && arguments[5] == "true") common$start_processes()
 shared_x <- NULL
 

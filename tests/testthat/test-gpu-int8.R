@@ -1,5 +1,5 @@
 # The GPU's 8-bit filter. A kernel whose name ends in "-int8" uses it on every shape and all data. A
-# prediction then has the first centre as every row's hint, and a fit has the labels of its last pass.
+# prediction then has the first centre as every row's hint, and a fit has its previous labels.
 
 test_that("sums of the largest levels are exact at the limit on columns, and beyond it", {
   backend <- local_backend("cuda")
