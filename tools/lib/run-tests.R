@@ -24,14 +24,15 @@ if (!any(matches)) {
 unlink(file.path(folder, files[!matches]))
 
 # The skips that a machine with a GPU may have: it need not have the suggested packages, the data
-# set, pandoc or a CUDA compiler, and the package may be built without OpenMP.
+# set, pandoc, a CUDA compiler or the reference BLAS, and the package may be built without OpenMP.
 is_for_optional_part <- function(reason) {
   suggests <- strsplit(utils::packageDescription("cudakmeans")$Suggests, ",")[[1]]
   suggested <- sub("[ (].*", "", trimws(suggests))
   # Newer versions of testthat put a package's name in braces.
   gsub("[{}]", "", reason) %in% c(
     outer(suggested, c("is not installed", "cannot be loaded"), paste),
-    "Fashion-MNIST is not installed", "pandoc is not installed", "No nvcc", "Built without OpenMP"
+    "Fashion-MNIST is not installed", "pandoc is not installed", "No nvcc", "Built without OpenMP",
+    "BLAS reorders sums"
   )
 }
 
