@@ -30,19 +30,19 @@ time_alone <- function(x, case) {
 
 # On the GPU, all rounds share two processes. They keep a case's data for the next case, and
 # generate it themselves if they can, which is much quicker than sending it.
-shared <- if (backend == "cuda" && arguments[5] == "true") common$start_processes()
-shared_x <- NULL
+processes <- if (backend == "cuda" && arguments[5] == "true") common$start_processes()
+loaded_x <- NULL
 
-run_round <- function(x, case, number) {
+run_case_round <- function(x, case, number) {
   job <- list(call = common$timed_fit, workload = case, backend = backend)
-  if (is.null(shared)) {
+  if (is.null(processes)) {
     return(common$run_round(c(job, list(x = x)), number, pairs = 3, seconds = 1))
   }
-  if (!identical(x, shared_x)) {
+  if (!identical(x, loaded_x)) {
     job <- c(job, if (case$data %in% c("blobs", "uniform")) list(folder = folder) else list(x = x))
-    shared_x <<- x
+    loaded_x <<- x
   }
-  common$run_round(job, number, pairs = 3, seconds = 0, shared)
+  common$run_round(job, number, pairs = 3, seconds = 0, processes)
 }
 
 # Both builds by turns. A case that looks slower than the release gets further rounds, up to a limit
@@ -51,13 +51,13 @@ time_beside_release <- function(x, case) {
   rounds <- list()
   started <- common$now()
   repeat {
-    rounds <- c(rounds, list(run_round(x, case, length(rounds) + 1)))
+    rounds <- c(rounds, list(run_case_round(x, case, length(rounds) + 1)))
     pass_ratios <- common$pair_ratios(rounds, "pass_ms")
     ratios <- list(
       pass_ratio = stats::median(pass_ratios),
       call_ratio = stats::median(common$pair_ratios(rounds, "call_ms"))
     )
-    is_late <- common$now() - started > if (is.null(shared)) 20 else 2
+    is_late <- common$now() - started > if (is.null(processes)) 20 else 2
     if (max(unlist(ratios)) <= 1.02 || length(rounds) == 4 || is_late) {
       break
     }
@@ -186,8 +186,8 @@ for (size in c(1e20, 1e39, 1e-25, 1e160, 1e-170)) {
   measure(z * size, 256, "precision", paste("values times", size), scale = 2^-round(log2(size)))
 }
 
-if (!is.null(shared)) {
-  parallel::stopCluster(shared)
+if (!is.null(processes)) {
+  parallel::stopCluster(processes)
 }
 if (wrong > 0) {
   stop(wrong, " labels are wrong", call. = FALSE)

@@ -25,9 +25,9 @@ compare <- function(name, run) {
 }
 
 # Two updates reach the kernels of the first pass and of the later ones.
-fit <- function(backend, x, k, ...) {
+fit <- function(backend, x, k, ..., updates = 2) {
   result <- suppressWarnings(
-    kmeans_cuda(x, k, ..., tolerance = 0, iter.max = 2, seed = 1, backend = backend)
+    kmeans_cuda(x, k, ..., tolerance = 0, iter.max = updates, seed = 1, backend = backend)
   )
   result$backend <- NULL
   result
@@ -66,13 +66,7 @@ compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
 compare_fit("an empty cluster among many", x, rbind(x[1:140, ], 1000))
 compare_fit("mini-batches", x, x[1:7, ], batch_size = 50, weights = weights)
-compare("passes that are started ahead", function(backend) {
-  result <- suppressWarnings(
-    kmeans_cuda(x[, 1:2], x[order(x[, 1])[1:9], 1:2], 0, iter.max = 4, backend = backend)
-  )
-  result$backend <- NULL
-  result
-})
+compare_fit("look-ahead", x[, 1:2], x[order(x[, 1])[1:9], 1:2], updates = 4)
 compare("single moves", function(backend) {
   result <- kmeans_cuda(x[1:200, ], 7, weights = weights[1:200], seed = 1, backend = backend)
   result$backend <- NULL
