@@ -21,7 +21,7 @@ handle_na <- function(source, na, metric = "L2", precision = "double") {
 }
 
 check_first_rows <- function(source, metric, precision) {
-  count <- min(ceiling(2^16 / source$columns), source$parts[[1L]]$rows)
+  count <- min(ceiling(2^12 / source$columns), source$parts[[1L]]$rows)
   cells <- t(source_rows(source, seq_len(count)))
   # The least sizes that round to infinity.
   limit <- c(double = Inf, single = 2^128 - 2^103, half = 65520)[[precision]]

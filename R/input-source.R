@@ -252,12 +252,13 @@ by_row <- function(values, source) {
   values
 }
 
-# All cells of a small source as doubles, by column. A cell that is not finite is an error, whose
+# All cells of a small source as a matrix of doubles. A cell that is not finite is an error, whose
 # message ends with `advice`.
 finite_cells <- function(source, advice) {
   require_memory_for_copy(source)
-  cells <- as.vector(source_rows(source))
-  if (!all(is.finite(cells))) {
+  cells <- source_rows(source)
+  # The sum needs no memory, and is finite unless a cell is not or it overflows.
+  if (!is.finite(sum(cells)) && !all(is.finite(cells))) {
     at <- arrayInd(which(!is.finite(cells))[1L], c(source$rows, source$columns))
     abort_cell(source, at[1L], at[2L], advice)
   }
