@@ -52,11 +52,13 @@ check_choice <- function(x, arg, choices) {
   x
 }
 
-check_metric <- function(metric) {
+# `others` are further metrics that the caller takes.
+check_metric <- function(metric, others = character()) {
   spellings <- c(
     L2 = "L2", l2 = "L2", euclidean = "L2", cos = "cos", cosine = "cos", angular = "cos"
   )
-  spellings[[check_choice(metric, "metric", names(spellings))]]
+  metric <- check_choice(metric, "metric", c(names(spellings), others))
+  if (metric %in% others) metric else spellings[[metric]]
 }
 
 # kmcuda has more levels, for debugging. They print what 2 does.

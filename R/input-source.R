@@ -217,21 +217,6 @@ check_extent <- function(source) {
   }
 }
 
-# Stacks two sources with the same columns into one, as the native search takes samples and queries.
-stack_sources <- function(upper, lower) {
-  source <- list(
-    arg = paste0("rbind(", upper$arg, ", ", lower$arg, ")"),
-    rows = upper$rows + lower$rows,
-    columns = upper$columns,
-    parts = c(upper$parts, lower$parts)
-  )
-  check_extent(source)
-  if (!is.null(upper$kept) || !is.null(lower$kept)) {
-    source$kept <- c(kept_rows(upper), kept_rows(lower) + as.integer(upper$rows))
-  }
-  source
-}
-
 # The rows in use, from 0.
 kept_rows <- function(source) {
   if (is.null(source$kept)) seq_len(source$rows) - 1L else source$kept

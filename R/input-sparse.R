@@ -43,11 +43,11 @@ is_sparse_part <- function(part) {
 # The CPU skips zeros if at most this share of the cells is stored: see src/cpu/sparse/compress.c.
 most_sparse_density <- 1 / 6
 
-# Whether the CPU is likely to skip the zeros of a source, judged without reading it. A search never
-# does.
+# Whether the CPU is likely to skip the zeros of a source, judged without reading it. A search has
+# decided that already, as `is_sparse`.
 source_is_sparse <- function(source) {
-  if (is.null(source) || isTRUE(source$is_searched)) {
-    return(FALSE)
+  if (is.null(source) || !is.null(source$is_sparse)) {
+    return(isTRUE(source$is_sparse))
   }
   rows <- vapply(source$parts, `[[`, 0, "rows")
   sum(rows[!vapply(source$parts, is_sparse_part, NA)]) <= most_sparse_density * sum(rows)

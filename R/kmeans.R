@@ -425,6 +425,7 @@ abort_fit <- function(failure, input, k) {
   if (failure$data_error != "few_rows") {
     abort_failure(failure, input$source)
   }
+  failure$count <- as.integer(failure$count)
   if (failure$count >= max(k)) {
     abort_argument(
       "`samples` has rows so close together, beside its largest values, that their squared ",

@@ -83,10 +83,8 @@ neighbors_cuda <- function(samples, k, query = NULL, metric = "L2", ..., centroi
                            na = "error") {
   check_no_dots(list(...), "metric", "neighbors_cuda")
   check_search_given(c(samples = missing(samples), k = missing(k)))
-  if (missing(backend)) {
-    backend <- NULL
-  }
-  find_neighbours(environment(), query, distances = TRUE)
+  args <- search_arguments(environment(), missing(metric), missing(precision), missing(backend))
+  find_neighbours(args, query, distances = TRUE)
 }
 
 #' @rdname neighbors_cuda
@@ -100,10 +98,8 @@ knn_cuda <- function(k, samples, centroids = NULL, assignments = NULL, metric = 
   check_no_dots(list(...), "verbosity", "knn_cuda")
   check_search_given(c(k = missing(k), samples = missing(samples)))
   check_not_classifying(match.call(function(...) NULL), k, samples, centroids, assignments)
-  if (missing(backend)) {
-    backend <- NULL
-  }
-  find_neighbours(environment(), query = NULL, distances = FALSE)$index
+  args <- search_arguments(environment(), missing(metric), missing(precision), missing(backend))
+  find_neighbours(args, query = NULL, distances = FALSE)$index
 }
 
 not_a_classifier <- paste(
@@ -135,82 +131,49 @@ uses_few_rows <- function(labels, rows) {
   holds_numbers(labels) && is_table(rows) && 2 * length(unique(labels)) < nrow(rows)
 }
 
-check_search_given <- function(absent) {
-  if (any(absent)) {
-    abort_argument(
-      "`", names(which(absent))[1L], "` is missing. A call needs the data and the number of ",
-      "neighbours."
-    )
-  }
-}
-
-# `args` holds the arguments that both calls have, with NULL for a `backend` that was not given.
+# `args` is from search_arguments().
 find_neighbours <- function(args, query, distances) {
-  precision <- check_precision(args$precision)
   verbosity <- check_verbosity(args$verbosity)
-  metric <- check_metric(or_default(args$metric, "L2"))
-  omits <- check_na(args$na) == "omit"
-  samples <- check_samples(args$samples)
-  has_query <- !is.null(query)
-  k <- check_neighbour_count(args$k, samples, has_query, metric)
-  queries <- if (has_query) matched_source(query, "query", samples, "`samples`") else samples
-  clusters <- check_clusters(args$centroids, args$assignments, samples, omits)
-  all_rows <- function() {
-    c(if (has_query) stack_sources(samples, queries) else samples, is_searched = TRUE)
-  }
-  resources <- choose_resources(
-    args$backend, args$device, args$threads, queries$rows, samples$columns, samples$rows,
-    source = all_rows(), workers = args$workers
-  )
-  shape <- c(queries$rows, k)
+  search <- describe_search(args, query)
+  k <- check_neighbour_count(args$k, search)
+  omits <- search$na == "omit" || !is.null(search$samples$kept)
+  clusters <- check_clusters(args$centroids, args$assignments, search$samples, omits)
+  shape <- c(search$queries$rows, k)
   out <- check_out(args$out, list(index = shape, distance = shape)[c(TRUE, distances)])
   # Arrays are filled afterwards, from R's own matrices, if they are not on the job's device or if
   # rows may be left out.
-  direct_out <- function(resources) if (!omits) out_for(out, resources)
-  resources <- admit_job(resources, function(resources) {
-    to_host <- is.null(direct_out(resources))
-    require_memory_for_neighbours(queries$rows, k, distances, resources, to_host)
+  direct_out <- function(resources) if (!is.null(out) && !omits) out_for(out, resources)
+  search <- place_search(search, args, function(resources) {
+    if (is.null(direct_out(resources))) {
+      require_memory_for_neighbours(shape[1L], k, distances, resources)
+    }
   })
 
   # All that can be refused without reading the rows has been checked by now.
-  samples <- prepare_source(samples, args$na, metric, precision, on_cpu = FALSE)
-  check_rows_left(samples, metric)
-  check_neighbour_count(k, samples, has_query, metric)
-  queries <- if (has_query) prepare_source(queries, args$na, metric, precision, FALSE) else samples
-  if (!is.null(samples$kept)) {
-    clusters$assignments <- clusters$assignments[samples$kept + 1L]
+  search <- prepare_search(search)
+  samples <- search$samples
+  queries <- search$queries
+  if (omits) {
+    check_neighbour_count(k, search)
+    clusters$assignments <- clusters$assignments[kept_rows(samples) + 1L]
   }
   dimnames <- if (!is.null(queries$row_names)) list(queries$row_names, NULL)
-  options <- c(clusters, list(
-    samples = as.double(rows_in_use(samples)),
-    queries = as.double(rows_in_use(queries)),
-    k = k,
-    distances = distances,
-    dimnames = if (is.null(queries$kept)) dimnames
-  ))
-  input <- list(source = all_rows(), metric = metric, precision = precision)
-  result <- run_native(input, resources, function(input, resources) {
-    .Call(C_neighbours, input, c(options, list(out = direct_out(resources))), resources)
+  result <- run_search(search, function(resources) {
+    c(clusters, list(
+      k = k, distances = distances, dimnames = if (is.null(queries$kept)) dimnames,
+      out = direct_out(resources)
+    ))
   })
-  if (failed(result)) {
-    abort_search(result, samples, queries)
-  }
   report_search(result$profile, verbosity)
   result <- restore_omitted(result, samples, queries, dimnames)
-  if (has_query) {
-    warn_if_unscaled(queries, current_scaling(samples), "those of `samples`")
+  for (name in names(out)) {
+    values <- result[[name]]
+    filled <- if (is.null(values)) labelled(out[[name]], dimnames) else fill_out(out[[name]], values)
+    result[[name]] <- filled
   }
-  result[names(out)] <- Map(function(x, values) {
-    if (is.null(values)) labelled(x, dimnames) else fill_out(x, values)
-  }, out, result[names(out)])
   structure(
-    list(
-      index = result$index,
-      distance = result$distance,
-      backend = result$backend
-    ),
-    search = list(samples = as.integer(samples$rows), query = has_query, metric = metric),
-    class = "neighbors_cuda"
+    list(index = result$index, distance = result$distance, backend = result$backend),
+    search = search_record(search), class = "neighbors_cuda"
   )
 }
 
@@ -229,7 +192,9 @@ restore_omitted <- function(result, samples, queries, dimnames) {
   result
 }
 
-check_neighbour_count <- function(k, samples, has_query, metric) {
+check_neighbour_count <- function(k, search) {
+  samples <- search$samples
+  has_query <- search$has_query
   rows <- rows_in_use(samples)
   if (length(k) > 1L && rows == 1) {
     abort_value(
@@ -242,7 +207,7 @@ check_neighbour_count <- function(k, samples, has_query, metric) {
   if (k > most) {
     abort_argument(
       "`k` asks for ", counted(k, "neighbour"), ", but `samples` has only ", counted(rows, "row"),
-      if (!is.null(samples$kept)) paste(" once", omitted_rows(metric), "are left out"),
+      if (!is.null(samples$kept)) paste(" once", omitted_rows(search$metric), "are left out"),
       if (!has_query) ", and a row is not its own neighbour", ".",
       if (most > 0) paste0(" Ask for at most ", whole(most), ".")
     )
@@ -308,27 +273,6 @@ check_assignments <- function(assignments, samples, clusters, omits) {
   as.integer(labels)
 }
 
-# Core numbers the rows of `query` after those of `samples`, so a row in an error may be either's.
-abort_search <- function(failure, samples, queries) {
-  source <- samples
-  names_row <- failure$data_error %in% c("not_finite", "overflow", "zero_row")
-  if (names_row && failure$row > samples$rows) {
-    failure$row <- failure$row - as.integer(samples$rows)
-    source <- queries
-  }
-  abort_failure(failure, source)
-}
-
-report_search <- function(profile, verbosity) {
-  the$profile <- profile
-  if (verbosity >= 1) {
-    cat("examined ", format(100 * profile$examined, digits = 3L), "% of all pairs\n", sep = "")
-  }
-  if (verbosity >= 2) {
-    print_phases(profile[c("upload", "clustering", "search", "download")])
-  }
-}
-
 #' @rdname neighbors_cuda
 #' @param x A result of `neighbors_cuda()`.
 #' @export
@@ -338,7 +282,7 @@ print.neighbors_cuda <- function(x, ...) {
   cat(
     "The ", counted(ncol(x$index), "nearest neighbour"), " of ",
     if (isTRUE(search$query)) paste0(counted(nrow(x$index), "query", "queries"), " among "),
-    counted(search$samples, "row"), if (identical(search$metric, "cos")) ", by cosine",
+    counted(search$samples, "row"), name_metric(search$metric),
     ", found on the ", name_backend(x), "\nFields: ", listed(names(x)), "\n",
     sep = ""
   )

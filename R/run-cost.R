@@ -71,3 +71,19 @@ require_fast_gpu <- function(gpu, size, threads) {
     )
   }
 }
+
+# Whether a search should stay on the CPU because its samples are sparse. The CPU's work is about the
+# pairs of entries that share a column. A GPU must start, and be sent every cell, and is taken to be
+# a tenth as fast as an H100. The constants are rough.
+sparse_search_is_faster <- function(samples, queries) {
+  if (!source_is_sparse(samples)) {
+    return(FALSE)
+  }
+  entries <- Reduce(`+`, lapply(samples$parts, function(part) {
+    if (is.null(part$sparse)) 0 else as.double(diff(part$sparse@p)[part$within])
+  }))
+  on_cpu <- 2e-9 * sum(entries^2) * queries$rows / samples$rows / job_threads(0)
+  size <- list(rows = queries$rows, columns = samples$columns, k = samples$rows, passes = 1)
+  cells <- (samples$rows + queries$rows) * samples$columns
+  on_cpu < 0.35 + 2e-9 * cells + 10 * gpu_seconds(h100, size)
+}

@@ -46,16 +46,10 @@ require_memory_for_centres <- function(k, source, resources, options = NULL) {
   )
 }
 
-# `to_host` is FALSE if the result goes straight to arrays that the caller gave.
-require_memory_for_neighbours <- function(queries, k, distances, resources, to_host) {
-  job <- list(kind = "knn", rows = queries, k = k, distances = distances, to_host = to_host)
-  lack <- find_shortfall(job, resources)
+require_memory_for_neighbours <- function(queries, k, distances, resources) {
   refuse_shortfall(
-    lack,
-    paste0(
-      "A result of ", counted(queries, "row"), " and `k` = ", whole(k), " takes ",
-      gigabytes(lack$working), ". The search needs"
-    ),
+    find_shortfall(list(kind = "knn", rows = queries, k = k, distances = distances), resources),
+    paste0("A result of ", counted(queries, "row"), " and `k` = ", whole(k), " takes"),
     "Lower `k`, or search for fewer rows at a time with the `query` of `neighbors_cuda()`"
   )
 }

@@ -50,8 +50,12 @@ run_here <- function(input, resources, call) {
     resources$streams <- TRUE
     result <- call(input, resources)
   }
-  result$backend <- if (resources$gpu > 0L) "cuda" else "cpu"
+  result$backend <- backend_name(resources)
   result
+}
+
+backend_name <- function(resources) {
+  if (resources$gpu > 0L) "cuda" else "cpu"
 }
 
 run_on_workers <- function(input, resources, call) {

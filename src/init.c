@@ -9,6 +9,7 @@
 #include "r/array/views.h"
 #include "r/c_api.h"
 #include "r/files.h"
+#include "r/index.h"
 #include "r/kmeans.h"
 #include "r/machine.h"
 #include "r/memory.h"
@@ -31,6 +32,10 @@ static const R_CallMethodDef entries[] = {
     ENTRY(predict, 3),
     // r/neighbours.h
     ENTRY(neighbours, 3),
+    // r/index.h
+    ENTRY(index_handle, 0),
+    ENTRY(index_open, 2),
+    ENTRY(index_state, 1),
     // r/source.h
     ENTRY(usable_rows, 1),
     ENTRY(read_rows, 1),

@@ -146,7 +146,13 @@ static ck_status synchronize(ck_backend *backend) {
   return CK_OK;
 }
 
-static const ck_ops ops = {.close = close_cpu,
+// The process may have forked meanwhile, which leaves it one thread.
+static ck_status resume(ck_backend *backend) {
+  backend->threads = ck_threads_allowed(backend->threads);
+  return CK_OK;
+}
+
+static const ck_ops ops = {.close = close_cpu, .resume = resume,
                            .synchronize = synchronize,
                            .memory = {.alloc = alloc,
                                       .dealloc = dealloc,
@@ -187,7 +193,7 @@ static const ck_ops ops = {.close = close_cpu,
                                       .merge = ck_cpu_merge,
                                       .means = ck_cpu_means,
                                       .sample = ck_cpu_sample},
-                           .search = {.block_queries = ck_cpu_block_queries, .knn = ck_cpu_knn}};
+                           .search = {.open_samples = ck_cpu_open_samples, .uses_clusters = ck_cpu_uses_clusters, .block_queries = ck_cpu_block_queries, .knn = ck_cpu_knn}};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
   const kernel_choice *chosen = usable_kernel(0);

@@ -14,7 +14,6 @@
 
 #include "core/base/base.h"
 #include "core/base/host.h"
-#include "core/data/matrix.h"
 #include "core/math/int8_bound.h"
 #include "cpu/prepared.h"
 #include "cpu/state.h"
@@ -47,10 +46,9 @@ static inline int64_t ck_int8_saving(const ck_int8_kernel *int8, int32_t columns
          (int8->short_sums ? 6 : 3);
 }
 
-static inline bool ck_int8_suits_rows(const ck_cpu *cpu, const ck_matrix *rows) {
-  return cpu->int8 != NULL && rows->columns <= CK_INT8_MAX_COLUMNS &&
-         (cpu->forces_int8 ||
-          (rows->columns >= CK_INT8_MIN_COLUMNS && rows->rows >= CK_INT8_MIN_ROWS));
+static inline bool ck_int8_suits_rows(const ck_cpu *cpu, int32_t columns, int64_t rows) {
+  return cpu->int8 != NULL && columns <= CK_INT8_MAX_COLUMNS &&
+         (cpu->forces_int8 || (columns >= CK_INT8_MIN_COLUMNS && rows >= CK_INT8_MIN_ROWS));
 }
 
 // Whether labelling a row saves more work than it adds, if every other row needs a pair.

@@ -68,7 +68,8 @@ void ck_panel_distances(ck_pair_finder *finder, ck_panel *panel, const double *p
     ck_copy_cells(&operands->rows.matrix, (ck_span){0, width, panel->rows}, 0, operands->columns,
                   panel->exact, 1, width);
   panel->has_exact = true;
-  operands->kernel->distances(panel->exact, point, operands->columns, distances);
+  const ck_kernel *kernel = operands->kernel;
+  (operands->centres.dot ? kernel->dot_distances : kernel->distances)(panel->exact, point, operands->columns, distances);
   finder->work += PANEL_WORK * ((int64_t)operands->columns + 8);
 }
 
@@ -111,7 +112,8 @@ void ck_flush_pairs(ck_pair_finder *finder, ck_collector collector) {
   point_to_rows(finder, &finder->matrix, rows, CK_PAIRS_AT_ONCE, 0, row_cells);
   point_to_rows(finder, &operands->centres.matrix, centres, CK_PAIRS_AT_ONCE, CK_PAIRS_AT_ONCE,
                 centre_cells);
-  operands->kernel->pair_distances(row_cells, centre_cells, operands->columns, distances);
+  const ck_kernel *kernel = operands->kernel;
+  (operands->centres.dot ? kernel->pair_dot_distances : kernel->pair_distances)(row_cells, centre_cells, operands->columns, distances);
   for (int32_t i = 0; i < count; i++)
     finder->pairs[i].distance = distances[i];
   finder->waiting = 0;

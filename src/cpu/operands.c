@@ -5,6 +5,7 @@
 #include "core/backend/scope.h"
 #include "core/base/arena.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/matrix.h"
@@ -17,6 +18,7 @@
 #include "cpu/quantise.h"
 #include "cpu/row_access.h"
 #include "cpu/sparse/assign.h"
+#include "cpu/sparse/knn.h"
 #include "cpu/state.h"
 #include "cpu/yinyang_sizes.h"
 
@@ -25,6 +27,8 @@ enum { PATCH_ROWS = 256, PATCH_COLUMNS = 64 };
 
 // A kernel's `pack` reads up to this many cells past the last row.
 enum { OVERREAD = 3 };
+
+enum { CELLS_PER_POLL = 1 << 23 }; // for each thread
 
 static inline double clamp(double value) {
   const double capped = value < CK_BOX ? value : CK_BOX;
@@ -128,7 +132,7 @@ ck_status ck_cpu_open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matri
   rows->cells = CK_ALLOC(scope, float, cells + OVERREAD);
   rows->rounded = CK_ALLOC(scope, ck_rounded, matrix.rows);
   const bool stores_panels = ck_int8_stores_panels(cpu, matrix.columns, fit.k, optional_bytes);
-  if (ck_int8_suits_rows(cpu, &matrix) &&
+  if (ck_int8_suits_rows(cpu, matrix.columns, fit.searches ? INT32_MAX : matrix.rows) &&
       (fit.k == 0 || ck_int8_suits_centres(cpu, matrix.columns, fit.k, stores_panels))) {
     rows->quantised = CK_ALLOC(scope, ck_quantised, matrix.rows);
     if (stores_panels) {
@@ -157,27 +161,34 @@ static ck_filter float_filter(int32_t columns) {
                      .floor = sqrtf((float)columns) * (float)CK_FLUSH_BELOW * CK_REL_MARGIN};
 }
 
+static ck_status allocate_tiles(ck_scope *scope, ck_cpu_centres *centres, int32_t capacity,
+                                bool rows_are_quantised) {
+  const ck_cpu *cpu = (const ck_cpu *)scope->backend;
+  const int64_t padded = ck_round_up(capacity, cpu->kernel->tile_centres);
+  centres->cells = CK_ALLOC(scope, float, (int64_t)centres->columns *capacity);
+  centres->tiles = CK_ALLOC(scope, float, (centres->columns + 1) * padded);
+  centres->rounded = CK_ALLOC(scope, ck_rounded, padded);
+  CK_TRY(ck_scope_check(scope));
+  return rows_are_quantised &&
+                 ck_int8_suits_centres(cpu, centres->columns, capacity, centres->for_stored_panels)
+             ? ck_open_int8_tiles(scope, centres, capacity)
+             : CK_OK;
+}
+
 ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
                               int32_t capacity, ck_prepared_centres **prepared) {
   const ck_cpu_rows *rows = (const ck_cpu_rows *)like;
   ck_cpu_centres *centres = CK_ALLOC_HOST(scope, ck_cpu_centres, 1);
+  (void)backend;
   CK_TRY(ck_scope_check(scope));
   *centres = (ck_cpu_centres){.frame = rows->frame,
                               .columns = rows->matrix.columns,
                               .for_stored_panels = rows->panels != NULL,
                               .for_compressed = ck_is_compressed(&rows->matrix)};
   *prepared = (ck_prepared_centres *)centres;
-  if (centres->for_compressed)
-    return ck_sparse_open_centres(scope, centres, capacity);
-  const int64_t padded = ck_round_up(capacity, ck_cpu_kernel(backend)->tile_centres);
-  centres->cells = CK_ALLOC(scope, float, (int64_t)centres->columns *capacity);
-  centres->tiles = CK_ALLOC(scope, float, (centres->columns + 1) * padded);
-  centres->rounded = CK_ALLOC(scope, ck_rounded, padded);
-  CK_TRY(ck_scope_check(scope));
-  return rows->quantised != NULL && ck_int8_suits_centres((const ck_cpu *)backend, centres->columns,
-                                                          capacity, centres->for_stored_panels)
-             ? ck_open_int8_tiles(scope, centres, capacity)
-             : CK_OK;
+  return centres->for_compressed
+             ? ck_sparse_open_centres(scope, centres, capacity)
+             : allocate_tiles(scope, centres, capacity, rows->quantised != NULL);
 }
 
 static void fill_tile(const ck_cpu_centres *centres, int64_t width, int64_t first) {
@@ -188,7 +199,7 @@ static void fill_tile(const ck_cpu_centres *centres, int64_t width, int64_t firs
   if (count < width)
     memset(tile, 0, (size_t)(width * (columns + 1)) * sizeof *tile);
   for (int64_t c = 0; c < width; c++)
-    tile[c] = c < count ? centres->rounded[first + c].square / 2 : CK_PADDING_SCORE;
+    tile[c] = c < count ? ck_bias_at(centres, first + c) : CK_PADDING_SCORE;
   for (int64_t j = 0; j < columns; j++)
     for (int64_t c = 0; c < count; c++)
       tile[(j + 1) * width + c] = -cells[c * columns + j];
@@ -209,32 +220,68 @@ static void find_worst(ck_cpu_centres *centres) {
   }
 }
 
-ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
-                             const int32_t *order) {
+// Rounds the centres at the positions from `first`, a multiple of a tile's, to before `end`.
+static ck_status fill_tiles(ck_backend *backend, const ck_cpu_centres *centres, int64_t first,
+                            int64_t end) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
-  ck_cpu_centres *centres = (ck_cpu_centres *)prepared;
-  const int32_t k = (int32_t)matrix.rows;
-  centres->matrix = matrix;
-  centres->k = k;
-  centres->order = order;
-  if (centres->for_compressed) {
-    ck_sparse_set_centres(backend, centres);
-    return CK_OK;
-  }
-  const rounding_job job = {matrix, centres->frame, centres->cells, centres->rounded, NULL, NULL,
-                            -1};
-  CK_TRY(round_rows(backend, &job, (ck_span){0, k, order}));
-  centres->filter = float_filter(centres->columns);
-  find_worst(centres);
-  centres->quantised = centres->int8_tiles != NULL &&
-                       ck_int8_suits_centres(cpu, centres->columns, k, centres->for_stored_panels);
+  const rounding_job job = {
+      centres->matrix, centres->frame, centres->cells, centres->rounded, NULL, NULL, -1};
+  CK_TRY(round_rows(backend, &job, (ck_span){first, end - first, centres->order}));
   const int64_t width = cpu->kernel->tile_centres;
-  const int32_t threads = ck_cpu_threads(backend, (int64_t)k * centres->columns, 3);
+  const int32_t threads = ck_cpu_threads(backend, (end - first) * centres->columns, 3);
   CK_PARALLEL_FOR(threads)
-  for (int64_t first = 0; first < k; first += width) {
-    fill_tile(centres, width, first);
+  for (int64_t position = first; position < end; position += width) {
+    fill_tile(centres, width, position);
     if (centres->quantised)
-      ck_fill_int8_tile(cpu, centres, first);
+      ck_fill_int8_tile(cpu, centres, position);
   }
   return CK_OK;
+}
+
+// A search's samples can be so many that this must poll.
+static ck_status round_centres(ck_backend *backend, ck_cpu_centres *centres) {
+  const ck_cpu *cpu = (const ck_cpu *)backend;
+  const int64_t step = ck_round_up(ck_ceil_div((int64_t)CELLS_PER_POLL * backend->threads, centres->columns + 8),
+                                   cpu->kernel->tile_centres);
+  centres->quantised =
+      centres->int8_tiles != NULL &&
+      ck_int8_suits_centres(cpu, centres->columns, centres->k, centres->for_stored_panels);
+  for (int64_t first = 0; first < centres->k; first += step) {
+    if (first > 0)
+      CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
+    CK_TRY(fill_tiles(backend, centres, first, ck_min(first + step, centres->k)));
+  }
+  centres->filter = float_filter(centres->columns);
+  find_worst(centres);
+  return CK_OK;
+}
+
+ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
+                             const int32_t *order) {
+  ck_cpu_centres *centres = (ck_cpu_centres *)prepared;
+  centres->matrix = matrix;
+  centres->k = (int32_t)matrix.rows;
+  centres->order = order;
+  if (!centres->for_compressed)
+    return round_centres(backend, centres);
+  ck_sparse_set_centres(backend, centres);
+  return CK_OK;
+}
+
+ck_status ck_cpu_open_samples(ck_backend *backend, ck_scope *scope, ck_samples_args args,
+                              ck_prepared_centres **prepared) {
+  ck_cpu_centres *samples = CK_ALLOC_HOST(scope, ck_cpu_centres, 1);
+  CK_TRY(ck_scope_check(scope));
+  *samples = (ck_cpu_centres){.frame = args.frame,
+                              .columns = args.matrix.columns,
+                              .dot = args.dot,
+                              .matrix = args.matrix,
+                              .k = (int32_t)args.positions.count,
+                              .order = args.positions.list};
+  *prepared = (ck_prepared_centres *)samples;
+  if (ck_is_compressed(&args.matrix))
+    return ck_sparse_open_samples(scope, samples);
+  CK_TRY(allocate_tiles(scope, samples, samples->k,
+                        ck_int8_suits_rows((const ck_cpu *)backend, samples->columns, args.queries)));
+  return round_centres(backend, samples);
 }

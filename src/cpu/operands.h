@@ -16,5 +16,7 @@ ck_status ck_cpu_open_centres(ck_backend *backend, ck_scope *scope, const ck_pre
                               int32_t capacity, ck_prepared_centres **prepared);
 ck_status ck_cpu_set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
                              const int32_t *order);
+ck_status ck_cpu_open_samples(ck_backend *backend, ck_scope *scope, ck_samples_args args,
+                              ck_prepared_centres **prepared);
 
 #endif

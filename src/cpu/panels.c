@@ -60,5 +60,5 @@ void ck_score_pairs(const ck_cpu_operands *operands, const float *const *rows,
     centres[i] = operands->centres.cells + (int64_t)positions[i] * operands->columns;
   operands->kernel->pair_products(rows, centres, operands->columns, scores);
   for (int32_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
-    scores[i] = operands->centres.rounded[positions[i]].square / 2 - scores[i];
+    scores[i] = ck_bias_at(&operands->centres, positions[i]) - scores[i];
 }

@@ -33,6 +33,7 @@ typedef struct {
   int32_t columns;
   bool for_stored_panels; // whether they are to be compared with rows that have stored panels
   bool for_compressed;    // whether they are to be compared with compressed rows
+  bool dot;               // whether they are samples of a search by inner products, with no bias
   ck_matrix matrix;       // the centres before rounding, which the recheck reads
   int32_t k;
   const int32_t *order; // the centre at each position, or NULL if that is the position itself
@@ -51,7 +52,14 @@ typedef struct {
   double *exact_tiles; // laid out as sparse/assign.c describes
   double *squares;     // each centre's squared norm
   ck_entries *lists;   // each centre's non-zeros, as ck_list_entries() gives them
+  // In place of all those, for compressed samples of a search: see sparse/knn.c.
+  const struct ck_inverted_index *inverted;
 } ck_cpu_centres;
+
+// The first term of the score of the centre at a position.
+static inline float ck_bias_at(const ck_cpu_centres *centres, int64_t position) {
+  return centres->dot ? 0 : centres->rounded[position].square / 2;
+}
 
 // All that one run of the filter reads.
 typedef struct {

@@ -43,15 +43,16 @@ SEXP ckr_failure(ck_status status, const ck_error *error) {
                                             [CK_DATA_OVERFLOW] = "overflow",
                                             [CK_DATA_ZERO_ROW] = "zero_row",
                                             [CK_DATA_ZERO_CENTRE] = "zero_centre",
-                                            [CK_DATA_FEW_ROWS] = "few_rows"};
-  const char *names[] = {"kind", "data_error", "row",     "column", "count",
+                                            [CK_DATA_FEW_ROWS] = "few_rows", [CK_DATA_MANY_PAIRS] = "many_pairs"};
+  const char *names[] = {"kind", "data_error", "row",     "column", "count", "in_queries",
                          "gpu",  "bytes",      "message", ""};
   SEXP failure = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(failure, "kind", Rf_mkString(status_name(status)));
   ckr_set(failure, "data_error", Rf_mkString(data_errors[error->data_error]));
   ckr_set(failure, "row", Rf_ScalarInteger((int)(error->row + 1)));
   ckr_set(failure, "column", Rf_ScalarInteger((int)(error->column + 1)));
-  ckr_set(failure, "count", Rf_ScalarInteger((int)error->count));
+  ckr_set(failure, "count", Rf_ScalarReal((double)error->count));
+  ckr_set(failure, "in_queries", Rf_ScalarLogical(error->in_queries));
   ckr_set(failure, "gpu", Rf_ScalarInteger(error->gpu));
   ckr_set(failure, "bytes", Rf_ScalarReal((double)error->bytes));
   ckr_set(failure, "message", Rf_mkString(error->message));

@@ -28,7 +28,7 @@ static ck_min_memory min_memory_of(SEXP job) {
     return ck_min_memory_for_copy(rows * columns);
   if (kind == KNN)
     return ck_min_memory_for_knn(rows * ckr_double_field(job, "k"),
-                                 ckr_flag_field(job, "distances"), ckr_flag_field(job, "to_host"));
+                                 ckr_flag_field(job, "distances"));
   const int32_t k = ckr_int_field(job, "k");
   const ck_kmeans_params params = {.refine = ckr_flag_field(job, "refine"),
                                    .batch_size =
@@ -45,16 +45,14 @@ SEXP ckr_memory_shortfall(SEXP job, SEXP resources) {
   int32_t device = CK_HOST;
   ck_shortfall shortfall;
   ck_error error = {0};
-  const ck_min_memory least = min_memory_of(job);
-  ckr_check(ck_find_shortfall(&resolved.core, least, &device, &shortfall, &error), &error);
+  ckr_check(ck_find_shortfall(&resolved.core, min_memory_of(job), &device, &shortfall, &error), &error);
   if (shortfall.needed == 0)
     return R_NilValue;
-  const char *names[] = {"gpu", "needed", "available", "working", ""};
+  const char *names[] = {"gpu", "needed", "available", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "gpu", Rf_ScalarInteger(device == CK_HOST ? 0 : resolved.gpus[device]));
   ckr_set(list, "needed", Rf_ScalarReal(shortfall.needed));
   ckr_set(list, "available", Rf_ScalarReal((double)shortfall.available));
-  ckr_set(list, "working", Rf_ScalarReal(least.working));
   UNPROTECT(1);
   return list;
 }

@@ -58,7 +58,7 @@ static ck_status open_shard(kept_shard *kept, const ck_resources *resources, con
   ck_shard_plan plans[CK_MAX_SHARDS + 1];
   int32_t count = 0;
   const ck_status status =
-      ck_plan_device(kept->backend, input, input->source->rows, workload, options, plans, &count);
+      ck_plan_device(kept->backend, input, workload, options, plans, &count);
   if (status == CK_OK) {
     ck_shard_open(&kept->shard, kept->backend, input, plans[0]);
   } else {

@@ -19,6 +19,7 @@
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
 #include "core/math/rng.h"
+#include "core/math/topk.h"
 #include "core/math/weighted_sample.h"
 #include "core/math/yinyang.h"
 
@@ -61,7 +62,7 @@ typedef struct {
   ck_status (*load)(ck_backend *backend, const ck_source *host, ck_span span, ck_matrix matrix);
   // These two are NULL in a back end that does not keep sparse rows compressed. The first gives the
   // most bytes that it needs to hold the rows so and label them by k centres, or 0 if they are too
-  // dense. The second allocates and loads the matrix, which only this back end can read.
+  // dense. For a search k is 0. The second allocates and loads the matrix, which only this back end can read.
   int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
   ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
                         ck_dtype precision, ck_matrix *matrix);
@@ -87,10 +88,12 @@ typedef struct {
 typedef struct ck_prepared_rows ck_prepared_rows;
 typedef struct ck_prepared_centres ck_prepared_centres;
 
-// A fit that will label some rows in pass after pass. It affects only speed and memory.
+// A fit that will label some rows in pass after pass, or a search that has them as its queries. It
+// affects only speed and memory.
 typedef struct {
   int32_t k;           // the most centres, or 0 if there is no such fit
   int64_t spare_bytes; // that the rows may take beyond their footprint, to make passes faster
+  bool searches;
 } ck_planned_fit;
 
 typedef struct {
@@ -159,20 +162,40 @@ typedef struct {
                       int32_t *rows, double *host_total);
 } ck_kmeans_ops;
 
-// Nearest neighbours. The filter takes the queries as its rows, and the samples as its centres.
+// The samples of a search, as they are to be prepared.
 typedef struct {
+  ck_matrix matrix;
+  ck_frame frame;
+  ck_span positions; // the sample at each, from 0 on; all samples in order if they are compressed
+  bool dot;          // as in ck_knn_args
+  int64_t queries;   // that are expected in all, which affects only speed and memory
+} ck_samples_args;
+
+// Neighbours. The filter takes the queries as its rows, and the samples as its centres.
+typedef struct {
+  ck_status (*open_samples)(ck_backend *backend, struct ck_scope *scope, ck_samples_args args,
+                            ck_prepared_centres **samples);
+  // Whether `knn` would skip clusters for so many queries at once.
+  bool (*uses_clusters)(const ck_backend *backend, int32_t columns, int64_t queries,
+                        int64_t samples);
   // The longest span for the next call of `knn`.
   int64_t (*block_queries)(const ck_backend *backend, const ck_prepared_centres *samples,
                            int32_t k);
-  // The samples must be the first rows of the matrix that `queries` was made from.
+  // Adds the pairs of a query and a sample that it has examined to *host_examined. The queries'
+  // frame has the samples' origin, and but for inner products their scale too.
   ck_status (*knn)(ck_backend *backend, const ck_prepared_rows *queries,
-                   const ck_prepared_centres *samples, ck_span span, ck_knn_args args);
+                   const ck_prepared_centres *samples, ck_span span, ck_knn_args args,
+                   int64_t *host_examined);
 } ck_search_ops;
 
 typedef struct {
   void (*close)(ck_backend *backend);
   // Returns when all earlier operations have finished.
   ck_status (*synchronize)(ck_backend *backend);
+  // Between these two the thread may do other work, and must not use or close the back end. The first
+  // may be NULL.
+  void (*suspend)(ck_backend *backend);
+  ck_status (*resume)(ck_backend *backend);
   ck_memory_ops memory;
   ck_array_ops array;
   ck_matrix_ops matrix;

@@ -84,8 +84,9 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   THREE(kmeans, guarded_means, LAUNCH, ck_cluster_sums, int64_t, double *)                         \
   THREE(kmeans, read_snapshot, COPY, int64_t *, int64_t, bool *)                                   \
   FIVE(kmeans, sample, LAUNCH, ck_sampler, ck_random, int64_t, int32_t *, double *)                \
-  FOUR(search, knn, LAUNCH, const ck_prepared_rows *, const ck_prepared_centres *, ck_span,        \
-       ck_knn_args)
+  THREE(search, open_samples, LAUNCH, ck_scope *, ck_samples_args, ck_prepared_centres **)         \
+  FIVE(search, knn, LAUNCH, const ck_prepared_rows *, const ck_prepared_centres *, ck_span,        \
+       ck_knn_args, int64_t *)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists
 #define DEFINE(table, name, event, arguments, ...)                                                 \

@@ -25,7 +25,8 @@ typedef enum {
   CK_DATA_OVERFLOW,    // that cell is too large for the precision
   CK_DATA_ZERO_ROW,    // `row` is all zeros, so it has no direction for the cosine metric
   CK_DATA_ZERO_CENTRE, // likewise for the given centre numbered `row`
-  CK_DATA_FEW_ROWS     // only `count` distinct rows have a positive weight
+  CK_DATA_FEW_ROWS,    // only `count` distinct rows have a positive weight
+  CK_DATA_MANY_PAIRS   // about `count` pairs are within a radius, more than memory holds
 } ck_data_error;
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
   int64_t row; // from 0, and counted before any row is left out
   int64_t column;
   int64_t count;
+  bool in_queries; // `row` is one of a search's queries
   int32_t gpu;   // the GPU that failed, from 1, or 0 if the cause lies elsewhere
   int64_t bytes; // of an allocation that this GPU refused, or 0
   char message[512];

@@ -6,7 +6,8 @@
 #include "core/data/source.h"
 #include "core/math/dtype.h"
 
-typedef enum { CK_METRIC_L2, CK_METRIC_COSINE } ck_metric;
+// Only a search takes CK_METRIC_DOT, whose reference distance is the negated inner product.
+typedef enum { CK_METRIC_L2, CK_METRIC_COSINE, CK_METRIC_DOT } ck_metric;
 
 typedef struct {
   const ck_source *source;

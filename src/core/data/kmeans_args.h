@@ -5,14 +5,6 @@
 #include "core/data/matrix.h"
 #include "core/math/topk.h"
 
-// The output of a range search, in no order. Once `*count` exceeds `capacity` it means only that
-// the list overflowed: it is not the true total.
-typedef struct {
-  ck_pair *pairs;
-  int64_t *count;
-  int64_t capacity;
-} ck_pairs;
-
 // Subtracts each row that changed cluster from its old cluster's sums, and adds it to the new
 // one's.
 typedef struct {

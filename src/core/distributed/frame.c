@@ -5,6 +5,7 @@
 #include "core/base/base.h"
 #include "core/base/selection.h"
 #include "core/base/status.h"
+#include "core/data/input.h"
 #include "core/distributed/collectives.h"
 #include "core/distributed/shard_set.h"
 #include "core/local/dataset.h"
@@ -13,14 +14,15 @@
 #include "core/math/normalise.h"
 #include "core/shard/workload.h"
 
-// The origin is the median of this many rows, which outliers do not affect. Its sampling error adds
-// about 2.5% to a row's squared norm.
-enum { SAMPLE = 63 };
+#include <string.h>
 
 // The scale takes a typical row's largest cell to just below 2^4, which leaves half precision 11
 // powers of two above and 18 below. It is at most 2^LARGEST_SHIFT, so that what underflows in a
 // reference distance stays negligible in the frame's units.
 enum { TYPICAL_HIGH = 4, LARGEST_SHIFT = 400 };
+
+// A frame that is not chosen from a sample takes the largest cell to just below this power of two.
+enum { LARGEST_HIGH = 10 };
 
 // Scaling for one huge value can leave the differences that a job compares below this power of
 // two. Their squares would then keep too few bits, so such input is refused.
@@ -34,7 +36,7 @@ static double median(double *values, int32_t count) {
 static int32_t typical_high(const ck_dataset *data, const double *sample, int32_t count,
                             const double *origin) {
   const int64_t columns = data->matrix.columns;
-  double extents[SAMPLE] = {0};
+  double extents[CK_FRAME_SAMPLE] = {0};
   int32_t off_origin = 0;
   for (int32_t i = 0; i < count; i++) {
     for (int64_t j = 0; j < columns; j++) {
@@ -60,24 +62,25 @@ static ck_status too_wide(const ck_dataset *data) {
       floor((CK_SAFE_HIGH - data->shift) * 0.30103));
 }
 
-// Copies up to SAMPLE of the first `all` rows to the host, and gives their number.
-static ck_status sample_rows(ck_scope *scope, ck_shard_set *shards, int64_t all, double *sample,
+// Copies a sample of the rows to the host, and gives their number.
+static ck_status sample_rows(ck_scope *scope, ck_shard_set *shards, double *sample,
                              int32_t *count) {
-  *count = (int32_t)ck_min(SAMPLE, all);
+  const int64_t all = shards->root.matrix.rows;
+  *count = (int32_t)ck_min(CK_FRAME_SAMPLE, all);
   const int64_t cells = (int64_t)*count * shards->root.matrix.columns;
   double *gathered = CK_ALLOC(scope, double, cells);
   CK_TRY(ck_scope_check(scope));
-  int32_t rows[SAMPLE] = {0};
+  int32_t rows[CK_FRAME_SAMPLE] = {0};
   ck_sample_rows(all, *count, 0, rows);
   CK_TRY(ck_gather_rows(shards, rows, *count, gathered));
   return ck_download(&shards->root, sample, gathered, CK_BYTES(sample, cells));
 }
 
-static int32_t sample_centres(const ck_dataset *data, const double *by_column, int64_t k,
+static int32_t sample_targets(const ck_dataset *data, const double *by_column, int64_t k,
                               double *sample) {
-  const int32_t count = (int32_t)ck_min(SAMPLE, k);
+  const int32_t count = (int32_t)ck_min(CK_FRAME_SAMPLE, k);
   const int64_t columns = data->matrix.columns;
-  int32_t picks[SAMPLE] = {0};
+  int32_t picks[CK_FRAME_SAMPLE] = {0};
   ck_sample_rows(k, count, 0, picks);
   for (int32_t i = 0; i < count; i++)
     for (int64_t j = 0; j < columns; j++)
@@ -89,47 +92,57 @@ static bool too_small(int32_t typical) {
   return typical < MIN_TYPICAL_HIGH && typical > -CK_NO_BITS;
 }
 
-// Called if the rows lie too close together. That does no harm if they are compared only with fixed
-// centres, or with a search's samples, and those lie farther from them.
-static ck_status check_targets(ck_scope *scope, ck_shard_set *shards, const ck_workload *workload,
-                               const double *given, const double *origin) {
-  const ck_dataset *data = &shards->root;
-  if (workload->fits)
+// Called if the rows lie too close together. That does no harm if they are compared only with
+// targets that stay fixed, and those lie farther from them.
+static ck_status check_targets(ck_scope *scope, const ck_dataset *data, const ck_workload *workload,
+                               ck_targets targets, const double *origin) {
+  if (workload->fits || targets.count == 0)
     return too_wide(data);
-  double *sample = CK_ALLOC_HOST(scope, double, (int64_t)SAMPLE * data->matrix.columns);
+  double *sample = CK_ALLOC_HOST(scope, double, (int64_t)CK_FRAME_SAMPLE * data->matrix.columns);
   CK_TRY(ck_scope_check(scope));
-  int32_t count = 0;
-  if (given != NULL)
-    count = sample_centres(data, given, workload->k, sample);
-  else
-    CK_TRY(sample_rows(scope, shards, workload->samples, sample, &count));
+  const int32_t count = sample_targets(data, targets.by_column, targets.count, sample);
   return too_small(typical_high(data, sample, count, origin)) ? too_wide(data) : CK_OK;
 }
 
 static ck_status choose(ck_scope *scope, ck_shard_set *shards, const ck_workload *workload,
-                        const double *given, double *medians, ck_frame *frame) {
+                        ck_targets targets, double *medians, ck_frame *frame) {
   const ck_dataset *data = &shards->root;
   const int64_t columns = data->matrix.columns;
-  double *sample = CK_ALLOC_HOST(scope, double, ck_min(SAMPLE, data->matrix.rows) * columns);
+  double *sample = CK_ALLOC_HOST(scope, double, ck_min(CK_FRAME_SAMPLE, data->matrix.rows) * columns);
   CK_TRY(ck_scope_check(scope));
   int32_t count = 0;
-  CK_TRY(sample_rows(scope, shards, data->matrix.rows, sample, &count));
+  CK_TRY(sample_rows(scope, shards, sample, &count));
   for (int64_t j = 0; j < columns; j++) {
-    double column[SAMPLE] = {0};
+    double column[CK_FRAME_SAMPLE] = {0};
     for (int32_t i = 0; i < count; i++)
       column[i] = sample[i * columns + j];
     medians[j] = median(column, count);
   }
   const int32_t typical = typical_high(data, sample, count, medians);
   if (data->shift != 0 && too_small(typical))
-    CK_TRY(check_targets(scope, shards, workload, given, medians));
+    CK_TRY(check_targets(scope, data, workload, targets, medians));
   const int32_t shift = TYPICAL_HIGH - typical;
   *frame = (ck_frame){medians, ck_scale(1, (int32_t)ck_min(shift, LARGEST_SHIFT))};
   return CK_OK;
 }
 
-ck_status ck_choose_frame(ck_shard_set *shards, const ck_workload *workload, const double *given,
+double ck_scale_for_largest(int32_t high) {
+  return ck_scale(1, (int32_t)ck_min(LARGEST_HIGH - high, LARGEST_SHIFT));
+}
+
+// Inner products need the origin 0. Compressed samples are not rounded, so any frame does for them.
+// Neither needs a sample of the rows, except to check their scaling.
+ck_status ck_choose_frame(ck_shard_set *shards, const ck_workload *workload, ck_targets targets,
                           double *origin, ck_frame *frame) {
-  ck_scope scope = ck_scope_open(shards->root.backend);
-  return ck_scope_close(&scope, choose(&scope, shards, workload, given, origin, frame));
+  const ck_dataset *root = &shards->root;
+  const int32_t columns = root->matrix.columns;
+  const bool at_zero = root->metric == CK_METRIC_DOT || shards->compresses;
+  ck_scope scope = ck_scope_open(root->backend);
+  if (!at_zero || root->shift != 0)
+    CK_TRY(ck_scope_close(&scope, choose(&scope, shards, workload, targets, origin, frame)));
+  if (at_zero) {
+    memset(origin, 0, (size_t)columns * sizeof *origin);
+    *frame = (ck_frame){origin, ck_scale_for_largest(ck_range_union(root->ranges, columns).high)};
+  }
+  return CK_OK;
 }

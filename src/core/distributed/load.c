@@ -17,6 +17,7 @@
 #include "core/math/dtype.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
+#include "core/shard/memory_plan.h"
 #include "core/shard/task.h"
 #include "core/shard/workload.h"
 
@@ -58,22 +59,22 @@ static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
                                                      ck_source_original_row(source, zero_row));
 }
 
-// If squares might overflow or underflow, the rows are multiplied by a power of two. It takes the
-// largest value to the top of the safe range, which leaves the widest range for smaller values.
-static ck_status rescale(ck_shard_set *shards, const ck_workload *workload, ck_range range) {
-  if (ck_is_safe(range))
-    return CK_OK;
+int32_t ck_shift_for(ck_range range) {
+  return ck_is_safe(range) ? 0 : CK_SAFE_HIGH - range.high;
+}
+
+static ck_status rescale(ck_shard_set *shards, const ck_workload *workload) {
+  const ck_range range = shards->range;
   // Narrow rows are always within the safe range, and cannot be scaled to suit a given centre.
   if (shards->input->precision != CK_DTYPE_DOUBLE)
     return range.high <= CK_SAFE_HIGH ? CK_OK
                                       : ck_fail(shards->reader->error, CK_ERROR_ARGUMENT,
                                                 "The centres are too large for this `precision`.");
-  shards->root.shift = CK_SAFE_HIGH - range.high;
+  shards->root.shift = ck_shift_for(range);
   return shards->root.shift == 0 ? CK_OK : load(shards, workload);
 }
 
-ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,
-                            int32_t k) {
+ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, ck_targets targets) {
   const ck_input *input = shards->input;
   const int32_t columns = input->source->columns;
   ck_dataset *root = &shards->root;
@@ -81,15 +82,19 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   double *origin = CK_ALLOC_HOST(&shards->memory, double, columns);
   CK_TRY(ck_scope_check(&shards->memory));
   CK_TRY(load(shards, workload));
-  if (input->metric == CK_METRIC_L2) {
-    const ck_range centres = range_of_all(shards, given, given == NULL ? 0 : (int64_t)k * columns);
-    CK_TRY(
-        rescale(shards, workload, ck_range_join(ck_range_union(root->ranges, columns), centres)));
+  if (input->metric != CK_METRIC_COSINE) {
+    const ck_range others =
+        targets.range != NULL
+            ? *targets.range
+            : range_of_all(shards, targets.by_column, (int64_t)targets.count * columns);
+    shards->range = ck_range_join(ck_range_union(root->ranges, columns), others);
+    CK_TRY(rescale(shards, workload));
   }
+  shards->compresses = ck_is_search(workload) && ck_compresses(shards->reader, input->source, 0);
   root->weighted = input->weights != NULL;
   root->weight_range =
       root->weighted ? range_of_all(shards, input->weights, root->matrix.rows) : ck_range_of(1);
-  CK_TRY(ck_choose_frame(shards, workload, given, origin, &root->frame));
+  CK_TRY(ck_choose_frame(shards, workload, targets, origin, &root->frame));
   const ck_task task = {.kind = CK_TASK_PREPARE,
                         .prepare = {root->ranges, root->weight_range, root->frame}};
   return ck_broadcast_task(shards, task);

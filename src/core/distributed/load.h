@@ -3,12 +3,17 @@
 #define CK_CORE_DISTRIBUTED_LOAD_H
 
 #include "core/base/status.h"
+#include "core/distributed/frame.h"
 #include "core/distributed/shard_set.h"
+#include "core/math/float_bits.h"
 #include "core/shard/workload.h"
 
-// Loads, checks and prepares the rows. `given` is NULL, or k centres by column, which the scaling
-// of the rows must keep in range too.
-ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, const double *given,
-                            int32_t k);
+// Loads, checks and prepares the rows.
+ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, ck_targets targets);
+
+// The power of two by which values with this range of bits are multiplied. If their squares might
+// overflow or underflow, it takes the largest to the top of the safe range, which leaves the widest
+// range for smaller values.
+int32_t ck_shift_for(ck_range range);
 
 #endif

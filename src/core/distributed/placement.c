@@ -20,12 +20,12 @@ static ck_shard_plan share_of(int64_t rows, int64_t part, int64_t parts) {
   return (ck_shard_plan){.first = first, .rows = rows * (part + 1) / parts - first};
 }
 
-// Appends the shards of one device, which gets the rows of `all` and the `queries` rows after them.
+// Appends the shards of one device, which gets the rows of `all`.
 static ck_status place_on_device(const ck_resources *resources, ck_backend *backend,
                                  const ck_input *input, const ck_workload *workload,
-                                 ck_shard_spec all, int64_t queries, ck_shard_spec *specs,
+                                 ck_shard_spec all, ck_shard_spec *specs,
                                  int32_t *count) {
-  const ck_source source = ck_source_slice(input->source, all.plan.first, all.plan.rows + queries);
+  const ck_source source = ck_source_slice(input->source, all.plan.first, all.plan.rows);
   ck_input share = *input;
   share.source = &source;
   // The host streams all of its rows or none, since its memory is better left to the caller and to
@@ -37,7 +37,7 @@ static ck_status place_on_device(const ck_resources *resources, ck_backend *back
                                    .only_device = resources->devices <= 1};
   ck_shard_plan plans[CK_MAX_SHARDS + 1];
   int32_t planned = 0;
-  CK_TRY(ck_plan_device(backend, &share, all.plan.rows, workload, options, plans, &planned));
+  CK_TRY(ck_plan_device(backend, &share, workload, options, plans, &planned));
   // A resident shard beside streamed ones needs threads only for its one upload.
   const bool mixed = !plans[0].streams && plans[planned - 1].streams && options.may_split;
   for (int32_t i = 0; i < planned; i++, (*count)++) {
@@ -55,14 +55,11 @@ static ck_status place_on_device(const ck_resources *resources, ck_backend *back
 
 ck_status ck_place_shards(const ck_resources *resources, ck_backend *first, const ck_input *input,
                           const ck_workload *workload, ck_shard_spec *specs, int32_t *count) {
-  // A search shares out only its samples. Its queries join the last shard.
-  const int64_t rows = workload->neighbours > 0 ? workload->samples : input->source->rows;
-  const int64_t queries = input->source->rows - rows;
+  const int64_t rows = input->source->rows;
   if (resources->workers > 0) {
     *count = (int32_t)ck_min(resources->workers, rows);
     for (int32_t i = 0; i < *count; i++)
       specs[i] = (ck_shard_spec){.plan = share_of(rows, i, *count)};
-    specs[*count - 1].plan.rows += queries;
     return CK_OK;
   }
   *count = 0;
@@ -75,7 +72,7 @@ ck_status ck_place_shards(const ck_resources *resources, ck_backend *first, cons
     if (i > 0)
       CK_TRY(resources->open(resources, i, 0, 1, &other, first->error));
     const ck_status status = place_on_device(resources, i > 0 ? other : first, input, workload, all,
-                                             i == devices - 1 ? queries : 0, specs, count);
+                                             specs, count);
     ck_backend_close(other);
     CK_TRY(status);
   }

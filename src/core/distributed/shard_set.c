@@ -25,12 +25,9 @@ static ck_status open_shards(ck_shard_set *shards, const ck_workload *workload, 
   CK_TRY(ck_scope_check(&shards->memory));
   CK_TRY(
       ck_place_shards(resources, shards->reader, shards->input, workload, specs, &shards->count));
-  shards->starts[shards->count] = shards->window_rows = shards->input->source->rows;
-  for (int32_t i = 0; i < shards->count; i++) {
+  shards->starts[shards->count] = shards->input->source->rows;
+  for (int32_t i = 0; i < shards->count; i++)
     shards->starts[i] = specs[i].plan.first;
-    if (specs[i].plan.streams)
-      shards->window_rows = ck_min(shards->window_rows, specs[i].plan.window_rows);
-  }
   if (resources->workers > 0)
     return CK_OK;
   shards->shares_root = shards->count == 1 && !specs->plan.streams;
@@ -62,7 +59,7 @@ ck_status ck_shard_set_open(ck_shard_set *shards, const ck_resources *resources,
   return CK_OK;
 }
 
-static void describe(const ck_shard_set *shards, ck_placement_stats *placement) {
+void ck_describe_placement(const ck_shard_set *shards, ck_placement_stats *placement) {
   const double rows = (double)shards->root.matrix.rows;
   *placement = (ck_placement_stats){.shards = shards->count};
   for (int32_t i = 0; shards->resources->workers == 0 && i < shards->count; i++) {
@@ -79,7 +76,7 @@ static void describe(const ck_shard_set *shards, ck_placement_stats *placement) 
 ck_status ck_shard_set_close(ck_shard_set *shards, ck_placement_stats *placement,
                              ck_status status) {
   if (placement != NULL && status == CK_OK)
-    describe(shards, placement);
+    ck_describe_placement(shards, placement);
   if (shards->threads != NULL)
     ck_shard_threads_close(shards->threads);
   ck_shard_close(&shards->single);

@@ -10,6 +10,7 @@
 #include "core/distributed/resources.h"
 #include "core/distributed/threads.h"
 #include "core/local/dataset.h"
+#include "core/math/float_bits.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
 #include "core/shard/workload.h"
@@ -27,10 +28,13 @@ typedef struct {
   ck_scope memory;
   ck_scope replies; // freed when the next task is staged
 
+  // ck_shard_set_load() sets these two.
+  ck_range range;  // of the rows and the targets before scaling, unless the metric is cosine
+  bool compresses; // whether the rows are a search's samples that the reader would keep compressed
+
   int32_t count;
   int64_t *starts;           // shard i has the rows from starts[i] to before starts[i + 1]
   ck_task *tasks;            // the staged or the latest task of each shard
-  int64_t window_rows;       // the smallest window of any shard in this process, or else all rows
   ck_shard single;           // if there is one shard, and it is in this process
   ck_shard_threads *threads; // if there are several in this process
 } ck_shard_set;
@@ -39,6 +43,8 @@ typedef struct {
 // if this fails.
 ck_status ck_shard_set_open(ck_shard_set *shards, const ck_resources *resources,
                             const ck_input *input, const ck_workload *workload, ck_error *error);
+
+void ck_describe_placement(const ck_shard_set *shards, ck_placement_stats *placement);
 
 // Frees everything and returns `status`. If that is CK_OK it fills `placement`, which may be NULL.
 ck_status ck_shard_set_close(ck_shard_set *shards, ck_placement_stats *placement, ck_status status);

@@ -16,7 +16,7 @@
 #include "core/math/dtype.h"
 #include "core/math/float_bits.h"
 #include "core/math/normalise.h"
-#include "core/math/rng.h"
+#include "core/math/row_hash.h"
 
 ck_status ck_fail_few_rows(ck_error *error, int64_t count) {
   (void)ck_fail(error, CK_ERROR_ARGUMENT, "There are more clusters than the %.0f distinct rows.",
@@ -26,20 +26,8 @@ ck_status ck_fail_few_rows(ck_error *error, int64_t count) {
   return CK_ERROR_ARGUMENT;
 }
 
-// `columns` has the column of each value, or is NULL for a whole row. Zeros do not count, so both
-// forms of a row have one hash.
-static uint64_t hash_row(const double *values, const int32_t *columns, int32_t count) {
-  uint64_t hash = 1;
-  for (int32_t j = 0; j < count; j++)
-    if (values[j] != 0)
-      hash =
-          ck_mix(ck_mix(hash + (uint64_t)(columns == NULL ? j : columns[j])) + ck_bits(values[j])) +
-          1;
-  return hash | 1U; // 0 marks an empty bucket
-}
-
-// A set of hashes with linear probing. It stays small, since the distinct rows are fewer than the
-// clusters.
+// A set of hashes with linear probing, where 0 marks an empty bucket. It stays small, since the
+// distinct rows are fewer than the clusters.
 typedef struct {
   ck_arena memory;
   uint64_t *buckets;
@@ -75,7 +63,7 @@ typedef struct {
   ck_error *error;
 } row_count;
 
-// Adds the source's row number `row`, given as for hash_row(). It overwrites `values`.
+// Adds the source's row number `row`, given as for ck_hash_row(). It overwrites `values`.
 static ck_status add_row(const row_count *job, int64_t row, double *values, const int32_t *columns,
                          int32_t count) {
   const ck_input *input = job->input;
@@ -86,7 +74,7 @@ static ck_status add_row(const row_count *job, int64_t row, double *values, cons
   if (input->metric == CK_METRIC_COSINE && !ck_make_unit(values, count, false))
     return CK_OK;
   CK_TRY(grow_if_full(job->seen, job->error));
-  insert(job->seen, hash_row(values, columns, count));
+  insert(job->seen, ck_hash_row(values, columns, count));
   return CK_OK;
 }
 

@@ -11,6 +11,7 @@
 #include "core/data/source.h"
 #include "core/data/view.h"
 #include "core/distributed/collectives.h"
+#include "core/distributed/frame.h"
 #include "core/distributed/load.h"
 #include "core/distributed/resources.h"
 #include "core/distributed/shard_set.h"
@@ -222,7 +223,8 @@ static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
   double mark = ck_seconds();
   if (workload->k > shards->root.matrix.rows)
     return ck_fail_few_distinct(shards->reader, shards->input);
-  CK_TRY(ck_shard_set_load(shards, workload, given ? params->start : NULL, fits[0].k));
+  const ck_targets start = {given ? params->start : NULL, given ? fits[0].k : 0, NULL};
+  CK_TRY(ck_shard_set_load(shards, workload, start));
   CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
   for (int32_t i = 0; i < n_fits; i++) {
     ck_kmeans_params own = *params;

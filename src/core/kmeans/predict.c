@@ -5,6 +5,7 @@
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/distributed/collectives.h"
+#include "core/distributed/frame.h"
 #include "core/distributed/load.h"
 #include "core/distributed/resources.h"
 #include "core/distributed/shard_set.h"
@@ -45,7 +46,7 @@ ck_status ck_predict(const ck_resources *resources, const ck_input *input, const
   ck_shard_set shards;
   ck_status status = ck_shard_set_open(&shards, resources, input, &workload, error);
   if (status == CK_OK)
-    status = ck_shard_set_load(&shards, &workload, centres, k);
+    status = ck_shard_set_load(&shards, &workload, (ck_targets){centres, k, NULL});
   ck_scope scope = ck_scope_open(shards.root.backend);
   if (status == CK_OK)
     status = ck_scope_close(&scope, label(&scope, &shards, centres, k, labels, distances));

@@ -1,66 +1,61 @@
-// Exact nearest neighbours among rows that one back end holds, by a ball cover of the samples.
+// A ball cover: the samples that one back end holds, prepared for any number of searches.
 #ifndef CK_CORE_LOCAL_BALL_COVER_H
 #define CK_CORE_LOCAL_BALL_COVER_H
 
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/status.h"
-#include "core/data/view.h"
 #include "core/local/dataset.h"
+#include "core/local/duplicates.h"
 #include "core/math/topk.h"
 
-// The input's source holds the samples and then any queries, so that one scaling serves both. It
-// has no weights. Without queries each sample is one, and is left out of its own list.
+// Clusters of the samples that the caller has, which change only the speed. Either array may be
+// NULL, and if both are, `count` is 0.
 typedef struct {
-  int64_t samples;
-  int32_t k; // at most the samples, less one without queries
+  int32_t count;
+  const double *centroids;    // count x columns finite values, by column
+  const int32_t *assignments; // for each sample, from 1 to `count`
+} ck_given_clusters;
 
-  // Clusters of the samples, which change only the speed. Either array may be NULL, and if both
-  // are, `clusters` is 0.
-  int32_t clusters;
-  const double *centroids;    // clusters x columns finite values, by column
-  const int32_t *assignments; // for each sample, from 1 to `clusters`
-
-  // Queries x k, by column, in the order of (reference distance, index). The caller provides them.
-  int32_t *index;    // from 1
-  double *distances; // NULL, or unsquared; radians under cosine
-
-  // NULL, or arrays on the first GPU that take the results in place of those two.
-  const ck_view *index_out;
-  const ck_view *distances_out;
-} ck_knn_params;
-
-// The samples sorted by cluster, with each cluster's centre and radius. Everything is in the back
-// end. It also uses the dataset's `nearest` and `distances`, for each row's cluster and the
-// distance to its centre, so those must stay as they are.
+// Pointers are to the back end's memory. With clusters, it also uses the dataset's `nearest` and
+// `distances`, for each sample's cluster and the distance to its centre, so those must stay as they
+// are. A zeroed cover can be closed.
 typedef struct {
-  const ck_dataset *data; // the samples, and then any queries
-  int64_t samples;
-  int32_t clusters;
+  const ck_dataset *data; // NULL until it is built
+  int64_t queries;        // that it expects in all
+  ck_scope memory;
+  int32_t clusters; // or 0
   const double *centres;
-  const int32_t *starts;   // cluster c has the positions from starts[c] to before starts[c + 1]
   const ck_pair *farthest; // each cluster's farthest sample
-  const int32_t *sorted;   // the samples by cluster, and then any queries by cluster
-  ck_prepared_centres *prepared_samples;
+  const int32_t *sorted;   // all samples, by cluster
+  const int32_t *sorted_starts;
+  ck_duplicates duplicates;
+
+  // The samples that a search examines: see ck_ball_cover_prepare().
+  ck_scope sample_memory;
+  ck_prepared_centres *samples; // NULL until they are prepared
+  int64_t positions;            // their number
+  const int32_t *starts;        // cluster c has the positions from starts[c] to before starts[c + 1]
+  int32_t copies;               // the most equal rows among them
 } ck_ball_cover;
 
-// The dataset's rows must be prepared. Of `params` it reads the samples and the given clusters.
-ck_status ck_ball_cover_build(ck_scope *scope, const ck_dataset *data, const ck_knn_params *params,
-                              ck_ball_cover *cover);
+// Clusters the samples and finds their duplicates, if so many `queries` repay that. The dataset must
+// have a frame, and must outlast the cover, which must not be moved. A failure leaves the cover
+// closed.
+ck_status ck_ball_cover_build(ck_ball_cover *cover, const ck_dataset *data, int64_t queries,
+                              ck_given_clusters given);
 
-typedef enum { CK_NO_DISTANCES, CK_REFERENCE_DISTANCES, CK_UNSQUARED_DISTANCES } ck_knn_distances;
+// Prepares the samples for a search for k neighbours, or within a radius if k is 0, unless they are
+// prepared so already. Of equal samples only the first k + 1 can be among any query's k nearest, so
+// it may leave the others out.
+ck_status ck_ball_cover_prepare(ck_ball_cover *cover, int32_t k);
 
-// Lists of queries x k, by column, in the back end.
-typedef struct {
-  int64_t queries;
-  int32_t k;
-  int32_t *index;    // from 1
-  double *distances; // NULL if none were asked for; unsquared ones are chords under cosine
-  double examined;   // the share of all pairs of a query and a sample that pruning left
-} ck_knn_lists;
+// Puts each query into the cluster of its nearest centre, and lists the queries by cluster in
+// `sorted`. It sets their `nearest` and `distances`. Their rows must be prepared.
+ck_status ck_ball_cover_sort_queries(const ck_ball_cover *cover, const ck_dataset *queries,
+                                     int32_t *sorted);
 
-// Finds the k nearest samples of every query. The lists are allocated in the scope.
-ck_status ck_ball_cover_search(ck_scope *scope, const ck_ball_cover *cover, int32_t k,
-                               ck_knn_distances distances, ck_knn_lists *lists);
+// Frees everything, and returns `status`.
+ck_status ck_ball_cover_close(ck_ball_cover *cover, ck_status status);
 
 #endif

@@ -7,7 +7,7 @@
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/local/dataset.h"
-#include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
 #include "core/math/normalise.h"
 
 ck_status ck_fail_zero_vector(ck_error *error, ck_data_error kind, int64_t row) {
@@ -56,7 +56,6 @@ ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t 
 }
 
 double ck_reported_distance(const ck_dataset *data, double distance) {
-  if (data->metric == CK_METRIC_COSINE)
-    return ck_angle(sqrt(distance));
-  return ck_scale(sqrt(distance), -data->shift);
+  const double unscaled = ck_unscaled_distance(data->metric == CK_METRIC_DOT, distance, data->shift);
+  return data->metric == CK_METRIC_COSINE ? ck_angle(unscaled) : unscaled;
 }

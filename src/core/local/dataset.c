@@ -10,6 +10,7 @@
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/cluster_sums.h"
+#include "core/math/dtype.h"
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 
@@ -68,6 +69,26 @@ static ck_status column_ranges(ck_scope *scope, const ck_dataset *data, ck_matri
 ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges) {
   ck_scope scope = ck_scope_open(data->backend);
   return ck_scope_close(&scope, column_ranges(&scope, data, matrix, ranges));
+}
+
+ck_status ck_rescale_rows(const ck_dataset *data) {
+  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
+                data->ops->matrix.rescale(data->backend, data->matrix, block.span, data->shift))
+  return CK_OK;
+}
+
+double *ck_alloc_scratch_rows(ck_scope *scope, int64_t columns) {
+  return CK_ALLOC_HOST(scope, double, (columns * CK_SCRATCH_ROWS) * scope->backend->threads);
+}
+
+ck_matrix ck_alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_dtype type) {
+  ck_matrix matrix = {.rows = rows, .columns = columns, .type = type};
+  matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(type));
+  if (ck_is_narrow(&matrix))
+    matrix.scratch = ck_alloc_scratch_rows(scope, columns);
+  else
+    matrix.values = matrix.cells;
+  return matrix;
 }
 
 static ck_status gather(ck_scope *scope, const ck_dataset *data, ck_matrix matrix,

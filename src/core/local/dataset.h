@@ -10,6 +10,7 @@
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/cluster_sums.h"
+#include "core/math/dtype.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 
@@ -71,6 +72,15 @@ ck_status ck_end_phase(const ck_dataset *data, double *mark, double *phase);
 
 // Writes the range of bits of each column to the host. The matrix has as many rows as the dataset.
 ck_status ck_column_ranges(const ck_dataset *data, ck_matrix matrix, ck_range *ranges);
+
+// Multiplies the rows, which are not borrowed, by 2^shift.
+ck_status ck_rescale_rows(const ck_dataset *data);
+
+// Allocates a dense matrix in the scope, which the caller must check.
+ck_matrix ck_alloc_matrix(ck_scope *scope, int64_t rows, int32_t columns, ck_dtype type);
+
+// The scratch rows that a narrow or borrowed matrix needs.
+double *ck_alloc_scratch_rows(ck_scope *scope, int64_t columns);
 
 ck_range ck_range_union(const ck_range *ranges, int32_t count);
 

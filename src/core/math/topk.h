@@ -25,11 +25,13 @@ CK_SHARED ck_pair ck_no_pair(void) {
   return none;
 }
 
-// Whether the rest of a cluster, from `sample` on, cannot change a heap whose k-th pair is `last`.
-// That is so if `last` is at distance 0 and has a lower id, since ids ascend within a cluster.
-CK_SHARED bool ck_is_final(ck_pair last, int32_t sample) {
-  return last.distance == 0 && last.id < sample;
-}
+// A list of pairs in no order. Once `*count` exceeds `capacity` it means only that the list
+// overflowed: it is not the true total.
+typedef struct {
+  ck_pair *pairs;
+  int64_t *count;
+  int64_t capacity;
+} ck_pairs;
 
 // Replaces the top of a max-heap, which is the last of its pairs in the order of ck_precedes(). A
 // new heap is filled with ck_no_pair().
@@ -56,6 +58,16 @@ static inline void ck_merge_topk(ck_pair *list, int64_t k, const ck_pair *extra,
     const int64_t at = kept + added - 1;
     list[at] = old ? list[--kept] : extra[--added];
   }
+}
+
+// The same for samples that are counted from `first`, and whose list may end with ck_no_pair(). It
+// renumbers them in place.
+static inline void ck_merge_later_topk(ck_pair *list, int64_t k, ck_pair *later, int64_t count,
+                                       int32_t first) {
+  int64_t real = 0;
+  for (; real < count && later[real].id != INT32_MAX; real++)
+    later[real].id += first;
+  ck_merge_topk(list, k, later, real);
 }
 
 // Keeps the farther row for each of k clusters. The rows of `later` come after those of `all`, and

@@ -1,124 +1,112 @@
-// A whole search for neighbours: loads the rows, searches one resident shard or several, and copies
-// out the result.
+// Runs a search on an index. Samples and queries must be scaled by one power of two, which depends
+// on both. That is nearly always 1, so the samples are loaded first, and loaded again in the rare
+// case that the queries need another.
 #include "core/neighbours/neighbours.h"
 
-#include "core/array/array.h"
 #include "core/backend/scope.h"
+#include "core/base/arena.h"
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
-#include "core/data/view.h"
-#include "core/distributed/load.h"
+#include "core/data/source.h"
+#include "core/distributed/frame.h"
 #include "core/distributed/resources.h"
 #include "core/distributed/shard_set.h"
-#include "core/local/ball_cover.h"
+#include "core/io/load.h"
 #include "core/local/dataset.h"
-#include "core/math/dtype.h"
-#include "core/math/normalise.h"
-#include "core/neighbours/sharded.h"
-#include "core/shard/workload.h"
+#include "core/math/float_bits.h"
+#include "core/neighbours/index.h"
+#include "core/neighbours/nearest.h"
+#include "core/neighbours/params.h"
+#include "core/neighbours/queries.h"
+#include "core/neighbours/within.h"
 
-static ck_status download(const ck_dataset *data, const ck_knn_lists *lists,
-                          const ck_knn_params *params) {
-  enum { PIECE = 1 << 24 };
-  const int64_t cells = lists->queries * lists->k;
-  for (int64_t done = 0; done < cells; done += PIECE) {
-    const int64_t count = ck_min(PIECE, cells - done);
-    CK_TRY(ck_poll(data));
-    CK_TRY(ck_download(data, params->index + done, lists->index + done,
-                       CK_BYTES(lists->index, count)));
-    if (params->distances == NULL)
-      continue;
-    double *distances = params->distances + done;
-    CK_TRY(ck_download(data, distances, lists->distances + done, CK_BYTES(distances, count)));
-    const int64_t chords = data->metric == CK_METRIC_COSINE ? count : 0;
-    const int32_t threads = ck_threads_for(data->backend->threads, 20 * (double)chords);
-    CK_PARALLEL_FOR(threads)
-    for (int64_t i = 0; i < chords; i++)
-      distances[i] = ck_angle(distances[i]);
-  }
-  return CK_OK;
+#include <math.h>
+
+static const ck_source *queries_of(const ck_input *input, const ck_knn_params *params) {
+  return params->queries == NULL ? input->source : params->queries;
 }
 
-// Angles are computed on the host, since a GPU's arcsine may round differently.
-static ck_status deliver(ck_scope *scope, const ck_dataset *data, const ck_knn_lists *lists,
-                         const ck_knn_params *params) {
-  if (params->index_out == NULL)
-    return download(data, lists, params);
-  const ck_view index =
-      ck_view_matrix(lists->index, CK_DTYPE_INTEGER, lists->queries, lists->k, false);
-  const ck_view distances =
-      ck_view_matrix(lists->distances, CK_DTYPE_DOUBLE, lists->queries, lists->k, false);
-  if (params->distances_out != NULL && data->metric == CK_METRIC_COSINE) {
-    const int64_t cells = ck_view_count(&distances);
-    const ck_knn_params host = {.index = CK_ALLOC_HOST(scope, int32_t, cells),
-                                .distances = CK_ALLOC_HOST(scope, double, cells)};
-    CK_TRY(ck_scope_check(scope));
-    CK_TRY(download(data, lists, &host));
-    CK_TRY(ck_upload(data, lists->distances, host.distances, CK_BYTES(host.distances, cells)));
-  }
-  CK_TRY(ck_array_copy(scope, &index, params->index_out));
-  return params->distances_out == NULL ? CK_OK
-                                       : ck_array_copy(scope, &distances, params->distances_out);
+// What the scaling of the samples must allow for. `targets.count` is 0 if there is nothing.
+typedef struct {
+  ck_arena memory;
+  ck_range range;
+  ck_targets targets;
+} rescaling;
+
+static ck_status plan_rescaling(const ck_search *search, rescaling *needed) {
+  ck_backend *reader = search->index->shards.reader;
+  ck_source sampled = *search->source;
+  sampled.rows = ck_min(CK_FRAME_SAMPLE, sampled.rows);
+  int32_t *rows = ck_arena_alloc(&needed->memory, sampled.rows, sizeof *rows);
+  double *cells = ck_arena_alloc(&needed->memory, sampled.rows * sampled.columns, sizeof *cells);
+  CK_TRY(ck_arena_check(&needed->memory, reader->error));
+  ck_sample_rows(search->source->rows, sampled.rows, 0, rows);
+  for (int64_t i = 0; i < sampled.rows; i++)
+    rows[i] = (int32_t)ck_source_original_row(search->source, rows[i]);
+  sampled.kept = rows;
+  needed->range = search->range;
+  needed->targets = (ck_targets){cells, (int32_t)sampled.rows, &needed->range};
+  return ck_read_by_column(reader, &sampled, cells);
 }
 
-// The lists are merged on the host, so arrays on a GPU are filled from there.
-static ck_status search_shards(ck_scope *scope, ck_shard_set *shards, const ck_knn_params *params,
-                               ck_knn_profile *profile) {
-  ck_knn_params host = *params;
-  if (params->index_out != NULL) {
-    const int64_t cells = ck_view_count(params->index_out);
-    host.index = CK_ALLOC_HOST(scope, int32_t, cells);
-    host.distances = params->distances_out == NULL ? NULL : CK_ALLOC_HOST(scope, double, cells);
-    CK_TRY(ck_scope_check(scope));
-  }
+// If the queries need another scaling, it fills `needed` and finds nothing.
+static ck_status try_search(ck_index *index, const ck_knn_params *params, ck_knn_profile *profile,
+                            rescaling *needed) {
+  const ck_input *input = index->shards.input;
+  ck_search search = {.index = index,
+                      .params = params,
+                      .profile = profile,
+                      .source = queries_of(input, params),
+                      .range = ck_range_empty(),
+                      .mark = ck_seconds()};
+  profile->examined = 0;
+  CK_TRY(params->k > 0 ? ck_search_nearest(&search) : ck_search_within(&search));
+  profile->examined =
+      fmin(1, profile->examined / (double)search.source->rows / (double)input->source->rows);
+  if (search.needs_rescaling && needed->targets.count > 0)
+    return ck_fail_rows_changed(index->host->error);
+  return search.needs_rescaling ? plan_rescaling(&search, needed) : CK_OK;
+}
+
+static ck_status try_own_index(const ck_resources *resources, const ck_input *input,
+                               const ck_knn_params *params, ck_knn_profile *profile,
+                               rescaling *needed, ck_error *error) {
   double mark = ck_seconds();
-  CK_TRY(ck_knn_sharded(shards, &host, &profile->examined));
-  if (params->index_out != NULL)
-    CK_TRY(ck_array_upload(scope, host.index, CK_DTYPE_INTEGER, params->index_out));
-  if (params->distances_out != NULL)
-    CK_TRY(ck_array_upload(scope, host.distances, CK_DTYPE_DOUBLE, params->distances_out));
-  return ck_end_phase(&shards->root, &mark, &profile->search);
+  ck_index index;
+  ck_status status = ck_index_open(&index, resources, input, queries_of(input, params)->rows,
+                                   params->k, needed->targets, error);
+  if (status == CK_OK)
+    status = ck_end_phase(&index.shards.root, &mark, &profile->upload);
+  if (status == CK_OK)
+    status = try_search(&index, params, profile, needed);
+  return ck_index_close(&index, &profile->placement, status);
 }
 
-static ck_status search_resident(ck_scope *scope, const ck_dataset *data,
-                                 const ck_knn_params *params, ck_knn_profile *profile) {
-  const bool distances = params->distances != NULL || params->distances_out != NULL;
-  ck_ball_cover cover;
-  ck_knn_lists lists;
-  double mark = ck_seconds();
-  CK_TRY(ck_ball_cover_build(scope, data, params, &cover));
-  CK_TRY(ck_end_phase(data, &mark, &profile->clustering));
-  CK_TRY(ck_ball_cover_search(scope, &cover, params->k,
-                              distances ? CK_UNSQUARED_DISTANCES : CK_NO_DISTANCES, &lists));
-  CK_TRY(ck_end_phase(data, &mark, &profile->search));
-  profile->examined = lists.examined;
-  CK_TRY(deliver(scope, data, &lists, params));
-  return ck_end_phase(data, &mark, &profile->download);
+// `index` may be NULL.
+static ck_status find(ck_index *index, const ck_resources *resources, const ck_input *input,
+                      const ck_knn_params *params, ck_knn_profile *profile, ck_error *error) {
+  rescaling needed = {0};
+  *profile = (ck_knn_profile){0};
+  ck_status status = index == NULL
+                         ? try_own_index(resources, input, params, profile, &needed, error)
+                         : try_search(index, params, profile, &needed);
+  if (index != NULL)
+    ck_describe_placement(&index->shards, &profile->placement);
+  if (status == CK_OK && needed.targets.count > 0)
+    status = try_own_index(resources, input, params, profile, &needed, error);
+  ck_arena_release(&needed.memory);
+  return status;
 }
 
-static ck_status find(ck_shard_set *shards, const ck_workload *workload,
-                      const ck_knn_params *params, ck_knn_profile *profile) {
-  double mark = ck_seconds();
-  CK_TRY(ck_shard_set_load(shards, workload, NULL, 0));
-  CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
-  ck_scope scope = ck_scope_open(shards->reader);
-  return ck_scope_close(&scope, shards->shares_root
-                                    ? search_resident(&scope, &shards->single.data, params, profile)
-                                    : search_shards(&scope, shards, params, profile));
+ck_status ck_search_index(ck_index *index, const ck_knn_params *params, ck_knn_profile *profile) {
+  const ck_shard_set *shards = &index->shards;
+  return find(index, shards->resources, shards->input, params, profile, index->host->error);
 }
 
 ck_status ck_find_neighbours(const ck_resources *resources, const ck_input *input,
                              const ck_knn_params *params, ck_knn_profile *profile,
                              ck_error *error) {
-  // Without queries, a search among shards finds each sample itself too, and removes it afterwards.
-  const ck_workload workload = {.neighbours = params->k + (input->source->rows == params->samples),
-                                .samples = params->samples};
-  ck_shard_set shards;
-  *profile = (ck_knn_profile){0};
-  ck_status status = ck_shard_set_open(&shards, resources, input, &workload, error);
-  if (status == CK_OK)
-    status = find(&shards, &workload, params, profile);
-  return ck_shard_set_close(&shards, &profile->placement, status);
+  return find(NULL, resources, input, params, profile, error);
 }

@@ -11,7 +11,6 @@
 #include "core/io/load.h"
 #include "core/local/assign.h"
 #include "core/local/dataset.h"
-#include "core/math/dtype.h"
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/shard/memory_plan.h"
@@ -19,22 +18,13 @@
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
-static ck_matrix alloc_matrix(ck_shard *shard, int64_t rows, bool borrowed) {
-  ck_scope *scope = &shard->memory;
-  const int64_t columns = shard->source.columns;
-  ck_matrix matrix = {.rows = rows, .columns = shard->source.columns, .type = shard->precision};
-  if (borrowed) {
-    shard->borrowed = (ck_borrowed){.source = &shard->source};
-    matrix.borrowed = &shard->borrowed;
-  } else {
-    matrix.cells = ck_scope_alloc(scope, rows * columns, (size_t)ck_dtype_size(matrix.type));
-  }
-  if (borrowed || ck_is_narrow(&matrix))
-    matrix.scratch =
-        CK_ALLOC_HOST(scope, double, (columns * CK_SCRATCH_ROWS) * scope->backend->threads);
-  else
-    matrix.values = matrix.cells;
-  return matrix;
+static ck_matrix borrow_matrix(ck_shard *shard) {
+  shard->borrowed = (ck_borrowed){.source = &shard->source};
+  return (ck_matrix){.rows = shard->source.rows,
+                     .columns = shard->source.columns,
+                     .type = shard->precision,
+                     .scratch = ck_alloc_scratch_rows(&shard->memory, shard->source.columns),
+                     .borrowed = &shard->borrowed};
 }
 
 // Allocates for all rows or for one window, and loads the rows of a resident shard. It clears
@@ -44,13 +34,13 @@ static ck_status allocate(ck_shard *shard, bool *finite) {
   ck_dataset *data = &shard->data;
   const ck_source *source = &shard->source;
   const int64_t rows = shard->streams ? ck_min(shard->window_rows, source->rows) : source->rows;
-  const bool compressed = !shard->streams && ck_compresses(data->backend, source, &shard->workload);
+  const bool compressed = !shard->streams && ck_compresses(data->backend, source, shard->workload.k);
   const bool borrowed = !shard->streams && ck_borrows(data->backend, source, &shard->workload);
   if (compressed)
     CK_TRY(
         data->ops->matrix.compress(data->backend, memory, source, shard->precision, &data->matrix));
   else
-    data->matrix = alloc_matrix(shard, rows, borrowed);
+    data->matrix = borrowed ? borrow_matrix(shard) : ck_alloc_matrix(memory, rows, source->columns, shard->precision);
   if (data->metric == CK_METRIC_COSINE && (borrowed || ck_is_narrow(&data->matrix)))
     shard->lengths = CK_ALLOC(memory, double, rows);
   data->nearest = CK_ALLOC(memory, int32_t, rows);
@@ -113,6 +103,7 @@ ck_status ck_execute_prepare(ck_task_context *context) {
   memcpy(data->ranges, task->ranges, (size_t)columns * sizeof *task->ranges);
   data->frame = (ck_frame){origin, task->frame.scale};
   data->weight_range = task->weight_range;
-  const ck_planned_fit fit = {shard->workload.fits ? shard->workload.k : 0, shard->spare_bytes};
-  return shard->streams ? CK_OK : ck_prepare_rows(data, fit);
+  const ck_planned_fit fit = {.k = shard->workload.fits ? shard->workload.k : 0,
+                              .spare_bytes = shard->spare_bytes};
+  return shard->streams || ck_is_search(&shard->workload) ? CK_OK : ck_prepare_rows(data, fit);
 }

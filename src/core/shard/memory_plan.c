@@ -5,6 +5,7 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/math/dtype.h"
 #include "core/math/topk.h"
@@ -28,6 +29,10 @@ enum {
   STREAMED_ROW_BYTES = 16,
   // A row of the pool of k-means++, beside its cells: the pairs that it may be part of.
   POOL_ROW_BYTES = 1100,
+  // A sample of a search: its place in the order by cluster, and its share of the shortest list of
+  // pairs or candidates. If it is compressed, also its inner product for each thread.
+  SAMPLE_BYTES = 32,
+  SPARSE_SUM_BYTES = 13,
   // A query in flight: its list of candidates, in part for each neighbour.
   CANDIDATE_LIST_BYTES = 3072,
   CANDIDATE_BYTES = 24,
@@ -41,6 +46,8 @@ enum {
   SEARCH_WINDOW_CELLS = 1 << 27, // larger, since a search prunes better among more samples
   SEARCH_WINDOW_ROWS = 1 << 22,
   QUERIES_IN_FLIGHT = 1 << 16,
+  QUERY_BLOCK_CELLS = 1 << 25,
+  QUERY_BLOCK_PAIRS = 1 << 25,
   // A GPU streams through two shards, so that one uploads while the other's kernels run.
   STREAMING_SHARDS = 2,
   STREAMING_BYTES = 3 << 28, // for those two, beside a resident shard
@@ -87,17 +94,51 @@ static double neighbour_bytes(double neighbours, bool distances) {
   return neighbours * (double)(sizeof(int32_t) + (distances ? sizeof(double) : 0));
 }
 
-// The results, the order of the queries, and the candidates of those in flight.
-static double search_bytes(const ck_workload *workload, int64_t queries) {
-  const double k = workload->neighbours;
-  return neighbour_bytes((double)queries * k, true) + (double)queries * sizeof(int32_t) +
+// What a block of queries takes: their cells, as they are loaded and as doubles; their results; and
+// the candidates of those in flight. Compressed queries are on the host, and have no candidates.
+static double query_bytes(const ck_backend *backend, int64_t queries, int32_t columns,
+                          bool compressed, int32_t k) {
+  const double own = (double)queries * (ROW_BYTES + (double)k * sizeof(ck_pair));
+  if (compressed)
+    return own;
+  return own + (double)queries * columns * (sizeof(double) + sizeof(float)) +
+         (double)backend->ops->filter.footprint(backend, queries, columns, 1) +
          (double)ck_min(queries, QUERIES_IN_FLIGHT) * (CANDIDATE_BYTES * k + CANDIDATE_LIST_BYTES);
 }
 
-bool ck_compresses(const ck_backend *backend, const ck_source *source,
-                   const ck_workload *workload) {
-  return workload->neighbours == 0 && backend->ops->matrix.compress != NULL &&
-         backend->ops->matrix.compressed_bytes(backend, source, workload->k) > 0;
+// The queries that the plan of a resident shard allows for. More go into its spare memory.
+static int64_t planned_queries(const ck_workload *workload, int64_t samples) {
+  return ck_min(ck_min(workload->queries, QUERIES_IN_FLIGHT), ck_ceil_div(samples, 8));
+}
+
+int64_t ck_block_queries(const ck_backend *backend, const ck_workload *workload,
+                         const ck_matrix *samples, int32_t k, int64_t spare_bytes) {
+  const bool compressed = ck_is_compressed(samples);
+  const double budget =
+      (double)spare_bytes + query_bytes(backend, planned_queries(workload, samples->rows),
+                                        samples->columns, compressed, workload->neighbours);
+  int64_t queries = ck_host_block_queries(compressed ? 1 : samples->columns, k, 0);
+  while (queries > MIN_WINDOW_ROWS &&
+         query_bytes(backend, queries, samples->columns, compressed, k) > budget)
+    queries -= queries / 4;
+  return queries;
+}
+
+int64_t ck_host_block_queries(int32_t columns, int32_t k, int32_t shards) {
+  const int64_t pairs = shards == 0 ? QUERY_BLOCK_PAIRS : QUERY_BLOCK_PAIRS / 2 / shards;
+  return ck_max(1, ck_min(QUERY_BLOCK_CELLS / ck_max(columns, 8), pairs / ck_max(k, 1)));
+}
+
+bool ck_holds_all_neighbours(int64_t rows, int32_t k, int64_t spare_bytes) {
+  const double candidates = CANDIDATE_BYTES * (double)k + CANDIDATE_LIST_BYTES;
+  return neighbour_bytes((double)rows * k, true) +
+             (double)ck_min(rows, QUERIES_IN_FLIGHT) * candidates <=
+         (double)spare_bytes;
+}
+
+bool ck_compresses(const ck_backend *backend, const ck_source *source, int32_t k) {
+  return backend->ops->matrix.compress != NULL &&
+         backend->ops->matrix.compressed_bytes(backend, source, k) > 0;
 }
 
 // A search reads its samples one row at a time, which is fast only if each row is contiguous.
@@ -105,7 +146,7 @@ bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_wor
   for (int32_t i = 0; i < source->n_parts; i++)
     if (source->parts[i].columns == NULL)
       return false;
-  return workload->neighbours == 0 && backend->ops->array.on_host;
+  return !ck_is_search(workload) && backend->ops->array.on_host;
 }
 
 // Some rows of a job on one device.
@@ -121,6 +162,23 @@ static job_rows slice_of(job_rows job, int64_t first, int64_t rows) {
   return job;
 }
 
+// What samples take beyond their state, if their cells take `matrix` bytes. Compressed ones are kept
+// by row and by column. A window is searched for as many queries at once as it has rows.
+static double search_bytes(const job_rows *job, const ck_source *samples, double matrix,
+                           bool resident) {
+  const ck_backend *backend = job->backend;
+  const int64_t rows = samples->rows;
+  const bool compressed = resident && ck_compresses(backend, samples, 0);
+  const double held =
+      compressed ? 2 * (double)backend->ops->matrix.compressed_bytes(backend, samples, 0) +
+                       (double)rows * backend->threads * SPARSE_SUM_BYTES
+                 : matrix + (double)backend->ops->filter.footprint(backend, rows, samples->columns,
+                                                                   (int32_t)rows);
+  return held + (double)rows * SAMPLE_BYTES +
+         query_bytes(backend, resident ? planned_queries(job->workload, rows) : rows,
+                     samples->columns, compressed, job->workload->neighbours);
+}
+
 // The bytes for holding the first `rows` rows: for good, or as a window.
 static double bytes_for(const job_rows *job, int64_t rows, bool resident) {
   const ck_backend *backend = job->backend;
@@ -133,18 +191,12 @@ static double bytes_for(const job_rows *job, int64_t rows, bool resident) {
   const double matrix = resident && ck_borrows(backend, &source, workload)
                             ? (double)rows * BORROWED_ROW_BYTES
                             : cells * (double)ck_dtype_size(job->precision);
-  if (workload->neighbours > 0 && resident)
-    return state + matrix +
-           search_bytes(workload, rows > workload->samples ? rows - workload->samples : rows) +
-           (double)ops->filter.footprint(backend, rows, columns, (int32_t)workload->samples);
-  // A search copies its window of samples, and as many queries, to one matrix of doubles.
-  if (workload->neighbours > 0)
-    return 3 * state + matrix + 2 * cells * sizeof(double) + search_bytes(workload, rows) +
-           (double)ops->filter.footprint(backend, 2 * rows, columns, (int32_t)rows);
+  if (ck_is_search(workload))
+    return state + search_bytes(job, &source, matrix, resident);
   const double fixed = state + centre_bytes(workload, columns) +
                        fmax(init_bytes(workload, (double)job->source.rows, columns),
                             single_move_bytes(workload, rows, columns));
-  if (resident && ck_compresses(backend, &source, workload))
+  if (resident && ck_compresses(backend, &source, workload->k))
     return fixed + (double)ops->matrix.compressed_bytes(backend, &source, workload->k);
   return fixed + matrix + (double)ops->filter.footprint(backend, rows, columns, workload->k);
 }
@@ -159,7 +211,7 @@ static int64_t rows_within(const job_rows *job, int64_t budget, int64_t rows, bo
 // Where no window seems to fit, the smallest is still worth a try.
 static int64_t window_rows(const job_rows *job, int64_t budget) {
   const int64_t columns = job->source.columns;
-  const int64_t wanted = job->workload->neighbours > 0
+  const int64_t wanted = ck_is_search(job->workload)
                              ? ck_min(SEARCH_WINDOW_CELLS / columns, SEARCH_WINDOW_ROWS)
                              : ck_min(WINDOW_CELLS / columns, job->source.rows);
   return ck_max(MIN_WINDOW_ROWS, rows_within(job, budget, wanted, false));
@@ -192,22 +244,26 @@ static void add_shards(const job_rows *job, int64_t first, int64_t end, int32_t 
   }
 }
 
-ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t rows,
+ck_status ck_plan_device(ck_backend *backend, const ck_input *input,
                          const ck_workload *workload, ck_plan_options options, ck_shard_plan *plans,
                          int32_t *count) {
   const job_rows job = {backend, workload, input->precision, *input->source};
   const bool single = options.only_device && options.shards <= 1;
-  const bool search = workload->neighbours > 0;
-  const double bytes = bytes_for(&job, job.source.rows, true);
+  const int64_t rows = job.source.rows;
+  const double bytes = bytes_for(&job, rows, true);
+  // A search's queries go into the spare memory, so that must be known too if they are many.
+  const double wanted =
+      bytes + (ck_is_search(workload) ? query_bytes(backend, workload->queries, job.source.columns,
+                                                    false, workload->neighbours)
+                                      : 0);
   int64_t budget = (int64_t)2 * UNCHECKED_ROW_BYTES; // so that as much again is spare
-  if (bytes > UNCHECKED_ROW_BYTES || options.limit > 0 || options.must_stream || !single)
+  if (wanted > UNCHECKED_ROW_BYTES || options.limit > 0 || options.must_stream || !single)
     CK_TRY(find_budget(backend, options.limit, &budget));
-  // A search among several shards runs window by window, whatever their sizes.
-  const bool fits = !options.must_stream && bytes <= (double)budget && (single || !search);
+  const bool fits = !options.must_stream && bytes <= (double)budget;
 
   *count = 0;
   int64_t resident = 0;
-  if (!fits && options.may_split && !options.must_stream && !search) {
+  if (!fits && options.may_split && !options.must_stream && !ck_is_search(workload)) {
     const int64_t for_windows = ck_min(budget / 2, STREAMING_BYTES);
     resident = rows_within(&job, budget - for_windows, rows, true);
     resident = resident < rows / MIN_RESIDENT_SHARE ? 0 : resident;
@@ -217,7 +273,6 @@ ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t row
   const bool overlaps = options.may_split && (options.must_stream || bytes > (double)budget);
   const int32_t shards = options.shards > 0 ? options.shards : overlaps ? STREAMING_SHARDS : 1;
   add_shards(&job, resident, rows, shards, budget, fits, plans, count);
-  plans[*count - 1].rows += job.source.rows - rows;
   return CK_OK;
 }
 
@@ -229,10 +284,8 @@ ck_min_memory ck_min_memory_for_centres(const ck_workload *workload, double rows
                              sizeof(double) * all_centres * columns + LABEL_BYTES * rows * results};
 }
 
-// The CPU back end has lists of its own, from which the caller's are filled.
-ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances, bool to_host) {
-  const double bytes = neighbour_bytes(neighbours, distances);
-  return (ck_min_memory){.working = bytes, .results = to_host ? bytes : 0};
+ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances) {
+  return (ck_min_memory){.results = neighbour_bytes(neighbours, distances)};
 }
 
 ck_min_memory ck_min_memory_for_copy(double cells) {

@@ -8,6 +8,7 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
+#include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/shard/workload.h"
 
@@ -32,18 +33,26 @@ typedef struct {
   bool only_device; // no other device or process has rows of this job
 } ck_plan_options;
 
-// Cuts the rows that one device gets into shards, and writes up to CK_MAX_SHARDS + 1 plans. Only
-// the first `rows` rows of the input are shared out. Any others, a search's queries, join the last
-// shard.
-ck_status ck_plan_device(ck_backend *backend, const ck_input *input, int64_t rows,
-                         const ck_workload *workload, ck_plan_options options, ck_shard_plan *plans,
-                         int32_t *count);
+// Cuts the rows that one device gets into shards, and writes up to CK_MAX_SHARDS + 1 plans.
+ck_status ck_plan_device(ck_backend *backend, const ck_input *input, const ck_workload *workload,
+                         ck_plan_options options, ck_shard_plan *plans, int32_t *count);
 
-// Whether the back end holds these rows compressed, if they are resident.
-bool ck_compresses(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
+// Whether the back end holds these rows compressed, if they are resident. They are compared with k
+// centres, or searched if k is 0.
+bool ck_compresses(const ck_backend *backend, const ck_source *source, int32_t k);
 
 // Whether it reads them in the caller's memory, if they are resident: see data/borrowed.h.
 bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
+
+// The most queries with k neighbours each that a resident shard of these samples can hold at once.
+int64_t ck_block_queries(const ck_backend *backend, const ck_workload *workload,
+                         const ck_matrix *samples, int32_t k, int64_t spare_bytes);
+
+// The most that the host should load at once, if so many `shards` send it their lists.
+int64_t ck_host_block_queries(int32_t columns, int32_t k, int32_t shards);
+
+// Whether a resident shard can find the k neighbours of all its rows at once.
+bool ck_holds_all_neighbours(int64_t rows, int32_t k, int64_t spare_bytes);
 
 // The search for single moves takes up to this many rows at a time.
 enum { CK_MOVE_BLOCK_ROWS = 1 << 17 };
@@ -66,8 +75,8 @@ typedef struct {
 ck_min_memory ck_min_memory_for_centres(const ck_workload *workload, double rows, double columns,
                                         double results, double all_centres);
 
-// For lists with `neighbours` entries in all. They may go to the host, or stay in arrays.
-ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances, bool to_host);
+// For lists with `neighbours` entries in all, which go to the host.
+ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances);
 
 // For a dense copy of given centres, which R makes and checks.
 ck_min_memory ck_min_memory_for_copy(double cells);

@@ -41,8 +41,8 @@ static int64_t moves_bytes(int64_t moves) {
   return (int64_t)(sizeof(ck_find_moves_reply) + (size_t)moves * sizeof(ck_move));
 }
 
-static int64_t knn_bytes(const ck_knn_task *knn) {
-  return (int64_t)(sizeof(ck_knn_reply) + (size_t)knn->count * (size_t)knn->k * sizeof(ck_pair));
+static int64_t knn_bytes(int64_t pairs) {
+  return (int64_t)(sizeof(ck_knn_reply) + (size_t)pairs * sizeof(ck_pair));
 }
 
 static members members_of(const ck_task *task) {
@@ -108,8 +108,10 @@ static members members_of(const ck_task *task) {
     return (members){.inputs = {ARRAY(find_sampled.targets, task->find_sampled.count)},
                      .reply = ARRAY(find_sampled.rows, task->find_sampled.count)};
   case CK_TASK_KNN:
-    return (members){.common = ARRAY(knn.queries, task->knn.count * columns),
-                     .reply = BYTES(knn.reply, knn_bytes(&task->knn))};
+    return (members){.common = ARRAY(knn.values, task->knn.cells),
+                     .inputs = {ARRAY(knn.starts, task->knn.compressed ? task->knn.count + 1 : 0),
+                                ARRAY(knn.indices, task->knn.compressed ? task->knn.cells : 0)},
+                     .reply = BYTES(knn.reply, knn_bytes(task->knn.capacity))};
   case CK_TASK_SQRT_DISTANCES:
     break;
   }
@@ -143,6 +145,8 @@ void ck_task_set_reply(ck_task *task, void *reply) {
 int64_t ck_reply_used_bytes(const ck_task *task) {
   if (task->kind == CK_TASK_FIND_MOVES)
     return moves_bytes(task->find_moves.reply->count);
+  if (task->kind == CK_TASK_KNN)
+    return knn_bytes(task->knn.reply->count > task->knn.capacity ? 0 : task->knn.reply->count);
   if (task->kind != CK_TASK_RANGE_SEARCH)
     return members_of(task).reply.bytes;
   const int64_t count = task->range_search.reply->count;

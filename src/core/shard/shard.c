@@ -7,6 +7,7 @@
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/local/assign.h"
+#include "core/local/ball_cover.h"
 #include "core/shard/memory_plan.h"
 #include "core/shard/workload.h"
 
@@ -28,6 +29,7 @@ void ck_shard_open(ck_shard *shard, ck_backend *backend, const ck_input *input,
 }
 
 void ck_shard_close(ck_shard *shard) {
+  (void)ck_ball_cover_close(&shard->cover, CK_OK);
   (void)ck_scope_close(&shard->yinyang.memory, CK_OK);
   for (int32_t i = 0; i < CK_MAX_MODELS; i++)
     (void)ck_scope_close(&shard->models[i].memory, CK_OK);

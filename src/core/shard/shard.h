@@ -10,6 +10,7 @@
 #include "core/data/borrowed.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
+#include "core/local/ball_cover.h"
 #include "core/local/dataset.h"
 #include "core/local/yinyang_policy.h"
 #include "core/math/cluster_sums.h"
@@ -49,6 +50,7 @@ typedef struct {
   bool host_distances_current;
   ck_shard_model models[CK_MAX_MODELS];
   ck_yinyang_policy yinyang;
+  ck_ball_cover cover; // of a resident shard, from the first task of a search on
 } ck_shard;
 
 // Allocates nothing: the load task does. The input must last as long as the shard, which must not

@@ -228,16 +228,33 @@ typedef struct {
 
 // ---- Neighbours (shard/knn.h) ----
 
+// `id` counts from the shard's first row.
 typedef struct {
   double examined; // pairs of a query and a sample
-  ck_pair lists[]; // k for each query in turn, nearest first, and padded with ck_no_pair()
+  int64_t count;   // if above the capacity, it means only that there are too many
+  // The k nearest of each query in turn, in order and padded with ck_no_pair(). Or those within the
+  // radius, in no order.
+  ck_pair pairs[];
 } ck_knn_reply;
 
+// Searches the shard's rows. With no queries, it only has a resident shard build its ball cover.
 typedef struct {
-  const double *queries; // `count` rows, one after the other
+  // The queries' `cells` values, one row after the other. If they are compressed, `starts` and
+  // `indices` are as in a ck_matrix.
+  const double *values;
+  int64_t cells;
+  bool compressed;
+  const int64_t *starts;
+  const int32_t *indices;
   int32_t count;
+  double scale; // as in ck_queries
+
+  // As in ck_knn_args.
   int32_t k;
-  int64_t samples; // only the shard's rows before this one are searched
+  double cutoff;
+  int64_t own_offset;
+
+  int64_t capacity; // of the reply, in pairs
   ck_knn_reply *reply;
 } ck_knn_task;
 

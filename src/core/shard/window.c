@@ -46,12 +46,6 @@ ck_status ck_copy_to_host(const ck_shard *shard, void *host, const void *values,
   return CK_OK;
 }
 
-static ck_status rescale(const ck_dataset *data) {
-  CK_FOR_BLOCKS(data, ck_all_rows(data), 0,
-                data->ops->matrix.rescale(data->backend, data->matrix, block.span, data->shift))
-  return CK_OK;
-}
-
 ck_status ck_transform_rows(ck_shard *shard, ck_dataset *data, int64_t done, ck_load_reply *reply) {
   const int32_t columns = data->matrix.columns;
   if (data->metric == CK_METRIC_COSINE) {
@@ -74,7 +68,7 @@ ck_status ck_transform_rows(ck_shard *shard, ck_dataset *data, int64_t done, ck_
   } else if (ck_is_borrowed(&data->matrix)) {
     shard->borrowed.shift = data->shift;
   } else if (data->shift != 0) {
-    CK_TRY(rescale(data));
+    CK_TRY(ck_rescale_rows(data));
   }
   CK_TRY(ck_column_ranges(data, data->matrix, reply->ranges));
   reply->finite = reply->finite && ck_range_union(reply->ranges, columns).high <= CK_FINITE_HIGH;
@@ -104,8 +98,8 @@ static ck_status load_window(ck_scope *scope, const ck_task_context *context, co
   part.kept = list == NULL ? part.kept : kept;
   *seen = (ck_load_reply){.zero_row = INT32_MAX, .finite = true};
   CK_TRY(ck_load_rows(data->backend, &part, data->matrix));
-  if (data->metric == CK_METRIC_L2 && !may_change(&part))
-    return data->shift == 0 ? CK_OK : rescale(data);
+  if (data->metric != CK_METRIC_COSINE && !may_change(&part))
+    return data->shift == 0 ? CK_OK : ck_rescale_rows(data);
   CK_TRY(ck_transform_rows(shard, data, 0, seen));
   bool same = seen->finite && seen->zero_row == INT32_MAX;
   for (int32_t j = 0; same && j < columns; j++)

@@ -18,9 +18,13 @@ typedef struct {
   double yinyang_t;       // the share of k that gives the number of Yinyang groups; 0 for no bounds
   bool force_bounds;
 
-  int32_t neighbours; // for each query, or 0 if the job is not a search
-  int64_t samples;    // of a search; the rows after them are its queries
+  int64_t queries;    // that a search expects in all, or 0 if the job is not a search
+  int32_t neighbours; // for each of them, or 0 for a radius search
 } ck_workload;
+
+static inline bool ck_is_search(const ck_workload *workload) {
+  return workload->queries > 0;
+}
 
 CK_END_C
 

@@ -103,6 +103,11 @@ typedef struct {
   void (*distances)(const double *panel, const double *centre, int32_t columns, double *distances);
   // As `distances`, but adds to the sums of earlier columns.
   void (*add_distances)(const double *panel, const double *centre, int32_t columns, double *sums);
+  // As `pair_distances` and `distances`, for negated inner products.
+  void (*pair_dot_distances)(const double *const *rows, const double *const *centres,
+                             int32_t columns, double *distances);
+  void (*dot_distances)(const double *panel, const double *centre, int32_t columns,
+                        double *distances);
   // A compressed row's scores against a tile of doubles, whose lanes hold centres: see
   // sparse/assign.c.
   void (*sparse_scores)(ck_entries row, const double *tile, double *scores);

@@ -170,66 +170,83 @@ static TARGET void pair_products(const float *const *rows, const float *const *c
   }
 }
 
-// Vectors square the gaps. Each distance is then one chain of dependent additions, so the chains of
+// What a column adds to several reference distances, as ck_term() does to one.
+#define TERMS(dot, rows, centres) ((dot) ? -((rows) * (centres)) : ((rows) - (centres)) * ((rows) - (centres)))
+
+// Vectors compute the terms. Each distance is then one chain of dependent additions, so the chains of
 // all pairs are interleaved to hide their latency.
-static TARGET void pair_distances(const double *const *rows, const double *const *centres,
-                                  int32_t columns, double *out) {
+INLINE void sum_pairs(bool dot, const double *const *rows, const double *const *centres,
+                      int32_t columns, double *out) {
   enum { CELLS = LANES / 2 };
   double sums[CK_PAIRS_AT_ONCE] = {0};
   int32_t j = 0;
   for (; j + CELLS <= columns; j += CELLS) {
-    double squares[CK_PAIRS_AT_ONCE][CELLS];
+    double terms[CK_PAIRS_AT_ONCE][CELLS];
     UNROLLED
     for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++) {
-      doubles gaps;
+      doubles own;
       doubles cells;
-      __builtin_memcpy(&gaps, rows[i] + j, sizeof gaps);
+      __builtin_memcpy(&own, rows[i] + j, sizeof own);
       __builtin_memcpy(&cells, centres[i] + j, sizeof cells);
-      gaps -= cells;
-      gaps *= gaps;
-      __builtin_memcpy(squares[i], &gaps, sizeof gaps);
+      own = TERMS(dot, own, cells);
+      __builtin_memcpy(terms[i], &own, sizeof own);
     }
     for (int64_t cell = 0; cell < CELLS; cell++) {
       UNROLLED
       for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
-        sums[i] += squares[i][cell];
+        sums[i] += terms[i][cell];
     }
   }
   for (; j < columns; j++) {
     UNROLLED
     for (int64_t i = 0; i < CK_PAIRS_AT_ONCE; i++)
-      sums[i] += (rows[i][j] - centres[i][j]) * (rows[i][j] - centres[i][j]);
+      sums[i] += TERMS(dot, rows[i][j], centres[i][j]);
   }
   __builtin_memcpy(out, sums, sizeof sums);
 }
 
-INLINE void sum_squares(const double *panel, const double *centre, int32_t columns,
-                        doubles sums[PARTS]) {
+static TARGET void pair_distances(const double *const *rows, const double *const *centres,
+                                  int32_t columns, double *out) {
+  sum_pairs(false, rows, centres, columns, out);
+}
+
+static TARGET void pair_dot_distances(const double *const *rows, const double *const *centres,
+                                      int32_t columns, double *out) {
+  sum_pairs(true, rows, centres, columns, out);
+}
+
+// Adds the terms of a panel and a centre to `out`, or unless it `continues` to zeros.
+INLINE void sum_panel(bool dot, bool continues, const double *panel, const double *centre,
+                      int32_t columns, double *out) {
+  doubles sums[PARTS];
+  if (continues)
+    __builtin_memcpy(sums, out, sizeof sums);
+  else
+    memset(sums, 0, sizeof sums);
   for (int32_t j = 0; j < columns; j++, panel += PANEL) {
     UNROLLED
     for (int64_t v = 0; v < PARTS; v++) {
-      doubles gaps;
-      __builtin_memcpy(&gaps, panel + v * (LANES / 2), sizeof gaps);
-      gaps -= centre[j];
-      sums[v] += gaps * gaps;
+      doubles own;
+      __builtin_memcpy(&own, panel + v * (LANES / 2), sizeof own);
+      sums[v] += TERMS(dot, own, centre[j]);
     }
   }
+  __builtin_memcpy(out, sums, sizeof sums);
 }
 
 static TARGET void distances(const double *panel, const double *centre, int32_t columns,
                              double *out) {
-  doubles sums[PARTS];
-  memset(sums, 0, sizeof sums);
-  sum_squares(panel, centre, columns, sums);
-  __builtin_memcpy(out, sums, sizeof sums);
+  sum_panel(false, false, panel, centre, columns, out);
+}
+
+static TARGET void dot_distances(const double *panel, const double *centre, int32_t columns,
+                                 double *out) {
+  sum_panel(true, false, panel, centre, columns, out);
 }
 
 static TARGET void add_distances(const double *panel, const double *centre, int32_t columns,
                                  double *out) {
-  doubles sums[PARTS];
-  __builtin_memcpy(sums, out, sizeof sums);
-  sum_squares(panel, centre, columns, sums);
-  __builtin_memcpy(out, sums, sizeof sums);
+  sum_panel(false, true, panel, centre, columns, out);
 }
 
 // A tile of many columns outgrows the inner caches, so the cells for a later entry are prefetched.
@@ -328,5 +345,5 @@ static TARGET uint32_t near_rows(const ck_yinyang_bounds *bounds, const int32_t 
 #define KERNEL                                                                                     \
   {                                                                                                \
     PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
-        distances, add_distances, sparse_scores, near_groups, near_rows, &row_kernel               \
+        distances, add_distances, pair_dot_distances, dot_distances, sparse_scores, near_groups, near_rows, &row_kernel               \
   }

@@ -1,22 +1,5 @@
 // Assignment and range search for compressed rows: a filter whose work is in proportion to their
-// entries, then a recheck of the centres that it does not rule out.
-//
-// The filter works in double on the values as they are, so nothing is rounded beforehand and zeros
-// stay zeros. For a row x and a centre c in d columns, let u = 2^-53, Q = |x|^2 + |c|^2 and
-// g = 8 (d + 4) u. A kernel computes the score S = (1 - g) |c|^2 / 2 - x.c. To first order:
-//
-// 1. The reference distance R rounds each term at most d + 2 times, and |x - c|^2 <= 2 Q. So it is
-//    within 2 (d + 2) u Q of |x|^2 + |c|^2 - 2 x.c.
-// 2. The score's first term is rounded d + 2 times. The whole has at most d + 1 terms, whose sizes
-//    add up to at most Q. So 2 S is off by at most (d + 2) u Q + 2 (d + 1) u Q.
-// 3. Together, R is within e Q of |x|^2 + 2 S + g |c|^2, where e = 5 (d + 2) u. As e < g,
-//      (1 - g) |x|^2 + 2 S  <=  R  <=  (1 + g) |x|^2 + 2 S + 2 g |c|^2.
-// 4. So a centre with R below L has S < (L - (1 - g) |x|^2) / 2. And one that is as near as the
-//    centre b has S <= S(b) + g (|x|^2 + |b|^2), however far out other centres lie.
-//
-// Step 3 leaves (g - e) Q > 3 (d + 7) u Q unused, which covers the higher orders and the rounding
-// of the limits in step 4. Each product that underflows loses under 2^-1074, and the DBL_MIN in
-// those limits covers all of them.
+// entries, then a recheck of the centres that it does not rule out. bound.h has its arithmetic.
 #include "cpu/sparse/assign.h"
 
 #include "core/backend/backend.h"
@@ -33,6 +16,7 @@
 #include "cpu/pairs.h"
 #include "cpu/prepared.h"
 #include "cpu/row_access.h"
+#include "cpu/sparse/bound.h"
 #include "cpu/state.h"
 
 #include <float.h>
@@ -46,11 +30,6 @@ typedef struct {
   double second;
   int32_t centre;
 } row_top2;
-
-// The g of the derivation above.
-static double relative_error(int64_t columns) {
-  return (double)(columns + 4) * 0x1p-50;
-}
 
 // The tile that starts at `centre`. Here vector lanes hold centres, so a tile has as many centres
 // as a panel of dense rows has rows. It holds their terms (1 - g) |c|^2 / 2, then their cells,
@@ -91,7 +70,7 @@ static void fill_tile(const ck_cpu_centres *prepared, int64_t width, int32_t fir
       squares[lane] += cell * cell;
     }
   for (int64_t lane = 0; lane < width; lane++)
-    tile[lane] = (1 - relative_error(columns)) * squares[lane] / 2;
+    tile[lane] = ck_sparse_bias(columns, squares[lane]);
   for (int64_t lane = 0; lane < count; lane++) {
     prepared->squares[first + lane] = squares[lane];
     ck_list_entries(centres + lane * columns, prepared->columns, &prepared->lists[first + lane]);
@@ -116,13 +95,6 @@ typedef struct {
 static sparse_row row_at(const ck_assign_args *args, int64_t slot) {
   return (sparse_row){
       slot, ck_entries_of(&args->operands.rows.matrix, ck_span_row(args->span, slot)), NULL};
-}
-
-static double square_of(ck_entries row) {
-  double square = 0;
-  for (int32_t i = 0; i < row.count; i++)
-    square += row.values[i] * row.values[i];
-  return square;
 }
 
 // Returns a bit for each centre of a tile whose score is within the limit, and sets the reference
@@ -205,8 +177,8 @@ static void assign_chunk(const ck_assign_args *args, int64_t first, int64_t coun
     }
   for (int64_t i = 0; i < count; i++) {
     const sparse_row row = row_at(args, first + i);
-    const double squares = square_of(row.entries) + operands->centres.squares[rows[i].centre];
-    const double limit = rows[i].best + (relative_error(operands->columns) * squares + DBL_MIN);
+    const double squares = ck_square_of(row.entries) + operands->centres.squares[rows[i].centre];
+    const double limit = rows[i].best + (ck_sparse_error(operands->columns) * squares + DBL_MIN);
     args->nearest[row.slot] = rows[i].second > limit ? rows[i].centre : recheck(args, row, limit);
   }
 }
@@ -214,9 +186,8 @@ static void assign_chunk(const ck_assign_args *args, int64_t first, int64_t coun
 static void range_search_chunk(const ck_assign_args *args, int64_t first, int64_t count) {
   for (int64_t slot = first; slot < first + count && !ck_pairs_overflow(args->found); slot++) {
     const sparse_row row = row_at(args, slot);
-    const double least_square =
-        (1 - relative_error(args->operands.columns)) * square_of(row.entries);
-    (void)recheck(args, row, (args->limits[slot] - least_square) / 2 + DBL_MIN);
+    const double square = ck_square_of(row.entries);
+    (void)recheck(args, row, ck_sparse_limit(args->operands.columns, square, args->limits[slot]));
   }
 }
 

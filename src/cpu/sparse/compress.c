@@ -16,8 +16,8 @@
 #include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
-// Above one entry in this many cells the dense kernels are faster.
-enum { CELLS_PER_ENTRY = 6 };
+// Above one entry in this many cells the dense kernels are faster: for k-means, and for a search.
+enum { CELLS_PER_ENTRY = 6, SEARCH_CELLS_PER_ENTRY = 16 };
 
 // A thread reads a range of rows at a time. That starts with a binary search in every column, so
 // the range is long enough to take about COLUMN_ENTRIES entries from each. MOST_ENTRIES keeps it
@@ -155,7 +155,7 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
     entries += part_entries(source, &source->parts[i]);
     rows += source->parts[i].rows;
   }
-  if (entries * CELLS_PER_ENTRY > rows * source->columns)
+  if (entries * (k == 0 ? SEARCH_CELLS_PER_ENTRY : CELLS_PER_ENTRY) > rows * source->columns)
     return 0;
   if (source->kept != NULL || source->rows < rows) {
     ck_error error;

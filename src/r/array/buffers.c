@@ -9,6 +9,7 @@
 #include "core/base/status.h"
 #include "cuda/gpu.h"
 #include "r/callback.h"
+#include "r/index.h"
 #include "r/r_api.h"
 
 // Arrays may always grow by this many bytes between collections, each of which costs a few
@@ -142,7 +143,7 @@ void ckr_collect_early(int32_t gpu) {
 }
 
 bool ckr_reclaim(void) {
-  if (newest == NULL)
+  if (newest == NULL && !ckr_has_open_index())
     return false;
   collect(true);
   return true;

@@ -8,6 +8,7 @@
 #include "r/array/buffers.h"
 #include "r/array/run.h"
 #include "r/conditions.h"
+#include "r/index.h"
 #include "r/lists.h"
 #include "r/r_api.h"
 
@@ -70,6 +71,10 @@ SEXP ckr_gpu_synchronize(SEXP gpu) {
 }
 
 SEXP ckr_gpu_stop(void) {
+  ck_error error = {0};
+  if (!ckr_close_indexes())
+    ckr_raise(ck_fail(&error, CK_ERROR_ARGUMENT, "The GPU cannot be shut down during a search."),
+              &error);
   ckr_release_buffers();
   ckr_forget_operations();
   ck_gpu_stop();
@@ -80,7 +85,7 @@ SEXP ckr_gpu_stop(void) {
 
 // Frees all that the package holds, except for the arrays that R still refers to.
 SEXP ckr_pool_unload(void) {
-  bool gpu_in_use = false;
+  bool gpu_in_use = !ckr_close_indexes();
   ck_error ignored;
   for (int32_t gpu = 1; gpu < CKR_PLACES; gpu++)
     if (ckr_holds_arrays(gpu)) {

@@ -1,0 +1,243 @@
+# neighbors_index(): samples that stay loaded and prepared between searches.
+#
+# An index is plain R data, whose fields docs/formats.md lists, and a `handle` (src/r/index.h). The
+# handle only caches native memory: whenever it is closed, the next search opens it from the data.
+
+#' Prepare samples once for many searches
+#'
+#' A search first loads, rounds and clusters its samples, which for a few queries takes far longer
+#' than the search itself. `neighbors_index()` does that once. Give the index as `samples` to
+#' [neighbors_cuda()], [knn_cuda()] or [neighbors_within()]: the results are [identical()] to those
+#' for the samples themselves.
+#'
+#' Searches use the index's `metric` and `precision`, and run where it lies. A search that names
+#' another `backend`, `device` or number of `threads` prepares the index again for those. With
+#' `workers`, a search sends them the samples as it would without an index.
+#'
+#' @section Memory and saving:
+#' The index keeps the samples in R, so later changes to a file, an array or a table do not affect it.
+#' A numeric matrix or a `dgCMatrix` is shared with the caller, and anything else is copied into one
+#' of those. Beside that, a dense index takes about 10 bytes for each cell on a GPU, or 17 on the CPU.
+#' R's garbage collector frees it.
+#'
+#' [saveRDS()] and knitr's cache store the samples and the settings, in a form that later versions
+#' read too. The first search prepares the index again: after it has been read back, after
+#' [gpu_shutdown()], and in a forked process unless the index is on the CPU.
+#'
+#' @inheritParams neighbors_cuda
+#' @param na `"error"` stops at the first `NA`, `NaN` or `Inf`. With `"omit"` such a row keeps its
+#'   number, and is no query's neighbour.
+#' @return An object of class `"neighbors_index"`. [dim()] gives the size of its samples.
+#' @examples
+#' index <- neighbors_index(iris[1:4])
+#' index
+#' neighbors_cuda(index, 3, query = c(5, 3, 1.5, 0.2))$index
+#' as.data.frame(neighbors_within(index, 0.2, query = iris[51:53, ]))
+#' @export
+neighbors_index <- function(samples, metric = "L2", ..., device = 0, precision = "double",
+                            backend = "auto", threads = NULL, na = "error") {
+  check_no_dots(list(...), "metric", "neighbors_index")
+  if (missing(samples)) {
+    abort_argument("`samples` is missing.")
+  }
+  if (inherits(samples, "neighbors_index")) {
+    abort_argument("`samples` is an index already.")
+  }
+  settings <- list(backend = if (!missing(backend)) backend, device = device, threads = threads)
+  search <- describe_search(environment(), NULL)
+  search$resources <- admit_job(search_resources(settings, search$samples, search$samples))
+  source <- prepare_search(search)$samples
+  index <- structure(
+    list(
+      format = index_format, samples = kept_samples(samples, source), kept = source$kept,
+      metric = search$metric, precision = search$precision, scaling = current_scaling(source),
+      settings = settings, handle = .Call(C_index_handle)
+    ),
+    class = "neighbors_index"
+  )
+  collect_unused_indexes(source)
+  opened <- run_native(list(), search$resources, function(input, resources) {
+    or_default(open_index(index, settings, resources), list())
+  })
+  if (failed(opened)) {
+    abort_failure(opened, source)
+  }
+  index
+}
+
+index_format <- 1L
+
+# The rows of a source as one matrix that nothing else can change.
+kept_samples <- function(samples, source) {
+  if (is_index_matrix(samples)) {
+    return(samples)
+  }
+  if (all(vapply(source$parts, function(part) !is.null(part$sparse), NA))) {
+    kept <- do.call(rbind, lapply(source$parts, function(part) {
+      part$sparse[, part$within, drop = FALSE]
+    }))
+  } else {
+    require_host_memory(
+      8 * source$rows * source$columns, "An index keeps `samples` in main memory, which takes",
+      "Search without an index, or use fewer rows"
+    )
+    kept <- source_rows(source)
+  }
+  dimnames(kept) <- list(source$row_names, source$names)
+  kept
+}
+
+is_index_matrix <- function(x) {
+  (is.matrix(x) && !is.object(x) && is.numeric(x)) || (isS4(x) && class(x)[1L] == "dgCMatrix")
+}
+
+# R cannot see the size of an index, so unused ones could fill the memory before it collects them.
+collect_unused_indexes <- function(source) {
+  the$index_cells <- sum(the$index_cells, source$rows * source$columns)
+  if (the$index_cells > 2^25) {
+    the$index_cells <- 0
+    .Call(C_pool_reclaim)
+  }
+}
+
+check_index <- function(index, arg) {
+  format <- if (is.list(index)) index[["format"]]
+  if (is_number(format) && format > index_format) {
+    abort_argument(
+      "`", arg, "` is an index of format ", whole(format), ", from a later version of cudakmeans. ",
+      "Update the package, or make the index again."
+    )
+  }
+  is_whole <- is_number(format) && is_index_matrix(index[["samples"]]) &&
+    typeof(index[["handle"]]) == "externalptr" && is.list(index[["settings"]])
+  if (!is_whole || !are_kept_rows(index[["kept"]], nrow(index[["samples"]]))) {
+    abort_argument("`", arg, "` is a damaged index. Make it again with `neighbors_index()`.")
+  }
+  check_search_metric(index[["metric"]])
+  check_precision(index[["precision"]])
+}
+
+are_kept_rows <- function(kept, rows) {
+  is.null(kept) || (is.integer(kept) && length(kept) > 0L && !anyNA(kept) &&
+    !is.unsorted(kept, strictly = TRUE) && kept[1L] >= 0L && kept[length(kept)] < rows)
+}
+
+index_source <- function(index) {
+  source <- check_samples(index$samples)
+  source$kept <- index$kept
+  source$is_prepared <- TRUE
+  source
+}
+
+# The index's part of describe_search(). Its `state` is NULL unless the handle is open, for the data
+# as it is now.
+describe_index <- function(index, metric, precision) {
+  handle <- if (is.list(index)) .subset2(index, "handle")
+  state <- if (typeof(handle) == "externalptr") .Call(C_index_state, handle)
+  is_busy <- isFALSE(state)
+  if (is_busy || !identical(state$data, unclass(index)[index_data])) {
+    check_index(index, "samples")
+    state <- NULL
+  }
+  if (!is.null(metric)) {
+    require_index_setting(check_search_metric(metric), index$metric, "metric")
+  }
+  if (!is.null(precision)) {
+    require_index_setting(check_precision(precision), index$precision, "precision")
+  }
+  list(
+    metric = index$metric, precision = index$precision, scaling = list(index$scaling),
+    samples = if (is.null(state)) index_source(index) else state$samples,
+    index = if (!is_busy) index, state = state
+  )
+}
+
+# The fields that the native memory is made from.
+index_data <- c("samples", "kept", "metric", "precision")
+
+require_index_setting <- function(given, own, arg) {
+  if (given != own) {
+    abort_argument(
+      "`", arg, "` is ", quoted(given), ", but the index was made with ", quoted(own), ". Leave `",
+      arg, "` out, or make another index."
+    )
+  }
+}
+
+# The index's part of place_search(). It drops the `state` unless that is for the call's settings.
+place_index_search <- function(search, args, require_memory) {
+  settings <- search$index$settings
+  if (!is.null(args$backend) || !identical(args$device, 0)) {
+    settings[c("backend", "device")] <- list(args$backend, args$device)
+  }
+  if (!is.null(args$threads)) {
+    settings$threads <- args$threads
+  }
+  search$settings <- settings
+  if (identical(settings, search$state$settings)) {
+    search$resources <- search$state$resources
+    search$resources$require_memory <- require_memory
+    require_memory(search$resources)
+    return(search)
+  }
+  resources <- search_resources(settings, search$samples, search$samples)
+  search$resources <- admit_job(resources, require_memory)
+  where <- c("gpus", "threads", "testing")
+  if (!identical(search$resources[where], search$state$resources[where])) {
+    search$state <- NULL
+  }
+  search
+}
+
+# Returns NULL, or a failure.
+open_index <- function(index, settings, resources) {
+  resources$require_memory <- NULL # its environment may hold a whole search
+  input <- list(source = index_source(index), metric = index$metric, precision = index$precision)
+  .Call(C_index_open, index$handle, list(
+    input = input, resources = resources, settings = settings, samples = index_source(index),
+    data = unclass(index)[index_data]
+  ))
+}
+
+# `native(handle, resources)` runs the search. The usual case, an open handle, takes no further step.
+# If its GPU fails or memory runs out, the handle is opened again as for any other job.
+search_index <- function(search, native) {
+  handle <- search$index$handle
+  if (!is.null(search$state)) {
+    result <- native(handle, search$resources)
+    if (!failed(result) || result$data_error != "none") {
+      result$backend <- backend_name(search$resources)
+      return(result)
+    }
+  }
+  run_native(list(), search$resources, function(input, resources) {
+    or_default(open_index(search$index, search$settings, resources), native(handle, resources))
+  })
+}
+
+#' @rdname neighbors_index
+#' @param x An index.
+#' @export
+dim.neighbors_index <- function(x) {
+  dim(.subset2(x, "samples"))
+}
+
+#' @rdname neighbors_index
+#' @export
+print.neighbors_index <- function(x, ...) {
+  check_index(x, "x")
+  state <- .Call(C_index_state, x$handle)
+  cat(
+    "An index of ", counted(nrow(x), if (isS4(x$samples)) "sparse row" else "row"), " and ",
+    counted(ncol(x), "column"), name_metric(x$metric),
+    if (x$precision != "double") paste0(", in ", x$precision, " precision"),
+    if (is.list(state)) {
+      paste0(", on the ", name_backend(list(backend = backend_name(state$resources))))
+    } else {
+      ", which its next search will prepare"
+    },
+    "\n",
+    sep = ""
+  )
+  invisible(x)
+}
