@@ -152,7 +152,8 @@ static ck_status resume(ck_backend *backend) {
   return CK_OK;
 }
 
-static const ck_ops ops = {.close = close_cpu, .resume = resume,
+static const ck_ops ops = {.close = close_cpu,
+                           .resume = resume,
                            .synchronize = synchronize,
                            .memory = {.alloc = alloc,
                                       .dealloc = dealloc,
@@ -193,7 +194,10 @@ static const ck_ops ops = {.close = close_cpu, .resume = resume,
                                       .merge = ck_cpu_merge,
                                       .means = ck_cpu_means,
                                       .sample = ck_cpu_sample},
-                           .search = {.open_samples = ck_cpu_open_samples, .uses_clusters = ck_cpu_uses_clusters, .block_queries = ck_cpu_block_queries, .knn = ck_cpu_knn}};
+                           .search = {.open_samples = ck_cpu_open_samples,
+                                      .uses_clusters = ck_cpu_uses_clusters,
+                                      .block_queries = ck_cpu_block_queries,
+                                      .knn = ck_cpu_knn}};
 
 ck_status ck_cpu_open(int32_t threads, const char *kernel, ck_backend **backend, ck_error *error) {
   const kernel_choice *chosen = usable_kernel(0);

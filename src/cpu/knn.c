@@ -1,8 +1,8 @@
 // Finds neighbours. A thread compares a batch of queries with one cluster of samples after another,
 // and skips the clusters that the triangle inequality rules out. The filter lists the samples that
-// may be within a query's cutoff, and a collector gets their reference distances. In a radius search
-// the cutoff is fixed. Otherwise it is the distance of the k-th neighbour so far, and falls as
-// samples enter the query's heap.
+// may be within a query's cutoff, and a collector gets their reference distances. In a radius
+// search the cutoff is fixed. Otherwise it is the distance of the k-th neighbour so far, and falls
+// as samples enter the query's heap.
 //
 // A batch's pivot is the centre of the cluster of its middle query. If the batches are fewer than
 // the threads, several threads take each, and split the samples of every cluster.
@@ -50,8 +50,8 @@ enum { MIN_THREAD_QUERIES = 64, MIN_SPLIT_SAMPLES = 4096, SPLIT_SAMPLES_PER_NEIG
 // One panel of queries, with the state of their searches.
 typedef struct {
   ck_panel filter;
-  double radii[CK_MAX_PANEL_ROWS]; // the cutoffs, not squared
-  double to_pivot[CK_MAX_PANEL_ROWS];      // not squared
+  double radii[CK_MAX_PANEL_ROWS];    // the cutoffs, not squared
+  double to_pivot[CK_MAX_PANEL_ROWS]; // not squared
   double pivot_radius; // the largest sum of those two: no neighbour is farther from the pivot
   double pivot_slack;  // the largest difference: some query needs every ball this near the pivot
   ck_pair *heaps;      // k pairs for each query
@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
   const ck_cpu_operands *operands;
-  ck_knn_args knn; // its `lists` are those of the current split, if there are several
+  ck_knn_args knn;       // its `lists` are those of the current split, if there are several
   int64_t examined;      // pairs of a query and a sample
   ck_pair_finder finder; // its work is that since the last poll
   int64_t pair_work;     // of one change to a heap
@@ -158,7 +158,8 @@ static void collect_nearest(void *context, const ck_pair *pairs, int32_t count) 
   ck_panel *filter = &job->panel->filter;
   for (const ck_pair *pair = pairs; pair < pairs + count; pair++) {
     ck_pair *heap = job->panel->heaps + (int64_t)pair->query * knn->k;
-    if (ck_precedes(*pair, heap[0]) && !ck_is_own_sample(knn, filter->rows[pair->query], pair->id)) {
+    if (ck_precedes(*pair, heap[0]) &&
+        !ck_is_own_sample(knn, filter->rows[pair->query], pair->id)) {
       ck_heap_replace(heap, knn->k, *pair);
       filter->cutoffs[pair->query] = heap[0].distance;
       job->changed |= 1U << pair->query;
@@ -179,7 +180,8 @@ static void collect_within(void *context, const ck_pair *pairs, int32_t count) {
 
 // Begins this split's share of the positions from `first` to before `end`.
 static void set_positions(knn_thread *self, int32_t first, int32_t end) {
-  const ck_span share = ck_cpu_share((ck_span){first, end - first, NULL}, self->split, self->splits);
+  const ck_span share =
+      ck_cpu_share((ck_span){first, end - first, NULL}, self->split, self->splits);
   self->first = (int32_t)share.first;
   self->end = (int32_t)(share.first + share.count);
 }
@@ -257,7 +259,8 @@ typedef struct {
   ck_span span;
   int64_t batch_rows;
   int32_t splits;
-  ck_pair *split_lists; // with several splits, `split_pairs` for each, as the `lists` of ck_knn_args
+  ck_pair
+      *split_lists; // with several splits, `split_pairs` for each, as the `lists` of ck_knn_args
   int64_t split_pairs;
   atomic_int_fast64_t taken;
   atomic_bool poll_is_due;
@@ -349,7 +352,8 @@ static void merge_splits(const query_queue *queue, const ck_knn_args *knn, int32
 
 static query_queue plan_queue(const ck_cpu_operands *operands, ck_span span, int32_t k,
                               int32_t threads) {
-  const int64_t most = ck_min(CK_BATCH_ROWS, ck_round_up(HEAP_PAIRS / (k + 1) + 1, CK_MAX_PANEL_ROWS));
+  const int64_t most =
+      ck_min(CK_BATCH_ROWS, ck_round_up(HEAP_PAIRS / (k + 1) + 1, CK_MAX_PANEL_ROWS));
   const int64_t useful =
       operands->centres.k / (MIN_SPLIT_SAMPLES + (int64_t)SPLIT_SAMPLES_PER_NEIGHBOUR * k);
   const int64_t splits = span.count >= (int64_t)MIN_THREAD_QUERIES * threads

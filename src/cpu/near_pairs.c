@@ -69,7 +69,8 @@ void ck_panel_distances(ck_pair_finder *finder, ck_panel *panel, const double *p
                   panel->exact, 1, width);
   panel->has_exact = true;
   const ck_kernel *kernel = operands->kernel;
-  (operands->centres.dot ? kernel->dot_distances : kernel->distances)(panel->exact, point, operands->columns, distances);
+  (operands->centres.dot ? kernel->dot_distances : kernel->distances)(panel->exact, point,
+                                                                      operands->columns, distances);
   finder->work += PANEL_WORK * ((int64_t)operands->columns + 8);
 }
 
@@ -113,7 +114,8 @@ void ck_flush_pairs(ck_pair_finder *finder, ck_collector collector) {
   point_to_rows(finder, &operands->centres.matrix, centres, CK_PAIRS_AT_ONCE, CK_PAIRS_AT_ONCE,
                 centre_cells);
   const ck_kernel *kernel = operands->kernel;
-  (operands->centres.dot ? kernel->pair_dot_distances : kernel->pair_distances)(row_cells, centre_cells, operands->columns, distances);
+  (operands->centres.dot ? kernel->pair_dot_distances : kernel->pair_distances)(
+      row_cells, centre_cells, operands->columns, distances);
   for (int32_t i = 0; i < count; i++)
     finder->pairs[i].distance = distances[i];
   finder->waiting = 0;

@@ -241,8 +241,9 @@ static ck_status fill_tiles(ck_backend *backend, const ck_cpu_centres *centres, 
 // A search's samples can be so many that this must poll.
 static ck_status round_centres(ck_backend *backend, ck_cpu_centres *centres) {
   const ck_cpu *cpu = (const ck_cpu *)backend;
-  const int64_t step = ck_round_up(ck_ceil_div((int64_t)CELLS_PER_POLL * backend->threads, centres->columns + 8),
-                                   cpu->kernel->tile_centres);
+  const int64_t step =
+      ck_round_up(ck_ceil_div((int64_t)CELLS_PER_POLL * backend->threads, centres->columns + 8),
+                  cpu->kernel->tile_centres);
   centres->quantised =
       centres->int8_tiles != NULL &&
       ck_int8_suits_centres(cpu, centres->columns, centres->k, centres->for_stored_panels);
@@ -281,7 +282,8 @@ ck_status ck_cpu_open_samples(ck_backend *backend, ck_scope *scope, ck_samples_a
   *prepared = (ck_prepared_centres *)samples;
   if (ck_is_compressed(&args.matrix))
     return ck_sparse_open_samples(scope, samples);
-  CK_TRY(allocate_tiles(scope, samples, samples->k,
-                        ck_int8_suits_rows((const ck_cpu *)backend, samples->columns, args.queries)));
+  CK_TRY(
+      allocate_tiles(scope, samples, samples->k,
+                     ck_int8_suits_rows((const ck_cpu *)backend, samples->columns, args.queries)));
   return round_centres(backend, samples);
 }

@@ -43,9 +43,10 @@ SEXP ckr_failure(ck_status status, const ck_error *error) {
                                             [CK_DATA_OVERFLOW] = "overflow",
                                             [CK_DATA_ZERO_ROW] = "zero_row",
                                             [CK_DATA_ZERO_CENTRE] = "zero_centre",
-                                            [CK_DATA_FEW_ROWS] = "few_rows", [CK_DATA_MANY_PAIRS] = "many_pairs"};
-  const char *names[] = {"kind", "data_error", "row",     "column", "count", "in_queries",
-                         "gpu",  "bytes",      "message", ""};
+                                            [CK_DATA_FEW_ROWS] = "few_rows",
+                                            [CK_DATA_MANY_PAIRS] = "many_pairs"};
+  const char *names[] = {"kind",       "data_error", "row",   "column",  "count",
+                         "in_queries", "gpu",        "bytes", "message", ""};
   SEXP failure = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(failure, "kind", Rf_mkString(status_name(status)));
   ckr_set(failure, "data_error", Rf_mkString(data_errors[error->data_error]));

@@ -18,8 +18,8 @@ SEXP ckr_index_handle(void);
 // serialised. Returns R's NULL, or a failure.
 SEXP ckr_index_open(SEXP handle, SEXP state);
 
-// Entry point: the state of an open handle, or R's NULL. A handle that is being searched gives FALSE,
-// and must then be left alone.
+// Entry point: the state of an open handle, or R's NULL. A handle that is being searched gives
+// FALSE, and must then be left alone.
 SEXP ckr_index_state(SEXP handle);
 
 // Searches an open handle. It is closed after a failure that may have spoilt it.

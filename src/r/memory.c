@@ -45,7 +45,8 @@ SEXP ckr_memory_shortfall(SEXP job, SEXP resources) {
   int32_t device = CK_HOST;
   ck_shortfall shortfall;
   ck_error error = {0};
-  ckr_check(ck_find_shortfall(&resolved.core, min_memory_of(job), &device, &shortfall, &error), &error);
+  ckr_check(ck_find_shortfall(&resolved.core, min_memory_of(job), &device, &shortfall, &error),
+            &error);
   if (shortfall.needed == 0)
     return R_NilValue;
   const char *names[] = {"gpu", "needed", "available", ""};

@@ -73,8 +73,9 @@ static SEXP ignore_error(SEXP condition, void *data) {
 
 static SEXP try_vectors(void *data) {
   const result_shape *shape = data;
-  return shape->pairs < UNCAUGHT_CELLS ? allocate_vectors(data)
-                                       : R_tryCatchError(allocate_vectors, data, ignore_error, NULL);
+  return shape->pairs < UNCAUGHT_CELLS
+             ? allocate_vectors(data)
+             : R_tryCatchError(allocate_vectors, data, ignore_error, NULL);
 }
 
 static ck_status allocate_pairs(void *context, int64_t pairs, ck_pair_vectors *vectors,
@@ -93,8 +94,9 @@ static ck_status allocate_pairs(void *context, int64_t pairs, ck_pair_vectors *v
 
 static ck_knn_params read_request(SEXP options, result_shape *shape) {
   if (shape->k == 0)
-    return (ck_knn_params){
-        .radius = ckr_double_field(options, "radius"), .allocate = allocate_pairs, .context = shape};
+    return (ck_knn_params){.radius = ckr_double_field(options, "radius"),
+                           .allocate = allocate_pairs,
+                           .context = shape};
   SEXP assignments = ckr_field(options, "assignments");
   SEXP out = ckr_field(options, "out");
   SEXP index = ckr_field(shape->result, "index");

@@ -4,9 +4,9 @@
 
 #include "r/r_api.h"
 
-// `input` may be the handle of an open index (index.h). Returns `index`, `distance` and `profile`, or
-// a failure (conditions.h). For the k nearest the first two are matrices, or NULL if the result went
-// to the arrays in `options$out`. For a radius they are vectors, as is `query`.
+// `input` may be the handle of an open index (index.h). Returns `index`, `distance` and `profile`,
+// or a failure (conditions.h). For the k nearest the first two are matrices, or NULL if the result
+// went to the arrays in `options$out`. For a radius they are vectors, as is `query`.
 SEXP ckr_neighbours(SEXP input, SEXP options, SEXP resources);
 
 #endif

@@ -102,7 +102,8 @@ ck_source ckr_source(SEXP source) {
 }
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
-  static const char *const metrics[] = {[CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", [CK_METRIC_DOT] = "dot", NULL};
+  static const char *const metrics[] = {
+      [CK_METRIC_L2] = "L2", [CK_METRIC_COSINE] = "cos", [CK_METRIC_DOT] = "dot", NULL};
   static const char *const types[] = {
       [CK_DTYPE_DOUBLE] = "double", [CK_DTYPE_SINGLE] = "single", [CK_DTYPE_HALF] = "half", NULL};
   return (ck_input){.source = source,

@@ -57,8 +57,7 @@ static ck_status open_shard(kept_shard *kept, const ck_resources *resources, con
   const ck_plan_options options = {.limit = resources->limit, .must_stream = resources->streams};
   ck_shard_plan plans[CK_MAX_SHARDS + 1];
   int32_t count = 0;
-  const ck_status status =
-      ck_plan_device(kept->backend, input, workload, options, plans, &count);
+  const ck_status status = ck_plan_device(kept->backend, input, workload, options, plans, &count);
   if (status == CK_OK) {
     ck_shard_open(&kept->shard, kept->backend, input, plans[0]);
   } else {

@@ -62,7 +62,8 @@ typedef struct {
   ck_status (*load)(ck_backend *backend, const ck_source *host, ck_span span, ck_matrix matrix);
   // These two are NULL in a back end that does not keep sparse rows compressed. The first gives the
   // most bytes that it needs to hold the rows so and label them by k centres, or 0 if they are too
-  // dense. For a search k is 0. The second allocates and loads the matrix, which only this back end can read.
+  // dense. For a search k is 0. The second allocates and loads the matrix, which only this back end
+  // can read.
   int64_t (*compressed_bytes)(const ck_backend *backend, const ck_source *host, int32_t k);
   ck_status (*compress)(ck_backend *backend, struct ck_scope *scope, const ck_source *host,
                         ck_dtype precision, ck_matrix *matrix);
@@ -192,8 +193,8 @@ typedef struct {
   void (*close)(ck_backend *backend);
   // Returns when all earlier operations have finished.
   ck_status (*synchronize)(ck_backend *backend);
-  // Between these two the thread may do other work, and must not use or close the back end. The first
-  // may be NULL.
+  // Between these two the thread may do other work, and must not use or close the back end. The
+  // first may be NULL.
   void (*suspend)(ck_backend *backend);
   ck_status (*resume)(ck_backend *backend);
   ck_memory_ops memory;

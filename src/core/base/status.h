@@ -35,8 +35,8 @@ typedef struct {
   int64_t column;
   int64_t count;
   bool in_queries; // `row` is one of a search's queries
-  int32_t gpu;   // the GPU that failed, from 1, or 0 if the cause lies elsewhere
-  int64_t bytes; // of an allocation that this GPU refused, or 0
+  int32_t gpu;     // the GPU that failed, from 1, or 0 if the cause lies elsewhere
+  int64_t bytes;   // of an allocation that this GPU refused, or 0
   char message[512];
 } ck_error;
 

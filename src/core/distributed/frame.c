@@ -108,7 +108,8 @@ static ck_status choose(ck_scope *scope, ck_shard_set *shards, const ck_workload
                         ck_targets targets, double *medians, ck_frame *frame) {
   const ck_dataset *data = &shards->root;
   const int64_t columns = data->matrix.columns;
-  double *sample = CK_ALLOC_HOST(scope, double, ck_min(CK_FRAME_SAMPLE, data->matrix.rows) * columns);
+  double *sample =
+      CK_ALLOC_HOST(scope, double, ck_min(CK_FRAME_SAMPLE, data->matrix.rows) * columns);
   CK_TRY(ck_scope_check(scope));
   int32_t count = 0;
   CK_TRY(sample_rows(scope, shards, sample, &count));

@@ -83,10 +83,9 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
   CK_TRY(ck_scope_check(&shards->memory));
   CK_TRY(load(shards, workload));
   if (input->metric != CK_METRIC_COSINE) {
-    const ck_range others =
-        targets.range != NULL
-            ? *targets.range
-            : range_of_all(shards, targets.by_column, (int64_t)targets.count * columns);
+    const ck_range others = targets.range != NULL ? *targets.range
+                                                  : range_of_all(shards, targets.by_column,
+                                                                 (int64_t)targets.count * columns);
     shards->range = ck_range_join(ck_range_union(root->ranges, columns), others);
     CK_TRY(rescale(shards, workload));
   }

@@ -23,8 +23,7 @@ static ck_shard_plan share_of(int64_t rows, int64_t part, int64_t parts) {
 // Appends the shards of one device, which gets the rows of `all`.
 static ck_status place_on_device(const ck_resources *resources, ck_backend *backend,
                                  const ck_input *input, const ck_workload *workload,
-                                 ck_shard_spec all, ck_shard_spec *specs,
-                                 int32_t *count) {
+                                 ck_shard_spec all, ck_shard_spec *specs, int32_t *count) {
   const ck_source source = ck_source_slice(input->source, all.plan.first, all.plan.rows);
   ck_input share = *input;
   share.source = &source;
@@ -71,8 +70,8 @@ ck_status ck_place_shards(const ck_resources *resources, ck_backend *first, cons
     ck_backend *other = NULL;
     if (i > 0)
       CK_TRY(resources->open(resources, i, 0, 1, &other, first->error));
-    const ck_status status = place_on_device(resources, i > 0 ? other : first, input, workload, all,
-                                             specs, count);
+    const ck_status status =
+        place_on_device(resources, i > 0 ? other : first, input, workload, all, specs, count);
     ck_backend_close(other);
     CK_TRY(status);
   }

@@ -26,8 +26,8 @@
 #include <math.h>
 #include <string.h>
 
-// A cluster has about sqrt(n) / 2 samples, which balances the time to test clusters against the time
-// to read those that pass.
+// A cluster has about sqrt(n) / 2 samples, which balances the time to test clusters against the
+// time to read those that pass.
 enum { FEWEST_CLUSTERED = 2048, SMALLEST_CLUSTER = 128, CENTRES_IN_ORDER = 4 };
 
 // Clustering takes about as long as searching without it for so many queries for each cluster.
@@ -88,8 +88,8 @@ static bool centroids_fit(const ck_dataset *data, ck_given_clusters given) {
 // Fills `ordered` with centres, so that those near each other are consecutive. Given assignments
 // are used only to compute centres. Every row then goes to its nearest centre, so poor assignments
 // cost little.
-static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples,
-                                ck_given_clusters given, ck_matrix ordered) {
+static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples, ck_given_clusters given,
+                                ck_matrix ordered) {
   const int32_t k = (int32_t)ordered.rows;
   const ck_span all = {0, k, NULL};
   const ck_matrix centres =
@@ -112,7 +112,7 @@ static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples,
 
 // A counting sort by cluster of the rows that have fewer than `copies` earlier duplicates.
 typedef struct {
-  int32_t clusters; // 0 to keep the rows in order
+  int32_t clusters;       // 0 to keep the rows in order
   const int32_t *earlier; // as in ck_duplicates; NULL to keep all rows
   int32_t copies;
   int32_t *sorted;
@@ -164,8 +164,9 @@ static ck_status cluster(ck_ball_cover *cover, int32_t k, ck_given_clusters give
   const int64_t rows = data->matrix.rows;
   const int32_t columns = data->matrix.columns;
   ck_scope *memory = &cover->memory;
-  const ck_matrix centres = ck_doubles(CK_ALLOC(memory, double, (int64_t)k * columns), k, columns);
-  const ck_farthest_args radii = {rows, data->nearest, data->distances, NULL, k, CK_ALLOC(memory, ck_pair, k)};
+  const ck_matrix centres = ck_doubles(CK_ALLOC(memory, double, (int64_t)k *columns), k, columns);
+  const ck_farthest_args radii = {
+      rows, data->nearest, data->distances, NULL, k, CK_ALLOC(memory, ck_pair, k)};
   const row_sort sort = {.clusters = k,
                          .sorted = CK_ALLOC(memory, int32_t, rows),
                          .starts = CK_ALLOC(memory, int32_t, (int64_t)k + 1)};
@@ -215,8 +216,11 @@ ck_status ck_ball_cover_build(ck_ball_cover *cover, const ck_dataset *data, int6
 static ck_status prepare(ck_ball_cover *cover, ck_prepared_centres **samples) {
   const ck_dataset *data = cover->data;
   ck_scope *memory = &cover->sample_memory;
-  ck_samples_args args = {data->matrix, data->frame, {0, data->matrix.rows, cover->sorted},
-                          data->metric == CK_METRIC_DOT, cover->queries};
+  ck_samples_args args = {data->matrix,
+                          data->frame,
+                          {0, data->matrix.rows, cover->sorted},
+                          data->metric == CK_METRIC_DOT,
+                          cover->queries};
   cover->starts = cover->sorted_starts;
   if (cover->copies < cover->duplicates.most) {
     row_sort sort = {.clusters = cover->clusters,

@@ -35,13 +35,13 @@ typedef struct {
   ck_scope sample_memory;
   ck_prepared_centres *samples; // NULL until they are prepared
   int64_t positions;            // their number
-  const int32_t *starts;        // cluster c has the positions from starts[c] to before starts[c + 1]
-  int32_t copies;               // the most equal rows among them
+  const int32_t *starts; // cluster c has the positions from starts[c] to before starts[c + 1]
+  int32_t copies;        // the most equal rows among them
 } ck_ball_cover;
 
-// Clusters the samples and finds their duplicates, if so many `queries` repay that. The dataset must
-// have a frame, and must outlast the cover, which must not be moved. A failure leaves the cover
-// closed.
+// Clusters the samples and finds their duplicates, if so many `queries` repay that. The dataset
+// must have a frame, and must outlast the cover, which must not be moved. A failure leaves the
+// cover closed.
 ck_status ck_ball_cover_build(ck_ball_cover *cover, const ck_dataset *data, int64_t queries,
                               ck_given_clusters given);
 

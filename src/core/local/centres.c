@@ -56,6 +56,7 @@ ck_status ck_upload_centres(const ck_dataset *data, const double *host, int32_t 
 }
 
 double ck_reported_distance(const ck_dataset *data, double distance) {
-  const double unscaled = ck_unscaled_distance(data->metric == CK_METRIC_DOT, distance, data->shift);
+  const double unscaled =
+      ck_unscaled_distance(data->metric == CK_METRIC_DOT, distance, data->shift);
   return data->metric == CK_METRIC_COSINE ? ck_angle(unscaled) : unscaled;
 }

@@ -15,7 +15,8 @@
 #include <string.h>
 
 enum {
-  // A first sample of 2 sqrt(n) rows has two pairs of equal rows for each duplicate that the average
+  // A first sample of 2 sqrt(n) rows has two pairs of equal rows for each duplicate that the
+  // average
   // row has. With fewer pairs than this, the rows are not looked up.
   MIN_EQUAL_PAIRS = 16,
   ROWS_PER_SAMPLED = 16,
@@ -50,8 +51,8 @@ static ck_status fill_table(ck_scope *scope, const ck_dataset *data, int64_t cou
   int32_t *seen = ck_arena_zeros(&scope->host, count, sizeof *seen);
   double *gathered = CK_ALLOC(scope, double, (count * columns));
   double *rows = CK_ALLOC_HOST(scope, double, (count * columns));
-  *table = (row_table){rows, data->matrix.columns, CK_ALLOC_HOST(scope, int32_t, 3 * count),
-                       3 * count};
+  *table =
+      (row_table){rows, data->matrix.columns, CK_ALLOC_HOST(scope, int32_t, 3 * count), 3 * count};
   CK_TRY(ck_scope_check(scope));
   ck_sample_rows(data->matrix.rows, count, 0, sampled);
   CK_TRY(ck_gather(data, data->matrix, sampled, count, gathered));

@@ -42,8 +42,9 @@ static inline bool ck_pair_store_is_full(const ck_pair_store *store) {
   return store->count > store->capacity;
 }
 
-// A radius search lists its pairs in steps of some queries, and repeats a step whose list overflows.
-// This is the length of the next step, after one that gave `found` pairs, or at least so many.
+// A radius search lists its pairs in steps of some queries, and repeats a step whose list
+// overflows. This is the length of the next step, after one that gave `found` pairs, or at least so
+// many.
 int64_t ck_next_radius_step(int64_t step, int64_t found, int64_t capacity);
 
 #endif

@@ -50,7 +50,8 @@ static ck_status find_within(ck_scope *scope, search *job, ck_pair_store *store)
   const ck_dataset *queries = &job->queries;
   const int64_t rows = queries->matrix.rows;
   const int64_t capacity = ck_max(job->cover->positions, ck_min(PAIRS_PER_QUERY * rows, MAX_PAIRS));
-  const ck_pairs found = {CK_ALLOC(scope, ck_pair, capacity), CK_ALLOC(scope, int64_t, 1), capacity};
+  const ck_pairs found = {CK_ALLOC(scope, ck_pair, capacity), CK_ALLOC(scope, int64_t, 1),
+                          capacity};
   CK_TRY(ck_scope_check(scope));
   job->args.found = found;
   int64_t step = MAX_PAIRS / PAIRS_PER_QUERY;

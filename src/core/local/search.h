@@ -19,9 +19,9 @@ typedef struct {
   double scale; // of their frame, which differs from the samples' only for inner products
 } ck_queries;
 
-// Of `args` the caller sets `k`, `cutoff`, `own_offset`, and where the k nearest go. A radius search
-// adds its pairs to `store`, and stops early if that becomes full. The pairs of a query and a sample
-// that pruning leaves are added to *examined.
+// Of `args` the caller sets `k`, `cutoff`, `own_offset`, and where the k nearest go. A radius
+// search adds its pairs to `store`, and stops early if that becomes full. The pairs of a query and
+// a sample that pruning leaves are added to *examined.
 ck_status ck_search_cover(ck_ball_cover *cover, ck_queries queries, ck_knn_args args,
                           ck_pair_store *store, double *examined);
 

@@ -8,8 +8,8 @@
 // 2. Rounding. X.C - x.c = (X - x).C + x.(C - c). By the Cauchy-Schwarz inequality, that is at most
 //    |X - x| (|c| + |C - c|) + |x| |C - c| in size.
 // 3. The reference distance is off by less than 2^-32 |X||C|, and by what underflows, which the
-//    frames' scales keep below 2^-100. Rounding a limit to single precision costs under 2^-22 |X||C|
-//    wherever it lies among the scores. 2^-20 |X||C| and CK_ABS_MARGIN cover these.
+//    frames' scales keep below 2^-100. Rounding a limit to single precision costs under 2^-22
+//    |X||C| wherever it lies among the scores. 2^-20 |X||C| and CK_ABS_MARGIN cover these.
 //
 // The sum grows with |c| and |C - c|, so the largest of each serves all samples.
 #ifndef CK_CORE_MATH_DOT_BOUND_H

@@ -17,11 +17,11 @@ typedef struct {
 
 // Distances are those that ck_reported_distance() gives.
 typedef struct {
-  // At least one row, with the samples' columns. If this is NULL, each sample is a query, and is not
-  // its own neighbour.
+  // At least one row, with the samples' columns. If this is NULL, each sample is a query, and is
+  // not its own neighbour.
   const ck_source *queries;
   ck_given_clusters clusters; // used only by a search that builds its own index
-  int32_t k;                  // at most the samples, less one without queries; 0 for a radius search
+  int32_t k; // at most the samples, less one without queries; 0 for a radius search
 
   // Queries x k, by column, in the order of (reference distance, index). The caller provides them.
   int32_t *index;    // from 1

@@ -88,7 +88,8 @@ static ck_status load_checked(ck_scope *scope, ck_search *search, ck_span rows, 
   if (shards->root.metric == CK_METRIC_COSINE)
     return normalise(scope, &source, data);
   search->range = ck_range_join(search->range, *range);
-  search->needs_rescaling = ck_shift_for(ck_range_join(shards->range, search->range)) != data->shift;
+  search->needs_rescaling =
+      ck_shift_for(ck_range_join(shards->range, search->range)) != data->shift;
   return data->shift == 0 || search->needs_rescaling ? CK_OK : ck_rescale_rows(data);
 }
 
@@ -127,8 +128,8 @@ ck_status ck_end_search_phase(ck_search *search, double *phase) {
   return ck_end_phase(&search->index->shards.root, &search->mark, phase);
 }
 
-// Loads a block unless it is all the samples of one resident shard. `loaded` is in the back end that
-// loads queries.
+// Loads a block unless it is all the samples of one resident shard. `loaded` is in the back end
+// that loads queries.
 static ck_status load_block(ck_scope *scope, ck_scope *loaded, ck_search *search,
                             ck_query_block *block) {
   const ck_shard_set *shards = &search->index->shards;

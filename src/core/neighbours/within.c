@@ -65,7 +65,8 @@ static ck_status search_shards(ck_search *search, const ck_query_block *block, d
   int64_t longest = 0;
   for (int32_t i = 0; i < shards->count; i++)
     longest = ck_max(longest, shards->starts[i + 1] - shards->starts[i]);
-  const int64_t capacity = ck_clamp(REPLY_PAIRS / shards->count, longest, longest * block->rows.count);
+  const int64_t capacity =
+      ck_clamp(REPLY_PAIRS / shards->count, longest, longest * block->rows.count);
   int64_t step = REPLY_PAIRS / PAIRS_PER_QUERY;
   for (int64_t done = 0; done < block->rows.count && !ck_pair_store_is_full(store);) {
     const ck_span span = {done, ck_min(step, block->rows.count - done), NULL};

@@ -34,13 +34,15 @@ static ck_status allocate(ck_shard *shard, bool *finite) {
   ck_dataset *data = &shard->data;
   const ck_source *source = &shard->source;
   const int64_t rows = shard->streams ? ck_min(shard->window_rows, source->rows) : source->rows;
-  const bool compressed = !shard->streams && ck_compresses(data->backend, source, shard->workload.k);
+  const bool compressed =
+      !shard->streams && ck_compresses(data->backend, source, shard->workload.k);
   const bool borrowed = !shard->streams && ck_borrows(data->backend, source, &shard->workload);
   if (compressed)
     CK_TRY(
         data->ops->matrix.compress(data->backend, memory, source, shard->precision, &data->matrix));
   else
-    data->matrix = borrowed ? borrow_matrix(shard) : ck_alloc_matrix(memory, rows, source->columns, shard->precision);
+    data->matrix = borrowed ? borrow_matrix(shard)
+                            : ck_alloc_matrix(memory, rows, source->columns, shard->precision);
   if (data->metric == CK_METRIC_COSINE && (borrowed || ck_is_narrow(&data->matrix)))
     shard->lengths = CK_ALLOC(memory, double, rows);
   data->nearest = CK_ALLOC(memory, int32_t, rows);

@@ -162,8 +162,8 @@ static job_rows slice_of(job_rows job, int64_t first, int64_t rows) {
   return job;
 }
 
-// What samples take beyond their state, if their cells take `matrix` bytes. Compressed ones are kept
-// by row and by column. A window is searched for as many queries at once as it has rows.
+// What samples take beyond their state, if their cells take `matrix` bytes. Compressed ones are
+// kept by row and by column. A window is searched for as many queries at once as it has rows.
 static double search_bytes(const job_rows *job, const ck_source *samples, double matrix,
                            bool resident) {
   const ck_backend *backend = job->backend;
@@ -244,9 +244,8 @@ static void add_shards(const job_rows *job, int64_t first, int64_t end, int32_t 
   }
 }
 
-ck_status ck_plan_device(ck_backend *backend, const ck_input *input,
-                         const ck_workload *workload, ck_plan_options options, ck_shard_plan *plans,
-                         int32_t *count) {
+ck_status ck_plan_device(ck_backend *backend, const ck_input *input, const ck_workload *workload,
+                         ck_plan_options options, ck_shard_plan *plans, int32_t *count) {
   const job_rows job = {backend, workload, input->precision, *input->source};
   const bool single = options.only_device && options.shards <= 1;
   const int64_t rows = job.source.rows;

@@ -171,10 +171,11 @@ static TARGET void pair_products(const float *const *rows, const float *const *c
 }
 
 // What a column adds to several reference distances, as ck_term() does to one.
-#define TERMS(dot, rows, centres) ((dot) ? -((rows) * (centres)) : ((rows) - (centres)) * ((rows) - (centres)))
+#define TERMS(dot, rows, centres)                                                                  \
+  ((dot) ? -((rows) * (centres)) : ((rows) - (centres)) * ((rows) - (centres)))
 
-// Vectors compute the terms. Each distance is then one chain of dependent additions, so the chains of
-// all pairs are interleaved to hide their latency.
+// Vectors compute the terms. Each distance is then one chain of dependent additions, so the chains
+// of all pairs are interleaved to hide their latency.
 INLINE void sum_pairs(bool dot, const double *const *rows, const double *const *centres,
                       int32_t columns, double *out) {
   enum { CELLS = LANES / 2 };
@@ -345,5 +346,6 @@ static TARGET uint32_t near_rows(const ck_yinyang_bounds *bounds, const int32_t 
 #define KERNEL                                                                                     \
   {                                                                                                \
     PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
-        distances, add_distances, pair_dot_distances, dot_distances, sparse_scores, near_groups, near_rows, &row_kernel               \
+        distances, add_distances, pair_dot_distances, dot_distances, sparse_scores, near_groups,   \
+        near_rows, &row_kernel                                                                     \
   }

@@ -158,7 +158,8 @@ static bool try_sample(query_search *self, int32_t sample, double score) {
 }
 
 // Returns the number of samples that it has listed.
-static int64_t accumulate(const struct ck_inverted_index *index, ck_entries query, accumulator own) {
+static int64_t accumulate(const struct ck_inverted_index *index, ck_entries query,
+                          accumulator own) {
   int64_t count = 0;
   for (int32_t j = 0; j < query.count; j++) {
     const int64_t *starts = index->starts + query.columns[j];
