@@ -61,20 +61,32 @@ ck_status synchronize(ck_backend *backend) {
   return wait(gpu_of(backend));
 }
 
-// The pool gives memory back to the driver only when the stream is waited for, so closing waits.
-// The exception is work on arrays, which prepares no rows and uses the first stream slot: it is
-// left to run while R goes on.
-void close(ck_backend *backend) {
+// Frees the scratch memory, and gives the thread its earlier context back. The pool returns memory
+// to the driver only when the stream is waited for, so this waits. The exception is work on arrays,
+// which prepares no rows and uses the first stream slot: it is left to run while R goes on.
+void suspend(ck_backend *backend) {
   Gpu &gpu = gpu_of(backend);
   for (ck_scope *memory : {&gpu.list_memory, &gpu.bin_memory, &gpu.sum_memory})
     (void)ck_scope_close(memory, CK_OK);
+  gpu.list_rows = gpu.lists.pair_capacity = gpu.bin_count = 0;
+  gpu.copies = nullptr;
   if (gpu.has_prepared_rows || gpu.guard.stream_slot != gpu.guard.device->stream_slots)
     (void)cudaStreamSynchronize(gpu.stream());
   (void)cudaGetLastError();
   if (gpu.guard.stream_slot->snapshot_reader == backend)
     gpu.guard.stream_slot->snapshot_reader = nullptr;
   leave_device(gpu.guard);
-  ck_arena self = gpu.self;
+}
+
+ck_status resume(ck_backend *backend) {
+  DeviceGuard &guard = gpu_of(backend).guard;
+  const auto stream_slot = static_cast<int32_t>(guard.stream_slot - guard.device->stream_slots);
+  return enter_device(guard.device->index, stream_slot, &guard, backend->error);
+}
+
+void close(ck_backend *backend) {
+  suspend(backend);
+  ck_arena self = gpu_of(backend).self;
   ck_arena_release(&self);
 }
 
@@ -82,6 +94,8 @@ constexpr ck_ops table(bool takes_snapshots) {
   ck_ops ops = {};
   ops.close = close;
   ops.synchronize = synchronize;
+  ops.suspend = suspend;
+  ops.resume = resume;
   ops.memory.alloc = alloc;
   ops.memory.dealloc = dealloc;
   ops.memory.free_bytes = free_bytes;
@@ -121,6 +135,8 @@ constexpr ck_ops table(bool takes_snapshots) {
   ops.kmeans.guarded_means = takes_snapshots ? guarded_means : nullptr;
   ops.kmeans.read_snapshot = takes_snapshots ? read_snapshot : nullptr;
   ops.kmeans.sample = sample;
+  ops.search.open_samples = open_samples;
+  ops.search.uses_clusters = uses_clusters;
   ops.search.block_queries = block_queries;
   ops.search.knn = knn;
   return ops;

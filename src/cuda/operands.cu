@@ -91,9 +91,9 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
 }
 
 // A warp owns one position, which holds a centre or pads the last tile. Cells are negated and the
-// bias is |c|^2 / 2, so that bias + x.(-c) is the score.
+// bias is |c|^2 / 2, or 0 with `dot`, so that bias + x.(-c) is the score.
 template <bool Narrow>
-__global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out,
+__global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands out, bool dot,
                                      int64_t first) {
   grid_dependency_sync();
   if (thread_index() == 0)
@@ -106,7 +106,7 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
   if (lane_index() != 0)
     return;
   float *bias = out.biases + bias_cell(position);
-  bias[0] = bias[2] = is_centre ? result.rounded.square / 2 : CK_PADDING_SCORE;
+  bias[0] = bias[2] = !is_centre ? CK_PADDING_SCORE : dot ? 0 : result.rounded.square / 2;
   atomic_max_float(&out.worst->square, result.rounded.square);
   atomic_max_float(&out.worst->residual, result.rounded.residual);
   if (result.clamped)
@@ -123,6 +123,51 @@ ck_filter half_filter(const Gpu &gpu, int32_t steps) {
   filter.unit = 0x1p-11F;
   filter.floor = sqrtf(static_cast<float>(steps * step_columns)) * floor_cell * CK_REL_MARGIN;
   return filter;
+}
+
+ck_status allocate_centres(Gpu &gpu, ck_scope *scope, ck_frame frame, int32_t columns,
+                           int64_t capacity, ck_prepared_centres **prepared) {
+  PreparedCentres *centres = CK_ALLOC_HOST(scope, PreparedCentres, 1);
+  CK_TRY(ck_scope_check(scope));
+  const int32_t steps = steps_for(columns, gpu.force_wide_rows);
+  *centres = PreparedCentres{{}, frame, choose_variant(gpu, steps), {}};
+  Operands &operands = centres->operands;
+  operands.steps = steps;
+  operands.tile_centres = tile_centres_of(gpu, centres->variant);
+  operands.filter = half_filter(gpu, steps);
+  const int64_t positions = ck_round_up(capacity, operands.tile_centres);
+  const int64_t cells = positions * steps * step_columns;
+  operands.tiles = CK_ALLOC(scope, Cell, cells);
+  operands.biases = CK_ALLOC(scope, float, 2 * positions);
+  operands.rounded_centres = CK_ALLOC(scope, ck_rounded, positions + 2);
+  CK_TRY(ck_scope_check(scope));
+  // round_centres() swaps these two before its kernel runs, so `next_worst` is the one to zero.
+  operands.worst = operands.rounded_centres + positions;
+  operands.next_worst = operands.worst + 1;
+  *prepared = reinterpret_cast<ck_prepared_centres *>(centres);
+  return fill(&gpu.base, operands.next_worst, 0, sizeof(ck_rounded));
+}
+
+// `positions` gives the row of `matrix` for each position.
+ck_status round_centres(Gpu &gpu, ck_prepared_centres *prepared, ck_matrix matrix,
+                        ck_span positions, bool dot) {
+  PreparedCentres &centres = *reinterpret_cast<PreparedCentres *>(prepared);
+  Operands &operands = centres.operands;
+  centres.matrix = matrix;
+  operands.k = static_cast<int32_t>(positions.count);
+  operands.order = positions.list;
+  std::swap(operands.worst, operands.next_worst);
+  const auto kernel =
+      ck_is_narrow(&matrix) ? round_centres_kernel<true> : round_centres_kernel<false>;
+  // In a search the centres are all the samples. Most of a short one's time goes to its sums and
+  // roots, which take the whole warp.
+  const double cycles = (1024 + 16 * matrix.columns) / double_rate(gpu);
+  return for_each_launch(gpu, ck_round_up(operands.k, operands.tile_centres), cycles,
+                         operands.tile_centres, [&](ck_span part) {
+                           return launch_dependent(gpu, kernel, Grid{part.count / 4, 4 * warp_size},
+                                                   matrix, centres.frame, operands, dot,
+                                                   part.first);
+                         });
 }
 
 } // namespace
@@ -150,7 +195,7 @@ ck_status open_rows(ck_backend *backend, ck_scope *scope, ck_matrix matrix, ck_f
   if (int8_suits_fit(gpu, *rows, fit))
     CK_TRY(open_int8_rows(scope, rows));
   *prepared = reinterpret_cast<ck_prepared_rows *>(rows);
-  return reserve_lists(gpu, matrix);
+  return fit.searches ? CK_OK : reserve_lists(gpu, matrix);
 }
 
 ck_status set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span) {
@@ -165,46 +210,22 @@ ck_status set_rows(ck_backend *backend, ck_prepared_rows *prepared, ck_span span
 ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_rows *like,
                        int32_t capacity, ck_prepared_centres **prepared) {
   const PreparedRows &rows = rows_of(like);
-  PreparedCentres *centres = CK_ALLOC_HOST(scope, PreparedCentres, 1);
-  CK_TRY(ck_scope_check(scope));
-  *centres = PreparedCentres{{}, rows.frame, rows.variant, {}};
-  Operands &operands = centres->operands;
-  operands.steps = rows.steps;
-  operands.tile_centres = rows.tile_centres;
-  operands.filter = half_filter(gpu_of(backend), rows.steps);
-  const int64_t positions = ck_round_up(capacity, rows.tile_centres);
-  const int64_t cells = positions * rows.steps * step_columns;
-  operands.tiles = CK_ALLOC(scope, Cell, cells);
-  operands.biases = CK_ALLOC(scope, float, 2 * positions);
-  operands.rounded_centres = CK_ALLOC(scope, ck_rounded, positions + 2);
-  CK_TRY(ck_scope_check(scope));
-  // set_centres() swaps these two before its kernel runs, so `next_worst` is the one to zero.
-  operands.worst = operands.rounded_centres + positions;
-  operands.next_worst = operands.worst + 1;
-  *prepared = reinterpret_cast<ck_prepared_centres *>(centres);
-  return fill(backend, operands.next_worst, 0, sizeof(ck_rounded));
+  return allocate_centres(gpu_of(backend), scope, rows.frame, rows.matrix.columns, capacity,
+                          prepared);
 }
 
 ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
                       const int32_t *order) {
-  PreparedCentres &centres = *reinterpret_cast<PreparedCentres *>(prepared);
-  Operands &operands = centres.operands;
-  centres.matrix = matrix;
-  operands.k = static_cast<int32_t>(matrix.rows);
-  operands.order = order;
-  std::swap(operands.worst, operands.next_worst);
+  return round_centres(gpu_of(backend), prepared, matrix, ck_span{0, matrix.rows, order}, false);
+}
+
+ck_status open_samples(ck_backend *backend, ck_scope *scope, ck_samples_args args,
+                       ck_prepared_centres **prepared) {
   Gpu &gpu = gpu_of(backend);
-  const auto kernel =
-      ck_is_narrow(&matrix) ? round_centres_kernel<true> : round_centres_kernel<false>;
-  // In a search the centres are all the samples. Most of a short one's time goes to its sums and
-  // roots, which take the whole warp.
-  const double cycles = (1024 + 16 * matrix.columns) / double_rate(gpu);
-  return for_each_launch(gpu, ck_round_up(operands.k, operands.tile_centres), cycles,
-                         operands.tile_centres, [&](ck_span positions) {
-                           return launch_dependent(gpu, kernel,
-                                                   Grid{positions.count / 4, 4 * warp_size}, matrix,
-                                                   centres.frame, operands, positions.first);
-                         });
+  gpu.has_prepared_rows = true;
+  CK_TRY(allocate_centres(gpu, scope, args.frame, args.matrix.columns, args.positions.count,
+                          prepared));
+  return round_centres(gpu, *prepared, args.matrix, args.positions, args.dot);
 }
 
 int64_t operand_bytes(const Gpu &gpu, int64_t rows, int32_t columns, int32_t k) {

@@ -20,6 +20,8 @@ ck_status open_centres(ck_backend *backend, ck_scope *scope, const ck_prepared_r
                        int32_t capacity, ck_prepared_centres **prepared);
 ck_status set_centres(ck_backend *backend, ck_prepared_centres *prepared, ck_matrix matrix,
                       const int32_t *order);
+ck_status open_samples(ck_backend *backend, ck_scope *scope, ck_samples_args args,
+                       ck_prepared_centres **prepared);
 
 // The most device memory that prepared rows and k prepared centres take together.
 int64_t operand_bytes(const Gpu &gpu, int64_t rows, int32_t columns, int32_t k);

@@ -70,6 +70,11 @@ inline int32_t tile_centres_of(const Gpu &gpu, Variant variant) {
   return with_config(gpu, variant, [](auto config) { return config.centres; });
 }
 
+// The terms (common/rates.cuh) of one block's rows and one tile.
+template <class Config> double tile_terms(int32_t columns) {
+  return 1.0 * Config::threads * Config::centres * ck_round_up(columns, 32);
+}
+
 // The rows that the whole GPU filters at one time.
 inline int64_t wave_rows(const Gpu &gpu, Variant variant) {
   const int64_t threads = with_config(gpu, variant, [](auto config) { return config.threads; });

@@ -8,6 +8,7 @@
 #include "core/data/matrix.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
+#include "core/math/yinyang.h"
 #include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/rates.cuh"
@@ -48,7 +49,7 @@ struct Heaps {
 };
 
 // The reference distances from a lane's row to the rows of `others` that `row_of` gives.
-template <bool Narrow, class RowOf>
+template <bool Narrow, bool Dot, class RowOf>
 __device__ inline void group_distances(const ck_matrix &matrix, int32_t row,
                                        const ck_matrix &others, RowOf row_of,
                                        double (&sums)[group]) {
@@ -61,14 +62,12 @@ __device__ inline void group_distances(const ck_matrix &matrix, int32_t row,
   for (int64_t j = 0; j < matrix.columns; j++) {
     const double cell = read<Narrow>(matrix, row, j);
 #pragma unroll
-    for (int i = 0; i < group; i++) {
-      const double gap = cell - read<Narrow>(others, other_rows[i], j);
-      sums[i] += gap * gap;
-    }
+    for (int i = 0; i < group; i++)
+      sums[i] += ck_term(Dot, cell, read<Narrow>(others, other_rows[i], j));
   }
 }
 
-template <bool Narrow> struct QueryHeap {
+template <bool Narrow, bool Dot> struct QueryHeap {
   const KnnBatch &batch;
   int32_t row; // -1 for a lane without a query
   ck_pair *heap;
@@ -80,11 +79,11 @@ template <bool Narrow> struct QueryHeap {
   __device__ int64_t scan_range(int64_t first, int64_t end, int64_t step,
                                 const Deadline &deadline) {
     for (; first < end; first += step * group) {
-      const auto sample = [&](int i) { return batch.order[ck_min(first + i, end - 1)]; };
-      if (__all_sync(full_mask, row < 0 || ck_is_final(last, sample(0))))
-        break;
+      const auto sample = [&](int i) {
+        return ck_centre_at(batch.order, static_cast<int32_t>(ck_min(first + i, end - 1)));
+      };
       double sums[group];
-      group_distances<Narrow>(batch.matrix, max(row, 0), batch.matrix, sample, sums);
+      group_distances<Narrow, Dot>(batch.queries, max(row, 0), batch.samples, sample, sums);
       uint32_t near = 0;
 #pragma unroll
       for (int i = 0; i < group; i++)
@@ -95,7 +94,7 @@ template <bool Narrow> struct QueryHeap {
 #pragma unroll
         for (int i = 0; i < group; i++)
           pair.distance = i == chosen ? sums[i] : pair.distance;
-        if (ck_precedes(pair, last) && pair.id != row) {
+        if (ck_precedes(pair, last) && !ck_is_own_sample(&batch.knn, row, pair.id)) {
           ck_heap_replace(heap, batch.knn.k, pair);
           last = heap[0];
         }
@@ -117,8 +116,8 @@ __global__ void clear_heaps_kernel(ck_pair *pairs, int64_t count) {
 
 // A thread owns one query, and a warp skips the clusters that none of its 32 queries needs. If the
 // queries are too few to fill the device, `splits` warps take the same queries and share each
-// cluster's samples, each with heaps of its own.
-template <bool Narrow>
+// cluster's samples, each with heaps of its own. Without clusters, all samples count as one.
+template <bool Narrow, bool Dot>
 __global__ void __launch_bounds__(block_threads, 6)
     brute_force_kernel(const __grid_constant__ KnnBatch batch, Heaps heaps) {
   const ck_knn_args &knn = batch.knn;
@@ -127,24 +126,31 @@ __global__ void __launch_bounds__(block_threads, 6)
   const int64_t warp = thread_index() / warp_size;
   const int64_t first_item = warp / splits * warp_size;
   const int64_t split = warp % splits;
-  if (first_item >= batch.count)
+  if (first_item >= batch.count())
     return;
   const int64_t item = first_item + lane_index();
-  const int32_t row = batch.rows[ck_min(item, batch.count - 1)];
+  const int32_t row = batch.row(item);
   ck_pair *heap = heaps.pairs + (item * splits + split) * knn.k;
-  const ck_pair last = item < batch.count ? heap[0] : ck_no_pair();
-  QueryHeap<Narrow> query = {batch, item < batch.count ? row : -1, heap, last, sqrt(last.distance)};
+  const ck_pair last = item < batch.count() ? heap[0] : ck_no_pair();
+  QueryHeap<Narrow, Dot> query = {batch, item < batch.count() ? row : -1, heap, last,
+                                  sqrt(last.distance)};
 
-  const int32_t own_cluster = knn.labels[batch.rows[first_item]];
+  const int32_t own_cluster = knn.clusters > 0 ? knn.labels[batch.row(first_item)] : 0;
   Progress at = heaps.progress[warp];
   int64_t examined = 0;
+  if (knn.clusters == 0 && at.probed == 0) {
+    examined = at.position == 0 ? batch.positions : 0;
+    at.position = query.scan_range(at.position == 0 ? split * group : at.position, batch.positions,
+                                   splits, deadline);
+    at.probed = at.position == 0;
+  }
   for (bool stops = false; !stops && at.probed < knn.clusters;) {
     const int32_t n = at.probed;
     const auto cluster = [&](int i) {
       return ck_nth_probe(&knn, own_cluster, min(n + i, knn.clusters - 1));
     };
     double to_centres[group];
-    group_distances<Narrow>(batch.matrix, row, centres_of(batch), cluster, to_centres);
+    group_distances<Narrow, false>(batch.queries, row, centres_of(batch), cluster, to_centres);
 #pragma unroll 1
     for (int i = 0; i < group && n + i < knn.clusters; i++, at.probed++) {
       const int32_t c = cluster(i);
@@ -165,10 +171,10 @@ __global__ void __launch_bounds__(block_threads, 6)
   if (lane_index() != 0)
     return;
   heaps.progress[warp] = at;
-  if (at.probed < knn.clusters)
+  if (at.probed < max(knn.clusters, 1))
     *heaps.unfinished = 1;
   if (split == 0)
-    atomicAdd(as_atomic(knn.examined), examined * ck_min(warp_size, batch.count - first_item));
+    atomicAdd(&batch.counts->examined, examined * ck_min(warp_size, batch.count() - first_item));
 }
 
 // A thread owns one query. It merges the heaps of the other splits into the first, and then empties
@@ -176,11 +182,11 @@ __global__ void __launch_bounds__(block_threads, 6)
 __global__ void merge_heaps_kernel(KnnBatch batch, Heaps heaps) {
   const Deadline deadline(heaps.cycles);
   const int64_t item = thread_index();
-  if (item >= batch.count)
+  if (item >= batch.count())
     return;
   const int64_t k = batch.knn.k;
   const int64_t steps = heaps.splits * k;
-  const int32_t row = batch.rows[item];
+  const int32_t row = batch.row(item);
   ck_pair *heap = heaps.pairs + item * steps;
   int64_t step = heaps.merged[item];
   for (bool stops = false; !stops && step < steps; step++, stops = deadline.has_passed()) {
@@ -202,32 +208,36 @@ __global__ void merge_heaps_kernel(KnnBatch batch, Heaps heaps) {
 // One thread merges all of a query's heaps, which limits the number of splits. A batch has at most
 // 16 warps for each multiprocessor, so its blocks run at once or in two waves, and a quarter of a
 // launch's cycles for each leaves a margin.
-ck_status brute_force(ck_scope *scope, const KnnBatch &batch, int32_t samples) {
+ck_status brute_force(ck_scope *scope, const KnnBatch &batch) {
   ck_backend *backend = scope->backend;
   Gpu &gpu = gpu_of(backend);
-  const int64_t query_warps = ck_ceil_div(batch.count, warp_size);
-  const int64_t useful = ck_min(16 * gpu.multiprocessors() / query_warps, samples / 1024);
+  const int64_t query_warps = ck_ceil_div(batch.count(), warp_size);
+  const int64_t useful = ck_min(16 * gpu.multiprocessors() / query_warps, batch.positions / 1024);
   const int64_t k = batch.knn.k;
   const int64_t splits =
-      ck_max(1, ck_min(ck_min(useful, 4096 / k), max_batch_pairs / k / batch.count));
+      ck_max(1, ck_min(ck_min(useful, 4096 / k), max_batch_pairs / k / batch.count()));
   const int64_t warps = query_warps * splits;
-  const int64_t pairs = batch.count * splits * k;
+  const int64_t pairs = batch.count() * splits * k;
   Heaps heaps = {};
   heaps.pairs = CK_ALLOC(scope, ck_pair, pairs);
   heaps.splits = static_cast<int32_t>(splits);
   heaps.progress = CK_ALLOC(scope, Progress, warps);
-  heaps.merged = CK_ALLOC(scope, int64_t, batch.count);
+  heaps.merged = CK_ALLOC(scope, int64_t, batch.count());
   heaps.unfinished = CK_ALLOC(scope, int32_t, 1);
   heaps.cycles = gpu.launch_cycles / 4;
   CK_TRY(ck_scope_check(scope));
-  total_queries += batch.count;
+  total_queries += batch.count();
   CK_TRY(fill(backend, heaps.progress, 0, CK_BYTES(heaps.progress, warps)));
-  CK_TRY(fill(backend, heaps.merged, 0, CK_BYTES(heaps.merged, batch.count)));
+  CK_TRY(fill(backend, heaps.merged, 0, CK_BYTES(heaps.merged, batch.count())));
   CK_TRY(launch(gpu, clear_heaps_kernel, grid_for(gpu, pairs), heaps.pairs, pairs));
+  const bool dot = batch.knn.dot;
+  const auto kernel =
+      ck_is_narrow(&batch.samples)
+          ? (dot ? brute_force_kernel<true, true> : brute_force_kernel<true, false>)
+          : (dot ? brute_force_kernel<false, true> : brute_force_kernel<false, false>);
   CK_TRY(until_finished(gpu, heaps.unfinished, [&] {
-    return launch(
-        gpu, ck_is_narrow(&batch.matrix) ? brute_force_kernel<true> : brute_force_kernel<false>,
-        Grid{ck_ceil_div(warps * warp_size, block_threads), block_threads}, batch, heaps);
+    return launch(gpu, kernel, Grid{ck_ceil_div(warps * warp_size, block_threads), block_threads},
+                  batch, heaps);
   }));
   return until_finished(gpu, heaps.unfinished, [&] {
     return launch(gpu, merge_heaps_kernel, Grid{query_warps, warp_size}, batch, heaps);

@@ -9,7 +9,7 @@
 namespace ck {
 
 // Writes the neighbours of the batch's queries, and waits for that. Its heaps stay in `scope`.
-ck_status brute_force(ck_scope *scope, const KnnBatch &batch, int32_t samples);
+ck_status brute_force(ck_scope *scope, const KnnBatch &batch);
 
 // For tests: how many queries it has been given in this process.
 int64_t count_brute_force_queries();

@@ -1,4 +1,4 @@
-// Runs the stages of a search for neighbours (knn.cuh), and ranks the filter's candidates.
+// Runs the stages of a search for neighbours (knn.cuh), and sizes their lists.
 #include "cuda/knn/knn.cuh"
 
 #include "core/backend/backend.h"
@@ -6,130 +6,185 @@
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/span.h"
-#include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
-#include "core/math/topk.h"
-#include "cuda/common/exact_distance.cuh"
 #include "cuda/common/launch.cuh"
-#include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/dispatch.cuh"
+#include "cuda/filter/layout.cuh"
 #include "cuda/filter/prepared.cuh"
 #include "cuda/knn/batch.cuh"
 #include "cuda/knn/brute_force.cuh"
+#include "cuda/knn/rank.cuh"
+#include "cuda/knn/split_filter.cuh"
 #include "cuda/knn/topk_filter.cuh"
 
 namespace ck {
 namespace {
 
-// Ranking takes time quadratic in a list's length, so a larger k goes to the brute-force kernel.
-// Ranking compares integers, so it pays for longer lists where double precision is slow.
-int32_t max_filtered_k(const Gpu &gpu) {
-  return static_cast<int32_t>(1024 * sqrt(ck_clamp(gpu.double_slowdown / 2, 1, 16)));
-}
+// One warp works through a list, so a longer one would take too long.
+constexpr int64_t max_list = 1 << 16;
+
+// A query that overflows is tried again with a list that is so many times as long.
+constexpr int64_t retry_factor = 8;
 
 // A list holds k candidates, as many again that arrive between compactions, near-ties, and one
 // tile.
-int32_t list_capacity(int32_t k) {
-  return 3 * k + 384;
+int64_t list_capacity(int32_t k) {
+  return 3 * int64_t{k} + 384;
 }
 
-// As ck_precedes(). Distances are not negative, so they order as their bits do.
-__device__ inline bool precedes_by_bits(ck_pair a, ck_pair b) {
-  const uint64_t first = ck_bits(a.distance);
-  const uint64_t second = ck_bits(b.distance);
-  return first < second || (first == second && a.id < b.id);
+// The candidates that a batch may list in all, however few its queries are. They take less memory
+// than the rounded samples.
+int64_t spare_candidates(const KnnBatch &batch) {
+  return ck_min(int64_t{batch.positions} * ck_max(2, batch.samples.columns / 8), 1 << 23);
 }
 
-// A warp owns one query at a time, so that the query is read once for 32 candidates. A candidate's
-// rank is the number of those that precede it.
-__global__ void __launch_bounds__(pair_threads, 4)
-    rank_kernel(KnnBatch batch, ck_span queries, CandidateLists lists, ck_pair *all_pairs) {
-  const int64_t warp = thread_index() / warp_size;
-  ck_pair *pairs = all_pairs + warp * lists.capacity;
-  for (int64_t item = queries.first + warp; item < queries.first + queries.count;
-       item += thread_count() / warp_size) {
-    const Candidate *list = lists.candidates + item * lists.capacity;
-    const int32_t length = lists.lengths[item];
-    const int32_t row = batch.rows[item];
-    for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
-      const int32_t sample = i < length ? batch.order[list[i].position] : row;
-      const double distance = warp_distances<true>(batch.matrix, batch.matrix, row, sample);
-      if (i < length)
-        pairs[i] = sample == row ? ck_no_pair() : ck_pair{0, sample, distance};
-    }
-    __syncwarp();
-    for (int32_t i = lane_index(); i < length; i += warp_size) {
-      const ck_pair pair = pairs[i];
-      int32_t rank = 0;
-#pragma unroll 4
-      for (int32_t other = 0; other < length; other++)
-        rank += precedes_by_bits(pairs[other], pair);
-      if (rank < batch.knn.k)
-        ck_write_neighbour(&batch.knn, row, rank, pair);
-    }
-    __syncwarp();
-  }
+struct Search {
+  FilterInput input;
+  KnnBatch batch;
+  bool skips_clusters;
+  int64_t *examined; // on the host
+};
+
+// Waits for the batch's counts, and adds to what has been examined.
+ck_status read_counts(ck_backend *backend, const Search &search, KnnCounts *counts) {
+  CK_TRY(download(backend, counts, search.batch.counts, sizeof *counts));
+  *search.examined += static_cast<int64_t>(counts->examined);
+  return CK_OK;
 }
 
-// On return, `batch` has only the queries that overflowed, whose rows are then in `overflow`.
-ck_status filter_and_rank(ck_scope *scope, const FilterInput &input, int32_t *overflow,
-                          KnnBatch *batch) {
-  ck_backend *backend = scope->backend;
-  Gpu &gpu = gpu_of(backend);
-  const Grid grid = {ck_min(ck_ceil_div(batch->count, pair_warps), 4 * gpu.multiprocessors()),
-                     pair_threads};
-  const int64_t warps = grid.blocks * pair_warps;
-  CandidateLists lists = {};
-  lists.capacity = list_capacity(batch->knn.k);
-  lists.candidates = CK_ALLOC(scope, Candidate, int64_t{batch->count} * lists.capacity);
-  lists.lengths = CK_ALLOC(scope, int32_t, batch->count);
-  lists.overflow = overflow;
-  lists.n_overflow = CK_ALLOC(scope, int32_t, 1);
-  ck_pair *pairs = CK_ALLOC(scope, ck_pair, warps * lists.capacity);
+// The lengths follow the counts in memory, so that one call zeroes both.
+ck_status zero_counts(ck_scope *scope, int64_t items, KnnBatch *batch, int32_t **lengths) {
+  const int64_t bytes = sizeof(KnnCounts) + items * sizeof(int32_t);
+  batch->counts = static_cast<KnnCounts *>(ck_scope_alloc(scope, bytes, 1));
   CK_TRY(ck_scope_check(scope));
-  CK_TRY(fill(backend, lists.n_overflow, 0, sizeof(int32_t)));
-  CK_TRY(topk_filter(scope, input, *batch, lists));
-  // The time for a full list. A multiprocessor compares about eight pairs in a cycle.
-  const double cycles =
-      lists.capacity *
-      (batch->matrix.columns * pair_cost(gpu) / double_rate(gpu) + lists.capacity / 8.0);
-  CK_TRY(for_each_launch(gpu, batch->count, cycles, warps, [&](ck_span queries) {
-    return launch(gpu, rank_kernel, grid, *batch, queries, lists, pairs);
-  }));
-  batch->rows = overflow;
-  return download(backend, &batch->count, lists.n_overflow, sizeof(int32_t));
+  *lengths = reinterpret_cast<int32_t *>(batch->counts + 1);
+  return fill(scope->backend, batch->counts, 0, bytes);
 }
 
-// The lists of candidates are freed before the heaps of brute_force() are allocated.
-ck_status find(ck_scope *scope, const FilterInput &input, KnnBatch batch) {
-  if (batch.knn.k <= max_filtered_k(gpu_of(scope->backend))) {
-    int32_t *overflow = CK_ALLOC(scope, int32_t, batch.count);
-    CK_TRY(ck_scope_check(scope));
-    ck_scope lists = ck_scope_open(scope->backend);
-    CK_TRY(ck_scope_close(&lists, filter_and_rank(&lists, input, overflow, &batch)));
+// The split filter's lists are longer than `longest` if the queries are few. It can then take fewer
+// rounds, except in a retry, whose queries have ties that need the space.
+ck_status filter_and_rank(ck_scope *scope, Search search, int32_t longest, int32_t *overflow,
+                          int32_t *overflowed) {
+  KnnBatch &batch = search.batch;
+  CandidateLists lists = {};
+  lists.overflow = overflow;
+  lists.capacity = search.skips_clusters
+                       ? longest
+                       : static_cast<int32_t>(ck_clamp(spare_candidates(batch) / batch.count(),
+                                                       longest, max_list / 4));
+  lists.candidates = CK_ALLOC(scope, Candidate, int64_t{batch.count()} * lists.capacity);
+  CK_TRY(zero_counts(scope, batch.count(), &batch, &lists.lengths));
+  if (search.skips_clusters) {
+    CK_TRY(topk_filter(scope, search.input, batch, lists));
+  } else {
+    const int64_t fitting = (lists.capacity - 256) / (2 * batch.needed());
+    int32_t growth = 2;
+    while (longest == list_capacity(batch.knn.k) && growth < 64 && 2 * growth < fitting)
+      growth *= 2;
+    CK_TRY(split_filter_nearest(scope, search.input, batch, lists, longest, growth));
+    *search.examined += int64_t{batch.count()} * batch.positions;
   }
-  return batch.count == 0 ? CK_OK : brute_force(scope, batch, input.operands.k);
+  CK_TRY(rank_candidates(scope, batch, lists, longest));
+  KnnCounts counts = {};
+  CK_TRY(read_counts(scope->backend, search, &counts));
+  *overflowed += counts.overflowed;
+  return CK_OK;
+}
+
+// Runs the filter and the ranking on at most `step` queries at a time. On return, the batch has
+// only the queries that overflowed, whose list is in `scope`.
+ck_status try_lists(ck_scope *scope, Search *search, int64_t longest, int64_t step) {
+  int32_t *overflow = CK_ALLOC(scope, int32_t, search->batch.count());
+  CK_TRY(ck_scope_check(scope));
+  int32_t overflowed = 0;
+  CK_TRY(for_each_batch(search->batch.span, step, [&](ck_span span) {
+    Search part = *search;
+    part.batch.span = span;
+    ck_scope lists = ck_scope_open(scope->backend);
+    return ck_scope_close(&lists, filter_and_rank(&lists, part, static_cast<int32_t>(longest),
+                                                  overflow + overflowed, &overflowed));
+  }));
+  search->batch.span = ck_span{0, overflowed, overflow};
+  return CK_OK;
+}
+
+// A retry examines all samples. So there is none if brute force would skip most of them, and no
+// second one unless the first has served most of its queries, or those left are few.
+ck_status find_nearest(ck_scope *scope, Search search) {
+  KnnBatch &batch = search.batch;
+  const bool may_retry = !search.skips_clusters || batch.samples.columns > max_query_test_columns;
+  const int64_t first_length = list_capacity(batch.knn.k);
+  const int64_t candidates = ck_max(batch.count() * first_length, spare_candidates(batch));
+  for (int64_t longest = first_length; longest <= max_list && batch.count() > 0;
+       longest *= retry_factor) {
+    const int32_t before = batch.count();
+    CK_TRY(try_lists(scope, &search, longest, ck_max(1, candidates / longest)));
+    search.skips_clusters = false;
+    const bool many_left = batch.count() * longest * retry_factor > candidates;
+    if (!may_retry || longest > 2 * int64_t{batch.positions} ||
+        (longest > first_length && many_left && 2 * batch.count() > before))
+      break;
+  }
+  if (batch.count() == 0)
+    return CK_OK;
+  int32_t *no_lengths = nullptr;
+  CK_TRY(zero_counts(scope, 0, &batch, &no_lengths));
+  CK_TRY(brute_force(scope, batch));
+  KnnCounts counts = {};
+  return read_counts(scope->backend, search, &counts);
+}
+
+ck_status find_within(ck_scope *scope, Search search) {
+  KnnBatch &batch = search.batch;
+  CandidateLists lists = {};
+  lists.pairs = CK_ALLOC(scope, CandidatePair, batch.knn.found.capacity);
+  CK_TRY(zero_counts(scope, 0, &batch, &lists.lengths));
+  CK_TRY(search.skips_clusters ? topk_filter(scope, search.input, batch, lists)
+                               : split_filter_within(scope->backend, search.input, batch, lists));
+  CK_TRY(keep_within_radius(scope->backend, batch, lists.pairs));
+  KnnCounts counts = {};
+  if (search.skips_clusters)
+    return read_counts(scope->backend, search, &counts);
+  *search.examined += int64_t{batch.count()} * batch.positions;
+  return CK_OK;
 }
 
 } // namespace
+
+// A block of topk_filter scans its clusters alone, so the queries must fill much of the GPU, or the
+// samples be few beside them. With few columns it skips so much that fewer queries will do.
+bool uses_clusters(const ck_backend *backend, int32_t columns, int64_t queries, int64_t samples) {
+  const Gpu &gpu = gpu_of(backend);
+  if (getenv("CK_SPLIT")) // DEV
+    return false;         // DEV
+  const int64_t wave = wave_rows(gpu, choose_variant(gpu, steps_for(columns, gpu.force_wide_rows)));
+  return 8 * queries >= samples || (columns <= max_query_test_columns ? 8 : 2) * queries >= wave;
+}
 
 // A batch is one wave of the topk_filter kernel, so that the lists of candidates take the same
 // memory however many queries there are. With a large k it is smaller, to save memory.
 int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k) {
   const int64_t wave = wave_rows(gpu_of(backend), centres_of(samples).variant);
-  return ck_clamp(max_batch_pairs / k, warp_size, wave);
+  return ck_clamp(max_batch_pairs / ck_max(k, 1), warp_size, wave);
 }
 
 ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
-              const ck_prepared_centres *samples, ck_span span, ck_knn_args args) {
+              const ck_prepared_centres *samples, ck_span span, ck_knn_args args,
+              int64_t *examined) {
   const FilterInput input = filter_input(queries, samples);
-  const KnnBatch batch = {args, input.matrix, input.operands.order, span.list + span.first,
-                          static_cast<int32_t>(span.count)};
+  const Operands &operands = input.operands;
+  const KnnBatch batch = {
+      args, input.matrix, centres_of(samples).matrix, operands.order, operands.k, span, nullptr};
+  const Search search = {input, batch,
+                         args.clusters > 0 &&
+                             uses_clusters(backend, input.matrix.columns, span.count, operands.k),
+                         examined};
   ck_scope scope = ck_scope_open(backend);
-  return ck_scope_close(&scope, find(&scope, input, batch));
+  return ck_scope_close(&scope,
+                        args.k > 0 ? find_nearest(&scope, search) : find_within(&scope, search));
 }
 
 } // namespace ck

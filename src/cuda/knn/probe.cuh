@@ -3,11 +3,11 @@
 #define CK_CUDA_KNN_PROBE_CUH
 
 #include "core/base/base.h"
-#include "core/math/error_bound.h"
 #include "core/math/knn_args.h"
 #include "cuda/common/exact_distance.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/knn/batch.cuh"
+#include "cuda/knn/candidates.cuh"
 
 namespace ck {
 
@@ -55,17 +55,10 @@ __device__ inline void mark(uint32_t *marks, int32_t shift, int64_t first, int64
     atomicOr(&marks[s / 32], 1U << s % 32);
 }
 
-struct Query {
-  ck_rounded rounded;
-  float radius; // an upper bound on the k-th distance, in the frame
-  float limit;  // on the score; -INFINITY if there is no query, or it has overflowed
-  int32_t kept; // the candidates that the last compaction left
-};
-
 // A block's state in shared memory. Its queries are sorted by cluster.
 //
-// A query's outer radius is that of a ball around its cluster's centre that holds its k nearest
-// samples. It is negative if there is no query, or if the query has overflowed.
+// A query's outer radius is that of a ball around its cluster's centre that holds its
+// neighbours. It is negative if there is no query, or if the query has overflowed.
 template <int Rows> struct BlockState {
   Query queries[Rows];
   int32_t lengths[Rows];
@@ -74,9 +67,6 @@ template <int Rows> struct BlockState {
   uint32_t marks[mark_words];
   uint32_t scanned[mark_words]; // the marks of the first round
 };
-
-// Up to this many columns, testing a cluster against each query costs less than scanning it.
-constexpr int max_query_test_columns = 16;
 
 // Queries of one cluster, by their places in the block.
 struct Run {
@@ -89,15 +79,15 @@ struct Run {
 // The whole warp tests whether a cluster's ball overlaps the ball around any query of a run.
 template <int Rows>
 __device__ inline bool any_query_overlaps(const KnnBatch &batch, const BlockState<Rows> &block,
-                                          Run run, int32_t cluster, double scale) {
+                                          Run run, int32_t cluster) {
   const double cluster_radius = ck_radius(&batch.knn, cluster);
   bool any = false;
   for (int i = run.first + lane_index(); i < run.end; i += warp_size) {
     if (block.outer_radii[i] < 0)
       continue;
-    any |= !ck_beyond(distance_between(batch.matrix, batch.rows[blockIdx.x * Rows + i],
+    any |= !ck_beyond(distance_between(batch.queries, batch.row(blockIdx.x * Rows + i),
                                        centres_of(batch), cluster),
-                      block.queries[i].radius / scale + cluster_radius);
+                      block.queries[i].radius / batch.knn.scale + cluster_radius);
   }
   return __any_sync(full_mask, any);
 }
@@ -106,9 +96,9 @@ __device__ inline bool any_query_overlaps(const KnnBatch &batch, const BlockStat
 // ball against the run's outer radius, and its warp then handles those that pass together.
 template <int Rows>
 __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block, Run run,
-                                 int32_t shift, double scale) {
+                                 int32_t shift) {
   const ck_knn_args &knn = batch.knn;
-  const int64_t columns = batch.matrix.columns;
+  const int64_t columns = batch.samples.columns;
   for (int32_t own = threadIdx.x; own - lane_index() < knn.clusters; own += Rows) {
     const bool passes =
         own < knn.clusters &&
@@ -119,7 +109,7 @@ __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block,
     for (unsigned left = __ballot_sync(full_mask, passes); left != 0; left &= left - 1) {
       const int lane = __ffs(left) - 1;
       if (columns > max_query_test_columns ||
-          any_query_overlaps(batch, block, run, own - lane_index() + lane, scale))
+          any_query_overlaps(batch, block, run, own - lane_index() + lane))
         mark(block.marks, shift, __shfl_sync(full_mask, first, lane),
              __shfl_sync(full_mask, end, lane));
     }
@@ -128,14 +118,14 @@ __device__ inline void mark_near(const KnnBatch &batch, BlockState<Rows> &block,
 
 // Marks the tiles of one round. The first has the queries' own clusters and `margin` samples on
 // either side, which gives each query a radius. The second has the other clusters that the triangle
-// inequality cannot rule out with those radii.
+// inequality cannot rule out with those radii. A radius search has only the second.
 //
 // The first `planned` queries have been dealt with already. In the second round this deals with at
 // most `max_runs` more runs. It returns the new number, and the marks are complete if that is Rows.
 template <int Rows>
 __device__ inline int32_t plan_round(const KnnBatch &batch, BlockState<Rows> &block,
                                      bool first_round, int32_t planned, int32_t max_runs,
-                                     int32_t shift, int32_t samples, double scale) {
+                                     int32_t shift) {
   const int64_t margin = 2 * batch.knn.k + 64;
   __syncthreads();
   for (int word = threadIdx.x; planned == 0 && word < mark_words; word += Rows) {
@@ -150,9 +140,10 @@ __device__ inline int32_t plan_round(const KnnBatch &batch, BlockState<Rows> &bl
     planned = run.end;
     const int32_t *starts = batch.knn.starts + run.cluster;
     if (run.outer_radius >= 0 && !first_round)
-      mark_near(batch, block, run, shift, scale);
+      mark_near(batch, block, run, shift);
     else if (run.outer_radius >= 0 && threadIdx.x < warp_size)
-      mark(block.marks, shift, ck_max(0, starts[0] - margin), ck_min(samples, starts[1] + margin));
+      mark(block.marks, shift, ck_max(0, starts[0] - margin),
+           ck_min(batch.positions, starts[1] + margin));
   }
   __syncthreads();
   for (int word = threadIdx.x; word < mark_words; word += Rows)

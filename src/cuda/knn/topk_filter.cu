@@ -1,13 +1,11 @@
 // The filter's main loop with an epilogue for neighbours. A query's limit depends on its k-th best
-// score so far, so almost every tile is rejected by one comparison for each score, and no matrix of
-// all distances is ever stored.
+// score so far, or on the radius, so almost every tile is rejected by one comparison for each
+// score, and no matrix of all distances is ever stored.
 #include "cuda/knn/topk_filter.cuh"
 
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
-#include "core/math/error_bound.h"
-#include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
@@ -17,63 +15,11 @@
 #include "cuda/filter/mainloop.cuh"
 #include "cuda/filter/prepared.cuh"
 #include "cuda/knn/batch.cuh"
+#include "cuda/knn/candidates.cuh"
 #include "cuda/knn/probe.cuh"
 
 namespace ck {
 namespace {
-
-__device__ inline int32_t count_up_to(const Candidate *list, int32_t length, float score) {
-  int32_t count = 0;
-  for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size)
-    count += __popc(__ballot_sync(full_mask, i < length && list[i].score <= score));
-  return count;
-}
-
-// The warp bisects for a score that at least `needed` candidates are at or below, and at most
-// `spare` more than that unless they tie.
-__device__ inline float kth_score(const Candidate *list, int32_t length, int32_t needed,
-                                  int32_t spare) {
-  float low = INFINITY;
-  float high = -INFINITY;
-  for (int32_t i = lane_index(); i < length; i += warp_size) {
-    low = fminf(low, list[i].score);
-    high = fmaxf(high, list[i].score);
-  }
-  low = -warp_max(-low);
-  high = warp_max(high);
-  for (int32_t halvings = 0, within = length; halvings < 40 && within > needed + spare;
-       halvings++) {
-    const float middle = (low + high) / 2;
-    const int32_t count = count_up_to(list, length, middle);
-    (count < needed ? low : high) = middle;
-    within = count < needed ? within : count;
-  }
-  return high;
-}
-
-// The whole warp lowers one query's limit, and drops the candidates above it.
-__device__ inline Query compact(const Operands &in, Candidate *list, int32_t length, int32_t needed,
-                                int32_t spare, Query query) {
-  const ck_filter filter = filter_of(in);
-  const float score = kth_score(list, length, needed, spare);
-  float radius = 0;
-  for (int32_t i = lane_index(); i < length; i += warp_size)
-    if (list[i].score <= score)
-      radius = fmaxf(radius, ck_upper_bound(&filter, query.rounded,
-                                            in.rounded_centres[list[i].position], list[i].score));
-  query.radius = fminf(query.radius, warp_max(radius));
-  query.limit = fminf(query.limit, ck_score_limit(&filter, query.rounded, query.radius));
-  query.kept = 0;
-  for (int32_t i = lane_index(); i - lane_index() < length; i += warp_size) {
-    const Candidate candidate = i < length ? list[i] : Candidate{INFINITY, 0};
-    const unsigned staying = __ballot_sync(full_mask, candidate.score <= query.limit);
-    __syncwarp();
-    if (candidate.score <= query.limit)
-      list[query.kept + __popc(staying & ((1U << lane_index()) - 1))] = candidate;
-    query.kept += __popc(staying);
-  }
-  return query;
-}
 
 // The warp compacts the list of each lane that sets `wanted`. A query overflows if its list then
 // still lacks space for another tile and 32 more candidates.
@@ -86,7 +32,7 @@ __device__ inline void compact_lists(const Operands &in, const CandidateLists &l
     const int lane = __ffs(left) - 1;
     const auto shared = [&](auto value) { return __shfl_sync(full_mask, value, lane); };
     const Query query =
-        compact(in, warp_lists + lane * lists.capacity, shared(length), needed, spare,
+        compact(in, false, warp_lists + lane * lists.capacity, shared(length), needed, spare,
                 Query{{shared(own.rounded.square), shared(own.rounded.residual)},
                       shared(own.radius),
                       shared(own.limit),
@@ -136,33 +82,29 @@ __device__ inline void copy_state(BlockState<Rows> &to, const BlockState<Rows> &
   __syncthreads();
 }
 
-// For a value that all lanes have. It proves that to the compiler, as in mainloop().
-__device__ inline int32_t uniform(int32_t value) {
-  return __shfl_sync(full_mask, value, 0);
-}
-
 // A thread owns one query. The block scans the tiles of samples that any of its queries needs, in
 // two rounds (probe.cuh); filter/tile_config.cuh explains the tile's shape. Lists are compacted
 // each time that the number of scanned tiles has doubled, so that all warps do it at the same time,
 // and otherwise only when they are full.
 template <class Config>
 __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &batch,
-                                         const CandidateLists &lists, double scale,
+                                         const CandidateLists &lists,
                                          const LaunchPlan<Config::threads> &launch_plan) {
   __shared__ BlockState<Config::threads> block;
   const auto item = static_cast<int32_t>(thread_index());
-  const int32_t row = batch.rows[min(item, batch.count - 1)];
-  const int32_t needed = batch.knn.k + (batch.knn.first_query == 0); // a sample also finds itself
+  const int32_t row = batch.row(item);
+  const int32_t needed = batch.needed();
+  const bool has_radius = batch.knn.k == 0;
   Candidate *warp_lists = lists.candidates + int64_t{item - lane_index()} * lists.capacity;
   int32_t *warp_lengths = block.lengths + threadIdx.x - lane_index();
   int32_t &length = block.lengths[threadIdx.x];
   Query &own = block.queries[threadIdx.x];
-  own = {in.rounded_rows[row], INFINITY, CK_PADDING_SCORE / 2, 0};
-  if (item >= batch.count || !(own.rounded.residual < INFINITY))
-    own.limit = -INFINITY;
+  own = first_state(in, batch, item);
   length = 0;
   block.labels[threadIdx.x] = batch.knn.labels[row];
-  Progress at = {};
+  for (int word = threadIdx.x; word < mark_words; word += Config::threads)
+    block.marks[word] = 0;
+  Progress at = {has_radius ? 1 : 0, 0, 0, 0};
   if (launch_plan.resumes) {
     const Progress saved = launch_plan.saved[blockIdx.x].progress;
     at = {uniform(saved.round), uniform(saved.planned), saved.segment, saved.scanned};
@@ -178,51 +120,33 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
 #pragma unroll 1
   for (; at.round != rounds; at = {at.round + 1, 0, 0, at.scanned}) {
     block.outer_radii[threadIdx.x] =
-        own.limit > -INFINITY ? sqrt(batch.knn.offsets[row]) + own.radius / scale : -1;
+        own.limit > -INFINITY ? sqrt(batch.knn.offsets[row]) + own.radius / batch.knn.scale : -1;
     at.planned = uniform(plan_round(batch, block, at.round == 0, at.planned, launch_plan.max_runs,
-                                    tiles.shift + __ffs(Config::centres) - 1, in.k, scale));
+                                    tiles.shift + __ffs(Config::centres) - 1));
     if (at.planned < Config::threads)
       break;
     if (launch_plan.max_tiles < n_tiles)
       tiles.end = uniform(tiles.beyond(at.segment, max(1, launch_plan.max_tiles >> tiles.shift)));
     tiles.first = tiles.from(at.segment);
-    float limits[4];
-#pragma unroll
-    for (int r = 0; r < 4; r++)
-      limits[r] = from_owner(own.limit, r);
+    Limits limits;
+    limits.set(own.limit);
 
     const auto epilogue = [&](const Scores<Config> &scores, int32_t tile) {
-      bool hits[4] = {};
-#pragma unroll
-      for (int i = 0; i < 4 * Scores<Config>::per_row; i++)
-        hits[i % 4] |= scores.at(i % 4, i / 4) <= limits[i % 4];
       at.scanned++;
       const bool doubled = (at.scanned & (at.scanned - 1)) == 0;
-      if (!__any_sync(full_mask, hits[0] | hits[1] | hits[2] | hits[3] | doubled))
+      if (!__any_sync(full_mask, limits.test(scores) | doubled))
         return;
-#pragma unroll
-      for (int r = 0; r < 4; r++) {
-        if (!hits[r])
-          continue;
-        int count = 0;
-#pragma unroll
-        for (int i = 0; i < Scores<Config>::per_row; i++)
-          count += scores.at(r, i) <= limits[r];
-        const int owner = lane_index() / 4 + 8 * r;
-        Candidate *next =
-            warp_lists + owner * lists.capacity + atomicAdd(&warp_lengths[owner], count);
-#pragma unroll
-        for (int i = 0; i < Scores<Config>::per_row; i++)
-          if (scores.at(r, i) <= limits[r])
-            *next++ = Candidate{scores.at(r, i), Scores<Config>::position(tile, i)};
+      if (has_radius) {
+        append_pairs(scores, tile, limits, batch.row(item), batch, lists.pairs);
+        __syncwarp();
+        return;
       }
+      append_candidates(scores, tile, limits, warp_lists, warp_lengths, lists.capacity);
       __syncwarp();
       const bool wanted =
           length > lists.capacity - Config::centres || (doubled && 2 * length > 3 * own.kept);
       compact_lists<Config>(in, lists, warp_lists, length, wanted, needed, needed / 8, own);
-#pragma unroll
-      for (int r = 0; r < 4; r++)
-        limits[r] = from_owner(own.limit, r);
+      limits.set(own.limit);
     };
     mainloop<Config>(in, row, tiles, epilogue, at.round);
     if (tiles.end < n_tiles) {
@@ -240,25 +164,26 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
       *launch_plan.unfinished = 1;
     return;
   }
-  const bool overflows = item < batch.count && own.limit == -INFINITY;
-  const int32_t place = warp_reserve(lists.n_overflow, overflows);
+  const bool has_list = item < batch.count() && !has_radius;
+  const bool overflows = has_list && own.limit == -INFINITY;
+  const int32_t place = warp_reserve(&batch.counts->overflowed, overflows);
   if (overflows)
     lists.overflow[place] = row;
-  if (item < batch.count)
+  if (has_list)
     lists.lengths[item] = overflows ? -1 : length;
   if (threadIdx.x == 0)
-    atomicAdd(as_atomic(batch.knn.examined),
-              int64_t{at.scanned} * Config::centres * min(Config::threads, batch.count - item));
+    atomicAdd(&batch.counts->examined,
+              int64_t{at.scanned} * Config::centres * min(Config::threads, batch.count() - item));
 }
 
 // topk_filter_block() says what a block and a thread own.
 template <class Config>
 __global__ void __launch_bounds__(Config::threads, Config::min_blocks)
-    topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists, double scale,
+    topk_filter_kernel(Operands in, KnnBatch batch, CandidateLists lists,
                        LaunchPlan<Config::threads> launch_plan) {
   grid_dependency_sync();
   if constexpr (Config::compiled)
-    topk_filter_block<Config>(in, batch, lists, scale, launch_plan);
+    topk_filter_block<Config>(in, batch, lists, launch_plan);
   else
     __trap();
 }
@@ -270,11 +195,10 @@ ck_status scan_samples(ck_scope *scope, const FilterInput &input, const KnnBatch
                        const CandidateLists &lists) {
   static_assert(sizeof(BlockState<Config::threads>) <= Config::threads * shared_bytes_per_row);
   Gpu &gpu = gpu_of(scope->backend);
-  const int32_t columns = batch.matrix.columns;
+  const int32_t columns = batch.samples.columns;
   const double cycles = 1.0 * gpu.launch_cycles / resident_blocks(gpu, input.variant);
   const double run_terms =
       (columns + 16.0) * batch.knn.clusters * (columns > max_query_test_columns ? 1 : warp_size);
-  const double tile_terms = 1.0 * Config::threads * Config::centres * ck_round_up(columns, 32);
   const int64_t n_tiles = ck_ceil_div(input.operands.k, Config::centres);
   const auto within = [](double count, int64_t most) {
     return static_cast<int32_t>(fmax(1, fmin(count, most)));
@@ -282,12 +206,12 @@ ck_status scan_samples(ck_scope *scope, const FilterInput &input, const KnnBatch
   LaunchPlan<Config::threads> launch_plan = {};
   launch_plan.max_runs =
       within(cycles * double_rate(gpu) / pair_cost(gpu) / run_terms, Config::threads);
-  launch_plan.max_tiles = within(cycles * filter_rate(gpu) / tile_terms, n_tiles);
+  launch_plan.max_tiles = within(cycles * filter_rate(gpu) / tile_terms<Config>(columns), n_tiles);
 
-  const int64_t blocks = ck_ceil_div(batch.count, Config::threads);
+  const int64_t blocks = ck_ceil_div(batch.count(), Config::threads);
   const auto start = [&] {
     CK_TRY(launch_filter<Config>(gpu, input, topk_filter_kernel<Config>, blocks, batch, lists,
-                                 input.frame.scale, launch_plan));
+                                 launch_plan));
     launch_plan.resumes = true;
     return CK_OK;
   };

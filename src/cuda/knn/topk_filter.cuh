@@ -10,8 +10,8 @@
 
 namespace ck {
 
-// Fills each query's list of candidates, or appends the query to lists.overflow. If that takes
-// several launches, their state stays in `scope`.
+// Fills each query's list of candidates, or appends the query to lists.overflow. In a radius search
+// it fills lists.pairs. If that takes several launches, their state stays in `scope`.
 ck_status topk_filter(ck_scope *scope, const FilterInput &input, const KnnBatch &batch,
                       const CandidateLists &lists);
 

@@ -1,0 +1,23 @@
+// The rank stage of a search for neighbours (knn.cuh).
+#ifndef CK_CUDA_KNN_RANK_CUH
+#define CK_CUDA_KNN_RANK_CUH
+
+#include "core/backend/scope.h"
+#include "core/base/status.h"
+#include "cuda/knn/batch.cuh"
+
+namespace ck {
+
+// Writes the k nearest of each query that has not overflowed. No list may be longer than `longest`.
+// Its buffers stay in `scope`.
+ck_status rank_candidates(ck_scope *scope, const KnnBatch &batch, const CandidateLists &lists,
+                          int32_t longest);
+
+// Appends the candidates that are within the radius to batch.knn.found. If they did not fit their
+// own list, it makes that one overflow too.
+ck_status keep_within_radius(ck_backend *backend, const KnnBatch &batch,
+                             const CandidatePair *pairs);
+
+} // namespace ck
+
+#endif
