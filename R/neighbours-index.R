@@ -103,13 +103,14 @@ collect_unused_indexes <- function(source) {
 check_index <- function(index, arg) {
   format <- if (is.list(index)) index[["format"]]
   if (is_number(format) && format > index_format) {
-    abort_argument(
-      "`", arg, "` is an index of format ", whole(format), ", from a later version of cudakmeans. ",
-      "Update the package, or make the index again."
+    abort(
+      "unsupported", "`", arg, "` is an index of format ", whole(format), ", from a later version ",
+      "of cudakmeans. Update the package, or make the index again."
     )
   }
   is_whole <- is_number(format) && is_index_matrix(index[["samples"]]) &&
-    typeof(index[["handle"]]) == "externalptr" && is.list(index[["settings"]])
+    !identical(.Call(C_index_state, index[["handle"]]), NA) && is.list(index[["settings"]]) &&
+    is.list(or_default(index[["scaling"]], list()))
   if (!is_whole || !are_kept_rows(index[["kept"]], nrow(index[["samples"]]))) {
     abort_argument("`", arg, "` is a damaged index. Make it again with `neighbors_index()`.")
   }
@@ -132,10 +133,9 @@ index_source <- function(index) {
 # The index's part of describe_search(). Its `state` is NULL unless the handle is open, for the data
 # as it is now.
 describe_index <- function(index, metric, precision) {
-  handle <- if (is.list(index)) .subset2(index, "handle")
-  state <- if (typeof(handle) == "externalptr") .Call(C_index_state, handle)
+  state <- .Call(C_index_state, if (is.list(index)) .subset2(index, "handle"))
   is_busy <- isFALSE(state)
-  if (is_busy || !identical(state$data, unclass(index)[index_data])) {
+  if (!is.list(state) || !identical(state$data, unclass(index)[index_data])) {
     check_index(index, "samples")
     state <- NULL
   }
@@ -152,8 +152,9 @@ describe_index <- function(index, metric, precision) {
   )
 }
 
-# The fields that the native memory is made from.
-index_data <- c("samples", "kept", "metric", "precision")
+# If any of these fields has changed since the handle was opened, the index is checked and prepared
+# again.
+index_data <- c("format", "samples", "kept", "metric", "precision", "scaling", "settings")
 
 require_index_setting <- function(given, own, arg) {
   if (given != own) {

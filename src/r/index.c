@@ -74,8 +74,13 @@ static void finalise(SEXP handle) {
   R_Free(kept);
 }
 
+// The tag tells a handle from other external pointers. It is part of a stored index.
+static SEXP handle_tag(void) {
+  return Rf_install("cudakmeans_index");
+}
+
 SEXP ckr_index_handle(void) {
-  return R_MakeExternalPtr(NULL, R_NilValue, R_NilValue);
+  return R_MakeExternalPtr(NULL, handle_tag(), R_NilValue);
 }
 
 static kept_index *attach(SEXP handle, SEXP state) {
@@ -144,6 +149,8 @@ SEXP ckr_index_open(SEXP handle, SEXP state) {
 }
 
 SEXP ckr_index_state(SEXP handle) {
+  if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != handle_tag())
+    return Rf_ScalarLogical(NA_LOGICAL);
   const kept_index *kept = R_ExternalPtrAddr(handle);
   if (kept == NULL || !kept->is_open || !is_usable(kept))
     return R_NilValue;

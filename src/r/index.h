@@ -19,7 +19,7 @@ SEXP ckr_index_handle(void);
 SEXP ckr_index_open(SEXP handle, SEXP state);
 
 // Entry point: the state of an open handle, or R's NULL. A handle that is being searched gives
-// FALSE, and must then be left alone.
+// FALSE, and must then be left alone. Anything but a handle gives NA.
 SEXP ckr_index_state(SEXP handle);
 
 // Searches an open handle. It is closed after a failure that may have spoilt it.
