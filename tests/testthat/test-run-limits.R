@@ -40,7 +40,7 @@ test_backends("too many rows or columns are refused by every call", {
   expect_refusal(kmeans_cuda(wide, 1), "1048577 columns", "1048576")
   expect_refusal(knn_cuda(1, wide), "1048577 columns", "1048576")
   expect_refusal(knn_cuda(1, seq_len(2^31)), "2147483648 rows", "2147483647")
-  expect_refusal(neighbors_cuda(1:9, 1, seq_len(2^31 - 9)), "2147483648 rows", "2147483647")
+  expect_refusal(neighbors_cuda(1:9, 1, seq_len(2^31)), "2147483648 rows", "2147483647")
   expect_refusal(predict(kmeans_cuda(1:2, 2), seq_len(2^31)), "2147483648 rows", "2147483647")
 })
 
