@@ -25,12 +25,27 @@ interface_kmeans <- function(call) {
 }
 
 interface_neighbours <- function(call) {
-  distances <- !is.null(call$distance)
-  args <- c(job_arguments(call$job), list(
-    samples = call$samples, k = ncol(call$index), verbosity = 0, precision = "double", na = "error",
-    out = c(list(call$index), if (distances) list(call$distance))
-  ))
-  find_neighbours(args, call$query, distances)
+  fill_neighbours(c(job_arguments(call$job), call["samples"]), call, call$index)
+}
+
+interface_index <- function(call) {
+  args <- replace(job_arguments(call$job), "metric", call$metric)
+  do.call(neighbors_index, c(args, call["samples"]))
+}
+
+interface_index_neighbours <- function(call) {
+  fill_neighbours(list(samples = call$index, device = 0), call, call$nearest)
+}
+
+interface_index_within <- function(call) {
+  neighbors_within(call$index, call$radius, call$query)
+}
+
+# Searches for the call's `query`, and fills `nearest` and the call's `distance`, if it has one.
+fill_neighbours <- function(args, call, nearest) {
+  out <- c(list(nearest), if (!is.null(call$distance)) list(call$distance))
+  args <- c(args, list(k = ncol(nearest), verbosity = 0, na = "error", out = out))
+  find_neighbours(args, call$query, distances = !is.null(call$distance))
 }
 
 interface_array <- function(dim, type) {

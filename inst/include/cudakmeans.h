@@ -22,7 +22,7 @@
 extern "C" {
 #endif
 
-#define CUDAKMEANS_API_VERSION 1
+#define CUDAKMEANS_API_VERSION 2
 
 // One for each class of error in R.
 typedef enum {
@@ -95,6 +95,9 @@ typedef struct {
   int converged;
 } cudakmeans_fit;
 
+// Since version 2. Under CUDAKMEANS_DOT, distances are negated inner products.
+typedef enum { CUDAKMEANS_L2, CUDAKMEANS_COSINE, CUDAKMEANS_DOT } cudakmeans_metric;
+
 typedef struct {
   int version;
 
@@ -115,6 +118,24 @@ typedef struct {
   // A gpu_array of zeros on the active GPU, for the caller to protect.
   cudakmeans_status (*array_new)(cudakmeans_type type, int rank, const int64_t *dim, SEXP *array,
                                  cudakmeans_error *error);
+
+  // Version 2 adds the rest.
+
+  // A result of neighbors_index(), for the caller to protect. It has its own copy of the samples,
+  // and R's collector frees it. `device` and `threads` are as in a cudakmeans_job.
+  cudakmeans_status (*index_new)(const cudakmeans_buffer *samples, cudakmeans_metric metric,
+                                 int device, int threads, SEXP *index, cudakmeans_error *error);
+
+  // As `neighbors`, among the samples of an index, which R code may also have made.
+  cudakmeans_status (*index_neighbors)(SEXP index, const cudakmeans_buffer *query,
+                                       const cudakmeans_buffer *nearest,
+                                       const cudakmeans_buffer *distance, cudakmeans_error *error);
+
+  // A result of neighbors_within(), for the caller to protect. It is a list whose first three
+  // elements have a value for each pair: the query and the sample, as integers that count from 1,
+  // and their distance. `query` may be NULL.
+  cudakmeans_status (*index_within)(SEXP index, const cudakmeans_buffer *query, double radius,
+                                    SEXP *pairs, cudakmeans_error *error);
 } cudakmeans_api;
 
 static inline SEXP cudakmeans_find_table(void *api) {

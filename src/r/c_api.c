@@ -75,6 +75,33 @@ static cudakmeans_status guarded(SEXP (*body)(void *), void *call, cudakmeans_er
 }
 
 typedef struct {
+  SEXP (*body)(void *);
+  void *call;
+  const char *name;
+  const SEXP *value;
+  SEXP keeper; // keeps the value alive while R's handlers end
+} value_call;
+
+static SEXP keep_value(void *data) {
+  const value_call *call = data;
+  require(call->value != NULL, call->name, "is NULL");
+  SET_VECTOR_ELT(call->keeper, 0, call->body(call->call));
+  return R_NilValue;
+}
+
+// The same for a body whose value goes to the caller's argument `name`. That is R's NULL after a
+// failure.
+static cudakmeans_status guarded_value(SEXP (*body)(void *), void *call, const char *name,
+                                       SEXP *value, cudakmeans_error *error) {
+  value_call kept = {body, call, name, value, PROTECT(Rf_allocVector(VECSXP, 1))};
+  const cudakmeans_status status = guarded(keep_value, &kept, error);
+  if (value != NULL)
+    *value = VECTOR_ELT(kept.keeper, 0);
+  UNPROTECT(1);
+  return status;
+}
+
+typedef struct {
   const cudakmeans_job *job;
   const cudakmeans_options *options;
   const cudakmeans_buffer *samples;
@@ -171,35 +198,115 @@ typedef struct {
   cudakmeans_type type;
   int rank;
   const int64_t *dim;
-  SEXP keeper; // keeps the array alive while R's handlers end
-  const SEXP *array;
 } new_call;
 
 static SEXP run_new(void *data) {
   const new_call *call = data;
   require(call->dim != NULL && call->rank >= 1 && call->rank <= CK_MAX_RANK, "dim",
           "must have 1 to 8 extents");
-  require(call->array != NULL, "array", "is NULL");
   SEXP type = PROTECT(Rf_mkString(ckr_type_names[read_type(call->type, "type")]));
   SEXP dim = PROTECT(ckr_numbers(call->dim, call->rank));
-  SET_VECTOR_ELT(call->keeper, 0, ckr_call("interface_array", Rf_list2(dim, type)));
+  SEXP array = ckr_call("interface_array", Rf_list2(dim, type));
   UNPROTECT(2);
-  return R_NilValue;
+  return array;
 }
 
 static cudakmeans_status array_new(cudakmeans_type type, int rank, const int64_t *dim, SEXP *array,
                                    cudakmeans_error *error) {
-  new_call call = {type, rank, dim, PROTECT(Rf_allocVector(VECSXP, 1)), array};
-  const cudakmeans_status status = guarded(run_new, &call, error);
-  if (array != NULL)
-    *array = VECTOR_ELT(call.keeper, 0);
+  return guarded_value(run_new, &(new_call){type, rank, dim}, "array", array, error);
+}
+
+typedef struct {
+  const cudakmeans_buffer *samples;
+  cudakmeans_metric metric;
+  cudakmeans_job job;
+} index_call;
+
+static SEXP run_index_new(void *data) {
+  static const char *const metrics[] = {
+      [CUDAKMEANS_L2] = "L2", [CUDAKMEANS_COSINE] = "cos", [CUDAKMEANS_DOT] = "dot"};
+  const index_call *call = data;
+  require((unsigned)call->metric <= CUDAKMEANS_DOT, "metric", "is unknown");
+  const char *names[] = {"job", "samples", "metric", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  set_job(list, &call->job);
+  set_buffer(list, "samples", call->samples, false);
+  ckr_set(list, "metric", Rf_mkString(metrics[call->metric]));
+  SEXP index = ckr_call("interface_index", Rf_list1(list));
   UNPROTECT(1);
-  return status;
+  return index;
+}
+
+static cudakmeans_status index_new(const cudakmeans_buffer *samples, cudakmeans_metric metric,
+                                   int device, int threads, SEXP *index, cudakmeans_error *error) {
+  index_call call = {samples, metric, {.device = device, .threads = threads}};
+  return guarded_value(run_index_new, &call, "index", index, error);
+}
+
+typedef struct {
+  SEXP index;
+  const cudakmeans_buffer *query;
+  const cudakmeans_buffer *nearest;
+  const cudakmeans_buffer *distance;
+  double radius;
+} index_search_call;
+
+// The list is for the caller to protect.
+static SEXP index_search_list(const index_search_call *call) {
+  require(call->index != NULL && Rf_inherits(call->index, "neighbors_index"), "index",
+          "is not an index");
+  const char *names[] = {"index", "query", "nearest", "distance", "radius", ""};
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_set(list, "index", call->index);
+  if (call->query != NULL)
+    set_buffer(list, "query", call->query, false);
+  UNPROTECT(1);
+  return list;
+}
+
+static SEXP run_index_neighbours(void *data) {
+  const index_search_call *call = data;
+  SEXP list = PROTECT(index_search_list(call));
+  set_buffer(list, "nearest", call->nearest, true);
+  if (call->distance != NULL)
+    set_buffer(list, "distance", call->distance, true);
+  (void)ckr_call("interface_index_neighbours", Rf_list1(list));
+  UNPROTECT(1);
+  return R_NilValue;
+}
+
+static cudakmeans_status index_neighbours(SEXP index, const cudakmeans_buffer *query,
+                                          const cudakmeans_buffer *nearest,
+                                          const cudakmeans_buffer *distance,
+                                          cudakmeans_error *error) {
+  return guarded(run_index_neighbours, &(index_search_call){index, query, nearest, distance, 0},
+                 error);
+}
+
+static SEXP run_index_within(void *data) {
+  const index_search_call *call = data;
+  SEXP list = PROTECT(index_search_list(call));
+  ckr_set(list, "radius", Rf_ScalarReal(call->radius));
+  SEXP pairs = ckr_call("interface_index_within", Rf_list1(list));
+  UNPROTECT(1);
+  return pairs;
+}
+
+static cudakmeans_status index_within(SEXP index, const cudakmeans_buffer *query, double radius,
+                                      SEXP *pairs, cudakmeans_error *error) {
+  index_search_call call = {.index = index, .query = query, .radius = radius};
+  return guarded_value(run_index_within, &call, "pairs", pairs, error);
 }
 
 static const cudakmeans_api *table(void) {
-  static const cudakmeans_api api = {CUDAKMEANS_API_VERSION, kmeans, neighbours, array_layout,
-                                     array_new};
+  static const cudakmeans_api api = {.version = CUDAKMEANS_API_VERSION,
+                                     .kmeans = kmeans,
+                                     .neighbors = neighbours,
+                                     .array_layout = array_layout,
+                                     .array_new = array_new,
+                                     .index_new = index_new,
+                                     .index_neighbors = index_neighbours,
+                                     .index_within = index_within};
   return &api;
 }
 

@@ -25,6 +25,7 @@ client <- function(name, ...) {
 test_that("the table has its version, and a later one is a missing function", {
   expect_match(client("load", 1000L), "^7: .*version 1000")
   expect_null(client("load", 1L))
+  expect_null(client("load", 2L))
 })
 
 test_arrays("a client clusters its own buffers, by column or by row, and searches them", {
@@ -43,6 +44,48 @@ test_arrays("a client clusters its own buffers, by column or by row, and searche
     }
     expect_same(client("neighbors", hold(x), 3L), knn_cuda(3, x))
   }
+})
+
+test_arrays("a client makes an index under each metric, and searches it", {
+  x <- blobs(500, 5, 4)
+  query <- x[1:20, ] + 0.5
+  for (hold in list(identity, gpu_array)) {
+    for (metric in search_metrics) {
+      samples <- hold(x + 0)
+      index <- client("index", samples, match(metric, search_metrics) - 1L, 0L)
+      samples[] <- 0
+      expected <- reference_neighbours(x, 3, query, metric)
+      found <- list(index = hold(matrix(0L, 20, 3)), distance = hold(matrix(0, 20, 3)))
+      expect_null(client("nearest", index, hold(query), found$index, found$distance))
+      expect_identical(lapply(found, as.matrix), expected)
+      own <- hold(matrix(0L, 500, 2))
+      expect_null(client("nearest", index, NULL, own, NULL))
+      expect_identical(as.matrix(own), reference_neighbours(x, 2, NULL, metric)$index)
+
+      radius <- expected$distance[1, 3]
+      pairs <- client("within", index, hold(query), radius)
+      expect_identical(pairs[1:3], reference_pairs(x, radius, query, metric))
+      expected <- reference_pairs(x, radius, NULL, metric)
+      expect_same_pairs(client("within", index, NULL, radius), expected)
+    }
+  }
+  expect_identical(pairs$backend, backend)
+  expect_identical(client("within", client("index", x, 0L, -1L), query, 1)$backend, "cpu")
+})
+
+test_that("a client searches an index that R has made, and its bad arguments are statuses", {
+  x <- noise(9, 2)
+  index <- neighbors_index(x, "cos", precision = "half")
+  nearest <- matrix(0L, 9, 2)
+  expect_null(client("nearest", index, NULL, nearest, NULL))
+  expect_identical(nearest, knn_cuda(2, index))
+  expect_match(client("index", x, 3L, 0L), "^1: `metric` is unknown")
+  expect_match(client("index", replace(x, 11, NA), 0L, 0L), "^1: .*row 2, column 2")
+  expect_match(client("nearest", x, NULL, nearest, NULL), "^1: `index` is not an index")
+  expect_match(client("nearest", index, NULL, NULL, NULL), "^1: `nearest` is NULL")
+  expect_match(client("nearest", index, x[1:4, ], nearest, NULL), "^1: .*4 x 2, not 9 x 2")
+  expect_match(client("within", index, NULL, -1), "^1: `radius`")
+  expect_match(client("within", index, noise(2, 3), 1), "^1: .*3 columns")
 })
 
 test_that("a client's call goes on with the CPU if the GPU fails", {

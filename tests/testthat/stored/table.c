@@ -1,5 +1,5 @@
-// Version 1 of the C interface, as a client that is already built has it on a 64-bit system. This
-// compiles only while the header agrees. Add lines for later versions, and change none.
+// The C interface, as a client that is already built has it on a 64-bit system. This compiles only
+// while the header agrees. Add lines for later versions, and change none.
 #include <cudakmeans.h>
 
 #include <stddef.h>
@@ -81,3 +81,17 @@ FIELD(cudakmeans_api, kmeans, 8, kmeans);
 FIELD(cudakmeans_api, neighbors, 16, neighbors);
 FIELD(cudakmeans_api, array_layout, 24, array_layout);
 FIELD(cudakmeans_api, array_new, 32, array_new);
+
+// Version 2.
+SAME(CUDAKMEANS_L2, 0);
+SAME(CUDAKMEANS_COSINE, 1);
+SAME(CUDAKMEANS_DOT, 2);
+
+typedef cudakmeans_status (*index_new)(buffer, cudakmeans_metric, int, int, SEXP *,
+                                       cudakmeans_error *);
+typedef cudakmeans_status (*index_neighbors)(SEXP, buffer, buffer, buffer, cudakmeans_error *);
+typedef cudakmeans_status (*index_within)(SEXP, buffer, double, SEXP *, cudakmeans_error *);
+
+FIELD(cudakmeans_api, index_new, 40, index_new);
+FIELD(cudakmeans_api, index_neighbors, 48, index_neighbors);
+FIELD(cudakmeans_api, index_within, 56, index_within);

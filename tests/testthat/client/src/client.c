@@ -63,3 +63,35 @@ SEXP client_neighbors(SEXP samples, SEXP k) {
   UNPROTECT(1);
   return outcome(status, index);
 }
+
+SEXP client_index(SEXP samples, SEXP metric, SEXP device) {
+  const cudakmeans_buffer rows = buffer_of(samples, 0);
+  SEXP index = R_NilValue;
+  const cudakmeans_status status = api->index_new(&rows, (cudakmeans_metric)Rf_asInteger(metric),
+                                                  Rf_asInteger(device), 0, &index, &failure);
+  return outcome(status, index);
+}
+
+// Gives NULL for R's NULL.
+static const cudakmeans_buffer *optional(SEXP x, cudakmeans_buffer *buffer) {
+  if (Rf_isNull(x))
+    return NULL;
+  *buffer = buffer_of(x, 0);
+  return buffer;
+}
+
+SEXP client_nearest(SEXP index, SEXP query, SEXP nearest, SEXP distance) {
+  cudakmeans_buffer buffers[3];
+  const cudakmeans_status status =
+      api->index_neighbors(index, optional(query, buffers), optional(nearest, buffers + 1),
+                           optional(distance, buffers + 2), &failure);
+  return outcome(status, R_NilValue);
+}
+
+SEXP client_within(SEXP index, SEXP query, SEXP radius) {
+  cudakmeans_buffer buffer;
+  SEXP pairs = R_NilValue;
+  const cudakmeans_status status =
+      api->index_within(index, optional(query, &buffer), Rf_asReal(radius), &pairs, &failure);
+  return outcome(status, pairs);
+}
