@@ -43,7 +43,7 @@ test_that("the C interface has the layout that clients were built with", {
 releases <- list.dirs(test_path("stored"), recursive = FALSE)
 
 test_that("there are stored releases", {
-  expect_gte(length(releases), 2)
+  expect_gte(length(releases), 3)
 })
 
 for (folder in releases) {
@@ -96,6 +96,21 @@ for (folder in releases) {
     expect_identical(as_neighbors(nn, "uwot")$idx, cbind(1:150, expected$index))
     expect_output(print(nn), "3 nearest neighbours of 150 rows")
   })
+
+  if (!is.null(stored()[["index"]])) {
+    test_backends(paste("the index and the pairs of", release, "open"), {
+      x <- iris_rows()
+      index <- stored()$index
+      rounded <- rounded_to(x, "single")
+      expected <- reference_neighbours(replace(rounded, 7, NA), 3, rounded, "cos")
+      expect_output(print(index), "150 rows and 4 columns, by cosine, in single precision")
+      expect_same_neighbours(neighbors_cuda(index, 3, iris[5:1]), expected)
+
+      pairs <- stored()$pairs
+      expect_identical(as.list(as.data.frame(pairs)), reference_pairs(x, 0.3, NULL, "L2"))
+      expect_output(print(pairs), "pairs within 0.3 of 150 rows")
+    })
+  }
 
   test_arrays(paste("the arrays of", release, "have their values"), {
     objects <- stored()
