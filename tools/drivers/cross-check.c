@@ -14,11 +14,11 @@
 #include "core/kmeans/kmeans.h"
 #include "core/kmeans/params.h"
 #include "core/kmeans/predict.h"
-#include "core/local/ball_cover.h"
 #include "core/math/float_bits.h"
 #include "core/math/int8_bound.h"
 #include "core/math/rng.h"
 #include "core/neighbours/neighbours.h"
+#include "core/neighbours/params.h"
 #include "cpu/cpu.h"
 
 #include <math.h>
@@ -265,14 +265,16 @@ static ck_status run(test_case *test, const char *kernel, result *out, ck_error 
   if (given->call == PREDICTION)
     return ck_predict(&resources, &test->input, test->centres, given->k, out->index, out->distances,
                       error);
-  const ck_knn_params request = {.samples = given->k,
+  const ck_source samples = ck_source_slice(&test->source, 0, given->k);
+  const ck_source queries = ck_source_slice(&test->source, given->k, given->rows - given->k);
+  const ck_input input = {.source = &samples, .metric = given->metric};
+  const ck_knn_params request = {.queries = &queries,
+                                 .clusters = {.count = 2, .centroids = test->centroids},
                                  .k = given->neighbours,
-                                 .clusters = 2,
-                                 .centroids = test->centroids,
                                  .index = out->index,
                                  .distances = out->distances};
   ck_knn_profile profile;
-  return ck_find_neighbours(&resources, &test->input, &request, &profile, error);
+  return ck_find_neighbours(&resources, &input, &request, &profile, error);
 }
 
 // ---- The plain loop ----

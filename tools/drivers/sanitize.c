@@ -2,8 +2,9 @@
 //
 // Its arguments are one of:
 // - kernels: runs each job on each kernel and in each layout, on enough rows to use two threads.
-// - LAYOUT STEP: runs each job on a few rows, and injects a fault at every STEPth event of each
-//   kind, one fault in each run.
+//   It also has a radius search run out of memory for its pairs.
+// - LAYOUT STEP: runs each job, mostly on a few rows, and injects a fault at every STEPth event of
+//   each kind, one fault in each run.
 #include "core/array/array.h"
 #include "core/backend/backend.h"
 #include "core/backend/fault_injection.h"
@@ -17,6 +18,7 @@
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/data/view.h"
+#include "core/distributed/frame.h"
 #include "core/distributed/resources.h"
 #include "core/io/reader.h"
 #include "core/kmeans/kmeans.h"
@@ -24,17 +26,22 @@
 #include "core/kmeans/predict.h"
 #include "core/local/ball_cover.h"
 #include "core/math/dtype.h"
+#include "core/math/float_bits.h"
 #include "core/math/operators.h"
 #include "core/math/rng.h"
+#include "core/neighbours/index.h"
 #include "core/neighbours/neighbours.h"
+#include "core/neighbours/params.h"
 #include "cpu/cpu.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { FEW_ROWS = 131, MANY_ROWS = 2203, QUERIES = 9 };
+// A search looks for clusters and duplicates only among MANY_ROWS, and for so many QUERIES.
+enum { FEW_ROWS = 131, MANY_ROWS = 2203, QUERIES = 17 };
 
 typedef enum { FIT, PREDICT, SEARCH, QUERY, ARRAYS } job_kind;
 typedef enum { COLUMNS, SPARSE, VIEW, READER } storage;
@@ -44,11 +51,14 @@ typedef struct {
   job_kind kind;
   int32_t columns;
   int32_t k;
+  double radius; // if it is not 0, the job is a radius search, after any for the k nearest
   storage storage;
   bool weighted;
   bool omits;    // every seventh row
   bool huge;     // so that the rows are scaled
   bool distinct; // the given centres
+  bool repeats;  // the first 50 rows
+  bool indexed;  // so that its searches share one index
   ck_metric metric;
   ck_dtype precision;
   ck_kmeans_params options;
@@ -56,8 +66,10 @@ typedef struct {
 
 static const job jobs[] = {
     {"k-means++", FIT, 37, 4, .options = {.n_init = 2, .average_distance = true}},
-    {"random", FIT, 3, 3, VIEW, .omits = true, .huge = true, .options = {CK_INIT_RANDOM}},
-    {"afkmc2", FIT, 5, 3, READER, .weighted = true, .options = {CK_INIT_AFKMC2, .chain = 10}},
+    {"random", FIT, 3, 3, .storage = VIEW, .omits = true, .huge = true,
+     .options = {CK_INIT_RANDOM}},
+    {"afkmc2", FIT, 5, 3, .storage = READER, .weighted = true,
+     .options = {CK_INIT_AFKMC2, .chain = 10}},
     {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_DTYPE_HALF,
      .options = {CK_INIT_GIVEN}},
     {"refine", FIT, 2, 2, .options = {.refine = true}},
@@ -65,11 +77,17 @@ static const job jobs[] = {
      .options = {.tolerance = 0.5, .finish = CK_FINISH_HARTIGAN}},
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
-    {"sparse", FIT, 37, 3, SPARSE, .omits = true},
+    {"sparse", FIT, 37, 3, .storage = SPARSE, .omits = true},
     {"predict", PREDICT, 17, 50, .precision = CK_DTYPE_SINGLE},
     {"slices", PREDICT, 13, 1160, .distinct = true},
     {"neighbours", SEARCH, 6, 3, .omits = true},
     {"queries", QUERY, 9, 5, .metric = CK_METRIC_COSINE},
+    {"radius", SEARCH, 3, .radius = 0.3},
+    {"inner products", QUERY, 19, 4, .radius = -100, .metric = CK_METRIC_DOT, .storage = VIEW},
+    {"scaled search", QUERY, 3, 2, .radius = 4e169, .huge = true},
+    {"sparse search", QUERY, 37, 3, .radius = 1, .storage = SPARSE},
+    {"duplicates", QUERY, 3, 4, .repeats = true},
+    {"index", QUERY, 3, 2, .radius = 0.5, .repeats = true, .indexed = true},
     {"arrays", ARRAYS, .columns = 5}};
 
 // The CPU stands in for each GPU, so that the placement of rows on GPUs runs too.
@@ -174,6 +192,8 @@ static void make_job_data(job_data *work, const job *given, int32_t rows) {
   ck_random random = ck_random_stream(1, given->columns);
   for (int64_t at = 0; at < n_cells; at++)
     cells[at] = (ck_random_uniform(&random) + (double)(at % rows % 3)) * (given->huge ? 1e170 : 1);
+  for (int64_t at = 0; given->repeats && at < n_cells; at++)
+    cells[at] = cells[at - at % rows + at % rows % 50];
   for (int32_t at = 0; at < given->k * given->columns; at++)
     centres[at] = given->distinct ? 3 * ck_random_uniform(&random) : (at == 0 ? 2 : 1);
   for (int32_t i = 0; i < rows; i++) {
@@ -201,8 +221,8 @@ static result make_result(job_data *work) {
   const int64_t lists = (given->kind == QUERY ? QUERIES : rows) * given->k;
   const int64_t sizes[][2] = {[FIT] = {3 + given->k * (given->columns + 1), given->k + rows},
                               [PREDICT] = {rows, rows},
-                              [SEARCH] = {lists, lists},
-                              [QUERY] = {lists, lists},
+                              [SEARCH] = {lists + 1, lists},
+                              [QUERY] = {lists + 1, lists},
                               [ARRAYS] = {given->columns, 0}};
   const int64_t *size = sizes[given->kind];
   return (result){allocate(work, size[0], sizeof(double)), allocate(work, size[1], sizeof(int32_t)),
@@ -231,6 +251,81 @@ static ck_status fit(const ck_resources *resources, const job_data *work, result
   memcpy(out.reals, (double[]){found.totss, found.passes, found.average_distance},
          3 * sizeof(double));
   return CK_OK;
+}
+
+typedef struct {
+  ck_arena memory;
+  ck_pair_vectors vectors;
+  int64_t count;
+} pair_result;
+
+static ck_status allocate_pairs(void *context, int64_t count, ck_pair_vectors *vectors,
+                                ck_error *error) {
+  pair_result *pairs = context;
+  pairs->count = count;
+  vectors->query = ck_arena_alloc(&pairs->memory, count, sizeof *vectors->query);
+  vectors->index = ck_arena_alloc(&pairs->memory, count, sizeof *vectors->index);
+  vectors->distances = ck_arena_alloc(&pairs->memory, count, sizeof *vectors->distances);
+  pairs->vectors = *vectors;
+  return count == 0 ? ck_fail(error, CK_ERROR_ARGUMENT, "The job's radius gives no pair.")
+                    : ck_arena_check(&pairs->memory, error);
+}
+
+static double digest_of(const pair_result *pairs) {
+  const ck_pair_vectors *found = &pairs->vectors;
+  uint64_t digest = 0;
+  for (int64_t i = 0; i < pairs->count; i++)
+    digest = ck_mix(ck_mix(digest + ck_bits(found->distances[i])) +
+                    ((uint64_t)found->query[i] << 32 | (uint64_t)found->index[i]));
+  return (double)(digest >> 11);
+}
+
+// `index` may be NULL.
+static ck_status search_once(ck_index *index, const ck_resources *resources, const ck_input *input,
+                             const ck_knn_params *request, ck_error *error) {
+  ck_knn_profile profile;
+  if (index == NULL)
+    return ck_find_neighbours(resources, input, request, &profile, error);
+  ck_index_suspend(index);
+  CK_TRY(ck_index_resume(index));
+  return ck_search_index(index, request, &profile);
+}
+
+// The queries are the last rows of the samples. The result's first number is a digest of the pairs
+// within the radius.
+static ck_status search_all(ck_index *index, const ck_resources *resources, const job_data *work,
+                            result out, ck_error *error) {
+  const job *given = work->job;
+  const ck_source last = ck_source_slice(&work->source, work->source.rows - QUERIES, QUERIES);
+  const ck_source *queries = given->kind == QUERY ? &last : NULL;
+  const ck_knn_params nearest = {
+      .queries = queries, .k = given->k, .index = out.wholes, .distances = out.reals + 1};
+  if (given->k > 0)
+    CK_TRY(search_once(index, resources, &work->input, &nearest, error));
+  if (given->radius == 0)
+    return CK_OK;
+  pair_result pairs = {0};
+  const ck_knn_params within = {
+      .queries = queries, .radius = given->radius, .allocate = allocate_pairs, .context = &pairs};
+  const ck_status status = search_once(index, resources, &work->input, &within, error);
+  if (status == CK_OK)
+    out.reals[0] = digest_of(&pairs);
+  ck_arena_release(&pairs.memory);
+  return status;
+}
+
+static ck_status search(const ck_resources *resources, const job_data *work, result out,
+                        ck_error *error) {
+  if (!work->job->indexed)
+    return search_all(NULL, resources, work, out, error);
+  ck_index index;
+  ck_status status = ck_index_open(&index, resources, &work->input, INT32_MAX, work->job->k,
+                                   (ck_targets){0}, error);
+  if (status == CK_OK)
+    status = ck_index_build(&index, (ck_given_clusters){0});
+  if (status == CK_OK)
+    status = search_all(&index, resources, work, out, error);
+  return ck_index_close(&index, NULL, status);
 }
 
 // Adds an array's reversed rows to it, swaps two of them, and sums the columns.
@@ -281,12 +376,7 @@ static ck_status run(ck_resources resources, const job_data *work, result out, c
     ck_backend_close(backend);
     return status;
   }
-  const ck_knn_params request = {.samples = work->source.rows - (given->kind == QUERY) * QUERIES,
-                                 .k = given->k,
-                                 .index = out.wholes,
-                                 .distances = out.reals};
-  ck_knn_profile profile;
-  return ck_find_neighbours(&resources, &work->input, &request, &profile, error);
+  return search(&resources, work, out, error);
 }
 
 static void require(bool holds, const job_data *work, const char *problem, const ck_error *error) {
@@ -342,6 +432,44 @@ static int64_t try_faults(ck_resources resources, int64_t step, const job_data *
   return runs;
 }
 
+static ck_status little_free_memory(ck_backend *backend, int64_t *bytes) {
+  (void)backend;
+  *bytes = 100000000;
+  return CK_OK;
+}
+
+static ck_status open_small_cpu(const ck_resources *resources, int32_t device, int32_t stream_slot,
+                                int32_t threads, ck_backend **backend, ck_error *error) {
+  static ck_ops ops;
+  CK_TRY(open_cpu(resources, device, stream_slot, threads, backend, error));
+  if (ops.close == NULL) {
+    ops = *(*backend)->ops;
+    ops.memory.free_bytes = little_free_memory;
+  }
+  (*backend)->ops = &ops;
+  return CK_OK;
+}
+
+// All pairs of MANY_ROWS rows are more than a search takes without asking for the free memory.
+static void try_too_many_pairs(void) {
+  static const job all_pairs = {"too many pairs", SEARCH, 2, .radius = INFINITY};
+  job_data work;
+  make_job_data(&work, &all_pairs, MANY_ROWS);
+  const result found = make_result(&work);
+  const int64_t blocks = ck_host_live_blocks();
+  for (int32_t shards = 1; shards <= 2; shards++) {
+    const ck_resources resources = {.open = open_small_cpu, .threads = 2, .testing.shards = shards};
+    ck_error error = {0};
+    require(search(&resources, &work, found, &error) == CK_ERROR_MEMORY &&
+                error.data_error == CK_DATA_MANY_PAIRS,
+            &work, "it was not refused", &error);
+    require(fabs((double)error.count / MANY_ROWS / MANY_ROWS - 1) < 0.01, &work,
+            "the estimate is wrong", &error);
+    require(ck_host_live_blocks() == blocks, &work, "memory leaked", &error);
+  }
+  ck_arena_release(&work.memory);
+}
+
 int main(int count, char **arguments) {
   const ck_resources *layout = NULL;
   const int64_t step = count == 3 ? strtol(arguments[2], NULL, 10) : 0;
@@ -356,7 +484,8 @@ int main(int count, char **arguments) {
   for (size_t i = 0; i < COUNT(jobs); i++) {
     job_data work;
     ck_error error;
-    make_job_data(&work, &jobs[i], layout == NULL ? MANY_ROWS : FEW_ROWS);
+    const bool many = layout == NULL || (jobs[i].repeats && layout == &layouts[0].resources);
+    make_job_data(&work, &jobs[i], many ? MANY_ROWS : FEW_ROWS);
     const result expected = make_result(&work);
     const result found = make_result(&work);
     require(run((ck_resources){.threads = 1}, &work, expected, &error) == CK_OK, &work, "it failed",
@@ -365,6 +494,8 @@ int main(int count, char **arguments) {
                            : try_faults(*layout, step, &work, found, expected);
     ck_arena_release(&work.memory);
   }
+  if (layout == NULL)
+    try_too_many_pairs();
   printf("%s: %.0f %s\n", arguments[1], (double)runs, layout == NULL ? "runs" : "faults");
   return runs == 0;
 }
