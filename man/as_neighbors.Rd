@@ -6,24 +6,29 @@
 \usage{
 as_neighbors(
   nn,
-  format = c("uwot", "Rtsne", "dbscan", "FNN", "RANN", "BiocNeighbors", "sparse")
+  format = c("uwot", "Rtsne", "dbscan", "FNN", "RANN", "BiocNeighbors", "sparse"),
+  prune = 1/15
 )
 }
 \arguments{
-\item{nn}{A result of \code{\link[=neighbors_cuda]{neighbors_cuda()}}.}
+\item{nn}{A result of \code{\link[=neighbors_cuda]{neighbors_cuda()}} or \code{\link[=neighbors_within]{neighbors_within()}}.}
 
-\item{format}{The package whose convention to follow, or \code{"sparse"}. Only \code{"sparse"} needs a
-package to be installed.}
+\item{format}{\code{"uwot"}, \code{"Rtsne"}, \code{"dbscan"}, \code{"FNN"}, \code{"RANN"}, \code{"BiocNeighbors"}, \code{"sparse"},
+\code{"Seurat"} or \code{"snn"}. The default is \code{"uwot"}, or \code{"dbscan"} for pairs within a radius.
+\code{"sparse"} and \code{"snn"} need the Matrix package, and \code{"Seurat"} needs SeuratObject.}
+
+\item{prune}{For \code{"snn"}, the smallest Jaccard index that is kept: Seurat's \code{prune.SNN}.}
 }
 \value{
-A list of the fields above, or a sparse matrix.
+A list of the fields above, a sparse matrix, or a \code{Neighbor} object.
 }
 \description{
-Converts a result of \code{\link[=neighbors_cuda]{neighbors_cuda()}} to the form that another package takes or returns.
-Packages differ in the names of the two matrices, and in whether a row counts as its own first
-neighbour. None of them raises an error if given the wrong convention: the result is only worse.
+Converts a result of \code{\link[=neighbors_cuda]{neighbors_cuda()}} or \code{\link[=neighbors_within]{neighbors_within()}} to the form that another package
+takes or returns. Packages differ in the names of the fields, and in whether a row counts as its
+own first neighbour. None of them raises an error if given the wrong convention: the result is
+only worse.
 }
-\details{
+\section{Nearest neighbours}{
 \tabular{llll}{
    \code{format} \tab Fields \tab A row lists itself first \tab Replaces the result of, or is passed to \cr
    \code{"uwot"} \tab \code{idx}, \code{dist} \tab yes \tab \code{nn_method} of \code{umap()} and \code{umap_transform()} \cr
@@ -32,14 +37,17 @@ neighbour. None of them raises an error if given the wrong convention: the resul
    \code{"FNN"} \tab \code{nn.index}, \code{nn.dist} \tab no \tab \code{get.knn()} and \code{get.knnx()} \cr
    \code{"RANN"} \tab \code{nn.idx}, \code{nn.dists} \tab yes \tab \code{nn2()} \cr
    \code{"BiocNeighbors"} \tab \code{index}, \code{distance} \tab no \tab \code{findKNN()} and \code{queryKNN()} \cr
+   \code{"Seurat"} \tab A \code{Neighbor} object \tab yes \tab \code{FindNeighbors(return.neighbor = TRUE)}, \code{RunUMAP()} \cr
+   \code{"snn"} \tab A sparse matrix \tab yes \tab The \code{snn} graph of \code{FindNeighbors()}, \code{FindClusters()} \cr
 }
 
 
 In the formats where a row lists itself, the matrices have \code{k + 1} columns. So search with
-\code{k = 14} to get uwot's \code{n_neighbors = 15}. To match Rtsne's own search, use \code{k = 3 * perplexity}.
+\code{k = 14} to get uwot's \code{n_neighbors = 15}, and with \code{k = 19} for Seurat's \code{k.param = 20}. To
+match Rtsne's own search, use \code{k = 3 * perplexity}.
 
 If the search had a \code{query}, no format adds that column, since a query is not one of the samples.
-Rtsne cannot use such a result, so \code{"Rtsne"} is then an error.
+\code{"Rtsne"} and \code{"snn"} are then an error.
 
 \code{"sparse"} gives a \code{dgCMatrix} of the Matrix package, with one row for each query and one column
 for each sample. Cell \verb{[i, j]} holds the distance from \code{i} to its neighbour \code{j}, so the matrix is
@@ -49,15 +57,53 @@ Do not give the sparse matrix to uwot, which drops those zeros: on data with dup
 then fails, or builds another graph. Write
 \code{uwot::umap(NULL, nn_method = as_neighbors(nn, "uwot"))}, which keeps the duplicates.
 
-Distances are not converted: they are Euclidean and not squared, or angles under cosine. For
-dbscan, \code{metric} is accordingly \code{"euclidean"} or \code{"angular"}, and the result has \code{kNN()}'s class.
-
 A row that \code{na = "omit"} left out has \code{NA} for its neighbours, and is empty in the sparse matrix.
-uwot, Rtsne and dbscan cannot use such rows, so their formats are then an error.
+uwot, Rtsne, dbscan and Seurat cannot use such rows, so their formats and \code{"snn"} are then an
+error.
 
 To use fewer neighbours, you may keep the same columns of \code{nn$index} and \code{nn$distance}. An edit
 that leaves them inconsistent, such as removing rows, is an error that names the field.
 }
+
+\section{The shared-neighbour graph}{
+
+\code{"snn"} gives the graph that Seurat builds from the same neighbours, as a symmetric \code{dgCMatrix}.
+Each row has a set of \code{k + 1} rows: itself and its neighbours. Cell \verb{[i, j]} is the Jaccard index
+of two such sets, or 0 if that is below \code{prune}. The diagonal is 1. The graph is pruned while it
+is built, so memory follows the edges that remain.
+
+Seurat identifies cells by name, so \code{"snn"} and \code{"Seurat"} name rows by their numbers if they
+have no names. To store the graph in a Seurat object, pass it through \code{SeuratObject::as.Graph()},
+as \code{vignette("neighbors", "cudakmeans")} shows.
+}
+
+\section{Pairs within a radius}{
+
+A result of \code{\link[=neighbors_within]{neighbors_within()}} has three formats. In none of them does a row list itself.\tabular{lll}{
+   \code{format} \tab Result \tab Replaces the result of, or is passed to \cr
+   \code{"dbscan"} \tab The lists \code{dist} and \code{id}; \code{eps}, \code{metric}, \code{sort} \tab \code{frNN()}, \code{dbscan()} \cr
+   \code{"BiocNeighbors"} \tab The lists \code{index} and \code{distance} \tab \code{findNeighbors()}, \code{queryNeighbors()} \cr
+   \code{"sparse"} \tab A \code{dgCMatrix}, as above \tab  \cr
+}
+
+
+The lists have a vector for each query. Do not give \code{dbscan()} a search that had a \code{query}: as
+with such a result of \code{frNN()}, it would take the samples' row numbers for those of queries.
+\code{findNeighbors()} listed each row itself before version 2 of BiocNeighbors.
+
+You may remove or reorder pairs, in all three of \code{nn$query}, \code{nn$index} and \code{nn$distance}.
+}
+
+\section{Distances}{
+
+Distances are Euclidean and not squared, or angles under cosine. For dbscan, \code{metric} is
+accordingly \code{"euclidean"} or \code{"angular"}. Only \code{"Seurat"} converts angles, to what Seurat's own
+cosine search reports: the Euclidean distances between rows that are scaled to unit length.
+
+Negated inner products are not distances, so a search with \code{metric = "dot"} converts only to
+\code{"sparse"} and \code{"snn"}.
+}
+
 \examples{
 nn <- neighbors_cuda(iris[1:4], 14)
 str(as_neighbors(nn, "uwot"))
@@ -65,5 +111,12 @@ str(as_neighbors(nn, "FNN"))
 
 if (requireNamespace("Matrix", quietly = TRUE)) {
   as_neighbors(neighbors_cuda(c(1, 2, 4, 8, 16), 2), "sparse")
+  as_neighbors(nn, "snn")[1:5, 1:5]
 }
+if (requireNamespace("dbscan", quietly = TRUE)) {
+  dbscan::dbscan(as_neighbors(neighbors_within(iris[1:4], 0.45)), minPts = 5)
+}
+}
+\seealso{
+\code{\link[=NeighborsCudaParam]{NeighborsCudaParam()}} to have Bioconductor's packages run the search themselves.
 }

@@ -19,6 +19,8 @@ test_that("only uwot's and RANN's formats list a row itself, and only without a 
     expect_identical(unname(as_neighbors(asked, format)), list(asked$index, asked$distance))
   }
   expect_identical(as_neighbors(nn), as_neighbors(nn, "uwot"))
+  released <- c("uwot", "Rtsne", "dbscan", "FNN", "RANN", "BiocNeighbors", "sparse")
+  expect_identical(as_neighbors(nn, released), as_neighbors(nn, "uwot"))
 })
 
 test_that("a row comes before its duplicates where it lists itself", {
@@ -120,13 +122,22 @@ test_that("a sparse matrix has a row of distances for each query, zeros included
 
 test_that("what cannot be converted is refused with the reason", {
   expect_refusal(as_neighbors(asked, "Rtsne"), "made with `query`")
-  expect_refusal(as_neighbors(nn, "annoy"), "`format`", "\"annoy\"")
+  expect_refusal(as_neighbors(nn, "annoy"), "`format`", "\"snn\"", "\"annoy\"")
   expect_refusal(as_neighbors(knn_cuda(3, x)), "`knn_cuda()` has no distances")
   expect_refusal(as_neighbors(as_neighbors(nn, "Rtsne")), "a result of `neighbors_cuda()`")
   nn$index <- nn$index[1:10, ]
   expect_refusal(as_neighbors(nn), "of the same size")
   nn$distance <- nn$distance[1:10, ]
   expect_refusal(as_neighbors(nn), "10 rows, but the search had 300")
+})
+
+test_that("inner products are not passed off as distances", {
+  skip_if_not_installed("Matrix")
+  products <- neighbors_cuda(x, 3, metric = "dot")
+  for (format in setdiff(neighbour_formats, c("sparse", "snn"))) {
+    expect_refusal(as_neighbors(products, format), "inner products", format)
+  }
+  expect_identical(as_neighbors(products, "sparse")[1, products$index[1, ]], products$distance[1, ])
 })
 
 test_backends("dbscan's form names the metric, and says whether it is sorted", {
@@ -150,7 +161,7 @@ test_backends("the help's recipe for uwot works on duplicate rows", {
 
 test_that("an edited result is refused by the name of its field, or converted as it is", {
   edited <- function(...) replace(nn, names(list(...)), list(...))
-  for (format in eval(formals(as_neighbors)$format)) {
+  for (format in setdiff(neighbour_formats, "Seurat")) {
     for (index in list(nn$index - 1L, nn$index + 1L, nn$index + 0.5)) {
       expect_refusal(as_neighbors(edited(index = index), format), "`nn$index`", "1 to 300")
     }
