@@ -15,7 +15,10 @@ reference:
   - title: Nearest neighbours
     contents:
       - neighbors_cuda
+      - neighbors_within
+      - neighbors_index
       - as_neighbors
+      - NeighborsCudaParam
   - title: Data
     contents:
       - matrix_file
