@@ -58,7 +58,7 @@ need_r() {
 }
 
 # Neither source has every suggested package: conda-forge lacks Bioconductor's, and Debian these two.
-bioconductor=(BiocNeighbors bluster DelayedArray HDF5Array)
+bioconductor=(BiocNeighbors BiocParallel bluster DelayedArray HDF5Array scran)
 conda_only=(float mirai)
 
 # Whether the R on PATH is the one of tools/with-conda, which brings its own packages.
