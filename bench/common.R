@@ -74,6 +74,22 @@ reset_peak <- function() {
   )
 }
 
+# Calls `f` up to `most` times, as often as it starts within a second, or two for up to five calls.
+# Gives the median of the `seconds`, and the last `value`.
+typical_call <- function(f, most = 1000) {
+  seconds <- NULL
+  while (length(seconds) < most && sum(seconds) < if (most > 5) 1 else 2) {
+    value <- NULL
+    if (most <= 5) {
+      gc()
+    }
+    started <- Sys.time()
+    value <- f()
+    seconds <- c(seconds, as.numeric(Sys.time()) - as.numeric(started))
+  }
+  list(seconds = stats::median(seconds), value = value)
+}
+
 # One call of kmeans_cuda(): its result, and what it cost. The warning that `iter.max` was reached
 # is expected.
 profiled_fit <- function(...) {

@@ -12,15 +12,22 @@ test_that("with slow double precision, a row may have more survivors before it o
   }
 })
 
-test_that("with slow double precision, the filter searches for more neighbours", {
+test_that("the filter searches for up to 21,717 neighbours", {
   local_backend("cuda")
-  x <- blobs(5000, 20, 6)
-  query <- blobs(40, 20, 6) + 0.25
-  overflowed <- function(slowdown, k) {
-    expect_cpu_result(list(double_slowdown = slowdown), neighbors_cuda, x, k, query)$queries
+  x <- blobs(22000, 20, 6)
+  query <- blobs(3, 20, 6) + 0.25
+  overflowed <- function(k) expect_cpu_result(list(), neighbors_cuda, x, k, query)$queries
+  expect_equal(vapply(c(128, 1025, 4097, 21717, 21718), overflowed, 0), c(0, 0, 0, 0, 3))
+})
+
+test_that("a query with many near-ties gets a longer list, and then a search in double precision", {
+  local_backend("cuda")
+  overflowed <- function(each) {
+    x <- rbind(near_duplicates(1, each, 20), noise(3000, 20, seed = 4))
+    expect_cpu_result(list(), neighbors_cuda, x, 5, x[c(1:3, nrow(x)), ] + 0.01)$queries
   }
-  expect_equal(c(overflowed(2, 1024), overflowed(2, 1025)), c(0, 40))
-  expect_equal(c(overflowed(32, 4096), overflowed(64, 4096), overflowed(64, 4097)), c(0, 0, 40))
+  expect_equal(vapply(c(2000, 20000), overflowed, 0), c(0, 0))
+  expect_gte(overflowed(40000), 3)
 })
 
 test_that("a search can stop after each tile of samples", {
@@ -41,8 +48,8 @@ test_that("a search can stop after each tile of samples", {
 test_that("a search that skips clusters finds the same neighbours in short launches", {
   local_backend("cuda")
   x <- blobs(6000, 3, 40)
-  # The duplicates overflow their lists.
-  x[1:600, ] <- rep(x[1, ], each = 600)
+  # Rows that half precision cannot tell apart overflow their lists.
+  x[1:600, ] <- rep(x[1, ], each = 600) + 1e-9 * noise(600, 3)
   for (cycles in c(2e4, 3e5)) {
     expect_gte(expect_cpu_result(list(launch_cycles = cycles), neighbors_cuda, x, 9)$queries, 600)
   }
@@ -61,15 +68,15 @@ test_that("a search in double precision can stop after every 16 samples and ever
   expect_gte(polls(960, 10) - fewest, 800 / 16)
 })
 
-test_that("a search for very many neighbours resumes in each cluster and each split", {
+test_that("a search in double precision resumes in each cluster and each split", {
   local_backend("cuda")
   x <- blobs(5000, 4, 6)
   for (precision in c("double", "half")) {
     search <- function(backend) {
-      neighbors_cuda(x, 1100, x[1:70, ] + 0.5, precision = precision, backend = backend)
+      neighbors_cuda(x, 1100, x[1:700, ] + 0.5, precision = precision, backend = backend)
     }
-    settings <- list(launch_cycles = 1e6, double_slowdown = 2)
-    expect_equal(expect_cpu_result(settings, search)$queries, 70)
+    settings <- list(launch_cycles = 1e6, allowance_share = 2^-10)
+    expect_equal(expect_cpu_result(settings, search)$queries, 700)
   }
 })
 
