@@ -25,7 +25,7 @@ enum { EXPECTED_NEIGHBOURS = 15 };
 
 typedef struct kept_index {
   struct kept_index *next;
-  SEXP reference; // a weak one, from the handle to its state
+  SEXP reference; // a weak one, from the handle to a list of its state
   int64_t process;
   bool is_open;
   bool is_busy;
@@ -87,7 +87,8 @@ static kept_index *attach(SEXP handle, SEXP state) {
   const kept_index *earlier = R_ExternalPtrAddr(handle);
   if (earlier != NULL)
     R_RunWeakRefFinalizer(earlier->reference);
-  SEXP reference = PROTECT(R_MakeWeakRefC(handle, state, finalise, FALSE));
+  // R copies a value that anything else refers to, and the index points into this one.
+  SEXP reference = PROTECT(R_MakeWeakRefC(handle, Rf_list1(state), finalise, FALSE));
   kept_index *kept = R_Calloc(1, kept_index);
   kept->next = all_indexes;
   kept->reference = reference;
@@ -154,7 +155,7 @@ SEXP ckr_index_state(SEXP handle) {
   const kept_index *kept = R_ExternalPtrAddr(handle);
   if (kept == NULL || !kept->is_open || !is_usable(kept))
     return R_NilValue;
-  return kept->is_busy ? Rf_ScalarLogical(FALSE) : R_WeakRefValue(kept->reference);
+  return kept->is_busy ? Rf_ScalarLogical(FALSE) : CAR(R_WeakRefValue(kept->reference));
 }
 
 ck_status ckr_index_search(SEXP handle, ckr_guard *guard, const ck_knn_params *params,

@@ -20,7 +20,8 @@ prepare_torture <- function() {
       fun(...)
     }
   }
-  callbacks <- c("abort_failure", "exchange", "interface_kmeans", "interface_neighbours")
+  interface <- c("kmeans", "neighbours", "index", "index_neighbours", "index_within")
+  callbacks <- c("abort_failure", "exchange", paste0("interface_", interface))
   for (name in c(callbacks, "object_rows", "restore_array")) {
     callback <- utils::getFromNamespace(name, "cudakmeans")
     utils::assignInNamespace(name, torturing(callback, FALSE), "cudakmeans")
@@ -60,6 +61,7 @@ cases <- alist(
   file = kmeans_cuda(matrix_file("npy/u1-big-C-3.npy"), 1),
   workers = predict(fit, x, workers = cluster),
   search = neighbors_cuda(x, 2),
+  index = neighbors_within(neighbors_index(x), 1, x[1:3, ]),
   filled = {
     out <- list(gpu_zeros(c(2, 4)), gpu_zeros(30, "integer"))
     kmeans_cuda(a, x[1:2, ], 1, out = out)
@@ -101,6 +103,11 @@ cases <- alist(
     client("kmeans", x, matrix(0, 2, 4), matrix(0L, 30), FALSE, c(1L, 0L, 0L)),
     as.matrix(client("neighbors", x, 2L))
   ),
+  interface_index = {
+    index <- client("index", x, 2L, 0L)
+    nearest <- matrix(0L, 30, 2)
+    list(client("nearest", index, x, nearest, NULL), nearest, client("within", index, x, -90))
+  },
   # Last, since these packages make every collection slower.
   objects = predict(fit, list(Matrix::Matrix(x, sparse = TRUE), bigmemory::as.big.matrix(x)))
 )
