@@ -27,6 +27,7 @@ call_case <- function(case, backend, kernel) {
   without_backend(switch(case$call,
     fit = do.call(kmeans_quietly, c(list(x, case$clusters), how)),
     search = do.call(neighbors_cuda, c(list(x, case$k, case$query), how)),
+    within = do.call(neighbors_within, c(list(x, case$radius, case$query), how)),
     prediction = do.call(predict, c(list(fit_of(case$centres, case$metric), x, case$type), where))
   ))
 }
@@ -69,7 +70,9 @@ differing_fields <- function(found, expected) {
 
 # What is wrong with a case, as text.
 case_mismatches <- function(case, backend, kernels) {
-  judge <- list(fit = judge_fit, prediction = judge_prediction, search = judge_search)[[case$call]]
+  judge <- list(
+    fit = judge_fit, prediction = judge_prediction, search = judge_search, within = judge_pairs
+  )[[case$call]]
   expected <- call_case(in_plain_form(case), "cpu", NULL)
   mismatches <- sprintf("%s differs between the CPU and the plain loop", judge(expected, case))
   for (kernel in kernels) {

@@ -97,6 +97,21 @@ edge_of_quantised_centres <- function() {
   )
 }
 
+# The two edges of the bound for inner products are radius searches, with `near` exactly at the
+# radius. Here all cells lie halfway between values of half precision, and round towards zero. So
+# each rounding is parallel to the other row, and the Cauchy-Schwarz inequality is an equality.
+edge_of_rounded_product <- function() {
+  x <- sample(c(-1, 1), draw_size(tile_edges$columns, 320), TRUE) * (8 + 2^-8)
+  list(near = x, x = x, rival = -x, other = x / 2)
+}
+
+# The first column's product is 64. Each later one is just under half a unit in the last place of
+# that in single precision, and is lost.
+edge_of_added_product <- function() {
+  x <- c(8, sample(c(-1, 1), one_of(c(254, 255, 510, 1022)), TRUE) * 2^-9)
+  list(near = c(8, x[-1] * 63 / 64), x = x, rival = -x, other = x / 2)
+}
+
 # Tensor cores truncate, two bits or fewer below single precision.
 edges <- list(
   "rounding to half" = function() edge_of_rounding(11),
@@ -110,7 +125,9 @@ edges <- list(
   "adding sparse rows" = function() edge_of_adding(53),
   "quantising a row to 63 levels" = function() edge_of_quantised_row(63),
   "quantising a row to 127 levels" = function() edge_of_quantised_row(127),
-  "quantising the centres" = edge_of_quantised_centres
+  "quantising the centres" = edge_of_quantised_centres,
+  "rounding an inner product to half" = edge_of_rounded_product,
+  "adding an inner product in single" = edge_of_added_product
 )
 
 # The one edge whose rows are a sparse matrix, and so need the Matrix package.
@@ -140,15 +157,29 @@ draw_edge <- function(seed, name) {
   )
   x <- x * 2^case$power
   centres <- centres * 2^case$power
-  if (case$call == "search") {
+  if (grepl("inner product", name)) {
+    case[c("call", "metric")] <- list("within", "dot")
+    c(case, list(x = centres, query = x, radius = kth_distance(centres, 1, x, "dot")))
+  } else if (case$call == "search") {
     # A search uses 8 bits only once its queries have neighbours. These centroids put the queries in
     # the rival's cluster, which is scanned first, and `near` in another.
     centroids <- rbind(edge$rival, edge$near + (edge$near - edge$rival) / 2) * 2^case$power
     options <- if (startsWith(name, "quantising")) list(centroids = centroids)
-    c(case, list(x = centres, query = x, k = 1, options = options))
+    c(case, edge_search(centres, places, x, !is.null(edge$typical)), list(options = options))
   } else {
     c(case, list(x = x, centres = centres, k = k, type = "cluster"))
   }
+}
+
+# A search takes its frame from the samples alone, so they get the zeros too, and any typical rows.
+# Those may be nearer than the two centres at `places`. The better of these is the last neighbour.
+edge_search <- function(centres, places, x, has_typical) {
+  count <- nrow(centres)
+  extra <- if (has_typical) rep(c(2, 5), c(4, 2) * count) else rep(2, 2 * count)
+  samples <- rbind(centres, x[extra, ])
+  query <- utils::head(x, 130)
+  ranked <- reference_neighbours(samples, nrow(samples), query, "L2", 1)$index
+  list(x = samples, query = query, k = min(match(places, ranked)))
 }
 
 edge_seeds <- 1:12

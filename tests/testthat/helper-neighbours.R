@@ -49,7 +49,7 @@ reference_neighbours <- function(x, k, query, metric, rows = query_rows(x, query
 
 reference_pairs <- function(x, radius, query, metric, rows = query_rows(x, query)) {
   distances <- as_reported(search_distances(x, query, metric, rows), metric)
-  at <- which(distances <= radius, arr.ind = TRUE)
+  at <- unname(which(distances <= radius, arr.ind = TRUE))
   pairs <- list(query = as.integer(rows)[at[, 2]], index = at[, 1], distance = distances[at])
   lapply(pairs, `[`, order(pairs$query, pairs$distance, pairs$index))
 }

@@ -78,6 +78,11 @@ judge_search <- function(nn, case) {
   )))
 }
 
+judge_pairs <- function(pairs, case) {
+  expected <- reference_pairs(case$x, case$radius, case$query, case$metric)
+  names(which(!mapply(identical, expected, pairs[names(expected)])))
+}
+
 judge_prediction <- function(values, case) {
   plain <- plain_nearest(case$centres / judged_unit(case), judged_rows(case$x, case))
   expected <- if (case$type == "cluster") plain$index else unsquared(plain$squared, case)

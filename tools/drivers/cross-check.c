@@ -143,11 +143,12 @@ static double noise(const example *given, int32_t i, int32_t j) {
 }
 
 // The centres are the rival, the nearest and others. Three rows in four after them are zeros, which
-// keeps the frame's origin at 0.
+// keeps the frame's origin at 0. A search takes its frame from the centres, so there the others are
+// zeros.
 static double edge_cell(const example *given, int32_t i, int32_t j) {
   static const double halves[] = {1.5, 2.5, 1.5, 0.5};
   const double sign = j % 2 == 0 ? 1 : -1;
-  if (i >= given->k && i % 4 != 0)
+  if (i >= given->k ? i % 4 != 0 : i >= 2 && given->call == SEARCH)
     return 0;
   if (given->pattern == EDGE_OF_CENTRES) {
     if (i >= given->k)
@@ -391,11 +392,12 @@ static void check(example given, uint64_t *digests) {
   ck_arena_release(&test.memory);
 }
 
+// In a search the zeros are mostly nearer, which makes the nearest centre the last neighbour.
 static void check_edges(call_kind call, uint64_t *digests) {
   for (pattern_kind edge = EDGE_OF_63_LEVELS; edge <= EDGE_OF_CENTRES; edge++)
     for (int32_t columns = 5; columns < 200; columns = 3 * columns - 2)
-      for (int32_t k = 2; k < 20; k += 11)
-        check((example){k + 80, columns, k, edge, call, .neighbours = 1}, digests);
+      for (int32_t k = call == SEARCH ? 5 : 2; k < 20; k += 11)
+        check((example){k + 80, columns, k, edge, call, .neighbours = k - 1}, digests);
   for (int32_t columns = CK_INT8_MAX_COLUMNS; columns <= CK_INT8_MAX_COLUMNS + 1; columns++)
     check((example){9, columns, 4, LARGEST_LEVELS, call, .neighbours = 1}, digests);
 }
