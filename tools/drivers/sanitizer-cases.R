@@ -121,6 +121,34 @@ for (columns in c(3, 19)) {
 compare_search("halves", x[c(1:30, rep(31, 450)), ], 4, precision = "half")
 compare_search("an outlier", rbind(x[1:140, ], 1e30), 5)
 compare("neighbours: indices alone", function(backend) knn_cuda(3, x[1:70, ], backend = backend))
+compare_search("k of 300", x, 300, x[1:90, ])
+
+compare_pairs <- function(name, ...) {
+  compare(paste("pairs:", name), function(backend) {
+    neighbors_within(..., backend = backend)[c("query", "index", "distance")]
+  })
+}
+
+for (columns in c(3, 40, 300)) {
+  slice <- noise(columns)[1:201, ]
+  compare_search(paste("inner products in", columns), slice, 5, metric = "dot")
+  compare_pairs(paste(columns, "columns"), slice, sqrt(2 * columns) - 2)
+}
+compare_pairs("inner products", x, -9, x[1:101, ], "dot")
+compare_pairs("a list that overflows", x[1:131, ], Inf)
+
+# Queries that are under an eighth of the samples have a kernel of their own. An index has clusters.
+many <- rbind(x, x + 5, x - 5)
+few <- many[c(1, 800, 2103), ] + 0.1
+for (metric in c("L2", "dot")) {
+  compare_search(paste("few queries under", metric), many, 5, few, metric)
+  radius <- if (metric == "dot") -9 else 4
+  compare_pairs(paste("few queries under", metric), many, radius, few, metric)
+}
+compare("an index, with duplicates", function(backend) {
+  index <- neighbors_index(many[rep_len(1:100 * 21, 2103), ], backend = backend)
+  list(neighbors_cuda(index, 3, few)[1:2], neighbors_within(index, 6, few)[1:3])
+})
 
 # As on a slow GPU, whose kernels stop early and resume in the next launch.
 options(cudakmeans.launch_cycles = 2000, cudakmeans.double_slowdown = 64)
@@ -130,6 +158,8 @@ for (columns in c(3, 100)) {
   grouped <- noise(columns)[seq_along(groups), ] + groups
   compare_search(paste(columns, "columns in short launches"), grouped, 5, assignments = groups)
 }
+compare_search("few queries in short launches", many, 5, few)
+compare_pairs("short launches", x[1:201, ], 4)
 options(cudakmeans.allowance_share = 2^-10)
 compare_search("short launches after a failed self-test", x[1:70, ], 5)
 options(cudakmeans.launch_cycles = NULL, cudakmeans.double_slowdown = NULL)
