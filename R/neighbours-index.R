@@ -15,10 +15,10 @@
 #' `workers`, a search sends them the samples as it would without an index.
 #'
 #' @section Memory and saving:
-#' The index keeps the samples in R, so later changes to a file, an array or a table do not affect it.
-#' A numeric matrix or a `dgCMatrix` is shared with the caller, and anything else is copied into one
-#' of those. Beside that, a dense index takes about 10 bytes for each cell on a GPU, or 17 on the CPU.
-#' R's garbage collector frees it.
+#' The index keeps the samples in R, so later changes to a file, an array or a table do not affect
+#' it. A numeric matrix or a `dgCMatrix` is shared with the caller, and anything else is copied into
+#' one of those. Beside that, a dense index takes about 10 bytes for each cell on a GPU, or 17 on
+#' the CPU. R's garbage collector frees it.
 #'
 #' [saveRDS()] and knitr's cache store the samples and the settings, in a form that later versions
 #' read too. The first search prepares the index again: after it has been read back, after
@@ -108,19 +108,24 @@ check_index <- function(index, arg) {
       "of cudakmeans. Update the package, or make the index again."
     )
   }
-  is_whole <- is_number(format) && is_index_matrix(index[["samples"]]) &&
-    !identical(.Call(C_index_state, index[["handle"]]), NA) && is.list(index[["settings"]]) &&
-    is.list(or_default(index[["scaling"]], list()))
-  if (!is_whole || !are_kept_rows(index[["kept"]], nrow(index[["samples"]]))) {
+  if (!is_number(format) || !has_index_fields(index)) {
     abort_argument("`", arg, "` is a damaged index. Make it again with `neighbors_index()`.")
   }
   check_search_metric(index[["metric"]])
   check_precision(index[["precision"]])
 }
 
+has_index_fields <- function(index) {
+  is_index_matrix(index[["samples"]]) && all(
+    is.null(index[["kept"]]) || are_kept_rows(index[["kept"]], nrow(index[["samples"]])),
+    is.null(index[["scaling"]]) || is.list(index[["scaling"]]),
+    is.list(index[["settings"]]),
+    !identical(.Call(C_index_state, index[["handle"]]), NA)
+  )
+}
+
 are_kept_rows <- function(kept, rows) {
-  is.null(kept) || (is.integer(kept) && length(kept) > 0L && !anyNA(kept) &&
-    !is.unsorted(kept, strictly = TRUE) && kept[1L] >= 0L && kept[length(kept)] < rows)
+  is.integer(kept) && length(kept) > 0L && isFALSE(is.unsorted(c(-1L, kept, rows), strictly = TRUE))
 }
 
 index_source <- function(index) {
@@ -200,8 +205,8 @@ open_index <- function(index, settings, resources) {
   ))
 }
 
-# `native(handle, resources)` runs the search. The usual case, an open handle, takes no further step.
-# If its GPU fails or memory runs out, the handle is opened again as for any other job.
+# `native(handle, resources)` runs the search. The usual case, an open handle, takes no further
+# step. If its GPU fails or memory runs out, the handle is opened again as for any other job.
 search_index <- function(search, native) {
   handle <- search$index$handle
   if (!is.null(search$state)) {

@@ -20,8 +20,8 @@ search_arguments <- function(call, no_metric, no_precision, no_backend) {
 
 # Checks what every search has. `args` is from search_arguments(). The rows are not read yet.
 #
-# Returns a list of the `metric` and `precision`, the sources of the `samples` and the `queries`, and
-# whether there `has_query`. With an index as the samples it has that `index` too.
+# Returns a list of the `metric` and `precision`, the sources of the `samples` and the `queries`,
+# and whether there `has_query`. With an index as the samples it has that `index` too.
 describe_search <- function(args, query) {
   search <- if (inherits(args$samples, "neighbors_index")) {
     describe_index(args$samples, args$metric, args$precision)
@@ -63,7 +63,8 @@ search_resources <- function(settings, samples, queries, workers = NULL) {
     parts = c(samples$parts, queries$parts), is_sparse = sparse_search_is_faster(samples, queries)
   )
   choose_resources(
-    settings$backend, settings$device, settings$threads, queries$rows, samples$columns, samples$rows,
+    settings$backend, settings$device, settings$threads, queries$rows, samples$columns,
+    samples$rows,
     source = both, workers = workers
   )
 }
@@ -92,7 +93,7 @@ run_search <- function(search, request) {
     abort_failure(result, if (result$in_queries) search$queries else search$samples)
   }
   if (search$has_query) {
-    scaling <- if (is.null(search$scaling)) current_scaling(search$samples) else search$scaling[[1L]]
+    scaling <- or_default(search$scaling, list(current_scaling(search$samples)))[[1L]]
     warn_if_unscaled(search$queries, scaling, "those of `samples`")
   }
   result
@@ -132,5 +133,10 @@ report_search <- function(profile, verbosity) {
 
 # For print().
 name_metric <- function(metric) {
-  if (identical(metric, "cos")) ", by cosine" else if (identical(metric, "dot")) ", by inner product"
+  if (is_string(metric)) {
+    switch(metric,
+      cos = ", by cosine",
+      dot = ", by inner product"
+    )
+  }
 }

@@ -2,8 +2,8 @@
 
 #' All pairs of rows within a distance
 #'
-#' For each row of `samples`, or of `query` if that is given, `neighbors_within()` finds every row of
-#' `samples` whose distance is at most `radius`. Use it to find duplicates, or for DBSCAN.
+#' For each row of `samples`, or of `query` if that is given, `neighbors_within()` finds every row
+#' of `samples` whose distance is at most `radius`. Use it to find duplicates, or for DBSCAN.
 #'
 #' The distances are those that [neighbors_cuda()] reports, and a pair at exactly `radius` is
 #' included. The result is exact and reproducible in the same way. Without `query`, a row is not
@@ -20,8 +20,8 @@
 #'   the distances are negated inner products, so `radius = -5` finds the products of at least 5.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf`. With `"omit"` such a row keeps its
 #'   number, and is in no pair.
-#' @return A list of class `"neighbors_within"`, which is plain R data. Its first three fields have an
-#'   element for each pair, and are sorted by query, then by distance, and then by index.
+#' @return A list of class `"neighbors_within"`, which is plain R data. Its first three fields have
+#'   an element for each pair, and are sorted by query, then by distance, and then by index.
 #'   * `query`: the row number in `query`, or else in `samples`.
 #'   * `index`: the row number in `samples`.
 #'   * `distance`: their distance.
@@ -113,8 +113,8 @@ thin_source <- function(source, count, from) {
 abort_many_pairs <- function(pairs) {
   abort(
     "memory", "About ", whole(signif(pairs, 2L)), " pairs are within `radius`. They need about ",
-    gigabytes(pair_bytes * pairs), ", which is more than the host has available. Lower `radius`, or ",
-    "search for fewer rows at a time with `query`.",
+    gigabytes(pair_bytes * pairs), ", which is more than the host has available. Lower `radius`, ",
+    "or search for fewer rows at a time with `query`.",
     fields = list(pairs = pairs)
   )
 }

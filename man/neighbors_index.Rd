@@ -69,10 +69,10 @@ another \code{backend}, \code{device} or number of \code{threads} prepares the i
 }
 \section{Memory and saving}{
 
-The index keeps the samples in R, so later changes to a file, an array or a table do not affect it.
-A numeric matrix or a \code{dgCMatrix} is shared with the caller, and anything else is copied into one
-of those. Beside that, a dense index takes about 10 bytes for each cell on a GPU, or 17 on the CPU.
-R's garbage collector frees it.
+The index keeps the samples in R, so later changes to a file, an array or a table do not affect
+it. A numeric matrix or a \code{dgCMatrix} is shared with the caller, and anything else is copied into
+one of those. Beside that, a dense index takes about 10 bytes for each cell on a GPU, or 17 on
+the CPU. R's garbage collector frees it.
 
 \code{\link[=saveRDS]{saveRDS()}} and knitr's cache store the samples and the settings, in a form that later versions
 read too. The first search prepares the index again: after it has been read back, after

@@ -73,8 +73,8 @@ number, and is in no pair.}
 \item{row.names, optional}{As in \code{\link[=as.data.frame]{as.data.frame()}}.}
 }
 \value{
-A list of class \code{"neighbors_within"}, which is plain R data. Its first three fields have an
-element for each pair, and are sorted by query, then by distance, and then by index.
+A list of class \code{"neighbors_within"}, which is plain R data. Its first three fields have
+an element for each pair, and are sorted by query, then by distance, and then by index.
 \itemize{
 \item \code{query}: the row number in \code{query}, or else in \code{samples}.
 \item \code{index}: the row number in \code{samples}.
@@ -85,8 +85,8 @@ element for each pair, and are sorted by query, then by distance, and then by in
 \code{as.data.frame()} gives the first three as columns.
 }
 \description{
-For each row of \code{samples}, or of \code{query} if that is given, \code{neighbors_within()} finds every row of
-\code{samples} whose distance is at most \code{radius}. Use it to find duplicates, or for DBSCAN.
+For each row of \code{samples}, or of \code{query} if that is given, \code{neighbors_within()} finds every row
+of \code{samples} whose distance is at most \code{radius}. Use it to find duplicates, or for DBSCAN.
 }
 \details{
 The distances are those that \code{\link[=neighbors_cuda]{neighbors_cuda()}} reports, and a pair at exactly \code{radius} is

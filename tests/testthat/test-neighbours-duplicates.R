@@ -2,7 +2,7 @@
 # k nearest keeps only the first k + 1 of each set of equal samples.
 
 zeros_and_ones <- function(rows, columns, seed = 1) {
-  1 * (noise(rows, columns, seed) > 0)
+  1 * (noise(rows, columns, seed) > 0) # nolint: object_usage_linter.
 }
 
 test_backends("0/1 data are exact, with many equal rows and with few", {

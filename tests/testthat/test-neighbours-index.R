@@ -260,33 +260,31 @@ test_backends("an interrupt at any poll leaves the index prepared", {
   }
 })
 
-test_backends("an index survives each kind of failure, and nothing leaks", {
-  local_no_collections()
-  rows <- round(x[, 1:3] / 3)
-  search <- function(index) {
-    list(neighbors_cuda(index, 2, query[, 1:3]), neighbors_within(index, 1, query[, 1:3]))
-  }
-  expected <- search(rows)
-  before <- live_blocks()
-  calls <- list(function() search(index), function() search(neighbors_index(rows)))
-  for (shards in c(0, 2)) {
+for (shards in 1:2) {
+  test_backends(paste("an index in", shards, "shards survives each kind of failure"), {
+    local_no_collections()
     withr::local_options(cudakmeans.shards = shards)
-    for (call in calls) {
-      for (plan in usable_plans()) {
+    rows <- round(x[, 1:3] / 3)
+    search <- function(index) {
+      list(neighbors_cuda(index, 2, query[, 1:3]), neighbors_within(index, 1, query[, 1:3]))
+    }
+    expected <- search(rows)
+    before <- live_blocks()
+    lapply(usable_plans(), function(plan) {
+      for (call in list(function() search(index), function() search(neighbors_index(rows)))) {
         index <- watched_index(rows)
-        for (n in fault_points(plan, call, if (backend == "cuda") 1 else 2)) {
+        for (n in fault_points(plan, call, c(cpu = 2, cuda = 1)[[backend]])) {
           index <- watched_index(rows)
           # A failed search prepares the index again and is repeated, so a fault may go unnoticed.
           expect_null(misjudged(replace(fail_at(plan, n, call), "seen", 0), plan, n, expected))
           expect_true(identical(search(index), expected))
         }
       }
-    }
-  }
-  rm(index)
-  gc()
-  expect_identical(live_blocks(), before)
-})
+    })
+    gc()
+    expect_identical(live_blocks(), before)
+  })
+}
 
 test_backends("searches for a radius and for inner products survive each kind of failure", {
   local_no_collections()
