@@ -199,10 +199,60 @@ place_index_search <- function(search, args, require_memory) {
 open_index <- function(index, settings, resources) {
   resources$require_memory <- NULL # its environment may hold a whole search
   input <- list(source = index_source(index), metric = index$metric, precision = index$precision)
+  samples <- index_source(index)
+  is_plain <- is.null(index$kept) && is.null(index$scaling) && identical(settings, index$settings)
   .Call(C_index_open, index$handle, list(
-    input = input, resources = resources, settings = settings, samples = index_source(index),
-    data = unclass(index)[index_data]
+    input = input, resources = resources, settings = settings, samples = samples,
+    data = unclass(index)[index_data], backend = backend_name(resources),
+    record = if (is_plain) search_record(list(samples = samples, has_query = TRUE, metric = index$metric))
   ))
+}
+
+# The usual checks take longer than a GPU's search for a few queries. So this skips them for an open
+# index and a small matrix of doubles with the same columns. It gives NULL for any other call and
+# after any failure, and the usual steps then find the result or word the error.
+search_index_directly <- function(index, k, query, backend) {
+  is_index <- inherits(index, "neighbors_index") && is.list(index)
+  state <- if (is_index) .Call(C_index_state, .subset2(index, "handle"))
+  is_ready <- is.list(state) && !is.null(state$record) &&
+    identical(state$data, unclass(index)[index_data])
+  if (!is_ready || !(is.null(backend) || identical(backend, state$backend))) {
+    return(NULL)
+  }
+  part <- plain_query_part(query, state$samples)
+  if (is.null(part) || !is_small_count(k, min(state$samples$rows, 2^20 / part$rows))) {
+    return(NULL)
+  }
+  result <- .Call(C_neighbours, .subset2(index, "handle"), list(
+    k = k, distances = TRUE, clusters = 0L, rows = part$rows,
+    dimnames = if (!is.null(part$row_names)) list(part$row_names, NULL),
+    queries = list(parts = list(part), columns = state$samples$columns)
+  ), NULL)
+  if (!is.object(result)) {
+    the$profile <- result$profile
+    result$backend <- state$backend
+    new_neighbours(result, state$record)
+  }
+}
+
+# The part (R/input-source.R) for a query that needs no conversion and no matching, or else NULL.
+plain_query_part <- function(query, samples) {
+  if (!is.double(query) || is.object(query)) {
+    return(NULL)
+  }
+  shape <- if (is.null(attributes(query))) c(1L, length(query)) else dim(query)
+  names <- dimnames(query)
+  fits <- length(shape) == 2L && shape[1L] > 0L && shape[2L] == samples$columns
+  if (fits && (is.null(names[[2L]]) || identical(names[[2L]], samples$names))) {
+    list(
+      rows = shape[1L], blocks = list(query), block = rep.int(1L, shape[2L]),
+      within = seq_len(shape[2L]), row_names = names[[1L]]
+    )
+  }
+}
+
+is_small_count <- function(k, most) {
+  !is.object(k) && is_number(k) && k == trunc(k) && k >= 1 && k <= most
 }
 
 # `native(handle, resources)` runs the search. The usual case, an open handle, takes no further

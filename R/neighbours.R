@@ -4,7 +4,8 @@
 #'
 #' For each row of `samples`, or of `query` if that is given, `neighbors_cuda()` finds the `k`
 #' nearest rows of `samples` and their distances. `knn_cuda()` runs the same search with the
-#' arguments of the kmcuda library, in its order, and returns only the row numbers.
+#' arguments of the kmcuda library, in its order, and returns only the row numbers. To search the
+#' same samples many times, make a [neighbors_index()] of them.
 #'
 #' @section Exactness and reproducibility:
 #' **Exact.** Neighbours are ordered by the reference distance that [kmeans_cuda()] defines: the sum
@@ -21,27 +22,35 @@
 #' generator is not used.
 #'
 #' @section Limits:
-#' `samples` and `query` together may have at most 2,147,483,647 rows, and 1,048,576 columns. `k` is
+#' `samples` and `query` may each have at most 2,147,483,647 rows, and 1,048,576 columns. `k` is
 #' limited only by the number of samples. The result takes 12 bytes for each neighbour, or 4 from
-#' `knn_cuda()`, and the CPU back end needs as much again while it searches. If main memory cannot
-#' hold that, the search is refused at once, with an error of class `cudakmeans_error_memory`.
+#' `knn_cuda()`. If main memory cannot hold that, the search is refused at once, with an error of
+#' class `cudakmeans_error_memory`.
 #'
-#' @param samples The rows to search among, in any form that [kmeans_cuda()] takes.
+#' @section Sparse rows:
+#' The CPU keeps sparse samples and queries sparse if at most a sixteenth of their cells are stored.
+#' Time and memory then follow the stored cells. A GPU gets such rows dense, so `backend = "auto"`
+#' uses one only if that should be faster.
+#'
+#' @param samples The rows to search among, in any form that [kmeans_cuda()] takes, or a
+#'   [neighbors_index()].
 #' @param k The number of neighbours. It may be at most the number of rows of `samples`, and without
 #'   `query` at most one less.
 #' @param query `NULL`, or the rows to find neighbours for, in any form that `samples` takes. Its
 #'   columns are matched to those of `samples` as `newdata` is matched to a fit in
 #'   [predict.kmeans_cuda()]: by name if both have names, and otherwise by position.
-#' @param metric `"L2"` (or `"l2"`, `"euclidean"`), or `"cos"` (or `"cosine"`, `"angular"`). Under
-#'   cosine each row is divided by its norm, and distances are angles in radians. A row of zeros
-#'   then counts as incomplete: see `na`. `NULL` stands for `"L2"`.
+#' @param metric `"L2"` (or `"l2"`, `"euclidean"`), `"cos"` (or `"cosine"`, `"angular"`), or
+#'   `"dot"`. Under cosine each row is divided by its norm, and distances are angles in radians. A row
+#'   of zeros then counts as incomplete: see `na`. Under `"dot"` the nearest rows are those with the
+#'   largest inner products, summed as a plain loop would, and the distances are their negatives.
+#'   `NULL` stands for `"L2"`, or for an index's own metric.
 #' @param ... Must be empty. Later arguments must be named in full.
 #' @param centroids,assignments Optional clusters of `samples`, such as the `centers` and `cluster`
 #'   of a fit by [kmeans_cuda()]. The search uses clusters to skip distant rows. `centroids` has a
 #'   row for each cluster, and its columns are matched as those of `query` are. `assignments` has
 #'   the cluster of each sample, from 1. Give either, both or neither: the search makes its own
 #'   clusters if that saves time. Poor or outdated clusters make it slower, but never change the
-#'   result.
+#'   result. An index ignores them.
 #' @param verbosity 0 prints nothing, 1 prints the share of all pairs of rows that the search
 #'   examined, and 2 or more also the time that each phase took.
 #' @param out `NULL`, or [gpu_array]s to receive the result, each with a row for each query and `k`
@@ -57,11 +66,12 @@
 #' @return `neighbors_cuda()` returns a list of class `"neighbors_cuda"`, which is plain R data.
 #'   * `index`: an integer matrix with `k` columns and one row for each row of `query`, or else of
 #'     `samples`, named by their row names. It holds row numbers of `samples`, nearest first.
-#'   * `distance`: the distances to those rows: Euclidean, not squared, or angles under cosine.
+#'   * `distance`: the distances to those rows: Euclidean and not squared, or as `metric` says.
 #'   * `backend`: `"cuda"` or `"cpu"`.
 #'
 #'   `knn_cuda()` returns the matrix `index` alone.
-#' @seealso [as_neighbors()] to convert the result for UMAP, t-SNE or a graph.
+#' @seealso [as_neighbors()] to convert the result for UMAP, t-SNE or a graph, and
+#'   [neighbors_within()] for all rows within a distance.
 #' @examples
 #' nn <- neighbors_cuda(iris[1:4], 5)
 #' nn
@@ -83,6 +93,12 @@ neighbors_cuda <- function(samples, k, query = NULL, metric = "L2", ..., centroi
                            na = "error") {
   check_no_dots(list(...), "metric", "neighbors_cuda")
   check_search_given(c(samples = missing(samples), k = missing(k)))
+  if (!missing(query) && nargs() == 3L + !missing(backend)) {
+    found <- search_index_directly(samples, k, query, if (!missing(backend)) backend)
+    if (!is.null(found)) {
+      return(found)
+    }
+  }
   args <- search_arguments(environment(), missing(metric), missing(precision), missing(backend))
   find_neighbours(args, query, distances = TRUE)
 }
@@ -167,14 +183,19 @@ find_neighbours <- function(args, query, distances) {
   report_search(result$profile, verbosity)
   result <- restore_omitted(result, samples, queries, dimnames)
   for (name in names(out)) {
-    values <- result[[name]]
-    filled <- if (is.null(values)) labelled(out[[name]], dimnames) else fill_out(out[[name]], values)
-    result[[name]] <- filled
+    result[[name]] <- if (is.null(result[[name]])) {
+      labelled(out[[name]], dimnames)
+    } else {
+      fill_out(out[[name]], result[[name]])
+    }
   }
-  structure(
-    list(index = result$index, distance = result$distance, backend = result$backend),
-    search = search_record(search), class = "neighbors_cuda"
-  )
+  new_neighbours(result, search_record(search))
+}
+
+new_neighbours <- function(result, record) {
+  neighbours <- result[c("index", "distance", "backend")]
+  attributes(neighbours) <- list(names = names(neighbours), search = record, class = "neighbors_cuda")
+  neighbours
 }
 
 # Core numbers only the rows in use. This gives the samples their own numbers again, and each query

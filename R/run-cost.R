@@ -72,9 +72,9 @@ require_fast_gpu <- function(gpu, size, threads) {
   }
 }
 
-# Whether a search should stay on the CPU because its samples are sparse. The CPU's work is about the
-# pairs of entries that share a column. A GPU must start, and be sent every cell, and is taken to be
-# a tenth as fast as an H100. The constants are rough.
+# Whether a search should stay on the CPU because its samples are sparse. The CPU's work is about
+# the pairs of entries that share a column. A GPU must start, and be sent every cell, and is taken
+# to be a tenth as fast as an H100. The constants are rough.
 sparse_search_is_faster <- function(samples, queries) {
   if (!source_is_sparse(samples)) {
     return(FALSE)

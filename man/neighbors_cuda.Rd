@@ -44,7 +44,8 @@ knn_cuda(
 \method{print}{neighbors_cuda}(x, ...)
 }
 \arguments{
-\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes.}
+\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes, or a
+\code{\link[=neighbors_index]{neighbors_index()}}.}
 
 \item{k}{The number of neighbours. It may be at most the number of rows of \code{samples}, and without
 \code{query} at most one less.}
@@ -53,9 +54,11 @@ knn_cuda(
 columns are matched to those of \code{samples} as \code{newdata} is matched to a fit in
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}: by name if both have names, and otherwise by position.}
 
-\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
-cosine each row is divided by its norm, and distances are angles in radians. A row of zeros
-then counts as incomplete: see \code{na}. \code{NULL} stands for \code{"L2"}.}
+\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), \code{"cos"} (or \code{"cosine"}, \code{"angular"}), or
+\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A row
+of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with the
+largest inner products, summed as a plain loop would, and the distances are their negatives.
+\code{NULL} stands for \code{"L2"}, or for an index's own metric.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}
 
@@ -64,7 +67,7 @@ of a fit by \code{\link[=kmeans_cuda]{kmeans_cuda()}}. The search uses clusters 
 row for each cluster, and its columns are matched as those of \code{query} are. \code{assignments} has
 the cluster of each sample, from 1. Give either, both or neither: the search makes its own
 clusters if that saves time. Poor or outdated clusters make it slower, but never change the
-result.}
+result. An index ignores them.}
 
 \item{device}{Which GPUs to use, as a bit mask: 1 is the first, 2 the second, 4 the third, and 3
 the first two. \code{\link[=gpu_devices]{gpu_devices()}} lists the masks. The GPUs named share the rows equally, and
@@ -106,7 +109,7 @@ rows keep their numbers, and \code{assignments} may be \code{NA}.}
 \itemize{
 \item \code{index}: an integer matrix with \code{k} columns and one row for each row of \code{query}, or else of
 \code{samples}, named by their row names. It holds row numbers of \code{samples}, nearest first.
-\item \code{distance}: the distances to those rows: Euclidean, not squared, or angles under cosine.
+\item \code{distance}: the distances to those rows: Euclidean and not squared, or as \code{metric} says.
 \item \code{backend}: \code{"cuda"} or \code{"cpu"}.
 }
 
@@ -115,7 +118,8 @@ rows keep their numbers, and \code{assignments} may be \code{NA}.}
 \description{
 For each row of \code{samples}, or of \code{query} if that is given, \code{neighbors_cuda()} finds the \code{k}
 nearest rows of \code{samples} and their distances. \code{knn_cuda()} runs the same search with the
-arguments of the kmcuda library, in its order, and returns only the row numbers.
+arguments of the kmcuda library, in its order, and returns only the row numbers. To search the
+same samples many times, make a \code{\link[=neighbors_index]{neighbors_index()}} of them.
 }
 \section{Exactness and reproducibility}{
 
@@ -135,10 +139,17 @@ generator is not used.
 
 \section{Limits}{
 
-\code{samples} and \code{query} together may have at most 2,147,483,647 rows, and 1,048,576 columns. \code{k} is
+\code{samples} and \code{query} may each have at most 2,147,483,647 rows, and 1,048,576 columns. \code{k} is
 limited only by the number of samples. The result takes 12 bytes for each neighbour, or 4 from
-\code{knn_cuda()}, and the CPU back end needs as much again while it searches. If main memory cannot
-hold that, the search is refused at once, with an error of class \code{cudakmeans_error_memory}.
+\code{knn_cuda()}. If main memory cannot hold that, the search is refused at once, with an error of
+class \code{cudakmeans_error_memory}.
+}
+
+\section{Sparse rows}{
+
+The CPU keeps sparse samples and queries sparse if at most a sixteenth of their cells are stored.
+Time and memory then follow the stored cells. A GPU gets such rows dense, so \code{backend = "auto"}
+uses one only if that should be faster.
 }
 
 \examples{
@@ -157,5 +168,6 @@ fit <- kmeans_cuda(iris[1:4], 3, seed = 1)
 identical(knn_cuda(5, iris[1:4], fit$centroids, fit$assignments), nn$index)
 }
 \seealso{
-\code{\link[=as_neighbors]{as_neighbors()}} to convert the result for UMAP, t-SNE or a graph.
+\code{\link[=as_neighbors]{as_neighbors()}} to convert the result for UMAP, t-SNE or a graph, and
+\code{\link[=neighbors_within]{neighbors_within()}} for all rows within a distance.
 }

@@ -22,11 +22,14 @@ neighbors_index(
 \method{print}{neighbors_index}(x, ...)
 }
 \arguments{
-\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes.}
+\item{samples}{The rows to search among, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes, or a
+\code{\link[=neighbors_index]{neighbors_index()}}.}
 
-\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), or \code{"cos"} (or \code{"cosine"}, \code{"angular"}). Under
-cosine each row is divided by its norm, and distances are angles in radians. A row of zeros
-then counts as incomplete: see \code{na}. \code{NULL} stands for \code{"L2"}.}
+\item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), \code{"cos"} (or \code{"cosine"}, \code{"angular"}), or
+\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A row
+of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with the
+largest inner products, summed as a plain loop would, and the distances are their negatives.
+\code{NULL} stands for \code{"L2"}, or for an index's own metric.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}
 

@@ -387,12 +387,10 @@ static ck_status search_dense(ck_arena *arena, ck_backend *backend, const ck_cpu
   return CK_OK;
 }
 
-bool ck_cpu_uses_clusters(const ck_backend *backend, int32_t columns, int64_t queries,
-                          int64_t samples) {
+// Even if none is skipped, a query's own cluster lowers its cutoff early.
+bool ck_cpu_uses_clusters(const ck_backend *backend, ck_search_shape shape) {
   (void)backend;
-  (void)columns;
-  (void)queries;
-  (void)samples;
+  (void)shape;
   return true;
 }
 

@@ -7,8 +7,7 @@
 #include "core/data/span.h"
 #include "core/math/knn_args.h"
 
-bool ck_cpu_uses_clusters(const ck_backend *backend, int32_t columns, int64_t queries,
-                          int64_t samples);
+bool ck_cpu_uses_clusters(const ck_backend *backend, ck_search_shape shape);
 int64_t ck_cpu_block_queries(const ck_backend *backend, const ck_prepared_centres *prepared,
                              int32_t k);
 ck_status ck_cpu_knn(ck_backend *backend, const ck_prepared_rows *queries,

@@ -322,3 +322,20 @@ test_that("an index prints, and has the size of its samples", {
   expect_refusal(neighbors_index(), "`samples` is missing")
   expect_refusal(kmeans_cuda(index, 2), "`samples`")
 })
+
+test_backends("a call that skips the usual checks gives the same result or error as any other", {
+  x <- blobs(300, 3, 4)
+  dimnames(x) <- list(NULL, c("a", "b", "c"))
+  index <- neighbors_index(x)
+  outcome <- function(...) tryCatch(neighbors_cuda(...), error = conditionMessage)
+  named <- `rownames<-`(x[1:2, ] + 0.5, c("p", "q"))
+  queries <- list(
+    named, unname(named), named[, 3:1], named[0, ], named[1, ], named[1, 3:1], unname(named[1, ]),
+    unname(named[, 1:2]), replace(named, 4, NA), named * 1e200, array(1, c(1, 3, 1)), matrix(1:3, 1)
+  )
+  for (query in queries) {
+    for (k in list(1, 7L, 300, 301, 0, 2.5, NA_real_, c(1, 2), "3")) {
+      expect_identical(outcome(index, k, query), outcome(x, k, query))
+    }
+  }
+})

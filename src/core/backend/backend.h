@@ -172,13 +172,21 @@ typedef struct {
   int64_t queries;   // that are expected in all, which affects only speed and memory
 } ck_samples_args;
 
+// What decides whether a search gains from the samples' clusters.
+typedef struct {
+  int64_t queries; // at once
+  int64_t samples;
+  int32_t columns;
+  int32_t k;
+  bool overlap; // the clusters overlap so much that few will be skipped
+} ck_search_shape;
+
 // Neighbours. The filter takes the queries as its rows, and the samples as its centres.
 typedef struct {
   ck_status (*open_samples)(ck_backend *backend, struct ck_scope *scope, ck_samples_args args,
                             ck_prepared_centres **samples);
-  // Whether `knn` would skip clusters for so many queries at once.
-  bool (*uses_clusters)(const ck_backend *backend, int32_t columns, int64_t queries,
-                        int64_t samples);
+  // Whether `knn` should be given clusters.
+  bool (*uses_clusters)(const ck_backend *backend, ck_search_shape shape);
   // The longest span for the next call of `knn`.
   int64_t (*block_queries)(const ck_backend *backend, const ck_prepared_centres *samples,
                            int32_t k);

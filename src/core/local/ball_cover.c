@@ -11,6 +11,7 @@
 #include "core/data/input.h"
 #include "core/data/kmeans_args.h"
 #include "core/data/matrix.h"
+#include "core/data/source.h"
 #include "core/data/span.h"
 #include "core/local/assign.h"
 #include "core/local/centres.h"
@@ -20,6 +21,7 @@
 #include "core/local/sums_layout.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/float_bits.h"
+#include "core/math/knn_args.h"
 #include "core/math/normalise.h"
 #include "core/math/topk.h"
 
@@ -51,13 +53,24 @@ static ck_status move_to_means(ck_scope *scope, const ck_dataset *samples, ck_ma
   return samples->ops->kmeans.means(samples->backend, sums, centres.values);
 }
 
+// Picks k rows from all over the `distinct` ones, which have no earlier duplicate. Equal centres
+// would all tie for every row.
+static void pick_distinct(const ck_ball_cover *cover, int32_t k, int32_t *rows) {
+  const int32_t *earlier = cover->duplicates.earlier;
+  ck_sample_rows(cover->duplicates.distinct, k, 0, rows);
+  for (int32_t row = 0, seen = 0, picked = 0; earlier != NULL && picked < k; row++)
+    if (earlier[row] == 0 && seen++ == rows[picked])
+      rows[picked++] = row;
+}
+
 // Takes sampled rows as centres, and runs one step of Lloyd's iteration, which makes the clusters
 // compact enough.
-static ck_status find_centres(ck_scope *scope, const ck_dataset *samples, ck_matrix centres) {
+static ck_status find_centres(ck_scope *scope, const ck_ball_cover *cover, ck_matrix centres) {
+  const ck_dataset *samples = cover->data;
   const int32_t k = (int32_t)centres.rows;
   int32_t *rows = CK_ALLOC_HOST(scope, int32_t, k);
   CK_TRY(ck_scope_check(scope));
-  ck_sample_rows(samples->matrix.rows, k, 0, rows);
+  pick_distinct(cover, k, rows);
   CK_TRY(ck_gather(samples, samples->matrix, rows, k, centres.values));
   CK_TRY(ck_assign(samples, ck_all_rows(samples), centres.values, k, samples->nearest));
   return move_to_means(scope, samples, centres);
@@ -88,8 +101,9 @@ static bool centroids_fit(const ck_dataset *data, ck_given_clusters given) {
 // Fills `ordered` with centres, so that those near each other are consecutive. Given assignments
 // are used only to compute centres. Every row then goes to its nearest centre, so poor assignments
 // cost little.
-static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples, ck_given_clusters given,
-                                ck_matrix ordered) {
+static ck_status choose_centres(ck_scope *scope, const ck_ball_cover *cover,
+                                ck_given_clusters given, ck_matrix ordered) {
+  const ck_dataset *samples = cover->data;
   const int32_t k = (int32_t)ordered.rows;
   const ck_span all = {0, k, NULL};
   const ck_matrix centres =
@@ -97,7 +111,7 @@ static ck_status choose_centres(ck_scope *scope, const ck_dataset *samples, ck_g
   int32_t *order = CK_ALLOC(scope, int32_t, 2 * (int64_t)k);
   CK_TRY(ck_scope_check(scope));
   if (given.count == 0) {
-    CK_TRY(find_centres(scope, samples, centres));
+    CK_TRY(find_centres(scope, cover, centres));
   } else if (given.centroids != NULL) {
     CK_TRY(ck_upload_centres(samples, given.centroids, k, false, centres.values));
     if (samples->metric == CK_METRIC_COSINE)
@@ -159,6 +173,41 @@ ck_status ck_ball_cover_sort_queries(const ck_ball_cover *cover, const ck_datase
   return assign_and_sort(cover, queries, (row_sort){.clusters = cover->clusters, .sorted = sorted});
 }
 
+// Takes the clusters of a few sampled rows. They overlap if, for three in four pairs of them, a
+// ball of half the radius around one centre meets the other cluster's ball.
+static ck_status judge_overlap(ck_scope *scope, ck_ball_cover *cover) {
+  enum { SAMPLED = 24 };
+  const ck_dataset *data = cover->data;
+  const int64_t columns = data->matrix.columns;
+  const int32_t k = cover->clusters;
+  const int32_t count = (int32_t)ck_min(SAMPLED, data->matrix.rows);
+  int32_t *starts = CK_ALLOC_HOST(scope, int32_t, (int64_t)k + 1);
+  ck_pair *farthest = CK_ALLOC_HOST(scope, ck_pair, k);
+  double *gathered = CK_ALLOC(scope, double, (count * columns));
+  double *centres = CK_ALLOC_HOST(scope, double, (count * columns));
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(ck_download(data, starts, cover->sorted_starts, CK_BYTES(starts, (int64_t)k + 1)));
+  CK_TRY(ck_download(data, farthest, cover->farthest, CK_BYTES(farthest, k)));
+  int32_t sampled[SAMPLED] = {0};
+  ck_sample_rows(data->matrix.rows, count, 0, sampled);
+  for (int32_t i = 0; i < count; i++)
+    sampled[i] = (int32_t)ck_lower_bound(starts, 0, (int64_t)k + 1, sampled[i] + 1) - 1;
+  CK_TRY(
+      ck_gather(data, ck_doubles(cover->centres, k, (int32_t)columns), sampled, count, gathered));
+  CK_TRY(ck_download(data, centres, gathered, CK_BYTES(centres, count * columns)));
+  int32_t apart = 0;
+  for (int32_t a = 0; a < count; a++)
+    for (int32_t b = 0; b < a; b++) {
+      double distance = 0;
+      for (int64_t j = 0; j < columns; j++)
+        distance += ck_term(false, centres[a * columns + j], centres[b * columns + j]);
+      apart += ck_beyond(distance, sqrt(farthest[sampled[a]].distance) / 2 +
+                                       sqrt(farthest[sampled[b]].distance));
+    }
+  cover->overlap = 8 * apart < count * (count - 1);
+  return CK_OK;
+}
+
 static ck_status cluster(ck_ball_cover *cover, int32_t k, ck_given_clusters given) {
   const ck_dataset *data = cover->data;
   const int64_t rows = data->matrix.rows;
@@ -178,9 +227,10 @@ static ck_status cluster(ck_ball_cover *cover, int32_t k, ck_given_clusters give
   cover->sorted_starts = sort.starts;
   CK_TRY(ck_prepare_rows(data, (ck_planned_fit){0}));
   ck_scope step = ck_scope_open(data->backend);
-  CK_TRY(ck_scope_close(&step, choose_centres(&step, data, given, centres)));
+  CK_TRY(ck_scope_close(&step, choose_centres(&step, cover, given, centres)));
   CK_TRY(assign_and_sort(cover, data, sort));
-  return data->ops->kmeans.farthest(data->backend, radii);
+  CK_TRY(data->ops->kmeans.farthest(data->backend, radii));
+  return ck_scope_close(&step, judge_overlap(&step, cover));
 }
 
 // Inner products do not obey the triangle inequality, and compressed samples have a search of their
@@ -194,10 +244,12 @@ static ck_status build(ck_ball_cover *cover, ck_given_clusters given) {
     CK_TRY(ck_find_duplicates(&cover->memory, data, &cover->duplicates));
   if (given.count > rows || (given.centroids != NULL && !centroids_fit(data, given)))
     given.count = 0;
-  const int32_t k = given.count > 0 ? given.count : default_clusters(rows);
+  const int32_t k = given.count > 0 ? given.count : default_clusters(cover->duplicates.distinct);
+  const ck_search_shape shape = {
+      .queries = cover->queries, .samples = rows, .columns = data->matrix.columns};
   if (k == 0 || data->metric == CK_METRIC_DOT ||
       cover->queries < ck_min(rows, (int64_t)QUERIES_PER_CLUSTER * k) ||
-      !data->ops->search.uses_clusters(data->backend, data->matrix.columns, cover->queries, rows))
+      !data->ops->search.uses_clusters(data->backend, shape))
     return CK_OK;
   return ck_prepared_close(data->prepared, cluster(cover, k, given));
 }
@@ -207,7 +259,7 @@ ck_status ck_ball_cover_build(ck_ball_cover *cover, const ck_dataset *data, int6
   *cover = (ck_ball_cover){.data = data,
                            .queries = queries,
                            .memory = ck_scope_open(data->backend),
-                           .duplicates = {NULL, 1},
+                           .duplicates = {NULL, 1, data->matrix.rows},
                            .sample_memory = ck_scope_open(data->backend)};
   const ck_status status = build(cover, given);
   return status == CK_OK ? CK_OK : ck_ball_cover_close(cover, status);

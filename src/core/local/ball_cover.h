@@ -29,6 +29,7 @@ typedef struct {
   const ck_pair *farthest; // each cluster's farthest sample
   const int32_t *sorted;   // all samples, by cluster
   const int32_t *sorted_starts;
+  bool overlap; // as in ck_search_shape
   ck_duplicates duplicates;
 
   // The samples that a search examines: see ck_ball_cover_prepare().

@@ -68,7 +68,7 @@ static ck_status fill_table(ck_scope *scope, const ck_dataset *data, int64_t cou
 }
 
 static ck_status count_earlier(ck_scope *scope, const ck_dataset *data, int32_t *earlier,
-                               int32_t *most) {
+                               ck_duplicates *found) {
   const int64_t rows = data->matrix.rows;
   const int64_t columns = data->matrix.columns;
   const int64_t sampled = ck_clamp(rows / ROWS_PER_SAMPLED, 1, SAMPLED_CELLS / columns);
@@ -95,7 +95,8 @@ static ck_status count_earlier(ck_scope *scope, const ck_dataset *data, int32_t 
       own[i] = *bucket_of(&table, block + i * columns);
     for (int64_t i = 0; i < count; i++) {
       own[i] = own[i] < 0 ? 0 : seen[own[i]]++;
-      *most = (int32_t)ck_max(*most, own[i] + 1);
+      found->most = (int32_t)ck_max(found->most, own[i] + 1);
+      found->distinct -= own[i] > 0;
     }
   }
   return CK_OK;
@@ -104,7 +105,7 @@ static ck_status count_earlier(ck_scope *scope, const ck_dataset *data, int32_t 
 ck_status ck_find_duplicates(ck_scope *scope, const ck_dataset *data, ck_duplicates *found) {
   const int64_t rows = data->matrix.rows;
   const int64_t count = ck_min(rows, 2 * (int64_t)sqrt((double)rows));
-  *found = (ck_duplicates){NULL, 1};
+  *found = (ck_duplicates){NULL, 1, rows};
   row_table table;
   int64_t equal_pairs = 0;
   ck_scope step = ck_scope_open(data->backend);
@@ -114,5 +115,5 @@ ck_status ck_find_duplicates(ck_scope *scope, const ck_dataset *data, ck_duplica
   int32_t *earlier = CK_ALLOC_HOST(scope, int32_t, rows);
   CK_TRY(ck_scope_check(scope));
   found->earlier = earlier;
-  return ck_scope_close(&step, count_earlier(&step, data, earlier, &found->most));
+  return ck_scope_close(&step, count_earlier(&step, data, earlier, found));
 }

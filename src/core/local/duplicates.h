@@ -10,7 +10,8 @@ typedef struct {
   // On the host: for each row, how many earlier rows equal it. It may be 0 for a row that has few
   // duplicates, and the array is NULL if such rows are nearly all.
   const int32_t *earlier;
-  int32_t most; // equal rows that it has counted
+  int32_t most;     // equal rows that it has counted
+  int64_t distinct; // rows with a count of 0
 } ck_duplicates;
 
 // The rows must be dense. The result is allocated in the scope.

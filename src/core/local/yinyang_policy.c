@@ -23,6 +23,7 @@
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
 
+#include <stdlib.h> // DEV
 enum {
   UNSAMPLED_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
   TRIAL_SPACING = 4,
@@ -31,10 +32,12 @@ enum {
   NEAR_SHARE = 8 // bounds are tried if fewer than one centre in this many is near a row
 };
 
-#define GROUPING_SECONDS 5e-7 // for each centre, roughly
-#define NEAR_FACTOR 1.3       // of a row's squared distance to its own centre
-#define LEAST_COST 0.05       // of keeping bounds, as a share of a pass
-#define LONG_PASS 5e-3        // seconds
+#define GROUPING_SECONDS                                                                           \
+  5e-7 // for each centre, roughly, and for each GROUPING_COLUMNS of a wide one
+#define GROUPING_COLUMNS 1024.0
+#define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
+#define LEAST_COST 0.05 // of keeping bounds, as a share of a pass
+#define LONG_PASS 5e-3  // seconds
 #define MAX_LOST 0.25
 #define MAX_SAVED 2.0
 
@@ -149,7 +152,8 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   // The pass without bounds may have been a process's first, which also loads the kernels. So the
   // work that was skipped caps the time that counts as saved.
   const double saved =
-      fmin(1 - (ck_seconds() - started) / policy->plain_seconds, skipped / passes - LEAST_COST);
+      fmin(1 - (ck_seconds() - started) / policy->plain_seconds,
+           skipped / passes - (getenv("CK_LC") ? atof(getenv("CK_LC")) : LEAST_COST));
   policy->saved = fmin(policy->saved + passes * saved, MAX_SAVED);
   policy->active = policy->saved > -MAX_LOST;
   policy->next_trial = ck_max(policy->next_trial, 2 * policy->passes);
@@ -204,9 +208,10 @@ ck_status ck_yinyang_assign(ck_yinyang_policy *policy, const double *centres, in
   if (!forced)
     schedule_trial(policy, config, moved);
   const double spent = (double)policy->passes * policy->plain_seconds;
+  const double grouping = GROUPING_SECONDS * k * fmax(1, data->matrix.columns / GROUPING_COLUMNS);
   ck_status status = CK_OK;
   if (wanted && !policy->active && policy->passes >= policy->next_trial &&
-      (forced || (moved <= config.max_moved && spent >= 2 * GROUPING_SECONDS * k)))
+      (forced || (moved <= config.max_moved && spent >= 2 * grouping)))
     status = try_bounds(policy, config, centres, k);
   policy->passes++;
   const bool bounded = status == CK_OK && policy->active;

@@ -114,9 +114,8 @@ static int32_t threads_for(const ck_search *search, int64_t pairs) {
   return ck_threads_for(search->index->host->threads, 30 * (double)pairs);
 }
 
-// Gives the pairs their final numbers and distances, and counts those of query q in ends[q + 1]. A
-// pair beyond the radius gets the query -1.
-static void count_pairs(const ck_search *search, ck_pair_chunk *chunk, int64_t *ends) {
+// Gives the pairs their final numbers and distances. A pair beyond the radius gets the query -1.
+static void finish_pairs(const ck_search *search, ck_pair_chunk *chunk) {
   const ck_dataset *root = &search->index->shards.root;
   const int32_t threads = threads_for(search, chunk->count);
   CK_PARALLEL_FOR(threads)
@@ -125,28 +124,41 @@ static void count_pairs(const ck_search *search, ck_pair_chunk *chunk, int64_t *
     pair->distance = ck_reported_distance(root, pair->distance);
     pair->id += chunk->offsets.id;
     pair->query = pair->distance > search->params->radius ? -1 : pair->query + chunk->offsets.query;
-    if (pair->query >= 0) {
-      CK_OMP(atomic)
-      ends[pair->query + 1]++;
+  }
+}
+
+// Adds 1 to next[q] for each pair of a query q from `first` to before `end`. Unless `out` is NULL,
+// it first writes the pair at that place. The pairs are listed in groups, since a branch on each
+// would be unpredictable.
+static void place_range(const ck_pair_chunk *chunk, int64_t first, int64_t end, int64_t *next,
+                        const ck_pair_vectors *out) {
+  enum { GROUP = 1024 };
+  for (int64_t done = 0; done < chunk->count; done += GROUP) {
+    const ck_pair *listed[GROUP];
+    int32_t count = 0;
+    for (int64_t i = done; i < ck_min(done + GROUP, chunk->count); i++) {
+      listed[count] = &chunk->pairs[i];
+      count += (uint64_t)(chunk->pairs[i].query - first) < (uint64_t)(end - first);
+    }
+    for (int32_t i = 0; i < count; i++) {
+      const int64_t at = next[listed[i]->query]++;
+      if (out != NULL) {
+        out->index[at] = listed[i]->id + 1;
+        out->distances[at] = listed[i]->distance;
+      }
     }
   }
 }
 
-// `next` has the place of each query's next pair.
+// Every thread reads the whole chunk, and takes the pairs of its own range of queries. That is
+// several times as fast as sharing the chunk out, when threads would write to the same cache lines.
 static void place_pairs(const ck_search *search, const ck_pair_chunk *chunk, int64_t *next,
-                        ck_pair_vectors out) {
+                        const ck_pair_vectors *out) {
+  const int64_t queries = search->source->rows;
   const int32_t threads = threads_for(search, chunk->count);
   CK_PARALLEL_FOR(threads)
-  for (int64_t i = 0; i < chunk->count; i++) {
-    const ck_pair pair = chunk->pairs[i];
-    int64_t at = 0;
-    if (pair.query < 0)
-      continue;
-    CK_OMP(atomic capture)
-    at = next[pair.query]++;
-    out.index[at] = pair.id + 1;
-    out.distances[at] = pair.distance;
-  }
+  for (int32_t t = 0; t < threads; t++)
+    place_range(chunk, queries * t / threads, queries * (t + 1) / threads, next, out);
 }
 
 // A Shell sort, which works on the two vectors in place, and is an insertion sort for short lists.
@@ -197,7 +209,8 @@ static ck_status write_result(ck_search *search, ck_pair_store *store) {
   CK_TRY(ck_arena_check(&store->memory, root->backend->error));
   for (ck_pair_chunk *chunk = store->last; chunk != NULL; chunk = chunk->previous) {
     CK_TRY(ck_poll(root));
-    count_pairs(search, chunk, starts + 1);
+    finish_pairs(search, chunk);
+    place_pairs(search, chunk, starts + 2, NULL);
   }
   for (int64_t query = 0; query < queries; query++)
     starts[query + 2] += starts[query + 1];
@@ -205,7 +218,7 @@ static ck_status write_result(ck_search *search, ck_pair_store *store) {
   CK_TRY(params->allocate(params->context, starts[queries + 1], &out, root->backend->error));
   for (const ck_pair_chunk *chunk = store->last; chunk != NULL; chunk = chunk->previous) {
     CK_TRY(ck_poll(root));
-    place_pairs(search, chunk, starts + 1, out);
+    place_pairs(search, chunk, starts + 1, &out);
   }
   CK_TRY(sort_each_query(search, starts, out));
   return ck_end_search_phase(search, &search->profile->download);

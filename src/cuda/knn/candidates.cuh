@@ -147,6 +147,7 @@ __device__ inline Query compact(const Operands &in, bool dot, Candidate *list, i
   const ck_filter filter = filter_of(in);
   const float score = kth_score(list, length, needed, spare);
   float radius = 0;
+#pragma unroll 4
   for (int32_t i = lane_index(); !dot && i < length; i += warp_size)
     if (list[i].score <= score)
       radius = fmaxf(radius, ck_upper_bound(&filter, query.rounded,

@@ -29,6 +29,9 @@ constexpr int64_t max_list = 1 << 16;
 // A query that overflows is tried again with a list that is so many times as long.
 constexpr int64_t retry_factor = 8;
 
+// From this k on, the split filter is the faster if no cluster can be skipped.
+constexpr int32_t min_split_k = 32;
+
 // A list holds k candidates, as many again that arrive between compactions, near-ties, and one
 // tile.
 int64_t list_capacity(int32_t k) {
@@ -64,6 +67,17 @@ ck_status zero_counts(ck_scope *scope, int64_t items, KnnBatch *batch, int32_t *
   return fill(scope->backend, batch->counts, 0, bytes);
 }
 
+// The largest growth (split_filter.cuh) that leaves half of a list spare. The longest list sets the
+// time of a round's compaction, so it is lower unless the queries are very few.
+int32_t growth_for(const KnnBatch &batch, const CandidateLists &lists) {
+  const int32_t most =
+      min((lists.capacity - 256) / (2 * batch.needed()), batch.count() > 8 ? 16 : 64);
+  int32_t growth = 2;
+  while (2 * growth <= most)
+    growth *= 2;
+  return growth;
+}
+
 // The split filter's lists are longer than `longest` if the queries are few. It can then take fewer
 // rounds, except in a retry, whose queries have ties that need the space.
 ck_status filter_and_rank(ck_scope *scope, Search search, int32_t longest, int32_t *overflow,
@@ -80,10 +94,7 @@ ck_status filter_and_rank(ck_scope *scope, Search search, int32_t longest, int32
   if (search.skips_clusters) {
     CK_TRY(topk_filter(scope, search.input, batch, lists));
   } else {
-    const int64_t fitting = (lists.capacity - 256) / (2 * batch.needed());
-    int32_t growth = 2;
-    while (longest == list_capacity(batch.knn.k) && growth < 64 && 2 * growth < fitting)
-      growth *= 2;
+    const int32_t growth = longest == list_capacity(batch.knn.k) ? growth_for(batch, lists) : 2;
     CK_TRY(split_filter_nearest(scope, search.input, batch, lists, longest, growth));
     *search.examined += int64_t{batch.count()} * batch.positions;
   }
@@ -155,13 +166,18 @@ ck_status find_within(ck_scope *scope, Search search) {
 } // namespace
 
 // A block of topk_filter scans its clusters alone, so the queries must fill much of the GPU, or the
-// samples be few beside them. With few columns it skips so much that fewer queries will do.
-bool uses_clusters(const ck_backend *backend, int32_t columns, int64_t queries, int64_t samples) {
+// samples be few beside them. With few columns it skips so much that fewer queries will do. Its
+// compactions hold up the tensor cores, which with a large k only skipping can repay.
+bool uses_clusters(const ck_backend *backend, ck_search_shape shape) {
   const Gpu &gpu = gpu_of(backend);
-  if (getenv("CK_SPLIT")) // DEV
-    return false;         // DEV
-  const int64_t wave = wave_rows(gpu, choose_variant(gpu, steps_for(columns, gpu.force_wide_rows)));
-  return 8 * queries >= samples || (columns <= max_query_test_columns ? 8 : 2) * queries >= wave;
+  const bool has_few_columns = shape.columns <= max_query_test_columns;
+  if (getenv("CK_SPLIT"))                // DEV
+    return getenv("CK_SPLIT")[0] == '0'; // DEV
+  if (shape.overlap && !has_few_columns && shape.k >= min_split_k)
+    return false;
+  const Variant variant = choose_variant(gpu, steps_for(shape.columns, gpu.force_wide_rows));
+  return 8 * shape.queries >= shape.samples ||
+         (has_few_columns ? 8 : 2) * shape.queries >= wave_rows(gpu, variant);
 }
 
 // A batch is one wave of the topk_filter kernel, so that the lists of candidates take the same
@@ -178,9 +194,9 @@ ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
   const Operands &operands = input.operands;
   const KnnBatch batch = {
       args, input.matrix, centres_of(samples).matrix, operands.order, operands.k, span, nullptr};
-  const Search search = {input, batch,
-                         args.clusters > 0 &&
-                             uses_clusters(backend, input.matrix.columns, span.count, operands.k),
+  // Core has asked about all queries together, and the last batch may be much shorter.
+  const ck_search_shape shape = {span.count, operands.k, input.matrix.columns, args.k, false};
+  const Search search = {input, batch, args.clusters > 0 && uses_clusters(backend, shape),
                          examined};
   ck_scope scope = ck_scope_open(backend);
   return ck_scope_close(&scope,

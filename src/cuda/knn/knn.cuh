@@ -25,7 +25,7 @@
 namespace ck {
 
 // core/backend/backend.h says what these do.
-bool uses_clusters(const ck_backend *backend, int32_t columns, int64_t queries, int64_t samples);
+bool uses_clusters(const ck_backend *backend, ck_search_shape shape);
 int64_t block_queries(const ck_backend *backend, const ck_prepared_centres *samples, int32_t k);
 ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
               const ck_prepared_centres *samples, ck_span span, ck_knn_args args,
