@@ -87,7 +87,12 @@ with_dense_compressed <- function(source) {
 }
 
 count_entries <- function(parts) {
-  sum(vapply(parts, function(part) sum(as.double(diff(part$sparse@p)[part$within])), 0))
+  sum(vapply(parts, function(part) sum(as.double(column_entries(part))), 0))
+}
+
+# The number of entries in each column of a part that has a dgCMatrix.
+column_entries <- function(part) {
+  part$sparse@p[part$within + 1L] - part$sparse@p[part$within]
 }
 
 # The rows of `part` as sparse parts, one for each block that is read. It gives up, and returns

@@ -200,11 +200,12 @@ open_index <- function(index, settings, resources) {
   resources$require_memory <- NULL # its environment may hold a whole search
   input <- list(source = index_source(index), metric = index$metric, precision = index$precision)
   samples <- index_source(index)
+  record <- search_record(list(samples = samples, has_query = TRUE, metric = index$metric))
   is_plain <- is.null(index$kept) && is.null(index$scaling) && identical(settings, index$settings)
   .Call(C_index_open, index$handle, list(
     input = input, resources = resources, settings = settings, samples = samples,
     data = unclass(index)[index_data], backend = backend_name(resources),
-    record = if (is_plain) search_record(list(samples = samples, has_query = TRUE, metric = index$metric))
+    record = if (is_plain) record
   ))
 }
 

@@ -52,8 +52,28 @@ place_search <- function(search, args, require_memory = function(resources) NULL
     return(place_index_search(search, args, require_memory))
   }
   search$index <- NULL
+  if (is.null(args$centroids)) {
+    search <- without_empty_columns(search)
+  }
   resources <- search_resources(args, search$samples, search$queries, args$workers)
   search$resources <- admit_job(resources, require_memory)
+  search
+}
+
+# A column in which no sample and no query has an entry adds 0 to every distance. It would still take
+# some memory, and on a GPU as much as any other.
+without_empty_columns <- function(search) {
+  parts <- c(search$samples$parts, if (search$has_query) search$queries$parts)
+  if (any(vapply(parts, function(part) is.null(part$sparse), NA))) {
+    return(search)
+  }
+  used <- which(Reduce(`|`, lapply(parts, function(part) column_entries(part) > 0L)))
+  if (length(used) > 0L && length(used) < search$samples$columns) {
+    search[c("samples", "queries")] <- lapply(search[c("samples", "queries")], function(source) {
+      fewer <- c(keep_columns(source, used), list(selected = given_column(source, used)))
+      replace(source, names(fewer), fewer)
+    })
+  }
   search
 }
 

@@ -40,9 +40,9 @@
 #'   columns are matched to those of `samples` as `newdata` is matched to a fit in
 #'   [predict.kmeans_cuda()]: by name if both have names, and otherwise by position.
 #' @param metric `"L2"` (or `"l2"`, `"euclidean"`), `"cos"` (or `"cosine"`, `"angular"`), or
-#'   `"dot"`. Under cosine each row is divided by its norm, and distances are angles in radians. A row
-#'   of zeros then counts as incomplete: see `na`. Under `"dot"` the nearest rows are those with the
-#'   largest inner products, summed as a plain loop would, and the distances are their negatives.
+#'   `"dot"`. Under cosine each row is divided by its norm, and distances are angles in radians. A
+#'   row of zeros then counts as incomplete: see `na`. Under `"dot"` the nearest rows are those with
+#'   the largest inner products, summed as a plain loop would, and distances are their negatives.
 #'   `NULL` stands for `"L2"`, or for an index's own metric.
 #' @param ... Must be empty. Later arguments must be named in full.
 #' @param centroids,assignments Optional clusters of `samples`, such as the `centers` and `cluster`
@@ -194,8 +194,8 @@ find_neighbours <- function(args, query, distances) {
 
 new_neighbours <- function(result, record) {
   neighbours <- result[c("index", "distance", "backend")]
-  attributes(neighbours) <- list(names = names(neighbours), search = record, class = "neighbors_cuda")
-  neighbours
+  attr(neighbours, "search") <- record
+  `class<-`(neighbours, "neighbors_cuda")
 }
 
 # Core numbers only the rows in use. This gives the samples their own numbers again, and each query

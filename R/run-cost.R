@@ -80,7 +80,7 @@ sparse_search_is_faster <- function(samples, queries) {
     return(FALSE)
   }
   entries <- Reduce(`+`, lapply(samples$parts, function(part) {
-    if (is.null(part$sparse)) 0 else as.double(diff(part$sparse@p)[part$within])
+    if (is.null(part$sparse)) 0 else as.double(column_entries(part))
   }))
   on_cpu <- 2e-9 * sum(entries^2) * queries$rows / samples$rows / job_threads(0)
   size <- list(rows = queries$rows, columns = samples$columns, k = samples$rows, passes = 1)

@@ -78,7 +78,8 @@ x <- matrix(stats::rnorm(rows * 32), rows)
 ones <- matrix(as.double(stats::runif(rows * 32) < 0.1), rows)
 run <- nearest(ones, 15)
 right <- common$check_neighbours(ones, run$value)$rows_wrong == 0
-record(paste0(size_of(x), ", k = 15, a tenth ones and else zeros"), "N(0, 1)", run, nearest(x, 15), right)
+case <- paste0(size_of(x), ", k = 15, a tenth ones and else zeros")
+record(case, "N(0, 1)", run, nearest(x, 15), right)
 
 query <- x[seq_len(rows / 10), ] + 0.01
 run <- nearest(x[rep(1, rows), ], 15, query)

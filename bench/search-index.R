@@ -1,5 +1,5 @@
-# Rscript search-index.R FOLDER COMMON BACKEND: times searches of an index for a few queries, and one
-# query without an index. Writes FOLDER/index.csv and FOLDER/no-index.csv.
+# Rscript search-index.R FOLDER COMMON BACKEND: times searches of an index for a few queries, and
+# one query without an index. Writes FOLDER/index.csv and FOLDER/no-index.csv.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)

@@ -1,4 +1,4 @@
-# Rscript search-report.R FOLDER COMMON HARDWARE: prints the figures of bench/run-search as Markdown.
+# Rscript search-report.R FOLDER COMMON HARDWARE: prints bench/run-search's figures as Markdown.
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]

@@ -1,5 +1,5 @@
-# Rscript search-sparse.R FOLDER COMMON COLUMNS: times the default search for all cosine neighbours of
-# a sparse matrix, whose entries lie in the first 30,000 of its columns. Writes
+# Rscript search-sparse.R FOLDER COMMON COLUMNS: times the default search for all cosine neighbours
+# of a sparse matrix, whose entries lie in the first 30,000 of its columns. Writes
 # FOLDER/sparse-COLUMNS.csv, and the entries for scikit-learn.
 library(cudakmeans)
 
@@ -9,11 +9,14 @@ common <- new.env()
 sys.source(arguments[2], common)
 columns <- as.integer(arguments[3])
 
+# A fork makes the matrix, so that this process has no freed memory for the search to reuse.
+invisible(loadNamespace("Matrix"))
 set.seed(1)
-x <- Matrix::rsparsematrix(8000, 30000, 0.003, rand.x = stats::runif)
-entries <- Matrix::summary(x)
-utils::write.csv(entries, file.path(folder, "entries.csv"), row.names = FALSE)
-x <- Matrix::sparseMatrix(entries$i, entries$j, x = entries$x, dims = c(nrow(x), columns))
+x <- parallel::mccollect(parallel::mcparallel(mc.set.seed = FALSE, {
+  entries <- Matrix::summary(Matrix::rsparsematrix(8000, 30000, 0.003, rand.x = stats::runif))
+  utils::write.csv(entries, file.path(folder, "entries.csv"), row.names = FALSE)
+  Matrix::sparseMatrix(entries$i, entries$j, x = entries$x, dims = c(8000, columns))
+}))[[1]]
 k <- 15
 
 invisible(gc())

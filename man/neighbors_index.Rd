@@ -26,9 +26,9 @@ neighbors_index(
 \code{\link[=neighbors_index]{neighbors_index()}}.}
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), \code{"cos"} (or \code{"cosine"}, \code{"angular"}), or
-\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A row
-of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with the
-largest inner products, summed as a plain loop would, and the distances are their negatives.
+\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A
+row of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with
+the largest inner products, summed as a plain loop would, and distances are their negatives.
 \code{NULL} stands for \code{"L2"}, or for an index's own metric.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}

@@ -37,9 +37,9 @@ columns are matched to those of \code{samples} as \code{newdata} is matched to a
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}: by name if both have names, and otherwise by position.}
 
 \item{metric}{\code{"L2"} (or \code{"l2"}, \code{"euclidean"}), \code{"cos"} (or \code{"cosine"}, \code{"angular"}), or
-\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A row
-of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with the
-largest inner products, summed as a plain loop would, and the distances are their negatives.
+\code{"dot"}. Under cosine each row is divided by its norm, and distances are angles in radians. A
+row of zeros then counts as incomplete: see \code{na}. Under \code{"dot"} the nearest rows are those with
+the largest inner products, summed as a plain loop would, and distances are their negatives.
 \code{NULL} stands for \code{"L2"}, or for an index's own metric.}
 
 \item{...}{Must be empty. Later arguments must be named in full.}

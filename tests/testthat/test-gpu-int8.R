@@ -1,5 +1,6 @@
 # The GPU's 8-bit filter. A kernel whose name ends in "-int8" uses it on every shape and all data. A
-# prediction then has the first centre as every row's hint, and a fit has its previous labels.
+# prediction then has the first centre as every row's previous centre, and a fit has its
+# previous labels.
 
 test_that("sums of the largest levels are exact at the limit on columns, and beyond it", {
   backend <- local_backend("cuda")
@@ -18,8 +19,8 @@ test_that("columns may end on either side of a step and of each size of tile", {
   }
 })
 
-# A row has room for 32 candidates beside its hint. With more it goes to the filter in half
-# precision.
+# A row has room for 32 candidates beside its previous centre. With more it goes to the filter in
+# half precision.
 test_that("equal and nearly equal centres may fill a row's list of candidates", {
   backend <- local_backend("cuda")
   x <- noise(200, 40)

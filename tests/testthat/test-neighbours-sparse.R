@@ -122,3 +122,21 @@ test_that("sparse searches survive each kind of failure", {
   local_no_collections()
   expect_survival(calls[c("cos.nearest", "L2.around", "dot.queries")], most = 4)
 })
+
+test_backends("empty columns change no result, and an error still names the caller's column", {
+  widen <- function(x, at) {
+    wide <- matrix(0, nrow(x), 500, dimnames = list(NULL, paste0("c", 1:500)))
+    wide[, at] <- as.matrix(x)
+    as_compressed(wide)
+  }
+  x <- widen(sparse_noise(200, 90), 4 * (1:90))
+  query <- widen(sparse_noise(20, 90, seed = 3), 5 * (1:90))
+  for (metric in search_metrics) {
+    expect_exact_searches(x, 6, NULL, metric, rows = 1:20)
+    expect_exact_searches(x, 6, query, metric)
+  }
+  expect_identical(neighbors_cuda(x, 6, query[, 500:1]), neighbors_cuda(x, 6, query))
+  x[7, 40] <- query[3, 45] <- NA
+  expect_error(neighbors_cuda(x, 6), "row 7, column 40 (\"c40\")", fixed = TRUE)
+  expect_error(neighbors_cuda(x[-7, ], 6, query[, 500:1]), "column 456 (\"c45\")", fixed = TRUE)
+})

@@ -104,8 +104,8 @@ ck_status prepare_int8(ck_scope *scope, const PreparedRows &rows, const FilterIn
                        int64_t most, Int8Input *int8, Int8Lists *lists) {
   CK_TRY(reserve_queue(gpu_of(scope->backend)));
   CK_TRY(reserve_int8_rows(rows));
-  *lists = {CK_ALLOC(scope, Hint, most), CK_ALLOC(scope, int32_t, (most * max_candidates)),
-            CK_ALLOC(scope, int32_t, most)};
+  *lists = {CK_ALLOC(scope, PreviousCentre, most),
+            CK_ALLOC(scope, int32_t, (most * max_candidates)), CK_ALLOC(scope, int32_t, most)};
   return quantise_centres(scope, input, *rows.int8, int8);
 }
 
@@ -129,7 +129,7 @@ ck_status assign_int8(ck_scope *scope, const PreparedRows &rows, const FilterInp
   const PairOperands pairs = {input.operands, int8.half_centres,
                               input.variant == Variant::wide_rows};
   const auto start = [&](const AssignBatch &batch) {
-    CK_TRY(score_hints(gpu, pairs, batch, lists, rows.int8->labels));
+    CK_TRY(score_previous_centres(gpu, pairs, batch, lists, rows.int8->labels));
     CK_TRY(int8_filter(gpu, int8, batch, lists));
     CK_TRY(rescore(gpu, pairs, batch, lists));
     return top2(gpu, input, batch, nullptr, true);
@@ -146,9 +146,9 @@ ck_status assign_int8(ck_scope *scope, const PreparedRows &rows, const FilterInp
   return CK_OK;
 }
 
-// Uses the 8-bit filter where it pays, and keeps the labels as the next hints.
-ck_status assign_with_hints(Gpu &gpu, const PreparedRows &rows, const FilterInput &input,
-                            ck_span span, int32_t *nearest) {
+// Uses the 8-bit filter where it pays, and keeps the labels for the next pass.
+ck_status assign_with_previous_centres(Gpu &gpu, const PreparedRows &rows, const FilterInput &input,
+                                       ck_span span, int32_t *nearest) {
   ck_span rest = span;
   if (int8_batch_rows(gpu, rows, input.operands.k, span) > 0) {
     ck_scope scope = ck_scope_open(&gpu.base);
@@ -194,7 +194,7 @@ ck_status assign(ck_backend *backend, const ck_prepared_rows *rows,
   const PreparedRows &own = rows_of(rows);
   return own.int8 != nullptr &&
                  int8_suits_shape(gpu, span.count, own.matrix.columns, input.operands.k)
-             ? assign_with_hints(gpu, own, input, span, nearest)
+             ? assign_with_previous_centres(gpu, own, input, span, nearest)
              : assign_half(gpu, input, span, nearest);
 }
 

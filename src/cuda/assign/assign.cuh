@@ -17,7 +17,7 @@
 // Where the 8-bit filter pays (int8_policy.cuh), three more go first, and top2 gets only the rows
 // that they give up:
 //
-//   hints     scores each row with its centre of an earlier pass, which gives the row a limit.
+//   previous  scores each row with its centre of an earlier pass, which gives the row a limit.
 //   int8      lists the other centres that may be within that limit. A row with none is labelled.
 //   rescore   scores those candidates in half precision, and labels the row or makes pairs.
 //

@@ -61,11 +61,12 @@ __device__ inline Scores<Config> lower_bounds(const Products<Config> &products,
   return scores;
 }
 
-// `hints` and `candidates` start at those of the thread's row 0. A row that has too many candidates
-// gets a limit that no score meets.
+// `previous_centres` and `candidates` start at those of the thread's row 0. A row that has too many
+// candidates gets a limit that no score meets.
 template <class Config>
 __device__ inline void list_candidates(const Scores<Config> &scores, int32_t tile,
-                                       RowBound (&rows)[4], Hint *hints, int32_t *candidates) {
+                                       RowBound (&rows)[4], PreviousCentre *previous_centres,
+                                       int32_t *candidates) {
   bool any[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)
@@ -76,12 +77,12 @@ __device__ inline void list_candidates(const Scores<Config> &scores, int32_t til
   for (int r = 0; r < 4; r++) {
     if (!any[r])
       continue;
-    Hint &hint = hints[8 * r];
+    PreviousCentre &previous = previous_centres[8 * r];
     for (uint32_t left = scores.within(r, rows[r].limit); left != 0; left &= left - 1) {
       const int32_t position = Scores<Config>::position(tile, __ffs(left) - 1);
-      if (position == hint.position)
+      if (position == previous.position)
         continue;
-      const int32_t place = atomicAdd(&hint.candidates, 1);
+      const int32_t place = atomicAdd(&previous.candidates, 1);
       if (place < max_candidates)
         candidates[8 * r * max_candidates + place] = position;
       else
@@ -96,44 +97,45 @@ template <class Config>
 __device__ inline void int8_filter_block(const Operands &in, const Int8Input &int8,
                                          const AssignBatch &batch, const Int8Lists &lists,
                                          int32_t *queue) {
-  __shared__ Hint hints[Config::threads];
+  __shared__ PreviousCentre previous_centres[Config::threads];
   const auto item = static_cast<int32_t>(thread_index());
   const bool is_row = item < batch.span.count;
   const int64_t any_item = ck_min(item, batch.span.count - 1);
   const auto slot = static_cast<int32_t>(batch.span.first + any_item);
   const auto row = static_cast<int32_t>(ck_span_row(batch.span, slot));
-  Hint &hint = hints[threadIdx.x] = lists.hints[any_item];
+  PreviousCentre &previous = previous_centres[threadIdx.x] = lists.previous_centres[any_item];
   const Quantised quantised = int8.rows[row];
   const float allowance = allowance_of(in.rounded_rows[row], quantised, *int8.worst);
   RowBound rows[4];
 #pragma unroll
   for (int r = 0; r < 4; r++)
     rows[r] = RowBound{from_owner(quantised.scale, r), from_owner(allowance, r),
-                       from_owner(is_row ? hint.limit : -INFINITY, r)};
+                       from_owner(is_row ? previous.limit : -INFINITY, r)};
 
   const int to_row_0 = lane_index() / 4 - lane_index();
   const TileRange tiles = {0, static_cast<int32_t>(ck_ceil_div(in.k, Config::centres))};
   mainloop<Config, Products>(
       in, row, tiles, [&](const Products<Config> &products, int32_t tile, const float4 *centres) {
-        list_candidates(lower_bounds(products, rows, centres), tile, rows, &hint + to_row_0,
+        list_candidates(lower_bounds(products, rows, centres), tile, rows, &previous + to_row_0,
                         lists.candidates + (item + to_row_0) * max_candidates);
       });
 
   Counts *counts = batch.lists.counts;
-  const bool is_queued = is_row && (hint.candidates > max_candidates || hint.limit == -INFINITY);
-  const bool is_contested = is_row && !is_queued && hint.candidates > 0;
+  const bool is_queued =
+      is_row && (previous.candidates > max_candidates || previous.limit == -INFINITY);
+  const bool is_undecided = is_row && !is_queued && previous.candidates > 0;
   const int32_t queue_place = warp_reserve(&counts->queued, is_queued);
-  const int32_t place = warp_reserve(&counts->contested, is_contested);
-  const int32_t candidates = warp_sum(is_contested ? hint.candidates : 0);
+  const int32_t place = warp_reserve(&counts->undecided, is_undecided);
+  const int32_t candidates = warp_sum(is_undecided ? previous.candidates : 0);
   if (lane_index() == 0)
     atomicAdd(&counts->candidates, candidates);
   if (is_queued) {
     queue[queue_place] = slot;
-  } else if (is_contested) {
-    lists.contested[place] = item;
-    lists.hints[item] = hint;
+  } else if (is_undecided) {
+    lists.undecided[place] = item;
+    lists.previous_centres[item] = previous;
   } else if (is_row) {
-    batch.nearest[slot] = ck_centre_at(in.order, hint.position);
+    batch.nearest[slot] = ck_centre_at(in.order, previous.position);
   }
 }
 

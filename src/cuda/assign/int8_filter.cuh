@@ -10,8 +10,8 @@
 
 namespace ck {
 
-// Labels a row by its hint if it has no candidate. Any other row is listed as contested, or goes to
-// gpu.queue.
+// Labels a row by its previous centre if it has no candidate. Any other row is listed as undecided,
+// or goes to gpu.queue.
 ck_status int8_filter(const Gpu &gpu, const Int8Input &int8, const AssignBatch &batch,
                       const Int8Lists &lists);
 

@@ -9,9 +9,9 @@ namespace ck {
 // A row with more candidates than this is queued for the top2 kernel.
 constexpr int max_candidates = 32;
 
-// A row's hint is the centre that was nearest to it in an earlier pass. Any centre would give the
-// same result, but a near one gives a low limit.
-struct alignas(16) Hint {
+// A row's previous centre is the centre that was nearest to it in an earlier pass. Any centre would
+// give the same result, but a near one gives a low limit.
+struct alignas(16) PreviousCentre {
   int32_t position;
   float score; // in half precision
   float limit; // on the score of any centre that is as near; -infinity if there is no such limit
@@ -20,11 +20,12 @@ struct alignas(16) Hint {
 
 // An item is a row's place in the batch.
 struct Int8Lists {
-  Hint *hints;         // by item
-  int32_t *candidates; // max_candidates positions for each item
-  int32_t *contested;  // the items that have any; Counts::contested is their number
+  PreviousCentre *previous_centres; // by item
+  int32_t *candidates;              // max_candidates positions for each item
+  int32_t *undecided;               // the items that have any; Counts::undecided is their number
 
-  static constexpr size_t row_bytes = sizeof(Hint) + (max_candidates + 1) * sizeof(int32_t);
+  static constexpr size_t row_bytes =
+      sizeof(PreviousCentre) + (max_candidates + 1) * sizeof(int32_t);
 };
 
 } // namespace ck

@@ -68,7 +68,7 @@ inline bool int8_suits_fit(const Gpu &gpu, const PreparedRows &rows, ck_planned_
 }
 
 // The most rows at the start of `span` for the next batch, or 0 if they should go straight to half
-// precision, as they do while they have no labels for hints.
+// precision, as they do while they have no previous labels.
 inline int64_t int8_batch_rows(const Gpu &gpu, const PreparedRows &rows, int32_t k, ck_span span) {
   const Int8Rows &int8 = *rows.int8;
   if (gpu.force_int8)
@@ -82,7 +82,7 @@ inline int64_t int8_batch_rows(const Gpu &gpu, const PreparedRows &rows, int32_t
 
 // After a batch of `count` rows went through the 8-bit filter. Old savings count only up to what
 // allows the longest batch. A loss counts only up to what the next sample could lose, since a long
-// batch may just have had the hints of another start.
+// batch may just have had the labels of another start.
 inline void record_int8_batch(const Gpu &gpu, const PreparedRows &rows, int32_t k, int64_t count,
                               const Counts &counts) {
   const int32_t columns = rows.matrix.columns;

@@ -1,5 +1,5 @@
-// Scores single pairs of a row and a centre in half precision: the hints before the 8-bit filter,
-// and its candidates after it.
+// Scores single pairs of a row and a centre in half precision: the previous centres before the
+// 8-bit filter, and its candidates after it.
 #include "cuda/assign/pair_scores.cuh"
 
 #include "core/base/base.h"
@@ -59,37 +59,40 @@ __device__ inline float limit_from(const Operands &in, int32_t row, Candidate ce
 
 // A thread owns one row, and eight lanes score their rows together, one after the other.
 __global__ void __launch_bounds__(threads, blocks)
-    hints_kernel(PairOperands operands, AssignBatch batch, Int8Lists lists, const int32_t *labels) {
+    previous_centres_kernel(PairOperands operands, AssignBatch batch, Int8Lists lists,
+                            const int32_t *labels) {
   grid_dependency_sync();
   const int64_t item = ck_min(thread_index(), batch.span.count - 1);
   const auto row = static_cast<int32_t>(ck_span_row(batch.span, batch.span.first + item));
-  Candidate hint = {0, min(labels[row], operands.in.k - 1)};
+  Candidate previous = {0, min(labels[row], operands.in.k - 1)};
 #pragma unroll 1
   for (int owner = 0; owner < row_lanes; owner++) {
     const float score = pair_score(operands, __shfl_sync(full_mask, row, owner, row_lanes),
-                                   __shfl_sync(full_mask, hint.position, owner, row_lanes));
-    hint.score = owner == lane_index() % row_lanes ? score : hint.score;
+                                   __shfl_sync(full_mask, previous.position, owner, row_lanes));
+    previous.score = owner == lane_index() % row_lanes ? score : previous.score;
   }
-  const float limit = limit_from(operands.in, row, hint);
+  const float limit = limit_from(operands.in, row, previous);
   if (thread_index() < batch.span.count)
-    lists.hints[item] = Hint{hint.position, hint.score, is_usable(limit) ? limit : -INFINITY, 0};
+    lists.previous_centres[item] =
+        PreviousCentre{previous.position, previous.score, is_usable(limit) ? limit : -INFINITY, 0};
 }
 
-// A lane keeps every eighth of a row's candidates, and one more place for the hint.
+// A lane keeps every eighth of a row's candidates, and one more place for the previous centre.
 constexpr int lane_candidates = max_candidates / row_lanes;
 using LaneCandidates = Candidate[lane_candidates + 1];
 
-// Scores a row's candidates into `own`, and returns the best, which may be the hint.
-__device__ inline Candidate score_candidates(const PairOperands &operands, int32_t row, Hint hint,
-                                             const int32_t *positions, LaneCandidates &own) {
+// Scores a row's candidates into `own`, and returns the best, which may be the previous centre.
+__device__ inline Candidate score_candidates(const PairOperands &operands, int32_t row,
+                                             PreviousCentre previous, const int32_t *positions,
+                                             LaneCandidates &own) {
   const int lane = lane_index() % row_lanes;
-  const int most = warp_max(hint.candidates);
-  Candidate best = {hint.score, hint.position};
-  own[lane_candidates] = {lane == 0 ? hint.score : INFINITY, hint.position};
+  const int most = warp_max(previous.candidates);
+  Candidate best = {previous.score, previous.position};
+  own[lane_candidates] = {lane == 0 ? previous.score : INFINITY, previous.position};
 #pragma unroll
   for (int i = 0; i < lane_candidates; i++) {
     const int first = i * row_lanes;
-    own[i] = {INFINITY, first + lane < hint.candidates ? positions[first + lane] : -1};
+    own[i] = {INFINITY, first + lane < previous.candidates ? positions[first + lane] : -1};
 #pragma unroll 1
     for (int owner = 0; owner < min(row_lanes, most - first); owner++) {
       const int32_t position = __shfl_sync(full_mask, own[i].position, owner, row_lanes);
@@ -101,23 +104,23 @@ __device__ inline Candidate score_candidates(const PairOperands &operands, int32
   return best;
 }
 
-// Eight lanes own one contested row at a time.
+// Eight lanes own one undecided row at a time.
 __global__ void __launch_bounds__(threads, blocks)
     rescore_kernel(PairOperands operands, AssignBatch batch, Int8Lists lists) {
   grid_dependency_sync();
-  const int32_t count = batch.lists.counts->contested;
+  const int32_t count = batch.lists.counts->undecided;
   for (int64_t first = thread_index() / warp_size * warp_rows; first < count;
        first += thread_count() / row_lanes) {
     const int64_t entry = first + lane_index() / row_lanes;
-    const int32_t item = lists.contested[ck_min(entry, count - 1)];
+    const int32_t item = lists.undecided[ck_min(entry, count - 1)];
     const auto slot = static_cast<int32_t>(batch.span.first + item);
     const auto row = static_cast<int32_t>(ck_span_row(batch.span, slot));
-    const Hint hint = lists.hints[item];
+    const PreviousCentre previous = lists.previous_centres[item];
     LaneCandidates own;
     const Candidate best =
-        score_candidates(operands, row, hint, lists.candidates + item * max_candidates, own);
+        score_candidates(operands, row, previous, lists.candidates + item * max_candidates, own);
     // The best centre gives no limit if it was clamped.
-    const float limit = fminf(hint.limit, limit_from(operands.in, row, best));
+    const float limit = fminf(previous.limit, limit_from(operands.in, row, best));
     int survivors = 0;
     for (const Candidate &candidate : own)
       survivors += entry < count && candidate.score <= limit;
@@ -138,10 +141,12 @@ __global__ void __launch_bounds__(threads, blocks)
 
 } // namespace
 
-ck_status score_hints(const Gpu &gpu, const PairOperands &operands, const AssignBatch &batch,
-                      const Int8Lists &lists, const int32_t *labels) {
-  return launch_dependent(gpu, hints_kernel, Grid{ck_ceil_div(batch.span.count, threads), threads},
-                          operands, batch, lists, labels);
+ck_status score_previous_centres(const Gpu &gpu, const PairOperands &operands,
+                                 const AssignBatch &batch, const Int8Lists &lists,
+                                 const int32_t *labels) {
+  return launch_dependent(gpu, previous_centres_kernel,
+                          Grid{ck_ceil_div(batch.span.count, threads), threads}, operands, batch,
+                          lists, labels);
 }
 
 ck_status rescore(const Gpu &gpu, const PairOperands &operands, const AssignBatch &batch,

@@ -1,4 +1,4 @@
-// The hints and rescore stages of an assignment (assign.cuh).
+// The previous and rescore stages of an assignment (assign.cuh).
 #ifndef CK_CUDA_ASSIGN_PAIR_SCORES_CUH
 #define CK_CUDA_ASSIGN_PAIR_SCORES_CUH
 
@@ -17,12 +17,13 @@ struct PairOperands {
   bool wide_rows;
 };
 
-// Fills lists.hints. `labels` has an earlier label for each row of the matrix, which may be k or
-// more.
-ck_status score_hints(const Gpu &gpu, const PairOperands &operands, const AssignBatch &batch,
-                      const Int8Lists &lists, const int32_t *labels);
+// Fills lists.previous_centres. `labels` has an earlier label for each row of the matrix, which may
+// be k or more.
+ck_status score_previous_centres(const Gpu &gpu, const PairOperands &operands,
+                                 const AssignBatch &batch, const Int8Lists &lists,
+                                 const int32_t *labels);
 
-// Labels the contested rows that have one survivor, and lists the survivors of the others as pairs.
+// Labels the undecided rows that have one survivor, and lists the survivors of the others as pairs.
 ck_status rescore(const Gpu &gpu, const PairOperands &operands, const AssignBatch &batch,
                   const Int8Lists &lists);
 

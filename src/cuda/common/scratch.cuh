@@ -20,7 +20,7 @@ struct Counts {
   int32_t pairs;
   int32_t overflow;
   int32_t queued;
-  int32_t contested; // this and the next are for assign/int8_lists.cuh
+  int32_t undecided; // this and the next are for assign/int8_lists.cuh
   int32_t candidates;
 };
 

@@ -63,7 +63,7 @@ inline int32_t steps_for(int32_t columns, bool wide_rows) {
   return columns <= step_columns && !wide_rows ? 1 : 2 * ((columns + 31) / 32);
 }
 
-// The same for 8-bit cells, which always have an even number.
+// The same for 8-bit cells. Their number of steps is always even.
 inline int32_t int8_steps_for(int32_t columns) {
   return steps_for((columns + 1) / 2, true);
 }
