@@ -125,9 +125,9 @@ test_that("sparse searches survive each kind of failure", {
 
 test_backends("empty columns change no result, and an error still names the caller's column", {
   widen <- function(x, at) {
-    wide <- matrix(0, nrow(x), 500, dimnames = list(NULL, paste0("c", 1:500)))
+    wide <- matrix(0, nrow(x), 500)
     wide[, at] <- as.matrix(x)
-    as_compressed(wide)
+    `colnames<-`(as_compressed(wide), paste0("c", 1:500))
   }
   x <- widen(sparse_noise(200, 90), 4 * (1:90))
   query <- widen(sparse_noise(20, 90, seed = 3), 5 * (1:90))

@@ -177,7 +177,6 @@ typedef struct {
   int64_t queries; // at once
   int64_t samples;
   int32_t columns;
-  int32_t k;
   bool overlap; // the clusters overlap so much that few will be skipped
 } ck_search_shape;
 

@@ -102,8 +102,7 @@ static ck_status run(ck_scope *scope, search *job, bool are_samples, ck_pair_sto
   const ck_matrix *matrix = &queries->matrix;
   const ck_ball_cover *cover = job->cover;
   CK_TRY(ck_prepare_rows(queries, (ck_planned_fit){.searches = true}));
-  const ck_search_shape shape = {matrix->rows, cover->positions, matrix->columns, job->args.k,
-                                 cover->overlap};
+  const ck_search_shape shape = {matrix->rows, cover->positions, matrix->columns, cover->overlap};
   if (cover->clusters > 0 && queries->ops->search.uses_clusters(queries->backend, shape))
     CK_TRY(use_clusters(scope, job, are_samples));
   return job->args.k > 0 ? find_nearest(job) : find_within(scope, job, store);

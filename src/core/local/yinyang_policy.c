@@ -23,7 +23,6 @@
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
 
-#include <stdlib.h> // DEV
 enum {
   UNSAMPLED_TRIAL = 100, // passes after which a trial is cheap enough to need no sample
   TRIAL_SPACING = 4,
@@ -36,7 +35,7 @@ enum {
   5e-7 // for each centre, roughly, and for each GROUPING_COLUMNS of a wide one
 #define GROUPING_COLUMNS 1024.0
 #define NEAR_FACTOR 1.3 // of a row's squared distance to its own centre
-#define LEAST_COST 0.05 // of keeping bounds, as a share of a pass
+#define LEAST_COST 0.13 // of keeping bounds, as a share of a pass
 #define LONG_PASS 5e-3  // seconds
 #define MAX_LOST 0.25
 #define MAX_SAVED 2.0
@@ -152,8 +151,7 @@ static ck_status review(ck_yinyang_policy *policy, double started) {
   // The pass without bounds may have been a process's first, which also loads the kernels. So the
   // work that was skipped caps the time that counts as saved.
   const double saved =
-      fmin(1 - (ck_seconds() - started) / policy->plain_seconds,
-           skipped / passes - (getenv("CK_LC") ? atof(getenv("CK_LC")) : LEAST_COST));
+      fmin(1 - (ck_seconds() - started) / policy->plain_seconds, skipped / passes - LEAST_COST);
   policy->saved = fmin(policy->saved + passes * saved, MAX_SAVED);
   policy->active = policy->saved > -MAX_LOST;
   policy->next_trial = ck_max(policy->next_trial, 2 * policy->passes);

@@ -114,51 +114,52 @@ static int32_t threads_for(const ck_search *search, int64_t pairs) {
   return ck_threads_for(search->index->host->threads, 30 * (double)pairs);
 }
 
-// Gives the pairs their final numbers and distances. A pair beyond the radius gets the query -1.
-static void finish_pairs(const ck_search *search, ck_pair_chunk *chunk) {
-  const ck_dataset *root = &search->index->shards.root;
-  const int32_t threads = threads_for(search, chunk->count);
-  CK_PARALLEL_FOR(threads)
-  for (int64_t i = 0; i < chunk->count; i++) {
-    ck_pair *pair = &chunk->pairs[i];
-    pair->distance = ck_reported_distance(root, pair->distance);
-    pair->id += chunk->offsets.id;
-    pair->query = pair->distance > search->params->radius ? -1 : pair->query + chunk->offsets.query;
+// Gives pairs their final numbers and distances. A pair beyond the radius gets the query -1.
+static void finish_pairs(const ck_search *search, ck_pair_offsets offsets, ck_pair *pair,
+                         const ck_pair *end) {
+  for (; pair < end; pair++) {
+    pair->distance = ck_reported_distance(&search->index->shards.root, pair->distance);
+    pair->id += offsets.id;
+    pair->query = pair->distance > search->params->radius ? -1 : pair->query + offsets.query;
   }
 }
 
-// Adds 1 to next[q] for each pair of a query q from `first` to before `end`. Unless `out` is NULL,
-// it first writes the pair at that place. The pairs are listed in groups, since a branch on each
-// would be unpredictable.
-static void place_range(const ck_pair_chunk *chunk, int64_t first, int64_t end, int64_t *next,
+// Adds the number of each query's pairs to its element of `next`. Unless `out` is NULL, it writes
+// them from that place on. Consecutive pairs of one query take one atomic addition.
+static void place_pairs(const ck_pair *pair, const ck_pair *end, int64_t *next,
                         const ck_pair_vectors *out) {
-  enum { GROUP = 1024 };
-  for (int64_t done = 0; done < chunk->count; done += GROUP) {
-    const ck_pair *listed[GROUP];
-    int32_t count = 0;
-    for (int64_t i = done; i < ck_min(done + GROUP, chunk->count); i++) {
-      listed[count] = &chunk->pairs[i];
-      count += (uint64_t)(chunk->pairs[i].query - first) < (uint64_t)(end - first);
-    }
-    for (int32_t i = 0; i < count; i++) {
-      const int64_t at = next[listed[i]->query]++;
-      if (out != NULL) {
-        out->index[at] = listed[i]->id + 1;
-        out->distances[at] = listed[i]->distance;
-      }
+  while (pair < end) {
+    const ck_pair *first = pair;
+    while (pair < end && pair->query == first->query)
+      pair++;
+    if (first->query < 0)
+      continue;
+    int64_t at = 0;
+    CK_OMP(atomic capture)
+    at = next[first->query] += pair - first;
+    for (at -= pair - first; out != NULL && first < pair; first++, at++) {
+      out->index[at] = first->id + 1;
+      out->distances[at] = first->distance;
     }
   }
 }
 
-// Every thread reads the whole chunk, and takes the pairs of its own range of queries. That is
-// several times as fast as sharing the chunk out, when threads would write to the same cache lines.
-static void place_pairs(const ck_search *search, const ck_pair_chunk *chunk, int64_t *next,
-                        const ck_pair_vectors *out) {
-  const int64_t queries = search->source->rows;
-  const int32_t threads = threads_for(search, chunk->count);
-  CK_PARALLEL_FOR(threads)
-  for (int32_t t = 0; t < threads; t++)
-    place_range(chunk, queries * t / threads, queries * (t + 1) / threads, next, out);
+// Without `out`, it finishes and counts all pairs. With it, it writes them.
+static ck_status place_all(const ck_search *search, const ck_pair_store *store, int64_t *next,
+                           const ck_pair_vectors *out) {
+  for (ck_pair_chunk *chunk = store->last; chunk != NULL; chunk = chunk->previous) {
+    const int32_t threads = threads_for(search, chunk->count);
+    CK_TRY(ck_poll(&search->index->shards.root));
+    CK_PARALLEL_FOR(threads)
+    for (int32_t t = 0; t < threads; t++) {
+      ck_pair *first = chunk->pairs + chunk->count * t / threads;
+      const ck_pair *end = chunk->pairs + chunk->count * (t + 1) / threads;
+      if (out == NULL)
+        finish_pairs(search, chunk->offsets, first, end);
+      place_pairs(first, end, next, out);
+    }
+  }
+  return CK_OK;
 }
 
 // A Shell sort, which works on the two vectors in place, and is an insertion sort for short lists.
@@ -207,19 +208,12 @@ static ck_status write_result(ck_search *search, ck_pair_store *store) {
   const int64_t queries = search->source->rows;
   int64_t *starts = ck_arena_zeros(&store->memory, queries + 2, sizeof *starts);
   CK_TRY(ck_arena_check(&store->memory, root->backend->error));
-  for (ck_pair_chunk *chunk = store->last; chunk != NULL; chunk = chunk->previous) {
-    CK_TRY(ck_poll(root));
-    finish_pairs(search, chunk);
-    place_pairs(search, chunk, starts + 2, NULL);
-  }
+  CK_TRY(place_all(search, store, starts + 2, NULL));
   for (int64_t query = 0; query < queries; query++)
     starts[query + 2] += starts[query + 1];
   ck_pair_vectors out;
   CK_TRY(params->allocate(params->context, starts[queries + 1], &out, root->backend->error));
-  for (const ck_pair_chunk *chunk = store->last; chunk != NULL; chunk = chunk->previous) {
-    CK_TRY(ck_poll(root));
-    place_pairs(search, chunk, starts + 1, &out);
-  }
+  CK_TRY(place_all(search, store, starts + 1, &out));
   CK_TRY(sort_each_query(search, starts, out));
   return ck_end_search_phase(search, &search->profile->download);
 }

@@ -31,11 +31,12 @@ enum {
   POOL_ROW_BYTES = 1100,
   // A sample of a search: its place in the order by cluster, and its share of the shortest list of
   // pairs or candidates. If it is compressed, also its inner product for each thread.
-  SAMPLE_BYTES = 32,
+  SAMPLE_BYTES = 48,
   SPARSE_SUM_BYTES = 13,
-  // A query in flight: its list of candidates, in part for each neighbour.
-  CANDIDATE_LIST_BYTES = 3072,
-  CANDIDATE_BYTES = 24,
+  // A query in flight: its list of candidates and the buffers that sort it, in part for each
+  // neighbour.
+  CANDIDATE_LIST_BYTES = 4608,
+  CANDIDATE_BYTES = 36,
   // A cell of given centres in R: three copies exist at once.
   COPIED_CELL_BYTES = 3 * sizeof(double)
 };

@@ -20,6 +20,7 @@ constexpr int max_query_test_columns = 16;
 struct KnnCounts {
   unsigned long long examined; // pairs of a query and a sample, where clusters are skipped
   unsigned long long pairs;    // candidates of a radius search, with those that did not fit
+  int32_t kept;                // those of them that are within the radius
   int32_t overflowed;          // queries
 };
 
@@ -51,7 +52,7 @@ __device__ inline ck_matrix centres_of(const KnnBatch &batch) {
 }
 
 struct alignas(8) CandidatePair {
-  int32_t row;
+  int32_t item;
   int32_t position;
 };
 

@@ -86,10 +86,10 @@ __device__ inline void append_candidates(const Scores<Config> &scores, int32_t t
 }
 
 // The same for the one list of a radius search. The whole warp calls it, each lane with its own
-// row.
+// item.
 template <class Config>
 __device__ inline void append_pairs(const Scores<Config> &scores, int32_t tile,
-                                    const Limits &limits, int32_t own_row, const KnnBatch &batch,
+                                    const Limits &limits, int32_t own_item, const KnnBatch &batch,
                                     CandidatePair *pairs) {
   uint32_t survivors[4];
   int count = 0;
@@ -102,9 +102,9 @@ __device__ inline void append_pairs(const Scores<Config> &scores, int32_t tile,
   const bool fits = place + count <= batch.knn.found.capacity;
 #pragma unroll
   for (int r = 0; r < 4; r++) {
-    const int32_t row = from_owner(own_row, r);
+    const int32_t item = from_owner(own_item, r);
     for (uint32_t left = fits ? survivors[r] : 0; left != 0; left &= left - 1)
-      pairs[place++] = CandidatePair{row, Scores<Config>::position(tile, __ffs(left) - 1)};
+      pairs[place++] = CandidatePair{item, Scores<Config>::position(tile, __ffs(left) - 1)};
   }
 }
 

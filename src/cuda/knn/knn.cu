@@ -29,9 +29,6 @@ constexpr int64_t max_list = 1 << 16;
 // A query that overflows is tried again with a list that is so many times as long.
 constexpr int64_t retry_factor = 8;
 
-// From this k on, the split filter is the faster if no cluster can be skipped.
-constexpr int32_t min_split_k = 32;
-
 // A list holds k candidates, as many again that arrive between compactions, near-ties, and one
 // tile.
 int64_t list_capacity(int32_t k) {
@@ -134,7 +131,7 @@ ck_status find_nearest(ck_scope *scope, Search search) {
     const int32_t before = batch.count();
     CK_TRY(try_lists(scope, &search, longest, ck_max(1, candidates / longest)));
     search.skips_clusters = false;
-    const bool many_left = batch.count() * longest * retry_factor > candidates;
+    const bool many_left = batch.count() > warp_size;
     if (!may_retry || longest > 2 * int64_t{batch.positions} ||
         (longest > first_length && many_left && 2 * batch.count() > before))
       break;
@@ -155,7 +152,7 @@ ck_status find_within(ck_scope *scope, Search search) {
   CK_TRY(zero_counts(scope, 0, &batch, &lists.lengths));
   CK_TRY(search.skips_clusters ? topk_filter(scope, search.input, batch, lists)
                                : split_filter_within(scope->backend, search.input, batch, lists));
-  CK_TRY(keep_within_radius(scope->backend, batch, lists.pairs));
+  CK_TRY(keep_within_radius(scope, batch, lists.pairs));
   KnnCounts counts = {};
   if (search.skips_clusters)
     return read_counts(scope->backend, search, &counts);
@@ -166,18 +163,17 @@ ck_status find_within(ck_scope *scope, Search search) {
 } // namespace
 
 // A block of topk_filter scans its clusters alone, so the queries must fill much of the GPU, or the
-// samples be few beside them. With few columns it skips so much that fewer queries will do. Its
-// compactions hold up the tensor cores, which with a large k only skipping can repay.
+// samples be few beside them. With few columns it skips so much that fewer queries will do. With
+// wide rows a multiprocessor has one block, so the tensor cores wait for each compaction, and only
+// skipping can repay that.
 bool uses_clusters(const ck_backend *backend, ck_search_shape shape) {
   const Gpu &gpu = gpu_of(backend);
-  const bool has_few_columns = shape.columns <= max_query_test_columns;
-  if (getenv("CK_SPLIT"))                // DEV
-    return getenv("CK_SPLIT")[0] == '0'; // DEV
-  if (shape.overlap && !has_few_columns && shape.k >= min_split_k)
-    return false;
   const Variant variant = choose_variant(gpu, steps_for(shape.columns, gpu.force_wide_rows));
+  if (shape.overlap && variant == Variant::wide_rows && !gpu.force_wide_rows)
+    return false;
   return 8 * shape.queries >= shape.samples ||
-         (has_few_columns ? 8 : 2) * shape.queries >= wave_rows(gpu, variant);
+         (shape.columns <= max_query_test_columns ? 8 : 2) * shape.queries >=
+             wave_rows(gpu, variant);
 }
 
 // A batch is one wave of the topk_filter kernel, so that the lists of candidates take the same
@@ -195,7 +191,7 @@ ck_status knn(ck_backend *backend, const ck_prepared_rows *queries,
   const KnnBatch batch = {
       args, input.matrix, centres_of(samples).matrix, operands.order, operands.k, span, nullptr};
   // Core has asked about all queries together, and the last batch may be much shorter.
-  const ck_search_shape shape = {span.count, operands.k, input.matrix.columns, args.k, false};
+  const ck_search_shape shape = {span.count, operands.k, input.matrix.columns, false};
   const Search search = {input, batch, args.clusters > 0 && uses_clusters(backend, shape),
                          examined};
   ck_scope scope = ck_scope_open(backend);

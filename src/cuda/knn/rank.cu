@@ -9,10 +9,11 @@
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
 #include "core/math/yinyang.h"
+#include "cuda/common/counting_sort.cuh"
 #include "cuda/common/exact_distance.cuh"
-#include "cuda/common/global_memory.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/rates.cuh"
+#include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/knn/batch.cuh"
@@ -23,8 +24,9 @@ namespace {
 // Runs of this many pairs are sorted by counting, and then merged.
 constexpr int32_t run_pairs = 128;
 
-// The buffers of all warps hold about this many pairs, unless that leaves too few warps.
-constexpr int64_t buffered_pairs = 1 << 23;
+// The buffers of all warps hold at most this many pairs, and take half the memory of the lists of
+// candidates, unless that leaves too few warps.
+constexpr int64_t max_buffered_pairs = 1 << 23;
 
 // A pair whose distance has been turned into an integer of the same order, since comparing doubles
 // is slow on most GPUs.
@@ -114,28 +116,49 @@ __global__ void __launch_bounds__(pair_threads, 4)
   }
 }
 
-// A thread owns one candidate at a time, among the places of `span`.
+// A candidate of a radius search. `place` is that among its query's pairs, or -1 if it is not one.
+struct alignas(16) MeasuredPair {
+  double distance;
+  int32_t sample;
+  int32_t place;
+};
+
+// The number of candidates, or 0 if they did not fit their list.
+__device__ inline int64_t listed_pairs(const KnnBatch &batch) {
+  const auto count = static_cast<int64_t>(batch.counts->pairs);
+  return count > batch.knn.found.capacity ? 0 : count;
+}
+
+// A thread owns one candidate at a time, among the places of `span`. It counts each query's pairs.
 template <bool Dot>
 __global__ void __launch_bounds__(pair_threads, 4)
-    within_radius_kernel(KnnBatch batch, const CandidatePair *pairs, ck_span span) {
-  const ck_pairs found = batch.knn.found;
-  const auto count = static_cast<int64_t>(batch.counts->pairs);
-  if (count > found.capacity) {
-    if (thread_index() == 0)
-      *found.count = count;
-    return;
-  }
-  const int64_t end = ck_min(span.first + span.count, count);
+    measure_pairs_kernel(KnnBatch batch, const CandidatePair *pairs, ck_span span,
+                         MeasuredPair *measured, Bin *bins) {
+  const int64_t end = ck_min(span.first + span.count, listed_pairs(batch));
   for (int64_t i = span.first + thread_index(); i - lane_index() < end; i += thread_count()) {
     const CandidatePair pair = pairs[ck_min(i, end - 1)];
+    const int32_t row = batch.row(pair.item);
     const int32_t sample = ck_centre_at(batch.order, pair.position);
     const double distance =
-        warp_distances<false, warp_size, Dot>(batch.queries, batch.samples, pair.row, sample);
-    const bool is_kept =
-        i < end && distance <= batch.knn.cutoff && !ck_is_own_sample(&batch.knn, pair.row, sample);
-    const auto place = warp_reserve(as_atomic(found.count), is_kept);
-    if (is_kept)
-      found.pairs[place] = ck_pair{pair.row, sample, distance};
+        warp_distances<false, warp_size, Dot>(batch.queries, batch.samples, row, sample);
+    const bool is_kept = distance <= batch.knn.cutoff && !ck_is_own_sample(&batch.knn, row, sample);
+    if (i < end)
+      measured[i] = {distance, sample, is_kept ? atomicAdd(&bins[pair.item].count, 1) : -1};
+  }
+}
+
+// A thread owns one candidate at a time.
+__global__ void store_pairs_kernel(KnnBatch batch, const CandidatePair *pairs,
+                                   const MeasuredPair *measured, const Bin *bins) {
+  const ck_pairs found = batch.knn.found;
+  const int64_t count = listed_pairs(batch);
+  if (thread_index() == 0)
+    *found.count = count > 0 ? batch.counts->kept : static_cast<int64_t>(batch.counts->pairs);
+  for (int64_t i = thread_index(); i < count; i += thread_count()) {
+    const MeasuredPair own = measured[i];
+    if (own.place >= 0)
+      found.pairs[bins[pairs[i].item].start + own.place] = {batch.row(pairs[i].item), own.sample,
+                                                            own.distance};
   }
 }
 
@@ -149,6 +172,8 @@ ck_status rank_candidates(ck_scope *scope, const KnnBatch &batch, const Candidat
                           int32_t longest) {
   Gpu &gpu = gpu_of(scope->backend);
   const int64_t multiprocessors = gpu.multiprocessors();
+  const int64_t buffered_pairs =
+      ck_min(max_buffered_pairs, int64_t{batch.count()} * lists.capacity / 4);
   const int64_t blocks =
       ck_clamp(buffered_pairs / 2 / longest / pair_warps, 8, 4 * multiprocessors);
   const Grid grid = {ck_min(ck_ceil_div(batch.count(), pair_warps), blocks), pair_threads};
@@ -163,14 +188,20 @@ ck_status rank_candidates(ck_scope *scope, const KnnBatch &batch, const Candidat
   });
 }
 
-ck_status keep_within_radius(ck_backend *backend, const KnnBatch &batch,
-                             const CandidatePair *pairs) {
-  Gpu &gpu = gpu_of(backend);
-  const auto kernel = batch.knn.dot ? within_radius_kernel<true> : within_radius_kernel<false>;
-  return for_each_launch(
-      gpu, batch.knn.found.capacity, pair_cycles(gpu, batch), pair_threads, [&](ck_span span) {
-        return launch(gpu, kernel, grid_for(gpu, span.count, pair_threads), batch, pairs, span);
-      });
+// The pairs are grouped by query, which makes the host's sort several times as fast.
+ck_status keep_within_radius(ck_scope *scope, const KnnBatch &batch, const CandidatePair *pairs) {
+  Gpu &gpu = gpu_of(scope->backend);
+  const int64_t capacity = batch.knn.found.capacity;
+  auto *measured = CK_ALLOC(scope, MeasuredPair, capacity);
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(reserve_bins(gpu, batch.count()));
+  const auto kernel = batch.knn.dot ? measure_pairs_kernel<true> : measure_pairs_kernel<false>;
+  CK_TRY(for_each_launch(gpu, capacity, pair_cycles(gpu, batch), pair_threads, [&](ck_span span) {
+    return launch(gpu, kernel, grid_for(gpu, span.count, pair_threads), batch, pairs, span,
+                  measured, gpu.bins);
+  }));
+  CK_TRY(scan_bins(gpu, batch.count(), &batch.counts->kept));
+  return launch(gpu, store_pairs_kernel, grid_for(gpu, capacity), batch, pairs, measured, gpu.bins);
 }
 
 } // namespace ck

@@ -13,10 +13,9 @@ namespace ck {
 ck_status rank_candidates(ck_scope *scope, const KnnBatch &batch, const CandidateLists &lists,
                           int32_t longest);
 
-// Appends the candidates that are within the radius to batch.knn.found. If they did not fit their
+// Fills batch.knn.found with the candidates that are within the radius. If they did not fit their
 // own list, it makes that one overflow too.
-ck_status keep_within_radius(ck_backend *backend, const KnnBatch &batch,
-                             const CandidatePair *pairs);
+ck_status keep_within_radius(ck_scope *scope, const KnnBatch &batch, const CandidatePair *pairs);
 
 } // namespace ck
 

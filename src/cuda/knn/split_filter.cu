@@ -79,7 +79,7 @@ __device__ inline void split_filter_block(const Operands &in, const KnnBatch &ba
     if (!__any_sync(full_mask, limits.test(scores)))
       return;
     if (batch.knn.k == 0)
-      append_pairs(scores, tile, limits, row, batch, lists.pairs);
+      append_pairs(scores, tile, limits, item, batch, lists.pairs);
     else
       append_candidates(scores, tile, limits,
                         lists.candidates + int64_t{warp_item} * lists.capacity,

@@ -137,7 +137,7 @@ __device__ inline void topk_filter_block(const Operands &in, const KnnBatch &bat
       if (!__any_sync(full_mask, limits.test(scores) | doubled))
         return;
       if (has_radius) {
-        append_pairs(scores, tile, limits, batch.row(item), batch, lists.pairs);
+        append_pairs(scores, tile, limits, item, batch, lists.pairs);
         __syncwarp();
         return;
       }
