@@ -77,6 +77,16 @@ bioc_metric <- function(distance) {
 build_bioc_index <- function(x, param, transposed) {
   metric <- bioc_metric(param@distance)
   rows <- bioc_rows(x, "X", transposed)
+  if (nrow(rows) == 0L) {
+    abort_argument("`X` has no observations.")
+  }
+  usable <- usable_rows(as_source(rows, "X"), metric, "double")
+  if (!is.null(usable)) {
+    abort_argument(
+      "Observation ", setdiff(seq_len(nrow(rows)), usable + 1L)[1L], " of `X` has NA, NaN or Inf",
+      if (metric == "cos") ", or only zeros and so no direction", ". Remove it."
+    )
+  }
   index <- do.call(function(...) neighbors_index(rows, metric, ...), param@arguments)
   # A `subset` of scaled rows loses the attributes of scale(), and must not be taken for unscaled.
   index["scaling"] <- list(NULL)

@@ -27,7 +27,8 @@
 #' @inheritParams neighbors_cuda
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf`. With `"omit"` such a row keeps its
 #'   number, and is no query's neighbour.
-#' @return An object of class `"neighbors_index"`. [dim()] gives the size of its samples.
+#' @return An object of class `"neighbors_index"`. [dim()], [dimnames()] and [as.matrix()] give
+#'   those of its samples.
 #' @examples
 #' index <- neighbors_index(iris[1:4])
 #' index
@@ -173,7 +174,9 @@ require_index_setting <- function(given, own, arg) {
 # The index's part of place_search(). It drops the `state` unless that is for the call's settings.
 place_index_search <- function(search, args, require_memory) {
   settings <- search$index$settings
-  if (!is.null(args$backend) || !identical(args$device, 0)) {
+  own_backend <- if (isTRUE(settings$device != 0)) "cuda" else settings$backend
+  names_other <- !is.null(args$backend) && !identical(args$backend, own_backend)
+  if (names_other || !identical(args$device, 0)) {
     settings[c("backend", "device")] <- list(args$backend, args$device)
   }
   if (!is.null(args$threads)) {
@@ -213,11 +216,8 @@ open_index <- function(index, settings, resources) {
 # index and a small matrix of doubles with the same columns. It gives NULL for any other call and
 # after any failure, and the usual steps then find the result or word the error.
 search_index_directly <- function(index, k, query, backend) {
-  is_index <- inherits(index, "neighbors_index") && is.list(index)
-  state <- if (is_index) .Call(C_index_state, .subset2(index, "handle"))
-  is_ready <- is.list(state) && !is.null(state$record) &&
-    identical(state$data, unclass(index)[index_data])
-  if (!is_ready || !(is.null(backend) || identical(backend, state$backend))) {
+  state <- direct_state(index, backend)
+  if (is.null(state)) {
     return(NULL)
   }
   part <- plain_query_part(query, state$samples)
@@ -234,6 +234,15 @@ search_index_directly <- function(index, k, query, backend) {
     result$backend <- state$backend
     new_neighbours(result, state$record)
   }
+}
+
+# The state of an open index that has no omitted rows and no scaling to warn of, or else NULL.
+direct_state <- function(index, backend) {
+  is_index <- inherits(index, "neighbors_index") && is.list(index)
+  state <- if (is_index) .Call(C_index_state, .subset2(index, "handle"))
+  is_ready <- is.list(state) && !is.null(state$record) &&
+    identical(state$data, unclass(index)[index_data])
+  if (is_ready && (is.null(backend) || identical(backend, state$backend))) state
 }
 
 # The part (R/input-source.R) for a query that needs no conversion and no matching, or else NULL.
@@ -277,6 +286,18 @@ search_index <- function(search, native) {
 #' @export
 dim.neighbors_index <- function(x) {
   dim(.subset2(x, "samples"))
+}
+
+#' @rdname neighbors_index
+#' @export
+dimnames.neighbors_index <- function(x) {
+  dimnames(.subset2(x, "samples"))
+}
+
+#' @rdname neighbors_index
+#' @export
+as.matrix.neighbors_index <- function(x, ...) {
+  as.matrix(.subset2(x, "samples"))
 }
 
 #' @rdname neighbors_index

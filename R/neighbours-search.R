@@ -60,8 +60,8 @@ place_search <- function(search, args, require_memory = function(resources) NULL
   search
 }
 
-# A column in which no sample and no query has an entry adds 0 to every distance. It would still take
-# some memory, and on a GPU as much as any other.
+# A column in which no sample and no query has an entry adds 0 to every distance. It would still
+# take some memory, and on a GPU as much as any other.
 without_empty_columns <- function(search) {
   parts <- c(search$samples$parts, if (search$has_query) search$queries$parts)
   if (any(vapply(parts, function(part) is.null(part$sparse), NA))) {

@@ -2,7 +2,8 @@
 
 arguments <- commandArgs(TRUE)
 folder <- arguments[1]
-source(arguments[2])
+common <- new.env()
+sys.source(arguments[2], common)
 
 read_figures <- function(pattern) {
   do.call(rbind, lapply(Sys.glob(file.path(folder, paste0(pattern, ".csv"))), utils::read.csv))
@@ -28,7 +29,7 @@ index_section <- function(ours, alone) {
   names(table) <- c("Queries", "Ours, ms", paste0(name, ", ms"), "Peer / ours", "Right")
   c(
     sprintf("## An index of %d x %d, k = %d", ours$rows[1], ours$columns[1], ours$k[1]), "",
-    do.call(markdown_table, table),
+    do.call(common$markdown_table, table),
     sprintf("Making the index takes %.3g s.", ours$build_s[1]),
     sprintf(
       "Without it one query takes %.3g s, which is %.2g times base R's %.3g s. It is right: %s.",
@@ -38,7 +39,7 @@ index_section <- function(ours, alone) {
 }
 
 awkward_section <- function(ours) {
-  c("## Awkward searches, as whole calls", "", markdown_table(
+  c("## Awkward searches, as whole calls", "", common$markdown_table(
     Case = ours$case, "Its time, s" = ours$seconds, Beside = ours$beside,
     "That time, s" = ours$ordinary_s, Ratio = ours$seconds / ours$ordinary_s,
     Right = yes_or_no(ours$right)
@@ -47,8 +48,8 @@ awkward_section <- function(ours) {
 
 sparse_section <- function(ours) {
   peer <- peer_seconds("peer-sparse", ours$columns)
-  c("## All cosine neighbours of a sparse matrix with 720,000 entries", "", markdown_table(
-    "Rows x columns, k" = shapes(ours), "Ours, s" = ours$seconds,
+  c("## All cosine neighbours of a sparse matrix", "", common$markdown_table(
+    "Rows x columns, k" = common$shapes(ours), "Ours, s" = ours$seconds,
     "Growth of the process, MB" = ours$growth / 1e6, "scikit-learn, s" = peer,
     "Peer / ours" = peer / ours$seconds, Right = yes_or_no(ours$right)
   ))

@@ -147,9 +147,12 @@ class \code{cudakmeans_error_memory}.
 
 \section{Sparse rows}{
 
-The CPU keeps sparse samples and queries sparse if at most a sixteenth of their cells are stored.
-Time and memory then follow the stored cells. A GPU gets such rows dense, so \code{backend = "auto"}
-uses one only if that should be faster.
+The CPU keeps sparse samples and queries sparse if at most a sixteenth of their cells are stored,
+or fewer where the stored cells crowd into some columns. Time and memory then follow the stored
+cells. One case is slower: under cosine, all samples that share no column with a query are nearly
+equally far from it, so if it shares one with fewer than \code{k}, it is compared with every sample.
+
+A GPU gets sparse rows dense, so \code{backend = "auto"} uses one only if that should be faster.
 }
 
 \examples{

@@ -3,6 +3,8 @@
 \name{neighbors_index}
 \alias{neighbors_index}
 \alias{dim.neighbors_index}
+\alias{dimnames.neighbors_index}
+\alias{as.matrix.neighbors_index}
 \alias{print.neighbors_index}
 \title{Prepare samples once for many searches}
 \usage{
@@ -18,6 +20,10 @@ neighbors_index(
 )
 
 \method{dim}{neighbors_index}(x)
+
+\method{dimnames}{neighbors_index}(x)
+
+\method{as.matrix}{neighbors_index}(x, ...)
 
 \method{print}{neighbors_index}(x, ...)
 }
@@ -57,7 +63,8 @@ number, and is no query's neighbour.}
 \item{x}{An index.}
 }
 \value{
-An object of class \code{"neighbors_index"}. \code{\link[=dim]{dim()}} gives the size of its samples.
+An object of class \code{"neighbors_index"}. \code{\link[=dim]{dim()}}, \code{\link[=dimnames]{dimnames()}} and \code{\link[=as.matrix]{as.matrix()}} give
+those of its samples.
 }
 \description{
 A search first loads, rounds and clusters its samples, which for a few queries takes far longer

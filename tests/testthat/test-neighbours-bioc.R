@@ -123,7 +123,7 @@ test_that("bad arguments are refused with the reason", {
   expect_refusal(BiocNeighbors::queryKNN(x, query[, 1:3], 3, BNPARAM = param), "3 dimensions")
   expect_refusal(BiocNeighbors::findNeighbors(x, 1:2, BNPARAM = param), "each of the 120 queries")
   expect_refusal(BiocNeighbors::findNeighbors(x, -1, BNPARAM = param), "`threshold`")
-  expect_refusal(BiocNeighbors::findKNN(rbind(x, NA), 3, BNPARAM = param), "row 121")
+  expect_refusal(BiocNeighbors::findKNN(rbind(x, NA), 3, BNPARAM = param), "Observation 121 of `X`")
   param[["distance"]] <- "Manhattan"
   expect_failure_of(find(3), "unsupported", "Manhattan")
 })

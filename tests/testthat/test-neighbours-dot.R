@@ -42,7 +42,8 @@ test_backends("rows and queries may have very different lengths", {
 test_backends("products are exact where rows must be scaled", {
   x <- noise(400, 5)
   query <- noise(30, 5, seed = 2)
-  for (sizes in list(c(1e160, 1e100), c(1e100, 1e160), c(1e-170, 1e-100), c(1e-170, 1))) {
+  near <- list(c(1e160, 1e100), c(1e100, 1e160), c(1e-170, 1e-100), c(1e-170, 1))
+  for (sizes in c(near, list(c(1e200, 1e-290), c(1e-200, 1e200), c(1e-300, 1e300)))) {
     expect_exact_searches(x * sizes[1], 5, query * sizes[2], "dot")
   }
 })

@@ -339,3 +339,9 @@ test_backends("a call that skips the usual checks gives the same result or error
     }
   }
 })
+
+test_that("an index gives the names and the values of its samples", {
+  index <- neighbors_index(mtcars)
+  expect_identical(dimnames(index), dimnames(mtcars))
+  expect_identical(as.matrix(index), as.matrix(mtcars))
+})

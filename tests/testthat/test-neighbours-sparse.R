@@ -140,3 +140,32 @@ test_backends("empty columns change no result, and an error still names the call
   expect_error(neighbors_cuda(x, 6), "row 7, column 40 (\"c40\")", fixed = TRUE)
   expect_error(neighbors_cuda(x[-7, ], 6, query[, 500:1]), "column 456 (\"c45\")", fixed = TRUE)
 })
+
+test_that("sparse duplicates and exact ties are not all measured", {
+  local_backend("cpu")
+  columns <- withr::with_seed(1, matrix(sample.int(20000, 3 * 2500, replace = TRUE), ncol = 3))
+  counts <- Matrix::sparseMatrix(c(row(columns)), c(columns), x = 1)
+  copies <- (counts * 0.3)[c(rep(1, 2200), 2:301), ]
+  # The plain loop leaves out empty columns, which add nothing.
+  for (x in list(counts, copies)) {
+    rows <- c(1, 2, 9, 2200, 2500)
+    dense <- as.matrix(x[, Matrix::colSums(x) > 0])
+    for (metric in search_metrics) {
+      nn <- neighbors_cuda(x, 5, metric = metric)
+      expected <- reference_neighbours(dense, 5, NULL, metric, rows)
+      expect_same_neighbours(lapply(nn[1:2], function(cells) cells[rows, ]), expected)
+    }
+    neighbors_cuda(x, 5)
+    expect_lt(last_profile()$examined, 0.05)
+    expect_lt(last_profile()$backend_bytes, 5e6)
+  }
+  expect_equal(sum(neighbors_within(copies, 0, copies[1, , drop = FALSE])$distance == 0), 2200)
+})
+
+test_that("sparse rows with a few full columns skip clusters, as dense rows do", {
+  local_backend("cpu")
+  x <- cbind(1000 * noise(6000, 2), diag(100)[rep_len(1:100, 6000), ])
+  nn <- neighbors_cuda(as_compressed(x), 5)
+  expect_lt(last_profile()$examined, 0.5)
+  expect_identical(nn, neighbors_cuda(x, 5))
+})

@@ -167,7 +167,7 @@ typedef struct {
 typedef struct {
   ck_matrix matrix;
   ck_frame frame;
-  ck_span positions; // the sample at each, from 0 on; all samples in order if they are compressed
+  ck_span positions; // the sample at each, from 0 on
   bool dot;          // as in ck_knn_args
   int64_t queries;   // that are expected in all, which affects only speed and memory
 } ck_samples_args;

@@ -59,18 +59,33 @@ static ck_status load(ck_shard_set *shards, const ck_workload *workload) {
                                                      ck_source_original_row(source, zero_row));
 }
 
-int32_t ck_shift_for(ck_range range) {
-  return ck_is_safe(range) ? 0 : CK_SAFE_HIGH - range.high;
+// A product is below 2^high, where `high` is the sum of its factors'. Beyond these limits, a sum of
+// products could overflow, or the largest could lose bits.
+enum { MAX_PRODUCT_HIGH = 1000, MIN_PRODUCT_HIGH = -600 };
+
+static int32_t shift_for_products(ck_range rows, ck_range others) {
+  const int32_t other = others.high == -CK_NO_BITS ? rows.high : others.high;
+  const int32_t high = rows.high + other;
+  if (rows.high == -CK_NO_BITS || (high >= MIN_PRODUCT_HIGH && high <= MAX_PRODUCT_HIGH))
+    return 0;
+  return high > 0 ? (MAX_PRODUCT_HIGH - 1 - high) / 2
+                  : (int32_t)ck_min(-high / 2, MAX_PRODUCT_HIGH - ck_max(rows.high, other));
 }
 
-static ck_status rescale(ck_shard_set *shards, const ck_workload *workload) {
-  const ck_range range = shards->range;
+int32_t ck_shift_for(ck_metric metric, ck_range rows, ck_range others) {
+  const ck_range both = ck_range_join(rows, others);
+  if (metric == CK_METRIC_DOT)
+    return shift_for_products(rows, others);
+  return ck_is_safe(both) ? 0 : CK_SAFE_HIGH - both.high;
+}
+
+static ck_status rescale(ck_shard_set *shards, const ck_workload *workload, ck_range others) {
   // Narrow rows are always within the safe range, and cannot be scaled to suit a given centre.
   if (shards->input->precision != CK_DTYPE_DOUBLE)
-    return range.high <= CK_SAFE_HIGH ? CK_OK
-                                      : ck_fail(shards->reader->error, CK_ERROR_ARGUMENT,
-                                                "The centres are too large for this `precision`.");
-  shards->root.shift = ck_shift_for(range);
+    return others.high <= CK_SAFE_HIGH ? CK_OK
+                                       : ck_fail(shards->reader->error, CK_ERROR_ARGUMENT,
+                                                 "The centres are too large for this `precision`.");
+  shards->root.shift = ck_shift_for(shards->root.metric, shards->range, others);
   return shards->root.shift == 0 ? CK_OK : load(shards, workload);
 }
 
@@ -86,8 +101,8 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
     const ck_range others = targets.range != NULL ? *targets.range
                                                   : range_of_all(shards, targets.by_column,
                                                                  (int64_t)targets.count * columns);
-    shards->range = ck_range_join(ck_range_union(root->ranges, columns), others);
-    CK_TRY(rescale(shards, workload));
+    shards->range = ck_range_union(root->ranges, columns);
+    CK_TRY(rescale(shards, workload, others));
   }
   shards->compresses = ck_is_search(workload) && ck_compresses(shards->reader, input->source, 0);
   root->weighted = input->weights != NULL;

@@ -29,7 +29,7 @@ typedef struct {
   ck_scope replies; // freed when the next task is staged
 
   // ck_shard_set_load() sets these two.
-  ck_range range;  // of the rows and the targets before scaling, unless the metric is cosine
+  ck_range range;  // of the rows before scaling, unless the metric is cosine
   bool compresses; // whether the rows are a search's samples that the reader would keep compressed
 
   int32_t count;

@@ -238,8 +238,6 @@ static ck_status cluster(ck_ball_cover *cover, int32_t k, ck_given_clusters give
 static ck_status build(ck_ball_cover *cover, ck_given_clusters given) {
   const ck_dataset *data = cover->data;
   const int64_t rows = data->matrix.rows;
-  if (ck_is_compressed(&data->matrix))
-    return CK_OK;
   if (rows >= FEWEST_CLUSTERED && cover->queries >= QUERIES_FOR_DUPLICATES)
     CK_TRY(ck_find_duplicates(&cover->memory, data, &cover->duplicates));
   if (given.count > rows || (given.centroids != NULL && !centroids_fit(data, given)))
@@ -247,7 +245,7 @@ static ck_status build(ck_ball_cover *cover, ck_given_clusters given) {
   const int32_t k = given.count > 0 ? given.count : default_clusters(cover->duplicates.distinct);
   const ck_search_shape shape = {
       .queries = cover->queries, .samples = rows, .columns = data->matrix.columns};
-  if (k == 0 || data->metric == CK_METRIC_DOT ||
+  if (k == 0 || data->metric == CK_METRIC_DOT || ck_is_compressed(&data->matrix) ||
       cover->queries < ck_min(rows, (int64_t)QUERIES_PER_CLUSTER * k) ||
       !data->ops->search.uses_clusters(data->backend, shape))
     return CK_OK;

@@ -1,5 +1,6 @@
 // Puts a sample of the rows into a hash table, and looks every row up in it. A row with many
-// duplicates is almost certain to have one in the sample.
+// duplicates is almost certain to have one in the sample. Compressed rows are on the host, and all
+// go into the table.
 #include "core/local/duplicates.h"
 
 #include "core/backend/scope.h"
@@ -7,6 +8,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/matrix.h"
 #include "core/local/dataset.h"
 #include "core/math/float_bits.h"
 #include "core/math/row_hash.h"
@@ -15,13 +17,13 @@
 #include <string.h>
 
 enum {
-  // A first sample of 2 sqrt(n) rows has two pairs of equal rows for each duplicate that the
-  // average
-  // row has. With fewer pairs than this, the rows are not looked up.
+  // A first sample of 2 sqrt(n) rows has two pairs of equal rows for each duplicate of the average
+  // row. With fewer pairs than this, the rows are not looked up.
   MIN_EQUAL_PAIRS = 16,
   ROWS_PER_SAMPLED = 16,
   SAMPLED_CELLS = 1 << 23,
-  BLOCK_CELLS = 1 << 21
+  BLOCK_CELLS = 1 << 21,
+  ROWS_PER_POLL = 1 << 16
 };
 
 // A hash table with linear probing. A bucket has the number of a sampled row, or -1.
@@ -67,8 +69,49 @@ static ck_status fill_table(ck_scope *scope, const ck_dataset *data, int64_t cou
   return CK_OK;
 }
 
-static ck_status count_earlier(ck_scope *scope, const ck_dataset *data, int32_t *earlier,
-                               ck_duplicates *found) {
+// Turns each of some rows' group, or -1 for none, into the number of earlier rows in that group.
+static void count_groups(int32_t *groups, int64_t count, int32_t *seen, ck_duplicates *found) {
+  for (int64_t i = 0; i < count; i++) {
+    groups[i] = groups[i] < 0 ? 0 : seen[groups[i]]++;
+    found->most = (int32_t)ck_max(found->most, groups[i] + 1);
+    found->distinct -= groups[i] > 0;
+  }
+}
+
+static bool have_equal_entries(const ck_matrix *matrix, int64_t row, int64_t other) {
+  const int64_t first = matrix->starts[row];
+  const int64_t second = matrix->starts[other];
+  const size_t count = (size_t)(matrix->starts[row + 1] - first);
+  return (size_t)(matrix->starts[other + 1] - second) == count &&
+         memcmp(matrix->indices + first, matrix->indices + second, count * sizeof(int32_t)) == 0 &&
+         memcmp(matrix->values + first, matrix->values + second, count * sizeof(double)) == 0;
+}
+
+static ck_status count_compressed(ck_scope *scope, const ck_dataset *data, int32_t *earlier,
+                                  ck_duplicates *found) {
+  const ck_matrix *matrix = &data->matrix;
+  const int64_t capacity = 2 * matrix->rows;
+  int32_t *buckets = CK_ALLOC_HOST(scope, int32_t, capacity);
+  int32_t *seen = ck_arena_zeros(&scope->host, matrix->rows, sizeof *seen);
+  CK_TRY(ck_scope_check(scope));
+  memset(buckets, -1, (size_t)CK_BYTES(buckets, capacity));
+  for (int32_t row = 0; row < matrix->rows; row++) {
+    const int64_t first = matrix->starts[row];
+    const int32_t count = (int32_t)(matrix->starts[row + 1] - first);
+    const uint64_t hash = ck_hash_row(matrix->values + first, matrix->indices + first, count);
+    int64_t at = (int64_t)ck_mulhi(hash, (uint64_t)capacity);
+    while (buckets[at] >= 0 && !have_equal_entries(matrix, row, buckets[at]))
+      at = (at + 1) % capacity;
+    earlier[row] = buckets[at] = buckets[at] < 0 ? row : buckets[at];
+    if (row % ROWS_PER_POLL == ROWS_PER_POLL - 1)
+      CK_TRY(ck_poll(data));
+  }
+  count_groups(earlier, matrix->rows, seen, found);
+  return CK_OK;
+}
+
+static ck_status count_dense(ck_scope *scope, const ck_dataset *data, int32_t *earlier,
+                             ck_duplicates *found) {
   const int64_t rows = data->matrix.rows;
   const int64_t columns = data->matrix.columns;
   const int64_t sampled = ck_clamp(rows / ROWS_PER_SAMPLED, 1, SAMPLED_CELLS / columns);
@@ -93,11 +136,7 @@ static ck_status count_earlier(ck_scope *scope, const ck_dataset *data, int32_t 
     CK_PARALLEL_FOR(threads)
     for (int64_t i = 0; i < count; i++)
       own[i] = *bucket_of(&table, block + i * columns);
-    for (int64_t i = 0; i < count; i++) {
-      own[i] = own[i] < 0 ? 0 : seen[own[i]]++;
-      found->most = (int32_t)ck_max(found->most, own[i] + 1);
-      found->distinct -= own[i] > 0;
-    }
+    count_groups(own, count, seen, found);
   }
   return CK_OK;
 }
@@ -109,11 +148,15 @@ ck_status ck_find_duplicates(ck_scope *scope, const ck_dataset *data, ck_duplica
   row_table table;
   int64_t equal_pairs = 0;
   ck_scope step = ck_scope_open(data->backend);
-  CK_TRY(ck_scope_close(&step, fill_table(&step, data, count, &table, &equal_pairs)));
-  if (equal_pairs < MIN_EQUAL_PAIRS)
-    return CK_OK;
+  const bool compressed = ck_is_compressed(&data->matrix);
+  if (!compressed) {
+    CK_TRY(ck_scope_close(&step, fill_table(&step, data, count, &table, &equal_pairs)));
+    if (equal_pairs < MIN_EQUAL_PAIRS)
+      return CK_OK;
+  }
   int32_t *earlier = CK_ALLOC_HOST(scope, int32_t, rows);
   CK_TRY(ck_scope_check(scope));
   found->earlier = earlier;
-  return ck_scope_close(&step, count_earlier(&step, data, earlier, found));
+  return ck_scope_close(&step,
+                        (compressed ? count_compressed : count_dense)(&step, data, earlier, found));
 }

@@ -14,7 +14,7 @@ typedef struct {
   int64_t distinct; // rows with a count of 0
 } ck_duplicates;
 
-// The rows must be dense. The result is allocated in the scope.
+// The result is allocated in the scope.
 ck_status ck_find_duplicates(ck_scope *scope, const ck_dataset *data, ck_duplicates *found);
 
 #endif

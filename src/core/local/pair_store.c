@@ -38,5 +38,7 @@ ck_status ck_pair_store_add(ck_pair_store *store, int64_t count, int64_t queries
 int64_t ck_next_radius_step(int64_t step, int64_t found, int64_t capacity) {
   if (found > capacity)
     return ck_max(1, (int64_t)((double)step * (double)capacity / (double)found / 2));
-  return 3 * found < capacity ? 2 * step : step;
+  // It grows slowly, since a back end's list of candidates can overflow although few of them are
+  // pairs.
+  return 3 * found < capacity ? step + 1 + step / 8 : step;
 }

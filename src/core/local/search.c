@@ -17,8 +17,8 @@
 #include "core/math/topk.h"
 
 // A radius search's list has so many pairs for each query, up to a limit, and is never too short
-// for one query.
-enum { PAIRS_PER_QUERY = 96, MAX_PAIRS = 1 << 22 };
+// for one query. Its first step has up to FIRST_STEP queries.
+enum { PAIRS_PER_QUERY = 96, MAX_PAIRS = 1 << 22, FIRST_STEP = 1 << 17 };
 
 typedef struct {
   const ck_ball_cover *cover;
@@ -54,7 +54,7 @@ static ck_status find_within(ck_scope *scope, search *job, ck_pair_store *store)
                           capacity};
   CK_TRY(ck_scope_check(scope));
   job->args.found = found;
-  int64_t step = MAX_PAIRS / PAIRS_PER_QUERY;
+  int64_t step = FIRST_STEP;
   for (ck_span span = {0, 0, job->sorted};
        span.first + span.count < rows && !ck_pair_store_is_full(store);) {
     const int64_t examined = job->examined;

@@ -44,9 +44,10 @@ static ck_backend *loading_backend(const ck_search *search) {
   return is_large || has_array(source) ? shards->reader : search->index->host;
 }
 
+// Queries take the place of the rows in k-means, so the same density decides.
 static bool compresses(const ck_search *search) {
   const ck_shard_set *shards = &search->index->shards;
-  return shards->compresses && ck_compresses(shards->reader, search->source, 0);
+  return shards->compresses && ck_compresses(shards->reader, search->source, 1);
 }
 
 static ck_status load(ck_scope *scope, const ck_source *source, ck_dtype type, bool compressed,
@@ -89,7 +90,8 @@ static ck_status load_checked(ck_scope *scope, ck_search *search, ck_span rows, 
     return normalise(scope, &source, data);
   search->range = ck_range_join(search->range, *range);
   search->needs_rescaling =
-      ck_shift_for(ck_range_join(shards->range, search->range)) != data->shift;
+      search->params->queries != NULL &&
+      ck_shift_for(shards->root.metric, shards->range, search->range) != data->shift;
   return data->shift == 0 || search->needs_rescaling ? CK_OK : ck_rescale_rows(data);
 }
 

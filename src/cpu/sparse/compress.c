@@ -16,8 +16,12 @@
 #include "cpu/kernels/kernel.h"
 #include "cpu/state.h"
 
-// Above one entry in this many cells the dense kernels are faster: for k-means, and for a search.
-enum { CELLS_PER_ENTRY = 6, SEARCH_CELLS_PER_ENTRY = 16 };
+// Above one entry in this many cells the dense kernels are faster.
+enum { CELLS_PER_ENTRY = 6 };
+
+// In a search, a pair of entries in one column takes as long as so many terms of the dense filter.
+// If all columns are alike, that favours the dense filter above one entry in 16 cells.
+enum { TERMS_PER_ENTRY_PAIR = 256 };
 
 // A thread reads a range of rows at a time. That starts with a binary search in every column, so
 // the range is long enough to take about COLUMN_ENTRIES entries from each. MOST_ENTRIES keeps it
@@ -144,6 +148,20 @@ static ck_status read_parts(const ck_backend *backend, const ck_source *source, 
   return CK_OK;
 }
 
+// The pairs of entries that share a column.
+static double entry_pairs(const ck_source *source) {
+  double pairs = 0;
+  for (int32_t j = 0; j < source->columns; j++) {
+    double entries = 0;
+    for (int32_t i = 0; i < source->n_parts; i++) {
+      const int32_t *starts = column_starts(source->parts[i].compressed, j);
+      entries += starts[1] - starts[0];
+    }
+    pairs += entries * entries;
+  }
+  return pairs;
+}
+
 // The density of the whole parts decides whether to compress, and not that of the rows in use, so
 // that all slices of a source take the same form.
 int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *source, int32_t k) {
@@ -155,7 +173,9 @@ int64_t ck_cpu_compressed_bytes(const ck_backend *backend, const ck_source *sour
     entries += part_entries(source, &source->parts[i]);
     rows += source->parts[i].rows;
   }
-  if (entries * (k == 0 ? SEARCH_CELLS_PER_ENTRY : CELLS_PER_ENTRY) > rows * source->columns)
+  const double terms = (double)rows * (double)rows * source->columns;
+  if (k == 0 ? entry_pairs(source) * TERMS_PER_ENTRY_PAIR > terms
+             : entries * CELLS_PER_ENTRY > rows * source->columns)
     return 0;
   if (source->kept != NULL || source->rows < rows) {
     ck_error error;

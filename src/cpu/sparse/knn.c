@@ -18,12 +18,14 @@
 #include "core/data/span.h"
 #include "core/math/knn_args.h"
 #include "core/math/topk.h"
+#include "core/math/yinyang.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/pairs.h"
 #include "cpu/prepared.h"
 #include "cpu/sparse/bound.h"
 #include "cpu/state.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,10 +44,10 @@ struct ck_inverted_index {
   int32_t *samples;
   double *values;
   double *biases;
-  ck_pair *by_bias; // every sample as an `id`, with its bias as the `distance`
-  // So many of those come first that have one distance from every query which shares no column with
-  // them: all for inner products, and otherwise the rows without entries.
-  int64_t tied;
+  // The samples as `id`s, with their biases as `distance`s, in order. `query` is the end of the run
+  // of equal biases.
+  ck_pair *by_bias;
+  bool is_whole;             // see are_whole()
   accumulator *accumulators; // for each thread
 };
 
@@ -54,36 +56,59 @@ static int compare_pairs(const void *left, const void *right) {
          ck_precedes(*(const ck_pair *)left, *(const ck_pair *)right);
 }
 
+// Whether the values are whole numbers, and so small that no distance between such rows is rounded.
+static bool are_whole(ck_entries entries) {
+  for (int32_t i = 0; i < entries.count; i++)
+    if (!(fabs(entries.values[i]) <= 1024) || entries.values[i] != (int32_t)entries.values[i])
+      return false;
+  return true;
+}
+
+static ck_entries entries_at(const ck_cpu_centres *samples, int32_t position) {
+  return ck_entries_of(&samples->matrix, ck_centre_at(samples->order, position));
+}
+
 // A counting sort of the entries by column. `starts` has two places more than there are columns.
-static ck_status invert(const ck_backend *backend, const ck_matrix *matrix,
+static ck_status invert(const ck_backend *backend, const ck_cpu_centres *samples,
                         const struct ck_inverted_index *index) {
   int64_t *starts = index->starts;
-  for (int64_t i = 0; i < matrix->starts[matrix->rows]; i++)
-    starts[matrix->indices[i] + 2]++;
-  for (int32_t j = 0; j < matrix->columns; j++)
+  for (int32_t position = 0; position < samples->k; position++) {
+    const ck_entries entries = entries_at(samples, position);
+    for (int32_t i = 0; i < entries.count; i++)
+      starts[entries.columns[i] + 2]++;
+  }
+  for (int32_t j = 0; j < samples->columns; j++)
     starts[j + 2] += starts[j + 1];
-  for (int32_t row = 0; row < matrix->rows; row++)
-    for (int64_t i = matrix->starts[row]; i < matrix->starts[row + 1]; i++) {
-      const int64_t at = starts[matrix->indices[i] + 1]++;
-      index->samples[at] = row;
-      index->values[at] = matrix->values[i];
-      if (i % (ENTRIES_PER_POLL / 16) == 0)
+  int64_t done = 0;
+  for (int32_t position = 0; position < samples->k; position++) {
+    const ck_entries entries = entries_at(samples, position);
+    for (int32_t i = 0; i < entries.count; i++) {
+      const int64_t at = starts[entries.columns[i] + 1]++;
+      index->samples[at] = ck_centre_at(samples->order, position);
+      index->values[at] = entries.values[i];
+      if (done++ % (ENTRIES_PER_POLL / 16) == 0)
         CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
     }
+  }
   return CK_OK;
 }
 
-// The rows without entries get a bias below 0 here, so that they come first.
 static void sort_by_bias(const ck_cpu_centres *samples, struct ck_inverted_index *index) {
-  const ck_matrix *matrix = &samples->matrix;
-  for (int32_t row = 0; row < matrix->rows; row++) {
-    const ck_entries entries = ck_entries_of(matrix, row);
-    const bool is_tied = samples->dot || entries.count == 0;
-    index->biases[row] = is_tied ? 0 : ck_sparse_bias(matrix->columns, ck_square_of(entries));
-    index->by_bias[row] = (ck_pair){0, row, is_tied ? -1 : index->biases[row]};
-    index->tied += is_tied;
+  ck_pair *sorted = index->by_bias;
+  index->is_whole = true;
+  for (int32_t position = 0; position < samples->k; position++) {
+    const int32_t sample = ck_centre_at(samples->order, position);
+    const ck_entries entries = entries_at(samples, position);
+    index->biases[sample] =
+        samples->dot ? 0 : ck_sparse_bias(samples->columns, ck_square_of(entries));
+    index->is_whole = index->is_whole && are_whole(entries);
+    sorted[position] = (ck_pair){0, sample, index->biases[sample]};
   }
-  qsort(index->by_bias, (size_t)matrix->rows, sizeof *index->by_bias, compare_pairs);
+  qsort(sorted, (size_t)samples->k, sizeof *sorted, compare_pairs);
+  for (int32_t i = samples->k - 1; i >= 0; i--)
+    sorted[i].query = i + 1 < samples->k && sorted[i + 1].distance == sorted[i].distance
+                          ? sorted[i + 1].query
+                          : i + 1;
 }
 
 ck_status ck_sparse_open_samples(ck_scope *scope, ck_cpu_centres *samples) {
@@ -107,7 +132,7 @@ ck_status ck_sparse_open_samples(ck_scope *scope, ck_cpu_centres *samples) {
   }
   CK_TRY(ck_scope_check(scope));
   memset(index->starts, 0, (size_t)CK_BYTES(index->starts, (int64_t)matrix->columns + 2));
-  CK_TRY(invert(scope->backend, matrix, index));
+  CK_TRY(invert(scope->backend, samples, index));
   sort_by_bias(samples, index);
   samples->inverted = index;
   return CK_OK;
@@ -174,20 +199,20 @@ static int64_t accumulate(const struct ck_inverted_index *index, ck_entries quer
   return count;
 }
 
-// Tied samples are in order, so after one that is too far, all of them are. Returns the number of
-// samples that it has tried.
+// Samples of equal bias that share no column with the query are equally far from it, if no distance
+// is rounded or they are inner products. They are in order, so after one that is too far, all are.
+// Returns the number of samples that it has tried.
 static int64_t try_unlisted(query_search *self, const bool *seen) {
   const struct ck_inverted_index *index = self->samples->inverted;
+  const bool runs_tie = self->knn->dot || (index->is_whole && are_whole(self->entries));
   int64_t tried = 0;
-  for (int64_t i = 0; i < self->samples->k; i++) {
-    const int32_t sample = index->by_bias[i].id;
-    if (index->biases[sample] > self->limit)
-      break;
-    if (seen[sample])
+  for (int32_t i = 0; i < self->samples->k && index->by_bias[i].distance <= self->limit; i++) {
+    const ck_pair sample = index->by_bias[i];
+    if (seen[sample.id])
       continue;
     tried++;
-    if (!try_sample(self, sample, index->biases[sample]) && i < index->tied)
-      i = index->tied - 1;
+    if (!try_sample(self, sample.id, sample.distance) && runs_tie)
+      i = sample.query - 1;
   }
   return tried;
 }

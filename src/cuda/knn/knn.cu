@@ -23,8 +23,8 @@
 namespace ck {
 namespace {
 
-// One warp works through a list, so a longer one would take too long.
-constexpr int64_t max_list = 1 << 16;
+// The split filter gives few queries longer lists than they need, but only up to this length.
+constexpr int64_t max_spare_length = 1 << 14;
 
 // A query that overflows is tried again with a list that is so many times as long.
 constexpr int64_t retry_factor = 8;
@@ -85,7 +85,7 @@ ck_status filter_and_rank(ck_scope *scope, Search search, int32_t longest, int32
   lists.capacity = search.skips_clusters
                        ? longest
                        : static_cast<int32_t>(ck_clamp(spare_candidates(batch) / batch.count(),
-                                                       longest, max_list / 4));
+                                                       longest, max_spare_length));
   lists.candidates = CK_ALLOC(scope, Candidate, int64_t{batch.count()} * lists.capacity);
   CK_TRY(zero_counts(scope, batch.count(), &batch, &lists.lengths));
   if (search.skips_clusters) {
@@ -126,7 +126,8 @@ ck_status find_nearest(ck_scope *scope, Search search) {
   const bool may_retry = !search.skips_clusters || batch.samples.columns > max_query_test_columns;
   const int64_t first_length = list_capacity(batch.knn.k);
   const int64_t candidates = ck_max(batch.count() * first_length, spare_candidates(batch));
-  for (int64_t longest = first_length; longest <= max_list && batch.count() > 0;
+  const int64_t max_length = max_ranked_length(gpu_of(scope->backend), batch);
+  for (int64_t longest = first_length; longest <= max_length && batch.count() > 0;
        longest *= retry_factor) {
     const int32_t before = batch.count();
     CK_TRY(try_lists(scope, &search, longest, ck_max(1, candidates / longest)));

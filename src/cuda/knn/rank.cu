@@ -168,6 +168,11 @@ double pair_cycles(const Gpu &gpu, const KnnBatch &batch) {
 
 } // namespace
 
+// The warps of a block share a multiprocessor, and may take it for 2^30 cycles.
+int64_t max_ranked_length(const Gpu &gpu, const KnnBatch &batch) {
+  return static_cast<int64_t>(fmin(0x1p16, 0x1p30 / pair_warps / pair_cycles(gpu, batch)));
+}
+
 ck_status rank_candidates(ck_scope *scope, const KnnBatch &batch, const CandidateLists &lists,
                           int32_t longest) {
   Gpu &gpu = gpu_of(scope->backend);

@@ -4,9 +4,13 @@
 
 #include "core/backend/scope.h"
 #include "core/base/status.h"
+#include "cuda/common/state.cuh"
 #include "cuda/knn/batch.cuh"
 
 namespace ck {
+
+// The longest list that can be ranked. One warp works through a list, and cannot stop in between.
+int64_t max_ranked_length(const Gpu &gpu, const KnnBatch &batch);
 
 // Writes the k nearest of each query that has not overflowed. No list may be longer than `longest`.
 // Its buffers stay in `scope`.

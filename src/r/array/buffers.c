@@ -9,7 +9,6 @@
 #include "core/base/status.h"
 #include "cuda/gpu.h"
 #include "r/callback.h"
-#include "r/index.h"
 #include "r/r_api.h"
 
 // Arrays may always grow by this many bytes between collections, each of which costs a few
@@ -143,7 +142,7 @@ void ckr_collect_early(int32_t gpu) {
 }
 
 bool ckr_reclaim(void) {
-  if (newest == NULL && !ckr_has_open_index())
+  if (newest == NULL)
     return false;
   collect(true);
   return true;

@@ -39,7 +39,7 @@ void ckr_collect_before_alloc(int32_t gpu, int64_t bytes);
 // soon be due, while the GPU is still busy.
 void ckr_collect_early(int32_t gpu);
 
-// Runs a full garbage collection if any array or index exists. Returns whether it did, and so
+// Runs a full garbage collection if any array exists. Returns whether it did, and so
 // whether a job that lacked memory is worth another try.
 bool ckr_reclaim(void);
 

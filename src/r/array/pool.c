@@ -7,6 +7,7 @@
 #include "cuda/gpu.h"
 #include "r/array/buffers.h"
 #include "r/array/run.h"
+#include "r/callback.h"
 #include "r/conditions.h"
 #include "r/index.h"
 #include "r/lists.h"
@@ -55,12 +56,22 @@ static SEXP call_if_gpu(SEXP gpu, ck_status (*action)(int32_t, ck_error *)) {
   return R_NilValue;
 }
 
+// As ckr_reclaim(), but an unused index is worth a collection too.
+static bool reclaim(void) {
+  if (ckr_reclaim())
+    return true;
+  if (!ckr_has_open_index())
+    return false;
+  (void)ckr_call("collect_garbage", Rf_list1(Rf_ScalarLogical(TRUE)));
+  return true;
+}
+
 SEXP ckr_pool_reclaim(void) {
-  return Rf_ScalarLogical(ckr_reclaim());
+  return Rf_ScalarLogical(reclaim());
 }
 
 SEXP ckr_pool_trim(SEXP gpu) {
-  (void)ckr_reclaim();
+  (void)reclaim();
   return call_if_gpu(gpu, ck_gpu_trim);
 }
 
