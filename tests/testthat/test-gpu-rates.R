@@ -23,11 +23,12 @@ test_that("the filter searches for up to 21,717 neighbours", {
 test_that("a query with many near-ties gets a longer list, and then a search in double precision", {
   local_backend("cuda")
   overflowed <- function(each) {
-    x <- rbind(near_duplicates(1, each, 20), noise(3000, 20, seed = 4))
-    expect_cpu_result(list(), neighbors_cuda, x, 5, x[c(1:3, nrow(x)), ] + 0.01)$queries
+    # Most rows are noise, so that the frame suits the queries.
+    x <- rbind(near_duplicates(1, each, 20), noise(2 * each, 20, seed = 4))
+    expect_cpu_result(list(), neighbors_cuda, x, 5, x[1:3, ] + 0.01)$queries
   }
   expect_equal(vapply(c(2000, 20000), overflowed, 0), c(0, 0))
-  expect_gte(overflowed(40000), 3)
+  expect_equal(overflowed(30000), 3)
 })
 
 test_that("a search can stop after each tile of samples", {
