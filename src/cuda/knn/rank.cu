@@ -33,13 +33,14 @@ constexpr int64_t max_buffered_pairs = 1 << 23;
 struct alignas(16) KeyedPair {
   int64_t key;
   int32_t id;
+  int32_t padding; // 0, so that copying a pair reads no uninitialised byte
 
   // Turns a double's bits into its key, and back. No distance is -0.
   static __device__ int64_t flip(int64_t bits) {
     return bits < 0 ? bits ^ INT64_MAX : bits;
   }
   static __device__ KeyedPair of(ck_pair pair) {
-    return KeyedPair{flip(__double_as_longlong(pair.distance)), pair.id};
+    return KeyedPair{flip(__double_as_longlong(pair.distance)), pair.id, 0};
   }
   __device__ ck_pair pair() const {
     return ck_pair{0, id, __longlong_as_double(flip(key))};
