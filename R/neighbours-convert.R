@@ -176,8 +176,8 @@ convert_nearest <- function(nn, format, prune) {
     BiocNeighbors = stats::setNames(pair, c("index", "distance")),
     dbscan = dbscan_neighbours(nn, search),
     sparse = sparse_neighbours(nn, search),
-    Seurat = seurat_neighbours(pair, cell_names(nn), search$metric),
-    snn = snn_graph(pair[[1L]], cell_names(nn), prune)
+    Seurat = seurat_neighbours(pair, query_names(nn), search$metric),
+    snn = snn_graph(pair[[1L]], query_names(nn), prune)
   )
 }
 
@@ -240,7 +240,7 @@ dbscan_metric <- function(search) {
   if (search$metric == "cos") "angular" else "euclidean"
 }
 
-cell_names <- function(nn) {
+query_names <- function(nn) {
   or_default(rownames(nn$index), as.character(seq_len(nrow(nn$index))))
 }
 

@@ -141,7 +141,7 @@ index_source <- function(index) {
 describe_index <- function(index, metric, precision) {
   state <- .Call(C_index_state, if (is.list(index)) .subset2(index, "handle"))
   is_busy <- isFALSE(state)
-  if (!is.list(state) || !identical(state$data, unclass(index)[index_data])) {
+  if (!is_current_state(state, index)) {
     check_index(index, "samples")
     state <- NULL
   }
@@ -161,6 +161,10 @@ describe_index <- function(index, metric, precision) {
 # If any of these fields has changed since the handle was opened, the index is checked and prepared
 # again.
 index_data <- c("format", "samples", "kept", "metric", "precision", "scaling", "settings")
+
+is_current_state <- function(state, index) {
+  is.list(state) && identical(state$data, unclass(index)[index_data])
+}
 
 require_index_setting <- function(given, own, arg) {
   if (given != own) {
@@ -201,14 +205,15 @@ place_index_search <- function(search, args, require_memory) {
 # Returns NULL, or a failure.
 open_index <- function(index, settings, resources) {
   resources$require_memory <- NULL # its environment may hold a whole search
-  input <- list(source = index_source(index), metric = index$metric, precision = index$precision)
-  samples <- index_source(index)
-  record <- search_record(list(samples = samples, has_query = TRUE, metric = index$metric))
+  search <- list(
+    samples = index_source(index), has_query = TRUE, metric = index$metric,
+    precision = index$precision
+  )
   is_plain <- is.null(index$kept) && is.null(index$scaling) && identical(settings, index$settings)
   .Call(C_index_open, index$handle, list(
-    input = input, resources = resources, settings = settings, samples = samples,
-    data = unclass(index)[index_data], backend = backend_name(resources),
-    record = if (is_plain) record
+    input = search_input(search), resources = resources, settings = settings,
+    samples = search$samples, data = unclass(index)[index_data], backend = backend_name(resources),
+    record = if (is_plain) search_record(search)
   ))
 }
 
@@ -240,8 +245,7 @@ search_index_directly <- function(index, k, query, backend) {
 direct_state <- function(index, backend) {
   is_index <- inherits(index, "neighbors_index") && is.list(index)
   state <- if (is_index) .Call(C_index_state, .subset2(index, "handle"))
-  is_ready <- is.list(state) && !is.null(state$record) &&
-    identical(state$data, unclass(index)[index_data])
+  is_ready <- is_current_state(state, index) && !is.null(state$record)
   if (is_ready && (is.null(backend) || identical(backend, state$backend))) state
 }
 

@@ -86,8 +86,8 @@ refuse_many_pairs <- function(search, request) {
     return(invisible())
   }
   count <- max(32, min(1024, sqrt(2^29 / search$samples$columns)))
-  search$queries <- thin_source(search$queries, count, 0)
-  search$samples <- thin_source(search$samples, count, 0.5)
+  search$queries <- subsample_source(search$queries, count, 0)
+  search$samples <- subsample_source(search$samples, count, 0.5)
   search$has_query <- TRUE
   search$index <- search$resources$workers <- NULL
   result <- try_search(search, request)
@@ -100,7 +100,7 @@ refuse_many_pairs <- function(search, request) {
 
 # Keeps one row from each of `count` equal ranges of those in use, at an irregular place in the half
 # of the range that starts at `from`. So the two halves give different rows.
-thin_source <- function(source, count, from) {
+subsample_source <- function(source, count, from) {
   rows <- rows_in_use(source)
   if (rows > count) {
     ranges <- seq_len(count) - 1

@@ -14,7 +14,7 @@ blobs <- function(rows, columns) {
 }
 
 nearest <- function(...) {
-  list(...)
+  list(...) # evaluates the arguments before the timing starts
   common$typical_call(function() neighbors_cuda(..., backend = backend), most = 3)
 }
 
