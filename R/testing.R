@@ -5,6 +5,7 @@
 # changes a result. Native code reads this list as a ck_test_settings.
 # * `cudakmeans.kernel`: one of kernel_names(), to use in place of the best.
 # * `cudakmeans.shards`: how many shards to make on each device, or 0 for as few as will do.
+# * `cudakmeans.batch`: TRUE to run every fit that can be in a batch, or FALSE for none.
 # * `cudakmeans.force_bounds`: whether to keep Yinyang bounds on, even where they cost time.
 # * `cudakmeans.simulate_gpus`: whether the CPU back end stands in for each GPU of a job.
 # * `cudakmeans.double_slowdown`: how many times slower than single precision a GPU's double
@@ -21,7 +22,9 @@ test_settings <- function() {
   }
   force_bounds <- isTRUE(getOption("cudakmeans.force_bounds"))
   simulates <- isTRUE(getOption("cudakmeans.simulate_gpus"))
+  batch <- getOption("cudakmeans.batch")
   list(
+    batching = if (is.null(batch)) 0L else if (isTRUE(batch)) 2L else 1L,
     kernel = kernel, shards = shards, force_bounds = force_bounds, simulates_gpus = simulates,
     double_slowdown = gpu_setting("cudakmeans.double_slowdown", check_whole, 1, 1024),
     launch_cycles = gpu_setting("cudakmeans.launch_cycles", check_whole, 1, 2^30),

@@ -10,6 +10,7 @@
 #include "core/math/error_bound.h"
 #include "cpu/array.h"
 #include "cpu/assign.h"
+#include "cpu/batches.h"
 #include "cpu/free_memory.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/int8_kernel.h"
@@ -194,6 +195,12 @@ static const ck_ops ops = {.close = close_cpu,
                                       .merge = ck_cpu_merge,
                                       .means = ck_cpu_means,
                                       .sample = ck_cpu_sample},
+                           .batch = {.suits = ck_cpu_suits_batch,
+                                     .set_bytes = ck_cpu_set_bytes,
+                                     .problem_bytes = ck_cpu_problem_bytes,
+                                     .prepare_sets = ck_cpu_prepare_sets,
+                                     .run_problems = ck_cpu_run_problems,
+                                     .ample_bytes = 4 << 20},
                            .search = {.open_samples = ck_cpu_open_samples,
                                       .uses_clusters = ck_cpu_uses_clusters,
                                       .block_queries = ck_cpu_block_queries,

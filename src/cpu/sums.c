@@ -35,7 +35,7 @@ typedef struct {
   ck_cluster_sums sums;
   const ck_row_kernel *kernel;
   // For the kernel's `move_row` and `move_columns`. `constants` is NULL where rows must take the
-  // general path, ck_exact_add(): for weighted or compressed rows, and where make_extractors()
+  // general path, ck_exact_add(): for weighted or compressed rows, and where ck_make_extractors()
   // gives none.
   ck_extractors extractors;
   bool by_column;  // whether each column of the rows is contiguous
@@ -63,8 +63,7 @@ typedef struct {
 // the kernel expects, or if the values are so large that a constant could overflow. Where a column
 // has fewer limbs than its group, the constants for the extra limbs are so large that they extract
 // 0.
-static ck_extractors make_extractors(const ck_cluster_sums *sums, double *constants,
-                                     int32_t *limbs) {
+ck_extractors ck_make_extractors(const ck_cluster_sums *sums, double *constants, int32_t *limbs) {
   const ck_extractors none = {0};
   for (int32_t first = 0; first < sums->columns; first += CK_LIMB_GROUP) {
     const ck_limb_layout *layouts = sums->layouts + first;
@@ -381,7 +380,7 @@ ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span 
   const ck_status status = ck_arena_check(&arena, backend->error);
   if (status == CK_OK) {
     if (has_extractors)
-      job.extractors = make_extractors(&sums, constants, limbs);
+      job.extractors = ck_make_extractors(&sums, constants, limbs);
     if (threads == 1)
       update_alone(&job, masks, sums.cells);
     else if (copied)

@@ -7,6 +7,11 @@
 #include "core/data/kmeans_args.h"
 #include "core/data/span.h"
 #include "core/math/cluster_sums.h"
+#include "cpu/kernels/row_kernel.h"
+
+// `constants` needs a cell for each limb of one cluster's sums, and `limbs` one for each group of
+// columns. The result's `constants` is NULL if the kernels cannot add to these sums.
+ck_extractors ck_make_extractors(const ck_cluster_sums *sums, double *constants, int32_t *limbs);
 
 ck_status ck_cpu_accumulate(ck_backend *backend, ck_update_args update, ck_span span,
                             ck_cluster_sums sums);

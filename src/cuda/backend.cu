@@ -16,6 +16,8 @@
 #include "cuda/assign/lists.cuh"
 #include "cuda/assign/recheck.cuh"
 #include "cuda/assign/yinyang.cuh"
+#include "cuda/batch/problems.cuh"
+#include "cuda/batch/sets.cuh"
 #include "cuda/common/rates.cuh"
 #include "cuda/common/scratch.cuh"
 #include "cuda/common/state.cuh"
@@ -135,6 +137,12 @@ constexpr ck_ops table(bool takes_snapshots) {
   ops.kmeans.guarded_means = takes_snapshots ? guarded_means : nullptr;
   ops.kmeans.read_snapshot = takes_snapshots ? read_snapshot : nullptr;
   ops.kmeans.sample = sample;
+  ops.batch.suits = suits_batch;
+  ops.batch.set_bytes = set_bytes;
+  ops.batch.problem_bytes = problem_bytes;
+  ops.batch.prepare_sets = prepare_sets;
+  ops.batch.run_problems = run_problems;
+  ops.batch.ample_bytes = int64_t{4} << 30;
   ops.search.open_samples = open_samples;
   ops.search.uses_clusters = uses_clusters;
   ops.search.block_queries = block_queries;

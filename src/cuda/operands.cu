@@ -23,49 +23,14 @@
 #include "cuda/filter/pieces.cuh"
 #include "cuda/filter/prepared.cuh"
 #include "cuda/filter/quantise.cuh"
+#include "cuda/filter/rounding.cuh"
 #include "cuda/filter/self_test.cuh"
 #include "cuda/gpu.h"
-
-#include <cuda_fp16.h>
 
 #include <utility>
 
 namespace ck {
 namespace {
-
-struct Rounding {
-  ck_rounded rounded; // its residual is measured from the clamped vector
-  bool clamped;
-};
-
-// Shifts and scales a row to the frame, multiplies it by `sign`, clamps it to the box and rounds
-// it. `lanes` neighbouring lanes share the row. Each rounds four columns at a time, which make one
-// 8-byte store, and passes them to store(column, cells). Row -1 is all zeros, for padding.
-template <bool Narrow, class Store>
-__device__ Rounding round_vector(const ck_matrix &matrix, int64_t row, ck_frame frame,
-                                 int32_t steps, double sign, int lanes, Store store) {
-  double square = 0;
-  double residual = 0;
-  int outside = 0;
-  for (int32_t first = lane_index() % lanes * 4; first < steps * step_columns; first += 4 * lanes) {
-    alignas(8) __half cells[4];
-#pragma unroll
-    for (int32_t j = first; j < first + 4; j++) {
-      const bool is_cell = row >= 0 && j < matrix.columns;
-      const double framed =
-          is_cell ? sign * (read<Narrow>(matrix, row, j) - frame.origin[j]) * frame.scale : 0;
-      const double inside = fmin(fmax(framed, -box), box);
-      cells[j - first] = __double2half(fabs(inside) < floor_cell ? 0 : inside);
-      const double cell = __half2float(cells[j - first]);
-      outside |= inside != framed;
-      square += cell * cell;
-      residual += (inside - cell) * (inside - cell);
-    }
-    store(first, *reinterpret_cast<const uint2 *>(cells));
-  }
-  return Rounding{ck_rounded_of(warp_sum(square, lanes), warp_sum(residual, lanes)),
-                  warp_sum(outside, lanes) > 0};
-}
 
 // `lanes` lanes own a row, so that a warp reads adjacent cells and has few idle lanes even if rows
 // are short. A row that was clamped gets an infinite residual, which takes it out of the filter.
@@ -78,11 +43,12 @@ __global__ void round_rows_kernel(PreparedRows out, ck_span span, int lanes) {
     const int64_t row = span.first + (i >> (__ffs(lanes) - 1));
     const bool is_row = row < span.first + span.count;
     Rounding result =
-        round_vector<Narrow>(out.matrix, is_row ? row : -1, out.frame, out.steps, 1, lanes,
-                             [&](int32_t column, uint2 cells) {
-                               if (is_row)
-                                 store_in_row(out.cells, row, column, out.steps, wide_rows, cells);
-                             });
+        round_vector([&](int32_t j) { return read<Narrow>(out.matrix, row, j); },
+                     is_row ? out.matrix.columns : 0, out.frame, out.steps, 1, lanes,
+                     [&](int32_t column, uint2 cells) {
+                       if (is_row)
+                         store_in_row(out.cells, row, column, out.steps, wide_rows, cells);
+                     });
     if (result.clamped || out.all_overflow)
       result.rounded.residual = INFINITY;
     if (is_row && lane_index() % lanes == 0)
@@ -100,8 +66,10 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
     *out.next_worst = ck_rounded{0, 0};
   const auto position = static_cast<int32_t>(first + thread_index() / warp_size);
   const bool is_centre = position < out.k;
-  Rounding result = round_vector<Narrow>(
-      centres, is_centre ? ck_centre_at(out.order, position) : -1, frame, out.steps, -1, warp_size,
+  const int64_t row = is_centre ? ck_centre_at(out.order, position) : 0;
+  Rounding result = round_vector(
+      [&](int32_t j) { return read<Narrow>(centres, row, j); }, is_centre ? centres.columns : 0,
+      frame, out.steps, -1, warp_size,
       [&](int32_t column, uint2 cells) { store_in_centre(out, position, column, cells); });
   if (lane_index() != 0)
     return;
@@ -114,17 +82,6 @@ __global__ void round_centres_kernel(ck_matrix centres, ck_frame frame, Operands
   out.rounded_centres[position] = result.rounded;
 }
 
-// The constants of the error bound for half precision. The constant term of gamma covers the last
-// five bits of a score, which the top2 kernel overwrites, and the rounding of the bias.
-ck_filter half_filter(const Gpu &gpu, int32_t steps) {
-  const float adding = step_allowance(gpu) * static_cast<float>(steps);
-  ck_filter filter = {};
-  filter.gamma = (adding + 0x1.2p-18F) * (1 + 2 * adding);
-  filter.unit = 0x1p-11F;
-  filter.floor = sqrtf(static_cast<float>(steps * step_columns)) * floor_cell * CK_REL_MARGIN;
-  return filter;
-}
-
 ck_status allocate_centres(Gpu &gpu, ck_scope *scope, ck_frame frame, int32_t columns,
                            int64_t capacity, ck_prepared_centres **prepared) {
   PreparedCentres *centres = CK_ALLOC_HOST(scope, PreparedCentres, 1);
@@ -134,7 +91,7 @@ ck_status allocate_centres(Gpu &gpu, ck_scope *scope, ck_frame frame, int32_t co
   Operands &operands = centres->operands;
   operands.steps = steps;
   operands.tile_centres = tile_centres_of(gpu, centres->variant);
-  operands.filter = half_filter(gpu, steps);
+  operands.filter = half_filter(step_allowance(gpu), steps);
   const int64_t positions = ck_round_up(capacity, operands.tile_centres);
   const int64_t cells = positions * steps * step_columns;
   operands.tiles = CK_ALLOC(scope, Cell, cells);

@@ -100,7 +100,7 @@ static void set_figures(SEXP result, const ck_fit *fit) {
 
 static SEXP profile_list(const ck_profile *profile) {
   const char *names[] = {"upload", "seeding",  "first_pass", "later_passes",  "summary", "passes",
-                         "shards", "streamed", "skipped",    "backend_bytes", ""};
+                         "shards", "streamed", "skipped",    "backend_bytes", "batches", ""};
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
   ckr_set(list, "upload", Rf_ScalarReal(profile->upload));
   ckr_set(list, "seeding", Rf_ScalarReal(profile->seeding));
@@ -108,6 +108,7 @@ static SEXP profile_list(const ck_profile *profile) {
   ckr_set(list, "later_passes", Rf_ScalarReal(profile->later_passes));
   ckr_set(list, "summary", Rf_ScalarReal(profile->summary));
   ckr_set(list, "passes", Rf_ScalarReal((double)profile->passes));
+  ckr_set(list, "batches", Rf_ScalarReal((double)profile->batches));
   ckr_set_placement_stats(list, &profile->placement);
   UNPROTECT(1);
   return list;

@@ -20,7 +20,8 @@
 ck_test_settings ckr_read_test_settings(SEXP settings) {
   if (Rf_isNull(settings))
     return (ck_test_settings){0};
-  return (ck_test_settings){.kernel = ckr_string_field(settings, "kernel"),
+  return (ck_test_settings){.batching = (ck_batching)ckr_int_field(settings, "batching"),
+                            .kernel = ckr_string_field(settings, "kernel"),
                             .shards = ckr_int_field(settings, "shards"),
                             .force_bounds = ckr_flag_field(settings, "force_bounds"),
                             .simulates_gpus = ckr_flag_field(settings, "simulates_gpus"),

@@ -33,6 +33,7 @@ CUDA = [
     "cuda/assign",
     "cuda/knn",
     "cuda/update",
+    "cuda/batch",
     "cuda/array",
     "cuda",
 ]

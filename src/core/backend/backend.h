@@ -18,6 +18,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
+#include "core/math/problem.h"
 #include "core/math/rng.h"
 #include "core/math/topk.h"
 #include "core/math/weighted_sample.h"
@@ -196,6 +197,31 @@ typedef struct {
                    int64_t *host_examined);
 } ck_search_ops;
 
+// What decides whether a fit gains from being a problem of a batch.
+typedef struct {
+  int32_t rows;
+  int32_t columns;
+  int32_t k;
+  bool seeds;   // by k-means++
+  double count; // how many such problems would be as much work as all that the call has
+} ck_problem_shape;
+
+// Many small fits at once: see math/problem.h. `host` is the host's copy of the array that follows
+// it.
+typedef struct {
+  bool (*suits)(const ck_backend *backend, ck_problem_shape shape);
+  // The bytes that `prepared` must have in a row set, and in a problem.
+  int64_t (*set_bytes)(const ck_backend *backend, int32_t rows, int32_t columns);
+  int64_t (*problem_bytes)(const ck_backend *backend, int32_t k, int32_t columns);
+  // Runs ck_scan_rows() on all rows of each set, and then fills its `prepared`.
+  ck_status (*prepare_sets)(ck_backend *backend, const ck_row_set *host, const ck_row_set *sets,
+                            int32_t count);
+  // Runs until every problem has ended, and polls meanwhile.
+  ck_status (*run_problems)(ck_backend *backend, const ck_problem *host, ck_problem *problems,
+                            int32_t count);
+  int64_t ample_bytes; // a batch that takes more memory than this is no faster for each problem
+} ck_batch_ops;
+
 typedef struct {
   void (*close)(ck_backend *backend);
   // Returns when all earlier operations have finished.
@@ -209,6 +235,7 @@ typedef struct {
   ck_matrix_ops matrix;
   ck_filter_ops filter;
   ck_kmeans_ops kmeans;
+  ck_batch_ops batch;
   ck_search_ops search;
 } ck_ops;
 

@@ -17,6 +17,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
+#include "core/math/problem.h"
 #include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
 #include "core/math/yinyang.h"
@@ -41,8 +42,9 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
                            ck_fail(backend->error, status, "A failpoint made `%s` fail.", name));
 }
 
-// Every operation of the six tables that returns a status: its table, its name, its event, and the
-// types of its parameters after the back end. The macro that is applied depends on their number.
+// Every operation of the seven tables that returns a status: its table, its name, its event, and
+// the types of its parameters after the back end. The macro that is applied depends on their
+// number.
 #define OPERATIONS(ONE, TWO, THREE, FOUR, FIVE)                                                    \
   TWO(memory, alloc, ALLOC, int64_t, void **)                                                      \
   ONE(memory, free_bytes, LAUNCH, int64_t *)                                                       \
@@ -84,6 +86,8 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
   THREE(kmeans, guarded_means, LAUNCH, ck_cluster_sums, int64_t, double *)                         \
   THREE(kmeans, read_snapshot, COPY, int64_t *, int64_t, bool *)                                   \
   FIVE(kmeans, sample, LAUNCH, ck_sampler, ck_random, int64_t, int32_t *, double *)                \
+  THREE(batch, prepare_sets, LAUNCH, const ck_row_set *, const ck_row_set *, int32_t)              \
+  THREE(batch, run_problems, LAUNCH, const ck_problem *, ck_problem *, int32_t)                    \
   THREE(search, open_samples, LAUNCH, ck_scope *, ck_samples_args, ck_prepared_centres **)         \
   FIVE(search, knn, LAUNCH, const ck_prepared_rows *, const ck_prepared_centres *, ck_span,        \
        ck_knn_args, int64_t *)

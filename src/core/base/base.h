@@ -33,6 +33,16 @@
 #define CK_ROLLED
 #endif
 
+// For a host's loop whose count is a constant once its function is inlined. Given a number, Clang
+// would unroll by it before inlining, and leave a shorter loop rolled and its vectors in memory.
+#if defined(__CUDACC__)
+#define CK_UNROLLED
+#elif defined(__clang__)
+#define CK_UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define CK_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 #ifdef __cplusplus
 #define CK_BEGIN_C extern "C" {
 #define CK_END_C }

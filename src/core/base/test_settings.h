@@ -6,7 +6,12 @@
 
 #include "core/base/base.h"
 
+// By default, fits run in batches where that is faster, unless another setting asks for something
+// that only shards have.
+typedef enum { CK_BATCH_IF_FASTER, CK_BATCH_NEVER, CK_BATCH_ALWAYS } ck_batching;
+
 typedef struct {
+  ck_batching batching;
   const char *kernel;  // the name of the kernel to use, or NULL for the best
   int32_t shards;      // for each device, up to CK_MAX_SHARDS; 0 for as few as will do
   bool force_bounds;   // keeps Yinyang bounds on from the first pass, even where they cost time

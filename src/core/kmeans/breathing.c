@@ -17,6 +17,7 @@
 #include "core/kmeans/model.h"
 #include "core/local/dataset.h"
 #include "core/math/exact_sum.h"
+#include "core/math/fit_rules.h"
 #include "core/math/float_bits.h"
 #include "core/math/rng.h"
 

@@ -15,10 +15,9 @@
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/dtype.h"
+#include "core/math/fit_rules.h"
 #include "core/math/rng.h"
 #include "core/math/topk.h"
-
-enum { FARTHEST_ATTEMPTS = 3 };
 
 // Writes up to *count rows to `to`, and sets *count to their number. They are the farthest rows of
 // their clusters, so no two are equal.
@@ -72,7 +71,7 @@ static ck_status relocate(ck_scope *scope, const ck_model *model, int32_t attemp
   double *added = CK_ALLOC(scope, double, (int64_t)count *columns);
   int64_t *offsets = CK_ALLOC_HOST(scope, int64_t, count);
   CK_TRY(ck_scope_check(scope));
-  const bool draws = attempt >= FARTHEST_ATTEMPTS;
+  const bool draws = attempt >= CK_FARTHEST_ATTEMPTS;
   CK_TRY(draws ? take_drawn(model, attempt, count, added)
                : take_farthest(scope, model, &count, added));
   *listed = draws ? 0 : count;

@@ -5,10 +5,6 @@
 #include "core/base/status.h"
 #include "core/kmeans/model.h"
 
-// A round also looks at rows whose ratio (math/hartigan.h) exceeds 1 by less than a margin, since
-// they may come to gain as the means move. This is the first round's.
-#define CK_FIRST_MOVE_MARGIN 0x1p-6
-
 // model->centres must be the means of the model's clusters. If some row gains by a move, it sets
 // *moved and replaces the centres by the means after the round's moves. The labels and sums stay as
 // they were: the next pass brings them up to date. The rows' distances are undefined afterwards.

@@ -18,11 +18,6 @@ double ck_reported_sum(const ck_dataset *data, ck_double_double sum) {
   return ck_scale(sum.head, sum.exponent - 2 * data->shift);
 }
 
-bool ck_inertia_less(ck_double_double a, ck_double_double b) {
-  return a.head == 0 || b.head == 0 ? a.head < b.head
-                                    : ck_scale(a.head, a.exponent - b.exponent) < b.head;
-}
-
 // Sums the rows' distances by cluster, as a matrix of one column. The sums are on the host, and
 // last until the next task.
 static ck_status sum_distances(ck_scope *scope, ck_shard_set *shards, int32_t model, int32_t k,

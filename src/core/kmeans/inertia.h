@@ -12,8 +12,6 @@
 // ck_model_distances() leaves them. The results have exponents of their own, so none can overflow.
 ck_status ck_inertia(const ck_model *model, ck_double_double *sums, ck_double_double *cost);
 
-bool ck_inertia_less(ck_double_double a, ck_double_double b);
-
 // Converts an inertia to a double in the units of the caller's rows.
 double ck_reported_sum(const ck_dataset *data, ck_double_double sum);
 

@@ -14,6 +14,7 @@
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
+#include "core/math/fit_rules.h"
 #include "core/shard/task.h"
 
 static int64_t host_weight_cells(const ck_model *model) {
@@ -94,11 +95,8 @@ bool ck_moved_nothing(const ck_model *model) {
   return ck_model_weight(model, model->k).head == 0;
 }
 
-// A share too small for a double still counts as more than none.
 double ck_moved_share(const ck_model *model) {
-  if (ck_moved_nothing(model))
-    return 0;
-  return fmax(ck_quotient(ck_model_weight(model, model->k), ck_total_weight(model)), 0x1p-1074);
+  return ck_share_moved(ck_model_weight(model, model->k), ck_total_weight(model));
 }
 
 // Without weights, a pass that moves more rows than this is certain to miss the tolerance.
@@ -156,10 +154,7 @@ ck_status ck_lloyd(ck_model *model) {
     if (updates > 0)
       running = (forecast){ck_seconds() - started, moved * moved / moved_before};
     model->moved_share = ck_moved_share(model);
-    model->ending = model->tolerance >= 1                    ? CK_ENDED_AT_START
-                    : model->moved_share == 0                ? CK_ENDED_AT_FIXED_POINT
-                    : model->moved_share <= model->tolerance ? CK_ENDED_AT_TOLERANCE
-                                                             : CK_ENDED_AT_MAX_UPDATES;
+    model->ending = ck_lloyd_ending(model->moved_share, model->tolerance);
     if (model->ending != CK_ENDED_AT_MAX_UPDATES || updates == model->max_updates)
       return CK_OK;
   }

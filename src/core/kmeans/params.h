@@ -4,18 +4,7 @@
 
 #include "core/data/input.h"
 #include "core/data/view.h"
-
-// A fit records how many rows were moved by each of its first passes.
-enum { CK_RECORDED_PASSES = 1000 };
-
-typedef enum { CK_INIT_PLUSPLUS, CK_INIT_AFKMC2, CK_INIT_RANDOM, CK_INIT_GIVEN } ck_init;
-
-// What follows once the tolerance has stopped Lloyd's iteration. Mini-batches ignore it.
-typedef enum {
-  CK_FINISH_NONE,
-  CK_FINISH_HARTIGAN,       // passes to a fixed point, then single moves; large jobs have a limit
-  CK_FINISH_LLOYD_UNLIMITED // passes to a fixed point, however large the job
-} ck_finish_kind;
+#include "core/math/fit_rules.h"
 
 typedef struct {
   ck_init init;
@@ -30,26 +19,23 @@ typedef struct {
   int32_t batch_size; // 0 for passes over all rows
   ck_finish_kind finish;
   bool refine;
+  double
+      effort; // with `refine`: above 1, a search goes on for this many times the work of refining
   bool average_distance;
+  bool prints_passes; // the `pass` hook must hear of every pass, which rules out batches
 } ck_kmeans_params;
 
-typedef enum {
-  CK_ENDED_AT_START,     // a tolerance of 1 returned the start
-  CK_ENDED_AT_TOLERANCE, // although the last pass moved some rows
-  CK_ENDED_AT_FIXED_POINT,
-  CK_ENDED_WITHOUT_MOVES,  // at a fixed point where no single move lowers the inertia
-  CK_ENDED_AT_MAX_UPDATES, // before the tolerance was met: the fit has not converged
-  // A limit stopped the finishing. The fit is at a fixed point if `moved_share` is 0.
-  CK_ENDED_FINISHING_AT_MAX_UPDATES,
-  CK_ENDED_FINISHING_AT_WORK_LIMIT
-} ck_ending;
+// Whether a fit just labels the rows by a given start. Only then may it have empty clusters.
+static inline bool ck_returns_given_start(const ck_kmeans_params *params, bool is_given) {
+  return is_given && params->tolerance >= 1 && params->finish == CK_FINISH_NONE;
+}
 
-// What a pass was run for.
-typedef enum {
-  CK_STAGE_FITTING,     // up to the tolerance, or in refining
-  CK_STAGE_FINISHING,   // towards a fixed point
-  CK_STAGE_SINGLE_MOVES // after a round of single moves
-} ck_stage;
+// One of several fits that differ in more than their k.
+typedef struct {
+  ck_input input;
+  int32_t k;
+  const double *start; // as in the parameters, or NULL to draw a start by their `init`
+} ck_fit_request;
 
 // The caller sets `k` and provides the arrays.
 typedef struct {
@@ -68,6 +54,7 @@ typedef struct {
   int32_t finishing_passes; // of `passes`, those in any stage but the first
   ck_ending ending;
   double moved_share; // of the rows' weight, in the last pass; 0 at a fixed point
+  bool is_complete;   // a batch has filled it, so shards are to leave it out
   bool has_centres;   // if the call fails, `centres` holds the best or the latest
 
   // NULL, or arrays on the first GPU for the centres and the labels. They are filled only if the
@@ -85,6 +72,7 @@ typedef struct {
   double later_passes;
   double summary;
   int64_t passes;
+  int64_t batches; // all their time but loading counts as later passes
   ck_placement_stats placement;
 } ck_profile;
 

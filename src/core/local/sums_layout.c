@@ -13,12 +13,6 @@
 // 32-byte sectors. A column of extreme range widens only its own group.
 enum { GROUP = 4 };
 
-static ck_limb_layout limbs_for(ck_range range, int32_t first, int32_t step) {
-  if (range.low > range.high)
-    return (ck_limb_layout){0, 1, first, step};
-  return (ck_limb_layout){range.low, (int32_t)ck_ceil_div(range.high - range.low, 32), first, step};
-}
-
 ck_dataset ck_reweighted(const ck_dataset *data, bool weighted, ck_range weight_range) {
   ck_dataset other = *data;
   other.weighted = weighted;
@@ -40,7 +34,7 @@ ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, 
     int32_t limbs = 0;
     for (int32_t j = first; j < first + group; j++) {
       const ck_range products = {ranges[j].low + factor.low, ranges[j].high + factor.high};
-      fields[j] = limbs_for(products, width + j - first, group);
+      fields[j] = ck_limbs_for(products, width + j - first, group);
       limbs = (int32_t)ck_max(limbs, fields[j].limbs);
     }
     width += limbs * group;
@@ -49,7 +43,7 @@ ck_cluster_sums ck_lay_out_sums(const ck_dataset *data, const ck_range *ranges, 
                           .k = k,
                           .columns = columns,
                           .layouts = fields,
-                          .weight = limbs_for(data->weight_range, 0, 1)};
+                          .weight = ck_limbs_for(data->weight_range, 0, 1)};
   sums.size = ck_weight_cell(&sums, k + 1) + 1;
   return sums;
 }

@@ -17,6 +17,15 @@ typedef struct {
   int32_t step;
 } ck_limb_layout;
 
+// The layout for a sum of terms in this range.
+CK_SHARED ck_limb_layout ck_limbs_for(ck_range range, int32_t first, int32_t step) {
+  const bool empty = range.low > range.high;
+  const ck_limb_layout layout = {empty ? 0 : range.low,
+                                 empty ? 1 : (int32_t)ck_ceil_div(range.high - range.low, 32),
+                                 first, step};
+  return layout;
+}
+
 // (head + tail) * 2^exponent, to about 105 bits.
 typedef struct {
   double head;

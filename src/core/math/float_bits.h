@@ -28,6 +28,12 @@ CK_SHARED uint64_t ck_bits(double value) {
   return bits;
 }
 
+CK_SHARED double ck_from_bits(uint64_t bits) {
+  double value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
 CK_SHARED int32_t ck_leading_zeros(uint64_t bits) {
 #ifdef __CUDA_ARCH__
   return __clzll((long long)bits);
@@ -70,10 +76,7 @@ CK_SHARED double ck_scale(double value, int32_t exponent) {
     value *= 0x1p1000;
   for (; exponent < -1000; exponent += 1000)
     value *= 0x1p-1000;
-  const uint64_t bits = (uint64_t)(exponent + 1023) << 52;
-  double power = 0;
-  memcpy(&power, &bits, sizeof power);
-  return value * power;
+  return value * ck_from_bits((uint64_t)(exponent + 1023) << 52);
 }
 
 CK_SHARED ck_range ck_range_empty(void) {

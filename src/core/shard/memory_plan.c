@@ -8,6 +8,7 @@
 #include "core/data/matrix.h"
 #include "core/data/source.h"
 #include "core/math/dtype.h"
+#include "core/math/hartigan.h"
 #include "core/math/topk.h"
 #include "core/shard/workload.h"
 
@@ -76,12 +77,6 @@ int64_t ck_move_pairs(int64_t rows, int32_t k) {
 }
 
 // Few rows of a large cluster can gain by a move, but most rows of a small one can.
-int64_t ck_move_capacity(int64_t rows, int64_t columns, int32_t k) {
-  enum { MIN_ROWS = 256, SHARE = 8, ROWS_PER_CLUSTER = 16, MAX_CELLS = 1 << 21 };
-  const int64_t wanted = ck_max(MIN_ROWS, ck_max(rows / SHARE, ROWS_PER_CLUSTER * (int64_t)k));
-  return ck_min(ck_min(wanted, rows), MAX_CELLS / columns);
-}
-
 // A round of single moves has a list of pairs, a copy of its rows, and two copies of the centres.
 static double single_move_bytes(const ck_workload *workload, int64_t rows, int64_t columns) {
   const int64_t pairs = ck_move_pairs(rows, workload->k);

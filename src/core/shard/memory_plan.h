@@ -60,10 +60,6 @@ enum { CK_MOVE_BLOCK_ROWS = 1 << 17 };
 // The length of its list of pairs: all that there can be, up to three for each row of a full block.
 int64_t ck_move_pairs(int64_t rows, int32_t k);
 
-// The most rows that one round of single moves works on. They are copied, so their cells are
-// limited.
-int64_t ck_move_capacity(int64_t rows, int64_t columns, int32_t k);
-
 // The bytes that a job needs even if all its rows stream.
 typedef struct {
   double centres; // in each of its GPUs, or on the host if it has none

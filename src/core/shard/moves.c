@@ -22,15 +22,11 @@
 #include "core/shard/task.h"
 #include "core/shard/window.h"
 
-#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
 // The heaviest cluster of a group has at most this many times the weight of the lightest.
 enum { GROUP_WEIGHT_RATIO = 16 };
-
-// Widens the limits by more than the rounding errors in a ratio.
-#define LIMIT_MARGIN (1 + 0x1p-40)
 
 typedef struct {
   const ck_find_moves_task *task;
@@ -54,7 +50,6 @@ static double weight_of(const move_search *search, int64_t i) {
   return ck_scale(search->weights == NULL ? 1 : search->weights[i], search->task->weight_shift);
 }
 
-// Among equal ratios the lowest cluster is kept, so the order of the pairs does not matter.
 static void keep_best(const move_search *search, const int32_t *clusters, int64_t count) {
   for (const ck_pair *pair = search->pairs; pair < search->pairs + count; pair++) {
     const int64_t i = pair->query - search->block.first;
@@ -63,12 +58,7 @@ static void keep_best(const move_search *search, const int32_t *clusters, int64_
       continue;
     const double cost =
         ck_addition_cost(pair->distance, weight_of(search, i), search->task->cluster_weights[to]);
-    const double ratio = cost / search->savings[i];
-    ck_move *best = &search->best[i];
-    if (ratio < best->ratio || (ratio == best->ratio && to < best->to)) {
-      best->ratio = ratio;
-      best->to = to;
-    }
+    ck_keep_better_move(&search->best[i], to, cost / search->savings[i]);
   }
 }
 
@@ -78,11 +68,9 @@ static ck_status search_group(const move_search *search, int32_t first, int32_t 
   const ck_span block = search->block;
   const double *centres = search->centres + (int64_t)first * data->matrix.columns;
   const double lightest = search->task->cluster_weights[search->clusters[end - 1]];
-  for (int64_t i = 0; i < block.count; i++) {
-    const double cost = search->savings[i] * search->task->max_ratio * LIMIT_MARGIN;
+  for (int64_t i = 0; i < block.count; i++)
     search->limits[i] =
-        cost == 0 ? 0 : cost / ck_addition_cost(1, weight_of(search, i), lightest) + DBL_MIN;
-  }
+        ck_move_limit(search->savings[i], search->task->max_ratio, weight_of(search, i), lightest);
   CK_TRY(ck_upload(data, data->distances + block.first, search->limits,
                    CK_BYTES(search->limits, block.count)));
   // If the pairs overflow the list, the block is searched in smaller parts. One row's always fit.

@@ -15,14 +15,9 @@
 #include "core/math/yinyang.h"
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/row_kernel.h"
+#include "cpu/kernels/table_kernel.h"
 
-// For a loop whose count is a constant once its function is inlined. Given a number, Clang would
-// unroll by it before inlining, and leave a shorter loop rolled and its vectors in memory.
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
+#define UNROLLED CK_UNROLLED
 
 // A set of a panel's rows is a 32-bit mask. Every kernel's `panel_rows` must be a multiple of the
 // first of these, and divide the second.
@@ -119,6 +114,7 @@ typedef struct {
   // rows, and returns a bit for each row that may have a nearer centre.
   uint32_t (*near_rows)(const ck_yinyang_bounds *bounds, const int32_t *labels, int64_t first);
   const ck_row_kernel *rows;
+  const ck_table_kernel *table;
 } ck_kernel;
 
 // GCC for Windows needs help from the assembler to use 32-byte vectors: see src/Makevars.win.

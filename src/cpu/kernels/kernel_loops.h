@@ -342,10 +342,11 @@ static TARGET uint32_t near_rows(const ck_yinyang_bounds *bounds, const int32_t 
 }
 
 #include "cpu/kernels/row_loops.h"
+#include "cpu/kernels/table_loops.h"
 
 #define KERNEL                                                                                     \
   {                                                                                                \
     PANEL, CENTRES, usable, round_row, worst, pack, top2, collect, pair_products, pair_distances,  \
         distances, add_distances, pair_dot_distances, dot_distances, sparse_scores, near_groups,   \
-        near_rows, &row_kernel                                                                     \
+        near_rows, &row_kernel, &table_kernel                                                      \
   }

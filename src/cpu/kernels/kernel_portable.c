@@ -28,6 +28,11 @@ static inline floats minimum(floats a, floats b) {
   return where_at_most(a, b, a, b);
 }
 
+static inline doubles minimum_doubles(doubles a, doubles b) {
+  const flags mask = (flags)(a < b);
+  return (doubles)((mask & (flags)a) | (~mask & (flags)b));
+}
+
 static inline floats maximum(floats a, floats b) {
   return where_at_most(a, b, b, a);
 }

@@ -4,7 +4,7 @@
 //   LANES, VECTORS and CENTRES: a panel has VECTORS * LANES rows, and a tile CENTRES centres;
 //   floats and doubles, vector types of one size;
 //   and these operations on floats:
-//     broadcast, multiply_add, minimum and maximum;
+//     broadcast, multiply_add, minimum and maximum, and for doubles minimum_doubles;
 //     where_at_most: each lane from `yes` if a <= b, or else from `no`;
 //     at_most: a bit for each lane where a <= b;
 //     zip_low and zip_high: interleave the first two, or the last two, lanes of each quad;

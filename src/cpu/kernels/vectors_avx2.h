@@ -11,6 +11,7 @@ typedef __m256d doubles;
 #define broadcast _mm256_set1_ps
 #define multiply_add _mm256_fmadd_ps
 #define minimum _mm256_min_ps
+#define minimum_doubles _mm256_min_pd
 #define maximum _mm256_max_ps
 #define zip_low _mm256_unpacklo_ps
 #define zip_high _mm256_unpackhi_ps

@@ -10,6 +10,7 @@ typedef __m512d doubles;
 #define broadcast _mm512_set1_ps
 #define multiply_add _mm512_fmadd_ps
 #define minimum _mm512_min_ps
+#define minimum_doubles _mm512_min_pd
 #define maximum _mm512_max_ps
 #define zip_low _mm512_unpacklo_ps
 #define zip_high _mm512_unpackhi_ps

@@ -9,6 +9,7 @@ typedef float64x2_t doubles;
 
 #define broadcast vdupq_n_f32
 #define minimum vminq_f32
+#define minimum_doubles vminq_f64
 #define maximum vmaxq_f32
 #define zip_low vzip1q_f32
 #define zip_high vzip2q_f32

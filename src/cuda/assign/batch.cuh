@@ -35,11 +35,6 @@ constexpr uint64_t overflowed = ~uint64_t{0};
 constexpr int dense_rows = 64;
 constexpr int dense_blocks = 2;
 
-// Whether a limit on the score rules out at least the centres that pad a tile. NaN does not.
-__device__ inline bool is_usable(float limit) {
-  return limit < CK_PADDING_SCORE / 2;
-}
-
 __device__ inline uint64_t &min_distance_of(const AssignBatch &batch, int32_t slot) {
   return batch.lists.min_distance[slot - batch.span.first];
 }

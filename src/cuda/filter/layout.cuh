@@ -58,6 +58,11 @@ __device__ inline ck_filter filter_of(const Operands &operands) {
   return filter;
 }
 
+// Whether a limit on the score rules out at least the centres that pad a tile. NaN does not.
+__device__ inline bool is_usable(float limit) {
+  return limit < CK_PADDING_SCORE / 2;
+}
+
 // The steps that a row is padded to: one, or an even number. WideRows always needs an even number.
 inline int32_t steps_for(int32_t columns, bool wide_rows) {
   return columns <= step_columns && !wide_rows ? 1 : 2 * ((columns + 31) / 32);
