@@ -8,6 +8,7 @@ reference:
   - title: k-means
     contents:
       - kmeans_cuda
+      - kmeans_by
       - kmeans_path
       - latest_centers
       - ends_with(".kmeans_cuda")

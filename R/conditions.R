@@ -95,7 +95,7 @@ name_column <- function(source, column) {
 
 name_row <- function(source, row) {
   text <- name_position("row", row, source$row_names[row])
-  if (length(source$origins) == 1L) {
+  if (length(source$origins) <= 1L) {
     return(text)
   }
   before <- cumsum(c(0, vapply(source$origins, `[[`, 0, "rows")))

@@ -8,11 +8,16 @@
 # * `sparse`: a dgCMatrix.
 # * `file`: the path and layout of a file.
 # * `object`: a matrix that only R code can read. With `reads_sparse`, it can give sparse blocks.
-# src/r/source.c turns this description into core's ck_source.
+# src/r/source.c turns this description into core's ck_source. For a plain matrix or data frame,
+# src/r/plain.c makes the description, and sets `is_plain`.
 
 # Describes `x`, which error messages call `arg`. `choose_columns(names, count)` may return the
 # positions of the columns to use, in their order. The other columns may then be of any type.
 as_source <- function(x, arg, choose_columns = NULL) {
+  source <- if (is.null(choose_columns)) .Call(C_plain_source, x, arg)
+  if (!is.null(source)) {
+    return(source)
+  }
   check_usable(x, arg)
   parts <- if (is_stack(x)) stack_parts(x, arg) else as_parts(x, arg)
   source <- list(

@@ -54,27 +54,12 @@
 #' @export
 kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
   silhouette <- check_whole(silhouette, "silhouette", 0, 10000)
-  dots <- list(...)
-  if (sum(nzchar(names(dots))) < length(dots)) {
-    abort_argument("Arguments after the second, `clusters`, must be named.")
-  }
-  args <- as.list(formals(kmeans_cuda))
-  args[c("samples", "clusters", "backend", "...")] <- list(
-    if (!missing(samples)) samples, clusters, NULL, NULL
+  args <- passed_fit_args(
+    list(samples = if (!missing(samples)) samples, clusters = clusters),
+    c("samples", "clusters")[!c(missing(samples), missing(clusters))], list(...),
+    "the second, `clusters`,"
   )
-  args$finish <- !"tolerance" %in% names(dots)
-  given <- c("samples", "clusters")[!c(missing(samples), missing(clusters))]
-  own <- names(dots) %in% names(args) & !duplicated(names(dots))
-  args[names(dots)[own]] <- dots[own]
-  if (!all(own)) {
-    again <- intersect(names(dots)[!own], names(args))
-    if (length(again) > 0L) {
-      abort_argument("`", again[1L], "` is given twice. Keep one of them.")
-    }
-    aliased <- resolve_aliases(dots[!own], c(given, names(dots)[own]))
-    args[names(aliased)] <- aliased
-    given <- c(given, names(aliased))
-  }
+  given <- attr(args, "given")
   if (!"samples" %in% given) {
     abort_argument("`samples` is missing. A call needs the data.")
   }

@@ -60,27 +60,6 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
   )
 }
 
-# What the methods need of the native `fit` and its `input`, beyond the fields of the result. The
-# final pass after mini-batches is left out of `moved`: it labels all rows for the first time, so
-# its count says nothing about convergence.
-fit_record <- function(fit, input, batched) {
-  source <- input$source
-  scaling <- if (input$metric == "cos") current_scaling(source) else source_scaling(source)
-  moved <- fit$moved[seq_len(min(fit$passes - batched, length(fit$moved)))]
-  c(
-    list(moved = replace(moved, moved < 0L, NA)),
-    if (batched) list(batched = TRUE),
-    if (min(input$weights, 1) < max(input$weights, 1)) {
-      list(masses = fit$masses, ranking = cluster_ranking(fit$sizes, fit$withinss, fit$centres))
-    },
-    if (!is.null(scaling)) list(prescaled = scaling),
-    fit[c("ending", "moved_share")],
-    if (fit$finishing_passes > 0L) {
-      list(finishing_passes = fit$finishing_passes, stages = fit$stages[seq_along(moved)])
-    }
-  )
-}
-
 # The total weight of each cluster.
 fit_masses <- function(fit) {
   masses <- fit_model(fit)$masses

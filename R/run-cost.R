@@ -7,11 +7,14 @@ cpu_seconds <- function(size) {
   5e-11 * size$rows * (size$columns + 8) * (size$k + 64) * size$passes
 }
 
+# A call on a GPU takes at least 3 ms, and threads gain little on jobs that short. So a job of up to
+# this many seconds on one thread stays on the CPU.
+least_gpu_seconds <- 0.006
+
 # Whether a job of this many single-thread `seconds` should be faster on a GPU that takes `delay`
-# seconds longer than an H100. A call on a GPU takes at least 3 ms, and threads gain little on jobs
-# that short. The first call also pays a third of a second to start CUDA.
+# seconds longer than an H100. The first call also pays a third of a second to start CUDA.
 gpu_is_worthwhile <- function(seconds, threads, started = .Call(C_gpu_started), delay = 0) {
-  if (seconds <= 0.006) {
+  if (seconds <= least_gpu_seconds) {
     return(FALSE)
   }
   seconds / job_threads(threads) > delay + if (started) 0 else 0.35

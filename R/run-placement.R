@@ -1,5 +1,11 @@
 # Decides where a job runs: the back end, the GPUs or workers, and the threads.
 
+# The options that choose_resources() reads.
+placement_options <- paste0("cudakmeans.", c(
+  "backend", "threads", "kernel", "shards", "batch", "force_bounds", "simulate_gpus",
+  "double_slowdown", "launch_cycles", "allowance_share"
+))
+
 # Returns the list that src/r/resources.c reads. In it `gpus` is empty for the CPU, and `gpu` is the
 # first of them or 0. `backend` is NULL if the call did not give it. `rows`, `columns`, `k` and
 # `passes` give the size of the job. With `workers`, each of them makes this choice for itself from

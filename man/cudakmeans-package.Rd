@@ -85,7 +85,8 @@ the CPU, and asking for the GPU is an error.
 
 In an interactive session, a fit, a prediction or a search that takes more than two seconds shows
 a progress bar, which is erased at the end. It gives the time so far and the latest pass. The
-number of passes is not known beforehand, so its mark moves back and forth. No bar is shown in
+number of passes is not known beforehand, so its mark moves back and forth. For
+\code{\link[=kmeans_by]{kmeans_by()}}, and with a number as \code{refine}, it fills as the work is done. No bar is shown in
 scripts, knitted reports or forked processes, or while a fit prints its passes.
 
 The option \code{cudakmeans.progress} overrides this: \code{FALSE} for no bar, or the number of seconds

@@ -9,11 +9,13 @@
 #include "r/array/views.h"
 #include "r/c_api.h"
 #include "r/files.h"
+#include "r/groups.h"
 #include "r/index.h"
 #include "r/kmeans.h"
 #include "r/machine.h"
 #include "r/memory.h"
 #include "r/neighbours.h"
+#include "r/plain.h"
 #include "r/r_api.h"
 #include "r/source.h"
 #include "r/testing.h"
@@ -30,6 +32,11 @@ static const R_CallMethodDef entries[] = {
     // r/kmeans.h
     ENTRY(kmeans, 3),
     ENTRY(predict, 3),
+    // r/groups.h
+    ENTRY(kmeans_by, 3),
+    // r/plain.h
+    ENTRY(plain_source, 2),
+    ENTRY(plain_shapes, 1),
     // r/neighbours.h
     ENTRY(neighbours, 3),
     // r/index.h

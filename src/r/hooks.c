@@ -9,6 +9,7 @@
 #include "r/r_api.h"
 #include "r/testing.h"
 
+#include <math.h>
 #include <setjmp.h>
 
 #define REDRAW_SECONDS 0.2
@@ -25,6 +26,8 @@ typedef struct {
   double started;
   double due;
   pass_report latest; // pass 0 until there is one
+  double share;       // of a search or of many fits; NaN in other calls
+  double inertia;     // the lowest of a search so far, or NaN
   int width;          // of the text that is on the console now
 } progress_bar;
 
@@ -52,13 +55,15 @@ static void draw_bar(double now) {
   SEXP seconds = PROTECT(Rf_ScalarReal(now - bar.started));
   SEXP pass = PROTECT(Rf_ScalarInteger(bar.latest.pass));
   SEXP moved = PROTECT(Rf_ScalarReal((double)bar.latest.moved_rows));
-  SEXP line = PROTECT(ckr_call("progress_line", Rf_list3(seconds, pass, moved)));
+  SEXP share = PROTECT(Rf_ScalarReal(bar.share));
+  SEXP inertia = PROTECT(Rf_ScalarReal(bar.inertia));
+  SEXP line = PROTECT(ckr_call("progress_line", Rf_list5(seconds, pass, moved, share, inertia)));
   SEXP text = Rf_asChar(line);
   bar.width = (int)ck_max(bar.width, Rf_length(text));
   REprintf("\r%-*s", bar.width, CHAR(text));
   R_FlushConsole();
   bar.due = now + REDRAW_SECONDS;
-  UNPROTECT(4);
+  UNPROTECT(6);
 }
 
 static SEXP check_interrupt(void *unused) {
@@ -104,10 +109,36 @@ static int on_silent_pass(void *guard, int32_t pass, int64_t moved_rows) {
   return bar.state == BAR_ON ? on_poll(guard) : 0;
 }
 
+static SEXP print_search(void *unused) {
+  (void)unused;
+  Rprintf("search %.0f%%: sum of squares %.10g\n", 100 * bar.share, bar.inertia);
+  R_FlushConsole();
+  return R_NilValue;
+}
+
+static int on_silent_progress(void *guard, double share, double inertia) {
+  (void)guard;
+  bar.share = share;
+  bar.inertia = inertia;
+  return 0;
+}
+
+// Prints only a new lowest inertia.
+static int on_printed_progress(void *guard, double share, double inertia) {
+  const bool is_new = !isnan(inertia) && inertia != bar.inertia;
+  (void)on_silent_progress(guard, share, inertia);
+  return is_new ? ckr_guarded(guard, print_search, NULL) : 0;
+}
+
 ck_hooks ckr_hooks(ckr_guard *guard, bool print_passes) {
-  bar = (progress_bar){.state = print_passes ? BAR_OFF : BAR_UNASKED, .started = ck_seconds()};
-  return (ck_hooks){
-      .poll = on_poll, .pass = print_passes ? on_printed_pass : on_silent_pass, .context = guard};
+  bar = (progress_bar){.state = print_passes ? BAR_OFF : BAR_UNASKED,
+                       .started = ck_seconds(),
+                       .share = NAN,
+                       .inertia = NAN};
+  return (ck_hooks){.poll = on_poll,
+                    .pass = print_passes ? on_printed_pass : on_silent_pass,
+                    .progress = print_passes ? on_printed_progress : on_silent_progress,
+                    .context = guard};
 }
 
 ck_hooks ckr_hooks_without_bar(ckr_guard *guard) {

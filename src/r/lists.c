@@ -45,15 +45,13 @@ static SEXP unwrapped(SEXP vector) {
 }
 
 void ckr_keep_cells(SEXP owner, const char *name, SEXP value) {
-  SEXP symbol = Rf_install(name);
   const bool is_list = TYPEOF(value) == VECSXP;
-  SEXP kept = R_NilValue;
   for (R_xlen_t i = 0; i < (is_list ? Rf_xlength(value) : 1); i++) {
     SEXP vector = is_list ? VECTOR_ELT(value, i) : value;
     if (unwrapped(vector) == vector)
       continue;
-    kept = PROTECT(Rf_cons(unwrapped(vector), kept));
-    Rf_setAttrib(owner, symbol, kept);
+    SEXP symbol = Rf_install(name);
+    Rf_setAttrib(owner, symbol, PROTECT(Rf_cons(unwrapped(vector), Rf_getAttrib(owner, symbol))));
     UNPROTECT(1);
   }
 }

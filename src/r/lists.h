@@ -18,7 +18,7 @@ const char *ckr_string_field(SEXP list, const char *name);
 const double *ckr_doubles_field(SEXP list, const char *name);
 
 // Keeps the memory that a vector's read-only pointer refers to, or that of each vector in a list,
-// for as long as `owner` lives. It sets the attribute `name` of `owner` if that is needed.
+// for as long as `owner` lives. It adds to the attribute `name` of `owner` if that is needed.
 void ckr_keep_cells(SEXP owner, const char *name, SEXP value);
 
 // The position of a string in `choices`, which ends with NULL.

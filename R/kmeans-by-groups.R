@@ -1,0 +1,294 @@
+# Describes the groups of kmeans_by(), without copying their rows.
+#
+# A description has the groups' `names`, their `keys` as a list of columns, and for each group its
+# `columns` and the `sizes` of its rows in use. Its `kind` says where the rows lie:
+# * "rows": in one `source`. `index` has each row's group, and `order` the rows in use, from 0, group
+#   after group. With `numbers_rows`, rows without names are named by their numbers.
+# * "elements": in a list of `elements`, each of them plain (src/r/plain.h) or a source.
+# * "slices": in an `array` of three dimensions.
+# The first and the last have the `row_names` and `column_names` of the whole. src/r/groups.c reads
+# the description.
+
+as_groups <- function(samples, by) {
+  check_usable(samples, "samples")
+  groups <- if (!is.null(by)) {
+    groups_by(samples, by)
+  } else if (inherits(samples, "grouped_df")) {
+    tibble_groups(samples)
+  } else if (is_stack(samples)) {
+    element_groups(samples)
+  } else if (length(dim(samples)) == 3L) {
+    slice_groups(samples)
+  } else {
+    abort_argument(
+      "`by` is needed, unless `samples` is a grouped tibble, a list, or an array of three ",
+      "dimensions. For one fit, use `kmeans_cuda()`."
+    )
+  }
+  if (length(groups$sizes) == 0L) {
+    abort_argument("`samples` has no groups.")
+  }
+  groups
+}
+
+# `by` is a vector, a list of vectors, or names of columns.
+groups_by <- function(samples, by) {
+  names <- if (is.data.frame(samples)) names(samples) else colnames(samples)
+  if (is.character(by) && !is.object(by) && length(by) > 0L) {
+    if (all(by %in% names) && !anyDuplicated(by)) {
+      source <- source_without(samples, by)
+      return(row_groups(samples, source, key_columns(samples, by)))
+    }
+    if (length(by) <= length(names) && length(by) != NROW(samples)) {
+      lacking <- setdiff(by, names)
+      abort_argument("`by` names ", if (length(lacking) > 0L) {
+        paste0("columns that `samples` lacks: ", listed(quoted(lacking)), ".")
+      } else {
+        "a column twice."
+      })
+    }
+  }
+  keys <- if (is.list(by) && !inherits(by, "POSIXlt")) as.list(by) else list(by)
+  unnamed <- if (is.null(names(keys))) seq_along(keys) else which(!nzchar(names(keys)))
+  names(keys)[unnamed] <- if (length(keys) == 1L) "group" else paste0("group", unnamed)
+  row_groups(samples, check_samples(samples), keys)
+}
+
+source_without <- function(samples, columns) {
+  source <- as_source(samples, "samples", function(names, count) which(!names %in% columns))
+  if (source$rows == 0) {
+    abort_argument("`samples` has no rows.")
+  }
+  source
+}
+
+key_columns <- function(samples, columns) {
+  lapply(stats::setNames(nm = columns), function(column) {
+    if (is.data.frame(samples)) {
+      return(.subset2(samples, column))
+    }
+    as.vector(source_rows(as_source(samples, "samples", function(names, n) match(column, names))))
+  })
+}
+
+# The groups are the combinations of `keys` that occur, in the order that split() gives them.
+row_groups <- function(samples, source, keys) {
+  if (length(keys) == 0L) {
+    abort_argument("`by` is an empty list.")
+  }
+  keys <- lapply(keys, check_key, source$rows)
+  index <- Reduce(function(fast, slow) key_codes(fast + (slow - 1) * max(fast)), lapply(keys, key_codes))
+  first <- match(seq_len(max(index)), index)
+  indexed_groups(samples, source, index, lapply(keys, `[`, first))
+}
+
+check_key <- function(key, rows) {
+  key <- if (inherits(key, "POSIXlt")) as.POSIXct(key) else to_base(key)
+  if (is.null(key) || !is.atomic(key) || is.raw(key) || NCOL(key) > 1L) {
+    abort_value("by", "a vector, a list of vectors, or names of columns", key)
+  }
+  if (length(key) != rows) {
+    abort_argument(
+      "`by` must have one value for each of the ", counted(rows, "row"), " of `samples`, not ",
+      whole(length(key)), "."
+    )
+  }
+  key
+}
+
+# The rank of each value among the distinct ones, with NA last.
+key_codes <- function(key) {
+  if (is.factor(key)) {
+    key <- as.integer(key)
+  }
+  values <- unique(key)
+  if (is.object(key)) {
+    return(match(as.character(key), unique(as.character(sort(values, na.last = TRUE)))))
+  }
+  match(key, sort(values, na.last = TRUE))
+}
+
+tibble_groups <- function(samples) {
+  table <- unclass(attr(samples, "groups"))
+  keys <- table[names(table) != ".rows"]
+  rows <- unclass(table$.rows)
+  used <- which(lengths(rows) > 0L)
+  source <- source_without(samples, names(keys))
+  listed_rows <- unlist(rows, use.names = FALSE)
+  index <- rep.int(seq_along(used), lengths(rows)[used])[match(seq_len(source$rows), listed_rows)]
+  if (length(listed_rows) != source$rows || anyNA(index)) {
+    abort_argument("The groups of `samples` do not match its rows. Call `group_by()` again.")
+  }
+  indexed_groups(samples, source, index, lapply(keys, `[`, used))
+}
+
+# Rows that are cut from a data frame keep their numbers as names. Those of a tibble or a data.table
+# do not.
+indexed_groups <- function(samples, source, index, keys) {
+  names <- do.call(paste, c(unname(lapply(keys, as.character)), sep = "."))
+  list(
+    kind = "rows", source = source, index = index, order = order(index) - 1L, keys = keys,
+    names = make.unique(names), sizes = tabulate(index, length(names)),
+    columns = rep.int(source$columns, length(names)),
+    row_names = source$row_names, column_names = source$names,
+    numbers_rows = is.data.frame(samples) && !inherits(samples, c("tbl_df", "data.table"))
+  )
+}
+
+# The `names` and `keys` of groups that are numbered unless they have names.
+numbered_groups <- function(names, count) {
+  if (is.null(names)) {
+    return(list(names = as.character(seq_len(count)), keys = list(group = seq_len(count))))
+  }
+  unnamed <- which(is.na(names) | !nzchar(names))
+  names[unnamed] <- unnamed
+  list(names = make.unique(names), keys = list(group = names))
+}
+
+element_groups <- function(samples) {
+  elements <- unclass(samples)
+  groups <- numbered_groups(names(elements), length(elements))
+  attributes(elements) <- NULL
+  shapes <- .Call(C_plain_shapes, elements)
+  for (i in which(is.na(shapes[, 1L]))) {
+    elements[[i]] <- in_group(groups, i, check_samples(elements[[i]]))
+    shapes[i, ] <- as.integer(c(elements[[i]]$rows, elements[[i]]$columns))
+  }
+  c(groups, list(
+    kind = "elements", elements = elements, sizes = shapes[, 1L], columns = shapes[, 2L]
+  ))
+}
+
+slice_groups <- function(samples) {
+  if (!is_gpu_array(samples)) {
+    if (!holds_numbers(samples)) {
+      abort_value("samples", "an array of numbers", samples)
+    }
+    samples <- own_values(samples, "`samples`")
+  }
+  shape <- dim(samples)
+  check_extent(list(arg = "samples", rows = shape[1L], columns = shape[2L]))
+  if (shape[1L] == 0L) {
+    abort_argument("`samples` has no rows.")
+  }
+  names <- dimnames(samples)
+  c(numbered_groups(names[[3L]], shape[3L]), list(
+    kind = "slices", array = samples, sizes = rep.int(as.integer(shape[1L]), shape[3L]),
+    columns = rep.int(as.integer(shape[2L]), shape[3L]),
+    row_names = names[[1L]], column_names = names[[2L]]
+  ))
+}
+
+is_described <- function(element) {
+  is.list(element) && !is.object(element)
+}
+
+# The positions of a group's values among those of all groups, which follow each other.
+group_span <- function(groups, i) {
+  groups$ends[i] - groups$sizes[i] + seq_len(groups$sizes[i])
+}
+
+# A source for one group. If the rows are those of a larger source, it is that one with `kept`.
+group_source <- function(groups, i) {
+  switch(groups$kind,
+    rows = replace(groups$source, "kept", list(groups$order[group_span(groups, i)])),
+    elements = {
+      element <- groups$elements[[i]]
+      if (is_described(element)) element else as_source(element, "samples")
+    },
+    slices = {
+      slice <- groups$array[, , i, drop = FALSE]
+      dim(slice) <- dim(slice)[1:2]
+      names <- list(names = groups$column_names, row_names = groups$row_names)
+      replace(as_source(slice, "samples"), names(names), names)
+    }
+  )
+}
+
+# The same groups, with `f(source)` in place of each source that is not plain.
+map_sources <- function(groups, f) {
+  if (groups$kind == "rows") {
+    groups$source <- f(groups$source)
+  }
+  for (i in described_elements(groups)) {
+    groups$elements[[i]] <- in_group(groups, i, f(groups$elements[[i]]))
+  }
+  groups
+}
+
+described_elements <- function(groups) {
+  which(is.na(.Call(C_plain_shapes, as.list(groups$elements))[, 1L]))
+}
+
+# All parts of the groups' sources, by which a back end is chosen. One part stands for the plain ones.
+stacked_source <- function(groups) {
+  if (groups$kind == "rows") {
+    return(groups$source)
+  }
+  described <- described_elements(groups)
+  rest <- list(rows = sum(as.double(groups$sizes)) - sum(groups$sizes[described]))
+  rest$array <- if (is_gpu_array(groups$array)) groups$array
+  parts <- lapply(groups$elements[described], `[[`, "parts")
+  list(parts = c(unlist(parts, recursive = FALSE), list(rest)))
+}
+
+# Reads the rows as prepare_source() does. It adds `kept`, which is NULL or the rows in use from 0,
+# counted as `weights` are, and it leaves the others out of `order` and `sizes`.
+prepare_groups <- function(groups, input, on_cpu) {
+  prepare <- function(source) prepare_source(source, input$na, input$metric, input$precision, on_cpu)
+  all_rows <- groups$all_rows <- groups$sizes
+  if (input$na == "omit" && groups$kind != "rows") {
+    groups$elements <- lapply(seq_along(all_rows), group_source, groups = groups)
+    groups[c("kind", "array")] <- list("elements", NULL)
+  }
+  groups <- map_sources(groups, if (groups$kind == "rows" && input$na == "error") {
+    function(source) hold_sparse(source, on_cpu)
+  } else {
+    prepare
+  })
+  if (input$na == "omit" && groups$kind == "elements") {
+    kept <- lapply(groups$elements, kept_rows)
+    groups$sizes <- lengths(kept)
+    groups$kept <- unlist(kept) + rep.int(cumsum(as.double(all_rows)) - all_rows, groups$sizes)
+  } else if (!is.null(groups$source$kept)) {
+    kept <- groups$source$kept
+    groups$order <- kept[order(groups$index[kept + 1L])]
+    groups$sizes <- tabulate(groups$index[kept + 1L], length(all_rows))
+  }
+  if (groups$kind == "rows") {
+    groups$kept <- groups$order
+  }
+  groups$ends <- cumsum(as.double(groups$sizes))
+  for (i in which(groups$sizes == 0L)) {
+    in_group(groups, i, abort_argument(
+      "It has only ", omitted_rows(input$metric), ", so `na = \"omit\"` leaves none."
+    ))
+  }
+  groups
+}
+
+# Returns `code`. An error of the package's gets the name of group `i`, in its message and as the
+# field `group`.
+in_group <- function(groups, i, code) {
+  withCallingHandlers(code, cudakmeans_error = function(error) {
+    error$group <- groups$names[i]
+    error$message <- paste0("In group ", quoted(error$group), ": ", error$message)
+    stop(error)
+  })
+}
+
+name_groups <- function(groups, positions) {
+  paste(if (length(positions) == 1L) "group" else "groups", listed(quoted(groups$names[positions])))
+}
+
+# For a grouped tibble that is clustered as one table.
+note_grouping <- function(samples) {
+  columns <- setdiff(names(attr(samples, "groups")), ".rows")
+  message(structure(
+    list(call = NULL, message = paste0(
+      "`samples` is grouped by ", listed(quoted(columns)), ", which this call clusters like any ",
+      "other column. For a fit to each group, use `kmeans_by()`. To silence this, `ungroup()` it.\n"
+    )),
+    class = c("cudakmeans_message_grouped", "message", "condition")
+  ))
+}
