@@ -21,22 +21,27 @@
 #' dim(latest_centers())
 #' @export
 latest_centers <- function() {
-  the$checkpoint$centres
+  centres <- the$checkpoint$centres
+  if (!is.null(centres)) {
+    dimnames(centres) <- list(seq_len(nrow(centres)), the$checkpoint$names)
+  }
+  centres
 }
 
-# Calls `fit` with an environment, in which a native fit that fails or is interrupted leaves its
-# `centres`. They get the column `names`, and are added to any error of the package's.
-with_checkpoint <- function(names, fit) {
-  checkpoint <- the$checkpoint <- new.env(parent = emptyenv())
-  name_centres <- function() {
-    if (!is.null(checkpoint$centres)) {
-      dimnames(checkpoint$centres) <- list(seq_len(nrow(checkpoint$centres)), names)
-    }
-    checkpoint$centres
-  }
-  on.exit(name_centres())
-  result <- tryCatch(fit(checkpoint), cudakmeans_error = function(error) {
-    error$centers <- name_centres()
+# An environment, in which a native fit that fails or is interrupted leaves its `centres`. They have
+# the column `names`.
+new_checkpoint <- function(names) {
+  checkpoint <- the$checkpoint <- new.env(FALSE, emptyenv())
+  checkpoint$names <- names
+  checkpoint
+}
+
+# Returns `fit`, which fills the `checkpoint` if it fails. Its centres are then added to any error of
+# the package's.
+with_checkpoint <- function(checkpoint, fit) {
+  result <- tryCatch(fit, cudakmeans_error = function(error) {
+    the$checkpoint <- checkpoint
+    error$centers <- latest_centers()
     stop(error)
   })
   checkpoint$centres <- NULL

@@ -19,10 +19,10 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   )
   if (is.null(choose_k) && is_tiny_job(args, settings, input, size)) {
     options <- with_start(options, start, seed)
-    the$checkpoint <- NULL
+    options$checkpoint <- new_checkpoint(source$names)
     result <- .Call(C_kmeans, input, options, settings$cpu_resources)
     if (failed(result)) {
-      abort_fit(result, input, start$k)
+      with_checkpoint(options$checkpoint, abort_fit(result, input, start$k))
     }
     report_fits(result, options, settings$verbosity)
     return(result$fits)
@@ -52,8 +52,8 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   k <- native_k(start, source, input$weights, input$metric)
   options <- with_start(options, replace(start, "k", list(k)), seed)
 
-  result <- with_checkpoint(source$names, function(checkpoint) {
-    options$checkpoint <- checkpoint
+  options$checkpoint <- new_checkpoint(source$names)
+  result <- with_checkpoint(options$checkpoint, {
     result <- run_native(input, resources, function(input, resources) {
       # Native code fills `out` only if the arrays are on the job's device and no row needs an NA
       # label. Otherwise fill_fit_out() fills them from the R result.
@@ -69,9 +69,8 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   })
 }
 
-# Whether a job can go straight to the CPU. It is too small for a GPU, to run out of memory or to be
-# worth a checkpoint, and its fit needs no amending. The steps that it skips would take several
-# times as long as the fit.
+# Whether a job can go straight to the CPU. It is too small for a GPU or to run out of memory, and
+# its fit needs no amending. The steps that it skips would take several times as long as the fit.
 is_tiny_job <- function(args, settings, input, size) {
   !is.null(settings$cpu_resources) && !is.null(input$source$is_plain) && size$k <= size$rows &&
     is.null(input$weights) && is.null(args$workers) && is.null(args$out) &&

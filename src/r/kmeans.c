@@ -55,7 +55,7 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources) {
       ck_kmeans(&resolved.core, &rows, &params, fits, n_fits, &profile, &error);
   SEXP checkpoint = ckr_field(options, "checkpoint");
   for (int32_t i = 0; status != CK_OK && i < n_fits; i++)
-    if (fits[i].has_centres && !Rf_isNull(checkpoint))
+    if (fits[i].has_centres)
       Rf_defineVar(Rf_install("centres"), ckr_centres_of_fit(VECTOR_ELT(objects, i)), checkpoint);
   ckr_resume(&guard);
 

@@ -47,3 +47,7 @@ expect_same_in_batch <- function(args, label = "The batch's fit") {
   testthat::expect_identical(actual, expected, label = label)
   is.list(actual) && last_profile()$first_pass == 0
 }
+
+local_batches <- function(batch, env = parent.frame()) {
+  withr::local_options(list(cudakmeans.batch = batch), .local_envir = env)
+}

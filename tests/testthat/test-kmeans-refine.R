@@ -97,3 +97,70 @@ test_backends("a time limit during refining frees everything", {
   )
   expect_identical(live_blocks(), before)
 })
+
+test_backends("a longer search never gives a higher cost, and beats refining and many starts", {
+  x <- as.matrix(quakes[1:2])
+  costs <- vapply(c(1, 1.5, 3, 10, 30), function(effort) {
+    fit <- kmeans_cuda(x, 40, refine = effort, seed = 1)
+    expect_exact_fit(fit, x)
+    expect_identical(attr(fit, "model")$ending, "no_move")
+    fit$tot.withinss
+  }, 0)
+  expect_identical(costs, cummin(costs))
+  expect_identical(kmeans_cuda(x, 40, refine = TRUE, seed = 1)$tot.withinss, costs[1])
+  expect_lt(costs[5], 0.999 * costs[1])
+  peer <- withr::with_seed(1, stats::kmeans(x, 40, iter.max = 50, nstart = 100))
+  expect_lt(costs[5], peer$tot.withinss)
+})
+
+test_backends("a search takes about N times the passes of refining", {
+  x <- blobs(400, 3, 12)
+  passes <- function(effort) kmeans_cuda(x, 15, refine = effort, seed = 1)$iter
+  expect_gte(passes(20), 20 * passes(TRUE))
+  expect_lt(passes(20), 24 * passes(TRUE))
+})
+
+test_backends("a search is the same in batches as on shards, whatever the other arguments", {
+  x <- blobs(300, 3, 12)
+  cases <- list(
+    list(), list(tolerance = 0.3), list(iter.max = 2), list(nstart = 2), list(metric = "cos"),
+    list(algorithm = "Lloyd"), list(weights = rep_len(c(0, 0.25, 7), 300)), list(batch_size = 50),
+    list(precision = "half")
+  )
+  for (case in cases) {
+    run <- function(refine, ...) do.call(kmeans_quietly, c(list(x, 11, seed = 3, refine = refine, ...), case))
+    fit <- with_batches(TRUE, run(6))
+    expect_identical(without_backend(fit), without_backend(with_batches(FALSE, run(6, backend = "cpu"))))
+    if (is.null(case$batch_size)) {
+      expect_lte(fit$tot.withinss, run(TRUE)$tot.withinss)
+    }
+  }
+})
+
+test_backends("a search copes with as many clusters as distinct rows, and with one cluster", {
+  x <- noise(6, 2)[rep(1:6, 5), ]
+  expect_identical(kmeans_cuda(x, 6, refine = 50, seed = 1)$tot.withinss, 0)
+  expect_exact_fit(kmeans_cuda(x, 5, refine = 20, seed = 1), x)
+  expect_identical(kmeans_cuda(x, 1, refine = 50, seed = 1), kmeans_cuda(x, 1, seed = 1))
+})
+
+test_backends("a search shows its progress, and an interrupt leaves its best centres", {
+  skip_without_sigint()
+  x <- as.matrix(quakes[1:2])
+  run <- function(...) kmeans_cuda(x, 40, seed = 1, threads = 1, ...)
+  lines <- capture.output(fit <- run(refine = 10, verbosity = 1))
+  searched <- grep("^search [0-9]+%: sum of squares", lines, value = TRUE)
+  expect_equal(as.double(sub(".* ", "", searched[length(searched)])), fit$tot.withinss)
+  expect_identical(run(refine = 10), fit)
+  expect_match(progress_line(3, 0L, 0, 0.5, 12.5), "[==========          ] 0:03  50%", fixed = TRUE)
+
+  polls <- with_failpoint("poll", 0, 0, run(refine = 10))$seen
+  expect_s3_class(with_failpoint("poll", 2 * polls, 2 * polls, run(refine = 1e6))$value, "interrupt")
+  expect_lte(kmeans_cuda(x, latest_centers(), tolerance = 1)$tot.withinss, fit$tot.withinss)
+})
+
+test_that("`refine` is a flag or a number from 1", {
+  for (refine in list(0.5, -1, NA, Inf, "2", c(2, 3))) {
+    expect_refusal(kmeans_cuda(cars, 2, refine = refine), "`refine` must be TRUE, FALSE or a number")
+  }
+})

@@ -25,8 +25,6 @@
 // short, since their last passes would gain far less than a well-placed centre does.
 enum { MIN_DEPTH = 5, CENTRES_PER_DEPTH = 8, UPDATES_IN = 5, UPDATES_OUT = 20 };
 
-enum { TRIAL_MODEL = 1, GROWN_MODEL };
-
 #define TRIAL_TOLERANCE 0.002
 #define MIN_GAIN 1e-4 // of the cost
 #define SPLIT_STEP 0x1p-6
@@ -110,7 +108,7 @@ static ck_status run_trial(ck_model *model, ck_model *trial, int32_t updates) {
 static ck_status run_cycle(ck_scope *scope, refiner *state, int32_t depth, ck_model *trial) {
   ck_model grown = *state->model;
   grown.k += depth;
-  grown.number = GROWN_MODEL;
+  grown.number = CK_GROWN_MODEL;
   grown.checkpoint = NULL;
   grown.may_be_empty = true;
   CK_TRY(ck_model_open(scope, &grown));
@@ -125,7 +123,7 @@ static ck_status refine(ck_scope *scope, refiner *state, bool *moved) {
   const ck_dataset *data = model->data;
   const int32_t k = model->k;
   ck_model trial = *model;
-  trial.number = TRIAL_MODEL;
+  trial.number = CK_TRIAL_MODEL;
   trial.checkpoint = NULL;
   trial.may_be_empty = false;
   state->sums = CK_ALLOC_HOST(scope, ck_double_double, k);

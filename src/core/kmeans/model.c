@@ -71,6 +71,8 @@ ck_status ck_report_pass(ck_model *model, ck_stage stage, int64_t moved_rows) {
   enum { SECONDS_APART = 2 };
   const ck_hooks *hooks = &model->shards->input->hooks;
   model->passes += model->passes < INT32_MAX;
+  if (model->moved == NULL)
+    return CK_OK;
   if (ck_all_passes(model) <= CK_RECORDED_PASSES) {
     model->moved[ck_all_passes(model) - 1] = (int32_t)moved_rows;
     model->stages[ck_all_passes(model) - 1] = stage;

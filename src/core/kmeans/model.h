@@ -15,6 +15,9 @@
 // The most limbs that a sum of weights has.
 enum { CK_WEIGHT_LIMBS = 2098 / 32 + 1 };
 
+// The numbers of the models that refining keeps beside the fit's own, which is 0.
+enum { CK_TRIAL_MODEL = 1, CK_GROWN_MODEL };
+
 typedef struct {
   ck_shard_set *shards;
   const ck_dataset *data; // the root of the shards
@@ -31,7 +34,8 @@ typedef struct {
   int32_t *relocated;    // on the host, with capacity for k
   int32_t passes;        // of the latest run of ck_lloyd()
   int64_t earlier_passes;
-  // These five are as in a ck_fit. The arrays are for this start.
+  // These five are as in a ck_fit. The arrays are for this start. A model without them does not
+  // report its passes.
   int32_t *moved;
   int32_t *stages;
   int32_t finishing_passes;

@@ -20,6 +20,7 @@
 #include "core/kmeans/minibatch.h"
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/population.h"
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/math/dtype.h"
@@ -116,6 +117,21 @@ static ck_status finish_and_keep_if_best(ck_model *model, best_fit *best, bool *
   return ck_end_phase(model->data, &mark, &model->profile->summary);
 }
 
+typedef struct {
+  ck_model *model;
+  best_fit *best;
+  bool *kept;
+} start_state;
+
+// Converges from the centres that refining has put into the model.
+static ck_status keep_new_centres(void *context) {
+  const start_state *start = context;
+  ck_model *model = start->model;
+  model->earlier_passes += model->passes;
+  CK_TRY(ck_lloyd(model));
+  return finish_and_keep_if_best(model, start->best, start->kept);
+}
+
 // The model is a candidate both before and after refining, so refining can never raise a fit's
 // inertia. Refining starts from the unfinished centres, so finishing cannot raise it either.
 static ck_status refine_start(ck_scope *scope, ck_model *model, ck_random *random, best_fit *best,
@@ -133,11 +149,13 @@ static ck_status refine_start(ck_scope *scope, ck_model *model, ck_random *rando
   }
   bool moved = false;
   CK_TRY(ck_refine(model, random, &moved));
-  if (!moved)
+  start_state start = {model, best, kept};
+  if (moved)
+    CK_TRY(keep_new_centres(&start));
+  if (model->params->effort <= 1)
     return CK_OK;
-  model->earlier_passes += model->passes;
-  CK_TRY(ck_lloyd(model));
-  return finish_and_keep_if_best(model, best, kept);
+  return ck_search_population(model, random, (model->params->effort - 1) * ck_all_passes(model),
+                              (ck_best_keeper){keep_new_centres, &start, &best->fit->tot_withinss});
 }
 
 static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {

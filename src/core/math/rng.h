@@ -3,6 +3,7 @@
 #define CK_CORE_MATH_RNG_H
 
 #include "core/base/base.h"
+#include "core/math/float_bits.h"
 
 typedef struct {
   uint64_t counter;
@@ -28,6 +29,11 @@ CK_SHARED uint64_t ck_random_bits(ck_random *random) {
 // In [0, 1).
 CK_SHARED double ck_random_uniform(ck_random *random) {
   return (double)(ck_random_bits(random) >> 11) * 0x1p-53;
+}
+
+// From 0 to before `count`.
+CK_SHARED int32_t ck_random_below(ck_random *random, int32_t count) {
+  return (int32_t)ck_mulhi(ck_random_bits(random), (uint64_t)count);
 }
 
 // What ck_random_bits() would return after `index` earlier calls on `random`.
