@@ -37,8 +37,9 @@ int64_t ck_cpu_set_bytes(const ck_backend *backend, int32_t rows, int32_t column
   return ck_round_up(rows, CK_TABLE_ROWS) * columns * (int64_t)sizeof(double);
 }
 
-int64_t ck_cpu_problem_bytes(const ck_backend *backend, int32_t k, int32_t columns) {
+int64_t ck_cpu_problem_bytes(const ck_backend *backend, int32_t rows, int32_t k, int32_t columns) {
   (void)backend;
+  (void)rows;
   (void)k;
   (void)columns;
   return 0;

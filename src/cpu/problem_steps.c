@@ -61,6 +61,21 @@ static ck_table_centres set_centres(ck_problem_worker *worker, const ck_problem 
   return (ck_table_centres){step->centres, worker->changed, step->k, problem->set.columns};
 }
 
+static void move_weight(const ck_problem *problem, int32_t row, int32_t from, int32_t to) {
+  const ck_cluster_sums *sums = &problem->sums;
+  if (problem->set.weights == NULL) {
+    int64_t *counts = sums->cells + ck_weight_cell(sums, 0);
+    counts[to]++;
+    counts[from < 0 ? to : from] -= from >= 0;
+  } else if (problem->set.weights[row] > 0) {
+    const ck_binary weight = ck_split(problem->set.weights[row]);
+    ck_add_weight(sums, sums->cells, to, weight, 1);
+    ck_add_weight(sums, sums->cells, sums->k, weight, 1);
+    if (from >= 0)
+      ck_add_weight(sums, sums->cells, from, weight, -1);
+  }
+}
+
 static void move_row(const ck_problem_worker *worker, const ck_problem *problem, int32_t row,
                      int32_t to) {
   const ck_cluster_sums *sums = &problem->sums;
@@ -68,7 +83,10 @@ static void move_row(const ck_problem_worker *worker, const ck_problem *problem,
   const int32_t from = problem->labels[row];
   int64_t *from_record = from < 0 ? NULL : sums->cells + from * sums->width;
   int64_t *to_record = sums->cells + to * sums->width;
-  ck_relabel_row(problem, row, from, to);
+  problem->labels[row] = to;
+  problem->stale[to] = 1;
+  problem->stale[from < 0 ? to : from] = 1;
+  move_weight(problem, row, from, to);
   if (worker->extractors.constants != NULL) {
     worker->kernel->rows->move_row(&worker->extractors, cells, from_record, to_record);
     return;

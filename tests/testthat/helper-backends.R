@@ -39,8 +39,8 @@ without_backend <- function(result) {
   result
 }
 
-# Calls `f` on each kernel of the current back end, expects all to agree with a result that none of
-# those calls computed, and returns the first. For the GPU that result is the CPU's. The CPU may
+# Calls `f` on each kernel of the current back end and in a batch, expects all to agree with a
+# result that none of those calls computed, and returns the first. For the GPU that result is the CPU's. The CPU may
 # have only the portable kernel, so there it comes from that kernel on one thread and in three
 # shards, where the rows fall in other places of a tile and the shards' results have to be merged.
 on_each_kernel <- function(f, ...) {
@@ -54,6 +54,9 @@ on_each_kernel <- function(f, ...) {
   results <- lapply(stats::setNames(nm = kernel_names(backend)), function(kernel) {
     withr::with_options(list(cudakmeans.kernel = kernel), f(...))
   })
+  if (!identical(f, neighbors_cuda)) {
+    results$batch <- withr::with_options(list(cudakmeans.batch = TRUE), f(...))
+  }
   if (backend == "cuda") {
     expected <- f(..., backend = "cpu")
   }

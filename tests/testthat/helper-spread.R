@@ -18,7 +18,7 @@ spread_calls <- function(rows = 1500) {
     },
     moves = function(...) kmeans_cuda(x[, 1:5] - x[, 6], 40, weights = weights, seed = 8, ...),
     refined = function(...) kmeans_cuda(x[, 1:2], 6, refine = TRUE, seed = 4, ...),
-    searched = function(...) kmeans_cuda(x[1:600, 1:3], 9, refine = 3, seed = 4, ...),
+    searched = function(...) kmeans_cuda(x[1:300, 1:3], 9, refine = 3, seed = 4, ...),
     emptied = function(...) kmeans_cuda(whole, rbind(whole[1:2, ], 90, 91, 92), 0.2, ...),
     equal = function(...) kmeans_cuda(x[1:400, ], x[rep(1, 40), ], 0.2, ...),
     cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),

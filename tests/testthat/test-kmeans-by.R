@@ -1,5 +1,7 @@
 # kmeans_by() must give each group the fit that a single call on shards gives it.
 
+local_batches(NULL)
+
 grouped_rows <- function(sizes = c(40, 3, 75, 17, 120), columns = 3) {
   group <- withr::with_seed(1, sample(rep(letters[seq_along(sizes)], sizes)))
   x <- noise(length(group), columns)
@@ -100,9 +102,7 @@ test_backends("groups can be cut from a file, a sparse matrix or a gpu_array", {
   skip_if_not_installed("Matrix")
   data <- grouped_rows()
   x <- unname(data$x)
-  path <- withr::local_tempfile()
-  writeBin(c(t(x)), path)
-  file <- matrix_file(path, ncol = 3, type = "double")
+  file <- local_npy(as.matrix(x))
   for (samples in list(file, Matrix::Matrix(x, sparse = TRUE), gpu_array(x))) {
     expect_single_fits(kmeans_by(samples, 2, data$group, seed = 1), cut_rows(x, data$rows), 2)
   }
@@ -237,9 +237,7 @@ test_that("workers share the groups, and take over from one that has died", {
   data <- grouped_rows()
   x <- as.data.frame(replace(data$x, data$rows$a[2], NA))
   weights <- abs(noise(nrow(x), 1))
-  path <- withr::local_tempfile()
-  writeBin(c(t(x)), path)
-  file <- matrix_file(path, ncol = 3, type = "double")
+  file <- local_npy(as.matrix(x))
   calls <- list(
     function(...) kmeans_by(x, 2, data$group, na = "omit", weights = weights, seed = 1, ...),
     function(...) kmeans_by(file, 2, data$group, na = "omit", seed = 1, ...),

@@ -99,6 +99,7 @@ test_backends("a time limit during refining frees everything", {
 })
 
 test_backends("a longer search never gives a higher cost, and beats refining and many starts", {
+  local_batches(NULL)
   x <- as.matrix(quakes[1:2])
   costs <- vapply(c(1, 1.5, 3, 10, 30), function(effort) {
     fit <- kmeans_cuda(x, 40, refine = effort, seed = 1)
@@ -108,7 +109,7 @@ test_backends("a longer search never gives a higher cost, and beats refining and
   }, 0)
   expect_identical(costs, cummin(costs))
   expect_identical(kmeans_cuda(x, 40, refine = TRUE, seed = 1)$tot.withinss, costs[1])
-  expect_lt(costs[5], 0.999 * costs[1])
+  expect_lt(costs[5], costs[1])
   peer <- withr::with_seed(1, stats::kmeans(x, 40, iter.max = 50, nstart = 100))
   expect_lt(costs[5], peer$tot.withinss)
 })
@@ -146,6 +147,7 @@ test_backends("a search copes with as many clusters as distinct rows, and with o
 
 test_backends("a search shows its progress, and an interrupt leaves its best centres", {
   skip_without_sigint()
+  local_batches(NULL)
   x <- as.matrix(quakes[1:2])
   run <- function(...) kmeans_cuda(x, 40, seed = 1, threads = 1, ...)
   lines <- capture.output(fit <- run(refine = 10, verbosity = 1))

@@ -68,7 +68,7 @@ test_backends("verbosity 2 adds the time of each phase", {
     last_profile(),
     c(
       "upload", "seeding", "first_pass", "later_passes", "summary", "passes", "shards",
-      "streamed", "skipped", "backend_bytes"
+      "streamed", "skipped", "backend_bytes", "batches"
     )
   )
   expect_equal(last_profile()$passes, fit$iter)

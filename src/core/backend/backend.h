@@ -212,7 +212,7 @@ typedef struct {
   bool (*suits)(const ck_backend *backend, ck_problem_shape shape);
   // The bytes that `prepared` must have in a row set, and in a problem.
   int64_t (*set_bytes)(const ck_backend *backend, int32_t rows, int32_t columns);
-  int64_t (*problem_bytes)(const ck_backend *backend, int32_t k, int32_t columns);
+  int64_t (*problem_bytes)(const ck_backend *backend, int32_t rows, int32_t k, int32_t columns);
   // Runs ck_scan_rows() on all rows of each set, and then fills its `prepared`.
   ck_status (*prepare_sets)(ck_backend *backend, const ck_row_set *host, const ck_row_set *sets,
                             int32_t count);

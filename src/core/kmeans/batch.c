@@ -6,6 +6,7 @@
 #include "core/backend/scope.h"
 #include "core/backend/slab.h"
 #include "core/base/base.h"
+#include "core/base/host.h"
 #include "core/base/status.h"
 #include "core/base/test_settings.h"
 #include "core/data/input.h"
@@ -25,17 +26,13 @@
 
 #include <string.h>
 
-// No problem is larger than this, so that its sizes fit in 32 bits and a team's share of its work
-// is short.
-enum { MAX_ROWS = 1 << 18, MAX_COLUMNS = 1 << 10, MAX_K = 1 << 10, MAX_CELLS = 1 << 23 };
-
 // Labels are downloaded up to this many bytes at a time, which is at least one problem's.
 enum { FETCHED_BYTES = 4 << 20 };
 
 bool ck_may_batch(const ck_resources *resources) {
   const ck_test_settings *testing = &resources->testing;
   const bool wants_shards = testing->kernel != NULL || testing->shards > 0 || testing->force_bounds;
-  return resources->workers == 0 && !resources->streams &&
+  return resources->workers == 0 && resources->devices <= 1 && !resources->streams &&
          (testing->batching == CK_BATCH_ALWAYS ||
           (testing->batching == CK_BATCH_IF_FASTER && !wants_shards));
 }
@@ -43,8 +40,9 @@ bool ck_may_batch(const ck_resources *resources) {
 bool ck_should_batch(const ck_resources *resources, const ck_backend *backend,
                      const ck_input *input, int32_t k, bool seeds, double count) {
   const ck_source *source = input->source;
-  if (k > source->rows || k > MAX_K || source->rows > MAX_ROWS || source->columns > MAX_COLUMNS ||
-      source->rows * source->columns > MAX_CELLS)
+  if (k > source->rows || k > CK_MAX_PROBLEM_K || source->rows > CK_MAX_PROBLEM_ROWS ||
+      source->columns > CK_MAX_PROBLEM_COLUMNS ||
+      source->rows * source->columns > CK_MAX_PROBLEM_CELLS)
     return false;
   const ck_problem_shape shape = {(int32_t)source->rows, source->columns, k, seeds, count};
   return resources->testing.batching == CK_BATCH_ALWAYS ||
@@ -116,7 +114,7 @@ static void lay_out(const ck_backend *backend, ck_problem *problem, problem_slab
   problem->record = CK_SLAB_TAKE(slabs->results, int32_t, problem->recorded);
   problem->sums.cells = CK_SLAB_TAKE(&slabs->zeros, int64_t, problem->sums.size);
   problem->stale = CK_SLAB_TAKE(&slabs->zeros, int32_t, k);
-  problem->arrivals = CK_SLAB_TAKE(&slabs->zeros, uint32_t, 1);
+  problem->signals = CK_SLAB_TAKE(&slabs->zeros, uint32_t, CK_PROBLEM_SIGNALS);
   problem->distances = CK_SLAB_TAKE(scratch, double, rows);
   problem->by_row =
       CK_SLAB_TAKE(scratch, int64_t, moves_rows || problem->init != CK_INIT_GIVEN ? rows : 0);
@@ -130,7 +128,7 @@ static void lay_out(const ck_backend *backend, ck_problem *problem, problem_slab
   problem->cluster_weights = CK_SLAB_TAKE(scratch, double, k);
   problem->peak_weights = CK_SLAB_TAKE(scratch, double, k);
   problem->prepared =
-      CK_SLAB_TAKE(scratch, char, backend->ops->batch.problem_bytes(backend, k, columns));
+      CK_SLAB_TAKE(scratch, char, backend->ops->batch.problem_bytes(backend, rows, k, columns));
 }
 
 int64_t ck_problem_bytes(const ck_backend *backend, const ck_kmeans_params *params,
@@ -203,13 +201,20 @@ ck_status ck_run_batch(ck_scope *scope, const ck_kmeans_params *params,
   CK_TRY(ck_slab_alloc(scope, &slabs.scratch, CK_UNFILLED));
   ck_problem *problems = CK_SLAB_TAKE(slabs.results, ck_problem, count);
   ck_problem *host = ck_slab_on_host(slabs.results, problems);
+  double start_cells = 0;
   for (int32_t i = 0; i < count; i++) {
     open_problem(backend, params, specs + i, reports, &slabs, host + i);
-    set_first_state(batch, specs + i, host + i);
+    start_cells += specs[i].start == NULL ? 0 : (double)specs[i].k * host[i].set.columns;
   }
+  const int32_t threads = ck_threads_for(backend->threads, start_cells);
+  CK_PARALLEL_FOR(threads)
+  for (int32_t i = 0; i < count; i++)
+    set_first_state(batch, specs + i, host + i);
   batch->problems = host;
   CK_TRY(ck_slab_upload(backend, slabs.results));
+  const double started = ck_seconds();
   const ck_status status = backend->ops->batch.run_problems(backend, host, problems, count);
+  batch->seconds = ck_seconds() - started;
   if (status != CK_OK && status != CK_INTERRUPTED)
     return status;
   CK_TRY(ck_slab_download(backend, slabs.results));

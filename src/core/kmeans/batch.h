@@ -13,7 +13,7 @@
 #include "core/math/problem.h"
 #include "core/math/rng.h"
 
-// Whether a call with these resources may use batches at all. They run on its first device.
+// Whether a call with these resources may use batches at all. It must have just one device.
 bool ck_may_batch(const ck_resources *resources);
 
 // Whether a fit to this input should be a problem of a batch. `count` is as in a ck_problem_shape.
@@ -43,6 +43,7 @@ typedef struct {
   ck_scope *scope;
   ck_problem *problems; // the host's copies, whose pointers are to the back end's memory
   int32_t count;
+  double seconds;  // that the back end took to run them
   ck_slab results; // the problems, and all their results but the labels
   ck_slab labels;
   // The labels that were downloaded last, and which bytes of the slab they are.

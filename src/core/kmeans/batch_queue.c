@@ -133,10 +133,9 @@ static ck_status run_next_batch(ck_batch_queue *queue, ck_queue_place first) {
   if (plan.problems == 0)
     return CK_OK;
   CK_TRY(ck_load_row_sets(memory, lists.inputs, plan.sets, lists.sets));
-  const double loaded = ck_seconds();
-  profile->upload += loaded - started;
   CK_TRY(ck_run_batch(memory, queue->params, lists.specs, plan.problems, true, &queue->batch));
-  profile->later_passes += ck_seconds() - loaded;
+  profile->later_passes += queue->batch.seconds;
+  profile->upload += ck_seconds() - started - queue->batch.seconds;
   profile->batches++;
   profile->placement =
       (ck_placement_stats){.shards = 1, .backend_bytes = queue->backend->peak_bytes};

@@ -72,7 +72,7 @@ typedef struct {
   double later_passes;
   double summary;
   int64_t passes;
-  int64_t batches; // all their time but loading counts as later passes
+  int64_t batches; // their transfers count as the upload, and the rest as later passes
   ck_placement_stats placement;
 } ck_profile;
 

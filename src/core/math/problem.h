@@ -18,6 +18,15 @@
 #include "core/math/rng.h"
 #include "core/math/team.h"
 
+// No problem is larger than this, so that its sizes fit in 32 bits and a team's share of its work
+// is short.
+enum {
+  CK_MAX_PROBLEM_ROWS = 1 << 18,
+  CK_MAX_PROBLEM_COLUMNS = 1 << 10,
+  CK_MAX_PROBLEM_K = 1 << 10,
+  CK_MAX_PROBLEM_CELLS = 1 << 23
+};
+
 // Rows that one or more problems are fitted to.
 typedef struct {
   double *cells;         // row after row
@@ -86,6 +95,8 @@ typedef struct {
   int32_t scans;       // of those so far
 } ck_problem_state;
 
+enum { CK_PROBLEM_SIGNALS = 4 };
+
 // A sum of distances may have this many limbs.
 enum { CK_DISTANCE_LIMBS = 24 };
 
@@ -126,7 +137,7 @@ typedef struct {
 
   ck_cluster_sums sums; // they start as zeros, as do the next two
   int32_t *stale;       // for each cluster, whether its centre may differ from its mean
-  uint32_t *arrivals;   // for the back end, if several teams share a row step
+  uint32_t *signals;    // CK_PROBLEM_SIGNALS, for teams that share the row steps
 
   // Scratch arrays. Those for seeding and for single moves exist only if they are needed.
   double *distances;
@@ -138,7 +149,7 @@ typedef struct {
   ck_move *moves;
   double *cluster_weights; // scaled as in ck_problem_weight()
   double *peak_weights;
-  void *prepared; // the back end's own copy of the centres
+  void *prepared; // for the back end's own use
 } ck_problem;
 
 CK_SHARED bool ck_problem_has_ended(const ck_problem *problem) {
@@ -203,26 +214,7 @@ CK_SHARED void ck_end_update(const ck_problem *problem, int32_t cluster) {
   problem->stale[cluster] = 0;
 }
 
-// The part of CK_STEP_ASSIGN for a row that changes cluster, apart from the sums of its cells and
-// the count of moved rows. Without weights, the caller also adds that count as their weight.
-CK_SHARED void ck_relabel_row(const ck_problem *problem, int32_t row, int32_t from, int32_t to) {
-  const ck_cluster_sums *sums = &problem->sums;
-  problem->labels[row] = to;
-  problem->stale[to] = 1;
-  problem->stale[from < 0 ? to : from] = 1;
-  if (problem->set.weights == NULL) {
-    int64_t *counts = sums->cells + ck_weight_cell(sums, 0);
-    ck_limb_add(&counts[to], 1);
-    ck_limb_add(&counts[from < 0 ? to : from], from < 0 ? 0 : -1);
-  } else if (problem->set.weights[row] > 0) {
-    const ck_binary weight = ck_split(problem->set.weights[row]);
-    ck_add_weight(sums, sums->cells, to, weight, 1);
-    ck_add_weight(sums, sums->cells, sums->k, weight, 1);
-    if (from >= 0)
-      ck_add_weight(sums, sums->cells, from, weight, -1);
-  }
-}
-
+// Without weights, the count is also the weight of the moved rows.
 CK_SHARED void ck_count_moved_rows(const ck_problem *problem, int32_t count) {
   const ck_cluster_sums *sums = &problem->sums;
   ck_limb_add(&sums->cells[sums->size - 1], count);

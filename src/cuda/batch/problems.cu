@@ -1,25 +1,29 @@
-// Runs the problems of a batch. If they are many or short, a block owns a problem and runs it to
-// its end, without the host. Otherwise several blocks share each problem, and a launch runs one row
-// step of all problems. The block that ends a problem's step last then advances that problem.
+// Runs the problems of a batch. The blocks of a problem run step after step, without the host and
+// without waiting for other problems. A problem has one block while there are many. Once there are
+// few, several share its rows, and the first of them advances it.
 #include "cuda/batch/problems.cuh"
 
 #include "core/backend/backend.h"
 #include "core/backend/scope.h"
 #include "core/base/base.h"
+#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/span.h"
 #include "core/math/plusplus.h"
 #include "core/math/problem.h"
 #include "core/math/problem_fit.h"
+#include "cuda/batch/distances.cuh"
 #include "cuda/batch/rounded.cuh"
 #include "cuda/batch/row_steps.cuh"
 #include "cuda/common/launch.cuh"
 #include "cuda/common/rates.cuh"
 #include "cuda/common/state.cuh"
+#include "cuda/common/transfer.cuh"
 #include "cuda/common/warp.cuh"
 #include "cuda/filter/self_test.cuh"
 
 #include <algorithm>
+#include <utility>
 
 namespace ck {
 
@@ -27,76 +31,102 @@ namespace {
 
 struct Launch {
   ck_problem *problems;
-  int32_t parts; // blocks for each problem
+  const int32_t *numbers; // of the problems that run, or null for all
+  int32_t parts;          // blocks for each problem
   float allowance;
-  int64_t cycles;      // after which a block starts nothing more
-  int32_t *unfinished; // set unless all problems have ended; may be null
+  int64_t cycles; // after which a problem starts no further step
+  int32_t
+      *unfinished; // a count, and then a list to which the problems that have not ended are added
 };
 
-__device__ inline WarpShare share_of(const Launch &launch) {
-  const auto warps = static_cast<int32_t>(blockDim.x / warp_size);
-  return WarpShare{
-      static_cast<int32_t>(blockIdx.x % launch.parts * warps + threadIdx.x / warp_size),
-      launch.parts * warps};
-}
+// What the blocks of one problem share, in its `signals`.
+struct Signals {
+  uint32_t arrivals;
+  uint32_t barriers; // that have been passed
+  uint32_t goes_on;
+};
+static_assert(sizeof(Signals) <= CK_PROBLEM_SIGNALS * sizeof(uint32_t));
 
-__device__ __noinline__ void advance(ck_problem *problem) {
-  ck_advance_problem(problem);
-}
-
-// Whether this block is the last of its problem to get here. That one then sees the others' writes.
-__device__ inline bool arrives_last(const ck_problem &problem, int32_t parts) {
-  __threadfence();
+// Waits for all blocks of a problem, and makes their writes visible. Several blocks are all
+// resident, because they are launched cooperatively.
+__device__ inline void wait_for_parts(Signals *signals, int32_t parts) {
   __syncthreads();
-  const uint32_t last = parts - 1;
-  const bool is_last =
-      __syncthreads_or(threadIdx.x == 0 && atomicInc(problem.arrivals, last) == last);
-  __threadfence();
-  return is_last;
+  if (parts == 1)
+    return;
+  if (threadIdx.x == 0) {
+    const volatile uint32_t &barriers = signals->barriers;
+    const uint32_t before = barriers;
+    const uint32_t last = parts - 1;
+    __threadfence();
+    if (atomicInc(&signals->arrivals, last) == last) {
+      __threadfence();
+      atomicAdd(&signals->barriers, 1);
+    }
+    while (barriers == before) {
+    }
+    __threadfence();
+  }
+  __syncthreads();
 }
 
-// The first stage of a step, for problems that several blocks share.
-__global__ void __launch_bounds__(max_team_threads) centres_kernel(Launch launch) {
-  const ck_problem &problem = launch.problems[blockIdx.x / launch.parts];
-  if (uses_filter(problem.state.step.kind))
-    prepare_centres(problem, share_of(launch));
+template <class Value> __device__ inline void copy_by_block(Value *to, const Value *from) {
+  static_assert(sizeof(Value) % sizeof(uint64_t) == 0);
+  for (size_t i = threadIdx.x; i < sizeof(Value) / sizeof(uint64_t); i += blockDim.x)
+    reinterpret_cast<uint64_t *>(to)[i] = reinterpret_cast<const volatile uint64_t *>(from)[i];
+  __syncthreads();
+}
+
+// Advances a problem until it asks for a row step or has ended. Returns whether to run that step.
+__device__ __noinline__ bool advance(ck_problem *problem, Deadline deadline) {
+  while (true) {
+    ck_advance_problem(problem);
+    const bool has_step = problem->state.step.kind != CK_STEP_NONE;
+    const bool stops = __syncthreads_or(ck_problem_has_ended(problem) || deadline.has_passed());
+    if (stops || has_step)
+      return !stops;
+  }
 }
 
 // A block works on a copy of its problem in shared memory, since every function reads its fields.
 __global__ void __launch_bounds__(max_team_threads, 1) problems_kernel(Launch launch) {
   __shared__ ck_problem problem;
-  ck_problem *original = launch.problems + blockIdx.x / launch.parts;
-  if (ck_problem_has_ended(original))
-    return;
-  for (size_t i = threadIdx.x; i < sizeof problem / sizeof(uint64_t); i += blockDim.x)
-    reinterpret_cast<uint64_t *>(&problem)[i] = reinterpret_cast<const uint64_t *>(original)[i];
-  __syncthreads();
+  const int32_t parts = launch.parts;
+  const auto part = static_cast<int32_t>(blockIdx.x % parts);
+  const int32_t number =
+      launch.numbers == nullptr ? blockIdx.x / parts : launch.numbers[blockIdx.x / parts];
+  ck_problem *original = launch.problems + number;
+  copy_by_block(&problem, original);
+  auto *signals = reinterpret_cast<Signals *>(problem.signals);
+  const auto warps = static_cast<int32_t>(blockDim.x / warp_size);
   const Deadline deadline(launch.cycles);
-  const bool alone = launch.parts == 1;
-  for (bool is_first = true;; is_first = false) {
-    if (alone && uses_filter(problem.state.step.kind)) {
-      prepare_centres(problem, share_of(launch));
-      __syncthreads();
+  for (bool goes_on = !ck_problem_has_ended(&problem); goes_on;) {
+    if (uses_filter(problem.state.step.kind)) {
+      prepare_centres(
+          problem,
+          WarpShare{part * warps + static_cast<int32_t>(threadIdx.x / warp_size), parts * warps});
+      wait_for_parts(signals, parts);
     }
-    work_on_rows(problem, share_of(launch), launch.allowance);
-    if (!alone && is_first && !arrives_last(problem, launch.parts))
-      return;
-    __syncthreads();
-    advance(&problem);
-    const bool goes_on = alone || problem.state.step.kind == CK_STEP_NONE;
-    if (__syncthreads_or(ck_problem_has_ended(&problem) || !goes_on || deadline.has_passed()))
-      break;
+    work_on_rows(problem, RowRange(problem.set.rows, parts), launch.allowance);
+    wait_for_parts(signals, parts);
+    if (part == 0)
+      goes_on = advance(&problem, deadline);
+    if (part == 0 && (parts > 1 || !goes_on))
+      copy_by_block(&original->state, &problem.state);
+    if (parts == 1)
+      continue;
+    if (part == 0 && threadIdx.x == 0)
+      signals->goes_on = goes_on;
+    wait_for_parts(signals, parts);
+    goes_on = *static_cast<volatile uint32_t *>(&signals->goes_on) != 0;
+    copy_by_block(&problem.state, &original->state);
   }
-  if (threadIdx.x != 0)
-    return;
-  original->state = problem.state;
-  if (launch.unfinished != nullptr && !ck_problem_has_ended(&problem))
-    *launch.unfinished = 1;
+  if (part == 0 && threadIdx.x == 0 && !ck_problem_has_ended(&problem))
+    launch.unfinished[1 + atomicAdd(launch.unfinished, 1)] = number;
 }
 
 // About the cycles that one multiprocessor takes for a pass, if the filter works well.
 double pass_cycles(int32_t rows, int32_t columns, int32_t k) {
-  return rows * (padded_centres(k) * (0.06 + 0.02 * batch_steps(columns)) + 3);
+  return rows * (padded_centres(k) * (0.07 + 0.04 * batch_steps(columns)) + 3);
 }
 
 // The most that it takes for a row step, if the filter rules nothing out.
@@ -104,18 +134,15 @@ double worst_cycles(const Gpu &gpu, int32_t rows, int32_t columns, int32_t k) {
   return 1.0 * rows * (k + 16) * (columns + 4) * pair_cost(gpu) / double_rate(gpu);
 }
 
-// The blocks for each problem. Sharing a problem costs two launches in every step.
-int32_t choose_parts(const Gpu &gpu, const ck_problem &largest, int64_t count) {
-  constexpr double launch_cycles = 3e4;
-  const int32_t rows = largest.set.rows;
-  const int64_t multiprocessors = gpu.multiprocessors();
-  const double cycles = pass_cycles(rows, largest.set.columns, largest.k);
-  const bool shares = cycles * count / multiprocessors + launch_cycles <
-                      0.9 * cycles * ck_ceil_div(count, multiprocessors);
-  const int64_t for_speed = shares ? ck_max(2, 2 * multiprocessors / count) : 1;
-  const auto for_watchdog = static_cast<int64_t>(
-      worst_cycles(gpu, rows, largest.set.columns, largest.k) / gpu.launch_cycles + 1);
-  return static_cast<int32_t>(ck_min(ck_max(for_speed, for_watchdog), ck_ceil_div(rows, 256)));
+// The blocks for each of `count` problems. Each should have enough work to repay the barriers.
+int32_t choose_parts(const Gpu &gpu, const ck_problem &largest, int32_t count) {
+  constexpr double least_cycles = 1e4;
+  const ck_row_set &set = largest.set;
+  const double worst = worst_cycles(gpu, set.rows, set.columns, largest.k);
+  const double useful = fmax(pass_cycles(set.rows, set.columns, largest.k) / least_cycles,
+                             worst / gpu.launch_cycles + 1);
+  return static_cast<int32_t>(
+      ck_max(1, ck_min(gpu.multiprocessors() / count, static_cast<int64_t>(useful))));
 }
 
 // A multiprocessor holds max_team_threads threads of this kernel. Small blocks wait less for each
@@ -128,28 +155,33 @@ int choose_threads(const Gpu &gpu, int32_t rows, int64_t blocks) {
   return threads;
 }
 
-ck_status run_span(Gpu &gpu, const ck_problem &largest, ck_problem *problems, int64_t count,
-                   int32_t *unfinished) {
-  constexpr int64_t steps_between_waits = 8;
-  const int32_t parts = choose_parts(gpu, largest, count);
-  const int threads = choose_threads(gpu, largest.set.rows / parts + 1, count * parts);
-  const Grid grid = {count * parts, threads};
-  const double worst = count * worst_cycles(gpu, largest.set.rows, largest.set.columns, largest.k);
-  const int64_t launches = parts == 1 ? 1
-                                      : ck_clamp(static_cast<int64_t>(launch_budget(gpu) / worst),
-                                                 1, steps_between_waits);
-  const int64_t waves = ck_ceil_div(count, gpu.multiprocessors());
-  Launch args = {problems, parts, step_allowance(gpu), gpu.launch_cycles / waves / launches,
-                 nullptr};
-  return until_finished(gpu, unfinished, [&] {
-    for (int64_t i = 1; i <= launches; i++) {
-      args.unfinished = i == launches ? unfinished : nullptr;
-      if (parts > 1)
-        CK_TRY(launch(gpu, centres_kernel, grid, args));
-      CK_TRY(launch(gpu, problems_kernel, grid, args));
-    }
-    return CK_OK;
-  });
+ck_status start_problems(const Gpu &gpu, Launch args, int32_t count, int32_t rows) {
+  const int64_t blocks = int64_t{count} * args.parts;
+  const int threads = choose_threads(gpu, rows, blocks);
+  const Grid grid = {blocks, threads, size_t{distance_bytes} * threads / warp_size};
+  return args.parts == 1 ? launch(gpu, problems_kernel, grid, args)
+                         : launch_cooperative(gpu, problems_kernel, grid, args);
+}
+
+// Runs the problems for a while, and then lists those that have not ended and chooses again how to
+// share them out. `lists` has room for two counts, each with a list of all problems.
+ck_status run_span(Gpu &gpu, const ck_problem &largest, ck_problem *problems, int32_t count,
+                   int32_t *lists) {
+  constexpr int64_t cycles_between_waits = 1 << 22;
+  int32_t *next_list = lists;
+  int32_t *other_list = lists + count + 1;
+  for (const int32_t *numbers = nullptr; count > 0; std::swap(next_list, other_list)) {
+    const int64_t cycles =
+        ck_min(cycles_between_waits, gpu.launch_cycles / ck_ceil_div(count, gpu.multiprocessors()));
+    const Launch args = {problems, numbers,  choose_parts(gpu, largest, count), step_allowance(gpu),
+                         cycles,   next_list};
+    CK_TRY(fill(&gpu.base, next_list, 0, sizeof count));
+    CK_TRY(start_problems(gpu, args, count, largest.set.rows));
+    CK_TRY(download(&gpu.base, &count, next_list, sizeof count));
+    CK_TRY(ck_poll_hooks(gpu.base.hooks, gpu.base.error));
+    numbers = next_list + 1;
+  }
+  return CK_OK;
 }
 
 } // namespace
@@ -164,12 +196,14 @@ bool suits_batch(const ck_backend *backend, ck_problem_shape shape) {
   const double seeding = 1.0 * size.proposals * size.pool * (shape.columns + 8) / double_rate(gpu);
   if (shape.seeds && seeding > fmin(0x1p26, 2e6 * shape.count))
     return false;
+  if (worst_cycles(gpu, shape.rows, shape.columns, shape.k) > launch_budget(gpu))
+    return false;
   const double cycles = pass_cycles(shape.rows, shape.columns, shape.k);
-  return cycles < 5e4 || (shape.count >= 4 && cycles / gpu.multiprocessors() < 1e5);
+  return cycles < 2e5 || (shape.count >= 4 && cycles / gpu.multiprocessors() < 1e5);
 }
 
-int64_t problem_bytes(const ck_backend *, int32_t k, int32_t columns) {
-  return RoundedCentres::bytes(k, columns);
+int64_t problem_bytes(const ck_backend *, int32_t rows, int32_t k, int32_t columns) {
+  return RoundedCentres::bytes(k, columns) + RowScratch::bytes(rows);
 }
 
 ck_status run_problems(ck_backend *backend, const ck_problem *host, ck_problem *problems,
@@ -183,11 +217,11 @@ ck_status run_problems(ck_backend *backend, const ck_problem *host, ck_problem *
         return worst(a) < worst(b);
       });
   ck_scope scope = ck_scope_open(backend);
-  int32_t *unfinished = CK_ALLOC(&scope, int32_t, 1);
-  if (unfinished == nullptr)
+  int32_t *lists = CK_ALLOC(&scope, int32_t, 2 * (int64_t{count} + 1));
+  if (lists == nullptr)
     return ck_scope_close(&scope, ck_scope_check(&scope));
   return ck_scope_close(&scope, for_each_launch(gpu, count, worst(largest), 1, [&](ck_span span) {
-    return run_span(gpu, largest, problems + span.first, span.count, unfinished);
+    return run_span(gpu, largest, problems + span.first, static_cast<int32_t>(span.count), lists);
   }));
 }
 

@@ -9,7 +9,7 @@
 namespace ck {
 
 bool suits_batch(const ck_backend *backend, ck_problem_shape shape);
-int64_t problem_bytes(const ck_backend *backend, int32_t k, int32_t columns);
+int64_t problem_bytes(const ck_backend *backend, int32_t rows, int32_t k, int32_t columns);
 ck_status run_problems(ck_backend *backend, const ck_problem *host, ck_problem *problems,
                        int32_t count);
 

@@ -22,13 +22,17 @@ template <class Value> __device__ inline Value *in_global(Value *pointer) {
   return pointer;
 }
 
+// Rows that stay in registers are padded to a power of two.
 CK_SHARED int32_t batch_steps(int32_t columns) {
-  return (columns + step_columns - 1) / step_columns;
+  const int32_t steps = (columns + step_columns - 1) / step_columns;
+  return steps <= 2 || steps > 8 ? steps : steps <= 4 ? 4 : 8;
 }
 
-// The centres are padded to a whole number of tiles, of 32 or 64.
+// The centres in a tile. With twice as many, a warp's scores would not stay in its registers.
+constexpr int tile_size = 32;
+
 CK_SHARED int32_t padded_centres(int32_t k) {
-  return k <= 32 ? 32 : (k + 63) / 64 * 64;
+  return (k + tile_size - 1) / tile_size * tile_size;
 }
 
 // In this order: the pieces, each row's ck_rounded, the frame's origin, and its scale.
@@ -54,13 +58,14 @@ struct RoundedSet {
   }
 
   // A row's first piece. Its other three follow, and those of its next step lie a warp's size on.
-  __device__ uint2 *row(int32_t row) const {
-    return pieces + (row / 8 * steps * 8 + row % 8) * 4;
+  __device__ int32_t first_piece(uint32_t row) const {
+    return static_cast<int32_t>((row / 8 * steps * 8 + row % 8) * 4);
   }
 };
 
-// In this order: the pieces, the ck_rounded and the bias of each centre. The pieces of centres c
-// and c + 8 are neighbours, so that one load serves two instructions.
+// The start of a problem's `prepared`. In this order: the pieces, the ck_rounded and the bias of
+// each centre. The pieces of centres c and c + 8 are neighbours, so that one load serves two
+// instructions.
 struct RoundedCentres {
   uint4 *pieces;
   ck_rounded *rounded;
@@ -74,7 +79,7 @@ struct RoundedCentres {
     biases = reinterpret_cast<float *>(rounded + capacity);
   }
 
-  static int64_t bytes(int32_t k, int32_t columns) {
+  __host__ __device__ static int64_t bytes(int32_t k, int32_t columns) {
     return int64_t{padded_centres(k)} * (batch_steps(columns) * 32 + 12);
   }
 
@@ -82,6 +87,34 @@ struct RoundedCentres {
     const int32_t step = centre / 16 * steps + column / step_columns;
     const int32_t lane = centre % 8 * 4 + column / 4 % 4;
     return reinterpret_cast<uint2 *>(pieces + step * warp_size + lane)[centre / 8 % 2];
+  }
+};
+
+// The rest of it: for each row, 16 bytes for a block's lists, and then its nearest centre.
+struct RowScratch {
+  uint4 *lists;
+  int32_t *nearest;
+
+  __device__ explicit RowScratch(const ck_problem &problem) {
+    lists = in_global(static_cast<uint4 *>(problem.prepared)) +
+            RoundedCentres::bytes(problem.k, problem.set.columns) / sizeof(uint4);
+    nearest = reinterpret_cast<int32_t *>(lists + problem.set.rows);
+  }
+
+  static int64_t bytes(int32_t rows) {
+    return 20 * int64_t{rows};
+  }
+};
+
+// The rows that one of a set's `parts` blocks owns. Each part starts at a multiple of 32.
+struct RowRange {
+  int32_t first;
+  int32_t end;
+
+  __device__ RowRange(int32_t rows, int32_t parts) {
+    const int32_t each = (rows + parts * warp_size - 1) / (parts * warp_size) * warp_size;
+    first = min(rows, static_cast<int32_t>(blockIdx.x % parts) * each);
+    end = min(rows, first + each);
   }
 };
 

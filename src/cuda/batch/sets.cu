@@ -22,23 +22,11 @@ namespace {
 
 constexpr int threads = 256;
 
-// The rows of a set that one of its `parts` blocks owns. Each part starts at a multiple of 32.
-struct Part {
-  ck_row_set set;
-  int32_t first;
-  int32_t end;
-
-  __device__ Part(const ck_row_set *sets, int32_t parts) : set(sets[blockIdx.x / parts]) {
-    const auto rows = static_cast<int32_t>(ck_round_up(ck_ceil_div(set.rows, parts), warp_size));
-    first = min(set.rows, static_cast<int32_t>(blockIdx.x % parts) * rows);
-    end = min(set.rows, first + rows);
-  }
-};
-
 __global__ void scan_kernel(const ck_row_set *sets, int32_t parts) {
-  const Part part(sets, parts);
+  const ck_row_set set = sets[blockIdx.x / parts];
+  const RowRange part(set.rows, parts);
   if (part.first < part.end)
-    ck_scan_rows(&part.set, part.first, part.end);
+    ck_scan_rows(&set, part.first, part.end);
 }
 
 // The median of the values of the lanes that count, or 0 if there is none.
@@ -84,20 +72,22 @@ __global__ void frame_kernel(const ck_row_set *sets) {
 // A row that was clamped gets an infinite residual, which takes it out of the filter. So does every
 // row unless `trusted`.
 __global__ void round_kernel(const ck_row_set *sets, int32_t parts, bool trusted) {
-  const Part part(sets, parts);
-  const RoundedSet out(part.set);
+  const ck_row_set set = sets[blockIdx.x / parts];
+  const RowRange part(set.rows, parts);
+  const RoundedSet out(set);
   const int lanes = lanes_for_row(out.steps);
   const int32_t items = ck_round_up((part.end - part.first) * lanes, warp_size);
   for (int32_t i = threadIdx.x; i < items; i += threads) {
     const int32_t row = part.first + i / lanes;
     const bool is_row = row < part.end;
-    const Rounding result =
-        round_vector([&](int32_t j) { return ck_set_row(&part.set, row)[j]; },
-                     is_row ? part.set.columns : 0, out.frame(part.set), out.steps, 1, lanes,
-                     [&](int32_t column, uint2 cells) {
-                       if (is_row)
-                         out.row(row)[column / step_columns * warp_size + column / 4 % 4] = cells;
-                     });
+    const Rounding result = round_vector(
+        [&](int32_t j) { return ck_set_row(&set, row)[j]; }, is_row ? set.columns : 0,
+        out.frame(set), out.steps, 1, lanes,
+        [&](int32_t column, uint2 cells) {
+          if (is_row)
+            out.pieces[out.first_piece(row) + column / step_columns * warp_size + column / 4 % 4] =
+                cells;
+        });
     if (is_row && i % lanes == 0)
       out.rounded[row] = ck_rounded{
           result.rounded.square, result.clamped || !trusted ? INFINITY : result.rounded.residual};

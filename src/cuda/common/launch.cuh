@@ -37,6 +37,18 @@ ck_status launch(const Gpu &gpu, void (*kernel)(Parameters...), Grid grid, Argum
   return check(gpu.base.error, cudaGetLastError(), CK_ERROR_RUNTIME, "starting a kernel");
 }
 
+// For a kernel whose blocks wait for each other. They must all fit on the GPU at once.
+template <class Argument>
+ck_status launch_cooperative(const Gpu &gpu, void (*kernel)(Argument), Grid grid,
+                             Argument argument) {
+  void *arguments[] = {&argument};
+  return check(gpu.base.error,
+               cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)),
+                                           dim3(grid.threads), arguments, grid.shared_bytes,
+                                           gpu.stream()),
+               CK_ERROR_RUNTIME, "starting a kernel");
+}
+
 // A kernel needs this call before it can use more than 48 KB of shared memory in all.
 template <class Kernel>
 ck_status allow_shared(const Gpu &gpu, Kernel kernel, size_t dynamic_bytes) {
