@@ -1,10 +1,18 @@
 # How a fit starts: the number of clusters, the method or the given centres, and the seed.
 
+default_method <- list(init = "k-means++", chain = 200, n_local_trials = 0)
+
 # Returns `k`, the method as `init`, the `chain` length of AFK-MC2, and `n_local_trials`, the
 # candidates for each centre in k-means++ (0 for the default). If `init` is "given", `start` has the
 # cells of the centres.
 check_start <- function(clusters, init, source) {
-  method <- if (is_centres(init)) list(init = "given") else check_init(init)
+  method <- if (identical(init, default_method$init)) {
+    default_method
+  } else if (is_centres(init)) {
+    list(init = "given")
+  } else {
+    check_init(init)
+  }
   if (is_centres(clusters, "clusters")) {
     if (method$init == "given") {
       abort_argument("`clusters` and `init` both give starting centres. Keep one of them.")
@@ -26,7 +34,9 @@ check_start <- function(clusters, init, source) {
 
 # As in stats::kmeans(), a vector of several numbers holds the centres for data of one column.
 is_centres <- function(x, arg = "init") {
-  check_usable(x, arg)
+  if (is.object(x)) {
+    check_usable(x, arg)
+  }
   length(dim(x)) == 2L || ((is.numeric(x) || is_gpu_array(x)) && length(x) > 1L)
 }
 
@@ -41,7 +51,7 @@ check_init <- function(init) {
   if (!is_string(name) || !name %in% names(spellings)) {
     abort_value("init", "\"k-means++\", \"afkmc2\", \"random\" or a matrix of centres", name)
   }
-  method <- list(init = spellings[[name]], chain = 200, n_local_trials = 0)
+  method <- replace(default_method, "init", spellings[[name]])
   if (length(init) == 1L) {
     return(method)
   }

@@ -24,10 +24,10 @@ check_same <- function(fit, expected) {
   stopifnot("a fit differs from the single call's" = identical(fit, expected))
 }
 
-# The median milliseconds of each function, over calls that take turns.
-by_turns <- function(..., turns = 9) {
+# The median milliseconds of each function, over `turns` of up to `most` calls each.
+by_turns <- function(..., turns = 9, most = 1) {
   calls <- list(...)
-  times <- replicate(turns, vapply(calls, function(f) typical_call(f, 1)$seconds, 0))
+  times <- replicate(turns, vapply(calls, function(f) typical_call(f, most)$seconds, 0))
   1000 * apply(times, 1, stats::median)
 }
 
@@ -115,6 +115,7 @@ crossover_section <- function() {
     data.frame(rows = c(300L, 3000L, 30000L)),
     data.frame(columns = c(2L, 8L, 32L, 128L), k = c(5L, 50L, 16L, 64L))
   )
+  sizes <- sizes[sizes$rows * sizes$columns < 3e6, ]
   ratios <- mapply(function(rows, columns, k) {
     x <- matrix(stats::rnorm(rows * columns), rows) + 3 * sample(0:3, rows, TRUE)
     unlist(lapply(c(1, 32), function(nstart) {
@@ -127,7 +128,7 @@ crossover_section <- function() {
       }
       call(NULL)()
       chosen <- cudakmeans:::last_profile()$batches > 0
-      times <- by_turns(call(TRUE), call(FALSE), turns = if (nstart == 1) 3 else 1)
+      times <- by_turns(call(TRUE), call(FALSE), turns = 1, most = if (nstart == 1) 9 else 1)
       sprintf("%.3g / %.3g%s", times[1], times[2], if (chosen) " *" else "")
     }))
   }, sizes$rows, sizes$columns, sizes$k)

@@ -24,12 +24,18 @@ static double step_work(double rows, double columns, double k) {
   return (rows + 64) * (columns + 4) * (k + 8);
 }
 
-// A pass on shards has a fixed cost, but a filter with several times the speed for each term, and
-// it can use all threads. The constants are fitted to bench/results/many-cpu.md.
+// Compares the time of all threads for a pass. On shards it has a fixed cost, but a filter that is
+// several times as fast for each term. In a batch, threads idle if there are too few problems, and
+// a trial finds most distances in the tables. The constants are fitted to
+// bench/results/many-cpu.md.
 bool ck_cpu_suits_batch(const ck_backend *backend, ck_problem_shape shape) {
-  const double idle = shape.count < backend->threads ? backend->threads / shape.count : 1;
-  return (int64_t)shape.rows * shape.k <= MAX_TABLE_CELLS &&
-         step_work(shape.rows, shape.columns, shape.k) * idle * idle <= 3e7;
+  const double threads = backend->threads;
+  const double in_batch = step_work(shape.rows, shape.columns, shape.k) *
+                          (shape.count < threads ? threads / shape.count : 1) /
+                          (shape.is_trial ? 2.5 : 1);
+  const double on_shards =
+      7.5e5 * threads + 0.16 * shape.rows * (shape.columns + 8) * (shape.k + 64);
+  return (int64_t)shape.rows * shape.k <= MAX_TABLE_CELLS && in_batch <= on_shards;
 }
 
 int64_t ck_cpu_set_bytes(const ck_backend *backend, int32_t rows, int32_t columns) {

@@ -1,6 +1,6 @@
 # Runs the random cases of helper-cases.R. First the CPU computes each result from dense rows, in
 # one shard and without bounds, and the plain loop checks that. Each kernel must then give the
-# identical result under the case's own options.
+# identical result under the case's own options, and so must a batch.
 
 # lintr does not see the other helper files.
 # nolint start: object_usage_linter.
@@ -18,7 +18,7 @@ as_compressed <- function(x) {
 call_case <- function(case, backend, kernel) {
   before <- options(
     cudakmeans.kernel = kernel, cudakmeans.shards = case$shards,
-    cudakmeans.force_bounds = case$force_bounds
+    cudakmeans.force_bounds = case$force_bounds, cudakmeans.batch = isTRUE(case$batch)
   )
   on.exit(options(before))
   x <- if (case$sparse) as_compressed(case$x) else case$x
@@ -75,6 +75,10 @@ case_mismatches <- function(case, backend, kernels) {
   )[[case$call]]
   expected <- call_case(in_plain_form(case), "cpu", NULL)
   mismatches <- sprintf("%s differs between the CPU and the plain loop", judge(expected, case))
+  in_batch <- replace(case, c("batch", "shards"), list(TRUE, 0))
+  if (case$call == "fit" && !identical(call_case(in_batch, backend, kernels[1]), expected)) {
+    mismatches <- c(mismatches, "a batch differs")
+  }
   for (kernel in kernels) {
     found <- tryCatch(
       (if (case$streams) call_streaming else call_case)(case, backend, kernel),

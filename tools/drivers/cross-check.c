@@ -8,6 +8,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/distributed/resources.h"
@@ -244,7 +245,14 @@ static ck_status fit(test_case *test, const ck_resources *resources, result *out
                       .sizes = allocate(test, given->k, sizeof(int32_t)),
                       .withinss = allocate(test, given->k, sizeof(double))};
   ck_profile profile;
+  ck_resources batching = *resources;
+  batching.testing.batching = CK_BATCH_ALWAYS;
+  const size_t bytes = (size_t)given->k * (size_t)given->columns * sizeof(double);
+  CK_TRY(ck_kmeans(&batching, &test->input, &options, &out->fit, 1, &profile, error));
+  const void *in_batch = memcpy(allocate(test, 1, bytes), out->fit.centres, bytes);
   CK_TRY(ck_kmeans(resources, &test->input, &options, &out->fit, 1, &profile, error));
+  if (memcmp(out->fit.centres, in_batch, bytes) != 0)
+    return ck_fail(error, CK_ERROR_RUNTIME, "A batch gives other centres than shards do.");
   CK_TRY(ck_predict(resources, &test->input, out->fit.centres, given->k, out->index, out->distances,
                     error));
   if (memcmp(out->fit.labels, out->index, (size_t)given->rows * sizeof *out->index) != 0)

@@ -14,6 +14,7 @@
 #include "core/base/failpoint.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/base/test_settings.h"
 #include "core/data/input.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
@@ -73,6 +74,7 @@ static const job jobs[] = {
     {"emptied", FIT, 7, 3, .metric = CK_METRIC_COSINE, .precision = CK_DTYPE_HALF,
      .options = {CK_INIT_GIVEN}},
     {"refine", FIT, 2, 2, .options = {.refine = true}},
+    {"search", FIT, 2, 3, .options = {.refine = true, .effort = 1.5}},
     {"finish", FIT, 9, 3, .weighted = true,
      .options = {.tolerance = 0.5, .finish = CK_FINISH_HARTIGAN}},
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
@@ -94,9 +96,10 @@ static const job jobs[] = {
 static const struct {
   const char *name;
   ck_resources resources;
-} layouts[] = {{"resident", {0}},
+} layouts[] = {{"resident", {.testing.batching = CK_BATCH_NEVER}},
+               {"batch", {.testing.batching = CK_BATCH_ALWAYS}},
                {"shards", {.testing.shards = 2}},
-               {"streamed", {.limit = 1}},
+               {"streamed", {.limit = 1, .testing.batching = CK_BATCH_NEVER}},
                {"devices", {.devices = 2, .limit = 1}}};
 
 static const struct {

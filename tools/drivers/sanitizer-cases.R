@@ -72,6 +72,23 @@ compare("single moves", function(backend) {
   result$backend <- NULL
   result
 })
+
+# A batch has the same code for every kernel's name, so one of them is enough.
+if (kernel == "mma") {
+  options(cudakmeans.batch = TRUE)
+  compare_batch <- function(name, groups, k, ...) {
+    compare(paste("a batch,", name), function(backend) {
+      fits <- suppressWarnings(kmeans_by(groups, k, ..., seed = 1, backend = backend))
+      lapply(fits, function(fit) fit[names(fit) != "backend"])
+    })
+  }
+  widths <- lapply(c(3, 19, 40, 70, 130), function(columns) noise(columns)[1:150, ])
+  compare_batch("every width", widths, c(35, 3, 3, 3, 3), iter.max = 3, init = "random")
+  compare_batch("single moves", list(x[1:300, ], x[1:40, ]), 5, weights = weights[1:340] + 0.1)
+  compare_batch("cosine", list(x[1:70, ]), x[c(1, 1, 2), ], metric = "cos")
+  compare_batch("several blocks", list(rbind(x, x + 1, x - 1, x / 2)[, 1:5]), 33, iter.max = 3)
+  options(cudakmeans.batch = NULL)
+}
 options(cudakmeans.shards = 2)
 compare_fit("two shards", x, 7)
 options(cudakmeans.shards = NULL)

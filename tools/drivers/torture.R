@@ -50,6 +50,12 @@ failure <- function(code) tryCatch(code, cudakmeans_error = identity)
 
 cases <- alist(
   fit = kmeans_cuda(as.data.frame(rbind(x, NA)), 2, na = "omit", weights = 1:31, seed = 1),
+  groups = list(
+    kmeans_by(datasets::iris[c(1:4, 51:53), ], 2, "Species", seed = 1, average_distance = TRUE),
+    kmeans_by(list(datasets::cars[2:6, ], scale(x)), list(2, x[1:2, ]), seed = 1),
+    kmeans_by(array(x, c(15, 4, 2)), 2, seed = 1),
+    failure(kmeans_by(list(x, replace(x, 3, NA)), 2))
+  ),
   printed = utils::capture.output(invisible(kmeans_cuda(list(a, x), x[1:2, ], 1, verbosity = 1))),
   bar = {
     options(cudakmeans.progress = 0)

@@ -38,13 +38,11 @@ bool ck_may_batch(const ck_resources *resources) {
 }
 
 bool ck_should_batch(const ck_resources *resources, const ck_backend *backend,
-                     const ck_input *input, int32_t k, bool seeds, double count) {
-  const ck_source *source = input->source;
-  if (k > source->rows || k > CK_MAX_PROBLEM_K || source->rows > CK_MAX_PROBLEM_ROWS ||
-      source->columns > CK_MAX_PROBLEM_COLUMNS ||
-      source->rows * source->columns > CK_MAX_PROBLEM_CELLS)
+                     ck_problem_shape shape) {
+  if (shape.k > shape.rows || shape.k > CK_MAX_PROBLEM_K || shape.rows > CK_MAX_PROBLEM_ROWS ||
+      shape.columns > CK_MAX_PROBLEM_COLUMNS ||
+      (int64_t)shape.rows * shape.columns > CK_MAX_PROBLEM_CELLS)
     return false;
-  const ck_problem_shape shape = {(int32_t)source->rows, source->columns, k, seeds, count};
   return resources->testing.batching == CK_BATCH_ALWAYS ||
          backend->ops->batch.suits(backend, shape);
 }

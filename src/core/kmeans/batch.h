@@ -16,9 +16,9 @@
 // Whether a call with these resources may use batches at all. It must have just one device.
 bool ck_may_batch(const ck_resources *resources);
 
-// Whether a fit to this input should be a problem of a batch. `count` is as in a ck_problem_shape.
+// Whether a fit should be a problem of a batch.
 bool ck_should_batch(const ck_resources *resources, const ck_backend *backend,
-                     const ck_input *input, int32_t k, bool seeds, double count);
+                     ck_problem_shape shape);
 
 // The most bytes that one batch should take with its row sets, out of those that are `wanted`.
 ck_status ck_batch_budget(const ck_resources *resources, ck_backend *backend, int64_t wanted,

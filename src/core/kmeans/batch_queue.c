@@ -35,9 +35,13 @@ static bool is_batched(const ck_batch_queue *queue, const ck_fit_request *reques
   const bool draws = request->start == NULL;
   // Only the host computes the angles that are distances under cosine.
   const bool needs_angles = params->average_distance && request->input.metric == CK_METRIC_COSINE;
+  const ck_problem_shape shape = {.rows = (int32_t)request->input.source->rows,
+                                  .columns = request->input.source->columns,
+                                  .k = request->k,
+                                  .seeds = draws && params->init == CK_INIT_PLUSPLUS,
+                                  .count = queue->work / work_of(request)};
   return queue->backend != NULL && !needs_angles && !(draws && params->init == CK_INIT_AFKMC2) &&
-         ck_should_batch(queue->resources, queue->backend, &request->input, request->k,
-                         draws && params->init == CK_INIT_PLUSPLUS, queue->work / work_of(request));
+         ck_should_batch(queue->resources, queue->backend, shape);
 }
 
 ck_status ck_batch_queue_open(ck_batch_queue *queue, const ck_resources *resources,

@@ -57,6 +57,7 @@ static ck_status run_round(ck_scope *scope, const ck_model *model, double *margi
   const int32_t k = model->k;
   const int32_t weight_shift = -data->weight_range.high;
   ck_transfer state = {.columns = data->matrix.columns,
+                       .stride = data->matrix.columns,
                        .gathered = true,
                        .weights = model->shards->input->weights,
                        .weight_shift = weight_shift};

@@ -59,8 +59,14 @@ ck_status ck_open_trial_runner(ck_scope *scope, const ck_model *model, ck_trial_
   runner->params.tolerance = 0.01;
   if (runner->params.finish == CK_FINISH_NONE)
     runner->params.finish = CK_FINISH_HARTIGAN;
+  const ck_problem_shape shape = {.rows = (int32_t)model->data->matrix.rows,
+                                  .columns = model->data->matrix.columns,
+                                  .k = model->k,
+                                  .is_trial = true,
+                                  .seeds = true,
+                                  .count = USUAL_TRIALS};
   if (!ck_may_batch(shards->resources) || model->data->shift != 0 ||
-      !ck_should_batch(shards->resources, backend, shards->input, model->k, true, USUAL_TRIALS))
+      !ck_should_batch(shards->resources, backend, shape))
     return CK_OK;
   int64_t budget = 0;
   CK_TRY(ck_batch_budget(shards->resources, backend, MAX_BYTES, &budget));

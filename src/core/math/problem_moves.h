@@ -98,23 +98,54 @@ CK_SHARED bool ck_select_moves(const ck_problem *problem, ck_problem_state *stat
   return true;
 }
 
-// Goes through the candidates once, and returns whether any moved.
+// Copies all that moves change in the clusters.
+CK_SHARED void ck_copy_clusters(const ck_transfer *to, const ck_transfer *from, int32_t k) {
+  CK_TEAM_FOR(i, k * to->columns) {
+    const int32_t c = i / to->columns;
+    to->centres[c * to->stride + i % to->columns] =
+        from->centres[c * from->stride + i % to->columns];
+  }
+  CK_TEAM_FOR(c, k) {
+    to->cluster_weights[c] = from->cluster_weights[c];
+    to->peak_weights[c] = from->peak_weights[c];
+    to->changed_at[c] = from->changed_at[c];
+  }
+  ck_team_wait();
+}
+
+// Goes through the candidates once, and returns whether any moved. Each move must wait for the one
+// before, so the clusters are kept in the team's own memory if they fit. An odd stride spreads the
+// centres over its banks.
 CK_SHARED bool ck_scan_moves(const ck_problem *problem, ck_problem_state *state) {
   const ck_row_set *set = &problem->set;
-  const ck_transfer transfer = {set->columns,
-                                state->candidates,
-                                problem->moves,
-                                set->cells,
-                                false,
-                                set->weights,
-                                -set->weight_range.high,
-                                problem->centres,
-                                problem->cluster_weights,
-                                problem->peak_weights,
-                                problem->tallies};
+  const int32_t k = problem->k;
+  const ck_transfer stored = {set->columns,
+                              state->candidates,
+                              problem->moves,
+                              set->cells,
+                              false,
+                              set->weights,
+                              -set->weight_range.high,
+                              problem->centres,
+                              set->columns,
+                              problem->cluster_weights,
+                              problem->peak_weights,
+                              problem->tallies};
+  ck_transfer transfer = stored;
+  double *own = ck_team_memory(k * ((set->columns | 1) + 3));
+  if (own != NULL) {
+    transfer.cluster_weights = own;
+    transfer.peak_weights = transfer.cluster_weights + k;
+    transfer.changed_at = (int64_t *)(transfer.peak_weights + k);
+    transfer.centres = (double *)(transfer.changed_at + k);
+    transfer.stride = set->columns | 1;
+    ck_copy_clusters(&transfer, &stored, k);
+  }
   const bool moved = ck_transfer_scan(&transfer, state->scans++);
-  CK_TEAM_FOR(c, problem->k) {
-    problem->stale[c] |= transfer.changed_at[c] > 0;
+  if (own != NULL)
+    ck_copy_clusters(&stored, &transfer, k);
+  CK_TEAM_FOR(c, k) {
+    problem->stale[c] |= stored.changed_at[c] > 0;
   }
   return moved;
 }

@@ -46,6 +46,30 @@ CK_SHARED bool ck_team_any(bool flag) {
   return __syncthreads_or(flag) != 0;
 }
 
+// The lowest rank whose flag is set, or -1.
+CK_SHARED int32_t ck_team_first(bool flag) {
+  __shared__ uint32_t warps[32];
+  const uint32_t own = __ballot_sync(~0U, flag);
+  const int32_t lane = ck_team_rank() % 32;
+  if (lane == 0)
+    warps[ck_team_rank() / 32] = own;
+  __syncthreads();
+  const uint32_t flags = lane < ck_team_size() / 32 ? warps[lane] : 0;
+  const int32_t warp = __ffs((int)__ballot_sync(~0U, flags != 0)) - 1;
+  const int32_t first = __ffs((int)__shfl_sync(~0U, flags, warp & 31)) - 1;
+  __syncthreads();
+  return warp < 0 ? -1 : 32 * warp + first;
+}
+
+// Memory that the team reads and writes much sooner than its arrays, or NULL if it has too little.
+// On the GPU it is the block's dynamic shared memory.
+CK_SHARED double *ck_team_memory(int32_t doubles) {
+  extern __shared__ double ck_dynamic_memory[];
+  uint32_t bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return doubles * sizeof(double) <= bytes ? ck_dynamic_memory : NULL;
+}
+
 // For values that other threads update at the same time.
 CK_SHARED void ck_atomic_add(int64_t *to, int64_t value) {
   atomicAdd((unsigned long long *)to, (unsigned long long)value);
@@ -71,6 +95,15 @@ CK_SHARED int64_t ck_team_fold(int64_t value, bool maximum, int32_t end) {
 
 CK_SHARED bool ck_team_any(bool flag) {
   return flag;
+}
+
+CK_SHARED int32_t ck_team_first(bool flag) {
+  return flag ? 0 : -1;
+}
+
+CK_SHARED double *ck_team_memory(int32_t doubles) {
+  (void)doubles;
+  return NULL;
 }
 
 CK_SHARED void ck_atomic_add(int64_t *to, int64_t value) {

@@ -26,6 +26,7 @@ typedef struct {
   const double *weights; // of all rows, or NULL for all 1
   int32_t weight_shift;  // the power of two by which they are scaled
   double *centres;
+  int32_t stride; // from one centre to the next
   double *cluster_weights;
   double *peak_weights; // the most that each cluster has weighed in this round
   // For each cluster, how many candidates had been examined when it last changed, or 0 if it has
@@ -56,26 +57,24 @@ CK_SHARED double ck_mean_rounding(const double *row, const double *centre, int32
   return 0x1p-50 * sum;
 }
 
-CK_SHARED const double *ck_candidate_row(const ck_transfer *state, int32_t candidate) {
-  return state->rows +
-         (int64_t)(state->gathered ? candidate : state->moves[candidate].row) * state->columns;
+CK_SHARED const double *ck_candidate_row(const ck_transfer *state, int32_t candidate, int32_t row) {
+  return state->rows + (int64_t)(state->gathered ? candidate : row) * state->columns;
 }
 
-CK_SHARED double ck_candidate_weight(const ck_transfer *state, int32_t candidate) {
-  return ck_scale(state->weights == NULL ? 1 : state->weights[state->moves[candidate].row],
-                  state->weight_shift);
+CK_SHARED double ck_candidate_weight(const ck_transfer *state, int32_t row) {
+  return ck_scale(state->weights == NULL ? 1 : state->weights[row], state->weight_shift);
 }
 
 CK_SHARED bool ck_candidate_gains(const ck_transfer *state, int32_t candidate, ck_move move) {
   const int32_t columns = state->columns;
-  const double *row = ck_candidate_row(state, candidate);
-  const double weight = ck_candidate_weight(state, candidate);
+  const double *row = ck_candidate_row(state, candidate, move.row);
+  const double weight = ck_candidate_weight(state, move.row);
   const double own_weight = state->cluster_weights[move.from];
   // The rounding errors in a cluster's weight are relative to its peak.
   if (own_weight - weight <= CK_MIN_REST_SHARE * state->peak_weights[move.from])
     return false;
-  const double *own = state->centres + (int64_t)move.from * columns;
-  const double *other = state->centres + (int64_t)move.to * columns;
+  const double *own = state->centres + (int64_t)move.from * state->stride;
+  const double *other = state->centres + (int64_t)move.to * state->stride;
   const double saving =
       ck_removal_saving(ck_transfer_distance(row, own, columns), weight, own_weight);
   const double cost = ck_addition_cost(ck_transfer_distance(row, other, columns), weight,
@@ -90,13 +89,13 @@ CK_SHARED bool ck_candidate_gains(const ck_transfer *state, int32_t candidate, c
 // Moves a candidate to its other cluster, and returns the move. Its next move would be back.
 CK_SHARED ck_move ck_make_move(const ck_transfer *state, int32_t candidate, int64_t examined) {
   const ck_move move = state->moves[candidate];
-  const double *row = ck_candidate_row(state, candidate);
-  const double weight = ck_candidate_weight(state, candidate);
+  const double *row = ck_candidate_row(state, candidate, move.row);
+  const double weight = ck_candidate_weight(state, move.row);
   const double from_weight = state->cluster_weights[move.from] - weight;
   const double to_weight = state->cluster_weights[move.to] + weight;
   if (ck_team_rank() < state->columns) {
-    double *from = state->centres + (int64_t)move.from * state->columns;
-    double *to = state->centres + (int64_t)move.to * state->columns;
+    double *from = state->centres + (int64_t)move.from * state->stride;
+    double *to = state->centres + (int64_t)move.to * state->stride;
     const double from_share = -weight / from_weight;
     const double to_share = weight / to_weight;
     CK_TEAM_FOR(j, state->columns) {
@@ -130,9 +129,9 @@ CK_SHARED bool ck_transfer_scan(const ck_transfer *state, int32_t scan) {
     looks = looks || (scan == 0 && i < count);
     for (bool gains = false;;) {
       gains = looks ? ck_candidate_gains(state, i, own) : gains;
-      if (!ck_team_any(gains))
+      const int32_t chosen = first + ck_team_first(gains);
+      if (chosen < first)
         break;
-      const int32_t chosen = (int32_t)ck_team_min(gains ? i : count);
       const ck_move made = ck_make_move(state, chosen, before + chosen);
       moved = true;
       gains = gains && i > chosen;
