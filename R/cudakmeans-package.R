@@ -40,6 +40,7 @@
 #' | Class | Cause |
 #' |---|---|
 #' | `cudakmeans_warning_convergence` | A fit reached `iter.max` before it met `tolerance` |
+#' | `cudakmeans_warning_few_rows` | Groups in [kmeans_by()] have too few distinct rows |
 #' | `cudakmeans_warning_argument` | A call is valid, but looks like one for another function |
 #' | `cudakmeans_warning_scaling` | New rows look unscaled beside scaled ones, or the reverse |
 #' | `cudakmeans_warning_worker` | A worker died |
@@ -82,6 +83,7 @@
 # The package's state in this process:
 # * `limits`: the most rows, columns and clusters that the native code supports.
 # * `profile`: the timings and counts of the latest fit or search.
+# * `fit_settings`: the checked arguments of the latest fit (R/kmeans-settings.R).
 # * `checkpoint`: the centres of the latest unfinished fit.
 # * `gpu`: the choice made with gpu_select().
 # * `fallback_place`: where new arrays go since a GPU failed to take one.

@@ -8,7 +8,7 @@
 #'
 #' Small groups run in *batches*, which are as large as memory allows. A larger group runs alone, as
 #' it would in [kmeans_cuda()]. So do all groups with `refine`, `batch_size`, `init = "afkmc2"` or a
-#' `verbosity` above 0. All groups get the same seed.
+#' `verbosity` above 0. All groups get the same seed. A call uses at most one GPU.
 #'
 #' A group that has fewer distinct rows than `clusters` gets one cluster for each of them. One
 #' warning of class `cudakmeans_warning_few_rows` names those groups, and its field `groups` has all

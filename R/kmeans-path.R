@@ -2,7 +2,7 @@
 
 #' k-means for several numbers of clusters
 #'
-#' Fits each number of clusters in turn, on data that is checked, prepared and uploaded once. Each
+#' Fits each number of clusters, on data that is checked, prepared and uploaded once. Each
 #' fit is the one that [kmeans_cuda()] gives for that number with the same arguments and seed.
 #'
 #' The elbow plot shows the within-cluster sum of squares against the number of clusters. A bend in

@@ -64,7 +64,15 @@
 #' as long as a plain fit, and usually lowers `tot.withinss` more than the same time spent on
 #' `nstart` would.
 #'
-#' * `tot.withinss` is never higher than that of the same call without `refine`.
+#' With a number N above 1 as `refine`, a search follows, until the fit has run about N times the
+#' passes of `refine = TRUE`. It keeps up to 12 good solutions, and makes new ones by giving one the
+#' centres of another in some region, or by moving a centre elsewhere. Each is fitted and finished,
+#' many at once if the data is small. Try 10 first: 100 usually reaches the lowest sums of squares
+#' that are known for small data. The search shows its progress (see [cudakmeans-package]), and after
+#' an interrupt [latest_centers()] has the best centres so far.
+#'
+#' * `tot.withinss` is never higher than that of the same call without `refine`, or with a lower
+#'   number. That does not hold for mini-batches, where only the start is refined.
 #' * Each of the `nstart` starts is refined. The fits before and after refining are both finished.
 #' * Refining draws random numbers, so `seed` matters even if the starting centres are given.
 #' * `iter.max` limits each run of Lloyd's algorithm. `iter` counts the passes of all runs from the
@@ -136,7 +144,8 @@
 #' * There may be at most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. Rows times
 #'   columns may exceed `2^31`.
 #' * The centres must fit in the memory of each GPU, or in main memory for the CPU back end. Each of
-#'   their values takes about 50 bytes, or 150 with `refine`. A call that needs more is refused
+#'   their values takes about 50 bytes, or 150 with `refine`, and a search adds up to 100 in main
+#'   memory. A call that needs more is refused
 #'   before it allocates that memory.
 #' * `integer64` values beyond `2^53` are rounded to the nearest double.
 #' * The code for several GPUs has been tested by splitting a job on one GPU, but never on two.
@@ -153,6 +162,8 @@
 #'   The data is read in blocks from where it is stored. A sparse matrix is first converted to a
 #'   `dgCMatrix`. So are a sparse `DelayedMatrix`, and dense rows in a list that is sparse as a
 #'   whole, if memory allows.
+#'
+#'   A grouped tibble is clustered as one table, grouping columns included, and a message says so.
 #'
 #'   A vector, matrix or column with a class has the values that `as.numeric()` gives, and is
 #'   missing where `is.na()` says so. That holds for the numbers in every other argument too.
@@ -192,7 +203,8 @@
 #'   too if it would take several seconds.
 #' @param verbosity 0 prints nothing, apart from a progress bar on long interactive runs (see
 #'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 or more
-#'   also the time that each phase took.
+#'   also the time that each phase took. A search (see "Refining") prints each better result in place
+#'   of its own passes.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
 #'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. `"Hartigan-Wong"` is the
 #'   default: see "Finishing". `"Lloyd"` and `"Forgy"` leave out the single moves. A message says so
@@ -203,12 +215,13 @@
 #'   their clusters and no single row's move lowers `tot.withinss`: see "Finishing". By default it
 #'   is `TRUE` unless the call gives `tolerance`.
 #' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
-#'   `tot.withinss` is returned. It is ignored if the starting centres are given.
+#'   `tot.withinss` is returned. It is ignored if the starting centres are given. On small data
+#'   the starts run side by side.
 #' @param weights `NULL`, or a finite, non-negative weight for each row. From the same starting
 #'   centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
 #'   label, but affects no centre.
-#' @param refine Whether to go on lowering `tot.withinss` once Lloyd's algorithm has stopped: see
-#'   "Refining".
+#' @param refine Whether to go on lowering `tot.withinss` once Lloyd's algorithm has stopped: `FALSE`,
+#'   `TRUE`, or a number above 1 to search about that many times as long. See "Refining".
 #' @param out `NULL`, or two [gpu_array]s to receive the result, as `list(centroids, assignments)`.
 #'   The first is a matrix of a floating type with a row for each cluster. The second is a vector of
 #'   integers or doubles with an element for each row. The result then has these arrays as its
@@ -256,13 +269,16 @@
 #' @seealso [summary.kmeans_cuda()] and [plot.kmeans_cuda()] to see the result, [adapters] for other
 #'   packages, [latest_centers()] after an interrupt or an error,
 #'   [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
-#'   clusters, [gpu_diagnose()] if the GPU is not used, and
+#'   clusters, [kmeans_by()] for a fit to each group of rows, [gpu_diagnose()] if the GPU is not used, and
 #'   [cudakmeans-package] for the options and the classes of errors.
 #' @references
 #' Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. *SODA*.
 #'
 #' Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good seedings for
 #' k-means. *NIPS*.
+#'
+#' Gribel, D. and Vidal, T. (2019). HG-means: a scalable hybrid genetic algorithm for minimum
+#' sum-of-squares clustering. *Pattern Recognition*, 88, 569-583.
 #'
 #' Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering algorithm.
 #' *Applied Statistics*, 28, 100-108.
@@ -282,6 +298,7 @@
 #' # Refining escapes a local optimum
 #' kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 #' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
+#' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = 10)$tot.withinss
 #'
 #' # By direction, keeping the best of five starts
 #' kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers

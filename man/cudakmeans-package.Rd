@@ -48,6 +48,7 @@ allocation, the size of that in \code{bytes}.
 Warnings have the class \code{cudakmeans_warning}, and one of these:\tabular{ll}{
    Class \tab Cause \cr
    \code{cudakmeans_warning_convergence} \tab A fit reached \code{iter.max} before it met \code{tolerance} \cr
+   \code{cudakmeans_warning_few_rows} \tab Groups in \code{\link[=kmeans_by]{kmeans_by()}} have too few distinct rows \cr
    \code{cudakmeans_warning_argument} \tab A call is valid, but looks like one for another function \cr
    \code{cudakmeans_warning_scaling} \tab New rows look unscaled beside scaled ones, or the reverse \cr
    \code{cudakmeans_warning_worker} \tab A worker died \cr

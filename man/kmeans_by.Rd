@@ -64,7 +64,7 @@ arguments and \code{seed}, in every field but \code{backend}.
 \details{
 Small groups run in \emph{batches}, which are as large as memory allows. A larger group runs alone, as
 it would in \code{\link[=kmeans_cuda]{kmeans_cuda()}}. So do all groups with \code{refine}, \code{batch_size}, \code{init = "afkmc2"} or a
-\code{verbosity} above 0. All groups get the same seed.
+\code{verbosity} above 0. All groups get the same seed. A call uses at most one GPU.
 
 A group that has fewer distinct rows than \code{clusters} gets one cluster for each of them. One
 warning of class \code{cudakmeans_warning_few_rows} names those groups, and its field \code{groups} has all

@@ -46,6 +46,8 @@ The data is read in blocks from where it is stored. A sparse matrix is first con
 \code{dgCMatrix}. So are a sparse \code{DelayedMatrix}, and dense rows in a list that is sparse as a
 whole, if memory allows.
 
+A grouped tibble is clustered as one table, grouping columns included, and a message says so.
+
 A vector, matrix or column with a class has the values that \code{as.numeric()} gives, and is
 missing where \code{is.na()} says so. That holds for the numbers in every other argument too.}
 
@@ -95,7 +97,8 @@ too if it would take several seconds.}
 
 \item{verbosity}{0 prints nothing, apart from a progress bar on long interactive runs (see
 \link{cudakmeans-package}). 1 prints \verb{iteration N: M reassignments} for each pass, and 2 or more
-also the time that each phase took.}
+also the time that each phase took. A search (see "Refining") prints each better result in place
+of its own passes.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
 \code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. \code{"Hartigan-Wong"} is the
@@ -106,14 +109,15 @@ if the algorithm named is not the one that runs. Any other name is an error.}
 warning.}
 
 \item{nstart}{How many times to fit, each time from new starting centres. The fit with the lowest
-\code{tot.withinss} is returned. It is ignored if the starting centres are given.}
+\code{tot.withinss} is returned. It is ignored if the starting centres are given. On small data
+the starts run side by side.}
 
 \item{weights}{\code{NULL}, or a finite, non-negative weight for each row. From the same starting
 centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
 label, but affects no centre.}
 
-\item{refine}{Whether to go on lowering \code{tot.withinss} once Lloyd's algorithm has stopped: see
-"Refining".}
+\item{refine}{Whether to go on lowering \code{tot.withinss} once Lloyd's algorithm has stopped: \code{FALSE},
+\code{TRUE}, or a number above 1 to search about that many times as long. See "Refining".}
 
 \item{batch_size}{\code{NULL} for passes over all rows, or the rows in a mini-batch: see
 "Mini-batches".}
@@ -243,8 +247,16 @@ centres where they are least useful, and keeps the change if \code{tot.withinss}
 stops helping, a last run of Lloyd's algorithm converges to \code{tolerance}. This takes several times
 as long as a plain fit, and usually lowers \code{tot.withinss} more than the same time spent on
 \code{nstart} would.
+
+With a number N above 1 as \code{refine}, a search follows, until the fit has run about N times the
+passes of \code{refine = TRUE}. It keeps up to 12 good solutions, and makes new ones by giving one the
+centres of another in some region, or by moving a centre elsewhere. Each is fitted and finished,
+many at once if the data is small. Try 10 first: 100 usually reaches the lowest sums of squares
+that are known for small data. The search shows its progress (see \link{cudakmeans-package}), and after
+an interrupt \code{\link[=latest_centers]{latest_centers()}} has the best centres so far.
 \itemize{
-\item \code{tot.withinss} is never higher than that of the same call without \code{refine}.
+\item \code{tot.withinss} is never higher than that of the same call without \code{refine}, or with a lower
+number. That does not hold for mini-batches, where only the start is refined.
 \item Each of the \code{nstart} starts is refined. The fits before and after refining are both finished.
 \item Refining draws random numbers, so \code{seed} matters even if the starting centres are given.
 \item \code{iter.max} limits each run of Lloyd's algorithm. \code{iter} counts the passes of all runs from the
@@ -331,7 +343,8 @@ take a tenth of a second longer.
 \item There may be at most 2,147,483,647 rows, 1,048,576 columns and 16,777,216 clusters. Rows times
 columns may exceed \code{2^31}.
 \item The centres must fit in the memory of each GPU, or in main memory for the CPU back end. Each of
-their values takes about 50 bytes, or 150 with \code{refine}. A call that needs more is refused
+their values takes about 50 bytes, or 150 with \code{refine}, and a search adds up to 100 in main
+memory. A call that needs more is refused
 before it allocates that memory.
 \item \code{integer64} values beyond \code{2^53} are rounded to the nearest double.
 \item The code for several GPUs has been tested by splitting a job on one GPU, but never on two.
@@ -354,6 +367,7 @@ all.equal(
 # Refining escapes a local optimum
 kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
+kmeans_cuda(quakes[1:2], 12, seed = 1, refine = 10)$tot.withinss
 
 # By direction, keeping the best of five starts
 kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
@@ -367,6 +381,9 @@ Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful se
 Bachem, O., Lucic, M., Hassani, H. and Krause, A. (2016). Fast and provably good seedings for
 k-means. \emph{NIPS}.
 
+Gribel, D. and Vidal, T. (2019). HG-means: a scalable hybrid genetic algorithm for minimum
+sum-of-squares clustering. \emph{Pattern Recognition}, 88, 569-583.
+
 Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering algorithm.
 \emph{Applied Statistics}, 28, 100-108.
 }
@@ -374,6 +391,6 @@ Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering a
 \code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}} and \code{\link[=plot.kmeans_cuda]{plot.kmeans_cuda()}} to see the result, \link{adapters} for other
 packages, \code{\link[=latest_centers]{latest_centers()}} after an interrupt or an error,
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=kmeans_path]{kmeans_path()}} to try several numbers of
-clusters, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
+clusters, \code{\link[=kmeans_by]{kmeans_by()}} for a fit to each group of rows, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
 \link{cudakmeans-package} for the options and the classes of errors.
 }

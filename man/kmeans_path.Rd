@@ -40,6 +40,8 @@ The data is read in blocks from where it is stored. A sparse matrix is first con
 \code{dgCMatrix}. So are a sparse \code{DelayedMatrix}, and dense rows in a list that is sparse as a
 whole, if memory allows.
 
+A grouped tibble is clustered as one table, grouping columns included, and a message says so.
+
 A vector, matrix or column with a class has the values that \code{as.numeric()} gives, and is
 missing where \code{is.na()} says so. That holds for the numbers in every other argument too.}
 
@@ -81,7 +83,7 @@ A list of class \code{"kmeans_path"}:
 invisibly. \code{\link[=print.kmeans_cuda]{print.kmeans_cuda()}} explains the printed share "between / total".
 }
 \description{
-Fits each number of clusters in turn, on data that is checked, prepared and uploaded once. Each
+Fits each number of clusters, on data that is checked, prepared and uploaded once. Each
 fit is the one that \code{\link[=kmeans_cuda]{kmeans_cuda()}} gives for that number with the same arguments and seed.
 }
 \details{
