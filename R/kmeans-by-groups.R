@@ -2,8 +2,8 @@
 #
 # A description has the groups' `names`, their `keys` as a list of columns, and for each group its
 # `columns` and the `sizes` of its rows in use. Its `kind` says where the rows lie:
-# * "rows": in one `source`. `index` has each row's group, and `order` the rows in use, from 0, group
-#   after group. With `numbers_rows`, rows without names are named by their numbers.
+# * "rows": in one `source`. `index` has each row's group, and `order` the rows in use, from 0,
+#   group after group. With `numbers_rows`, rows without names are named by their numbers.
 # * "elements": in a list of `elements`, each of them plain (src/r/plain.h) or a source.
 # * "slices": in an `array` of three dimensions.
 # The first and the last have the `row_names` and `column_names` of the whole. src/r/groups.c reads
@@ -77,7 +77,8 @@ row_groups <- function(samples, source, keys) {
     abort_argument("`by` is an empty list.")
   }
   keys <- lapply(keys, check_key, source$rows)
-  index <- Reduce(function(fast, slow) key_codes(fast + (slow - 1) * max(fast)), lapply(keys, key_codes))
+  combine <- function(fast, slow) key_codes(fast + (slow - 1) * max(fast))
+  index <- Reduce(combine, lapply(keys, key_codes))
   first <- match(seq_len(max(index)), index)
   indexed_groups(samples, source, index, lapply(keys, `[`, first))
 }
@@ -220,7 +221,8 @@ described_elements <- function(groups) {
   which(is.na(.Call(C_plain_shapes, as.list(groups$elements))[, 1L]))
 }
 
-# All parts of the groups' sources, by which a back end is chosen. One part stands for the plain ones.
+# All parts of the groups' sources, by which a back end is chosen. One part stands for the plain
+# ones.
 stacked_source <- function(groups) {
   if (groups$kind == "rows") {
     return(groups$source)
@@ -235,7 +237,7 @@ stacked_source <- function(groups) {
 # Reads the rows as prepare_source() does. It adds `kept`, which is NULL or the rows in use from 0,
 # counted as `weights` are, and it leaves the others out of `order` and `sizes`.
 prepare_groups <- function(groups, input, on_cpu) {
-  prepare <- function(source) prepare_source(source, input$na, input$metric, input$precision, on_cpu)
+  prepare <- function(x) prepare_source(x, input$na, input$metric, input$precision, on_cpu)
   all_rows <- groups$all_rows <- groups$sizes
   if (input$na == "omit" && groups$kind != "rows") {
     groups$elements <- lapply(seq_along(all_rows), group_source, groups = groups)

@@ -49,12 +49,13 @@ print.kmeans_by <- function(x, digits = max(3L, getOption("digits") - 3L), ...) 
   first <- seq_len(min(length(x), 10L))
   fits <- lapply(first, function(i) check_fit(x[[i]], paste0("x[[", i, "]]"), printed_fields))
   write_wrapped(paste0(
-    "K-means in ", counted(length(x), "group"), " with ", counted(sum(as.double(table$rows)), "row"),
-    " in all", if (fit_model(fits[[1L]])$metric == "cos") ", by cosine",
+    "K-means in ", counted(length(x), "group"), " with ",
+    counted(sum(as.double(table$rows)), "row"), " in all",
+    if (fit_model(fits[[1L]])$metric == "cos") ", by cosine",
     ", on the ", name_backend(fits[[1L]])
   ))
   cat("\n")
-  shown <- data.frame(group = shortened(names(x)[first]), table[first, c("rows", "k", "tot.withinss")])
+  shown <- cbind(group = shortened(names(x)[first]), table[first, c("rows", "k", "tot.withinss")])
   shown$`between / total` <- percent(vapply(fits, explained_share, 0))
   shown$passes <- table$iter[first]
   print(shown, digits = digits, row.names = FALSE, ...)

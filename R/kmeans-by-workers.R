@@ -1,5 +1,5 @@
-# Shares the groups of kmeans_by() among workers. They keep nothing between calls, so the groups of a
-# worker that dies are just sent to another.
+# Shares the groups of kmeans_by() among workers. They keep nothing between calls, so the groups of
+# a worker that dies are just sent to another.
 
 # Returns what fit_groups() does.
 fit_groups_on_workers <- function(groups, input, options, resources) {
@@ -15,7 +15,8 @@ fit_groups_on_workers <- function(groups, input, options, resources) {
     nodes <- nodes[seq_len(min(length(nodes), length(due)))]
     answers <- ask_nodes(session, nodes, worker_fit_groups, function(node) {
       share <- due[match(node, nodes)]
-      c(list(share, resources$resource_args), slice_groups_job(groups, input, options, shares[[share]]))
+      job <- slice_groups_job(groups, input, options, shares[[share]])
+      c(list(share, resources$resource_args), job)
     })
     for (answer in answers) {
       if (failed(answer$result)) {

@@ -3,8 +3,8 @@
 #' k-means for each of many groups
 #'
 #' Fits each group of rows on its own, and runs many fits at once: on all threads of the CPU, or on
-#' all of a GPU. Each fit is [identical()] to what [kmeans_cuda()] gives for that group with the same
-#' arguments and `seed`, in every field but `backend`.
+#' all of a GPU. Each fit is [identical()] to what [kmeans_cuda()] gives for that group with the
+#' same arguments and `seed`, in every field but `backend`.
 #'
 #' Small groups run in *batches*, which are as large as memory allows. A larger group runs alone, as
 #' it would in [kmeans_cuda()]. So do all groups with `refine`, `batch_size`, `init = "afkmc2"` or a
@@ -41,8 +41,8 @@
 #'   `as.data.frame()` gives one row for each group. Its columns are those that tell the groups
 #'   apart, and then `rows`, `k`, `tot.withinss`, `betweenss`, `totss`, `iter` and `ifault`.
 #'
-#'   `fitted()` gives a label or a centre for each row, in the order of the rows of `samples`. Labels
-#'   count from 1 within each group. `print()` returns `x`, invisibly.
+#'   `fitted()` gives a label or a centre for each row, in the order of the rows of `samples`.
+#'   Labels count from 1 within each group. `print()` returns `x`, invisibly.
 #' @seealso [kmeans_path()] for several numbers of clusters in the same data.
 #' @examples
 #' fits <- kmeans_by(iris, 2, by = "Species", seed = 1)
@@ -91,7 +91,7 @@ kmeans_by <- function(samples, clusters, by = NULL, ...) {
   report_fits(result, options, settings$verbosity, function(i) name_groups(groups, i))
   fits <- amend_group_fits(result$fits, groups, input)
   names(fits) <- groups$names
-  structure(fits, groups = groups[intersect(c("keys", "index"), names(groups))], class = "kmeans_by")
+  structure(fits, groups = groups[names(groups) %in% c("keys", "index")], class = "kmeans_by")
 }
 
 # Returns what check_start() does, but with a `k` for each group and a list of their `starts`, which
@@ -108,7 +108,8 @@ group_starts <- function(clusters, init, groups) {
       starts[given] <- clusters[given]
       k[given] <- .Call(C_plain_shapes, clusters[given])[, 1L]
     } else {
-      k <- replace(clusters, which(clusters < 1 | clusters != trunc(clusters) | clusters == Inf), NA)
+      valid <- is.finite(clusters) & clusters >= 1 & clusters == trunc(clusters)
+      k[valid] <- clusters[valid]
     }
   }
   for (i in which(is.na(k))) {
@@ -130,7 +131,7 @@ one_for_each_group <- function(clusters, groups) {
     return(rep.int(list(clusters), count))
   }
   if (!is.list(clusters) && !is.numeric(to_base(clusters))) {
-    abort_value("clusters", "a number, a matrix of centres, or one of those for each group", clusters)
+    abort_value("clusters", "a number or a matrix of centres, or one for each group", clusters)
   }
   names <- names(clusters)
   clusters <- if (is.list(clusters)) unname(unclass(clusters)) else as_doubles(clusters, "clusters")
@@ -282,5 +283,5 @@ amend_group_fits <- function(fits, groups, input) {
 
 # The names of some `rows` of one source, as src/r/groups.c gives them.
 group_row_names <- function(groups, rows) {
-  if (is.null(groups$row_names) && groups$numbers_rows) as.character(rows) else groups$row_names[rows]
+  or_default(groups$row_names[rows], if (groups$numbers_rows) as.character(rows))
 }

@@ -36,8 +36,8 @@ new_checkpoint <- function(names) {
   checkpoint
 }
 
-# Returns `fit`, which fills the `checkpoint` if it fails. Its centres are then added to any error of
-# the package's.
+# Returns `fit`, which fills the `checkpoint` if it fails. Its centres are then added to any error
+# of the package's.
 with_checkpoint <- function(checkpoint, fit) {
   result <- tryCatch(fit, cudakmeans_error = function(error) {
     the$checkpoint <- checkpoint

@@ -1,4 +1,5 @@
-# The steps of kmeans_cuda() and kmeans_path(): checks, the choice of a back end, and the native fit.
+# The steps of kmeans_cuda() and kmeans_path(): checks, the choice of a back end, and the native
+# fit.
 
 # A list of fits, one for each `k` that `start_of(clusters, init, source)` returns. `args` holds the
 # arguments of kmeans_cuda(), with NULL for a `backend` that was not given. `choose_k(k, input)`
@@ -72,9 +73,11 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
 # Whether a job can go straight to the CPU. It is too small for a GPU or to run out of memory, and
 # its fit needs no amending. The steps that it skips would take several times as long as the fit.
 is_tiny_job <- function(args, settings, input, size) {
-  !is.null(settings$cpu_resources) && !is.null(input$source$is_plain) && size$k <= size$rows &&
-    is.null(input$weights) && is.null(args$workers) && is.null(args$out) &&
+  all(
+    !is.null(settings$cpu_resources), !is.null(input$source$is_plain), size$k <= size$rows,
+    is.null(input$weights), is.null(args$workers), is.null(args$out),
     cpu_seconds(size) <= least_gpu_seconds
+  )
 }
 
 # Adds the `start` and the seed to the options of a native fit.
@@ -120,7 +123,8 @@ native_k <- function(start, source, weights, metric) {
 
 abort_many_clusters <- function(k) {
   abort_argument(
-    "`clusters` asks for ", whole(k), " clusters, and the limit is ", whole(the$limits$clusters), "."
+    "`clusters` asks for ", whole(k), " clusters, and the limit is ",
+    whole(the$limits$clusters), "."
   )
 }
 

@@ -68,8 +68,8 @@
 #' passes of `refine = TRUE`. It keeps up to 12 good solutions, and makes new ones by giving one the
 #' centres of another in some region, or by moving a centre elsewhere. Each is fitted and finished,
 #' many at once if the data is small. Try 10 first: 100 usually reaches the lowest sums of squares
-#' that are known for small data. The search shows its progress (see [cudakmeans-package]), and after
-#' an interrupt [latest_centers()] has the best centres so far.
+#' that are known for small data. The search shows its progress (see [cudakmeans-package]), and
+#' after an interrupt [latest_centers()] has the best centres so far.
 #'
 #' * `tot.withinss` is never higher than that of the same call without `refine`, or with a lower
 #'   number. That does not hold for mini-batches, where only the start is refined.
@@ -203,8 +203,8 @@
 #'   too if it would take several seconds.
 #' @param verbosity 0 prints nothing, apart from a progress bar on long interactive runs (see
 #'   [cudakmeans-package]). 1 prints `iteration N: M reassignments` for each pass, and 2 or more
-#'   also the time that each phase took. A search (see "Refining") prints each better result in place
-#'   of its own passes.
+#'   also the time that each phase took. A search (see "Refining") prints each better result in
+#'   place of its own passes.
 #' @param ... Names from [stats::kmeans()]: `x` for `samples`, `centers` or `k` for `clusters`,
 #'   `iter` for `iter.max`, `trace` for `verbosity`, and `algorithm`. `"Hartigan-Wong"` is the
 #'   default: see "Finishing". `"Lloyd"` and `"Forgy"` leave out the single moves. A message says so
@@ -220,8 +220,8 @@
 #' @param weights `NULL`, or a finite, non-negative weight for each row. From the same starting
 #'   centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
 #'   label, but affects no centre.
-#' @param refine Whether to go on lowering `tot.withinss` once Lloyd's algorithm has stopped: `FALSE`,
-#'   `TRUE`, or a number above 1 to search about that many times as long. See "Refining".
+#' @param refine Whether to go on lowering `tot.withinss` once Lloyd's algorithm has stopped:
+#'   `FALSE`, `TRUE`, or a number above 1 to search about that many times as long. See "Refining".
 #' @param out `NULL`, or two [gpu_array]s to receive the result, as `list(centroids, assignments)`.
 #'   The first is a matrix of a floating type with a row for each cluster. The second is a vector of
 #'   integers or doubles with an element for each row. The result then has these arrays as its
@@ -269,8 +269,8 @@
 #' @seealso [summary.kmeans_cuda()] and [plot.kmeans_cuda()] to see the result, [adapters] for other
 #'   packages, [latest_centers()] after an interrupt or an error,
 #'   [predict.kmeans_cuda()] to label new rows, [kmeans_path()] to try several numbers of
-#'   clusters, [kmeans_by()] for a fit to each group of rows, [gpu_diagnose()] if the GPU is not used, and
-#'   [cudakmeans-package] for the options and the classes of errors.
+#'   clusters, [kmeans_by()] for a fit to each group of rows, [gpu_diagnose()] if the GPU is not
+#'   used, and [cudakmeans-package] for the options and the classes of errors.
 #' @references
 #' Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. *SODA*.
 #'

@@ -1,5 +1,5 @@
-# Rscript many.R ROOT FOLDER BACKEND HARDWARE: prints the record of bench/run-many as Markdown. FOLDER
-# has the figures of many-starts.R and many_peer.py.
+# Rscript many.R ROOT FOLDER BACKEND HARDWARE: prints the record of bench/run-many as Markdown.
+# FOLDER has the figures of many-starts.R and many_peer.py.
 library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
@@ -72,9 +72,8 @@ small_section <- function() {
   matrices <- lapply(split(seq_along(group), group), function(rows) x[rows, ])
   table <- data.frame(x, group)
   frames <- split(table[1:4], group)
-  check_same(
-    kmeans_by(table, 3, "group", seed = 1)[[3000]], on_shards(kmeans_cuda(frames[[3000]], 3, seed = 1))
-  )
+  single <- on_shards(kmeans_cuda(frames[[3000]], 3, seed = 1))
+  check_same(kmeans_by(table, 3, "group", seed = 1)[[3000]], single)
   flowers <- as.matrix(iris[1:4])
   repeated <- function(f, data) function() for (i in 1:1000) f(data, 3)
   gap <- function(f) function() cluster::clusGap(flowers, f, 8, B = 100, verbose = FALSE)
@@ -88,7 +87,8 @@ small_section <- function() {
       by_turns(repeated(kmeans_cuda, flowers), repeated(stats::kmeans, flowers)),
     "1,000 calls on iris as a data frame" =
       by_turns(repeated(kmeans_cuda, iris[1:4]), repeated(stats::kmeans, iris[1:4])),
-    "`cluster::clusGap()` on iris" = suppressWarnings(by_turns(gap(kmeans_cuda), gap(stats::kmeans)))
+    "`cluster::clusGap()` on iris" =
+      suppressWarnings(by_turns(gap(kmeans_cuda), gap(stats::kmeans)))
   )
   c("## Beside stats::kmeans", "", markdown_table(
     Job = colnames(times), "Ours, ms" = times[1, ], "stats::kmeans, ms" = times[2, ],
@@ -135,15 +135,18 @@ crossover_section <- function() {
   c(
     "## In a batch and on shards", "",
     "Milliseconds in a batch / on shards. A star says that the default call uses the batch.", "",
-    markdown_table("Rows x columns, k" = shapes(sizes), "1 start" = ratios[1, ], "32 starts" = ratios[2, ])
+    markdown_table(
+      "Rows x columns, k" = shapes(sizes), "1 start" = ratios[1, ], "32 starts" = ratios[2, ]
+    )
   )
 }
 
 writeLines(utils::head(c(
-  "# Many small fits", "", "Written by `bench/run-many`; `bench/README.md` defines the figures.", "",
+  "# Many small fits", "",
+  "Written by `bench/run-many`; `bench/README.md` defines the figures.", "",
   paste0(
-    arguments[4], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date(), ". The release is ",
-    Sys.getenv("CUDAKMEANS_RELEASE"), "."
+    arguments[4], ", commit ", Sys.getenv("CUDAKMEANS_COMMIT"), ", ", Sys.Date(),
+    ". The release is ", Sys.getenv("CUDAKMEANS_RELEASE"), "."
   ), "",
   if (backend == "cuda") batches_section() else small_section(),
   starts_section(), crossover_section()

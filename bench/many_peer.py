@@ -1,5 +1,5 @@
-"""python3 many_peer.py BATCHES OUT: times 20 passes of flashlib's k-means on each batch in the table
-BATCHES, in half precision and on the GPU, and writes the milliseconds to the table OUT."""
+"""python3 many_peer.py BATCHES OUT: times 20 passes of flashlib's k-means on each batch in the
+table BATCHES, in half precision and on the GPU, and writes the milliseconds to the table OUT."""
 
 import csv
 import sys
@@ -14,9 +14,8 @@ def batch_ms(problems: int, rows: int, columns: int, k: int) -> float:
 
     def trial() -> float:
         start = x[:, :k].clone()  # flashlib overwrites it
-        return seconds(
-            lambda: flash_kmeans(x, k, max_iters=20, tol=0.0, init_centroids=start, backend="triton")
-        )
+        settings = {"max_iters": 20, "tol": 0.0, "init_centroids": start, "backend": "triton"}
+        return seconds(lambda: flash_kmeans(x, k, **settings))
 
     trial()
     return 1000 * typical(trial)

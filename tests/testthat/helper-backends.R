@@ -40,9 +40,10 @@ without_backend <- function(result) {
 }
 
 # Calls `f` on each kernel of the current back end and in a batch, expects all to agree with a
-# result that none of those calls computed, and returns the first. For the GPU that result is the CPU's. The CPU may
-# have only the portable kernel, so there it comes from that kernel on one thread and in three
-# shards, where the rows fall in other places of a tile and the shards' results have to be merged.
+# result that none of those calls computed, and returns the first. For the GPU that result is the
+# CPU's. The CPU may have only the portable kernel, so there it comes from that kernel on one thread
+# and in three shards, where the rows fall in other places of a tile and the shards' results have to
+# be merged.
 on_each_kernel <- function(f, ...) {
   backend <- getOption("cudakmeans.backend")
   force(list(...)) # under the caller's options

@@ -35,6 +35,9 @@ random_small_fit <- function(seed, most_rows = 400) {
   ))
 }
 
+# lintr does not see the other helper files.
+# nolint start: object_usage_linter.
+
 # A fit without its back end, or the message of its error.
 fit_or_message <- function(args) {
   tryCatch(without_backend(do.call(kmeans_quietly, args)), cudakmeans_error = conditionMessage)
@@ -47,6 +50,24 @@ expect_same_in_batch <- function(args, label = "The batch's fit") {
   testthat::expect_identical(actual, expected, label = label)
   is.list(actual) && last_profile()$first_pass == 0
 }
+
+grouped_rows <- function(sizes = c(40, 3, 75, 17, 120), columns = 3) {
+  group <- withr::with_seed(1, sample(rep(letters[seq_along(sizes)], sizes)))
+  x <- noise(length(group), columns)
+  colnames(x) <- paste0("v", seq_len(columns))
+  list(x = x, group = group, rows = split(seq_along(group), group))
+}
+
+# `groups` has the data of each group. `...` is as for Map(), and `args` are for all groups.
+expect_single_fits <- function(fits, groups, ..., args = list(seed = 1)) {
+  expected <- with_batches(FALSE, Map(kmeans_quietly, groups, ..., MoreArgs = args))
+  testthat::expect_s3_class(fits, "kmeans_by")
+  bare <- function(fits) unname(lapply(fits, without_backend))
+  testthat::expect_identical(bare(fits), bare(expected))
+  names <- or_default(names(groups), as.character(seq_along(groups)))
+  testthat::expect_identical(names(fits), names)
+}
+# nolint end
 
 local_batches <- function(batch, env = parent.frame()) {
   withr::local_options(list(cudakmeans.batch = batch), .local_envir = env)

@@ -18,7 +18,8 @@ test_backends("so are larger ones, whose rounds of single moves are full", {
 
 test_backends("a batch's labels are those of a plain loop, at the edges of its tiles", {
   local_batches(TRUE)
-  for (shape in list(c(15, 1, 2), c(33, 16, 32), c(257, 17, 33), c(700, 65, 65), c(513, 130, 129))) {
+  shapes <- list(c(15, 1, 2), c(33, 16, 32), c(257, 17, 33), c(700, 65, 65), c(513, 130, 129))
+  for (shape in shapes) {
     x <- noise(shape[1], shape[2])
     expect_exact_fit(kmeans_cuda(x, shape[3], seed = 1), x)
     expect_identical(last_profile()$batches, 1)

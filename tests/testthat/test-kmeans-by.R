@@ -2,21 +2,6 @@
 
 local_batches(NULL)
 
-grouped_rows <- function(sizes = c(40, 3, 75, 17, 120), columns = 3) {
-  group <- withr::with_seed(1, sample(rep(letters[seq_along(sizes)], sizes)))
-  x <- noise(length(group), columns)
-  colnames(x) <- paste0("v", seq_len(columns))
-  list(x = x, group = group, rows = split(seq_along(group), group))
-}
-
-# `groups` has the data of each group. `...` is as for Map(), and `args` are for all groups.
-expect_single_fits <- function(fits, groups, ..., args = list(seed = 1)) {
-  expected <- with_batches(FALSE, Map(kmeans_quietly, groups, ..., MoreArgs = args))
-  expect_s3_class(fits, "kmeans_by")
-  expect_identical(unname(lapply(fits, without_backend)), unname(lapply(expected, without_backend)))
-  expect_identical(names(fits), or_default(names(groups), as.character(seq_along(groups))))
-}
-
 cut_rows <- function(x, rows) {
   lapply(rows, function(own) x[own, , drop = FALSE])
 }
@@ -81,8 +66,9 @@ test_backends("the elements of a list may differ in kind, columns and size", {
   skip_if_not_installed("Matrix")
   sparse <- Matrix::Matrix(noise(60, 30) * (noise(60, 30, 2) > 1.5), sparse = TRUE)
   groups <- list(
-    plain = noise(50, 2), frame = USArrests, whole = matrix(1:60 %% 7L, 20), vector = faithful$waiting,
-    scaled = scale(cars), sparse = sparse, array = gpu_array(noise(30, 4)), huge = noise(20, 2) * 1e200
+    plain = noise(50, 2), frame = USArrests, whole = matrix(1:60 %% 7L, 20),
+    vector = faithful$waiting, scaled = scale(cars), sparse = sparse,
+    array = gpu_array(noise(30, 4)), huge = noise(20, 2) * 1e200
   )
   expect_single_fits(kmeans_by(groups, 2:9 %/% 2, seed = 1), groups, 2:9 %/% 2)
 })
@@ -203,7 +189,7 @@ test_that("the methods give a table, a summary and labels in the rows' order", {
   table <- data.frame(data$x, k = data$group)
   fits <- kmeans_by(table, 2, "k", seed = 1)
   figures <- as.data.frame(fits)
-  expect_named(figures, c("k.1", "rows", "k", "tot.withinss", "betweenss", "totss", "iter", "ifault"))
+  expect_named(figures, c("k.1", "rows", "k", path_fields))
   expect_identical(figures$k.1, letters[1:5])
   expect_identical(figures$rows, unname(lengths(data$rows)))
   expect_identical(figures$totss[3], fits$c$totss)

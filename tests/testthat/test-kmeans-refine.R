@@ -129,9 +129,11 @@ test_backends("a search is the same in batches as on shards, whatever the other 
     list(precision = "half")
   )
   for (case in cases) {
-    run <- function(refine, ...) do.call(kmeans_quietly, c(list(x, 11, seed = 3, refine = refine, ...), case))
+    run <- function(refine, ...) {
+      without_backend(do.call(kmeans_quietly, c(list(x, 11, seed = 3, refine = refine, ...), case)))
+    }
     fit <- with_batches(TRUE, run(6))
-    expect_identical(without_backend(fit), without_backend(with_batches(FALSE, run(6, backend = "cpu"))))
+    expect_identical(fit, with_batches(FALSE, run(6, backend = "cpu")))
     if (is.null(case$batch_size)) {
       expect_lte(fit$tot.withinss, run(TRUE)$tot.withinss)
     }
@@ -157,12 +159,13 @@ test_backends("a search shows its progress, and an interrupt leaves its best cen
   expect_match(progress_line(3, 0L, 0, 0.5, 12.5), "[==========          ] 0:03  50%", fixed = TRUE)
 
   polls <- with_failpoint("poll", 0, 0, run(refine = 10))$seen
-  expect_s3_class(with_failpoint("poll", 2 * polls, 2 * polls, run(refine = 1e6))$value, "interrupt")
+  stopped <- with_failpoint("poll", 2 * polls, 2 * polls, run(refine = 1e6))
+  expect_s3_class(stopped$value, "interrupt")
   expect_lte(kmeans_cuda(x, latest_centers(), tolerance = 1)$tot.withinss, fit$tot.withinss)
 })
 
 test_that("`refine` is a flag or a number from 1", {
   for (refine in list(0.5, -1, NA, Inf, "2", c(2, 3))) {
-    expect_refusal(kmeans_cuda(cars, 2, refine = refine), "`refine` must be TRUE, FALSE or a number")
+    expect_refusal(kmeans_cuda(cars, 2, refine = refine), "TRUE, FALSE or a number from 1")
   }
 })
