@@ -33,6 +33,9 @@ as_groups <- function(samples, by) {
 
 # `by` is a vector, a list of vectors, or names of columns.
 groups_by <- function(samples, by) {
+  if (inherits(samples, "grouped_df")) {
+    abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
+  }
   names <- if (is.data.frame(samples)) names(samples) else colnames(samples)
   if (is.character(by) && !is.object(by) && length(by) > 0L) {
     if (all(by %in% names) && !anyDuplicated(by)) {
@@ -97,21 +100,29 @@ check_key <- function(key, rows) {
   key
 }
 
-# The rank of each value among the distinct ones, with NA last.
+# The rank of each value among the distinct ones, with NA last. The bits of an integer64 may be
+# those of NaN, so its values are compared as text.
 key_codes <- function(key) {
   if (is.factor(key)) {
     key <- as.integer(key)
   }
-  values <- unique(key)
-  if (is.object(key)) {
-    return(match(as.character(key), unique(as.character(sort(values, na.last = TRUE)))))
-  }
-  match(key, sort(values, na.last = TRUE))
+  comparable <- if (inherits(key, "integer64")) as.character else unclass
+  match(comparable(key), comparable(sort(unique(key), na.last = TRUE)))
+}
+
+# Numbers get as many digits as it takes to tell them apart.
+key_names <- function(key) {
+  names <- as.character(key)
+  is_blurred <- is.double(key) && !is.object(key) && anyDuplicated(names[!duplicated(key)]) > 0L
+  if (is_blurred) sprintf("%.17g", key) else names
 }
 
 tibble_groups <- function(samples) {
   table <- unclass(attr(samples, "groups"))
   keys <- table[names(table) != ".rows"]
+  if (!all(vapply(keys, function(key) is.null(dim(key)), NA))) {
+    abort_argument("`samples` is grouped by a column that is a table. Group it by plain columns.")
+  }
   rows <- unclass(table$.rows)
   used <- which(lengths(rows) > 0L)
   source <- source_without(samples, names(keys))
@@ -126,12 +137,12 @@ tibble_groups <- function(samples) {
 # Rows that are cut from a data frame keep their numbers as names. Those of a tibble or a data.table
 # do not.
 indexed_groups <- function(samples, source, index, keys) {
-  names <- do.call(paste, c(unname(lapply(keys, as.character)), sep = "."))
+  names <- do.call(paste, c(unname(lapply(keys, key_names)), sep = "."))
   list(
     kind = "rows", source = source, index = index, order = order(index) - 1L, keys = keys,
     names = make.unique(names), sizes = tabulate(index, length(names)),
     columns = rep.int(source$columns, length(names)),
-    row_names = source$row_names, column_names = source$names,
+    row_names = source$row_names, column_names = as.vector(source$names),
     numbers_rows = is.data.frame(samples) && !inherits(samples, c("tbl_df", "data.table"))
   )
 }
@@ -176,7 +187,7 @@ slice_groups <- function(samples) {
   c(numbered_groups(names[[3L]], shape[3L]), list(
     kind = "slices", array = samples, sizes = rep.int(as.integer(shape[1L]), shape[3L]),
     columns = rep.int(as.integer(shape[2L]), shape[3L]),
-    row_names = names[[1L]], column_names = names[[2L]]
+    row_names = as.vector(names[[1L]]), column_names = as.vector(names[[2L]])
   ))
 }
 

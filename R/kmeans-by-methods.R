@@ -55,7 +55,8 @@ print.kmeans_by <- function(x, digits = max(3L, getOption("digits") - 3L), ...) 
     ", on the ", name_backend(fits[[1L]])
   ))
   cat("\n")
-  shown <- cbind(group = shortened(names(x)[first]), table[first, c("rows", "k", "tot.withinss")])
+  names <- or_default(names(x), as.character(seq_along(x)))
+  shown <- cbind(group = shortened(names[first]), table[first, c("rows", "k", "tot.withinss")])
   shown$`between / total` <- percent(vapply(fits, explained_share, 0))
   shown$passes <- table$iter[first]
   print(shown, digits = digits, row.names = FALSE, ...)
@@ -64,7 +65,7 @@ print.kmeans_by <- function(x, digits = max(3L, getOption("digits") - 3L), ...) 
   }
   if (any(table$ifault != 0L)) {
     cat("\n")
-    write_wrapped(paste("Stopped by `iter.max`:", listed(shortened(names(x)[table$ifault != 0L]))))
+    write_wrapped(paste("Stopped by `iter.max`:", listed(shortened(names[table$ifault != 0L]))))
   }
   invisible(x)
 }

@@ -6,13 +6,18 @@
 #' all of a GPU. Each fit is [identical()] to what [kmeans_cuda()] gives for that group with the
 #' same arguments and `seed`, in every field but `backend`.
 #'
-#' Small groups run in *batches*, which are as large as memory allows. A larger group runs alone, as
+#' Small groups run in *batches* of many at a time. A larger group runs alone, as
 #' it would in [kmeans_cuda()]. So do all groups with `refine`, `batch_size`, `init = "afkmc2"` or a
 #' `verbosity` above 0. All groups get the same seed. A call uses at most one GPU.
 #'
 #' A group that has fewer distinct rows than `clusters` gets one cluster for each of them. One
 #' warning of class `cudakmeans_warning_few_rows` names those groups, and its field `groups` has all
 #' their names. An error that is due to one group names it, in its message and in its field `group`.
+#' So does the error for a group without any usable row. An interrupted call keeps no fit, and
+#' leaves nothing for [latest_centers()].
+#'
+#' The groups of a file or a `DelayedMatrix` are read one by one, which is fastest if each group's
+#' rows lie together.
 #'
 #' With `workers`, each worker fits whole groups. If one dies, the others take over its groups.
 #'
@@ -25,7 +30,8 @@
 #' @param by `NULL`, or what tells the groups apart: a vector with a value for each row, a list of
 #'   such vectors, or the names of columns of `samples`. Named columns are not clustered. The groups
 #'   are the combinations that occur, in the order and with the names that [split()] gives them.
-#'   `NA` is a value like any other, and comes last.
+#'   But values that differ are never one group, even if they print alike, and `NA` is a value like
+#'   any other, which comes last.
 #' @param ... For `kmeans_by()`, other arguments of [kmeans_cuda()], by their full names, apart from
 #'   `out`. `weights` has a value for each row of `samples`. For a list or an array, those are the
 #'   rows of all groups in turn, and it may be a list with a vector for each group. For `print()`,
@@ -135,10 +141,10 @@ one_for_each_group <- function(clusters, groups) {
   }
   names <- names(clusters)
   clusters <- if (is.list(clusters)) unname(unclass(clusters)) else as_doubles(clusters, "clusters")
-  if (length(clusters) == 1L && count > 1L) {
+  if (length(clusters) == 1L && !any(names %in% groups$names)) {
     return(rep.int(clusters, count))
   }
-  if (length(clusters) != count) {
+  if (length(clusters) != count && is.null(names)) {
     abort_argument(
       "`clusters` must have one value, or one for each of the ", counted(count, "group"), ", not ",
       whole(length(clusters)), "."
@@ -149,7 +155,7 @@ one_for_each_group <- function(clusters, groups) {
 
 # For each group, its position among `names`, or its own position if there are none.
 match_groups <- function(names, groups, arg) {
-  if (is.null(names) || length(names) == 1L || same_names(names, groups$keys[[1L]])) {
+  if (is.null(names) || same_names(names, groups$keys[[1L]])) {
     return(seq_along(groups$sizes))
   }
   positions <- match(groups$names, names)

@@ -44,7 +44,8 @@ vector or list with one for each group: in the order of the result, or named as 
 \item{by}{\code{NULL}, or what tells the groups apart: a vector with a value for each row, a list of
 such vectors, or the names of columns of \code{samples}. Named columns are not clustered. The groups
 are the combinations that occur, in the order and with the names that \code{\link[=split]{split()}} gives them.
-\code{NA} is a value like any other, and comes last.}
+But values that differ are never one group, even if they print alike, and \code{NA} is a value like
+any other, which comes last.}
 }
 \value{
 A list of class \code{"kmeans_by"}, with a result of \code{\link[=kmeans_cuda]{kmeans_cuda()}} for each group, under its
@@ -53,22 +54,27 @@ name. Subsetting it with \code{[} gives a plain list.
 \code{as.data.frame()} gives one row for each group. Its columns are those that tell the groups
 apart, and then \code{rows}, \code{k}, \code{tot.withinss}, \code{betweenss}, \code{totss}, \code{iter} and \code{ifault}.
 
-\code{fitted()} gives a label or a centre for each row, in the order of the rows of \code{samples}. Labels
-count from 1 within each group. \code{print()} returns \code{x}, invisibly.
+\code{fitted()} gives a label or a centre for each row, in the order of the rows of \code{samples}.
+Labels count from 1 within each group. \code{print()} returns \code{x}, invisibly.
 }
 \description{
 Fits each group of rows on its own, and runs many fits at once: on all threads of the CPU, or on
-all of a GPU. Each fit is \code{\link[=identical]{identical()}} to what \code{\link[=kmeans_cuda]{kmeans_cuda()}} gives for that group with the same
-arguments and \code{seed}, in every field but \code{backend}.
+all of a GPU. Each fit is \code{\link[=identical]{identical()}} to what \code{\link[=kmeans_cuda]{kmeans_cuda()}} gives for that group with the
+same arguments and \code{seed}, in every field but \code{backend}.
 }
 \details{
-Small groups run in \emph{batches}, which are as large as memory allows. A larger group runs alone, as
+Small groups run in \emph{batches} of many at a time. A larger group runs alone, as
 it would in \code{\link[=kmeans_cuda]{kmeans_cuda()}}. So do all groups with \code{refine}, \code{batch_size}, \code{init = "afkmc2"} or a
 \code{verbosity} above 0. All groups get the same seed. A call uses at most one GPU.
 
 A group that has fewer distinct rows than \code{clusters} gets one cluster for each of them. One
 warning of class \code{cudakmeans_warning_few_rows} names those groups, and its field \code{groups} has all
 their names. An error that is due to one group names it, in its message and in its field \code{group}.
+So does the error for a group without any usable row. An interrupted call keeps no fit, and
+leaves nothing for \code{\link[=latest_centers]{latest_centers()}}.
+
+The groups of a file or a \code{DelayedMatrix} are read one by one, which is fastest if each group's
+rows lie together.
 
 With \code{workers}, each worker fits whole groups. If one dies, the others take over its groups.
 }

@@ -97,8 +97,8 @@ too if it would take several seconds.}
 
 \item{verbosity}{0 prints nothing, apart from a progress bar on long interactive runs (see
 \link{cudakmeans-package}). 1 prints \verb{iteration N: M reassignments} for each pass, and 2 or more
-also the time that each phase took. A search (see "Refining") prints each better result in place
-of its own passes.}
+also the time that each phase took. A search (see "Refining") prints each better result in
+place of its own passes.}
 
 \item{...}{Names from \code{\link[stats:kmeans]{stats::kmeans()}}: \code{x} for \code{samples}, \code{centers} or \code{k} for \code{clusters},
 \code{iter} for \code{iter.max}, \code{trace} for \code{verbosity}, and \code{algorithm}. \code{"Hartigan-Wong"} is the
@@ -116,8 +116,8 @@ the starts run side by side.}
 centres, a row of weight 3 has the same effect as three copies of it. A row of weight 0 gets a
 label, but affects no centre.}
 
-\item{refine}{Whether to go on lowering \code{tot.withinss} once Lloyd's algorithm has stopped: \code{FALSE},
-\code{TRUE}, or a number above 1 to search about that many times as long. See "Refining".}
+\item{refine}{Whether to go on lowering \code{tot.withinss} once Lloyd's algorithm has stopped:
+\code{FALSE}, \code{TRUE}, or a number above 1 to search about that many times as long. See "Refining".}
 
 \item{batch_size}{\code{NULL} for passes over all rows, or the rows in a mini-batch: see
 "Mini-batches".}
@@ -252,8 +252,8 @@ With a number N above 1 as \code{refine}, a search follows, until the fit has ru
 passes of \code{refine = TRUE}. It keeps up to 12 good solutions, and makes new ones by giving one the
 centres of another in some region, or by moving a centre elsewhere. Each is fitted and finished,
 many at once if the data is small. Try 10 first: 100 usually reaches the lowest sums of squares
-that are known for small data. The search shows its progress (see \link{cudakmeans-package}), and after
-an interrupt \code{\link[=latest_centers]{latest_centers()}} has the best centres so far.
+that are known for small data. The search shows its progress (see \link{cudakmeans-package}), and
+after an interrupt \code{\link[=latest_centers]{latest_centers()}} has the best centres so far.
 \itemize{
 \item \code{tot.withinss} is never higher than that of the same call without \code{refine}, or with a lower
 number. That does not hold for mini-batches, where only the start is refined.
@@ -391,6 +391,6 @@ Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136: a k-means clustering a
 \code{\link[=summary.kmeans_cuda]{summary.kmeans_cuda()}} and \code{\link[=plot.kmeans_cuda]{plot.kmeans_cuda()}} to see the result, \link{adapters} for other
 packages, \code{\link[=latest_centers]{latest_centers()}} after an interrupt or an error,
 \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} to label new rows, \code{\link[=kmeans_path]{kmeans_path()}} to try several numbers of
-clusters, \code{\link[=kmeans_by]{kmeans_by()}} for a fit to each group of rows, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not used, and
-\link{cudakmeans-package} for the options and the classes of errors.
+clusters, \code{\link[=kmeans_by]{kmeans_by()}} for a fit to each group of rows, \code{\link[=gpu_diagnose]{gpu_diagnose()}} if the GPU is not
+used, and \link{cudakmeans-package} for the options and the classes of errors.
 }

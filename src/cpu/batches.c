@@ -7,6 +7,7 @@
 #include "core/base/hooks.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/math/plusplus.h"
 #include "core/math/problem.h"
 #include "core/math/problem_fit.h"
 #include "cpu/kernels/table_kernel.h"
@@ -24,6 +25,11 @@ static double step_work(double rows, double columns, double k) {
   return (rows + 64) * (columns + 4) * (k + 8);
 }
 
+// The same for a round of seeding, which is not written for each instruction set.
+static double round_work(int32_t rows, int32_t columns, int32_t k, int32_t n_local_trials) {
+  return 4 * ck_round_terms(rows, columns, k, n_local_trials);
+}
+
 // Compares the time of all threads for a pass. On shards it has a fixed cost, but a filter that is
 // several times as fast for each term. In a batch, threads idle if there are too few problems, and
 // a trial finds most distances in the tables. The constants are fitted to
@@ -35,7 +41,8 @@ bool ck_cpu_suits_batch(const ck_backend *backend, ck_problem_shape shape) {
                           (shape.is_trial ? 2.5 : 1);
   const double on_shards =
       7.5e5 * threads + 0.16 * shape.rows * (shape.columns + 8) * (shape.k + 64);
-  return (int64_t)shape.rows * shape.k <= MAX_TABLE_CELLS && in_batch <= on_shards;
+  return (int64_t)shape.rows * shape.k <= MAX_TABLE_CELLS && in_batch <= on_shards &&
+         round_work(shape.rows, shape.columns, shape.k, shape.n_local_trials) <= WORK_PER_POLL;
 }
 
 int64_t ck_cpu_set_bytes(const ck_backend *backend, int32_t rows, int32_t columns) {
@@ -89,7 +96,11 @@ static void run_problem(thread_state *thread, ck_problem *problem) {
     return;
   const double work = step_work(problem->set.rows, problem->set.columns, problem->k);
   ck_take_problem(&thread->worker, problem);
-  for (; !ck_problem_has_ended(problem) && thread->work_left > 0; thread->work_left -= work) {
+  while (!ck_problem_has_ended(problem) && thread->work_left > 0) {
+    thread->work_left -= work;
+    if (problem->state.phase == CK_PROBLEM_SEEDING)
+      thread->work_left -=
+          round_work(problem->set.rows, problem->set.columns, problem->k, problem->n_local_trials);
     ck_run_row_step(&thread->worker, problem);
     ck_advance_problem(problem);
   }
@@ -102,7 +113,8 @@ static ck_status run_problems(ck_arena *memory, ck_backend *backend, ck_problem 
     work += step_work(problems[i].set.rows, problems[i].set.columns, problems[i].k);
   const int32_t threads = ck_threads_for(backend->threads, 4 * work);
   thread_state *states = ck_arena_alloc(memory, threads, sizeof *states);
-  for (int32_t t = 0; states != NULL && t < threads; t++)
+  CK_TRY(ck_arena_check(memory, backend->error));
+  for (int32_t t = 0; t < threads; t++)
     states[t].worker = ck_open_problem_worker(memory, ck_cpu_kernel(backend), problems, count);
   CK_TRY(ck_arena_check(memory, backend->error));
   for (int32_t first = 0; first < count;) {

@@ -62,6 +62,9 @@ static void read_elements(SEXP groups, const group_list *list) {
       list->sources[i] = ckr_source(element);
       continue;
     }
+    // data.table can change a data frame's list of columns in place, while a poll runs R code.
+    if (plain.is_frame)
+      element = SET_VECTOR_ELT(list->elements, i, Rf_shallow_duplicate(element));
     ckr_keep_cells(groups, "cells", element);
     ckr_plain_columns(element, &plain, columns);
     parts[i] = (ck_part){.rows = plain.rows, .columns = columns};
@@ -104,6 +107,9 @@ static group_list read_groups(SEXP groups) {
                      .elements = ckr_field(groups, "elements"),
                      .names = {ckr_field(groups, "row_names"), ckr_field(groups, "column_names")},
                      .numbers_rows = ckr_flag_field(groups, "numbers_rows")};
+  list.elements = PROTECT(Rf_shallow_duplicate(list.elements));
+  Rf_setAttrib(groups, Rf_install("own_elements"), list.elements);
+  UNPROTECT(1);
   list.sources = (ck_source *)R_alloc((size_t)list.count, sizeof *list.sources);
   (list.kind == BY_ROWS       ? read_rows
    : list.kind == BY_ELEMENTS ? read_elements
@@ -128,7 +134,7 @@ static SEXP names_of_rows(const group_list *list, const ck_source *source) {
   return names;
 }
 
-// The caller must protect the names of the rows.
+// The caller must protect both.
 static ckr_dimnames names_of_group(const group_list *list, int32_t group) {
   if (list->kind == BY_SLICES)
     return list->names;
@@ -136,8 +142,12 @@ static ckr_dimnames names_of_group(const group_list *list, int32_t group) {
     return (ckr_dimnames){names_of_rows(list, list->sources + group), list->names.columns};
   SEXP element = VECTOR_ELT(list->elements, group);
   ckr_plain plain;
-  if (ckr_is_plain(element, &plain))
-    return (ckr_dimnames){ckr_plain_row_names(element), plain.column_names};
+  if (ckr_is_plain(element, &plain)) {
+    SEXP columns = PROTECT(ckr_plain_column_names(&plain));
+    const ckr_dimnames names = {ckr_plain_row_names(element), columns};
+    UNPROTECT(1);
+    return names;
+  }
   SEXP row_names = ckr_field(element, "row_names");
   return (ckr_dimnames){Rf_xlength(row_names) == list->sources[group].rows ? row_names : R_NilValue,
                         ckr_field(element, "names")};
@@ -171,10 +181,11 @@ static SEXP make_fit(void *data) {
   memcpy(arrays.withinss, fit->withinss, k * sizeof *fit->withinss);
   const ckr_dimnames names = names_of_group(&collector->groups, group);
   PROTECT(names.rows);
+  PROTECT(names.columns);
   ckr_complete_fit(&collector->maker, object, fit, names);
   SET_STRING_ELT(collector->endings, group, ckr_ending_name(&collector->maker, fit->ending));
   collector->k[group] = fit->k;
-  UNPROTECT(1);
+  UNPROTECT(2);
   return R_NilValue;
 }
 

@@ -25,10 +25,8 @@ static bool is_plain_matrix(SEXP x, ckr_plain *plain) {
   return true;
 }
 
-// A data.table is left out, since it changes its columns and their names in place.
 static bool is_plain_frame(SEXP x, ckr_plain *plain) {
-  if (TYPEOF(x) != VECSXP || Rf_isS4(x) || !Rf_inherits(x, "data.frame") ||
-      Rf_inherits(x, "data.table"))
+  if (TYPEOF(x) != VECSXP || Rf_isS4(x) || !Rf_inherits(x, "data.frame"))
     return false;
   *plain = (ckr_plain){Rf_length(Rf_getAttrib(x, R_RowNamesSymbol)), Rf_length(x), true,
                        Rf_getAttrib(x, R_NamesSymbol)};
@@ -57,6 +55,11 @@ SEXP ckr_plain_row_names(SEXP x) {
   names = automatic ? names : Rf_coerceVector(names, STRSXP);
   UNPROTECT(2);
   return names;
+}
+
+// data.table changes the names of any data frame in place.
+SEXP ckr_plain_column_names(const ckr_plain *plain) {
+  return plain->is_frame ? Rf_duplicate(plain->column_names) : plain->column_names;
 }
 
 void ckr_plain_columns(SEXP x, const ckr_plain *plain, ck_column *columns) {
@@ -90,7 +93,7 @@ SEXP ckr_plain_source(SEXP x, SEXP arg) {
   SEXP source = PROTECT(Rf_mkNamed(VECSXP, fields));
   ckr_set(source, "arg", ckr_set(part, "arg", arg));
   ckr_set(source, "rows", ckr_set(part, "rows", Rf_ScalarReal(plain.rows)));
-  ckr_set(source, "names", ckr_set(part, "names", plain.column_names));
+  ckr_set(source, "names", ckr_set(part, "names", ckr_plain_column_names(&plain)));
   ckr_set(source, "row_names", ckr_set(part, "row_names", ckr_plain_row_names(x)));
   ckr_set(part, "is_frame", Rf_ScalarLogical(plain.is_frame));
   SEXP blocks = ckr_set(part, "blocks", Rf_allocVector(VECSXP, plain.is_frame ? plain.columns : 1));

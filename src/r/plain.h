@@ -10,14 +10,15 @@ typedef struct {
   int32_t rows;
   int32_t columns;
   bool is_frame;
-  SEXP column_names; // or R's NULL
+  SEXP column_names; // the input's own, or R's NULL
 } ckr_plain;
 
 // Returns false unless `x` is plain and has cells.
 bool ckr_is_plain(SEXP x, ckr_plain *plain);
 
-// The names that as.matrix() would give the rows, or R's NULL. It may allocate.
+// The names that as.matrix() would give the rows and the columns, or R's NULL. They may allocate.
 SEXP ckr_plain_row_names(SEXP x);
+SEXP ckr_plain_column_names(const ckr_plain *plain);
 
 // Points `columns` at those of `x`.
 void ckr_plain_columns(SEXP x, const ckr_plain *plain, ck_column *columns);

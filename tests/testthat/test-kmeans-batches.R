@@ -112,3 +112,14 @@ test_backends("an interrupt in a batch leaves centres to go on from", {
   expect_identical(dim(latest_centers()), c(20L, 8L))
   expect_identical(unname(live_blocks()), c(0, 0))
 })
+
+test_that("a call that repeats its arguments gives the same fit, and heeds changed options", {
+  local_batches(NULL)
+  fits <- lapply(1:2, function(i) kmeans_cuda(iris[1:4], 3, seed = 1))
+  expect_identical(fits[[1]], fits[[2]])
+  expect_identical(last_profile()$batches, 1)
+  expect_refusal(kmeans_cuda(replace(iris[1:4], 2, NA), 3, seed = 1), "Sepal.Width")
+  withr::local_options(list(cudakmeans.shards = 2))
+  expect_identical(kmeans_cuda(iris[1:4], 3, seed = 1), fits[[1]])
+  expect_identical(last_profile()$shards, 2L)
+})

@@ -46,6 +46,8 @@ test_that("keys of any kind give groups in their own order, with NA last", {
   expect_identical(names_for(factor(rep(c("x", "z"), 6), c("z", "y", "x"))), c("z", "x"))
   expect_identical(names_for(as.Date("2020-03-01") - rep(0:1, 6)), c("2020-02-29", "2020-03-01"))
   expect_identical(names_for(rep(c(TRUE, FALSE), 6)), c("FALSE", "TRUE"))
+  expect_identical(names_for(1e15 + rep(1:2, 6)), c("1000000000000001", "1000000000000002"))
+  expect_length(names_for(as.POSIXct("2021-11-07", tz = "UTC") + rep(c(0, 0.5), 6)), 2)
   clashing <- list(rep(c("a.b", "a"), 6), rep(c("c", "b.c"), 6))
   expect_identical(names_for(clashing), c("a.b.c", "a.b.c.1"))
 })
@@ -60,6 +62,7 @@ test_backends("a grouped tibble has its groups fitted, and kmeans_cuda() says so
     class = "cudakmeans_message_grouped"
   )
   expect_identical(fit, kmeans_cuda(dplyr::ungroup(table), 2, seed = 1))
+  expect_refusal(kmeans_by(table, 2, "mpg"), "ungroup()")
 })
 
 test_backends("the elements of a list may differ in kind, columns and size", {
@@ -98,7 +101,8 @@ test_backends("each group can have its own number of clusters or its own start",
   data <- grouped_rows(c(40, 30, 75))
   groups <- cut_rows(data$x, data$rows)
   by <- function(clusters, ...) kmeans_by(data$x, clusters, data$group, seed = 1, ...)
-  expect_single_fits(by(c(c = 5, a = 2, b = 1)), groups, c(2, 1, 5))
+  expect_single_fits(by(c(c = 5, z = 9, a = 2, b = 1)), groups, c(2, 1, 5))
+  expect_refusal(by(c(a = 2)), "none for groups")
   starts <- list(data$x[1:2, ], 4, as.data.frame(data$x[1:3, 3:1]))
   expect_single_fits(by(starts, nstart = 3), groups, starts, args = list(seed = 1, nstart = 3))
   expect_single_fits(by(data$x[1:4, 3:1]), groups, list(data$x[1:4, ]))
@@ -253,4 +257,14 @@ test_backends("groups survive any failed allocation, copy, launch or poll", {
     groups = function() kmeans_by(data$x, 3, data$group, seed = 1, weights = weights, nstart = 2),
     search = function() kmeans_cuda(data$x, 4, refine = 2, seed = 1)
   ), 12)
+})
+
+test_that("a fit keeps its column names if data.table changes those of the data in place", {
+  skip_if_not_installed("data.table")
+  frame <- data.frame(small = 1:9, big = 101:109)
+  fits <- c(list(kmeans_cuda(frame, 2)), kmeans_by(list(frame), 2))
+  data.table::setcolorder(frame, c("big", "small"))
+  for (fit in fits) {
+    expect_identical(colnames(fit$centers), c("small", "big"))
+  }
 })

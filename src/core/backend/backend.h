@@ -202,9 +202,9 @@ typedef struct {
   int32_t rows;
   int32_t columns;
   int32_t k;
-  bool is_trial; // its start is a fit with a few centres moved
-  bool seeds;    // by k-means++
-  double count;  // how many such problems would be as much work as all that the call has
+  bool is_trial;          // its start is a fit with a few centres moved
+  int32_t n_local_trials; // of a start by k-means++, or 0 for any other
+  double count;           // how many such problems would be as much work as all that the call has
 } ck_problem_shape;
 
 // Many small fits at once: see math/problem.h. `host` is the host's copy of the array that follows

@@ -69,7 +69,8 @@ static void configure(ck_problem *problem, const ck_kmeans_params *params, int32
                       bool reports) {
   problem->k = k;
   problem->init = is_given ? CK_INIT_GIVEN : params->init;
-  problem->n_local_trials = ck_local_trials(params->n_local_trials, k);
+  problem->n_local_trials =
+      problem->init == CK_INIT_PLUSPLUS ? ck_local_trials(params->n_local_trials, k) : 0;
   problem->max_updates = params->max_updates;
   problem->recorded =
       reports ? (int32_t)ck_min((int64_t)params->max_updates + 1, CK_RECORDED_PASSES) : 0;

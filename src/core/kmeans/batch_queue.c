@@ -14,6 +14,7 @@
 #include "core/kmeans/params.h"
 #include "core/math/exact_sum.h"
 #include "core/math/fit_rules.h"
+#include "core/math/plusplus.h"
 #include "core/math/problem.h"
 #include "core/math/rng.h"
 
@@ -38,7 +39,10 @@ static bool is_batched(const ck_batch_queue *queue, const ck_fit_request *reques
   const ck_problem_shape shape = {.rows = (int32_t)request->input.source->rows,
                                   .columns = request->input.source->columns,
                                   .k = request->k,
-                                  .seeds = draws && params->init == CK_INIT_PLUSPLUS,
+                                  .n_local_trials =
+                                      draws && params->init == CK_INIT_PLUSPLUS
+                                          ? ck_local_trials(params->n_local_trials, request->k)
+                                          : 0,
                                   .count = queue->work / work_of(request)};
   return queue->backend != NULL && !needs_angles && !(draws && params->init == CK_INIT_AFKMC2) &&
          ck_should_batch(queue->resources, queue->backend, shape);

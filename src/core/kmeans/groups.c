@@ -5,6 +5,7 @@
 #include "core/base/base.h"
 #include "core/base/hooks.h"
 #include "core/base/status.h"
+#include "core/data/input.h"
 #include "core/data/source.h"
 #include "core/distributed/resources.h"
 #include "core/kmeans/batch_queue.h"
@@ -38,20 +39,23 @@ static ck_fit allocate_fit(ck_arena *memory, const ck_fit_request *groups, int32
 static ck_status fit_alone(const ck_batch_queue *queue, const ck_fit_request *group, ck_fit *fit,
                            ck_error *error) {
   ck_kmeans_params params = *queue->params;
+  ck_input input = group->input;
+  if (!params.prints_passes)
+    input.hooks.progress = NULL; // the progress that is shown is that of all groups
   if (group->start != NULL) {
     params.init = CK_INIT_GIVEN;
     params.start = group->start;
     params.n_init = 1;
   }
   const ck_status status =
-      ck_kmeans_on_shards(queue->resources, &group->input, &params, fit, 1, queue->profile, error);
+      ck_kmeans_on_shards(queue->resources, &input, &params, fit, 1, queue->profile, error);
   if (status != CK_ERROR_ARGUMENT || error->data_error != CK_DATA_FEW_ROWS ||
       error->count >= fit->k || error->count == 0)
     return status;
   fit->k = (int32_t)error->count;
   *error = (ck_error){0};
   ck_profile unused;
-  return ck_kmeans(queue->resources, &group->input, queue->params, fit, 1, &unused, error);
+  return ck_kmeans(queue->resources, &input, queue->params, fit, 1, &unused, error);
 }
 
 static ck_status fit_groups(ck_arena *memory, ck_batch_queue *queue, ck_fit_sink sink,

@@ -181,7 +181,9 @@ static ck_status run_generation(population *search, int32_t count) {
     for (const int32_t end = next + run; next < end && goes_on(search); next++)
       CK_TRY(judge_trial(search, &search->trials[next], search->parents[next]));
     const double share = (double)search->passes_run / search->passes_allowed;
-    CK_TRY(ck_report_progress(data->backend->hooks, share < 1 ? share : 1,
+    CK_TRY(ck_report_progress(data->backend->hooks,
+                              (search->keeper.start + (share < 1 ? share : 1)) /
+                                  search->model->params->n_init,
                               *search->keeper.lowest_inertia, data->backend->error));
   }
   return CK_OK;

@@ -11,6 +11,7 @@ typedef struct {
   ck_status (*keep)(void *context);
   void *context;
   const double *lowest_inertia; // of the whole fit, for reports of progress
+  int32_t start;                // likewise, which of the fit's starts this is, from 0
 } ck_best_keeper;
 
 // Searches from the model's solution, whose labels must be those of its centres, until its trials

@@ -134,8 +134,8 @@ static ck_status keep_new_centres(void *context) {
 
 // The model is a candidate both before and after refining, so refining can never raise a fit's
 // inertia. Refining starts from the unfinished centres, so finishing cannot raise it either.
-static ck_status refine_start(ck_scope *scope, ck_model *model, ck_random *random, best_fit *best,
-                              bool *kept) {
+static ck_status refine_start(ck_scope *scope, ck_model *model, int32_t number, ck_random *random,
+                              best_fit *best, bool *kept) {
   const bool finishing = finishes(model);
   double *unfinished =
       finishing ? CK_ALLOC(scope, double, (int64_t)model->k * model->data->matrix.columns) : NULL;
@@ -154,8 +154,9 @@ static ck_status refine_start(ck_scope *scope, ck_model *model, ck_random *rando
     CK_TRY(keep_new_centres(&start));
   if (model->params->effort <= 1)
     return CK_OK;
-  return ck_search_population(model, random, (model->params->effort - 1) * ck_all_passes(model),
-                              (ck_best_keeper){keep_new_centres, &start, &best->fit->tot_withinss});
+  return ck_search_population(
+      model, random, (model->params->effort - 1) * ck_all_passes(model),
+      (ck_best_keeper){keep_new_centres, &start, &best->fit->tot_withinss, number});
 }
 
 static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
@@ -175,7 +176,7 @@ static ck_status run_start(ck_model *model, int32_t start, best_fit *best) {
   bool kept = false;
   ck_scope scope = ck_scope_open(model->data->backend);
   CK_TRY(params->refine && model->k > 1 && params->tolerance < 1
-             ? ck_scope_close(&scope, refine_start(&scope, model, &random, best, &kept))
+             ? ck_scope_close(&scope, refine_start(&scope, model, start, &random, best, &kept))
              : finish_and_keep_if_best(model, best, &kept));
   if (!kept)
     return CK_OK;

@@ -19,6 +19,7 @@
 #include "core/local/dataset.h"
 #include "core/math/exact_sum.h"
 #include "core/math/fit_rules.h"
+#include "core/math/plusplus.h"
 #include "core/math/problem.h"
 #include "core/math/rng.h"
 
@@ -63,7 +64,8 @@ ck_status ck_open_trial_runner(ck_scope *scope, const ck_model *model, ck_trial_
                                   .columns = model->data->matrix.columns,
                                   .k = model->k,
                                   .is_trial = true,
-                                  .seeds = true,
+                                  .n_local_trials =
+                                      ck_local_trials(runner->params.n_local_trials, model->k),
                                   .count = USUAL_TRIALS};
   if (!ck_may_batch(shards->resources) || model->data->shift != 0 ||
       !ck_should_batch(shards->resources, backend, shape))

@@ -62,6 +62,12 @@ CK_SHARED ck_pool_size ck_size_round(int64_t rows, int32_t k, int32_t placed,
   return ck_size_pool(rows, sought, placed + sought, n_local_trials);
 }
 
+// The most terms that a round takes if it compares every proposal with every row of its pool.
+CK_SHARED double ck_round_terms(int32_t rows, int32_t columns, int32_t k, int32_t n_local_trials) {
+  const ck_pool_size size = ck_size_pool(rows, ck_min(k, ck_max(k / 2, 8)), k, n_local_trials);
+  return (double)size.proposals * (double)ck_min(size.pool, rows) * (columns + 8);
+}
+
 // A round may have this many pairs for each pool row, in which a proposal is nearer to the row than
 // its centre is. A tight cluster that holds much of the inertia gives more. The round then takes
 // fewer proposals, until their pairs fit, as those of `n_local_trials` proposals always do.

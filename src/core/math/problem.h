@@ -116,7 +116,7 @@ typedef struct {
 typedef struct {
   ck_row_set set;
   int32_t k;
-  int32_t n_local_trials;
+  int32_t n_local_trials; // 0 unless the start is by k-means++
   int32_t max_updates;
   int32_t recorded; // the length of `record`
   double tolerance;

@@ -191,10 +191,9 @@ ck_status run_span(Gpu &gpu, const ck_problem &largest, ck_problem *problems, in
 // filter.
 bool suits_batch(const ck_backend *backend, ck_problem_shape shape) {
   const Gpu &gpu = gpu_of(backend);
-  const ck_pool_size size =
-      ck_size_pool(shape.rows, (shape.k + 1) / 2, shape.k, ck_local_trials(0, shape.k));
-  const double seeding = 1.0 * size.proposals * size.pool * (shape.columns + 8) / double_rate(gpu);
-  if (shape.seeds && seeding > fmin(0x1p26, 2e6 * shape.count))
+  const double seeding =
+      ck_round_terms(shape.rows, shape.columns, shape.k, shape.n_local_trials) / double_rate(gpu);
+  if (seeding > fmin(0x1p26, 2e6 * shape.count))
     return false;
   if (worst_cycles(gpu, shape.rows, shape.columns, shape.k) > launch_budget(gpu))
     return false;
@@ -210,7 +209,10 @@ ck_status run_problems(ck_backend *backend, const ck_problem *host, ck_problem *
                        int32_t count) {
   Gpu &gpu = gpu_of(backend);
   const auto worst = [&](const ck_problem &problem) {
-    return worst_cycles(gpu, problem.set.rows, problem.set.columns, problem.k);
+    const ck_row_set &set = problem.set;
+    return worst_cycles(gpu, set.rows, set.columns, problem.k) +
+           ck_round_terms(set.rows, set.columns, problem.k, problem.n_local_trials) /
+               double_rate(gpu);
   };
   const ck_problem &largest =
       *std::max_element(host, host + count, [&](const ck_problem &a, const ck_problem &b) {
