@@ -76,7 +76,7 @@ case_mismatches <- function(case, backend, kernels) {
   expected <- call_case(in_plain_form(case), "cpu", NULL)
   mismatches <- sprintf("%s differs between the CPU and the plain loop", judge(expected, case))
   in_batch <- replace(case, c("batch", "shards"), list(TRUE, 0))
-  if (case$call == "fit" && !identical(call_case(in_batch, backend, kernels[1]), expected)) {
+  if (case$call == "fit" && !identical(call_case(in_batch, backend, kernels[[1]]), expected)) {
     mismatches <- c(mismatches, "a batch differs")
   }
   for (kernel in kernels) {
