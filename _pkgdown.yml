@@ -10,6 +10,7 @@ reference:
       - kmeans_cuda
       - kmeans_by
       - kmeans_path
+      - silhouette_cuda
       - latest_centers
       - ends_with(".kmeans_cuda")
       - adapters

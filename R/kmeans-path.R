@@ -13,7 +13,8 @@
 #' lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
 #' is spread evenly over the data and is the same in every call. It is `NA` for one cluster. It is
 #' also `NA` if the sample has fewer than five rows for each cluster, unless the sample is all of
-#' the data.
+#' the data. A message says so if that leaves no width at all. The plot circles the highest width.
+#' [silhouette_cuda()] gives the widths of all rows.
 #'
 #' With `weights`, rows are sampled in proportion to them. A row then counts as several copies of
 #' itself, where the smallest positive weight is one copy. A row of weight 0 does not count.
@@ -25,7 +26,7 @@
 #'   cannot give centres. For `plot()`, graphical parameters. For `print()`, passed on to
 #'   [print.data.frame()].
 #' @param silhouette The most rows in the silhouette's sample, up to 10,000, or 0 to skip the
-#'   silhouette. Time and memory grow with its square. For data with many columns, the sample is cut
+#'   silhouette. Time grows with its square. For data with many columns, the sample is cut
 #'   to about 2 million values.
 #' @param x A result of `kmeans_path()`.
 #' @param digits The number of significant digits to show.
@@ -203,7 +204,9 @@ plot.kmeans_path <- function(x, type = "b", xlab = "Number of clusters", ylab = 
   table <- table[order(table$k), ]
   panels <- list(
     elbow = list(values = table$tot.withinss, ylab = "Within-cluster sum of squares"),
-    silhouette = list(values = table$silhouette, ylab = "Mean silhouette width")
+    silhouette = list(
+      values = table$silhouette, ylab = "Mean silhouette width", best = which.max(table$silhouette)
+    )
   )
   measured <- !all(is.na(table$silhouette))
   panels <- panels[if (missing(which) && !measured) "elbow" else check_panels(which, measured)]
@@ -225,6 +228,7 @@ plot.kmeans_path <- function(x, type = "b", xlab = "Number of clusters", ylab = 
     do.call(graphics::lines, c(
       list(table$k, panel$values, type = type, pch = pch), parameters[of_line]
     ))
+    graphics::points(table$k[panel$best], panel$values[panel$best], cex = 2.5)
   }
   invisible(x)
 }

@@ -154,37 +154,24 @@ sampled_silhouettes <- function(fits, samples, weights, most, threads) {
   enough <- k > 1L & (whole | 5 * k <= length(positions))
   if (any(enough)) {
     metric <- fit_model(fits[[1L]])$metric
-    distances <- all_distances(source_rows(source, positions), metric, threads)
+    rows <- as_source(source_rows(source, positions), "samples")
+    resources <- silhouette_resources(rows, "cpu", 0, threads)
+    weights <- sample$weights[used]
     widths[enough] <- vapply(fits[enough], function(fit) {
-      mean_silhouette(distances, fit$cluster[positions], sample$weights[used], sample$own[used])
+      labels <- fit$cluster[positions]
+      if (all(labels == labels[1L])) {
+        return(NA_real_)
+      }
+      found <- find_silhouettes(rows, labels, metric, resources, weights, sample$own[used])
+      stats::weighted.mean(found$width, weights)
     }, 0)
+  }
+  if (any(k > 1L) && all(is.na(widths))) {
+    message(
+      "The path has no silhouettes, since a sample of ", counted(length(positions), "row"), " has ",
+      "fewer than five for each cluster. `silhouette_cuda()` gives those of a fit for all rows."
+    )
   }
   # Rounded, since the last digits depend on the processor's long double.
   round(widths, 8L)
-}
-
-# The distances between all rows, scaled to at most 1. They come from the package's own search and
-# not dist(), because that handles the cosine metric and extreme values as the fits do.
-all_distances <- function(rows, metric, threads) {
-  count <- nrow(rows)
-  found <- neighbors_cuda(rows, count - 1L, metric = metric, backend = "cpu", threads = threads)
-  distances <- matrix(0, count, count)
-  distances[cbind(seq_len(count), as.vector(found$index))] <- found$distance
-  distances / max(distances, .Machine$double.xmin)
-}
-
-# As Rousseeuw (1987) defines it: a row that is alone in its cluster has a width of 0. `weights` and
-# `own` are as in weighted_sample().
-mean_silhouette <- function(distances, labels, weights, own) {
-  labels <- match(labels, unique(labels))
-  masses <- as.vector(rowsum(weights, labels))
-  if (length(masses) < 2L) {
-    return(NA_real_)
-  }
-  sums <- rowsum(if (all(weights == 1)) distances else weights * distances, labels)
-  cells <- cbind(labels, seq_along(labels))
-  within <- sums[cells] / (masses[labels] - own)
-  between <- apply(replace(sums / masses, cells, Inf), 2L, min)
-  widths <- (between - within) / pmax(within, between)
-  stats::weighted.mean(replace(widths, is.na(widths), 0), weights)
 }

@@ -23,21 +23,23 @@
 #'   have column names, columns are matched by name: extra columns are ignored, and a missing or
 #'   ambiguous one is an error. Otherwise they are matched by position. If the fit has several
 #'   columns, a vector counts as one row. Without `newdata`, the fit's own labels are returned.
-#' @param type `"cluster"` for the number of the nearest centre, or `"distance"` for the distance to
-#'   it. That is the Euclidean distance, not squared, or under the cosine metric the angle in
-#'   radians.
+#' @param type `"cluster"` for the number of the nearest centre, `"distance"` for the distance to
+#'   it, or `"all"` for the distances to all centres. A distance is Euclidean and not squared, or
+#'   under the cosine metric the angle in radians.
 #' @param ... Must be empty.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` returns `NA` for such rows. Under the cosine metric, the same goes for a row of zeros.
 #'   In `terra::predict()`, write `na.rm = TRUE` instead.
 #' @inheritParams kmeans_cuda
 #' @return An integer vector of labels or a double vector of distances, with one value for each row
-#'   of `newdata` and named by its row names.
+#'   of `newdata` and named by its row names. For `"all"`, a matrix with those rows and a column for
+#'   each centre. The zeros of sparse rows save no time there.
 #' @examples
 #' odd <- seq(1, 150, by = 2)
 #' fit <- kmeans_cuda(iris[odd, 1:4], 3, seed = 1)
 #' table(predict(fit, iris[-odd, ]), iris$Species[-odd])
 #' summary(predict(fit, iris[-odd, ], type = "distance"))
+#' predict(fit, iris[c(2, 52, 102), ], type = "all")
 #' @importFrom stats predict
 #' @export
 predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance"), ..., na = "error",
@@ -45,7 +47,7 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   check_no_dots(list(...), "type", "predict", "predict.kmeans_cuda")
   type <- check_type(type)
   if (missing(newdata)) {
-    if (type == "distance") {
+    if (type != "cluster") {
       abort_argument("`newdata` is needed for distances: a fit does not keep its rows.")
     }
     return(fit_labels(object, "object"))
@@ -76,11 +78,19 @@ label_rows <- function(fit, source, type = "cluster", na = "error", backend = "c
   resources <- admit_job(resources, function(resources) {
     require_memory_for_centres(nrow(centres), source, resources)
   })
+  if (type == "all") {
+    require_host_memory(
+      8 * source$rows * nrow(centres) * (1 + identical(na, "omit")),
+      paste("The distances from", counted(source$rows, "row"), "to all centres need"),
+      "Use fewer rows at a time"
+    )
+  }
   source <- prepare_source(source, na, metric, "double", on_cpu = resources$gpu == 0L)
   if (rows_in_use(source) == 0) {
-    return(by_row(if (type == "distance") double() else integer(), source))
+    none <- switch(type, cluster = integer(), distance = double(), matrix(0, 0L, nrow(centres)))
+    return(values_by_row(none, source, centres))
   }
-  options <- list(centres = centres, k = nrow(centres), distances = type == "distance")
+  options <- list(centres = centres, k = nrow(centres), type = type)
   input <- list(source = source, metric = metric, precision = "double")
   result <- run_native(input, resources, function(input, resources) {
     .Call(C_predict, input, options, resources)
@@ -88,10 +98,22 @@ label_rows <- function(fit, source, type = "cluster", na = "error", backend = "c
   if (failed(result)) {
     abort_failure(result, source)
   }
-  by_row(result$values, source)
+  values_by_row(result$values, source, centres)
+}
+
+# As by_row(), and also for a matrix with a column for each of the `centres`.
+values_by_row <- function(values, source, centres) {
+  if (!is.matrix(values)) {
+    return(by_row(values, source))
+  }
+  if (!is.null(source$kept)) {
+    values <- values[by_row(seq_along(source$kept), source), , drop = FALSE]
+  }
+  dimnames(values) <- list(source$row_names, or_default(rownames(centres), seq_len(nrow(centres))))
+  values
 }
 
 check_type <- function(type) {
   types <- c("cluster", "distance")
-  if (identical(type, types)) types[1L] else check_choice(type, "type", types)
+  if (identical(type, types)) types[1L] else check_choice(type, "type", c(types, "all"))
 }

@@ -53,7 +53,7 @@ cannot give centres. For \code{plot()}, graphical parameters. For \code{print()}
 \code{\link[=print.data.frame]{print.data.frame()}}.}
 
 \item{silhouette}{The most rows in the silhouette's sample, up to 10,000, or 0 to skip the
-silhouette. Time and memory grow with its square. For data with many columns, the sample is cut
+silhouette. Time grows with its square. For data with many columns, the sample is cut
 to about 2 million values.}
 
 \item{x}{A result of \code{kmeans_path()}.}
@@ -95,7 +95,8 @@ The silhouette plot shows the mean silhouette width. That runs from -1 to 1, and
 lie much nearer to their own cluster than to any other. It is computed on a sample of rows, which
 is spread evenly over the data and is the same in every call. It is \code{NA} for one cluster. It is
 also \code{NA} if the sample has fewer than five rows for each cluster, unless the sample is all of
-the data.
+the data. A message says so if that leaves no width at all. The plot circles the highest width.
+\code{\link[=silhouette_cuda]{silhouette_cuda()}} gives the widths of all rows.
 
 With \code{weights}, rows are sampled in proportion to them. A row then counts as several copies of
 itself, where the smallest positive weight is one copy. A row of weight 0 does not count.

@@ -24,9 +24,9 @@ have column names, columns are matched by name: extra columns are ignored, and a
 ambiguous one is an error. Otherwise they are matched by position. If the fit has several
 columns, a vector counts as one row. Without \code{newdata}, the fit's own labels are returned.}
 
-\item{type}{\code{"cluster"} for the number of the nearest centre, or \code{"distance"} for the distance to
-it. That is the Euclidean distance, not squared, or under the cosine metric the angle in
-radians.}
+\item{type}{\code{"cluster"} for the number of the nearest centre, \code{"distance"} for the distance to
+it, or \code{"all"} for the distances to all centres. A distance is Euclidean and not squared, or
+under the cosine metric the angle in radians.}
 
 \item{...}{Must be empty.}
 
@@ -54,7 +54,8 @@ if that is not set, for all the cores that this process may use.}
 }
 \value{
 An integer vector of labels or a double vector of distances, with one value for each row
-of \code{newdata} and named by its row names.
+of \code{newdata} and named by its row names. For \code{"all"}, a matrix with those rows and a column for
+each centre. The zeros of sparse rows save no time there.
 }
 \description{
 Finds each row's nearest centre under the metric of the fit. The answer is exact and the same on
@@ -81,4 +82,5 @@ odd <- seq(1, 150, by = 2)
 fit <- kmeans_cuda(iris[odd, 1:4], 3, seed = 1)
 table(predict(fit, iris[-odd, ]), iris$Species[-odd])
 summary(predict(fit, iris[-odd, ], type = "distance"))
+predict(fit, iris[c(2, 52, 102), ], type = "all")
 }

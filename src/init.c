@@ -32,6 +32,7 @@ static const R_CallMethodDef entries[] = {
     // r/kmeans.h
     ENTRY(kmeans, 3),
     ENTRY(predict, 3),
+    ENTRY(silhouettes, 3),
     // r/groups.h
     ENTRY(kmeans_by, 3),
     // r/plain.h

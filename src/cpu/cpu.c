@@ -23,6 +23,7 @@
 #include "cpu/sparse/compress.h"
 #include "cpu/state.h"
 #include "cpu/sums.h"
+#include "cpu/total_distances.h"
 #include "cpu/yinyang.h"
 
 // A kernel by its name, with the 8-bit kernel that goes with it, if any.
@@ -191,6 +192,7 @@ static const ck_ops ops = {.close = close_cpu,
                                       .assign_yinyang = ck_cpu_assign_yinyang,
                                       .paired_distances = ck_cpu_paired_distances,
                                       .accumulate = ck_cpu_accumulate,
+                                      .total_distances = ck_cpu_total_distances,
                                       .farthest = ck_cpu_farthest,
                                       .merge = ck_cpu_merge,
                                       .means = ck_cpu_means,

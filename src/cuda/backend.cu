@@ -15,6 +15,7 @@
 #include "cuda/assign/int8_policy.cuh"
 #include "cuda/assign/lists.cuh"
 #include "cuda/assign/recheck.cuh"
+#include "cuda/assign/total_distances.cuh"
 #include "cuda/assign/yinyang.cuh"
 #include "cuda/batch/problems.cuh"
 #include "cuda/batch/sets.cuh"
@@ -131,6 +132,7 @@ constexpr ck_ops table(bool takes_snapshots) {
   ops.kmeans.assign_yinyang = assign_yinyang;
   ops.kmeans.paired_distances = paired_distances;
   ops.kmeans.accumulate = accumulate;
+  ops.kmeans.total_distances = total_distances;
   ops.kmeans.farthest = farthest;
   ops.kmeans.merge = merge;
   ops.kmeans.means = means;

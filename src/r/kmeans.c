@@ -1,5 +1,5 @@
-// Fitting and prediction. Each entry point reads its arguments and allocates its results first, so
-// that while a back end is open R is reached only through the guarded hooks.
+// Fitting, prediction and silhouettes. Each entry point reads its arguments and allocates its
+// results first, so that while a back end is open R is reached only through the guarded hooks.
 #include "r/kmeans.h"
 
 #include "core/base/status.h"
@@ -8,6 +8,7 @@
 #include "core/kmeans/kmeans.h"
 #include "core/kmeans/params.h"
 #include "core/kmeans/predict.h"
+#include "core/kmeans/silhouette.h"
 #include "core/math/fit_rules.h"
 #include "r/array/run.h"
 #include "r/conditions.h"
@@ -81,14 +82,19 @@ SEXP ckr_predict(SEXP input, SEXP options, SEXP resources) {
   ckr_read_resources(resources, &guard, &resolved);
   const double *centres = ckr_doubles_field(options, "centres");
   const int32_t k = ckr_int_field(options, "k");
-  const bool wants_distances = ckr_flag_field(options, "distances");
-  SEXP labels = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)source.rows));
+  enum { CLUSTER, DISTANCE, ALL };
+  static const char *const types[] = {
+      [CLUSTER] = "cluster", [DISTANCE] = "distance", [ALL] = "all", NULL};
+  const int32_t type = ckr_choice_field(options, "type", types);
+  SEXP labels = PROTECT(Rf_allocVector(INTSXP, type == ALL ? 0 : (R_xlen_t)source.rows));
   const char *names[] = {"values", ""};
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP values = ckr_set(result, "values",
-                        wants_distances ? Rf_allocVector(REALSXP, (R_xlen_t)source.rows) : labels);
-  int32_t *nearest = INTEGER(labels);
-  double *distances = wants_distances ? REAL(values) : NULL;
+                        type == CLUSTER ? labels
+                        : type == ALL   ? Rf_allocMatrix(REALSXP, (int)source.rows, k)
+                                        : Rf_allocVector(REALSXP, (R_xlen_t)source.rows));
+  int32_t *nearest = type == ALL ? NULL : INTEGER(labels);
+  double *distances = type == CLUSTER ? NULL : REAL(values);
 
   ck_error error = {0};
   const ck_status status =
@@ -96,5 +102,29 @@ SEXP ckr_predict(SEXP input, SEXP options, SEXP resources) {
   ckr_resume(&guard);
 
   UNPROTECT(3);
+  return status == CK_OK ? result : ckr_failure(status, &error);
+}
+
+SEXP ckr_silhouettes(SEXP input, SEXP options, SEXP resources) {
+  const char *names[] = {"within", "between", "neighbour", ""};
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, names));
+  ckr_guard guard = {.jump = PROTECT(R_MakeUnwindCont())};
+  const ck_source source = ckr_source(ckr_field(input, "source"));
+  const ck_input rows = ckr_read_input(input, &source, &guard);
+  ckr_resources resolved;
+  ckr_read_resources(resources, &guard, &resolved);
+  const R_xlen_t count = (R_xlen_t)source.rows;
+  const ck_silhouettes found = {
+      REAL(ckr_set(result, "within", Rf_allocVector(REALSXP, count))),
+      REAL(ckr_set(result, "between", Rf_allocVector(REALSXP, count))),
+      INTEGER(ckr_set(result, "neighbour", Rf_allocVector(INTSXP, count)))};
+  const int32_t *labels = INTEGER_RO(ckr_field(options, "labels"));
+  const int32_t k = ckr_int_field(options, "k");
+
+  ck_error error = {0};
+  const ck_status status = ck_find_silhouettes(&resolved.core, &rows, labels, k, found, &error);
+  ckr_resume(&guard);
+
+  UNPROTECT(2);
   return status == CK_OK ? result : ckr_failure(status, &error);
 }

@@ -11,5 +11,6 @@ SEXP ckr_kmeans(SEXP input, SEXP options, SEXP resources);
 
 // Returns as `values` the labels, or the distances if `options` asks for them.
 SEXP ckr_predict(SEXP input, SEXP options, SEXP resources);
+SEXP ckr_silhouettes(SEXP input, SEXP options, SEXP resources);
 
 #endif

@@ -31,6 +31,8 @@ spread_calls <- function(rows = 1500) {
     },
     labels = function(...) predict(fit, holes, na = "omit", ...),
     distances = function(...) predict(fit, x, type = "distance", ...),
+    all = function(...) predict(fit, holes, type = "all", na = "omit", ...),
+    silhouettes = function(...) silhouette_cuda(x, fit, metric = "cos", ...),
     neighbours = function(...) neighbors_cuda(whole[1:400, ], 30, ...),
     queries = function(...) neighbors_cuda(x[1:300, ], 200, x[301:450, ], "cos", ...)
   )

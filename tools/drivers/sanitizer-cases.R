@@ -72,6 +72,9 @@ compare("single moves", function(backend) {
   result$backend <- NULL
   result
 })
+compare("silhouettes", function(backend) {
+  silhouette_cuda(cbind(x, x, x, x)[1:150, ], rep_len(1:3, 150), metric = "cos", backend = backend)
+})
 
 # A batch has the same code for every kernel's name, so one of them is enough.
 if (kernel == "mma") {

@@ -139,10 +139,11 @@ typedef struct {
                               const ck_prepared_centres *centres, ck_span span,
                               ck_yinyang_bounds bounds, int32_t *nearest);
 
-  // data/kmeans_args.h says what these three do.
+  // data/kmeans_args.h says what these four do.
   ck_status (*paired_distances)(ck_backend *backend, ck_paired_args args, ck_span span);
   ck_status (*accumulate)(ck_backend *backend, ck_update_args args, ck_span span,
                           ck_cluster_sums sums);
+  ck_status (*total_distances)(ck_backend *backend, ck_totals_args args);
   ck_status (*farthest)(ck_backend *backend, ck_farthest_args args);
 
   // Adds `records` consecutive records of `width` limbs to the record at `to`.

@@ -80,6 +80,7 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
        ck_span, ck_yinyang_bounds, int32_t *)                                                      \
   TWO(kmeans, paired_distances, LAUNCH, ck_paired_args, ck_span)                                   \
   THREE(kmeans, accumulate, LAUNCH, ck_update_args, ck_span, ck_cluster_sums)                      \
+  ONE(kmeans, total_distances, LAUNCH, ck_totals_args)                                             \
   ONE(kmeans, farthest, LAUNCH, ck_farthest_args)                                                  \
   FOUR(kmeans, merge, LAUNCH, const int64_t *, int64_t, int64_t, int64_t *)                        \
   TWO(kmeans, means, LAUNCH, ck_cluster_sums, double *)                                            \

@@ -23,6 +23,18 @@ typedef struct {
   bool keep_minimum; // leaves a distance as it is if that is smaller
 } ck_paired_args;
 
+// Adds up each row's unsquared distances to the targets of each *segment*, in the targets' order. A
+// segment is some consecutive targets.
+typedef struct {
+  const double *by_column; // the rows
+  int64_t rows;
+  ck_matrix targets;
+  const double *weights; // NULL, or a factor for each target's distance
+  const int32_t *ends;   // the target after the last of each segment
+  bool angles;           // whether a distance is ck_portable_angle() of its root
+  double *totals;        // segment after segment, `rows` apart
+} ck_totals_args;
+
 // Finds each cluster's farthest row among those of positive weight. Ties go to the lowest row.
 typedef struct {
   int64_t rows;

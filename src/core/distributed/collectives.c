@@ -262,3 +262,33 @@ ck_status ck_fetch_distances(ck_shard_set *shards, double *distances) {
   }
   return ck_run_staged_tasks(shards);
 }
+
+ck_status ck_total_distances(ck_shard_set *shards, ck_total_distances_task task, double *totals) {
+  CK_TRY(
+      ck_stage_task(shards, (ck_task){.kind = CK_TASK_TOTAL_DISTANCES, .total_distances = task}));
+  const int64_t all = shards->root.matrix.rows;
+  const bool in_place = shards->count == 1;
+  double *replies =
+      in_place ? totals : CK_ALLOC_HOST(&shards->replies, double, (all * task.segments));
+  CK_TRY(ck_scope_check(&shards->replies));
+  for (int32_t i = 0; i < shards->count; i++) {
+    shards->tasks[i].total_distances.rows = rows_of(shards, i);
+    shards->tasks[i].total_distances.totals = replies + shards->starts[i] * task.segments;
+  }
+  CK_TRY(ck_run_staged_tasks(shards));
+  for (int32_t i = 0; !in_place && i < shards->count; i++)
+    for (int64_t segment = 0; segment < task.segments; segment++)
+      memcpy(totals + segment * all + shards->starts[i],
+             shards->tasks[i].total_distances.totals + segment * rows_of(shards, i),
+             (size_t)CK_BYTES(totals, rows_of(shards, i)));
+  return CK_OK;
+}
+
+// A block of rows on a slow GPU compares itself with all targets in one launch.
+int32_t ck_most_targets(int32_t columns) {
+  return (int32_t)ck_max(1, (1 << 18) / (columns + 14));
+}
+
+int32_t ck_most_segments(int64_t rows) {
+  return (int32_t)ck_max(1, (1 << 22) / rows);
+}

@@ -67,4 +67,11 @@ ck_status ck_find_moves(ck_shard_set *shards, ck_find_moves_task search, const c
 ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels);
 ck_status ck_fetch_distances(ck_shard_set *shards, double *distances);
 
+// Writes a total for every row to the host, segment after segment. The task's `rows` must be 0.
+ck_status ck_total_distances(ck_shard_set *shards, ck_total_distances_task task, double *totals);
+
+// The most targets, and the most segments, that one such task should have.
+int32_t ck_most_targets(int32_t columns);
+int32_t ck_most_segments(int64_t rows);
+
 #endif

@@ -61,6 +61,22 @@ CK_SHARED bool ck_make_unit(double *values, int32_t columns, bool is_mean) {
   return norm.length != 0;
 }
 
+// As ck_angle() below to within a few roundings, by the same steps on every machine. The half-angle
+// formula takes the sine to below 0.2, where twelve terms of the arcsine's series are enough.
+CK_SHARED double ck_portable_angle(double chord) {
+  double sine = chord < 2 ? chord / 2 : 1;
+  double cosine = sqrt((1 - sine) * (1 + sine));
+  for (int32_t halving = 0; halving < 3; halving++) {
+    cosine = sqrt((1 + cosine) / 2);
+    sine /= 2 * cosine;
+  }
+  double series = 1;
+  CK_UNROLLED
+  for (int32_t odd = 21; odd > 0; odd -= 2)
+    series = 1 + series * (sine * sine) * ((double)(odd * odd) / ((odd + 1) * (odd + 2)));
+  return 16 * sine * series;
+}
+
 // The angle between unit vectors that are `chord` apart, accurate even when it is small. Only the
 // host computes it, since a GPU's arcsine may round differently.
 static inline double ck_angle(double chord) {

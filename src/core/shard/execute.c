@@ -12,6 +12,7 @@
 #include "core/shard/sample.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
+#include "core/shard/total_distances.h"
 #include "core/shard/window.h"
 
 static ck_status execute(ck_task_context *context) {
@@ -52,6 +53,8 @@ static ck_status execute(ck_task_context *context) {
     return ck_execute_sum_distances(context);
   case CK_TASK_FETCH_DISTANCES:
     return ck_execute_fetch_distances(context);
+  case CK_TASK_TOTAL_DISTANCES:
+    return ck_execute_total_distances(context);
   case CK_TASK_FIND_MOVES:
     return ck_execute_find_moves(context);
   case CK_TASK_MAX_WEIGHT:

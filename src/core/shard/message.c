@@ -112,6 +112,13 @@ static members members_of(const ck_task *task) {
                      .inputs = {ARRAY(knn.starts, task->knn.compressed ? task->knn.count + 1 : 0),
                                 ARRAY(knn.indices, task->knn.compressed ? task->knn.cells : 0)},
                      .reply = BYTES(knn.reply, knn_bytes(task->knn.capacity))};
+  case CK_TASK_TOTAL_DISTANCES: {
+    const ck_total_distances_task *own = &task->total_distances;
+    return (members){.common = CENTRES(total_distances),
+                     .inputs = {ARRAY(total_distances.ends, own->segments),
+                                ARRAY(total_distances.weights, own->weighted ? own->centres.k : 0)},
+                     .reply = ARRAY(total_distances.totals, own->rows * own->segments)};
+  }
   case CK_TASK_SQRT_DISTANCES:
     break;
   }
@@ -207,6 +214,7 @@ ck_task_effect ck_effect_of(const ck_task *task) {
   case CK_TASK_GATHER_DISTANCES:
   case CK_TASK_NEAREST_CENTRES:
   case CK_TASK_RANGE_SEARCH:
+  case CK_TASK_TOTAL_DISTANCES:
   case CK_TASK_BATCH_SUMS:
   case CK_TASK_FETCH_LABELS:
   case CK_TASK_FARTHEST:

@@ -178,6 +178,20 @@ typedef struct {
   double *distances;
 } ck_fetch_distances_task;
 
+// ---- Distances to many targets (shard/total_distances.h) ----
+
+// As ck_totals_args describes, for all of the shard's rows.
+typedef struct {
+  ck_task_centres centres; // the targets
+  const int32_t *ends;
+  int32_t segments;
+  bool angles;
+  bool weighted;
+  const double *weights;
+  int64_t rows;
+  double *totals;
+} ck_total_distances_task;
+
 // ---- Single moves (shard/moves.h) ----
 
 typedef struct {
@@ -283,7 +297,8 @@ typedef enum {
   CK_TASK_MAX_WEIGHT,
   CK_TASK_TOTAL_WEIGHT,
   CK_TASK_FIND_SAMPLED,
-  CK_TASK_KNN
+  CK_TASK_KNN,
+  CK_TASK_TOTAL_DISTANCES
 } ck_task_kind;
 
 typedef struct {
@@ -313,6 +328,7 @@ typedef struct {
     ck_total_weight_task total_weight;
     ck_find_sampled_task find_sampled;
     ck_knn_task knn;
+    ck_total_distances_task total_distances;
   };
 } ck_task;
 
