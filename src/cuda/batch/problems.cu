@@ -186,14 +186,14 @@ ck_status run_span(Gpu &gpu, const ck_problem &largest, ck_problem *problems, in
 
 } // namespace
 
-// One block draws a start, in double precision, so its longest round must be short. Beyond that, a
-// pass on shards takes at least about 1e5 cycles, and only many problems outweigh its better
-// filter.
+// One block draws a start, in double precision. Its longest round must be shorter than one round
+// for each problem on shards, which takes about 3e5 cycles. Beyond that, a pass on shards takes at
+// least about 1e5 cycles, and only many problems outweigh its better filter.
 bool suits_batch(const ck_backend *backend, ck_problem_shape shape) {
   const Gpu &gpu = gpu_of(backend);
   const double seeding =
       ck_round_terms(shape.rows, shape.columns, shape.k, shape.n_local_trials) / double_rate(gpu);
-  if (seeding > fmin(0x1p26, 2e6 * shape.count))
+  if (seeding > fmin(0x1p26, 3e5 * shape.count))
     return false;
   if (worst_cycles(gpu, shape.rows, shape.columns, shape.k) > launch_budget(gpu))
     return false;
