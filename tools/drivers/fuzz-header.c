@@ -26,12 +26,15 @@ static void check(const uint8_t *head, int64_t length, int64_t bytes, const char
   const int64_t lines = layout.by_column ? layout.columns : layout.rows;
   const int64_t cells = layout.by_column ? layout.rows : layout.columns;
   assert(layout.step == layout.prefix + cells * layout.size);
-  assert(layout.offset - layout.prefix + lines * layout.step == bytes);
+  // Only a .npy file may have column names after its values.
+  const int64_t rest = bytes - (layout.offset - layout.prefix + lines * layout.step);
+  assert(rest == 0 || (rest > 0 && rest <= INT32_MAX && head[0] == 0x93));
 }
 
 // The input is tried as a whole file, and as the start of one whose size its last bytes give.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  static const char *const extensions[] = {"npy", "fvecs", "bvecs", "ivecs"};
+  static const char *const extensions[] = {"npy",  "fvecs", "bvecs", "ivecs",
+                                           "fbin", "u8bin", "i8bin"};
   const int64_t length = ck_min((int64_t)size, CK_HEADER_BYTES);
   uint64_t claimed = 0;
   if (size >= sizeof claimed)

@@ -68,6 +68,7 @@ typedef struct {
   bool fortran_order;
   int32_t rank; // -1 until it is read
   int64_t shape[2];
+  int64_t name_bytes; // of the column names after the values: see docs/formats.md
 } dictionary;
 
 static bool parse_shape(cursor *text, dictionary *found) {
@@ -109,6 +110,9 @@ static bool parse_dictionary(cursor text, dictionary *found) {
   for (bool open = true; !token(&text, "}"); open = token(&text, ","))
     if (!open || !parse_entry(&text, found))
       return false;
+  if (token(&text, "# column names:") &&
+      (!whole_number(&text, &found->name_bytes) || found->name_bytes > INT32_MAX))
+    return false;
   skip_space(&text);
   return text.at == text.end && found->descr.at != NULL && found->has_order && found->rank >= 0;
 }
@@ -146,8 +150,10 @@ static ck_status check_extent(const ck_layout *layout, ck_error *error) {
   return CK_OK;
 }
 
-static ck_status check_size(const ck_layout *layout, int64_t bytes, ck_error *error) {
-  const int64_t wanted = layout->offset + layout->rows * layout->columns * layout->size;
+// `trailer` is the number of bytes that should follow the values.
+static ck_status check_size(const ck_layout *layout, int64_t trailer, int64_t bytes,
+                            ck_error *error) {
+  const int64_t wanted = layout->offset + layout->rows * layout->columns * layout->size + trailer;
   if (wanted == bytes)
     return CK_OK;
   return ck_fail(error, CK_ERROR_ARGUMENT,
@@ -196,7 +202,19 @@ static ck_status parse_npy(cursor text, int64_t bytes, ck_layout *layout, ck_err
   layout->by_column = found.fortran_order;
   CK_TRY(check_extent(layout, error));
   layout->step = (layout->by_column ? layout->rows : layout->columns) * layout->size;
-  return check_size(layout, bytes, error);
+  return check_size(layout, found.name_bytes, bytes, error);
+}
+
+// The numbers of rows and of columns take four bytes each, and the rows follow.
+static ck_status parse_bin(cursor text, int64_t bytes, ck_layout *layout, ck_error *error) {
+  layout->offset = 8;
+  if (text.end - text.at < layout->offset)
+    return refuse(error, "is truncated: it ends within its header.");
+  layout->rows = ck_little_endian(text.at, 4);
+  layout->columns = ck_little_endian(text.at + 4, 4);
+  CK_TRY(check_extent(layout, error));
+  layout->step = layout->columns * layout->size;
+  return check_size(layout, 0, bytes, error);
 }
 
 // Only the first row's length is seen here. The reader checks the others.
@@ -226,22 +244,27 @@ ck_status ck_parse_header(const unsigned char *head, int64_t length, int64_t byt
     const char *extension;
     char kind;
     int32_t size;
-  } vecs[] = {{"fvecs", 'f', 4}, {"bvecs", 'u', 1}, {"ivecs", 'i', 4}};
+    int32_t prefix;
+  } formats[] = {{"fvecs", 'f', 4, 4}, {"bvecs", 'u', 1, 4}, {"ivecs", 'i', 4, 4},
+                 {"fbin", 'f', 4, 0},  {"u8bin", 'u', 1, 0}, {"i8bin", 'i', 1, 0}};
   *layout = (ck_layout){0};
   if (length == 0)
     return refuse(error, "is empty.");
   cursor text = {head, head + length};
   if (consume(&text, "\x93NUMPY"))
     return parse_npy(text, bytes, layout, error);
-  for (size_t i = 0; i < sizeof vecs / sizeof *vecs; i++) {
-    *layout = (ck_layout){.kind = vecs[i].kind, .size = vecs[i].size, .prefix = 4};
-    if (strcmp(extension, vecs[i].extension) == 0)
-      return parse_vecs(text, bytes, layout, error);
+  for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+    if (strcmp(extension, formats[i].extension) != 0)
+      continue;
+    *layout =
+        (ck_layout){.kind = formats[i].kind, .size = formats[i].size, .prefix = formats[i].prefix};
+    return layout->prefix > 0 ? parse_vecs(text, bytes, layout, error)
+                              : parse_bin(text, bytes, layout, error);
   }
   if (consume(&text, "PK\3\4"))
     return refuse(error, "is a zip archive, as a .npz file is. Unpack it with `unzip()`.");
   if (consume(&text, "\x1f\x8b"))
     return refuse(error, "is compressed with gzip. Unpack it, or read it into R if R wrote it.");
-  return refuse(error,
-                "is not a .npy file, and its name does not end in .fvecs, .bvecs or .ivecs.");
+  return refuse(error, "is not a .npy file, and its name does not end in .fvecs, .bvecs, .ivecs, "
+                       ".fbin, .u8bin or .i8bin.");
 }
