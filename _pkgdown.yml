@@ -23,6 +23,8 @@ reference:
   - title: Data
     contents:
       - matrix_file
+      - write_matrix_file
+      - streamed_tables
       - gpu_array
       - gpu_array-methods
       - gpu_array-generics

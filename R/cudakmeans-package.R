@@ -25,6 +25,7 @@
 #' | `cudakmeans_error_argument` | An argument, or a value in the data |
 #' | `cudakmeans_error_no_device` | A GPU was asked for and is not usable |
 #' | `cudakmeans_error_memory` | Too little memory on the host or the GPU |
+#' | `cudakmeans_error_io` | A streamed table could not be read, or a file could not be written |
 #' | `cudakmeans_error_copy` | A transfer to or from the GPU failed |
 #' | `cudakmeans_error_runtime` | CUDA reported another failure |
 #' | `cudakmeans_error_unsupported` | This version or this GPU cannot do what was asked |

@@ -4,7 +4,7 @@
 # the number of `columns`. `owner` says in error messages whose columns they are.
 matched_source <- function(x, arg, known, owner) {
   check_usable(x, arg)
-  if (known$columns > 1L && is.null(dim(x))) {
+  if (known$columns > 1L && !is_streamed_table(x) && is.null(dim(x))) {
     if (is_gpu_array(x)) {
       x <- t(x)
     } else if (holds_numbers(x) && !inherits(x, "dist")) {

@@ -10,6 +10,7 @@
 #' |---|---|
 #' | `.npy`, versions 1 to 3 | A matrix, or a vector as one column, of any of the types below |
 #' | `.fvecs`, `.ivecs`, `.bvecs` | Rows of floats, integers or bytes, each after its length |
+#' | `.fbin`, `.u8bin`, `.i8bin` | Two counts, then rows of floats, unsigned or signed bytes |
 #'
 #' NumPy's `.npy` format is recognised by its first bytes, and the others by the file's extension. A
 #' `.npy` file may be stored by row (C order) or by column (Fortran order), and in either byte
@@ -17,13 +18,16 @@
 #' or unsigned integers, or booleans. Integers above 2^53 are rounded to the nearest double, and no
 #' integer is read as `NA`.
 #'
+#' A file from [write_matrix_file()] has the column names that it was written with.
+#'
 #' It is an error, which names the file, if a file is truncated, is in another format, exceeds the
 #' limits in [kmeans_cuda()], or changes or disappears while it is in use.
 #'
 #' @param paths The files, which are stacked by row in this order. They must have the same number
-#'   of columns, and may differ in all else.
+#'   of columns, and the same column names if they have any. They may differ in all else.
 #' @param x A `matrix_file`.
-#' @param i,j The rows and columns to read, by number or as logical values.
+#' @param i,j The rows and columns to read, by number or as logical values. Columns may also be
+#'   named.
 #' @param drop As for a matrix.
 #' @param ... Not used.
 #' @returns An object of class `matrix_file`. It holds only absolute paths and sizes, so it can be
@@ -61,10 +65,19 @@ matrix_file <- function(paths) {
     )
   }
   check_extent(list(arg = "paths", rows = sum(rows), columns = columns[1L]))
-  structure(
-    list(paths = paths, rows = rows, columns = columns[1L], types = vapply(files, type_name, "")),
-    class = "matrix_file"
-  )
+  x <- list(paths = paths, rows = rows, columns = columns[1L], types = vapply(files, type_name, ""))
+  x$names <- shared_names(lapply(files, file_part))
+  structure(x, class = "matrix_file")
+}
+
+# Regular expressions for the extensions of the formats besides .npy, and for any file's name.
+other_file_formats <- "[fib]vecs|(f|u8|i8)bin"
+matrix_file_pattern <- paste0("[.](npy|", other_file_formats, ")$")
+
+#' @rdname matrix_file
+#' @export
+dimnames.matrix_file <- function(x) {
+  if (!is.null(x$names)) list(NULL, x$names)
 }
 
 #' @rdname matrix_file
@@ -87,6 +100,9 @@ as.matrix.matrix_file <- function(x, ...) {
     return(NextMethod())
   }
   rows <- if (missing(i)) seq_len(nrow(x)) else positions_in(i, "i", nrow(x), "row")
+  if (!missing(j) && is.character(j) && all(j %in% x$names)) {
+    j <- match(j, x$names)
+  }
   columns <- if (missing(j)) seq_len(ncol(x)) else positions_in(j, "j", ncol(x), "column")
   if (drop) base::drop(file_cells(x, rows, columns)) else file_cells(x, rows, columns)
 }
@@ -95,7 +111,7 @@ as.matrix.matrix_file <- function(x, ...) {
 # or `columns` takes a second copy.
 file_cells <- function(x, rows, columns) {
   if (length(rows) == 0L || length(columns) == 0L) {
-    return(matrix(0, length(rows), length(columns)))
+    return(`colnames<-`(matrix(0, length(rows), length(columns)), x$names[columns]))
   }
   reordered <- is.unsorted(columns, strictly = TRUE)
   require_host_memory(
@@ -111,6 +127,7 @@ file_cells <- function(x, rows, columns) {
     rows <- rows - before[used[1L]]
   }
   source <- as_source(x, "x")
+  source["names"] <- list(x$names)
   if (!reordered) {
     return(source_rows(keep_columns(source, columns), rows))
   }
@@ -174,7 +191,30 @@ file_layout <- function(path) {
   if (failed(layout)) {
     abort_argument("The file ", quoted(path), " ", layout$message, fields = list(path = path))
   }
-  c(layout, file_place(path), missing = NaN, is_mapped = FALSE)
+  file <- c(layout, file_place(path), missing = NaN, is_mapped = FALSE)
+  file$names <- stored_names(file)
+  file
+}
+
+# The column names that write_matrix_file() puts after the values, or NULL.
+stored_names <- function(file) {
+  end <- file$offset - file$prefix + file$step * if (file$by_column) file$columns else file$rows
+  if (end == file$bytes) {
+    return(NULL)
+  }
+  connection <- file(file$path, "rb", raw = TRUE)
+  on.exit(close(connection))
+  seek(connection, end)
+  bytes <- readBin(connection, "raw", file$bytes - end)
+  is_whole <- sum(bytes == 0) == file$columns && bytes[length(bytes)] == 0
+  names <- if (is_whole) readBin(bytes, "character", file$columns)
+  if (!is_whole || !all(validUTF8(names))) {
+    abort_argument(
+      "The file ", quoted(file$path), " has damaged column names.",
+      fields = list(path = file$path)
+    )
+  }
+  `Encoding<-`(names, "UTF-8")
 }
 
 # NumPy's name for the type of a file's values, such as "float32".
@@ -198,9 +238,13 @@ file_parts <- function(x) {
         fields = list(path = path)
       )
     }
-    list(
-      arg = encodeString(path), rows = rows, block = rep.int(1L, x$columns),
-      within = seq_len(x$columns), file = file
-    )
+    file_part(file)
   })
+}
+
+file_part <- function(file) {
+  list(
+    arg = encodeString(file$path), rows = file$rows, block = rep.int(1L, file$columns),
+    within = seq_len(file$columns), names = file$names, file = file[names(file) != "names"]
+  )
 }

@@ -101,7 +101,7 @@ cut_part <- function(part, rows) {
     arg = part$arg, rows = as.double(length(rows)), block = rep.int(1L, columns),
     within = seq_len(columns)
   )
-  if (!is.null(part$file)) {
+  if (is_shared_file(part)) {
     file <- part$file
     file$offset <- file$offset + (rows[1L] - 1) * if (file$by_column) file$size else file$step
     cut$rows <- rows[length(rows)] - rows[1L] + 1
@@ -120,6 +120,11 @@ cut_part <- function(part, rows) {
     cut$single <- part$single
   }
   cut
+}
+
+# A temporary file is this process's own, so a worker on another machine could not open it.
+is_shared_file <- function(part) {
+  !is.null(part$file) && !isTRUE(part$file$is_temporary)
 }
 
 is_plain_double <- function(x) {

@@ -8,6 +8,7 @@
 # * `sparse`: a dgCMatrix.
 # * `file`: the path and layout of a file.
 # * `object`: a matrix that only R code can read. With `reads_sparse`, it can give sparse blocks.
+# A streamed table has a `reader` instead, until use_columns() loads it: see R/input-table.R.
 # src/r/source.c turns this description into core's ck_source. For a plain matrix or data frame,
 # src/r/plain.c makes the description, and sets `is_plain`.
 
@@ -33,6 +34,9 @@ as_source <- function(x, arg, choose_columns = NULL) {
   }
   check_extent(source)
   parts <- lapply(parts, use_columns, source$selected)
+  # Only now are the rows of a streamed table known.
+  source$rows <- sum(vapply(parts, `[[`, 0, "rows"))
+  check_extent(source)
   source$parts <- parts[vapply(parts, `[[`, 0, "rows") > 0]
   source$row_names <- stacked_row_names(source$parts)
   # Messages name rows by the parts as they were given, which prepare_source() may split.
@@ -57,7 +61,7 @@ has_array <- function(source) {
 }
 
 is_stack <- function(x) {
-  is.list(x) && is.null(dim(x)) && (!is.object(x) || inherits(x, c("list", "by", "AsIs")))
+  is.list(x) && (!is.object(x) || inherits(x, c("list", "by", "AsIs"))) && is.null(dim(x))
 }
 
 stack_parts <- function(x, arg) {
@@ -67,7 +71,8 @@ stack_parts <- function(x, arg) {
   parts <- lapply(seq_along(x), function(i) {
     element <- paste0(arg, "[[", i, "]]")
     check_usable(x[[i]], element)
-    if (length(dim(x[[i]])) != 2L && !inherits(x[[i]], names(sparse_converters))) {
+    is_table <- is_streamed_table(x[[i]]) || is_loaded_table(x[[i]])
+    if (!is_table && length(dim(x[[i]])) != 2L && !inherits(x[[i]], names(sparse_converters))) {
       abort_value(
         element, "a matrix or a data frame", x[[i]],
         " A list is stacked by row. If it holds columns, use `as.data.frame()`."
@@ -89,7 +94,10 @@ as_part <- function(x, arg) {
   if (is.data.frame(x)) {
     return(frame_part(x, arg))
   }
-  part <- container_part(x, arg)
+  if (is_loaded_table(x)) {
+    return(x$part)
+  }
+  part <- if (is_streamed_table(x)) table_part(x, arg) else container_part(x, arg)
   if (!is.null(part)) {
     return(part)
   }
@@ -140,6 +148,9 @@ matrix_column_names <- function(name, block, width) {
 
 # The columns of a data frame are checked and converted only here, once it is known which are used.
 use_columns <- function(part, selected) {
+  if (!is.null(part$reader)) {
+    return(load_table(part, selected))
+  }
   part <- part_columns(part, selected)
   if (isTRUE(part$is_frame)) {
     used <- unique(part$block)

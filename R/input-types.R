@@ -61,10 +61,10 @@ character_advice <- function(x) {
       "`as.matrix()` makes text of a whole data frame if one column is not numeric: pass the ",
       "numeric columns of that. If all the text is numbers, use `storage.mode(x) <- \"double\"`."
     )
-  } else if (is_string(x) || grepl("[.](npy|[fib]vecs)$", x[1L], useBytes = TRUE)) {
+  } else if (is_string(x) || grepl(matrix_file_pattern, x[1L], useBytes = TRUE)) {
     paste0(
-      "If it is a path, use `matrix_file()` for a .npy, .fvecs, .ivecs or .bvecs file. Read any ",
-      "other file first, for example with `read.csv()`."
+      "If it is a path, use `matrix_file()` for a .npy file, or one such as .fvecs or .fbin. Open ",
+      "any other file first, for example with `read.csv()` or `arrow::open_dataset()`."
     )
   } else {
     text_advice(x)

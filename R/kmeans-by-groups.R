@@ -11,7 +11,9 @@
 
 as_groups <- function(samples, by) {
   check_usable(samples, "samples")
-  groups <- if (!is.null(by)) {
+  groups <- if (is_streamed_table(samples)) {
+    table_groups(samples, by)
+  } else if (!is.null(by)) {
     groups_by(samples, by)
   } else if (inherits(samples, "grouped_df")) {
     tibble_groups(samples)
@@ -43,18 +45,22 @@ groups_by <- function(samples, by) {
       return(row_groups(samples, source, key_columns(samples, by)))
     }
     if (length(by) <= length(names) && length(by) != NROW(samples)) {
-      lacking <- setdiff(by, names)
-      abort_argument("`by` names ", if (length(lacking) > 0L) {
-        paste0("columns that `samples` lacks: ", listed(quoted(lacking)), ".")
-      } else {
-        "a column twice."
-      })
+      abort_by_names(by, names)
     }
   }
   keys <- if (is.list(by) && !inherits(by, "POSIXlt")) as.list(by) else list(by)
   unnamed <- if (is.null(names(keys))) seq_along(keys) else which(!nzchar(names(keys)))
   names(keys)[unnamed] <- if (length(keys) == 1L) "group" else paste0("group", unnamed)
   row_groups(samples, check_samples(samples), keys)
+}
+
+abort_by_names <- function(by, names) {
+  lacking <- setdiff(by, names)
+  abort_argument("`by` names ", if (length(lacking) > 0L) {
+    paste0("columns that `samples` lacks: ", listed(quoted(lacking)), ".")
+  } else {
+    "a column twice."
+  })
 }
 
 source_without <- function(samples, columns) {

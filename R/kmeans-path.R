@@ -66,6 +66,7 @@ kmeans_path <- function(samples, clusters = 1:10, ..., silhouette = 1000) {
   if (!is.null(args$out)) {
     abort_argument("`out` holds one fit, and a path has several. Use `kmeans_cuda()`.")
   }
+  args["samples"] <- list(with_tables_loaded(args$samples, "samples"))
   by_default <- !"clusters" %in% given
   start_of <- function(clusters, init, source) {
     check_path_start(if (by_default) clusters[clusters <= source$rows] else clusters, init, source)

@@ -29,10 +29,10 @@
 #' @param ... Must be empty.
 #' @param na `"error"` stops at the first `NA`, `NaN` or `Inf` and names its row and column.
 #'   `"omit"` returns `NA` for such rows. Under the cosine metric, the same goes for a row of zeros.
-#'   In `terra::predict()`, write `na.rm = TRUE` instead.
+#'   In `terra::predict()`, write `na.rm = TRUE` instead. For a raster the default is `"omit"`.
 #' @inheritParams kmeans_cuda
 #' @return An integer vector of labels or a double vector of distances, with one value for each row
-#'   of `newdata` and named by its row names.
+#'   of `newdata` and named by its row names. For a terra `SpatRaster`, a raster of those values.
 #' @examples
 #' odd <- seq(1, 150, by = 2)
 #' fit <- kmeans_cuda(iris[odd, 1:4], 3, seed = 1)
@@ -52,11 +52,14 @@ predict.kmeans_cuda <- function(object, newdata, type = c("cluster", "distance")
   }
   fit <- check_fit(object, "object", predicting = TRUE)
   source <- source_for_fit(newdata, "newdata", fit)
+  if (missing(na) && is_raster(newdata)) {
+    na <- "omit"
+  }
   values <- label_rows(
     fit, source, type, na, if (!missing(backend)) backend, device, threads, workers
   )
   warn_of_scaling(fit, source)
-  values
+  if (is_raster(newdata)) values_as_raster(values, newdata, type) else values
 }
 
 # A source for `x` with the columns of a checked fit.

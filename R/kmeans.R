@@ -155,6 +155,7 @@
 #'   * a sparse or dense matrix of the Matrix package, or a sparse one of spam, SparseM or slam;
 #'   * a `float32` matrix, a `big.matrix` or a `DelayedMatrix`;
 #'   * a [matrix_file()], for data in files;
+#'   * an Arrow table or dataset, a database query or a terra raster: see [streamed_tables];
 #'   * a [gpu_array], in which case the fit runs on its GPU unless `backend` or `device` says
 #'     otherwise;
 #'   * a list of such matrices with the same columns, which are stacked by row.

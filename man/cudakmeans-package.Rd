@@ -33,6 +33,7 @@ Errors have the class \code{cudakmeans_error}, and one of these:\tabular{ll}{
    \code{cudakmeans_error_argument} \tab An argument, or a value in the data \cr
    \code{cudakmeans_error_no_device} \tab A GPU was asked for and is not usable \cr
    \code{cudakmeans_error_memory} \tab Too little memory on the host or the GPU \cr
+   \code{cudakmeans_error_io} \tab A streamed table could not be read, or a file could not be written \cr
    \code{cudakmeans_error_copy} \tab A transfer to or from the GPU failed \cr
    \code{cudakmeans_error_runtime} \tab CUDA reported another failure \cr
    \code{cudakmeans_error_unsupported} \tab This version or this GPU cannot do what was asked \cr

@@ -37,6 +37,7 @@ kmeans_cuda(
 \item a sparse or dense matrix of the Matrix package, or a sparse one of spam, SparseM or slam;
 \item a \code{float32} matrix, a \code{big.matrix} or a \code{DelayedMatrix};
 \item a \code{\link[=matrix_file]{matrix_file()}}, for data in files;
+\item an Arrow table or dataset, a database query or a terra raster: see \link{streamed_tables};
 \item a \link{gpu_array}, in which case the fit runs on its GPU unless \code{backend} or \code{device} says
 otherwise;
 \item a list of such matrices with the same columns, which are stacked by row.

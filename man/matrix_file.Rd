@@ -2,6 +2,7 @@
 % Please edit documentation in R/input-file.R
 \name{matrix_file}
 \alias{matrix_file}
+\alias{dimnames.matrix_file}
 \alias{dim.matrix_file}
 \alias{as.matrix.matrix_file}
 \alias{[.matrix_file}
@@ -9,6 +10,8 @@
 \title{A matrix in files}
 \usage{
 matrix_file(paths)
+
+\method{dimnames}{matrix_file}(x)
 
 \method{dim}{matrix_file}(x)
 
@@ -20,13 +23,14 @@ matrix_file(paths)
 }
 \arguments{
 \item{paths}{The files, which are stacked by row in this order. They must have the same number
-of columns, and may differ in all else.}
+of columns, and the same column names if they have any. They may differ in all else.}
 
 \item{x}{A \code{matrix_file}.}
 
 \item{...}{Not used.}
 
-\item{i, j}{The rows and columns to read, by number or as logical values.}
+\item{i, j}{The rows and columns to read, by number or as logical values. Columns may also be
+named.}
 
 \item{drop}{As for a matrix.}
 }
@@ -46,6 +50,7 @@ blocks.
    Format \tab Holds \cr
    \code{.npy}, versions 1 to 3 \tab A matrix, or a vector as one column, of any of the types below \cr
    \code{.fvecs}, \code{.ivecs}, \code{.bvecs} \tab Rows of floats, integers or bytes, each after its length \cr
+   \code{.fbin}, \code{.u8bin}, \code{.i8bin} \tab Two counts, then rows of floats, unsigned or signed bytes \cr
 }
 
 
@@ -54,6 +59,8 @@ NumPy's \code{.npy} format is recognised by its first bytes, and the others by t
 order. By row, NumPy's default, is quicker to read. It may hold floats of 2, 4 or 8 bytes, signed
 or unsigned integers, or booleans. Integers above 2^53 are rounded to the nearest double, and no
 integer is read as \code{NA}.
+
+A file from \code{\link[=write_matrix_file]{write_matrix_file()}} has the column names that it was written with.
 
 It is an error, which names the file, if a file is truncated, is in another format, exceeds the
 limits in \code{\link[=kmeans_cuda]{kmeans_cuda()}}, or changes or disappears while it is in use.

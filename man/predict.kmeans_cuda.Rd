@@ -32,7 +32,7 @@ radians.}
 
 \item{na}{\code{"error"} stops at the first \code{NA}, \code{NaN} or \code{Inf} and names its row and column.
 \code{"omit"} returns \code{NA} for such rows. Under the cosine metric, the same goes for a row of zeros.
-In \code{terra::predict()}, write \code{na.rm = TRUE} instead.}
+In \code{terra::predict()}, write \code{na.rm = TRUE} instead. For a raster the default is \code{"omit"}.}
 
 \item{backend}{\code{"auto"} uses the GPU if one is usable and is expected to be faster, and otherwise
 the CPU. It allows for the third of a second that CUDA takes to start, once in each R session.
@@ -54,7 +54,7 @@ if that is not set, for all the cores that this process may use.}
 }
 \value{
 An integer vector of labels or a double vector of distances, with one value for each row
-of \code{newdata} and named by its row names.
+of \code{newdata} and named by its row names. For a terra \code{SpatRaster}, a raster of those values.
 }
 \description{
 Finds each row's nearest centre under the metric of the fit. The answer is exact and the same on

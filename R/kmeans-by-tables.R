@@ -1,0 +1,25 @@
+# The groups (R/kmeans-by-groups.R) of a streamed table. Its rows can be read only once, so the
+# columns that `by` names are collected in the same pass.
+
+table_groups <- function(samples, by) {
+  grouping <- if (inherits(samples, c("arrow_dplyr_query", "tbl_sql"))) dplyr::group_vars(samples)
+  if (length(grouping) > 0L && !is.null(by)) {
+    abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
+  }
+  if (length(grouping) == 0L && is.null(by)) {
+    abort_argument("`by` is needed, unless `samples` is grouped. For one fit, use `kmeans_cuda()`.")
+  }
+  by <- or_default(by, grouping)
+  part <- table_part(samples, "samples")
+  are_names <- is.character(by) && !is.object(by) && length(by) %in% seq_along(part$names)
+  key_columns <- if (are_names) match(by, part$names)
+  if (anyNA(key_columns) || anyDuplicated(key_columns) > 0L) {
+    abort_by_names(by, part$names)
+  }
+  selected <- setdiff(part$block, key_columns)
+  loaded <- loaded_table(part, selected, key_columns)
+  if (!are_names) {
+    return(groups_by(loaded, by))
+  }
+  row_groups(loaded, c(check_samples(loaded), list(selected = selected)), loaded$part$keys)
+}
