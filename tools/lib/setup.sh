@@ -57,9 +57,12 @@ need_r() {
     die "R 4.2 or later is needed: Debian has it from release 12, and Ubuntu from 24.04"
 }
 
-# Neither source has every suggested package: conda-forge lacks Bioconductor's, and Debian these two.
+# The packages that only tools/table-check needs, in an environment of their own.
+table_packages=(arrow dbplyr duckdb nanoarrow)
+
+# Neither source has every suggested package: conda-forge lacks Bioconductor's, and Debian these.
 bioconductor=(BiocNeighbors BiocParallel bluster DelayedArray HDF5Array scran)
-conda_only=(float mirai)
+conda_only=(float mirai "${table_packages[@]}")
 
 # Whether the R on PATH is the one of tools/with-conda, which brings its own packages.
 under_conda() {
@@ -68,6 +71,19 @@ under_conda() {
 
 is_among() {
   [[ " ${*:2} " == *" $1 "* ]]
+}
+
+# Puts an R on PATH that has the packages for streamed tables, and builds the package for it unless
+# CUDAKMEANS_TABLE_LIBRARY names such a build.
+use_table_r() {
+  local prefix=$conda_cache/conda-tables
+  need_conda_packages "$prefix" r-base "${table_packages[@]/#/r-}" r-{dbi,dplyr,testthat,withr}
+  # A library that the system's R has built is of no use to this one.
+  unset R_HOME R_LIBS R_LIBS_SITE
+  export PATH=$prefix/bin:$PATH R_LIBS_USER=${scratch:?}
+  export CUDAKMEANS_LIBRARY=${CUDAKMEANS_TABLE_LIBRARY:-}
+  # The system's R may have a build in the scratch folder already.
+  scratch=$(mktemp -d "$scratch/tables.XXXXXX") use_package --without-cuda
 }
 
 # Debian names a package after its repository.
