@@ -1,0 +1,95 @@
+# Rscript tables.R ROOT FOLDER HARDWARE: measures the part "tables" of bench/run-large and prints
+# its record. It writes the data to FOLDER, and runs each fit in a process of its own.
+arguments <- commandArgs(TRUE)
+common <- new.env()
+sys.source(file.path(arguments[1], "bench", "common.R"), common)
+job <- list(folder = arguments[2], files = 50, rows = 2^15, columns = 32, k = 16)
+job$bytes <- 8 * job$files * job$rows * job$columns
+job$limit <- job$bytes / 4
+
+# The rows of one file: Gaussian blobs, the same in every process.
+job$block <- function(job, i) {
+  set.seed(0)
+  centres <- matrix(rnorm(job$k * job$columns, sd = 3), job$k)
+  set.seed(i)
+  rows <- centres[sample(job$k, job$rows, TRUE), ] + rnorm(job$rows * job$columns)
+  `colnames<-`(rows, paste0("x", seq_len(job$columns)))
+}
+
+# The folders are named as those of a partitioned dataset, and can be opened as either kind.
+write_dataset <- function(job) {
+  for (i in seq_len(job$files)) {
+    folder <- file.path(job$folder, "parquet", sprintf("part=%02d", i))
+    dir.create(folder, recursive = TRUE)
+    rows <- as.data.frame(job$block(job, i))
+    arrow::write_parquet(rows, file.path(folder, "rows.parquet"), use_dictionary = FALSE)
+  }
+}
+
+# Returns the fit, its seconds, and by how many bytes the process grew at most, from before the
+# input was opened.
+measure <- function(job, kind) {
+  status <- function(entry) {
+    line <- grep(entry, readLines("/proc/self/status"), value = TRUE)
+    1024 * as.numeric(gsub("[^0-9]", "", line))
+  }
+  lapply(c("cudakmeans", "arrow", "nanoarrow", "dbplyr", "duckdb"), loadNamespace)
+  folder <- file.path(job$folder, "parquet")
+  files <- list.files(folder, recursive = TRUE, full.names = TRUE)
+  connection <- DBI::dbConnect(duckdb::duckdb(config = list(
+    memory_limit = paste0(job$limit, "B"), threads = "1", temp_directory = tempfile()
+  )))
+  sql <- paste0("SELECT * EXCLUDE part FROM '", folder, "/*/*.parquet' WHERE x1 > -1000")
+  if (kind != "matrix") cudakmeans::gpu_pool(limit = job$limit, gpu = 0)
+  before <- status("^VmRSS")
+  started <- Sys.time()
+  rows <- switch(kind,
+    matrix = do.call(rbind, lapply(seq_len(job$files), job$block, job = job)),
+    dataset = arrow::open_dataset(files),
+    query = dplyr::filter(arrow::open_dataset(files), !!quote(x1 > -1000)),
+    lazy = dplyr::tbl(connection, dplyr::sql(sql)),
+    partitioned = dplyr::select(arrow::open_dataset(folder), -"part"),
+    result = DBI::dbSendQuery(connection, sql, arrow = TRUE)
+  )
+  fit <- cudakmeans::kmeans_cuda(rows, job$k, tolerance = 0.01, seed = 1, backend = "cpu")
+  list(
+    fit = fit, seconds = as.numeric(Sys.time() - started, units = "secs"),
+    growth = status("^VmHWM") - before, left = length(list.files(tempdir(), "^cudakmeans-"))
+  )
+}
+
+in_new_process <- function(f, ...) {
+  cluster <- parallel::makeCluster(1)
+  on.exit(parallel::stopCluster(cluster))
+  parallel::clusterCall(cluster, f, ...)[[1]]
+}
+
+kinds <- c(
+  matrix = "A matrix, without a limit", dataset = "Parquet dataset",
+  query = "dplyr query on it", lazy = "DuckDB query, as `tbl()`",
+  partitioned = "Partitioned Parquet dataset", result = "DuckDB query, after `dbSendQuery()`"
+)
+write_dataset(job)
+runs <- lapply(names(kinds), in_new_process, f = measure, job = job)
+field <- function(name) vapply(runs, `[[`, 0, name)
+same <- vapply(runs, function(run) identical(run$fit, runs[[1]]$fit), NA)
+version <- function(name) paste(name, utils::packageVersion(name))
+writeLines(c(
+  "# Tables beyond memory", "",
+  paste0("Commit ", Sys.getenv("CUDAKMEANS_COMMIT"), " on ", arguments[3], "."),
+  "Written by `bench/run-large tables`.",
+  paste0("It used ", version("arrow"), " and ", version("duckdb"), "."), "",
+  sprintf(
+    "Blobs of %.0f x %d in %d Parquet files, %.0f MB as doubles, k = %d.",
+    job$files * job$rows, job$columns, job$files, job$bytes / 1e6, job$k
+  ),
+  sprintf("`gpu_pool()` and DuckDB's `memory_limit` each allow %.0f MB.", job$limit / 1e6),
+  "Growth is the peak resident memory, less that before the input was opened.",
+  "Time and growth include making or opening the input.", "",
+  utils::head(common$markdown_table(
+    Input = unname(kinds), `Time, s` = field("seconds"), `Growth, MB` = field("growth") / 1e6,
+    `Over the data` = field("growth") / job$bytes, `Same result` = same,
+    `Files left` = as.integer(field("left"))
+  ), -1)
+))
+quit(status = !all(same))
