@@ -17,11 +17,12 @@ is_scannable <- function(x) {
 dataset_stream <- function(x) {
   is_query <- inherits(x, "arrow_dplyr_query")
   dataset <- if (is_query) x$.data else x
+  batch_size <- block_rows(length(names(dataset$schema)))
   scan <- function(data) {
     if (is_query) {
       data <- structure(replace(unclass(x), ".data", list(data)), class = class(x))
     }
-    nanoarrow::as_nanoarrow_array_stream(arrow::Scanner$create(data))
+    nanoarrow::as_nanoarrow_array_stream(arrow::Scanner$create(data, batch_size = batch_size))
   }
   files <- separable_files(dataset)
   scan_next_file <- function() {
@@ -33,8 +34,6 @@ dataset_stream <- function(x) {
   get_next <- function() {
     while (is.null(batch <- stream$get_next()) && length(files) > 0L) {
       stream$release()
-      # Arrow's memory is freed only when R collects the batches that refer to it.
-      collect_garbage(full = FALSE)
       stream <<- scan_next_file()
     }
     batch

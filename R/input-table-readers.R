@@ -2,7 +2,7 @@
 #
 # A *reader* is a list of the `names` and the number of `columns`, and two functions:
 # * `read(wanted)` returns the next rows as a data frame, or NULL at the end. Columns that are not
-#   at the positions `wanted` may be NULL in it.
+#   at the positions `wanted` may be NULL in it. It is valid until the next call.
 # * `close()` frees what the reader holds.
 
 # Ask this before calling dim() on an input: Arrow's methods for it may read all the rows.
@@ -98,13 +98,16 @@ arrow_reader <- function(stream) {
   done <- 0
   read <- function(wanted) {
     while (is.null(batch) || done == batch$length) {
+      # R's collector does not see how large a batch is, and would let many accumulate.
+      if (!is.null(batch)) nanoarrow::nanoarrow_pointer_release(batch)
       batch <<- stream$get_next()
       done <<- 0
       if (is.null(batch)) {
         return(NULL)
       }
     }
-    rows <- min(batch$length - done, block_rows(length(wanted)))
+    # A batch that has been sliced is freed only by the collector, so only a long one is.
+    rows <- min(batch$length - done, 8 * block_rows(length(wanted)))
     arrays <- if (is_table) batch$children[wanted] else list(batch)
     first <- done + if (is_table) batch$offset else 0
     values <- vector("list", columns)

@@ -77,7 +77,7 @@ load_table <- function(part, selected, key_columns = NULL) {
   for_table_blocks(part, selected, others = key_columns, visit = function(cells, frame) {
     rows <<- rows + nrow(cells)
     check_extent(list(arg = part$arg, rows = rows, columns = columns))
-    # The subscript makes a copy, so that a key does not keep a batch of Arrow's in memory.
+    # The subscript makes a copy, so that a key does not refer to a batch of Arrow's.
     keys[[length(keys) + 1L]] <<- lapply(unclass(frame)[key_columns], `[`, seq_len(nrow(cells)))
     blocks[[length(blocks) + 1L]] <<- cells
     if (is.null(writer) && !fits_in_memory(8 * rows * columns)) {

@@ -37,7 +37,7 @@ measure <- function(job, kind) {
   folder <- file.path(job$folder, "parquet")
   files <- list.files(folder, recursive = TRUE, full.names = TRUE)
   connection <- DBI::dbConnect(duckdb::duckdb(config = list(
-    memory_limit = paste0(job$limit, "B"), threads = "1", temp_directory = tempfile()
+    memory_limit = paste0(job$limit / 2, "B"), threads = "1", temp_directory = tempfile()
   )))
   sql <- paste0("SELECT * EXCLUDE part FROM '", folder, "/*/*.parquet' WHERE x1 > -1000")
   if (kind != "matrix") cudakmeans::gpu_pool(limit = job$limit, gpu = 0)
@@ -83,7 +83,7 @@ writeLines(c(
     "Blobs of %.0f x %d in %d Parquet files, %.0f MB as doubles, k = %d.",
     job$files * job$rows, job$columns, job$files, job$bytes / 1e6, job$k
   ),
-  sprintf("`gpu_pool()` and DuckDB's `memory_limit` each allow %.0f MB.", job$limit / 1e6),
+  sprintf("`gpu_pool()` allows %.0f MB, and DuckDB's `memory_limit` half of that.", job$limit / 1e6),
   "Growth is the peak resident memory, less that before the input was opened.",
   "Time and growth include making or opening the input.", "",
   utils::head(common$markdown_table(

@@ -67,6 +67,14 @@ test_that("queries that filter, sort or limit give their own rows", {
   expect_identical(predict(fit, none), integer())
 })
 
+test_that("a batch that is too long for one block is read in slices, with its nulls and keys", {
+  wide <- tibble::as_tibble(as.data.frame(small_counts(4300, 1000)))
+  wide$V7[4299] <- NA
+  wide$kind <- rep(c("u", NA), c(4250, 50))
+  by_kind <- function(rows) kmeans_by(rows, 2, by = "kind", tolerance = 1, seed = 1, na = "omit")
+  expect_identical(by_kind(arrow::record_batch(wide)$Slice(5)), by_kind(wide[-(1:5), ]))
+})
+
 test_that("a partitioned dataset keeps the columns that its folders hold", {
   folder <- withr::local_tempdir()
   rows <- cbind(frame, year = rep(1:3, each = 100))
