@@ -39,14 +39,9 @@ groups_by <- function(samples, by) {
     abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
   }
   names <- if (is.data.frame(samples)) names(samples) else colnames(samples)
-  if (is.character(by) && !is.object(by) && length(by) > 0L) {
-    if (all(by %in% names) && !anyDuplicated(by)) {
-      source <- source_without(samples, by)
-      return(row_groups(samples, source, key_columns(samples, by)))
-    }
-    if (length(by) <= length(names) && length(by) != NROW(samples)) {
-      abort_by_names(by, names)
-    }
+  if (names_columns(by, names, NROW(samples))) {
+    source <- source_without(samples, by)
+    return(row_groups(samples, source, key_columns(samples, by)))
   }
   keys <- if (is.list(by) && !inherits(by, "POSIXlt")) as.list(by) else list(by)
   unnamed <- if (is.null(names(keys))) seq_along(keys) else which(!nzchar(names(keys)))
@@ -54,13 +49,22 @@ groups_by <- function(samples, by) {
   row_groups(samples, check_samples(samples), keys)
 }
 
-abort_by_names <- function(by, names) {
+# Whether `by` holds some of the column `names`, and not a value for each of the `rows`. Text that
+# can be neither is an error.
+names_columns <- function(by, names, rows) {
+  if (!is.character(by) || is.object(by) || length(by) == 0L) {
+    return(FALSE)
+  }
   lacking <- setdiff(by, names)
-  abort_argument("`by` names ", if (length(lacking) > 0L) {
-    paste0("columns that `samples` lacks: ", listed(quoted(lacking)), ".")
-  } else {
-    "a column twice."
-  })
+  are_names <- length(lacking) == 0L && !anyDuplicated(by)
+  if (all(!are_names, length(by) <= length(names), length(by) != rows)) {
+    abort_argument("`by` names ", if (length(lacking) > 0L) {
+      paste0("columns that `samples` lacks: ", listed(quoted(lacking)), ".")
+    } else {
+      "a column twice."
+    })
+  }
+  are_names
 }
 
 source_without <- function(samples, columns) {

@@ -11,11 +11,8 @@ table_groups <- function(samples, by) {
   }
   by <- or_default(by, grouping)
   part <- table_part(samples, "samples")
-  are_names <- is.character(by) && !is.object(by) && length(by) %in% seq_along(part$names)
+  are_names <- names_columns(by, part$names, part$rows)
   key_columns <- if (are_names) match(by, part$names)
-  if (anyNA(key_columns) || anyDuplicated(key_columns) > 0L) {
-    abort_by_names(by, part$names)
-  }
   selected <- setdiff(part$block, key_columns)
   loaded <- loaded_table(part, selected, key_columns)
   if (!are_names) {

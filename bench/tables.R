@@ -35,11 +35,14 @@ measure <- function(job, kind) {
   }
   lapply(c("cudakmeans", "arrow", "nanoarrow", "dbplyr", "duckdb"), loadNamespace)
   folder <- file.path(job$folder, "parquet")
-  files <- list.files(folder, recursive = TRUE, full.names = TRUE)
+  files <- list.files(folder, recursive = TRUE, full.names = TRUE)[seq_len(job$files)]
   connection <- DBI::dbConnect(duckdb::duckdb(config = list(
     memory_limit = paste0(job$limit / 2, "B"), threads = "1", temp_directory = tempfile()
   )))
-  sql <- paste0("SELECT * EXCLUDE part FROM '", folder, "/*/*.parquet' WHERE x1 > -1000")
+  sql <- paste0(
+    "SELECT * EXCLUDE part FROM '", folder, "/*/*.parquet' WHERE x1 > -1000 AND part::INT <= ",
+    job$files
+  )
   if (kind != "matrix") cudakmeans::gpu_pool(limit = job$limit, gpu = 0)
   before <- status("^VmRSS")
   started <- Sys.time()
@@ -48,7 +51,9 @@ measure <- function(job, kind) {
     dataset = arrow::open_dataset(files),
     query = dplyr::filter(arrow::open_dataset(files), !!quote(x1 > -1000)),
     lazy = dplyr::tbl(connection, dplyr::sql(sql)),
-    partitioned = dplyr::select(arrow::open_dataset(folder), -"part"),
+    partitioned = arrow::open_dataset(folder) |>
+      dplyr::filter(!!bquote(part <= .(job$files))) |>
+      dplyr::select(-"part"),
     result = DBI::dbSendQuery(connection, sql, arrow = TRUE)
   )
   fit <- cudakmeans::kmeans_cuda(rows, job$k, tolerance = 0.01, seed = 1, backend = "cpu")
@@ -71,7 +76,8 @@ kinds <- c(
 )
 write_dataset(job)
 runs <- lapply(names(kinds), in_new_process, f = measure, job = job)
-field <- function(name) vapply(runs, `[[`, 0, name)
+halves <- lapply(names(kinds), in_new_process, f = measure, job = replace(job, "files", 25))
+field <- function(name, of = runs) vapply(of, `[[`, 0, name)
 same <- vapply(runs, function(run) identical(run$fit, runs[[1]]$fit), NA)
 version <- function(name) paste(name, utils::packageVersion(name))
 writeLines(c(
@@ -83,12 +89,12 @@ writeLines(c(
     "Blobs of %.0f x %d in %d Parquet files, %.0f MB as doubles, k = %d.",
     job$files * job$rows, job$columns, job$files, job$bytes / 1e6, job$k
   ),
-  sprintf("`gpu_pool()` allows %.0f MB, and DuckDB's `memory_limit` half of that.", job$limit / 1e6),
+  sprintf("`gpu_pool()` allows %.0f MB, and DuckDB's `memory_limit` half.", job$limit / 1e6),
   "Growth is the peak resident memory, less that before the input was opened.",
   "Time and growth include making or opening the input.", "",
   utils::head(common$markdown_table(
     Input = unname(kinds), `Time, s` = field("seconds"), `Growth, MB` = field("growth") / 1e6,
-    `Over the data` = field("growth") / job$bytes, `Same result` = same,
+    `With half the rows, MB` = field("growth", halves) / 1e6, `Same result` = same,
     `Files left` = as.integer(field("left"))
   ), -1)
 ))
