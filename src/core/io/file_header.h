@@ -1,4 +1,4 @@
-// Works out where the cells of a .npy, .fvecs, .bvecs or .ivecs file lie, from its first bytes.
+// Works out where the cells of a file for matrix_file() lie, from its first bytes.
 #ifndef CK_CORE_IO_FILE_HEADER_H
 #define CK_CORE_IO_FILE_HEADER_H
 
