@@ -19,7 +19,7 @@ fake_discovery <- function(state, ..., driver = 13000L, detail = "") {
 
 # Replaces a function of the package until the calling test ends.
 local_replacement <- function(name, value, env = parent.frame()) {
-  assign("fit_settings", NULL, the)
+  assign("fit_settings", NULL, cudakmeans:::the)
   original <- utils::getFromNamespace(name, "cudakmeans")
   utils::assignInNamespace(name, value, "cudakmeans")
   withr::defer(utils::assignInNamespace(name, original, "cudakmeans"), envir = env)
