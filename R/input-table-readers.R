@@ -77,9 +77,10 @@ as_arrow_stream <- function(x) {
 # dbFetchArrow() may collect all rows first, so they are fetched in chunks. Only a chunk tells the
 # schema.
 result_stream <- function(result) {
-  first <- DBI::dbFetchArrowChunk(result)
+  fetch_chunk <- getExportedValue("DBI", "dbFetchArrowChunk") # DBI has it from 1.2.0
+  first <- fetch_chunk(result)
   get_next <- function() {
-    chunk <- or_default(first, DBI::dbFetchArrowChunk(result))
+    chunk <- or_default(first, fetch_chunk(result))
     first <<- NULL
     if (chunk$length > 0L) chunk
   }

@@ -4,6 +4,8 @@ library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
 source(file.path(arguments[1], "bench", "common.R"))
+# lintr does not see the functions of common.R.
+# nolint start: object_usage_linter.
 utils::data("LetterRecognition", package = "mlbench")
 letters <- as.matrix(LetterRecognition[-1])
 
@@ -14,3 +16,4 @@ time_starts <- function(...) {
 }
 
 saveRDS(list(default = time_starts(), unfinished = time_starts(tolerance = 0.01)), arguments[3])
+# nolint end

@@ -4,6 +4,8 @@ library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
 source(file.path(arguments[1], "bench", "common.R"))
+# lintr does not see the functions of common.R.
+# nolint start: object_usage_linter.
 folder <- arguments[2]
 backend <- arguments[3]
 options(cudakmeans.backend = backend)
@@ -151,3 +153,4 @@ writeLines(utils::head(c(
   if (backend == "cuda") batches_section() else small_section(),
   starts_section(), crossover_section()
 ), -1))
+# nolint end

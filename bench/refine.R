@@ -3,6 +3,8 @@ library(cudakmeans)
 
 arguments <- commandArgs(TRUE)
 source(file.path(arguments[1], "bench", "common.R"))
+# lintr does not see the functions of common.R.
+# nolint start: object_usage_linter.
 backend <- arguments[3]
 all_cases <- utils::read.csv(file.path(arguments[2], "best.csv"))
 sets <- lapply(stats::setNames(nm = unique(all_cases$set)), function(set) {
@@ -75,3 +77,4 @@ writeLines(utils::head(c(
   )),
   if (backend == "cpu") peer_section()
 ), -1))
+# nolint end

@@ -19,7 +19,7 @@ constexpr int threads = 128;
 constexpr int tile_targets = 32;
 constexpr int tile_columns = 64;
 
-__device__ __noinline__ double angle_of(double chord) {
+static __device__ __noinline__ double angle_of(double chord) {
   return ck_portable_angle(chord);
 }
 

@@ -77,7 +77,7 @@ template <class Value> __device__ inline void copy_by_block(Value *to, const Val
 }
 
 // Advances a problem until it asks for a row step or has ended. Returns whether to run that step.
-__device__ __noinline__ bool advance(ck_problem *problem, Deadline deadline) {
+static __device__ __noinline__ bool advance(ck_problem *problem, Deadline deadline) {
   while (true) {
     ck_advance_problem(problem);
     const bool has_step = problem->state.step.kind != CK_STEP_NONE;

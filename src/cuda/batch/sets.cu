@@ -30,7 +30,7 @@ __global__ void scan_kernel(const ck_row_set *sets, int32_t parts) {
 }
 
 // The median of the values of the lanes that count, or 0 if there is none.
-__device__ double warp_median(double value, bool counts) {
+static __device__ double warp_median(double value, bool counts) {
   const unsigned counted = __ballot_sync(full_mask, counts);
   int below = 0;
   for (unsigned left = counted; left != 0; left &= left - 1) {
