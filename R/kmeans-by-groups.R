@@ -36,7 +36,7 @@ as_groups <- function(samples, by) {
 # `by` is a vector, a list of vectors, or names of columns.
 groups_by <- function(samples, by) {
   if (inherits(samples, "grouped_df")) {
-    abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
+    abort_grouped_and_by()
   }
   names <- if (is.data.frame(samples)) names(samples) else colnames(samples)
   if (names_columns(by, names, NROW(samples))) {
@@ -47,6 +47,10 @@ groups_by <- function(samples, by) {
   unnamed <- if (is.null(names(keys))) seq_along(keys) else which(!nzchar(names(keys)))
   names(keys)[unnamed] <- if (length(keys) == 1L) "group" else paste0("group", unnamed)
   row_groups(samples, check_samples(samples), keys)
+}
+
+abort_grouped_and_by <- function() {
+  abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
 }
 
 # Whether `by` holds some of the column `names`, and not a value for each of the `rows`. Text that

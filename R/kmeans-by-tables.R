@@ -4,7 +4,7 @@
 table_groups <- function(samples, by) {
   grouping <- if (inherits(samples, c("arrow_dplyr_query", "tbl_sql"))) dplyr::group_vars(samples)
   if (length(grouping) > 0L && !is.null(by)) {
-    abort_argument("`samples` is grouped and `by` is given. Use `ungroup()`, or leave out `by`.")
+    abort_grouped_and_by()
   }
   if (length(grouping) == 0L && is.null(by)) {
     abort_argument("`by` is needed, unless `samples` is grouped. For one fit, use `kmeans_cuda()`.")
@@ -12,9 +12,9 @@ table_groups <- function(samples, by) {
   by <- or_default(by, grouping)
   part <- table_part(samples, "samples")
   are_names <- names_columns(by, part$names, part$rows)
-  key_columns <- if (are_names) match(by, part$names)
-  selected <- setdiff(part$block, key_columns)
-  loaded <- loaded_table(part, selected, key_columns)
+  key_positions <- if (are_names) match(by, part$names)
+  selected <- setdiff(part$block, key_positions)
+  loaded <- loaded_table(part, selected, key_positions)
   if (!are_names) {
     return(groups_by(loaded, by))
   }
