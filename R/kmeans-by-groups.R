@@ -73,9 +73,7 @@ names_columns <- function(by, names, rows) {
 
 source_without <- function(samples, columns) {
   source <- as_source(samples, "samples", function(names, count) which(!names %in% columns))
-  if (source$rows == 0) {
-    abort_argument("`samples` has no rows.")
-  }
+  check_has_rows(source$rows)
   source
 }
 
@@ -194,9 +192,7 @@ slice_groups <- function(samples) {
   }
   shape <- dim(samples)
   check_extent(list(arg = "samples", rows = shape[1L], columns = shape[2L]))
-  if (shape[1L] == 0L) {
-    abort_argument("`samples` has no rows.")
-  }
+  check_has_rows(shape[1L])
   names <- dimnames(samples)
   c(numbered_groups(names[[3L]], shape[3L]), list(
     kind = "slices", array = samples, sizes = rep.int(as.integer(shape[1L]), shape[3L]),

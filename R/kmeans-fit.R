@@ -98,10 +98,14 @@ check_samples <- function(samples) {
     note_grouping(samples)
   }
   source <- as_source(samples, "samples")
-  if (source$rows == 0) {
+  check_has_rows(source$rows)
+  source
+}
+
+check_has_rows <- function(rows) {
+  if (rows == 0) {
     abort_argument("`samples` has no rows.")
   }
-  source
 }
 
 # The `k` to pass to core. More clusters than rows are refused here if the source is large.
