@@ -10,6 +10,9 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   input <- settings$input
   options$finish <- choose_finish(args$finish, args$algorithm, input$metric, options$batch_size > 0)
   seed <- check_seed(args$seed)
+  if (inherits(args$samples, "grouped_df")) {
+    note_grouping(args$samples)
+  }
   source <- input$source <- check_samples(args$samples)
   input$weights <- check_weights(args$weights, source)
   start <- start_of(args$clusters, args$init, source)
@@ -94,9 +97,6 @@ expected_passes <- function(options) {
 }
 
 check_samples <- function(samples) {
-  if (inherits(samples, "grouped_df")) {
-    note_grouping(samples)
-  }
   source <- as_source(samples, "samples")
   check_has_rows(source$rows)
   source

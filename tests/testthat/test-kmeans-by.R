@@ -62,6 +62,7 @@ test_backends("a grouped tibble has its groups fitted, and kmeans_cuda() says so
     class = "cudakmeans_message_grouped"
   )
   expect_identical(fit, kmeans_cuda(dplyr::ungroup(table), 2, seed = 1))
+  expect_silent(silhouette_cuda(table, fit$cluster))
   expect_refusal(kmeans_by(table, 2, "mpg"), "ungroup()")
 })
 
