@@ -125,8 +125,8 @@ key_codes <- function(key) {
 # Numbers get as many digits as it takes to tell them apart.
 key_names <- function(key) {
   names <- as.character(key)
-  is_blurred <- is.double(key) && !is.object(key) && anyDuplicated(names[!duplicated(key)]) > 0L
-  if (is_blurred) sprintf("%.17g", key) else names
+  print_alike <- is.double(key) && !is.object(key) && anyDuplicated(names[!duplicated(key)]) > 0L
+  if (print_alike) sprintf("%.17g", key) else names
 }
 
 tibble_groups <- function(samples) {

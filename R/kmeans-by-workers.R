@@ -15,7 +15,7 @@ fit_groups_on_workers <- function(groups, input, options, resources) {
     nodes <- nodes[seq_len(min(length(nodes), length(due)))]
     answers <- ask_nodes(session, nodes, worker_fit_groups, function(node) {
       share <- due[match(node, nodes)]
-      job <- slice_groups_job(groups, input, options, shares[[share]])
+      job <- job_for_share(groups, input, options, shares[[share]])
       c(list(share, resources$resource_args), job)
     })
     for (answer in answers) {
@@ -40,9 +40,9 @@ share_groups <- function(groups, k, workers) {
   unname(split(seq_along(work), ceiling(count * middle / work[length(work)])))
 }
 
-# The `groups`, `input` and `options` for the groups at `positions`. Each gets only its own rows in
-# use, with their names unless some are left out.
-slice_groups_job <- function(groups, input, options, positions) {
+# The `groups`, `input` and `options` for a worker's share: the groups at `positions`. Each gets
+# only its own rows in use, with their names unless some are left out.
+job_for_share <- function(groups, input, options, positions) {
   elements <- lapply(positions, function(i) {
     if (groups$kind == "elements" && !is_described(groups$elements[[i]])) {
       return(groups$elements[[i]])
