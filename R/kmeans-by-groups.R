@@ -5,6 +5,7 @@
 # * "rows": in one `source`. `index` has each row's group, and `order` the rows in use, from 0,
 #   group after group. With `numbers_rows`, rows without names are named by their numbers.
 # * "elements": in a list of `elements`, each of them plain (src/r/plain.h) or a source.
+#   `described` has the positions of the sources.
 # * "slices": in an `array` of three dimensions.
 # The first and the last have the `row_names` and `column_names` of the whole. src/r/groups.c reads
 # the description.
@@ -174,7 +175,8 @@ element_groups <- function(samples) {
   groups <- numbered_groups(names(elements), length(elements))
   attributes(elements) <- NULL
   shapes <- .Call(C_plain_shapes, elements)
-  for (i in which(is.na(shapes[, 1L]))) {
+  groups$described <- which(is.na(shapes[, 1L]))
+  for (i in groups$described) {
     elements[[i]] <- in_group(groups, i, check_samples(elements[[i]]))
     shapes[i, ] <- as.integer(c(elements[[i]]$rows, elements[[i]]$columns))
   }
@@ -232,14 +234,10 @@ map_sources <- function(groups, f) {
   if (groups$kind == "rows") {
     groups$source <- f(groups$source)
   }
-  for (i in described_elements(groups)) {
+  for (i in groups$described) {
     groups$elements[[i]] <- in_group(groups, i, f(groups$elements[[i]]))
   }
   groups
-}
-
-described_elements <- function(groups) {
-  which(is.na(.Call(C_plain_shapes, as.list(groups$elements))[, 1L]))
 }
 
 # All parts of the groups' sources, by which a back end is chosen. One part stands for the plain
@@ -248,7 +246,7 @@ stacked_source <- function(groups) {
   if (groups$kind == "rows") {
     return(groups$source)
   }
-  described <- described_elements(groups)
+  described <- groups$described
   rest <- list(rows = sum(as.double(groups$sizes)) - sum(groups$sizes[described]))
   rest$array <- if (is_gpu_array(groups$array)) groups$array
   parts <- lapply(groups$elements[described], `[[`, "parts")
@@ -262,7 +260,7 @@ prepare_groups <- function(groups, input, on_cpu) {
   all_rows <- groups$all_rows <- groups$sizes
   if (input$na == "omit" && groups$kind != "rows") {
     groups$elements <- lapply(seq_along(all_rows), group_source, groups = groups)
-    groups[c("kind", "array")] <- list("elements", NULL)
+    groups[c("kind", "array", "described")] <- list("elements", NULL, seq_along(all_rows))
   }
   groups <- map_sources(groups, if (groups$kind == "rows" && input$na == "error") {
     function(source) hold_sparse(source, on_cpu)

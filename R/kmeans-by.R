@@ -272,7 +272,7 @@ amend_group_fits <- function(fits, groups, input) {
   members <- if (any(groups$sizes < groups$all_rows) && groups$kind == "rows") {
     split(seq_along(groups$index), groups$index)
   }
-  needy <- c(which(groups$sizes < groups$all_rows), described_elements(groups))
+  needy <- c(which(groups$sizes < groups$all_rows), groups$described)
   for (i in if (is.null(weights)) unique(needy) else seq_along(fits)) {
     input$weights <- weights[group_span(groups, i)]
     input$source <- if (groups$kind == "elements") {
