@@ -70,20 +70,17 @@ kmeans_by <- function(samples, clusters, by = NULL, ...) {
     abort_argument("`out` holds one fit, and groups have one each. Use `kmeans_cuda()`.")
   }
   settings <- fit_settings(args)
-  options <- settings$options
   input <- settings$input
-  options$finish <- choose_finish(args$finish, args$algorithm, input$metric, options$batch_size > 0)
-  seed <- check_seed(args$seed)
   groups <- as_groups(args$samples, by)
   weights <- check_group_weights(args$weights, groups)
   start <- group_starts(args$clusters, args$init, groups)
-  resources <- group_resources(args, groups, start$k, options)
+  resources <- group_resources(args, groups, start$k, settings$options)
 
   groups <- prepare_groups(groups, input, on_cpu = resources$gpu == 0L)
   input$weights <- group_weights_in_use(weights, groups)
   asked <- start$k
   start$k <- pmin.int(asked, groups$sizes + 1)
-  options <- with_start(options, start, seed)
+  options <- with_start(settings$options, start, settings$seed)
   the$checkpoint <- NULL
   result <- if (is.null(resources$workers)) {
     fit_groups(groups, input, options, resources)

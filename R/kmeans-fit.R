@@ -8,8 +8,6 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   settings <- fit_settings(args)
   options <- settings$options
   input <- settings$input
-  options$finish <- choose_finish(args$finish, args$algorithm, input$metric, options$batch_size > 0)
-  seed <- check_seed(args$seed)
   if (inherits(args$samples, "grouped_df")) {
     note_grouping(args$samples)
   }
@@ -22,7 +20,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
     passes = length(start$k) * options$n_init * expected_passes(options)
   )
   if (is.null(choose_k) && is_tiny_job(args, settings, input, size)) {
-    options <- with_start(options, start, seed)
+    options <- with_start(options, start, settings$seed)
     options$checkpoint <- new_checkpoint(source$names)
     result <- .Call(C_kmeans, input, options, settings$cpu_resources)
     if (failed(result)) {
@@ -54,7 +52,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
     start$k <- choose_k(start$k, input)
   }
   k <- native_k(start, source, input$weights, input$metric)
-  options <- with_start(options, replace(start, "k", list(k)), seed)
+  options <- with_start(options, replace(start, "k", list(k)), settings$seed)
 
   options$checkpoint <- new_checkpoint(source$names)
   result <- with_checkpoint(options$checkpoint, {

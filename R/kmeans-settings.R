@@ -1,8 +1,11 @@
 # The arguments of a fit that do not depend on its data, and how other functions pass them on.
 
-# Checks those arguments, and returns an environment with the `options` and the `input` of a native
-# fit as far as they give them, and the `verbosity`. A loop of small fits would spend most of its
-# time here, so the latest result is kept for as long as the arguments and options stay the same.
+# Checks those arguments. Returns the `options` and the `input` of a native fit as far as they give
+# them, the `seed`, the `verbosity`, and any `cpu_resources` that remember_resources() has kept.
+#
+# A loop of small fits would spend most of its time here, so the latest result is kept for as long
+# as the arguments and options stay the same. That leaves out the seed, which such a loop changes,
+# and the finishing, which may give a message.
 fit_settings <- function(args) {
   key <- list(
     args$verbosity, args$tolerance, args$yinyang_t, args$batch_size, args$refine,
@@ -10,9 +13,14 @@ fit_settings <- function(args) {
     args$backend, args$device, args$threads, lapply(placement_options, getOption)
   )
   if (!identical(key, the$fit_settings$key)) {
-    the$fit_settings <- list2env(c(check_fit_settings(args), list(key = key)), parent = emptyenv())
+    the$fit_settings <- c(check_fit_settings(args), list(key = key))
   }
-  the$fit_settings
+  settings <- the$fit_settings
+  settings$options$finish <- choose_finish(
+    args$finish, args$algorithm, settings$input$metric, settings$options$batch_size > 0
+  )
+  settings$seed <- check_seed(args$seed)
+  settings
 }
 
 check_fit_settings <- function(args) {
@@ -53,8 +61,11 @@ check_refine <- function(refine) {
 # If these settings have given a job the CPU, they give it to every tiny job too. Its resources are
 # then kept with them, unless rows may have to be left out.
 remember_resources <- function(settings, resources) {
-  if (resources$gpu == 0L && is.null(resources$workers) && settings$input$na == "error") {
-    settings$cpu_resources <- resources[c("threads", "testing", "gpus")]
+  suits_tiny_jobs <- resources$gpu == 0L && is.null(resources$workers) &&
+    settings$input$na == "error"
+  # Evaluating another argument may have run a fit with other settings.
+  if (suits_tiny_jobs && identical(settings$key, the$fit_settings$key)) {
+    the$fit_settings$cpu_resources <- resources[c("threads", "testing", "gpus")]
   }
 }
 
