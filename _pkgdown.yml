@@ -47,6 +47,7 @@ articles:
     navbar: ~
     contents:
       - cudakmeans
+      - segmentation
       - installing
       - switching
       - neighbors

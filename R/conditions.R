@@ -57,10 +57,7 @@ failed <- function(result) {
 abort_failure <- function(failure, source = NULL) {
   switch(failure$data_error,
     not_finite = abort_not_finite(source, failure$row, failure$column),
-    overflow = abort_cell(source, failure$row, failure$column,
-      advice = "Scale the data down, or use a wider `precision`.",
-      what = "a value too large for this `precision`"
-    ),
+    overflow = abort_overflow(source, failure$row, failure$column),
     zero_row = abort_argument(
       "`", source$arg, "` has only zeros in ", name_row(source, failure$row),
       ", so that row has no direction under the cosine metric. Remove it", omit_advice(source),
@@ -73,6 +70,19 @@ abort_failure <- function(failure, source = NULL) {
     abort(failure$kind, failure$message,
       fields = Filter(function(value) value > 0, failure[c("gpu", "bytes")])
     )
+  )
+}
+
+abort_overflow <- function(source, row, column) {
+  if (is.null(source$divisors)) {
+    abort_cell(source, row, column,
+      advice = "Scale the data down, or use a wider `precision`.",
+      what = "a value too large for this `precision`"
+    )
+  }
+  abort_cell(source, row, column,
+    advice = paste0("That column's `scale` is ", format(source$divisors[[column]]), "."),
+    what = "a value that overflows once it is scaled,"
   )
 }
 

@@ -42,3 +42,10 @@ match_columns <- function(names, count, arg, known, owner) {
   }
   selected
 }
+
+# The position of each of `count` `wanted` names among `names`, if those are the same in another
+# order. Otherwise, as when either is NULL, the positions are kept.
+order_by_name <- function(wanted, names, count) {
+  order <- match(wanted, names)
+  if (length(order) == count && !anyNA(order) && !anyDuplicated(order)) order else seq_len(count)
+}

@@ -40,20 +40,23 @@ check_first_rows <- function(source, metric, precision) {
 # The rows, from 0, that have no NA, NaN or Inf, and under cosine are not all zeros once they are
 # rounded to `precision`. NULL if that is all rows.
 usable_rows <- function(source, metric, precision) {
-  scan <- function(source) {
-    or_abort(.Call(C_usable_rows, list(source = source, metric = metric, precision = precision)))
-  }
   if (!has_array(source)) {
-    return(scan(source))
+    return(scan_usable_rows(source, metric, precision))
   }
   usable <- unlist(lapply(source$parts, function(part) {
     if (!is.null(part$array)) {
       return(usable_array_rows(part$array, metric, precision))
     }
-    kept <- scan(list(parts = list(part), columns = source$columns))
+    kept <- scan_usable_rows(list(parts = list(part), columns = source$columns), metric, precision)
     if (is.null(kept)) rep.int(TRUE, part$rows) else replace(logical(part$rows), kept + 1L, TRUE)
   }))
   if (!all(usable)) which(usable) - 1L
+}
+
+# The same among the rows in use, after any division. It downloads the cells of an array.
+scan_usable_rows <- function(source, metric, precision) {
+  input <- c(host_pass_input(source, 1L), metric = metric, precision = precision)
+  or_abort(.Call(C_usable_rows, input))
 }
 
 # The rows that `na = "omit"` leaves out, for a message.

@@ -66,7 +66,8 @@ slice_source <- function(source, first, rows) {
   sizes <- vapply(parts, `[[`, 0, "rows")
   slice <- list(
     arg = source$arg, rows = sum(sizes), columns = source$columns, names = source$names,
-    selected = source$selected, parts = lapply(parts, function(part) part[names(part) != "kept"])
+    selected = source$selected, divisors = source$divisors,
+    parts = lapply(parts, function(part) part[names(part) != "kept"])
   )
   if (!all(vapply(parts, function(part) is.null(part$kept), NA))) {
     slice$kept <- unlist(Map(parts, cumsum(sizes) - sizes, f = function(part, before) {

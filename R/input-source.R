@@ -1,7 +1,8 @@
 # Describes where the cells of an input lie, without copying or reading them.
 #
 # A source is a stack of `parts`, one below the other. Its `kept` is NULL, or the rows in use, from
-# 0. Each part holds its cells in one of these fields:
+# 0. Its `divisors` are NULL, or for each column the number by which native code divides its cells.
+# source_rows() ignores both. Each part holds its cells in one of these fields:
 # * `blocks`: the user's own vectors and matrices. Column j of the part is column `within[j]` of
 #   block `block[j]`. If `single` is set, their integers are the bits of floats.
 # * `array`: a gpu_array.

@@ -15,6 +15,10 @@
 #' | fpc | `clusterboot(x, clustermethod = kmeans_cuda_cbi, k = 3)` |
 #' | bluster | `clusterRows(x, KmeansCudaParam(3))` |
 #'
+#' A fit with `scale` works with all of these, and `tidy()` has its centres in the data's units. But
+#' `fviz_nbclust()` and `clusGap()` measure distances in `x` themselves, so give them `scale(x)`
+#' in place of that argument.
+#'
 #' For uwot, Rtsne and dbscan, see [as_neighbors()].
 #'
 #' @param data The rows, as `samples` in [kmeans_cuda()].

@@ -7,8 +7,8 @@
 # * "elements": in a list of `elements`, each of them plain (src/r/plain.h) or a source.
 #   `described` has the positions of the sources.
 # * "slices": in an `array` of three dimensions.
-# The first and the last have the `row_names` and `column_names` of the whole. src/r/groups.c reads
-# the description.
+# The first and the last have the `row_names` and `column_names` of the whole. With `scale`,
+# `divisors` is a list of those of each group. src/r/groups.c reads the description.
 
 as_groups <- function(samples, by) {
   check_usable(samples, "samples")
@@ -240,6 +240,14 @@ map_sources <- function(groups, f) {
   groups
 }
 
+# As source_for().
+groups_for <- function(groups, resources) {
+  if (is_gpu_array(groups$array) && place_of(groups$array) != resources$gpu) {
+    groups$array <- moved(groups$array, resources$gpu)
+  }
+  map_sources(groups, function(source) source_for(source, resources))
+}
+
 # All parts of the groups' sources, by which a back end is chosen. One part stands for the plain
 # ones.
 stacked_source <- function(groups) {
@@ -255,8 +263,9 @@ stacked_source <- function(groups) {
 
 # Reads the rows as prepare_source() does. It adds `kept`, which is NULL or the rows in use from 0,
 # counted as `weights` are, and it leaves the others out of `order` and `sizes`.
-prepare_groups <- function(groups, input, on_cpu) {
-  prepare <- function(x) prepare_source(x, input$na, input$metric, input$precision, on_cpu)
+prepare_groups <- function(groups, input, scale, on_cpu) {
+  precision <- precision_before_scaling(input, scale)
+  prepare <- function(x) prepare_source(x, input$na, input$metric, precision, on_cpu)
   all_rows <- groups$all_rows <- groups$sizes
   if (input$na == "omit" && groups$kind != "rows") {
     groups$elements <- lapply(seq_along(all_rows), group_source, groups = groups)
@@ -267,6 +276,12 @@ prepare_groups <- function(groups, input, on_cpu) {
   } else {
     prepare
   })
+  count_rows_in_use(groups, input)
+}
+
+# Brings `kept`, `order`, `sizes` and `ends` into line with the `kept` of the groups' sources.
+count_rows_in_use <- function(groups, input) {
+  all_rows <- groups$all_rows
   if (input$na == "omit" && groups$kind == "elements") {
     kept <- lapply(groups$elements, kept_rows)
     groups$sizes <- lengths(kept)

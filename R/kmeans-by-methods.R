@@ -51,6 +51,7 @@ print.kmeans_by <- function(x, digits = max(3L, getOption("digits") - 3L), ...) 
   write_wrapped(paste0(
     "K-means in ", counted(length(x), "group"), " with ",
     counted(sum(as.double(table$rows)), "row"), " in all",
+    if (is_scaled(fits[[1L]])) ", scaled",
     if (fit_model(fits[[1L]])$metric == "cos") ", by cosine",
     ", on the ", name_backend(fits[[1L]])
   ))

@@ -60,6 +60,7 @@ job_for_share <- function(groups, input, options, positions) {
   input$print_passes <- FALSE
   options[c("k", "starts")] <- list(options$k[positions], options$starts[positions])
   own <- lapply(groups[c("names", "sizes", "columns")], `[`, positions)
+  own$divisors <- groups$divisors[positions]
   own$described <- which(vapply(elements, is_described, NA))
   list(c(own, list(kind = "elements", elements = elements)), input, options)
 }

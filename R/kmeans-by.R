@@ -19,6 +19,9 @@
 #' The groups of a file or a `DelayedMatrix` are read one by one, which is fastest if each group's
 #' rows lie together.
 #'
+#' With `scale = TRUE`, each group is divided by its own standard deviations. To have all groups in
+#' the same units, give the divisors.
+#'
 #' With `workers`, each worker fits whole groups. If one dies, the others take over its groups.
 #'
 #' @param samples With `by`, any data that [kmeans_cuda()] takes. Without it, one of:
@@ -73,10 +76,15 @@ kmeans_by <- function(samples, clusters, by = NULL, ...) {
   input <- settings$input
   groups <- as_groups(args$samples, by)
   weights <- check_group_weights(args$weights, groups)
+  scale <- check_group_scale(args$scale, groups)
   start <- group_starts(args$clusters, args$init, groups)
   resources <- group_resources(args, groups, start$k, settings$options)
 
-  groups <- prepare_groups(groups, input, on_cpu = resources$gpu == 0L)
+  groups <- prepare_groups(groups, input, scale, on_cpu = resources$gpu == 0L)
+  if (!is.null(scale)) {
+    groups <- scale_groups(groups, input, scale, resources$threads)
+    start$starts <- scaled_group_starts(start$starts, groups)
+  }
   input$weights <- group_weights_in_use(weights, groups)
   asked <- start$k
   start$k <- pmin.int(asked, groups$sizes + 1)
@@ -236,17 +244,14 @@ group_resources <- function(args, groups, k, options) {
 fit_groups <- function(groups, input, options, resources) {
   input$source <- list(parts = list())
   run_native(input, resources, function(input, resources) {
-    input$groups <- map_sources(groups, function(source) source_for(source, resources))
-    if (is_gpu_array(groups$array) && place_of(groups$array) != resources$gpu) {
-      input$groups$array <- moved(groups$array, resources$gpu)
-    }
+    input$groups <- groups_for(groups, resources)
     .Call(C_kmeans_by, input, options, resources)
   })
 }
 
 abort_group <- function(failure, groups, input, k) {
   i <- attr(failure, "group")
-  input$source <- group_source(groups, i)
+  input$source <- divided_group_source(groups, i)
   if (failure$kind == "argument") {
     in_group(groups, i, abort_fit(failure, input, k[i]))
   }
@@ -265,6 +270,9 @@ warn_of_few_rows <- function(groups, short) {
 
 # Only some groups need amend_fit(), which would take longer than their fits.
 amend_group_fits <- function(fits, groups, input) {
+  if (!is.null(groups$divisors)) {
+    fits <- Map(in_data_units, fits, groups$divisors)
+  }
   weights <- input$weights
   members <- if (any(groups$sizes < groups$all_rows) && groups$kind == "rows") {
     split(seq_along(groups$index), groups$index)

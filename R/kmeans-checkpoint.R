@@ -7,7 +7,8 @@
 #' raised by the package also has them, as its field `centers`.
 #'
 #' With `nstart` or `refine`, they are the best centres of the runs that had finished, if any had.
-#' If a GPU was lost, they may be a few seconds old.
+#' If a GPU was lost, they may be a few seconds old. With `scale` they are in the data's units, so
+#' give the same `scale` to continue.
 #'
 #' @return A matrix with one row for each cluster, or `NULL` if the latest fit finished, or stopped
 #'   before it had centres.
@@ -23,16 +24,18 @@
 latest_centers <- function() {
   centres <- the$checkpoint$centres
   if (!is.null(centres)) {
+    centres <- multiply_columns(centres, the$checkpoint$divisors)
     dimnames(centres) <- list(seq_len(nrow(centres)), the$checkpoint$names)
   }
   centres
 }
 
 # An environment, in which a native fit that fails or is interrupted leaves its `centres`. They have
-# the column `names`.
-new_checkpoint <- function(names) {
+# the column `names`, and are in scaled units if there are `divisors`.
+new_checkpoint <- function(names, divisors = NULL) {
   checkpoint <- the$checkpoint <- new.env(FALSE, emptyenv())
   checkpoint$names <- names
+  checkpoint$divisors <- divisors
   checkpoint
 }
 

@@ -13,13 +13,14 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   }
   source <- input$source <- check_samples(args$samples)
   input$weights <- check_weights(args$weights, source)
+  scale <- check_scale(args$scale, source)
   start <- start_of(args$clusters, args$init, source)
   check_start_directions(start, input$metric)
   size <- list(
     rows = source$rows, columns = source$columns, k = sum(start$k) / length(start$k),
     passes = length(start$k) * options$n_init * expected_passes(options)
   )
-  if (is.null(choose_k) && is_tiny_job(args, settings, input, size)) {
+  if (is.null(choose_k) && is.null(scale) && is_tiny_job(args, settings, input, size)) {
     options <- with_start(options, start, settings$seed)
     options$checkpoint <- new_checkpoint(source$names)
     result <- .Call(C_kmeans, input, options, settings$cpu_resources)
@@ -44,9 +45,8 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   out <- check_out(args$out, list(centroids = c(k, source$columns), assignments = source$rows))
 
   # All that can be refused without reading the rows has been checked by now.
-  source <- prepare_source(source, args$na, input$metric, input$precision, resources$gpu == 0L)
-  check_rows_left(source, input$metric)
-  input$source <- source
+  source <- input$source <- prepare_fit_source(source, input, scale, resources)
+  start$start <- scaled_start(start$start, source$divisors)
   input$weights <- weights_in_use(input$weights, source)
   if (!is.null(choose_k)) {
     start$k <- choose_k(start$k, input)
@@ -54,12 +54,12 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   k <- native_k(start, source, input$weights, input$metric)
   options <- with_start(options, replace(start, "k", list(k)), settings$seed)
 
-  options$checkpoint <- new_checkpoint(source$names)
+  options$checkpoint <- new_checkpoint(source$names, source$divisors)
   result <- with_checkpoint(options$checkpoint, {
     result <- run_native(input, resources, function(input, resources) {
-      # Native code fills `out` only if the arrays are on the job's device and no row needs an NA
-      # label. Otherwise fill_fit_out() fills them from the R result.
-      options$out <- if (is.null(source$kept)) out_for(out, resources)
+      # Native code fills `out` only if the arrays are on the job's device, no row needs an NA
+      # label and no centre other units. Otherwise fill_fit_out() fills them from the R result.
+      options$out <- if (is.null(source$kept) && is.null(scale)) out_for(out, resources)
       .Call(C_kmeans, input, options, resources)
     })
     if (failed(result)) abort_fit(result, input, max(start$k)) else result
@@ -67,7 +67,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   report_fits(result, options, settings$verbosity)
   lapply(result$fits, function(fit) {
     fit$backend <- result$backend
-    fill_fit_out(amend_fit(fit, input), out, result$filled_out)
+    fill_fit_out(amend_fit(in_data_units(fit, source$divisors), input), out, result$filled_out)
   })
 }
 

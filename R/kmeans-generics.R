@@ -21,8 +21,8 @@
 #' * You may change the values in `centers`. [predict()] then uses them, and under the cosine metric
 #'   only their directions. The labels and the sums of squares are not computed again.
 #' * To save memory, you may remove `cluster` and `assignments`. Only the methods that return or use
-#'   the labels need them. To label new rows, a fit may be reduced to `centers` alone, if it
-#'   keeps its attributes.
+#'   the labels need them. To label new rows, a fit may be reduced to `centers` and any `scale`,
+#'   if it keeps its attributes.
 #' * To add or remove a centre, fit again: `kmeans_cuda(x, centres, tolerance = 1)` keeps the given
 #'   centres, and computes the other fields for them.
 #'
@@ -35,8 +35,8 @@
 #' * `fitted()`: a matrix with each row's centre, or the labels.
 #' * `residuals()`: a matrix of each row minus its centre. Under the cosine metric both have unit
 #'   length. For a row that was left out, this and `fitted()` have `NA`.
-#' * `coef()`: the centres.
-#' * `deviance()`: `tot.withinss`.
+#' * `coef()`: the centres. Like the two above, they are in the data's units, whatever `scale` was.
+#' * `deviance()`: `tot.withinss`, which is in scaled units.
 #' * `nobs()`: the number of rows that were not left out, whatever their weights.
 #' * `df.residual()`: the number of rows minus the number of clusters, times the number of columns.
 #'   Under the cosine metric one column does not count.
@@ -85,7 +85,10 @@ residuals.kmeans_cuda <- function(object, data, ...) {
     "For their lengths alone, use `predict()` with `type = \"distance\"`"
   )
   warn_of_scaling(fit, source)
-  rows <- metric_rows(source_rows(source), fit_model(fit)$metric)
+  rows <- source_rows(source)
+  if (fit_model(fit)$metric == "cos") {
+    rows <- multiply_columns(measured_rows(rows, fit), fit_divisors(fit))
+  }
   rows <- rows - fit$centers[fit$cluster, , drop = FALSE]
   dimnames(rows) <- list(source$row_names, colnames(fit$centers))
   rows

@@ -85,8 +85,7 @@ given_start <- function(centres, arg, source) {
         }
       )
     }
-    order <- match(source$names, names)
-    if (length(order) == count && !anyNA(order) && !anyDuplicated(order)) order else seq_len(count)
+    order_by_name(source$names, names, count)
   })
   if (given$rows == 0) {
     abort_argument("`", arg, "` has no rows.")

@@ -16,6 +16,8 @@
 #' the data. A message says so if that leaves no width at all. The plot circles the highest width.
 #' [silhouette_cuda()] gives the widths of all rows.
 #'
+#' With `scale`, all fits have the same divisors, and the silhouettes are those of the scaled rows.
+#'
 #' With `weights`, rows are sampled in proportion to them. A row then counts as several copies of
 #' itself, where the smallest positive weight is one copy. A row of weight 0 does not count.
 #'
@@ -122,14 +124,15 @@ limit_path <- function(k, by_default, input, args) {
 }
 
 # `wanted`, or the number of distinct rows if that is less. Which rows are distinct depends on the
-# metric, the precision and the weights, so core is asked to choose a start. It is asked about a
-# sample first, which usually has enough distinct rows.
+# metric, the scale, the precision and the weights, so core is asked to choose a start. It is asked
+# about a sample first, which usually has enough distinct rows.
 possible_clusters <- function(wanted, source, args) {
   start_from <- function(samples, weights, ...) {
     tryCatch(
       kmeans_cuda(samples, wanted,
         tolerance = 1, init = list("k-means++", 1), metric = args$metric, seed = 0,
-        weights = weights, na = args$na, precision = args$precision, threads = args$threads, ...
+        weights = weights, na = args$na, precision = args$precision, threads = args$threads,
+        scale = source$divisors, ...
       ),
       cudakmeans_error_argument = identity
     )

@@ -92,6 +92,11 @@ metric_rows <- function(rows, metric) {
   rows / sqrt(rowSums(rows^2))
 }
 
+# The rows as a checked fit measures them: divided by any `scale`, before metric_rows().
+measured_rows <- function(rows, fit) {
+  metric_rows(divide_columns(rows, fit_divisors(fit)), fit_model(fit)$metric)
+}
+
 # The first two principal components of rows that are weighted by `shares`. Returns their `mean`,
 # the `axes` as columns, and the share of the variance that each axis has `explained`.
 principal_plane <- function(rows, shares) {
@@ -155,6 +160,7 @@ sampled_silhouettes <- function(fits, samples, weights, most, threads) {
   if (any(enough)) {
     metric <- fit_model(fits[[1L]])$metric
     rows <- as_source(source_rows(source, positions), "samples")
+    rows$divisors <- fit_divisors(fits[[1L]])
     resources <- silhouette_resources(rows, "cpu", 0, threads)
     weights <- sample$weights[used]
     widths[enough] <- vapply(fits[enough], function(fit) {

@@ -17,15 +17,18 @@
 #'   cluster size. Each is a disc whose area is proportional to the size of its cluster.
 #' * `"profiles"` shows each centre as a line across the columns: in colour for the 8 largest
 #'   clusters, and in grey for up to 100 more. If there are more than 1,000 columns, it shows the
-#'   1,000 in which the centres differ most.
+#'   1,000 in which the centres differ most. For a fit with `scale`, it shows each centre's
+#'   difference from the mean, in scaled units.
 #' * `"convergence"` shows how many rows changed cluster in each of the first 1,000 passes. The
 #'   passes that finish a fit have colours of their own, and those after a round of single moves
 #'   include the rows that the round moved. With `nstart`, it shows the best start. With
 #'   `batch_size`, it shows mini-batches in place of passes, and the counts are estimates.
 #'
-#' Data with one or two columns is drawn in those columns, without principal components. Under the
-#' cosine metric, rows are drawn at unit length. The colours are the Okabe-Ito palette, which
-#' colour-blind readers can tell apart, and the clusters also differ in symbol and number.
+#' For a fit with `scale`, give `data` in its own units: the principal components are those of the
+#' scaled rows. Data with one or two columns is drawn in those columns and their units, without
+#' principal components. Under the cosine metric, rows are drawn at unit length. The colours are the
+#' Okabe-Ito palette, which colour-blind readers can tell apart, and the clusters also differ in
+#' symbol and number.
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param data `NULL`, or rows in any form that [predict.kmeans_cuda()] takes: those of the fit, or
@@ -42,7 +45,7 @@
 #' @return What was drawn, invisibly.
 #'   * `"clusters"`: a list of two data frames. `centers` has `x`, `y` and `cluster`. `rows` has
 #'     those and `row`, the position in `data`; without `data` it is `NULL`.
-#'   * `"profiles"`: the part of the centres that is shown.
+#'   * `"profiles"`: the part of the centres, or of their scaled differences, that is shown.
 #'   * `"convergence"`: a data frame of `pass`, `moved` and `stage`.
 #' @seealso [summary.kmeans_cuda()], and [kmeans_path()] for the elbow and the silhouette.
 #' @examples
@@ -129,6 +132,12 @@ cluster_view <- function(rows, whose, plane) {
   list(labels = paste0("PC", 1:2, " (", explained, " of ", whose, " variance)"), place = place)
 }
 
+# Principal components are those of the scaled rows. Columns that are drawn themselves have the
+# data's units on their axes.
+in_drawn_units <- function(scaled, fit) {
+  if (ncol(scaled) <= 2L) multiply_columns(scaled, fit_divisors(fit)) else scaled
+}
+
 placed <- function(view, rows, clusters = seq_len(nrow(rows))) {
   data.frame(view$place(unname(rows), clusters), cluster = clusters)
 }
@@ -160,12 +169,12 @@ shown_clusters <- function(fit) {
 centres_plane <- function(fit) {
   clusters <- shown_clusters(fit)
   masses <- fit_masses(fit)[clusters]
-  principal_plane(fit$centers[clusters, , drop = FALSE], masses / sum(masses))
+  principal_plane(scaled_centres(fit)[clusters, , drop = FALSE], masses / sum(masses))
 }
 
 plot_rows <- function(fit, data, weights, most, marks, parameters) {
   force(most)
-  centres <- fit$centers
+  centres <- in_drawn_units(scaled_centres(fit), fit)
   source <- source_for_fit(data, "data", fit)
   if (source$rows == 0) {
     abort_argument("`data` has no rows.")
@@ -173,7 +182,7 @@ plot_rows <- function(fit, data, weights, most, marks, parameters) {
   sample <- weighted_sample(source, most, row_weights(fit, source, weights))
   positions <- sample$positions
   rows <- unname(source_rows(source, positions))
-  seen <- metric_rows(rows, fit_model(fit)$metric)
+  seen <- in_drawn_units(measured_rows(rows, fit), fit)
   usable <- rowSums(is.finite(seen)) == ncol(seen)
   if (!any(usable)) {
     abort_argument("Every row drawn from `data` has NA, NaN or Inf, or no direction.")
@@ -212,7 +221,7 @@ plot_centres <- function(fit, marks, parameters) {
   k <- nrow(shape$centres)
   columns <- ncol(shape$centres)
   clusters <- shown_clusters(fit)
-  centres <- shape$centres[clusters, , drop = FALSE]
+  centres <- in_drawn_units(scaled_centres(fit)[clusters, , drop = FALSE], fit)
   view <- cluster_view(centres, "the centres'", centres_plane(fit))
   middles <- placed(view, centres, clusters)
   padded <- function(values) range(values) + c(-0.15, 0.15) * diff(range(values))
@@ -261,9 +270,11 @@ note_plot <- function(...) {
 
 plot_profiles <- function(fit, marks, parameters) {
   shape <- fit_shape(fit)
-  columns <- largest(colSums(shape$share * abs(shape$offsets)), 1000L)
+  columns <- largest(colSums(shape$share * abs(shape$scaled_offsets)), 1000L)
   clusters <- largest(shape$share, 8L + min(100L, 20000L %/% length(columns)))
-  shown <- shape$centres[clusters, columns, drop = FALSE]
+  # Columns that needed scaling cannot share an axis in their own units.
+  shown <- (if (is_scaled(fit)) shape$scaled_offsets else shape$centres)[clusters, , drop = FALSE]
+  shown <- shown[, columns, drop = FALSE]
   named <- largest(shape$share[clusters], 8L)
   few <- length(columns) <= 30L
 
@@ -284,7 +295,8 @@ plot_profiles <- function(fit, marks, parameters) {
   band <- min(2.2 * graphics::par("csi") / graphics::par("pin")[2L], 0.3)
   top <- max(shown) + band * diff(range(shown))
   start_plot(c(min(columns) - 0.4, max(columns) + 0.4), c(shown, top), parameters,
-    xlab = if (upright) "" else "Column", ylab = "Value at the centre", ticks = list(x = ticks)
+    xlab = if (upright) "" else "Column", ticks = list(x = ticks),
+    ylab = if (is_scaled(fit)) "Scaled difference from the mean" else "Value at the centre"
   )
   if (upright && !"xlab" %in% names(parameters)) {
     graphics::title(xlab = "Column", line = lines + 1.5)

@@ -6,9 +6,12 @@
 #' every back end, as for [kmeans_cuda()].
 #'
 #' @section Scaled data:
-#' `newdata` must be in the units of the fitted rows: it is never scaled for you. A warning of class
-#' `cudakmeans_warning_scaling` says when it seems not to be. The check reads a small sample of the
-#' rows, and never changes the result.
+#' `newdata` must be in the units of the `samples` that were fitted. A fit that was made with the
+#' argument `scale` divides new rows as it did those, and its distances are in scaled units.
+#'
+#' If you scaled the rows yourself before fitting, scale `newdata` in the same way. A warning of
+#' class `cudakmeans_warning_scaling` says when it seems to be in other units. The check reads a
+#' small sample of the rows, and never changes the result.
 #'
 #' * If the fitted rows are a matrix straight from [scale()], the fit remembers their means and
 #'   standard deviations. It warns of rows that are unusual as they are, and ordinary once scaled.
@@ -73,7 +76,7 @@ source_for_fit <- function(x, arg, fit) {
 
 label_rows <- function(fit, source, type = "cluster", na = "error", backend = "cpu", device = 0,
                        threads = NULL, workers = NULL) {
-  centres <- fit$centers
+  centres <- scaled_centres(fit)
   metric <- fit_model(fit)$metric
   resources <- choose_resources(
     backend, device, threads, source$rows, ncol(centres), nrow(centres),
@@ -90,6 +93,7 @@ label_rows <- function(fit, source, type = "cluster", na = "error", backend = "c
     )
   }
   source <- prepare_source(source, na, metric, "double", on_cpu = resources$gpu == 0L)
+  source$divisors <- fit_divisors(fit)
   if (rows_in_use(source) == 0) {
     none <- switch(type, cluster = integer(), distance = double(), matrix(0, 0L, nrow(centres)))
     return(values_by_row(none, source, centres))

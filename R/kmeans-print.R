@@ -3,7 +3,8 @@
 #' Print a fit
 #'
 #' Shows where a fit ran, how it ended, and the sizes and centres of the first clusters. The labels
-#' are not printed: they are in `x$cluster`.
+#' are not printed: they are in `x$cluster`. With `scale`, the centres are in the data's units, and
+#' the sum of squares and any distance in scaled units.
 #'
 #' A fit ends at a fixed point, at its `tolerance`, at a limit, or by returning its start. Only at a
 #' fixed point are the centres exactly the means of their clusters. If a fit stopped short of one,
@@ -29,7 +30,7 @@ print.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 3L), ...
   print_centres(fit$centers, digits, ...)
 
   cat(
-    "\n", withinss_line(fit$tot.withinss, explained_share(fit), digits), "\n",
+    "\n", withinss_line(fit$tot.withinss, explained_share(fit), digits, is_scaled(fit)), "\n",
     if (!is.null(x$average_distance)) {
       paste0("Average distance: ", format(x$average_distance, digits = digits), "\n")
     },
@@ -57,10 +58,11 @@ explained_share <- function(fit) {
   1 - fit$tot.withinss * (1 + mean_length) / (2 * fit$totss)
 }
 
-withinss_line <- function(withinss, explained, digits) {
+withinss_line <- function(withinss, explained, digits, scaled) {
   share <- percent(explained)
   paste0(
-    "Within-cluster sum of squares: ", format(withinss, digits = digits),
+    "Within-cluster sum of squares", if (scaled) ", in scaled units", ": ",
+    format(withinss, digits = digits),
     if (nzchar(share)) paste0(" (between / total = ", share, ")")
   )
 }
@@ -115,7 +117,8 @@ describe_rows <- function(fit) {
     left_out <- min(left_out, sum(is.na(to_base(fit[["cluster"]]))))
   }
   paste0(
-    counted(sum(fit$size), "row"), " in ", counted(ncol(fit$centers), "column"),
+    counted(sum(fit$size), "row"), " in ",
+    counted(ncol(fit$centers), if (is_scaled(fit)) "scaled column" else "column"),
     if (fit_model(fit)$metric == "cos") ", by cosine",
     if (left_out > 0) paste0(" (", counted(left_out, "incomplete row"), " left out)")
   )

@@ -1,7 +1,10 @@
 # Adds to a fit from src/r/fit_object.c what only some fits have.
 
 # The latest version of the attribute "model" that this package reads: see docs/formats.md.
-model_format <- 1L
+model_format <- 2L
+
+# That of a fit with `scale`. Other fits have version 1, which every release reads.
+scaled_format <- 2L
 
 # Gives the rows that were left out their labels, and records what the methods need of the weights
 # and of a scaling.

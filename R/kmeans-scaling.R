@@ -1,7 +1,8 @@
 # Warns if rows are given unscaled to a fit of scaled rows, or the reverse. No result depends on it.
 #
 # A *scaling* is the `center` and `scale` of each column, as scale() records them. A *spread*
-# describes the fitted rows by their `mean` and by the `variance` of an average column.
+# describes the fitted rows by their `mean` and by the `variance` of an average column. Both are in
+# the data's units, so for a fit with divisors that variance is converted for each column.
 
 # The scaling of a matrix that came from scale(), and otherwise NULL. The columns of a data frame do
 # not count, so that it gives the same fit as its matrix does.
@@ -45,8 +46,8 @@ fit_spread <- function(fit) {
     return(NULL)
   }
   mean <- as.vector((masses / sum(masses)) %*% fit$centers)
-  variance <- fit$totss / sum(masses) / length(mean)
-  if (is.finite(variance) && variance > 0) list(mean = mean, variance = variance)
+  variance <- fit$totss / sum(masses) / length(mean) * or_default(fit_divisors(fit), 1)^2
+  if (all(is.finite(variance) & variance > 0)) list(mean = mean, variance = variance)
 }
 
 warn_of_scaling <- function(fit, source) {
@@ -58,7 +59,7 @@ warn_of_scaling <- function(fit, source) {
   if (!is.null(scaling)) {
     warn_if_unscaled(source, scaling, "the fitted rows", spread)
   } else if (is_standardised(fit, spread)) {
-    if (lie_far_out(source, spread, fit$totss)) {
+    if (lie_far_out(source, spread, unscaled_totss(fit))) {
       warn_scaling(
         "The rows of `", source$arg, "` look unscaled, but the fitted rows had columns of mean 0 ",
         "and standard deviation 1. Scale them by the same means and standard deviations."
@@ -135,12 +136,17 @@ all_look_unscaled <- function(given, scaled) {
   isTRUE(misfit(given) > 0.25 && misfit(scaled) < min(misfit(given) / 10, 0.5))
 }
 
+# `totss` in the data's units. With divisors, it takes the scaled columns to vary equally.
+unscaled_totss <- function(fit) {
+  fit$totss * mean(or_default(fit_divisors(fit), 1)^2)
+}
+
 # Whether the sums of squares are those of standardised columns. This finds scaled rows that lack
 # scale()'s attributes, as they do in a data frame or a file.
 is_standardised <- function(fit, spread) {
   rows <- sum(fit$size)
   mean(spread$mean^2) < 0.01 &&
-    any(abs(fit$totss / ncol(fit$centers) / c(rows - 1, rows) - 1) < 1e-4)
+    any(abs(unscaled_totss(fit) / ncol(fit$centers) / c(rows - 1, rows) - 1) < 1e-4)
 }
 
 # Without the scaling, only many rows can tell. Nearly all must lie far out, mostly to one side, and
@@ -161,14 +167,14 @@ look_scaled <- function(source, spread) {
   scaling <- source_scaling(source)
   if (is.null(scaling)) {
     # A part of some standardised rows would not lie so far from 0.
-    return(mean(spread$mean^2) + spread$variance > 9 && has_standard_columns(source))
+    return(mean(spread$mean^2 + spread$variance) > 9 && has_standard_columns(source))
   }
   misfit <- function(means, variance = spread$variance) {
-    mean((means - spread$mean)^2) / spread$variance + log(variance / spread$variance)^2 / 4
+    mean((means - spread$mean)^2 / spread$variance) + log(mean(variance / spread$variance))^2 / 4
   }
   misfit_of <- function(rows) {
     means <- rowMeans(rows)
-    if (ncol(rows) < 10L) misfit(means) else misfit(means, mean((rows - means)^2))
+    if (ncol(rows) < 10L) misfit(means) else misfit(means, rowMeans((rows - means)^2))
   }
   # The fitted rows may have been scaled too, and have lost the attributes.
   if ((if (all(scaling$scale == 1)) misfit(0) else misfit(0, 1)) <= 1) {

@@ -13,7 +13,7 @@
 #'
 #' @inheritParams kmeans_cuda
 #' @param samples The rows, in any form that [kmeans_cuda()] takes. With a fit as `labels`, columns
-#'   are matched as in [predict.kmeans_cuda()].
+#'   are matched as in [predict.kmeans_cuda()], and divided by the fit's `scale` if it has one.
 #' @param labels The cluster of each row: whole numbers, a factor or strings. Or a result of
 #'   [kmeans_cuda()] or [stats::kmeans()] for these rows. Rows whose label is `NA` are left out.
 #' @param ... Must be empty.
@@ -48,6 +48,7 @@ silhouette_cuda <- function(samples, labels, ..., metric = NULL, na = "error", b
   resources <- silhouette_resources(source, backend, device, threads, workers)
 
   source <- prepare_source(source, na, metric, "double", on_cpu = resources$gpu == 0L)
+  source$divisors <- fit_divisors(fit)
   kept <- kept_rows(source)
   kept <- kept[!is.na(labels[kept + 1L])]
   source$kept <- if (length(kept) < source$rows) kept

@@ -5,9 +5,10 @@
 #' Gives each cluster's size and spread, and the columns in which its centre lies farthest from the
 #' mean of all rows. It uses only the fit, and not the data.
 #'
-#' Differences are in the units of the data, as the distances of k-means are. So a column with a
-#' wide range dominates both the clustering and this summary. If it should not, [scale()] the data
-#' before fitting. Under the cosine metric, all figures refer to rows and centres of unit length.
+#' Centres, means and differences are in the units of the data. A column with a wide range dominates
+#' both the clustering and this summary, unless the fit was made with `scale`. Spreads, sums of
+#' squares and the ranking and shares of the columns are then those of the scaled rows. Under the
+#' cosine metric, all figures refer to rows and centres of unit length.
 #'
 #' @param object A result of [kmeans_cuda()].
 #' @param columns The most columns to name for each cluster.
@@ -31,8 +32,9 @@
 #'   * `passes`: how many of the fit's passes were `fitting`, up to the tolerance or in refining,
 #'     and how many `finishing`.
 #'   * `heading`: the lines that say what was fitted, where, and how the fit ended.
+#'   * `scale`: as in the fit, if it has one.
 #' @examples
-#' about <- summary(kmeans_cuda(scale(USArrests), 4, nstart = 5, seed = 1))
+#' about <- summary(kmeans_cuda(USArrests, 4, scale = TRUE, nstart = 5, seed = 1))
 #' about
 #' subset(about$apart, cluster == 1)
 #' @export
@@ -54,7 +56,8 @@ summary.kmeans_cuda <- function(object, columns = 3, ...) {
       list(
         explained = explained_share(object), heading = heading_lines(object),
         passes = passes_by_stage(object)
-      )
+      ),
+      if (is_scaled(object)) list(scale = fit_divisors(object))
     ),
     class = "summary.kmeans_cuda"
   )
@@ -67,7 +70,7 @@ fit_masses <- function(fit) {
 }
 
 # The clusters' centres, shares of the total weight and spreads, and the overall mean. `offsets` are
-# the centres minus that mean.
+# the centres minus that mean, and `scaled_offsets` the same in the units of the fit's distances.
 fit_shape <- function(fit) {
   centres <- fit$centers
   masses <- fit_masses(fit)
@@ -76,17 +79,19 @@ fit_shape <- function(fit) {
   # exactly 0.
   steps <- sweep(centres, 2L, centres[1L, ])
   mean_step <- colSums(share * steps)
+  offsets <- sweep(steps, 2L, mean_step)
   list(
     centres = centres,
     share = share,
     spread = ifelse(masses > 0, sqrt(fit$withinss / masses), NA_real_),
     mean = stats::setNames(centres[1L, ] + mean_step, colnames(centres)),
-    offsets = sweep(steps, 2L, mean_step)
+    offsets = offsets,
+    scaled_offsets = divide_columns(offsets, fit_divisors(fit))
   )
 }
 
 columns_apart <- function(shape, most) {
-  sizes <- abs(shape$offsets)
+  sizes <- abs(shape$scaled_offsets)
   clusters <- seq_len(nrow(sizes))
   # A column for each cluster, with the numbers of the data's columns by falling difference.
   ranked <- matrix(col(sizes)[order(row(sizes), -sizes)], ncol(sizes))
@@ -138,6 +143,7 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
 
   # A summary from version 0.1.0 lacks this field.
   explained <- if (is.null(x$explained)) x$betweenss / x$totss else x$explained
+  scaled <- !is.null(x[["scale"]])
 
   write_wrapped(x$heading)
   if (isTRUE(x$passes[["finishing"]] > 0L)) {
@@ -151,7 +157,8 @@ print.summary.kmeans_cuda <- function(x, digits = max(3L, getOption("digits") - 
     },
     "",
     "Spread is the root mean square distance from a row to its centre.",
-    withinss_line(x$tot.withinss, explained, if (!is.null(digits)) digits + 1L)
+    if (scaled) "It is in scaled units, and the differences are in those of the data.",
+    withinss_line(x$tot.withinss, explained, if (!is.null(digits)) digits + 1L, scaled)
   ))
   invisible(x)
 }

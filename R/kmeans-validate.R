@@ -1,7 +1,7 @@
 # Checks a fit or a path before a method uses it. Both are plain lists, which users may have edited.
 
 # Returns `fit` as the methods read it: `centers` is a matrix of doubles, with rows of unit length
-# under cosine, and `cluster` holds the clusters' numbers.
+# under cosine, and `cluster` holds the clusters' numbers. For a scaled fit, see check_scaled_fit().
 #
 # `fields` are those that the caller reads besides `centers` and `size`. Others may be missing, as
 # the labels are once they have been removed to save memory. Name "cluster" only if the caller looks
@@ -37,9 +37,62 @@ check_fit <- function(fit, arg, fields = character(), predicting = FALSE) {
   if ("withinss" %in% fields) {
     attr(fit, "model")$masses <- check_masses(fit, centres, arg)
   }
-  by_angle <- fit_model(fit)$metric == "cos"
-  fit[["centers"]] <- if (by_angle) unit_centres(fit, centres, arg) else centres
+  if (is_scaled(fit)) {
+    return(check_scaled_fit(fit, centres, arg))
+  }
+  fit[["centers"]] <- metric_centres(fit, centres, arg)
   fit
+}
+
+# Returns `fit` with its checked `centres`, which are in the data's units, and with a `scale` and
+# `scaled_centers` that agree with them. Under cosine it is the latter that have unit length.
+check_scaled_fit <- function(fit, centres, arg) {
+  divisors <- fit[["scale"]] <- check_divisors(fit, centres, arg)
+  stored <- fit_model(fit)$scaled_centers
+  scaled <- rescaled_centres(centres, divisors, stored)
+  if (!all(is.finite(scaled))) {
+    abort_argument("`", arg, "$centers` is too large once it is divided by `", arg, "$scale`.")
+  }
+  measured <- metric_centres(replace(fit, "centroids", list(stored)), scaled, arg)
+  changed <- measured != scaled
+  fit[["centers"]] <- replace(centres, changed, multiply_columns(measured, divisors)[changed])
+  attr(fit, "model")$scaled_centers <- measured
+  fit
+}
+
+# The fit's `scale`, in the order of the columns of its `centres`, which may have been reordered.
+check_divisors <- function(fit, centres, arg) {
+  require_fields(fit, arg, "scale", "Fit again")
+  divisors <- fit[["scale"]]
+  valid <- is.numeric(divisors) && length(divisors) == ncol(centres)
+  if (!valid || !all(is.finite(divisors) & divisors > 0)) {
+    abort_value(paste0(arg, "$scale"), "a positive number for each column", divisors)
+  }
+  order <- order_by_name(colnames(centres), names(divisors), ncol(centres))
+  stats::setNames(as.double(divisors)[order], colnames(centres))
+}
+
+# `centres / divisors`, but with the bits of the `stored` centre wherever a cell still equals that
+# times its divisor. A centre that has moved to another row is found by a weighted sum of its cells.
+rescaled_centres <- function(centres, divisors, stored) {
+  scaled <- divide_columns(centres, divisors)
+  if (!is.matrix(stored) || ncol(stored) != ncol(centres)) {
+    return(scaled)
+  }
+  returned <- multiply_columns(stored, divisors)
+  sums <- function(x) rowSums(multiply_columns(divide_columns(x, divisors), scattered(ncol(x))))
+  origin <- pmin.int(seq_len(nrow(centres)), nrow(stored))
+  edited <- which(rowSums(centres != returned[origin, , drop = FALSE]) > 0)
+  if (length(edited) > 0L) {
+    found <- match(sums(centres[edited, , drop = FALSE]), sums(returned))
+    origin[edited] <- ifelse(is.na(found), origin[edited], found)
+  }
+  same <- which(centres == returned[origin, , drop = FALSE])
+  replace(scaled, same, stored[origin, , drop = FALSE][same])
+}
+
+metric_centres <- function(fit, centres, arg) {
+  if (fit_model(fit)$metric == "cos") unit_centres(fit, centres, arg) else centres
 }
 
 fit_model <- function(fit) {
@@ -102,8 +155,8 @@ check_model <- function(model, arg) {
   if (is_number(format) && format > model_format) {
     abort(
       "unsupported",
-      "`", arg, "` is a fit of format ", format, ", and this version of cudakmeans reads format ",
-      model_format, ". Update the package."
+      "`", arg, "` is a fit of format ", format, ", and this version of cudakmeans reads formats ",
+      "up to ", model_format, ". Update the package."
     )
   }
   if (!is_number(format) || is.null(model$metric)) {

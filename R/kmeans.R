@@ -55,6 +55,22 @@
 #' If a limit ends the second step, the fit still ends at a fixed point. Its last few passes look
 #' for a new one, and if they find none it returns to the previous one.
 #'
+#' @section Scaling:
+#' A column with a wide range dominates the distances. With `scale`, each value is divided by its
+#' column's divisor as it is read, so no scaled copy is made, and sparse rows stay sparse. The
+#' labels and sums of squares are exactly those of a fit to `sweep(samples, 2, fit$scale, "/")`.
+#' Columns are not centred, since that would change no Euclidean distance.
+#'
+#' * **In the data's units** are `centers`, a given start, [latest_centers()], [fitted()] and the
+#'   differences in [summary()]. So are the rows that you give to [predict()], [plot()] and
+#'   [silhouette_cuda()], which divide them by `fit$scale`.
+#' * **In scaled units** are all sums of squares and distances.
+#' * `TRUE` takes the standard deviations as [sd()] defines them, over the rows that `na` keeps and
+#'   without their `weights`. A constant column gets 1. This reads the rows once more, in the
+#'   calling process even with `workers`.
+#' * A value is divided first, then rounded to `precision`, and then under the cosine metric its row
+#'   is given unit length. It is then `centers` divided by `scale` whose rows have unit length.
+#'
 #' @section Refining:
 #' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
 #' centre for two others. With `refine = TRUE` the fit goes on in the manner of Fritzke's breathing
@@ -215,6 +231,9 @@
 #' @param finish Whether to go on from where `tolerance` stops, until the centres are the means of
 #'   their clusters and no single row's move lowers `tot.withinss`: see "Finishing". By default it
 #'   is `TRUE` unless the call gives `tolerance`.
+#' @param scale `TRUE` to divide each column by its standard deviation, or a positive number for
+#'   each column to divide it by. If the numbers and the columns both have names, they are matched
+#'   by name, and further numbers are ignored. `FALSE` or `NULL` for neither. See "Scaling".
 #' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
 #'   `tot.withinss` is returned. It is ignored if the starting centres are given. On small data
 #'   the starts run side by side.
@@ -264,6 +283,7 @@
 #'   * `average_distance`: the mean distance, not squared, from a row to its centre. Present only if
 #'     it was asked for.
 #'   * `backend`: `"cuda"` or `"cpu"`.
+#'   * `scale`: the divisor of each column. Present only if the columns were scaled.
 #'
 #'   With `weights`, the means and the sums of squares are weighted. [fitted()] gives each row's
 #'   centre, and a row of `NA` for one that was left out.
@@ -296,6 +316,11 @@
 #'   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 #' )
 #'
+#' # Columns in different units count equally, and the centres keep those units
+#' fit <- kmeans_cuda(USArrests, 4, scale = TRUE, seed = 1)
+#' fit$centers
+#' predict(fit, USArrests[1:3, ])
+#'
 #' # Refining escapes a local optimum
 #' kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 #' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
@@ -305,7 +330,7 @@
 #' kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
 #'
 #' # Incomplete rows are labelled NA
-#' head(kmeans_cuda(scale(airquality[1:4]), 3, na = "omit", seed = 1)$cluster)
+#' head(kmeans_cuda(airquality[1:4], 3, scale = TRUE, na = "omit", seed = 1)$cluster)
 #' @export
 kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++", yinyang_t = 0.1,
                         metric = "L2", average_distance = FALSE, seed = NULL, device = 0,
@@ -313,7 +338,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
                         iter.max = 300, # nolint: object_name_linter.
                         nstart = 1, weights = NULL, refine = FALSE, batch_size = NULL, na = "error",
                         precision = "double", backend = "auto", threads = NULL, workers = NULL,
-                        out = NULL, finish = missing(tolerance)) {
+                        out = NULL, finish = missing(tolerance), scale = FALSE) {
   given <- c("samples", "clusters", "iter.max", "verbosity")[
     !c(missing(samples), missing(clusters), missing(iter.max), missing(verbosity))
   ]

@@ -82,6 +82,12 @@ source_for <- function(source, resources) {
   source
 }
 
+# The input of an entry point that reads a source on the host: see src/r/host_pass.h.
+host_pass_input <- function(source, threads) {
+  gpu <- source_gpu(source)
+  list(source = source_for(source, use_gpus(list(), gpu)), gpu = gpu, threads = threads)
+}
+
 # Prints a list of seconds from a profile.
 print_phases <- function(phases) {
   cat(sprintf("%s: %.3f ms\n", chartr("_", " ", names(phases)), 1000 * unlist(phases)), sep = "")

@@ -48,6 +48,10 @@ place of \code{kmeans()}. fpc needs the adapter \code{kmeans_cuda_cbi()}, and bl
 }
 
 
+A fit with \code{scale} works with all of these, and \code{tidy()} has its centres in the data's units. But
+\code{fviz_nbclust()} and \code{clusGap()} measure distances in \code{x} themselves, so give them \code{scale(x)}
+in place of that argument.
+
 For uwot, Rtsne and dbscan, see \code{\link[=as_neighbors]{as_neighbors()}}.
 }
 \examples{

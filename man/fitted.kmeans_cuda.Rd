@@ -51,8 +51,8 @@
 \item \code{fitted()}: a matrix with each row's centre, or the labels.
 \item \code{residuals()}: a matrix of each row minus its centre. Under the cosine metric both have unit
 length. For a row that was left out, this and \code{fitted()} have \code{NA}.
-\item \code{coef()}: the centres.
-\item \code{deviance()}: \code{tot.withinss}.
+\item \code{coef()}: the centres. Like the two above, they are in the data's units, whatever \code{scale} was.
+\item \code{deviance()}: \code{tot.withinss}, which is in scaled units.
 \item \code{nobs()}: the number of rows that were not left out, whatever their weights.
 \item \code{df.residual()}: the number of rows minus the number of clusters, times the number of columns.
 Under the cosine metric one column does not count.
@@ -85,8 +85,8 @@ row names, or a factor of those. Single rows may be given another cluster, or \c
 \item You may change the values in \code{centers}. \code{\link[=predict]{predict()}} then uses them, and under the cosine metric
 only their directions. The labels and the sums of squares are not computed again.
 \item To save memory, you may remove \code{cluster} and \code{assignments}. Only the methods that return or use
-the labels need them. To label new rows, a fit may be reduced to \code{centers} alone, if it
-keeps its attributes.
+the labels need them. To label new rows, a fit may be reduced to \code{centers} and any \code{scale},
+if it keeps its attributes.
 \item To add or remove a centre, fit again: \code{kmeans_cuda(x, centres, tolerance = 1)} keeps the given
 centres, and computes the other fields for them.
 }

@@ -76,6 +76,9 @@ leaves nothing for \code{\link[=latest_centers]{latest_centers()}}.
 The groups of a file or a \code{DelayedMatrix} are read one by one, which is fastest if each group's
 rows lie together.
 
+With \code{scale = TRUE}, each group is divided by its own standard deviations. To have all groups in
+the same units, give the divisors.
+
 With \code{workers}, each worker fits whole groups. If one dies, the others take over its groups.
 }
 \examples{

@@ -27,7 +27,8 @@ kmeans_cuda(
   threads = NULL,
   workers = NULL,
   out = NULL,
-  finish = missing(tolerance)
+  finish = missing(tolerance),
+  scale = FALSE
 )
 }
 \arguments{
@@ -152,6 +153,10 @@ integers or doubles with an element for each row. The result then has these arra
 \item{finish}{Whether to go on from where \code{tolerance} stops, until the centres are the means of
 their clusters and no single row's move lowers \code{tot.withinss}: see "Finishing". By default it
 is \code{TRUE} unless the call gives \code{tolerance}.}
+
+\item{scale}{\code{TRUE} to divide each column by its standard deviation, or a positive number for
+each column to divide it by. If the numbers and the columns both have names, they are matched
+by name, and further numbers are ignored. \code{FALSE} or \code{NULL} for neither. See "Scaling".}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and
@@ -173,6 +178,7 @@ cluster.
 \item \code{average_distance}: the mean distance, not squared, from a row to its centre. Present only if
 it was asked for.
 \item \code{backend}: \code{"cuda"} or \code{"cpu"}.
+\item \code{scale}: the divisor of each column. Present only if the columns were scaled.
 }
 
 With \code{weights}, the means and the sums of squares are weighted. \code{\link[=fitted]{fitted()}} gives each row's
@@ -237,6 +243,25 @@ rounds. To reach a fixed point however large the job is, give \code{tolerance = 
 
 If a limit ends the second step, the fit still ends at a fixed point. Its last few passes look
 for a new one, and if they find none it returns to the previous one.
+}
+
+\section{Scaling}{
+
+A column with a wide range dominates the distances. With \code{scale}, each value is divided by its
+column's divisor as it is read, so no scaled copy is made, and sparse rows stay sparse. The
+labels and sums of squares are exactly those of a fit to \code{sweep(samples, 2, fit$scale, "/")}.
+Columns are not centred, since that would change no Euclidean distance.
+\itemize{
+\item \strong{In the data's units} are \code{centers}, a given start, \code{\link[=latest_centers]{latest_centers()}}, \code{\link[=fitted]{fitted()}} and the
+differences in \code{\link[=summary]{summary()}}. So are the rows that you give to \code{\link[=predict]{predict()}}, \code{\link[=plot]{plot()}} and
+\code{\link[=silhouette_cuda]{silhouette_cuda()}}, which divide them by \code{fit$scale}.
+\item \strong{In scaled units} are all sums of squares and distances.
+\item \code{TRUE} takes the standard deviations as \code{\link[=sd]{sd()}} defines them, over the rows that \code{na} keeps and
+without their \code{weights}. A constant column gets 1. This reads the rows once more, in the
+calling process even with \code{workers}.
+\item A value is divided first, then rounded to \code{precision}, and then under the cosine metric its row
+is given unit length. It is then \code{centers} divided by \code{scale} whose rows have unit length.
+}
 }
 
 \section{Refining}{
@@ -365,6 +390,11 @@ all.equal(
   kmeans(iris[1:4], start, algorithm = "Lloyd")$centers
 )
 
+# Columns in different units count equally, and the centres keep those units
+fit <- kmeans_cuda(USArrests, 4, scale = TRUE, seed = 1)
+fit$centers
+predict(fit, USArrests[1:3, ])
+
 # Refining escapes a local optimum
 kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
@@ -374,7 +404,7 @@ kmeans_cuda(quakes[1:2], 12, seed = 1, refine = 10)$tot.withinss
 kmeans_cuda(USArrests, 4, metric = "cos", nstart = 5, seed = 1)$centers
 
 # Incomplete rows are labelled NA
-head(kmeans_cuda(scale(airquality[1:4]), 3, na = "omit", seed = 1)$cluster)
+head(kmeans_cuda(airquality[1:4], 3, scale = TRUE, na = "omit", seed = 1)$cluster)
 }
 \references{
 Arthur, D. and Vassilvitskii, S. (2007). k-means++: the advantages of careful seeding. \emph{SODA}.

@@ -99,6 +99,8 @@ also \code{NA} if the sample has fewer than five rows for each cluster, unless t
 the data. A message says so if that leaves no width at all. The plot circles the highest width.
 \code{\link[=silhouette_cuda]{silhouette_cuda()}} gives the widths of all rows.
 
+With \code{scale}, all fits have the same divisors, and the silhouettes are those of the scaled rows.
+
 With \code{weights}, rows are sampled in proportion to them. A row then counts as several copies of
 itself, where the smallest positive weight is one copy. A row of weight 0 does not count.
 }

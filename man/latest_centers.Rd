@@ -17,7 +17,8 @@ raised by the package also has them, as its field \code{centers}.
 }
 \details{
 With \code{nstart} or \code{refine}, they are the best centres of the runs that had finished, if any had.
-If a GPU was lost, they may be a few seconds old.
+If a GPU was lost, they may be a few seconds old. With \code{scale} they are in the data's units, so
+give the same \code{scale} to continue.
 }
 \examples{
 x <- matrix(runif(2e5), ncol = 10)

@@ -40,7 +40,7 @@ What was drawn, invisibly.
 \itemize{
 \item \code{"clusters"}: a list of two data frames. \code{centers} has \code{x}, \code{y} and \code{cluster}. \code{rows} has
 those and \code{row}, the position in \code{data}; without \code{data} it is \code{NULL}.
-\item \code{"profiles"}: the part of the centres that is shown.
+\item \code{"profiles"}: the part of the centres, or of their scaled differences, that is shown.
 \item \code{"convergence"}: a data frame of \code{pass}, \code{moved} and \code{stage}.
 }
 }
@@ -61,16 +61,19 @@ give a warning: see \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}.
 cluster size. Each is a disc whose area is proportional to the size of its cluster.
 \item \code{"profiles"} shows each centre as a line across the columns: in colour for the 8 largest
 clusters, and in grey for up to 100 more. If there are more than 1,000 columns, it shows the
-1,000 in which the centres differ most.
+1,000 in which the centres differ most. For a fit with \code{scale}, it shows each centre's
+difference from the mean, in scaled units.
 \item \code{"convergence"} shows how many rows changed cluster in each of the first 1,000 passes. The
 passes that finish a fit have colours of their own, and those after a round of single moves
 include the rows that the round moved. With \code{nstart}, it shows the best start. With
 \code{batch_size}, it shows mini-batches in place of passes, and the counts are estimates.
 }
 
-Data with one or two columns is drawn in those columns, without principal components. Under the
-cosine metric, rows are drawn at unit length. The colours are the Okabe-Ito palette, which
-colour-blind readers can tell apart, and the clusters also differ in symbol and number.
+For a fit with \code{scale}, give \code{data} in its own units: the principal components are those of the
+scaled rows. Data with one or two columns is drawn in those columns and their units, without
+principal components. Under the cosine metric, rows are drawn at unit length. The colours are the
+Okabe-Ito palette, which colour-blind readers can tell apart, and the clusters also differ in
+symbol and number.
 }
 \examples{
 x <- scale(iris[1:4])

@@ -64,9 +64,12 @@ every back end, as for \code{\link[=kmeans_cuda]{kmeans_cuda()}}.
 }
 \section{Scaled data}{
 
-\code{newdata} must be in the units of the fitted rows: it is never scaled for you. A warning of class
-\code{cudakmeans_warning_scaling} says when it seems not to be. The check reads a small sample of the
-rows, and never changes the result.
+\code{newdata} must be in the units of the \code{samples} that were fitted. A fit that was made with the
+argument \code{scale} divides new rows as it did those, and its distances are in scaled units.
+
+If you scaled the rows yourself before fitting, scale \code{newdata} in the same way. A warning of
+class \code{cudakmeans_warning_scaling} says when it seems to be in other units. The check reads a
+small sample of the rows, and never changes the result.
 \itemize{
 \item If the fitted rows are a matrix straight from \code{\link[=scale]{scale()}}, the fit remembers their means and
 standard deviations. It warns of rows that are unusual as they are, and ordinary once scaled.

@@ -18,7 +18,8 @@
 }
 \description{
 Shows where a fit ran, how it ended, and the sizes and centres of the first clusters. The labels
-are not printed: they are in \code{x$cluster}.
+are not printed: they are in \code{x$cluster}. With \code{scale}, the centres are in the data's units, and
+the sum of squares and any distance in scaled units.
 }
 \details{
 A fit ends at a fixed point, at its \code{tolerance}, at a limit, or by returning its start. Only at a

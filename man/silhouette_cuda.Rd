@@ -18,7 +18,7 @@ silhouette_cuda(
 }
 \arguments{
 \item{samples}{The rows, in any form that \code{\link[=kmeans_cuda]{kmeans_cuda()}} takes. With a fit as \code{labels}, columns
-are matched as in \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}.}
+are matched as in \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}}, and divided by the fit's \code{scale} if it has one.}
 
 \item{labels}{The cluster of each row: whole numbers, a factor or strings. Or a result of
 \code{\link[=kmeans_cuda]{kmeans_cuda()}} or \code{\link[stats:kmeans]{stats::kmeans()}} for these rows. Rows whose label is \code{NA} are left out.}

@@ -40,6 +40,7 @@ row changed cluster in the last pass, and is otherwise close to it.
 \item \code{passes}: how many of the fit's passes were \code{fitting}, up to the tolerance or in refining,
 and how many \code{finishing}.
 \item \code{heading}: the lines that say what was fitted, where, and how the fit ended.
+\item \code{scale}: as in the fit, if it has one.
 }
 }
 \description{
@@ -47,12 +48,13 @@ Gives each cluster's size and spread, and the columns in which its centre lies f
 mean of all rows. It uses only the fit, and not the data.
 }
 \details{
-Differences are in the units of the data, as the distances of k-means are. So a column with a
-wide range dominates both the clustering and this summary. If it should not, \code{\link[=scale]{scale()}} the data
-before fitting. Under the cosine metric, all figures refer to rows and centres of unit length.
+Centres, means and differences are in the units of the data. A column with a wide range dominates
+both the clustering and this summary, unless the fit was made with \code{scale}. Spreads, sums of
+squares and the ranking and shares of the columns are then those of the scaled rows. Under the
+cosine metric, all figures refer to rows and centres of unit length.
 }
 \examples{
-about <- summary(kmeans_cuda(scale(USArrests), 4, nstart = 5, seed = 1))
+about <- summary(kmeans_cuda(USArrests, 4, scale = TRUE, nstart = 5, seed = 1))
 about
 subset(about$apart, cluster == 1)
 }

@@ -8,6 +8,7 @@
 #include "r/array/subscripts.h"
 #include "r/array/views.h"
 #include "r/c_api.h"
+#include "r/deviations.h"
 #include "r/files.h"
 #include "r/groups.h"
 #include "r/index.h"
@@ -47,6 +48,8 @@ static const R_CallMethodDef entries[] = {
     // r/source.h
     ENTRY(usable_rows, 1),
     ENTRY(read_rows, 1),
+    // r/deviations.h
+    ENTRY(standard_divisors, 1),
     // r/files.h
     ENTRY(file_layout, 2),
     // r/memory.h

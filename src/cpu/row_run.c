@@ -106,6 +106,20 @@ static const double *stored_column(const ck_row_run *run, ck_column column, doub
   return buffer;
 }
 
+// A column of the source: the stored one after any division.
+static const double *source_column(const ck_row_run *run, int32_t column, double *buffer) {
+  const double *cells = stored_column(run, run->part->columns[column], buffer);
+  const double *divisors = run->matrix->borrowed->source->divisors;
+  if (divisors == NULL)
+    return cells;
+  const double divisor = divisors[column];
+  const int64_t count = run->span.count;
+  CK_OMP(simd)
+  for (int64_t i = 0; i < count; i++)
+    buffer[i] = cells[i] / divisor;
+  return buffer;
+}
+
 // ck_as_held() for a half, without branches. Adding 1.5 * 2^42 times the power of two below a value
 // leaves it 11 bits, and the halves below 2^-14 have the spacing of that power. A value beyond the
 // largest half becomes Inf or NaN.
@@ -145,8 +159,7 @@ const double *ck_run_column(const ck_row_run *run, int32_t column, double *buffe
     return owned_column(run, column, buffer);
   const ck_matrix *matrix = run->matrix;
   const ck_span span = run->span;
-  const double *cells =
-      as_loaded(matrix, stored_column(run, run->part->columns[column], buffer), span.count, buffer);
+  const double *cells = as_loaded(matrix, source_column(run, column, buffer), span.count, buffer);
   if (matrix->lengths == NULL)
     return cells;
   const int16_t *shifts = matrix->borrowed->row_shifts;
@@ -206,6 +219,9 @@ void ck_read_borrowed_row(const ck_matrix *matrix, int64_t row, int32_t column, 
   const int64_t place = ck_source_original_row(borrowed->source, row) - part->first;
   for (int32_t j = 0; j < columns; j++)
     to[j] = ck_column_at(&part->columns[column + j], place);
+  const double *divisors = borrowed->source->divisors;
+  for (int32_t j = 0; divisors != NULL && j < columns; j++)
+    to[j] /= divisors[column + j];
   (void)as_loaded(matrix, to, columns, to);
   if (matrix->lengths == NULL)
     return;

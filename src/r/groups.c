@@ -114,7 +114,17 @@ static group_list read_groups(SEXP groups) {
   (list.kind == BY_ROWS       ? read_rows
    : list.kind == BY_ELEMENTS ? read_elements
                               : read_slices)(groups, &list);
+  SEXP divisors = ckr_field(groups, "divisors");
+  ckr_keep_cells(groups, "divisors", divisors);
+  for (int32_t i = 0; i < Rf_length(divisors); i++)
+    list.sources[i].divisors = REAL_RO(VECTOR_ELT(divisors, i));
   return list;
+}
+
+const ck_source *ckr_group_sources(SEXP groups, int32_t *count) {
+  const group_list list = read_groups(groups);
+  *count = list.count;
+  return list.sources;
 }
 
 // The names that a group's rows would have if they were cut from the whole.

@@ -1,8 +1,6 @@
 // Turns the description that R/input-source.R makes into a ck_source: pointers only, no copy.
 #include "r/source.h"
 
-#include "core/backend/backend.h"
-#include "core/base/hooks.h"
 #include "core/base/status.h"
 #include "core/data/input.h"
 #include "core/data/source.h"
@@ -15,6 +13,7 @@
 #include "r/device.h"
 #include "r/files.h"
 #include "r/hooks.h"
+#include "r/host_pass.h"
 #include "r/lists.h"
 #include "r/r_api.h"
 #include "r/r_reader.h"
@@ -98,7 +97,8 @@ ck_source ckr_source(SEXP source) {
                      .columns = columns,
                      .n_parts = n_parts,
                      .parts = parts,
-                     .kept = Rf_isNull(kept) ? NULL : INTEGER_RO(kept)};
+                     .kept = Rf_isNull(kept) ? NULL : INTEGER_RO(kept),
+                     .divisors = ckr_doubles_field(source, "divisors")};
 }
 
 ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
@@ -111,29 +111,6 @@ ck_input ckr_read_input(SEXP input, const ck_source *source, ckr_guard *guard) {
                     .metric = (ck_metric)ckr_choice_field(input, "metric", metrics),
                     .precision = (ck_dtype)ckr_choice_field(input, "precision", types),
                     .hooks = ckr_hooks(guard, ckr_flag_field(input, "print_passes"))};
-}
-
-// Reading a source on the host, outside any fit or search.
-typedef struct {
-  ckr_guard guard;
-  ck_hooks hooks;
-  ck_backend *backend;
-  ck_error error;
-} host_pass;
-
-static ck_status begin_pass(host_pass *pass, bool shows_bar) {
-  pass->hooks = shows_bar ? ckr_hooks(&pass->guard, false) : ckr_hooks_without_bar(&pass->guard);
-  const ckr_device device = {.threads = 1};
-  CK_TRY(ckr_open_backend(device, &pass->backend, &pass->error));
-  pass->backend->hooks = &pass->hooks;
-  return CK_OK;
-}
-
-// Closes the back end, and returns `result` or the failure.
-static SEXP end_pass(host_pass *pass, ck_status status, SEXP result) {
-  ck_backend_close(pass->backend);
-  ckr_resume(&pass->guard);
-  return status == CK_OK ? result : ckr_failure(status, &pass->error);
 }
 
 typedef struct {
@@ -181,13 +158,13 @@ SEXP ckr_usable_rows(SEXP input) {
   if (TYPEOF(kept) != INTSXP)
     return kept;
   PROTECT(kept);
-  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
+  ckr_host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
   const ck_input described = ckr_read_input(input, &rows, &pass.guard);
   int64_t count = 0;
-  ck_status status = begin_pass(&pass, true);
+  ck_status status = ckr_begin_pass(&pass, ckr_pass_device(input), true);
   if (status == CK_OK)
     status = ck_usable_rows(pass.backend, &described, INTEGER(kept), &count);
-  SEXP result = end_pass(&pass, status, kept);
+  SEXP result = ckr_end_pass(&pass, status, kept);
   if (status == CK_OK)
     result = count == rows.rows ? R_NilValue : first_integers(kept, count);
   UNPROTECT(2);
@@ -207,11 +184,12 @@ SEXP ckr_read_rows(SEXP source) {
   INTEGER(dim)[0] = (int)rows.rows;
   INTEGER(dim)[1] = rows.columns;
   Rf_setAttrib(cells, R_DimSymbol, dim);
-  host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
-  ck_status status = begin_pass(&pass, ckr_flag_field(source, "shows_bar"));
+  ckr_host_pass pass = {.guard.jump = PROTECT(R_MakeUnwindCont())};
+  ck_status status =
+      ckr_begin_pass(&pass, (ckr_device){.threads = 1}, ckr_flag_field(source, "shows_bar"));
   if (status == CK_OK)
     status = ck_read_by_column(pass.backend, &rows, REAL(cells));
-  SEXP result = end_pass(&pass, status, cells);
+  SEXP result = ckr_end_pass(&pass, status, cells);
   UNPROTECT(3);
   return result;
 }

@@ -23,6 +23,7 @@ spread_calls <- function(rows = 1500) {
     equal = function(...) kmeans_cuda(x[1:400, ], x[rep(1, 40), ], 0.2, ...),
     cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),
     scaled = function(...) kmeans_cuda(holes * 1e170, 4, na = "omit", seed = 6, ...),
+    divided = function(...) kmeans_cuda(holes, 5, na = "omit", scale = TRUE, seed = 6, ...),
     batches = function(...) {
       kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...)
     },

@@ -43,7 +43,7 @@ test_that("the C interface has the layout that clients were built with", {
 releases <- list.dirs(test_path("stored"), recursive = FALSE)
 
 test_that("there are stored releases", {
-  expect_gte(length(releases), 3)
+  expect_gte(length(releases), 4)
 })
 
 for (folder in releases) {
@@ -96,6 +96,19 @@ for (folder in releases) {
     expect_identical(as_neighbors(nn, "uwot")$idx, cbind(1:150, expected$index))
     expect_output(print(nn), "3 nearest neighbours of 150 rows")
   })
+
+  if (!is.null(stored()[["scaled"]])) {
+    test_backends(paste("the scaled fit of", release, "takes unscaled rows"), {
+      x <- iris_rows()
+      fit <- stored()$scaled
+      nearest <- reference_nearest(scale(x), scale(fit$centers, colMeans(x), apply(x, 2, sd)))
+      expect_identical(attr(fit, "model")$format, 2L)
+      expect_identical(predict(fit, iris[5:1]), nearest$label)
+      expect_identical(fit$cluster, nearest$label)
+      expect_close(predict(fit, x, "distance"), sqrt(nearest$squared))
+      expect_output(print(summary(fit)), "4 scaled columns")
+    })
+  }
 
   if (!is.null(stored()[["index"]])) {
     test_backends(paste("the index and the pairs of", release, "open"), {

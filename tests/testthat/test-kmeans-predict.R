@@ -58,8 +58,8 @@ test_that("the metric survives saveRDS()", {
 
 test_that("a damaged fit, or one from a later version, is refused", {
   expect_refusal(predict(structure(fit, model = NULL), iris), "\"model\" attribute")
-  later <- structure(fit, model = list(format = 2L))
-  expect_failure_of(predict(later, iris), "unsupported", "format 2", "Update")
+  later <- structure(fit, model = list(format = 3L))
+  expect_failure_of(predict(later, iris), "unsupported", "format 3", "Update")
   fit$centers[1] <- NA
   expect_refusal(predict(fit, iris), "`object$centers`")
 })

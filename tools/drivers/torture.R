@@ -56,6 +56,11 @@ cases <- alist(
     kmeans_by(array(x, c(15, 4, 2)), 2, seed = 1),
     failure(kmeans_by(list(x, replace(x, 3, NA)), 2))
   ),
+  scaled = list(
+    kmeans_cuda(x, 2, scale = TRUE, seed = 1),
+    kmeans_by(list(x, a), 2, scale = TRUE, seed = 1),
+    failure(kmeans_by(list(x, replace(x, 3, NA)), 2, scale = TRUE))
+  ),
   widths = list(silhouette_cuda(x, fit), predict(fit, x, "all")),
   printed = utils::capture.output(invisible(kmeans_cuda(list(a, x), x[1:2, ], 1, verbosity = 1))),
   bar = {

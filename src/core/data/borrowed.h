@@ -1,7 +1,8 @@
 // Rows that a back end reads in the caller's memory, in place of a copy of its own.
 //
-// Every read does to a cell what loading does to a copy: it rounds the cell to the matrix's type,
-// multiplies it by a power of two, and under cosine divides it by the row's length.
+// Every read does to a cell what loading does to a copy: it applies the source's divisor, rounds
+// the cell to the matrix's type, multiplies it by a power of two, and under cosine divides it by
+// the row's length.
 //
 // Code that the hooks run can overwrite that memory during a call. The results then mean nothing,
 // but no read may rely on a cell's value to stay within an array.

@@ -54,6 +54,12 @@ int64_t ck_source_run(const ck_source *source, const ck_part *part, int64_t firs
   return ck_lower_bound(source->kept, first, first + rows, end) - first;
 }
 
+static void divide_cells(double *cells, int64_t count, int64_t step, double divisor) {
+  CK_OMP(simd)
+  for (int64_t i = 0; i < count; i++)
+    cells[i * step] /= divisor;
+}
+
 void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_t column,
                     int32_t columns, double *out, int64_t row_step, int64_t column_step) {
   while (rows > 0) {
@@ -65,11 +71,13 @@ void ck_source_read(const ck_source *source, int64_t first, int64_t rows, int32_
       if (from.type == CK_COLUMN_DOUBLE && source->kept == NULL && row_step == 1) {
         memcpy(to, (const double *)from.values + (source->first + first - part->first),
                (size_t)run * sizeof *to);
-        continue;
+      } else {
+        for (int64_t i = 0; i < run; i++)
+          to[i * row_step] =
+              ck_column_at(&from, ck_source_original_row(source, first + i) - part->first);
       }
-      for (int64_t i = 0; i < run; i++)
-        to[i * row_step] =
-            ck_column_at(&from, ck_source_original_row(source, first + i) - part->first);
+      if (source->divisors != NULL)
+        divide_cells(to, run, row_step, source->divisors[column + j]);
     }
     first += run;
     rows -= run;

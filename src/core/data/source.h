@@ -70,7 +70,15 @@ typedef struct {
   const ck_part *parts;
   const int32_t *kept; // NULL, or the rows to use, from 0 and ascending; they may repeat
   int64_t first;       // without `kept`, the first row to use
+  // NULL, or a positive, finite number for each column. Every read of a cell divides it by that, in
+  // double precision and before any rounding to a narrow type.
+  const double *divisors;
 } ck_source;
+
+// The value of a cell that is `stored` in `column`.
+static inline double ck_source_value(const ck_source *source, int32_t column, double stored) {
+  return source->divisors == NULL ? stored : stored / source->divisors[column];
+}
 
 // The same source with only `rows` of its rows in use, from its row `first` on.
 ck_source ck_source_slice(const ck_source *source, int64_t first, int64_t rows);

@@ -14,6 +14,7 @@
 // Iterates over the entries of one column that lie in a piece's rows.
 typedef struct {
   const ck_piece *piece;
+  int32_t column;
   int64_t at; // the entry
   int64_t end;
   int64_t slot; // the row of the piece
@@ -22,7 +23,7 @@ typedef struct {
 static column_iterator iterate_column(const ck_piece *piece, int32_t column) {
   const ck_csc *matrix = piece->part->compressed;
   const int32_t stored = matrix->stored_columns == NULL ? column : matrix->stored_columns[column];
-  return (column_iterator){piece, matrix->starts[stored], matrix->starts[stored + 1], -1};
+  return (column_iterator){piece, column, matrix->starts[stored], matrix->starts[stored + 1], -1};
 }
 
 // Advances to the next entry in a row that is in use, and returns whether there is one. It searches
@@ -48,9 +49,20 @@ static inline bool next_entry(column_iterator *iterator) {
   return false;
 }
 
+static inline double entry_value(const column_iterator *iterator) {
+  const ck_piece *piece = iterator->piece;
+  return ck_source_value(&piece->source, iterator->column,
+                         piece->part->compressed->values[iterator->at]);
+}
+
+void ck_csc_visit_column(const ck_piece *piece, int32_t column, ck_entry_visitor visit,
+                         void *context) {
+  for (column_iterator iterator = iterate_column(piece, column); next_entry(&iterator);)
+    visit(context, iterator.slot, entry_value(&iterator));
+}
+
 void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host) {
   const int64_t rows = piece->source.rows;
-  const double *values = piece->part->compressed->values;
   threads = ck_threads_for(threads, (double)(rows + 64) * host.columns);
   CK_PARALLEL_FOR(threads)
   for (int64_t i = 0; i < rows; i++)
@@ -58,22 +70,21 @@ void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host) {
   CK_PARALLEL_FOR(threads)
   for (int32_t j = 0; j < host.columns; j++)
     for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);)
-      ck_cell_write(host.cells, host.type, iterator.slot * host.columns + j, values[iterator.at]);
+      ck_cell_write(host.cells, host.type, iterator.slot * host.columns + j,
+                    entry_value(&iterator));
 }
 
 void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *bad_columns) {
-  const double *values = piece->part->compressed->values;
   for (int32_t j = piece->source.columns - 1; j >= 0; j--)
     for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);)
-      if (!isfinite(ck_as_held(type, values[iterator.at])))
+      if (!isfinite(ck_as_held(type, entry_value(&iterator))))
         bad_columns[iterator.slot] = j;
 }
 
 void ck_csc_find_nonzero(const ck_piece *piece, ck_dtype type, bool *nonzero) {
-  const double *values = piece->part->compressed->values;
   for (int32_t j = 0; j < piece->source.columns; j++)
     for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);)
-      if (ck_as_held(type, values[iterator.at]) != 0)
+      if (ck_as_held(type, entry_value(&iterator)) != 0)
         nonzero[iterator.slot] = true;
 }
 
@@ -106,7 +117,7 @@ ck_status ck_csc_by_row(ck_scope *scope, const ck_piece *piece, ck_csr *csr) {
     for (column_iterator iterator = iterate_column(piece, j); next_entry(&iterator);) {
       const int64_t at = starts[iterator.slot + 1]++;
       csr->columns[at] = j;
-      csr->values[at] = piece->part->compressed->values[iterator.at];
+      csr->values[at] = entry_value(&iterator);
     }
   return CK_OK;
 }

@@ -11,6 +11,11 @@
 
 void ck_read_csc(const ck_piece *piece, int32_t threads, ck_matrix host);
 
+// Calls `visit` for each entry of one column, in order. `row` counts from the piece's first row.
+typedef void (*ck_entry_visitor)(void *context, int64_t row, double value);
+void ck_csc_visit_column(const ck_piece *piece, int32_t column, ck_entry_visitor visit,
+                         void *context);
+
 // For each row with a cell that is not finite after rounding to `type`, writes the first such
 // column to `bad_columns`. Other rows' elements stay as they are.
 void ck_csc_find_nonfinite(const ck_piece *piece, ck_dtype type, int32_t *bad_columns);

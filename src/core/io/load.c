@@ -17,6 +17,7 @@
 #include "core/io/csc.h"
 #include "core/io/reader.h"
 #include "core/math/dtype.h"
+#include "core/math/operators.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,22 +35,54 @@ static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
   return matrix;
 }
 
-// Copies a piece of an array to `cells`, in the back end, in row-major order.
-static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_dtype type) {
+static int64_t staging_rows(const ck_source *source) {
+  return ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
+}
+
+// Copies the listed rows of a piece of an array, as they are stored.
+static ck_status gather_rows(ck_scope *scope, const ck_piece *piece, const ck_view *to) {
   const ck_view *view = piece->part->view;
   const int64_t count = piece->source.rows;
-  const ck_view to = ck_view_matrix(cells, type, count, piece->source.columns, true);
-  if (piece->source.kept == NULL) {
-    const ck_view from = ck_view_slice(view, 0, ck_piece_row(piece, 0), count, 1);
-    return ck_array_copy(scope, &from, &to);
-  }
   int64_t *offsets = CK_ALLOC_HOST(scope, int64_t, count);
   CK_TRY(ck_scope_check(scope));
   for (int64_t i = 0; i < count; i++)
     offsets[i] = ck_piece_row(piece, i) * view->stride[0];
   ck_selection rows = {.shape = *view, .lists = {offsets}, .whole = view};
   rows.shape.dim[0] = count;
-  return ck_array_gather(scope, &rows, &to);
+  return ck_array_gather(scope, &rows, to);
+}
+
+static ck_status divide_view(ck_scope *scope, const ck_view *from, const double *divisors,
+                             const ck_view *to) {
+  const ck_view one_row = ck_view_slice(to, 0, 0, 1, 1);
+  ck_view uploaded;
+  CK_TRY(ck_array_scratch(scope, &one_row, CK_DTYPE_DOUBLE, &uploaded));
+  CK_TRY(ck_array_upload(scope, divisors, CK_DTYPE_DOUBLE, &uploaded));
+  return ck_array_map(scope, CK_OP_DIVIDE, from, &uploaded, to);
+}
+
+// Copies a piece of an array to `cells`, in the back end, in row-major order.
+static ck_status copy_view(ck_scope *scope, const ck_piece *piece, void *cells, ck_dtype type) {
+  const ck_source *source = &piece->source;
+  const ck_view to = ck_view_matrix(cells, type, source->rows, source->columns, true);
+  ck_view from;
+  if (source->kept == NULL) {
+    from = ck_view_slice(piece->part->view, 0, ck_piece_row(piece, 0), source->rows, 1);
+  } else if (source->divisors == NULL) {
+    return gather_rows(scope, piece, &to);
+  } else {
+    // In the array's own type, so that no cell is rounded before it is divided.
+    CK_TRY(ck_array_scratch(scope, &to, piece->part->view->type, &from));
+    CK_TRY(gather_rows(scope, piece, &from));
+  }
+  return source->divisors == NULL ? ck_array_copy(scope, &from, &to)
+                                  : divide_view(scope, &from, source->divisors, &to);
+}
+
+// How many listed rows of an array to copy at a time. With divisors they pass through scratch
+// memory.
+static int64_t listed_rows(const ck_source *source) {
+  return source->divisors == NULL ? LISTED_ROWS : ck_min(LISTED_ROWS, staging_rows(source));
 }
 
 static ck_status download_view(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
@@ -58,6 +91,30 @@ static ck_status download_view(ck_scope *scope, const ck_piece *piece, ck_matrix
   CK_TRY(ck_scope_check(scope));
   CK_TRY(copy_view(scope, piece, cells, host.type));
   return scope->backend->ops->memory.download(scope->backend, host.cells, cells, bytes);
+}
+
+// Reads a piece whose part has a reader, and applies the divisors. Narrow cells are read as doubles
+// first.
+static ck_status read_divided(ck_scope *scope, const ck_piece *piece, ck_matrix host) {
+  const ck_source *source = &piece->source;
+  double *stored = ck_is_narrow(&host)
+                       ? CK_ALLOC_HOST(scope, double, source->rows * source->columns)
+                       : host.values;
+  CK_TRY(ck_scope_check(scope));
+  CK_TRY(piece->part->reader->read(scope->backend, piece,
+                                   ck_doubles(stored, source->rows, source->columns)));
+  const int32_t threads =
+      ck_threads_for(scope->backend->threads, (double)source->rows * source->columns);
+  CK_PARALLEL_FOR(threads)
+  for (int64_t i = 0; i < source->rows; i++) {
+    double *row = stored + i * source->columns;
+    CK_OMP(simd)
+    for (int32_t j = 0; j < source->columns; j++)
+      row[j] /= source->divisors[j];
+    if (ck_is_narrow(&host))
+      ck_store_cells(row, source->columns, ck_cell_address(&host, i, 0), host.type, 1);
+  }
+  return CK_OK;
 }
 
 ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix host) {
@@ -70,6 +127,9 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
     if (is_view) {
       ck_scope scope = ck_scope_open(backend);
       CK_TRY(ck_scope_close(&scope, download_view(&scope, &piece, to)));
+    } else if (piece.part->reader != NULL && source->divisors != NULL) {
+      ck_scope scope = ck_scope_open(backend);
+      CK_TRY(ck_scope_close(&scope, read_divided(&scope, &piece, to)));
     } else if (piece.part->reader != NULL) {
       CK_TRY(piece.part->reader->read(backend, &piece, to));
     } else if (piece.part->compressed != NULL) {
@@ -80,10 +140,6 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
     first += piece.source.rows;
   }
   return CK_OK;
-}
-
-static int64_t staging_rows(const ck_source *source) {
-  return ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
 }
 
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,
@@ -168,7 +224,8 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
     return backend->ops->matrix.load(backend, source, span, matrix);
   }
   if (part->view != NULL) {
-    const ck_piece piece = ck_piece_at(source, *first, source->kept == NULL ? most : LISTED_ROWS);
+    const ck_piece piece =
+        ck_piece_at(source, *first, source->kept == NULL ? most : listed_rows(source));
     ck_scope lists = ck_scope_open(backend);
     *first += piece.source.rows;
     return ck_scope_close(&lists, copy_view(&lists, &piece, to, matrix.type));

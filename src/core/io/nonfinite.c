@@ -64,7 +64,8 @@ static ck_status scan_block(nonfinite_scan *scan, int64_t first) {
 
 static ck_status fail_for_row(const nonfinite_scan *scan, int64_t i) {
   ck_error *error = scan->backend->error;
-  const ck_source row = ck_source_slice(&scan->block, i, 1);
+  ck_source row = ck_source_slice(&scan->block, i, 1);
+  row.divisors = NULL; // a finite cell may have overflowed in its division
   const int32_t column = scan->bad_columns[i];
   CK_TRY(ck_read_rows(scan->backend, &row, scan->staging));
   error->row = ck_source_original_row(&row, 0);

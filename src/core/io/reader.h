@@ -30,7 +30,8 @@ static inline int64_t ck_piece_row(const ck_piece *piece, int64_t i) {
 }
 
 // The first member of a reader's own state, which no call changes. `read` fills a matrix on the
-// host, and may run on several threads at once.
+// host with the cells as they are stored, whatever the source's divisors. It may run on several
+// threads at once.
 struct ck_reader {
   ck_status (*read)(ck_backend *backend, const ck_piece *piece, ck_matrix host);
 };

@@ -53,12 +53,12 @@ static bool is_resident(const ck_input *input) {
          input->precision == CK_DTYPE_DOUBLE;
 }
 
-// The first cell of an input that is a whole array, or NULL.
+// The first cell of an input that is a whole array, with its cells as they are stored, or NULL.
 static const char *whole_array(const ck_input *input) {
   const ck_source *source = input->source;
-  return is_resident(input) && source->kept == NULL && source->rows == source->parts->rows
-             ? source->parts->view->data
-             : NULL;
+  const bool is_whole = source->kept == NULL && source->rows == source->parts->rows;
+  return is_resident(input) && is_whole && source->divisors == NULL ? source->parts->view->data
+                                                                    : NULL;
 }
 
 static bool have_same_form(const ck_view *a, const ck_view *b) {

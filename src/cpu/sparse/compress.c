@@ -87,7 +87,7 @@ static int64_t read_span(const entry_scan *job, ck_span span) {
       }
       entries += after - first;
       for (int64_t row = first; job->matrix.starts != NULL && row < after; row++)
-        put_entry(&job->matrix, row, j, stored->values[at]);
+        put_entry(&job->matrix, row, j, ck_source_value(job->source, j, stored->values[at]));
     }
   }
   return entries;
