@@ -13,7 +13,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   }
   source <- input$source <- check_samples(args$samples)
   input$weights <- check_weights(args$weights, source)
-  scale <- check_scale(args$scale, source)
+  scale <- if (!identical(args$scale, FALSE)) check_scale(args$scale, source)
   start <- start_of(args$clusters, args$init, source)
   check_start_directions(start, input$metric)
   size <- list(

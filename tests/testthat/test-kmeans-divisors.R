@@ -102,13 +102,13 @@ test_backends("the other arguments work on the divided rows", {
 })
 
 test_backends("streamed rows and shards are divided", {
-  x <- uneven_rows(30000, 12)
+  x <- uneven_rows(if (backend == "cuda") 1e5 else 2e4, 12)
   expected <- kmeans_cuda(x, 4, 0.01, scale = TRUE, seed = 1)
   withr::with_options(list(cudakmeans.shards = 3), {
     expect_identical(expect_scales(x, x, TRUE, tolerance = 0.01), expected)
   })
   file <- local_npy(x)
-  local_limit(2.5e6, gpu = if (backend == "cpu") 0)
+  local_limit(if (backend == "cuda") 8e6 else 1.3e6)
   fit <- kmeans_cuda(file, 4, 0.01, scale = TRUE, seed = 1)
   expect_gt(last_profile()$streamed, 0)
   expect_identical(fit$withinss, expected$withinss)
@@ -175,6 +175,15 @@ test_backends("a cell that is not finite, or overflows, is named", {
   expect_refusal(predict(fit, large), "overflows once it is scaled")
   expect_refusal(kmeans_cuda(x, large[7:8, ], scale = fit$scale), "starting centres are too large")
   expect_refusal(kmeans_cuda(x[c(1, 1, 2), ], 3, scale = TRUE), "2 distinct rows")
+})
+
+test_that("the reading for the standard deviations can be interrupted", {
+  skip_without_sigint()
+  source <- as_source(noise(5e5, 10), "samples")
+  blocks <- live_blocks()
+  stopped <- with_failpoint("poll", 2, 2, standard_divisors(source, 2L))
+  expect_s3_class(stopped$value, "interrupt")
+  expect_identical(live_blocks(), blocks)
 })
 
 test_backends("under cosine, a row is left out if it rounds to zeros once it is divided", {
@@ -264,11 +273,9 @@ test_backends("`out` and an unfinished fit have centres in the data's units", {
   expect_identical(as.vector(out[[1]]), as.vector(fit$centers))
   expect_identical(predict(filled, x, "distance"), predict(fit, x, "distance"))
 
-  # The first launch that fails after the fit has its start.
-  for (nth in 1:200) {
-    error <- with_failpoint("launch", nth, nth, kmeans_cuda(x, fit$centers, scale = TRUE))$value
-    if (!inherits(error, "error") || !is.null(error$centers)) break
-  }
+  call <- function() kmeans_cuda(x, fit$centers, scale = TRUE)
+  plan <- fault_plans[["a launch"]]
+  error <- fail_at(plan, max(fault_points(plan, call, Inf)), call)$value
   expect_s3_class(error, "cudakmeans_error")
   expect_equal(error$centers, fit$centers)
   expect_identical(latest_centers(), error$centers)

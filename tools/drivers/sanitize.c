@@ -21,6 +21,7 @@
 #include "core/data/view.h"
 #include "core/distributed/frame.h"
 #include "core/distributed/resources.h"
+#include "core/io/deviations.h"
 #include "core/io/reader.h"
 #include "core/kmeans/kmeans.h"
 #include "core/kmeans/params.h"
@@ -44,7 +45,7 @@
 // A search looks for clusters and duplicates only among MANY_ROWS, and for so many QUERIES.
 enum { FEW_ROWS = 131, MANY_ROWS = 2203, QUERIES = 17 };
 
-typedef enum { FIT, PREDICT, SEARCH, QUERY, ARRAYS } job_kind;
+typedef enum { FIT, PREDICT, SEARCH, QUERY, ARRAYS, DEVIATIONS } job_kind;
 typedef enum { COLUMNS, SPARSE, VIEW, READER } storage;
 
 typedef struct {
@@ -57,6 +58,7 @@ typedef struct {
   bool weighted;
   bool omits;    // every seventh row
   bool huge;     // so that the rows are scaled
+  bool divided;  // by the source's divisors
   bool distinct; // the given centres
   bool repeats;  // the first 50 rows
   bool indexed;  // so that its searches share one index
@@ -80,6 +82,12 @@ static const job jobs[] = {
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, .storage = SPARSE, .omits = true},
+    {"divided array", FIT, 3, 2, .storage = VIEW, .omits = true, .divided = true,
+     .precision = CK_DTYPE_HALF},
+    {"divided reader", PREDICT, 5, 2, .storage = READER, .divided = true,
+     .precision = CK_DTYPE_SINGLE},
+    {"deviations", DEVIATIONS, 5, .storage = VIEW, .omits = true, .huge = true},
+    {"sparse deviations", DEVIATIONS, 37, .storage = SPARSE, .omits = true},
     {"predict", PREDICT, 17, 50, .precision = CK_DTYPE_SINGLE},
     {"slices", PREDICT, 13, 1160, .distinct = true},
     {"neighbours", SEARCH, 6, 3, .omits = true},
@@ -204,13 +212,17 @@ static void make_job_data(job_data *work, const job *given, int32_t rows) {
     if (i % 7 != 6)
       kept[i - i / 7] = i;
   }
+  double *divisors = allocate(work, given->columns, sizeof *divisors);
+  for (int32_t j = 0; j < given->columns; j++)
+    divisors[j] = 0.3 + j;
   store(work, cells, rows);
   work->centres = centres;
   work->source = (ck_source){.rows = given->omits ? rows - rows / 7 : rows,
                              .columns = given->columns,
                              .n_parts = 1,
                              .parts = &work->part,
-                             .kept = given->omits ? kept : NULL};
+                             .kept = given->omits ? kept : NULL,
+                             .divisors = given->divided ? divisors : NULL};
   work->input = (ck_input){.source = &work->source,
                            .weights = given->weighted ? weights : NULL,
                            .metric = given->metric,
@@ -226,7 +238,8 @@ static result make_result(job_data *work) {
                               [PREDICT] = {rows, rows},
                               [SEARCH] = {lists + 1, lists},
                               [QUERY] = {lists + 1, lists},
-                              [ARRAYS] = {given->columns, 0}};
+                              [ARRAYS] = {given->columns, 0},
+                              [DEVIATIONS] = {given->columns, 0}};
   const int64_t *size = sizes[given->kind];
   return (result){allocate(work, size[0], sizeof(double)), allocate(work, size[1], sizeof(int32_t)),
                   size[0], size[1]};
@@ -376,6 +389,14 @@ static ck_status run(ck_resources resources, const job_data *work, result out, c
     CK_TRY(open_cpu(&resources, CK_HOST, 0, resources.threads, &backend, error));
     ck_scope scope = ck_scope_open(backend);
     const ck_status status = ck_scope_close(&scope, work_on_arrays(&scope, work, out));
+    ck_backend_close(backend);
+    return status;
+  }
+  if (given->kind == DEVIATIONS) {
+    ck_backend *backend = NULL;
+    CK_TRY(open_cpu(&resources, CK_HOST, 0, resources.threads, &backend, error));
+    backend->hooks = &work->input.hooks;
+    const ck_status status = ck_standard_deviations(backend, &work->source, out.reals);
     ck_backend_close(backend);
     return status;
   }

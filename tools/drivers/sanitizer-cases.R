@@ -61,6 +61,13 @@ compare_fit("cosine", x, 7, metric = "cos", average_distance = TRUE)
 for (precision in c("single", "half")) {
   compare_fit(precision, x, 7, metric = "cos", precision = precision)
 }
+compare("a scaled array with listed rows", function(backend) {
+  array <- gpu_array(replace(x, 3, NA), gpu = as.integer(backend == "cuda"))
+  fit <- kmeans_cuda(array, 7, 0.1,
+    scale = TRUE, precision = "half", na = "omit", seed = 1, backend = backend
+  )
+  fit[names(fit) != "backend"]
+})
 compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 
