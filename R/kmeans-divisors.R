@@ -3,9 +3,13 @@
 
 # NULL for no scaling, TRUE for the standard deviations, or a divisor for each column of `source`.
 check_scale <- function(scale, source) {
-  if (is.null(scale) || is.logical(scale) && length(scale) == 1L && !is.na(scale)) {
-    return(if (isTRUE(scale)) TRUE)
+  if (is.null(scale) || isFALSE(scale)) {
+    return(NULL)
   }
+  if (isTRUE(scale)) TRUE else given_divisors(scale, source)
+}
+
+given_divisors <- function(scale, source) {
   check_usable(scale, "scale")
   scale <- to_base(scale)
   if (!is.numeric(scale) || length(dim(scale)) > 1L) {

@@ -13,14 +13,13 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   }
   source <- input$source <- check_samples(args$samples)
   input$weights <- check_weights(args$weights, source)
-  scale <- if (!identical(args$scale, FALSE)) check_scale(args$scale, source)
   start <- start_of(args$clusters, args$init, source)
   check_start_directions(start, input$metric)
   size <- list(
     rows = source$rows, columns = source$columns, k = sum(start$k) / length(start$k),
     passes = length(start$k) * options$n_init * expected_passes(options)
   )
-  if (is.null(choose_k) && is.null(scale) && is_tiny_job(args, settings, input, size)) {
+  if (is.null(choose_k) && is_tiny_job(args, settings, input, size)) {
     options <- with_start(options, start, settings$seed)
     options$checkpoint <- new_checkpoint(source$names)
     result <- .Call(C_kmeans, input, options, settings$cpu_resources)
@@ -31,6 +30,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
     return(result$fits)
   }
 
+  scale <- check_scale(args$scale, source)
   k <- native_k(start, source, NULL, input$metric)
   resources <- choose_resources(
     args$backend, args$device, args$threads, size$rows, size$columns, mean(k), size$passes,
@@ -76,7 +76,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
 is_tiny_job <- function(args, settings, input, size) {
   all(
     !is.null(settings$cpu_resources), !is.null(input$source$is_plain), size$k <= size$rows,
-    is.null(input$weights), is.null(args$workers), is.null(args$out),
+    is.null(input$weights), is.null(args$workers), is.null(args$out), identical(args$scale, FALSE),
     cpu_seconds(size) <= least_gpu_seconds
   )
 }

@@ -268,13 +268,21 @@ note_plot <- function(...) {
   graphics::mtext(paste0(...), line = 0.2, adj = 1, cex = 0.75 * graphics::par("cex"))
 }
 
+# Columns that needed scaling cannot share an axis in their own units.
+centre_profiles <- function(fit, shape) {
+  if (is_scaled(fit)) {
+    list(values = shape$scaled_offsets, label = "Scaled difference from the mean")
+  } else {
+    list(values = shape$centres, label = "Value at the centre")
+  }
+}
+
 plot_profiles <- function(fit, marks, parameters) {
   shape <- fit_shape(fit)
   columns <- largest(colSums(shape$share * abs(shape$scaled_offsets)), 1000L)
   clusters <- largest(shape$share, 8L + min(100L, 20000L %/% length(columns)))
-  # Columns that needed scaling cannot share an axis in their own units.
-  shown <- (if (is_scaled(fit)) shape$scaled_offsets else shape$centres)[clusters, , drop = FALSE]
-  shown <- shown[, columns, drop = FALSE]
+  profiles <- centre_profiles(fit, shape)
+  shown <- profiles$values[clusters, columns, drop = FALSE]
   named <- largest(shape$share[clusters], 8L)
   few <- length(columns) <= 30L
 
@@ -295,8 +303,7 @@ plot_profiles <- function(fit, marks, parameters) {
   band <- min(2.2 * graphics::par("csi") / graphics::par("pin")[2L], 0.3)
   top <- max(shown) + band * diff(range(shown))
   start_plot(c(min(columns) - 0.4, max(columns) + 0.4), c(shown, top), parameters,
-    xlab = if (upright) "" else "Column", ticks = list(x = ticks),
-    ylab = if (is_scaled(fit)) "Scaled difference from the mean" else "Value at the centre"
+    xlab = if (upright) "" else "Column", ylab = profiles$label, ticks = list(x = ticks)
   )
   if (upright && !"xlab" %in% names(parameters)) {
     graphics::title(xlab = "Column", line = lines + 1.5)

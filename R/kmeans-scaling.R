@@ -166,8 +166,9 @@ lie_far_out <- function(source, spread, totss) {
 look_scaled <- function(source, spread) {
   scaling <- source_scaling(source)
   if (is.null(scaling)) {
-    # A part of some standardised rows would not lie so far from 0.
-    return(mean(spread$mean^2 + spread$variance) > 9 && has_standard_columns(source))
+    # A part of some standardised rows would not lie so far from 0. With divisors, the least of the
+    # variances is a lower bound for that of an average column.
+    return(mean(spread$mean^2) + min(spread$variance) > 9 && has_standard_columns(source))
   }
   misfit <- function(means, variance = spread$variance) {
     mean((means - spread$mean)^2 / spread$variance) + log(mean(variance / spread$variance))^2 / 4

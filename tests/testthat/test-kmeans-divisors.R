@@ -2,7 +2,8 @@
 
 # Columns of very different sizes.
 uneven_rows <- function(rows = 300, columns = 5) {
-  x <- sweep(blobs(rows, columns, 4), 2, 7^(seq_len(columns) %% 6 - 2), "*")
+  x <- blobs(rows, columns, 4) # nolint: object_usage_linter.
+  x <- sweep(x, 2, 7^(seq_len(columns) %% 6 - 2), "*")
   `colnames<-`(x, paste0("v", seq_len(columns)))
 }
 
@@ -376,6 +377,8 @@ test_that("the warning about units refers to the rows as they were given", {
   for (rows in list(x, centred, x / 1e4, scale(x))) {
     expect_silent(predict(kmeans_cuda(rows, 4, scale = TRUE, seed = 1), rows))
   }
+  standard <- as.data.frame(scale(x))
+  expect_silent(predict(kmeans_cuda(standard, 4, scale = (1:5)^3, seed = 1), standard))
   warns <- function(fitted, given, text) {
     fit <- kmeans_cuda(fitted, 4, scale = TRUE, seed = 1)
     expect_warning(predict(fit, given), text, class = "cudakmeans_warning_scaling")
