@@ -226,7 +226,8 @@ group_resources <- function(args, groups, k, options) {
   resources <- choose_resources(
     args$backend, args$device, args$threads, sum(rows), sum(rows * groups$columns) / sum(rows),
     sum(rows * k) / sum(rows), options$n_init * expected_passes(options),
-    source = stacked_source(groups), workers = args$workers, most_gpus = 1
+    source = stacked_source(groups), workers = args$workers, most_gpus = 1,
+    filtered = !limits_sizes(options)
   )
   largest <- which.max(k * groups$columns + rows)
   shape <- list(rows = rows[largest], columns = groups$columns[largest])

@@ -1,23 +1,29 @@
 # How a fit is to be finished, and the words for how it ended.
 
 # The name of core's ck_finish_kind. `algorithm` is NULL unless the call gave one.
-choose_finish <- function(finish, algorithm, metric, batched) {
-  finish <- check_flag(finish, "finish") && !batched
+choose_finish <- function(finish, algorithm, metric, options) {
+  finish <- check_flag(finish, "finish") && options$batch_size == 0
   if (identical(algorithm, "MacQueen")) {
     message("`kmeans_cuda()` runs Lloyd's algorithm, not MacQueen's.")
-  } else if (identical(algorithm, "Hartigan-Wong") && (!finish || metric == "cos")) {
-    message(
-      "`kmeans_cuda()` runs Lloyd's algorithm without Hartigan-Wong's single moves ",
-      if (batched) {
-        "in mini-batches."
-      } else if (metric == "cos") {
-        "under the cosine metric."
-      } else {
-        "unless `finish = TRUE`."
-      }
-    )
+  } else if (identical(algorithm, "Hartigan-Wong")) {
+    note_no_single_moves(finish, metric, options)
   }
   if (!finish) "none" else if (identical(algorithm, "Lloyd")) "lloyd" else "hartigan"
+}
+
+note_no_single_moves <- function(finish, metric, options) {
+  reason <- if (options$batch_size > 0) {
+    "in mini-batches."
+  } else if (metric == "cos") {
+    "under the cosine metric."
+  } else if (limits_sizes(options)) {
+    "if `size` is given."
+  } else if (!finish) {
+    "unless `finish = TRUE`."
+  }
+  if (!is.null(reason)) {
+    message("`kmeans_cuda()` runs Lloyd's algorithm without Hartigan-Wong's single moves ", reason)
+  }
 }
 
 # How a fit ended, as one of core's ck_ending. A fit from version 0.1.0 records only `ifault`.

@@ -34,7 +34,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   k <- native_k(start, source, NULL, input$metric)
   resources <- choose_resources(
     args$backend, args$device, args$threads, size$rows, size$columns, mean(k), size$passes,
-    source = source, workers = args$workers
+    source = source, workers = args$workers, filtered = !limits_sizes(options)
   )
   remember_resources(settings, resources)
   # A `k` above the number of rows counts as 0 here, since core refuses it before allocating
@@ -89,9 +89,11 @@ with_start <- function(options, start, seed) {
   c(options, start)
 }
 
-# A rough number of passes for one start, by which the back end is chosen.
+# A rough number of passes for one start, by which the back end is chosen. A pass with limits on the
+# sizes counts as three.
 expected_passes <- function(options) {
-  (if (options$refine) 80 * options$effort else 20) + if (options$finish == "none") 0 else 20
+  fitting <- if (options$refine) 80 * options$effort else 20
+  (fitting + if (options$finish == "none") 0 else 20) * if (limits_sizes(options)) 3 else 1
 }
 
 check_samples <- function(samples) {

@@ -32,7 +32,8 @@
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param data `NULL`, or rows in any form that [predict.kmeans_cuda()] takes: those of the fit, or
-#'   new ones. Only the sample is read.
+#'   new ones. Only the sample is read. Rows are shown with their nearest centre. For a fit with
+#'   `size`, data with as many rows as the fit is taken to be its own, and has its labels.
 #' @param type Which plot to draw.
 #' @param ... Graphical parameters for [plot.default()], such as `main`, `xlab` or `ylim`.
 #' @param sample The most rows of `data` to draw. For data with many columns, the sample is cut to
@@ -172,6 +173,17 @@ centres_plane <- function(fit) {
   principal_plane(scaled_centres(fit)[clusters, , drop = FALSE], masses / sum(masses))
 }
 
+# The labels of the `rows` at some `positions` in `source`. With limits on the sizes, those of the
+# fitted rows need not be the nearest centres'.
+plotted_labels <- function(fit, source, positions, rows) {
+  labels <- label_rows(fit, as_source(rows, "data"))
+  if (!isTRUE(fit_model(fit)$limits_sizes) || length(fit[["cluster"]]) != source$rows) {
+    return(labels)
+  }
+  fitted <- unname(check_labels(fit, "x")[positions])
+  ifelse(is.na(fitted), labels, fitted)
+}
+
 plot_rows <- function(fit, data, weights, most, marks, parameters) {
   force(most)
   centres <- in_drawn_units(scaled_centres(fit), fit)
@@ -187,7 +199,7 @@ plot_rows <- function(fit, data, weights, most, marks, parameters) {
   if (!any(usable)) {
     abort_argument("Every row drawn from `data` has NA, NaN or Inf, or no direction.")
   }
-  labels <- label_rows(fit, as_source(rows[usable, , drop = FALSE], "data"))
+  labels <- plotted_labels(fit, source, positions[usable], rows[usable, , drop = FALSE])
   warn_of_scaling(fit, source)
   seen <- seen[usable, , drop = FALSE]
   colnames(seen) <- colnames(centres)

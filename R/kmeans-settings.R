@@ -10,14 +10,17 @@ fit_settings <- function(args) {
   key <- list(
     args$verbosity, args$tolerance, args$yinyang_t, args$batch_size, args$refine,
     args$average_distance, args$iter.max, args$nstart, args$metric, args$precision, args$na,
-    args$backend, args$device, args$threads, lapply(placement_options, getOption)
+    args$size, args$backend, args$device, args$threads, lapply(placement_options, getOption)
   )
   if (!identical(key, the$fit_settings$key)) {
     the$fit_settings <- c(check_fit_settings(args), list(key = key))
   }
   settings <- the$fit_settings
+  if (!is.null(args$size)) {
+    check_size_combination(settings$options, args$weights)
+  }
   settings$options$finish <- choose_finish(
-    args$finish, args$algorithm, settings$input$metric, settings$options$batch_size > 0
+    args$finish, args$algorithm, settings$input$metric, settings$options
   )
   settings$seed <- check_seed(args$seed)
   settings
@@ -28,7 +31,7 @@ check_fit_settings <- function(args) {
   effort <- check_refine(args$refine)
   list(
     verbosity = verbosity,
-    options = list(
+    options = c(check_size(args$size), list(
       tolerance = check_tolerance(args$tolerance),
       yinyang_t = check_number(args$yinyang_t, "yinyang_t", 0, 0.5),
       batch_size = check_batch_size(args$batch_size),
@@ -38,7 +41,7 @@ check_fit_settings <- function(args) {
       # There is one more pass than there are updates, and passes are counted in an integer.
       max_updates = min(check_whole(args$iter.max, "iter.max", 1), .Machine$integer.max - 1),
       n_init = check_whole(args$nstart, "nstart", 1)
-    ),
+    )),
     input = list(
       metric = check_metric(or_default(args$metric, "L2")),
       precision = check_precision(args$precision),

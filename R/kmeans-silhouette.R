@@ -94,7 +94,7 @@ check_row_labels <- function(labels, source) {
 silhouette_resources <- function(source, backend, device, threads, workers = NULL) {
   resources <- choose_resources(
     backend, device, threads, source$rows, source$columns, source$rows,
-    passes = 3, source = source, workers = workers
+    passes = 3, source = source, workers = workers, filtered = FALSE
   )
   admit_job(resources, function(resources) require_memory_for_centres(1, source, resources))
 }

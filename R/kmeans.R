@@ -38,9 +38,9 @@
 #'    made in rounds, each of which counts as one update and is followed by a pass.
 #'
 #' Finishing draws no random numbers, and each of the `nstart` starts is finished. The second step
-#' is left out with `algorithm = "Lloyd"` and under the cosine metric. Mini-batches are never
-#' finished. A move is not made if its gain could be a rounding error, or if the row has all but
-#' about 1e-8 of its cluster's weight.
+#' is left out with `algorithm = "Lloyd"`, with `size` and under the cosine metric. Mini-batches are
+#' never finished. A move is not made if its gain could be a rounding error, or if the row has all
+#' but about 1e-8 of its cluster's weight.
 #'
 #' Two limits can end the finishing early. Neither gives a warning or changes `ifault`, but
 #' [print()] says how every fit ended.
@@ -70,6 +70,25 @@
 #'   calling process even with `workers`.
 #' * A value is divided first, then rounded to `precision`, and then under the cosine metric its row
 #'   is given unit length. It is then `centers` divided by `scale` whose rows have unit length.
+#'
+#' @section Limits on sizes:
+#' With `size`, every pass gives the rows the labels of least `tot.withinss` among all that keep
+#' each cluster's size within the limits. That is a transportation problem, which is solved to its
+#' optimum, apart from rounding in double precision. So a row's centre need not be its nearest, and
+#' [predict()], which always gives the nearest, need not give `cluster`. The result is as
+#' reproducible as any other.
+#'
+#' * The limits count the rows that `na` keeps. If those cannot meet them, the error gives the
+#'   numbers. A least size of 0 counts as 1, unless `tolerance = 1` returns a given start.
+#' * Among labels of equal `tot.withinss`, a pass keeps those that the rows have. Duplicate rows may
+#'   be in different clusters.
+#' * Finishing goes on to a fixed point, and moves no single rows.
+#' * `weights`, `refine` and `batch_size` cannot be used with it.
+#' * A pass takes a few times as long as without limits, and the first takes longer. That grows with
+#'   the number of clusters: thousands of them can take minutes. Main memory must hold about 200
+#'   more bytes for each row. The zeros of sparse rows save nothing, and streamed rows are read
+#'   several times in a pass. A GPU computes all its distances in double precision, which is slow on
+#'   most consumer cards: `backend = "auto"` allows for that.
 #'
 #' @section Refining:
 #' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single
@@ -234,6 +253,8 @@
 #' @param scale `TRUE` to divide each column by its standard deviation, or a positive number for
 #'   each column to divide it by. If the numbers and the columns both have names, they are matched
 #'   by name, and further numbers are ignored. `FALSE` or `NULL` for neither. See "Scaling".
+#' @param size `NULL`, or the least and the most rows in each cluster as `c(least, most)`, where the
+#'   most may be `Inf`. `"equal"` asks for sizes that differ by at most 1. See "Limits on sizes".
 #' @param nstart How many times to fit, each time from new starting centres. The fit with the lowest
 #'   `tot.withinss` is returned. It is ignored if the starting centres are given. On small data
 #'   the starts run side by side.
@@ -321,6 +342,9 @@
 #' fit$centers
 #' predict(fit, USArrests[1:3, ])
 #'
+#' # Territories with equal numbers of earthquakes
+#' kmeans_cuda(quakes[1:2], 8, size = "equal", seed = 1)$size
+#'
 #' # Refining escapes a local optimum
 #' kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
 #' kmeans_cuda(quakes[1:2], 12, seed = 1, refine = TRUE)$tot.withinss
@@ -338,7 +362,7 @@ kmeans_cuda <- function(samples, clusters, tolerance = 0.01, init = "k-means++",
                         iter.max = 300, # nolint: object_name_linter.
                         nstart = 1, weights = NULL, refine = FALSE, batch_size = NULL, na = "error",
                         precision = "double", backend = "auto", threads = NULL, workers = NULL,
-                        out = NULL, finish = missing(tolerance), scale = FALSE) {
+                        out = NULL, finish = missing(tolerance), scale = FALSE, size = NULL) {
   given <- c("samples", "clusters", "iter.max", "verbosity")[
     !c(missing(samples), missing(clusters), missing(iter.max), missing(verbosity))
   ]

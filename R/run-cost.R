@@ -1,5 +1,5 @@
 # Estimates how long a job takes on the CPU and on a GPU. A job's `size` is a list of its `rows`,
-# `columns`, `k` and `passes`.
+# `columns`, `k` and `passes`. It has `filtered = FALSE` if a GPU computes every reference distance.
 
 # A job's time on one CPU thread, to within a factor of about three. The constants here and in
 # gpu_is_worthwhile() are fitted to bench/results/small-cuda.md.
@@ -48,9 +48,10 @@ gpu_slowdowns <- function(device) {
 
 # The time of a job's kernels on a GPU. The constants for reading the rows and for the filter's
 # product are fitted to the passes in bench/results/kmeans-cuda.md, and scaled by the GPU's rates.
-# In every pass each row also takes some reference `distances`, of whose terms an H100 computes
+# In every pass each row also takes some reference distances, of whose terms an H100 computes
 # 4.5e12 a second. With the filter, two is assumed. That part is the largest on consumer GPUs.
-gpu_seconds <- function(device, size, distances = 2) {
+gpu_seconds <- function(device, size) {
+  distances <- if (isFALSE(size$filtered)) size$k else 2
   slower <- gpu_slowdowns(device)
   per_cell <- 1.5e-12 * slower$memory + 4e-15 * size$k * slower$single +
     2.2e-13 * distances * slower$double
@@ -65,7 +66,7 @@ gpu_delay <- function(device, size) {
 # A GPU that fails the self-test of its rounding computes every reference distance. Raises an error
 # if that is so for this GPU, and the CPU would then be faster.
 require_fast_gpu <- function(gpu, size, threads) {
-  unfiltered <- gpu_seconds(discover_gpus()$devices[[gpu]], size, distances = size$k)
+  unfiltered <- gpu_seconds(discover_gpus()$devices[[gpu]], replace(size, "filtered", FALSE))
   if (unfiltered > cpu_seconds(size) / job_threads(threads) && !gpu_self_test(gpu)$passed) {
     abort(
       "unsupported", "GPU ", gpu, " failed the self-test of its rounding, so it would compute ",

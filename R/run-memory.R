@@ -34,7 +34,8 @@ require_memory_for_centres <- function(k, source, resources, options = NULL) {
   job <- list(
     kind = if (is.null(options)) "predict" else "fit", rows = rows, columns = source$columns,
     k = max(k), results = length(k), all_centres = sum(as.double(k)),
-    refine = options$refine, batch_size = options$batch_size
+    refine = options$refine, batch_size = options$batch_size,
+    limits_sizes = !is.null(options) && limits_sizes(options)
   )
   refuse_shortfall(
     find_shortfall(job, resources),

@@ -8,11 +8,13 @@ placement_options <- paste0("cudakmeans.", c(
 
 # Returns the list that src/r/resources.c reads. In it `gpus` is empty for the CPU, and `gpu` is the
 # first of them or 0. `backend` is NULL if the call did not give it. `rows`, `columns`, `k` and
-# `passes` give the size of the job. With `workers`, each of them makes this choice for itself from
-# `resource_args`, and takes at most one GPU.
+# `passes` give the size of the job. Unless it is `filtered`, a GPU computes every reference
+# distance. With `workers`, each of them makes this choice for itself from `resource_args`, and
+# takes at most one GPU.
 choose_resources <- function(backend, device, threads, rows, columns, k, passes = 1, source = NULL,
-                             workers = NULL, most_gpus = Inf) {
-  resource_args <- mget(c("backend", "device", "threads", "rows", "columns", "k", "passes"))
+                             workers = NULL, most_gpus = Inf, filtered = TRUE) {
+  size <- list(rows = rows, columns = columns, k = k, passes = passes, filtered = filtered)
+  resource_args <- c(list(backend = backend, device = device, threads = threads), size)
   resources <- list(threads = check_threads(threads), testing = test_settings())
   device <- check_whole(device, "device", 0,
     wanted = "a bit mask of GPUs (1 the first, 2 the second, 3 both) or 0"
@@ -23,7 +25,6 @@ choose_resources <- function(backend, device, threads, rows, columns, k, passes 
     resources[c("workers", "resource_args")] <- list(check_workers(workers), resource_args)
     return(use_gpus(resources, integer()))
   }
-  size <- list(rows = rows, columns = columns, k = k, passes = passes)
   choose <- function(failed) {
     gpus <- choose_gpus(backend, device, resources$threads, source, size, failed)
     gpus[seq_along(gpus) <= most_gpus]

@@ -47,7 +47,7 @@ static float safe_margin(const ck_filter *filter, ck_rounded worst) {
   return 2 * (ck_score_limit(filter, worst, upper) - score);
 }
 
-static void complete_batch(const ck_assign_args *args, ck_batch *batch) {
+void ck_complete_batch(const ck_assign_args *args, ck_batch *batch) {
   const ck_cpu_operands *operands = &args->operands;
   const int32_t width = operands->kernel->panel_rows;
   const int32_t count = batch->count;
@@ -72,7 +72,7 @@ static void complete_batch(const ck_assign_args *args, ck_batch *batch) {
 
 void ck_assign_batch(ck_assign_thread *self, ck_batch *batch) {
   const int32_t width = self->args->operands.kernel->panel_rows;
-  complete_batch(self->args, batch);
+  ck_complete_batch(self->args, batch);
   if (self->int8 == NULL || !ck_assign_in_int8(self->int8, &self->recheck.finder, batch))
     ck_assign_in_single(&self->recheck, batch, self->panels, self->scores);
   if (self->scores == NULL)
@@ -83,16 +83,20 @@ void ck_assign_batch(ck_assign_thread *self, ck_batch *batch) {
         __builtin_popcount(batch->groups[p]) * ck_min(width, batch->count - p * width);
 }
 
-void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
-  const ck_yinyang_bounds *bounds = self->args->bounds;
-  ck_batch batch;
-  batch.count = (int32_t)count;
-  batch.consecutive = self->args->span.list == NULL;
+void ck_start_batch(const ck_assign_args *args, int64_t first, int64_t count, ck_batch *batch) {
+  const ck_yinyang_bounds *bounds = args->bounds;
+  batch->count = (int32_t)count;
+  batch->consecutive = args->span.list == NULL;
   CK_OMP(simd)
   for (int32_t i = 0; i < CK_BATCH_ROWS; i++)
-    batch.slots[i] = (int32_t)((uint32_t)first + (uint32_t)i);
+    batch->slots[i] = (int32_t)((uint32_t)first + (uint32_t)i);
   for (int32_t p = 0; p < CK_BATCH_PANELS; p++)
-    batch.groups[p] = bounds == NULL ? 1 : (uint32_t)ck_all_groups(bounds);
+    batch->groups[p] = bounds == NULL ? 1 : (uint32_t)ck_all_groups(bounds);
+}
+
+void ck_assign_chunk(ck_assign_thread *self, int64_t first, int64_t count) {
+  ck_batch batch;
+  ck_start_batch(self->args, first, count, &batch);
   ck_assign_batch(self, &batch);
 }
 

@@ -19,7 +19,13 @@ ck_status ck_cpu_range_search(ck_backend *backend, const ck_prepared_rows *rows,
                               const ck_prepared_centres *centres, ck_span span,
                               const double *limits, ck_pairs found);
 
-// The rest is shared with yinyang.c.
+// The rest is shared with yinyang.c and priced_search.c.
+
+// Sets a batch's members up to `groups`, for `count` slots from `first` on and all centres.
+void ck_start_batch(const ck_assign_args *args, int64_t first, int64_t count, ck_batch *batch);
+
+// Sets its other members.
+void ck_complete_batch(const ck_assign_args *args, ck_batch *batch);
 
 // A row, with a bit for each group that its Yinyang bounds do not rule out.
 typedef struct {

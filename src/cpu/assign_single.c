@@ -193,14 +193,25 @@ static void assign_with_bounds(batch_job *job, ck_batch_scores *scores) {
     }
 }
 
-void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels,
-                         ck_batch_scores *scores) {
-  const ck_assign_args *args = recheck->args;
+static batch_job job_for(const ck_assign_args *args, const ck_batch *batch, float *panels) {
   const bool once =
       args->bounds == NULL && ck_group_tiles(args, 0).end <= ck_slice_tiles(&args->operands);
-  batch_job job = {args, recheck, batch, NULL, once ? 0 : ck_panel_cells(&args->operands), 0};
+  batch_job job = {args, NULL, batch, NULL, once ? 0 : ck_panel_cells(&args->operands), 0};
   job.panels = panels;
-  if (args->bounds == NULL)
+  return job;
+}
+
+void ck_find_lowest_scores(const ck_assign_args *args, const ck_batch *batch, float *panels,
+                           ck_top2 *lowest) {
+  batch_job job = job_for(args, batch, panels);
+  filter_group(&job, 0, lowest);
+}
+
+void ck_assign_in_single(ck_recheck_queue *recheck, const ck_batch *batch, float *panels,
+                         ck_batch_scores *scores) {
+  batch_job job = job_for(recheck->args, batch, panels);
+  job.recheck = recheck;
+  if (recheck->args->bounds == NULL)
     assign_without_bounds(&job);
   else
     assign_with_bounds(&job, scores);

@@ -18,6 +18,7 @@
 #include "cpu/knn.h"
 #include "cpu/operands.h"
 #include "cpu/panels.h"
+#include "cpu/priced_search.h"
 #include "cpu/rows.h"
 #include "cpu/sample.h"
 #include "cpu/sparse/compress.h"
@@ -192,6 +193,7 @@ static const ck_ops ops = {.close = close_cpu,
                                       .assign_yinyang = ck_cpu_assign_yinyang,
                                       .paired_distances = ck_cpu_paired_distances,
                                       .accumulate = ck_cpu_accumulate,
+                                      .priced_search = ck_cpu_priced_search,
                                       .total_distances = ck_cpu_total_distances,
                                       .farthest = ck_cpu_farthest,
                                       .merge = ck_cpu_merge,

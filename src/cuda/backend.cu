@@ -14,6 +14,7 @@
 #include "cuda/assign/assign.cuh"
 #include "cuda/assign/int8_policy.cuh"
 #include "cuda/assign/lists.cuh"
+#include "cuda/assign/priced_search.cuh"
 #include "cuda/assign/recheck.cuh"
 #include "cuda/assign/total_distances.cuh"
 #include "cuda/assign/yinyang.cuh"
@@ -127,6 +128,7 @@ constexpr ck_ops table(bool takes_snapshots) {
   ops.filter.set_centres = set_centres;
   ops.kmeans.assign = assign;
   ops.kmeans.range_search = range_search;
+  ops.kmeans.priced_search = priced_search;
   ops.kmeans.yinyang_config = yinyang_config;
   ops.kmeans.yinyang_drift = yinyang_drift;
   ops.kmeans.assign_yinyang = assign_yinyang;

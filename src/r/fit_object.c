@@ -73,7 +73,7 @@ SEXP ckr_open_fit_maker(ckr_fit_maker *maker, SEXP input, const ck_kmeans_params
       [CK_ENDED_FINISHING_AT_WORK_LIMIT] = "finish_work_limit"};
   SEXP shared = PROTECT(Rf_allocVector(VECSXP, SHARED));
   *maker = (ckr_fit_maker){shared, !Rf_isNull(ckr_field(input, "weights")), params->batch_size > 0,
-                           params->average_distance};
+                           params->size_rule != CK_SIZES_FREE, params->average_distance};
   SET_VECTOR_ELT(shared, FIELD_NAMES,
                  STRINGS("cluster", "centers", "totss", "withinss", "tot.withinss", "betweenss",
                          "size", "iter", "ifault", "centroids", "assignments",
@@ -84,7 +84,8 @@ SEXP ckr_open_fit_maker(ckr_fit_maker *maker, SEXP input, const ck_kmeans_params
   SET_VECTOR_ELT(shared, METRIC, ckr_field(input, "metric"));
   for (int finished = 0; finished < 2; finished++)
     SET_VECTOR_ELT(shared, MODEL_NAMES + finished,
-                   STRINGS("format", "metric", "moved", maker->batched ? "batched" : NULL,
+                   STRINGS("format", "metric", "moved", maker->uses_minibatches ? "batched" : NULL,
+                           maker->limits_sizes ? "limits_sizes" : NULL,
                            maker->weighted ? "masses" : NULL, "ending", "moved_share",
                            finished ? "finishing_passes" : NULL, finished ? "stages" : NULL));
   for (int i = 0; i < ENDINGS; i++)
@@ -149,14 +150,17 @@ static SEXP counts_of(const int32_t *values, int32_t count) {
 // so its count says nothing about convergence.
 static SEXP model_of(const ckr_fit_maker *maker, const ck_fit *fit) {
   const bool finished = fit->finishing_passes > 0;
-  const int32_t recorded = (int32_t)ck_min(fit->passes - maker->batched, CK_RECORDED_PASSES);
+  const int32_t recorded =
+      (int32_t)ck_min(fit->passes - maker->uses_minibatches, CK_RECORDED_PASSES);
   SEXP names = VECTOR_ELT(maker->shared, MODEL_NAMES + finished);
   SEXP model = PROTECT(Rf_allocVector(VECSXP, XLENGTH(names)));
   R_xlen_t at = 0;
   SET_VECTOR_ELT(model, at++, VECTOR_ELT(maker->shared, FORMAT));
   SET_VECTOR_ELT(model, at++, VECTOR_ELT(maker->shared, METRIC));
   SET_VECTOR_ELT(model, at++, counts_of(fit->moved, recorded));
-  if (maker->batched)
+  if (maker->uses_minibatches)
+    SET_VECTOR_ELT(model, at++, Rf_ScalarLogical(TRUE));
+  if (maker->limits_sizes)
     SET_VECTOR_ELT(model, at++, Rf_ScalarLogical(TRUE));
   if (maker->weighted) {
     SEXP masses = SET_VECTOR_ELT(model, at++, Rf_allocVector(REALSXP, fit->k));

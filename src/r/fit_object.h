@@ -11,7 +11,8 @@
 typedef struct {
   SEXP shared;
   bool weighted;
-  bool batched; // by mini-batches
+  bool uses_minibatches;
+  bool limits_sizes;
   bool has_average;
 } ckr_fit_maker;
 

@@ -17,6 +17,8 @@ ck_kmeans_params ckr_read_kmeans_params(SEXP input, SEXP options) {
                                          [CK_FINISH_HARTIGAN] = "hartigan",
                                          [CK_FINISH_LLOYD_UNLIMITED] = "lloyd",
                                          NULL};
+  static const char *const size_rules[] = {
+      [CK_SIZES_FREE] = "free", [CK_SIZES_EQUAL] = "equal", [CK_SIZES_BETWEEN] = "between", NULL};
   const double *halves = ckr_doubles_field(options, "seed");
   return (ck_kmeans_params){.init = (ck_init)ckr_choice_field(options, "init", inits),
                             .start = ckr_doubles_field(options, "start"),
@@ -31,6 +33,10 @@ ck_kmeans_params ckr_read_kmeans_params(SEXP input, SEXP options) {
                             .finish = (ck_finish_kind)ckr_choice_field(options, "finish", finishes),
                             .refine = ckr_flag_field(options, "refine"),
                             .effort = ckr_double_field(options, "effort"),
+                            .size_rule =
+                                (ck_size_rule)ckr_choice_field(options, "size_rule", size_rules),
+                            .least_size = ckr_int_field(options, "least_size"),
+                            .most_size = ckr_int_field(options, "most_size"),
                             .prints_passes = ckr_flag_field(input, "print_passes"),
                             .average_distance = ckr_flag_field(options, "average_distance")};
 }

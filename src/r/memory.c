@@ -30,7 +30,9 @@ static ck_min_memory min_memory_of(SEXP job) {
     return ck_min_memory_for_knn(rows * ckr_double_field(job, "k"),
                                  ckr_flag_field(job, "distances"));
   const int32_t k = ckr_int_field(job, "k");
-  const ck_kmeans_params params = {.refine = ckr_flag_field(job, "refine"),
+  const bool limits_sizes = ckr_flag_field(job, "limits_sizes");
+  const ck_kmeans_params params = {.size_rule = limits_sizes ? CK_SIZES_EQUAL : CK_SIZES_FREE,
+                                   .refine = ckr_flag_field(job, "refine"),
                                    .batch_size =
                                        kind == FIT ? ckr_int_field(job, "batch_size") : 0};
   const ck_workload workload =

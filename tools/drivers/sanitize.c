@@ -79,6 +79,7 @@ static const job jobs[] = {
     {"search", FIT, 2, 3, .options = {.refine = true, .effort = 1.5}},
     {"finish", FIT, 9, 3, .weighted = true,
      .options = {.tolerance = 0.5, .finish = CK_FINISH_HARTIGAN}},
+    {"sizes", FIT, 3, 4, .options = {CK_INIT_RANDOM, .size_rule = CK_SIZES_EQUAL}},
     {"bounds", FIT, 4, 70, .options = {CK_INIT_RANDOM, .yinyang_t = 0.5}},
     {"batches", FIT, 3, 3, .weighted = true, .options = {.batch_size = 20}},
     {"sparse", FIT, 37, 3, .storage = SPARSE, .omits = true},

@@ -68,6 +68,8 @@ compare("a scaled array with listed rows", function(backend) {
   )
   fit[names(fit) != "backend"]
 })
+compare_fit("equal sizes", x, 35, size = "equal")
+compare_fit("limits on sizes", rbind(x, x, x), 7, size = c(290, 310), precision = "half")
 compare_fit("integers", matrix(as.integer(x * 2), rows), 7)
 compare_fit("an empty cluster", x, rbind(x[1:4, ], 1000))
 

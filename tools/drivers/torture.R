@@ -56,6 +56,7 @@ cases <- alist(
     kmeans_by(array(x, c(15, 4, 2)), 2, seed = 1),
     failure(kmeans_by(list(x, replace(x, 3, NA)), 2))
   ),
+  limited = kmeans_cuda(x, 2, size = "equal", seed = 1),
   scaled = list(
     kmeans_cuda(x, 2, scale = TRUE, seed = 1),
     kmeans_by(list(x, a), 2, scale = TRUE, seed = 1),

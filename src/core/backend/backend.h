@@ -18,6 +18,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
+#include "core/math/prices.h"
 #include "core/math/problem.h"
 #include "core/math/rng.h"
 #include "core/math/topk.h"
@@ -126,6 +127,9 @@ typedef struct {
   ck_status (*range_search)(ck_backend *backend, const ck_prepared_rows *rows,
                             const ck_prepared_centres *centres, ck_span span, const double *limits,
                             ck_pairs found);
+  // Appends the pairs that math/prices.h describes.
+  ck_status (*priced_search)(ck_backend *backend, const ck_prepared_rows *rows,
+                             const ck_prepared_centres *centres, ck_span span, ck_priced_args args);
 
   // How Yinyang bounds (math/yinyang.h) should be set up for these rows and k centres.
   ck_yinyang_config (*yinyang_config)(const ck_backend *backend, const ck_prepared_rows *rows,

@@ -17,6 +17,7 @@
 #include "core/math/error_bound.h"
 #include "core/math/float_bits.h"
 #include "core/math/knn_args.h"
+#include "core/math/prices.h"
 #include "core/math/problem.h"
 #include "core/math/rng.h"
 #include "core/math/weighted_sample.h"
@@ -80,6 +81,8 @@ static ck_status check_failpoint(const ck_backend *backend, ck_event event, cons
        ck_span, ck_yinyang_bounds, int32_t *)                                                      \
   TWO(kmeans, paired_distances, LAUNCH, ck_paired_args, ck_span)                                   \
   THREE(kmeans, accumulate, LAUNCH, ck_update_args, ck_span, ck_cluster_sums)                      \
+  FOUR(kmeans, priced_search, LAUNCH, const ck_prepared_rows *, const ck_prepared_centres *,       \
+       ck_span, ck_priced_args)                                                                    \
   ONE(kmeans, total_distances, LAUNCH, ck_totals_args)                                             \
   ONE(kmeans, farthest, LAUNCH, ck_farthest_args)                                                  \
   FOUR(kmeans, merge, LAUNCH, const int64_t *, int64_t, int64_t, int64_t *)                        \

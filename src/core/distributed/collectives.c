@@ -21,6 +21,10 @@ ck_task_centres ck_root_centres(const ck_shard_set *shards, const double *centre
   return (ck_task_centres){centres, k, shards->shares_root};
 }
 
+static int64_t rows_of(const ck_shard_set *shards, int32_t shard) {
+  return shards->starts[shard + 1] - shards->starts[shard];
+}
+
 ck_status ck_stage_task(ck_shard_set *shards, ck_task task) {
   (void)ck_scope_close(&shards->replies, CK_OK);
   task.columns = shards->root.matrix.columns;
@@ -133,7 +137,20 @@ ck_status ck_nearest_centres(ck_shard_set *shards, const int32_t *rows, int64_t 
   return run_for_each_listed(shards, task, sizeof *nearest);
 }
 
-// All pairs are moved to the first shard's reply, which has the capacity for them.
+// Appends one shard's pairs to the *count at `all`, which is the first shard's reply and has the
+// capacity for them. Their `query` then counts over the lists of all shards, of which `before` rows
+// precede this shard's, and goes through `positions` unless that is NULL.
+static void append_pairs(ck_pair *all, int64_t *count, int64_t capacity,
+                         const ck_pairs_reply *reply, int64_t before, const int32_t *positions) {
+  const int64_t first = *count;
+  *count += reply->count;
+  for (int64_t i = 0; *count <= capacity && i < reply->count; i++) {
+    const int64_t position = before + reply->pairs[i].query;
+    all[first + i] = reply->pairs[i];
+    all[first + i].query = positions == NULL ? (int32_t)position : positions[position];
+  }
+}
+
 ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_t count,
                                const double *centres, int32_t k, int64_t capacity,
                                const ck_pair **pairs, int64_t *found) {
@@ -150,15 +167,30 @@ ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_
   int64_t listed_before = 0;
   for (int32_t shard = 0; shard < shards->count; shard++) {
     const ck_range_search_task *own = &shards->tasks[shard].range_search;
-    ck_pair *to = all + *found;
-    *found += own->reply->count;
-    if (*found > capacity)
-      break;
-    for (int64_t i = 0; positions != NULL && i < own->reply->count; i++) {
-      to[i] = own->reply->pairs[i];
-      to[i].query = positions[listed_before + to[i].query];
-    }
+    append_pairs(all, found, capacity, own->reply, listed_before, positions);
     listed_before += own->list.count;
+  }
+  return CK_OK;
+}
+
+ck_status ck_find_options(ck_shard_set *shards, ck_priced_search_task search, const ck_pair **pairs,
+                          int64_t *found) {
+  const ck_task task = {.kind = CK_TASK_PRICED_SEARCH, .priced_search = search};
+  const int32_t *positions = NULL; // not needed, since the list ascends
+  CK_TRY(search.all_rows ? ck_stage_task(shards, task) : stage_listed(shards, task, &positions));
+  for (int64_t i = 0, before = 0; i < shards->count; i++) {
+    ck_priced_search_task *own = &shards->tasks[i].priced_search;
+    own->list.count = search.all_rows ? rows_of(shards, (int32_t)i) : own->list.count;
+    own->labels += before;
+    before += own->list.count;
+  }
+  CK_TRY(ck_run_staged_tasks(shards));
+  ck_pair *all = shards->tasks->priced_search.reply->pairs;
+  *pairs = all;
+  *found = 0;
+  for (int32_t i = 0; i < shards->count; i++) {
+    const ck_priced_search_task *own = &shards->tasks[i].priced_search;
+    append_pairs(all, found, INT64_MAX, own->reply, own->labels - search.labels, NULL);
   }
   return CK_OK;
 }
@@ -166,7 +198,12 @@ ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_
 ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluster_sums sums) {
   step.sums_in_backend = shards->shares_root;
   step.sums = (ck_task_sums){step.sums_in_backend ? sums.cells : NULL, sums.size};
-  CK_TRY(ck_broadcast_task(shards, (ck_task){.kind = CK_TASK_LLOYD_STEP, .lloyd_step = step}));
+  CK_TRY(ck_stage_task(shards, (ck_task){.kind = CK_TASK_LLOYD_STEP, .lloyd_step = step}));
+  for (int32_t i = 0; step.given != NULL && i < shards->count; i++) {
+    shards->tasks[i].lloyd_step.given += shards->starts[i];
+    shards->tasks[i].lloyd_step.n_given = rows_of(shards, i);
+  }
+  CK_TRY(ck_run_staged_tasks(shards));
   if (step.sums_in_backend)
     return CK_OK;
   return ck_upload(&shards->root, sums.cells, ck_reduce_replies(shards),
@@ -233,10 +270,6 @@ ck_status ck_find_moves(ck_shard_set *shards, ck_find_moves_task search, const c
   *moves = all;
   *count = ck_min(total, search.capacity);
   return CK_OK;
-}
-
-static int64_t rows_of(const ck_shard_set *shards, int32_t shard) {
-  return shards->starts[shard + 1] - shards->starts[shard];
 }
 
 ck_status ck_fetch_labels(ck_shard_set *shards, int32_t model, int32_t *labels) {

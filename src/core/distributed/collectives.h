@@ -40,8 +40,12 @@ ck_status ck_range_search_rows(ck_shard_set *shards, const int32_t *rows, int64_
                                const double *centres, int32_t k, int64_t capacity,
                                const ck_pair **pairs, int64_t *found);
 
+// Runs a priced search, whose reply it provides. The pairs last until the next task.
+ck_status ck_find_options(ck_shard_set *shards, ck_priced_search_task search, const ck_pair **pairs,
+                          int64_t *found);
+
 // Runs the step, and sets `sums`, which are at the root, to those of all rows. It fills in the
-// step's own members for sums.
+// step's own members for sums. `given` is NULL, or has a label for each row of the job.
 ck_status ck_lloyd_step(ck_shard_set *shards, ck_lloyd_step_task step, ck_cluster_sums sums);
 
 // Adds the batch's rows, which must ascend, to the sums of their nearest centres. The sums are at

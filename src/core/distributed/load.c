@@ -104,7 +104,8 @@ ck_status ck_shard_set_load(ck_shard_set *shards, const ck_workload *workload, c
     shards->range = ck_range_union(root->ranges, columns);
     CK_TRY(rescale(shards, workload, others));
   }
-  shards->compresses = ck_is_search(workload) && ck_compresses(shards->reader, input->source, 0);
+  shards->compresses =
+      ck_is_search(workload) && ck_compresses(shards->reader, input->source, workload);
   root->weighted = input->weights != NULL;
   root->weight_range =
       root->weighted ? range_of_all(shards, input->weights, root->matrix.rows) : ck_range_of(1);

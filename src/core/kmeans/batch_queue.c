@@ -52,7 +52,8 @@ ck_status ck_batch_queue_open(ck_batch_queue *queue, const ck_resources *resourc
                               const ck_kmeans_params *params, const ck_fit_request *requests,
                               int32_t count, ck_profile *profile, ck_error *error) {
   *queue = (ck_batch_queue){resources, params, requests, count, profile, .backend = NULL};
-  if (!ck_may_batch(resources) || params->refine || params->batch_size > 0 || params->prints_passes)
+  if (!ck_may_batch(resources) || params->refine || params->batch_size > 0 ||
+      params->prints_passes || params->size_rule != CK_SIZES_FREE)
     return CK_OK;
   for (int32_t i = 0; i < count; i++)
     queue->work += work_of(requests + i) * starts_of(queue, i);

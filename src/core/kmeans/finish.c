@@ -57,7 +57,8 @@ ck_status ck_finish(ck_model *model) {
   ck_finishing state = ck_start_finishing(
       model->max_updates - (model->passes - 1),
       hartigan && ck_is_large_job(matrix->rows, matrix->columns, model->k), ck_all_passes(model),
-      hartigan && model->data->metric == CK_METRIC_L2 && model->k > 1);
+      hartigan && model->data->metric == CK_METRIC_L2 && model->k > 1 &&
+          model->size_limits == NULL);
   ck_scope scope = ck_scope_open(model->data->backend);
   CK_TRY(ck_scope_close(&scope, run_steps(&scope, model, &state)));
   model->finishing_passes =

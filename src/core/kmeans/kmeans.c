@@ -15,6 +15,7 @@
 #include "core/kmeans/batch_queue.h"
 #include "core/kmeans/minibatch.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/size_limits.h"
 #include "core/kmeans/starts.h"
 #include "core/kmeans/subsample.h"
 #include "core/local/dataset.h"
@@ -31,6 +32,9 @@ static ck_status fit_all(ck_shard_set *shards, const ck_workload *workload,
   double mark = ck_seconds();
   if (workload->k > shards->root.matrix.rows)
     return ck_fail_few_distinct(shards->reader, shards->input);
+  for (int32_t i = 0; i < n_fits; i++)
+    CK_TRY(
+        ck_check_size_limits(params, shards->root.matrix.rows, fits[i].k, shards->reader->error));
   const ck_targets start = {given ? params->start : NULL, given ? fits[0].k : 0, NULL};
   CK_TRY(ck_shard_set_load(shards, workload, start));
   CK_TRY(ck_end_phase(&shards->root, &mark, &profile->upload));
@@ -55,6 +59,7 @@ ck_workload ck_kmeans_workload(const ck_kmeans_params *params, int32_t k) {
                        .fits = true,
                        .moves_single_rows =
                            params->finish == CK_FINISH_HARTIGAN && params->batch_size == 0,
+                       .limits_sizes = params->size_rule != CK_SIZES_FREE,
                        .yinyang_t = params->yinyang_t};
 }
 

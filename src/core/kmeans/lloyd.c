@@ -11,6 +11,7 @@
 #include "core/kmeans/empty_clusters.h"
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/size_limits.h"
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
@@ -38,6 +39,9 @@ static bool has_empty_cluster(const ck_model *model) {
 static ck_status start_step(const ck_model *model, bool restart, const int32_t *relocated,
                             int32_t count) {
   const ck_dataset *data = model->data;
+  const int32_t *given = NULL;
+  if (model->size_limits != NULL)
+    CK_TRY(ck_assign_within_limits(model->size_limits, model->centres, restart, &given));
   const ck_lloyd_step_task step = {
       .model = model->number,
       .centres = ck_root_centres(model->shards, model->centres, model->k),
@@ -45,7 +49,8 @@ static ck_status start_step(const ck_model *model, bool restart, const int32_t *
       .set_distances = model->keeps_distances,
       .moved_share = (double)moved_rows(model) / (double)data->matrix.rows,
       .relocated = relocated,
-      .n_relocated = count};
+      .n_relocated = count,
+      .given = given};
   return ck_lloyd_step(model->shards, step, model->sums);
 }
 
@@ -117,8 +122,9 @@ static bool looks_ahead(const ck_model *model, forecast running) {
   const double short_pass = 1e-3;
   const ck_dataset *data = model->data;
   return data->ops->kmeans.guarded_means != NULL && model->shards->shares_root && !data->weighted &&
-         data->metric == CK_METRIC_L2 && host_weight_cells(model) <= CK_MAX_SNAPSHOT_CELLS &&
-         model->passes < model->max_updates && running.seconds < short_pass &&
+         model->size_limits == NULL && data->metric == CK_METRIC_L2 &&
+         host_weight_cells(model) <= CK_MAX_SNAPSHOT_CELLS && model->passes < model->max_updates &&
+         running.seconds < short_pass &&
          running.moved_rows > 1.25 * (double)tolerated_rows(model) + 32 &&
          !has_empty_cluster(model);
 }

@@ -8,6 +8,7 @@
 #include "core/data/matrix.h"
 #include "core/distributed/shard_set.h"
 #include "core/kmeans/params.h"
+#include "core/kmeans/size_limits.h"
 #include "core/local/dataset.h"
 #include "core/math/cluster_sums.h"
 #include "core/math/exact_sum.h"
@@ -28,6 +29,7 @@ typedef struct {
   double tolerance;
   int32_t max_updates;
   bool may_be_empty; // if set, a cluster that empties keeps its centre and is not relocated
+  ck_size_limits *size_limits; // or NULL
   double *centres;
   ck_cluster_sums sums;  // of the rows as labelled
   int64_t *host_weights; // a copy of the end of `sums`: the weights, and the count that moved

@@ -6,6 +6,9 @@
 #include "core/data/view.h"
 #include "core/math/fit_rules.h"
 
+// Limits on the number of rows in a cluster. Equal sizes differ by at most one.
+typedef enum { CK_SIZES_FREE, CK_SIZES_EQUAL, CK_SIZES_BETWEEN } ck_size_rule;
+
 typedef struct {
   ck_init init;
   const double *start;    // CK_INIT_GIVEN: k x columns finite values, by column
@@ -21,6 +24,10 @@ typedef struct {
   bool refine;
   double
       effort; // with `refine`: above 1, a search goes on for this many times the work of refining
+  // A fit with limits has no weights, mini-batches or refining, and makes no single moves.
+  ck_size_rule size_rule;
+  int32_t least_size; // this and the next are for CK_SIZES_BETWEEN
+  int32_t most_size;
   bool average_distance;
   bool prints_passes; // the `pass` hook must hear of every pass, which rules out batches
 } ck_kmeans_params;

@@ -21,6 +21,7 @@
 #include "core/kmeans/model.h"
 #include "core/kmeans/params.h"
 #include "core/kmeans/population.h"
+#include "core/kmeans/size_limits.h"
 #include "core/local/centres.h"
 #include "core/local/dataset.h"
 #include "core/math/dtype.h"
@@ -196,6 +197,9 @@ static ck_status run_starts(ck_scope *scope, ck_model *model, ck_fit *fit) {
   model->moved = CK_ALLOC_HOST(scope, int32_t, CK_RECORDED_PASSES);
   model->stages = CK_ALLOC_HOST(scope, int32_t, CK_RECORDED_PASSES);
   CK_TRY(ck_model_open(scope, model));
+  if (model->params->size_rule != CK_SIZES_FREE)
+    CK_TRY(ck_size_limits_open(scope, model->shards, model->params, model->k, model->may_be_empty,
+                               &model->size_limits));
   CK_TRY(ck_end_phase(model->data, &mark, &model->profile->upload));
   for (int32_t start = 0; start < model->params->n_init; start++)
     CK_TRY(run_start(model, start, &best));

@@ -8,6 +8,7 @@
 #include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/local/dataset.h"
+#include "core/math/prices.h"
 
 ck_prepared ck_prepared_open(ck_backend *backend) {
   return (ck_prepared){.row_memory = ck_scope_open(backend),
@@ -70,4 +71,15 @@ ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *ce
                 data->ops->kmeans.range_search(data->backend, prepared->rows, prepared->centres,
                                                block.span, limits, found))
   return ck_download(data, count, found.count, sizeof *count);
+}
+
+ck_status ck_priced_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
+                           ck_priced_args args, int64_t *count) {
+  const ck_prepared *prepared = data->prepared;
+  CK_TRY(data->ops->memory.fill(data->backend, args.found.count, 0, sizeof *count));
+  CK_TRY(ck_prepare_centres(data, centres, k, NULL));
+  CK_FOR_BLOCKS(data, span, k,
+                data->ops->kmeans.priced_search(data->backend, prepared->rows, prepared->centres,
+                                                block.span, args))
+  return ck_download(data, count, args.found.count, sizeof *count);
 }

@@ -7,6 +7,7 @@
 #include "core/data/kmeans_args.h"
 #include "core/data/span.h"
 #include "core/local/dataset.h"
+#include "core/math/prices.h"
 
 // Allocates nothing until ck_prepare_rows(). Closing it frees everything, and returns `status`.
 ck_prepared ck_prepared_open(ck_backend *backend);
@@ -30,5 +31,9 @@ ck_status ck_assign(const ck_dataset *data, ck_span span, const double *centres,
 // count to the host. A count above the list's capacity means only that there are too many.
 ck_status ck_range_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
                           const double *limits, ck_pairs found, int64_t *count);
+
+// The same for the pairs of math/prices.h.
+ck_status ck_priced_search(const ck_dataset *data, ck_span span, const double *centres, int32_t k,
+                           ck_priced_args args, int64_t *count);
 
 #endif

@@ -26,6 +26,7 @@
 #include "core/shard/knn.h"
 #include "core/shard/memory_plan.h"
 #include "core/shard/task.h"
+#include "core/shard/workload.h"
 
 // Up to this many cells are checked on the host, which is quicker than waiting for a GPU.
 enum { HOST_CELLS = 1 << 14 };
@@ -47,7 +48,8 @@ static ck_backend *loading_backend(const ck_search *search) {
 // Queries take the place of the rows in k-means, so the same density decides.
 static bool compresses(const ck_search *search) {
   const ck_shard_set *shards = &search->index->shards;
-  return shards->compresses && ck_compresses(shards->reader, search->source, 1);
+  const ck_workload one_centre = {.k = 1};
+  return shards->compresses && ck_compresses(shards->reader, search->source, &one_centre);
 }
 
 static ck_status load(ck_scope *scope, const ck_source *source, ck_dtype type, bool compressed,

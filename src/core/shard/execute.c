@@ -9,6 +9,7 @@
 #include "core/shard/listed_rows.h"
 #include "core/shard/load.h"
 #include "core/shard/moves.h"
+#include "core/shard/priced_search.h"
 #include "core/shard/sample.h"
 #include "core/shard/shard.h"
 #include "core/shard/task.h"
@@ -57,6 +58,8 @@ static ck_status execute(ck_task_context *context) {
     return ck_execute_total_distances(context);
   case CK_TASK_FIND_MOVES:
     return ck_execute_find_moves(context);
+  case CK_TASK_PRICED_SEARCH:
+    return ck_execute_priced_search(context);
   case CK_TASK_MAX_WEIGHT:
     return ck_execute_max_weight(context);
   case CK_TASK_TOTAL_WEIGHT:

@@ -44,6 +44,9 @@ static ck_status restart(ck_shard *shard, ck_shard_model *model, const ck_lloyd_
 static ck_status find_nearest(const ck_task_context *context) {
   const ck_lloyd_step_task *task = &context->task->lloyd_step;
   const ck_dataset *data = context->data;
+  if (task->n_given > 0)
+    return ck_upload(data, data->nearest, task->given + context->done,
+                     CK_BYTES(task->given, context->span.count));
   if (context->shard->streams)
     return ck_assign(data, context->span, context->centres, context->k, data->nearest);
   bool relabelled = false;
@@ -81,8 +84,9 @@ ck_status ck_execute_lloyd_step(ck_task_context *context) {
   const int64_t moved = ck_weight_cell(&sums, context->k);
   CK_TRY(data->ops->memory.fill(data->backend, sums.cells + moved, 0,
                                 CK_BYTES(sums.cells, sums.size - moved)));
-  const uint32_t access = CK_READS_PREPARED | CK_READS_WEIGHTS | CK_READS_LABELS |
-                          CK_WRITES_LABELS | (task->set_distances ? CK_WRITES_DISTANCES : 0U);
+  const uint32_t access = (task->n_given > 0 ? CK_READS_ROWS : CK_READS_PREPARED) |
+                          CK_READS_WEIGHTS | CK_READS_LABELS | CK_WRITES_LABELS |
+                          (task->set_distances ? CK_WRITES_DISTANCES : 0U);
   CK_TRY(ck_for_each_window(context, access, lloyd_step));
   model->stepped = true;
   return task->sums_in_backend ? CK_OK : ck_download_sums(context, task->sums);

@@ -78,7 +78,7 @@ ck_status ck_execute_nearest_centres(ck_task_context *context) {
 
 static ck_status range_search(ck_scope *scope, const ck_task_context *context) {
   const ck_dataset *data = context->data;
-  ck_range_search_reply *reply = context->task->range_search.reply;
+  ck_pairs_reply *reply = context->task->range_search.reply;
   const int64_t capacity = context->task->range_search.capacity - reply->count;
   if (capacity < 0)
     return CK_OK;

@@ -34,8 +34,7 @@ static ck_status allocate(ck_shard *shard, bool *finite) {
   ck_dataset *data = &shard->data;
   const ck_source *source = &shard->source;
   const int64_t rows = shard->streams ? ck_min(shard->window_rows, source->rows) : source->rows;
-  const bool compressed =
-      !shard->streams && ck_compresses(data->backend, source, shard->workload.k);
+  const bool compressed = !shard->streams && ck_compresses(data->backend, source, &shard->workload);
   const bool borrowed = !shard->streams && ck_borrows(data->backend, source, &shard->workload);
   if (compressed)
     CK_TRY(

@@ -9,6 +9,7 @@
 #include "core/data/source.h"
 #include "core/math/dtype.h"
 #include "core/math/hartigan.h"
+#include "core/math/prices.h"
 #include "core/math/topk.h"
 #include "core/shard/workload.h"
 
@@ -28,6 +29,9 @@ enum {
   BORROWED_ROW_BYTES = 2,
   // A row that streams, on the host: its distance, its label and the label's copy.
   STREAMED_ROW_BYTES = 16,
+  // A row of a fit with limits on the sizes, on the host: two labels, and in the first pass about
+  // three options, each with its copies and its place in the graph.
+  LIMITED_ROW_BYTES = 200,
   // A row of the pool of k-means++, beside its cells: the pairs that it may be part of.
   POOL_ROW_BYTES = 1100,
   // A sample of a search: its place in the order by cluster, and its share of the shortest list of
@@ -73,7 +77,7 @@ static double init_bytes(const ck_workload *workload, double rows, double column
 }
 
 int64_t ck_move_pairs(int64_t rows, int32_t k) {
-  return ck_max(k, ck_min(rows * k, 3 * (int64_t)CK_MOVE_BLOCK_ROWS));
+  return ck_max(k, ck_min(rows * k, 3 * (int64_t)CK_PAIR_BLOCK_ROWS));
 }
 
 // Few rows of a large cluster can gain by a move, but most rows of a small one can.
@@ -84,6 +88,17 @@ static double single_move_bytes(const ck_workload *workload, int64_t rows, int64
   return workload->moves_single_rows
              ? (double)pairs * sizeof(ck_pair) + (double)copied * (double)columns * sizeof(double)
              : 0;
+}
+
+// A priced search has a list of pairs, and on a GPU a table of distances.
+static double priced_search_bytes(const ck_backend *backend, const ck_workload *workload,
+                                  int64_t rows, int32_t columns) {
+  const int32_t k = workload->k;
+  if (!workload->limits_sizes)
+    return 0;
+  const int64_t table = ck_table_rows(rows, columns, k) * ck_table_row_bytes(columns, k);
+  return (double)ck_min(rows, CK_PAIR_BLOCK_ROWS) * CK_MAX_OPTIONS * sizeof(ck_pair) +
+         (backend->ops->array.on_host ? 0 : (double)table);
 }
 
 static double neighbour_bytes(double neighbours, bool distances) {
@@ -132,9 +147,10 @@ bool ck_holds_all_neighbours(int64_t rows, int32_t k, int64_t spare_bytes) {
          (double)spare_bytes;
 }
 
-bool ck_compresses(const ck_backend *backend, const ck_source *source, int32_t k) {
-  return backend->ops->matrix.compress != NULL &&
-         backend->ops->matrix.compressed_bytes(backend, source, k) > 0;
+bool ck_compresses(const ck_backend *backend, const ck_source *source,
+                   const ck_workload *workload) {
+  return backend->ops->matrix.compress != NULL && !workload->limits_sizes &&
+         backend->ops->matrix.compressed_bytes(backend, source, workload->k) > 0;
 }
 
 // A search reads its samples one row at a time, which is fast only if each row is contiguous.
@@ -164,7 +180,7 @@ static double search_bytes(const job_rows *job, const ck_source *samples, double
                            bool resident) {
   const ck_backend *backend = job->backend;
   const int64_t rows = samples->rows;
-  const bool compressed = resident && ck_compresses(backend, samples, 0);
+  const bool compressed = resident && ck_compresses(backend, samples, job->workload);
   const double held =
       compressed ? 2 * (double)backend->ops->matrix.compressed_bytes(backend, samples, 0) +
                        (double)rows * backend->threads * SPARSE_SUM_BYTES
@@ -191,8 +207,9 @@ static double bytes_for(const job_rows *job, int64_t rows, bool resident) {
     return state + search_bytes(job, &source, matrix, resident);
   const double fixed = state + centre_bytes(workload, columns) +
                        fmax(init_bytes(workload, (double)job->source.rows, columns),
-                            single_move_bytes(workload, rows, columns));
-  if (resident && ck_compresses(backend, &source, workload->k))
+                            fmax(single_move_bytes(workload, rows, columns),
+                                 priced_search_bytes(backend, workload, rows, columns)));
+  if (resident && ck_compresses(backend, &source, workload))
     return fixed + (double)ops->matrix.compressed_bytes(backend, &source, workload->k);
   return fixed + matrix + (double)ops->filter.footprint(backend, rows, columns, workload->k);
 }
@@ -275,8 +292,9 @@ ck_min_memory ck_min_memory_for_centres(const ck_workload *workload, double rows
                                         double results, double all_centres) {
   return (ck_min_memory){.centres = centre_bytes(workload, columns),
                          .working = STREAMED_ROW_BYTES * rows,
-                         .results =
-                             sizeof(double) * all_centres * columns + LABEL_BYTES * rows * results};
+                         .results = sizeof(double) * all_centres * columns +
+                                    LABEL_BYTES * rows * results +
+                                    (workload->limits_sizes ? LIMITED_ROW_BYTES * rows : 0)};
 }
 
 ck_min_memory ck_min_memory_for_knn(double neighbours, bool distances) {

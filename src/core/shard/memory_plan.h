@@ -37,9 +37,8 @@ typedef struct {
 ck_status ck_plan_device(ck_backend *backend, const ck_input *input, const ck_workload *workload,
                          ck_plan_options options, ck_shard_plan *plans, int32_t *count);
 
-// Whether the back end holds these rows compressed, if they are resident. They are compared with k
-// centres, or searched if k is 0.
-bool ck_compresses(const ck_backend *backend, const ck_source *source, int32_t k);
+// Whether the back end holds these rows compressed, if they are resident.
+bool ck_compresses(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
 
 // Whether it reads them in the caller's memory, if they are resident: see data/borrowed.h.
 bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_workload *workload);
@@ -54,10 +53,11 @@ int64_t ck_host_block_queries(int32_t columns, int32_t k, int32_t shards);
 // Whether a resident shard can find the k neighbours of all its rows at once.
 bool ck_holds_all_neighbours(int64_t rows, int32_t k, int64_t spare_bytes);
 
-// The search for single moves takes up to this many rows at a time.
-enum { CK_MOVE_BLOCK_ROWS = 1 << 17 };
+// The search for single moves, and a priced search, take up to this many rows at a time.
+enum { CK_PAIR_BLOCK_ROWS = 1 << 17 };
 
-// The length of its list of pairs: all that there can be, up to three for each row of a full block.
+// The length of the former's list of pairs: all that there can be, up to three for each row of a
+// full block.
 int64_t ck_move_pairs(int64_t rows, int32_t k);
 
 // The bytes that a job needs even if all its rows stream.

@@ -4,12 +4,13 @@
 #include "core/backend/scope.h"
 #include "core/base/base.h"
 #include "core/math/hartigan.h"
+#include "core/math/prices.h"
 #include "core/math/topk.h"
 #include "core/shard/task.h"
 
 #include <string.h>
 
-enum { INPUTS = 2, ALIGNMENT = 8 };
+enum { INPUTS = 3, ALIGNMENT = 8 };
 
 // One of a task's pointers, by its offset in a ck_task, and the size of its array. No pointer lies
 // at offset 0, which therefore means none.
@@ -33,8 +34,8 @@ typedef struct {
 #define SUMS(kind) ARRAY(kind.sums.cells, task->kind.sums.size)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static int64_t range_search_bytes(int64_t pairs) {
-  return (int64_t)(sizeof(ck_range_search_reply) + (size_t)pairs * sizeof(ck_pair));
+static int64_t pairs_bytes(int64_t pairs) {
+  return (int64_t)(sizeof(ck_pairs_reply) + (size_t)pairs * sizeof(ck_pair));
 }
 
 static int64_t moves_bytes(int64_t moves) {
@@ -64,10 +65,9 @@ static members members_of(const ck_task *task) {
                      .inputs = {LIST(nearest_centres)},
                      .reply = ARRAY(nearest_centres.nearest, task->nearest_centres.list.count)};
   case CK_TASK_RANGE_SEARCH:
-    return (members){
-        .common = CENTRES(range_search),
-        .inputs = {LIST(range_search)},
-        .reply = BYTES(range_search.reply, range_search_bytes(task->range_search.capacity))};
+    return (members){.common = CENTRES(range_search),
+                     .inputs = {LIST(range_search)},
+                     .reply = BYTES(range_search.reply, pairs_bytes(task->range_search.capacity))};
   case CK_TASK_BATCH_SUMS:
     return (members){.common = CENTRES(batch_sums),
                      .inputs = {LIST(batch_sums),
@@ -76,7 +76,8 @@ static members members_of(const ck_task *task) {
                      .reply = SUMS(batch_sums)};
   case CK_TASK_LLOYD_STEP:
     return (members){.common = CENTRES(lloyd_step),
-                     .inputs = {ARRAY(lloyd_step.relocated, task->lloyd_step.n_relocated)},
+                     .inputs = {ARRAY(lloyd_step.relocated, task->lloyd_step.n_relocated),
+                                ARRAY(lloyd_step.given, task->lloyd_step.n_given)},
                      .reply = SUMS(lloyd_step)};
   case CK_TASK_ASSIGN:
     return (members){.common = CENTRES(assign)};
@@ -119,6 +120,15 @@ static members members_of(const ck_task *task) {
                                 ARRAY(total_distances.weights, own->weighted ? own->centres.k : 0)},
                      .reply = ARRAY(total_distances.totals, own->rows * own->segments)};
   }
+  case CK_TASK_PRICED_SEARCH: {
+    const ck_priced_search_task *own = &task->priced_search;
+    return (members){.common = CENTRES(priced_search),
+                     .inputs = {ARRAY(priced_search.list.rows, own->all_rows ? 0 : own->list.count),
+                                ARRAY(priced_search.labels, own->list.count),
+                                ARRAY(priced_search.prices, own->centres.k)},
+                     .reply =
+                         BYTES(priced_search.reply, pairs_bytes(own->list.count * CK_MAX_OPTIONS))};
+  }
   case CK_TASK_SQRT_DISTANCES:
     break;
   }
@@ -150,14 +160,20 @@ void ck_task_set_reply(ck_task *task, void *reply) {
 }
 
 int64_t ck_reply_used_bytes(const ck_task *task) {
-  if (task->kind == CK_TASK_FIND_MOVES)
+  switch (task->kind) {
+  case CK_TASK_FIND_MOVES:
     return moves_bytes(task->find_moves.reply->count);
-  if (task->kind == CK_TASK_KNN)
+  case CK_TASK_KNN:
     return knn_bytes(task->knn.reply->count > task->knn.capacity ? 0 : task->knn.reply->count);
-  if (task->kind != CK_TASK_RANGE_SEARCH)
+  case CK_TASK_RANGE_SEARCH:
+    return pairs_bytes(task->range_search.reply->count > task->range_search.capacity
+                           ? 0
+                           : task->range_search.reply->count);
+  case CK_TASK_PRICED_SEARCH:
+    return pairs_bytes(task->priced_search.reply->count);
+  default:
     return members_of(task).reply.bytes;
-  const int64_t count = task->range_search.reply->count;
-  return range_search_bytes(count > task->range_search.capacity ? 0 : count);
+  }
 }
 
 // Where an input starts in the request, or for INPUTS where the request ends.
@@ -226,6 +242,7 @@ ck_task_effect ck_effect_of(const ck_task *task) {
   case CK_TASK_TOTAL_WEIGHT:
   case CK_TASK_FIND_SAMPLED:
   case CK_TASK_KNN:
+  case CK_TASK_PRICED_SEARCH:
     break;
   }
   return (ck_task_effect){CK_STATE_NONE, false};

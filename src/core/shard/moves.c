@@ -145,7 +145,7 @@ static ck_status find_moves(ck_scope *scope, const ck_task_context *context) {
   const ck_dataset *data = context->data;
   const double *weights = context->shard->weights;
   const int64_t rows = data->matrix.rows;
-  const int64_t block_rows = ck_min(rows, CK_MOVE_BLOCK_ROWS);
+  const int64_t block_rows = ck_min(rows, CK_PAIR_BLOCK_ROWS);
   const int64_t capacity = ck_move_pairs(rows, context->k);
   ck_move *moves = CK_ALLOC_HOST(scope, ck_move, 2 * task->capacity + block_rows);
   move_search search = {.task = task, .data = data};

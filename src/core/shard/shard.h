@@ -48,6 +48,9 @@ typedef struct {
   // is out of date unless `host_distances_current` is set.
   double *host_distances;
   bool host_distances_current;
+  // Where a resident shard has the gaps of a priced search in place of its distances, that search's
+  // prices. It is NULL until there has been one.
+  double *gap_prices;
   ck_shard_model models[CK_MAX_MODELS];
   ck_yinyang_policy yinyang;
   ck_ball_cover cover; // of a resident shard, from the first task of a search on

@@ -82,14 +82,14 @@ typedef struct {
 typedef struct {
   int64_t count;   // if above the capacity, it means only that there are too many
   ck_pair pairs[]; // `query` is a position in the list, and `id` a centre
-} ck_range_search_reply;
+} ck_pairs_reply;
 
 // Finds the centres that are nearer to a listed row than that row's distance.
 typedef struct {
   ck_row_list list;
   ck_task_centres centres;
   int64_t capacity; // of the reply, in pairs
-  ck_range_search_reply *reply;
+  ck_pairs_reply *reply;
 } ck_range_search_task;
 
 // Sums the listed rows by nearest centre.
@@ -115,6 +115,9 @@ typedef struct {
   // distances are those to their centres before that move.
   const int32_t *relocated;
   int32_t n_relocated;
+  // If n_given > 0, it is the shard's rows, and they get these labels in place of the nearest.
+  const int32_t *given;
+  int64_t n_given;
   ck_task_sums sums;
   // The shard updates `sums` where they lie. They must then be the same cells in every step since
   // the last restart, and nothing else may write them.
@@ -211,6 +214,24 @@ typedef struct {
   ck_find_moves_reply *reply;
 } ck_find_moves_task;
 
+// ---- Limits on sizes (shard/priced_search.h) ----
+
+// Lists the options of rows, as math/prices.h describes. A pair's `query` is a position in the
+// list.
+typedef struct {
+  ck_row_list list; // ascending; for all rows only its count is set
+  bool all_rows;
+  const int32_t *labels; // for each listed row
+  ck_task_centres centres;
+  const double *prices;
+  double slack;
+  // The previous task was a search with the same rows and centres. The shard may then leave out a
+  // row whose only options are its label and a centre that was already its cheapest in one of
+  // those.
+  bool repeats;
+  ck_pairs_reply *reply;
+} ck_priced_search_task;
+
 // ---- Weighted sampling (shard/sample.h) ----
 
 // What a row's chance of being drawn is proportional to.
@@ -298,7 +319,8 @@ typedef enum {
   CK_TASK_TOTAL_WEIGHT,
   CK_TASK_FIND_SAMPLED,
   CK_TASK_KNN,
-  CK_TASK_TOTAL_DISTANCES
+  CK_TASK_TOTAL_DISTANCES,
+  CK_TASK_PRICED_SEARCH
 } ck_task_kind;
 
 typedef struct {
@@ -329,6 +351,7 @@ typedef struct {
     ck_find_sampled_task find_sampled;
     ck_knn_task knn;
     ck_total_distances_task total_distances;
+    ck_priced_search_task priced_search;
   };
 } ck_task;
 
@@ -345,6 +368,8 @@ static inline ck_row_list *ck_task_list(ck_task *task) {
     return &task->range_search.list;
   case CK_TASK_BATCH_SUMS:
     return &task->batch_sums.list;
+  case CK_TASK_PRICED_SEARCH:
+    return task->priced_search.all_rows ? NULL : &task->priced_search.list;
   default:
     return NULL;
   }

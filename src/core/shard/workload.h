@@ -15,6 +15,7 @@ typedef struct {
   int32_t models;         // that have labels at once
   bool fits;              // the job moves its centres, so it keeps sums; otherwise it only labels
   bool moves_single_rows; // by Hartigan's rule
+  bool limits_sizes;      // so it labels by priced searches, which need dense rows
   double yinyang_t;       // the share of k that gives the number of Yinyang groups; 0 for no bounds
   bool force_bounds;
 

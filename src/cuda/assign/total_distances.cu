@@ -1,10 +1,12 @@
-// Computes every reference distance between some rows and some targets, and adds up their roots.
+// Computes every reference distance between some rows and some targets. It adds up their roots, or
+// writes them as they are.
 #include "cuda/assign/total_distances.cuh"
 
 #include "core/backend/backend.h"
 #include "core/base/base.h"
 #include "core/base/status.h"
 #include "core/data/kmeans_args.h"
+#include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/normalise.h"
 #include "cuda/common/launch.cuh"
@@ -26,6 +28,7 @@ static __device__ __noinline__ double angle_of(double chord) {
 // A thread owns one row, and has its distances to a tile of targets in registers. So each cell that
 // it reads takes part in 96 operations. The tile lies in shared memory column after column, where
 // all lanes read the same pair of targets at once. The last target pads the last tile.
+template <bool AddsRoots>
 __global__ void __launch_bounds__(threads, 4)
     total_distances_kernel(ck_totals_args args, ck_span span) {
   __shared__ double2 tile[tile_columns][tile_targets / 2 + 1];
@@ -63,6 +66,13 @@ __global__ void __launch_bounds__(threads, 4)
         }
       }
     }
+    if (!AddsRoots) {
+#pragma unroll
+      for (int t = 0; t < tile_targets; t++)
+        if (is_row && first + t < targets)
+          out[(first + t) * args.rows] = squares[t];
+      continue;
+    }
 #pragma unroll
     for (int t = 0; t < tile_targets; t++)
       squares[t] = sqrt(squares[t]);
@@ -85,16 +95,24 @@ __global__ void __launch_bounds__(threads, 4)
   }
 }
 
-} // namespace
-
-ck_status total_distances(ck_backend *backend, ck_totals_args args) {
-  Gpu &gpu = gpu_of(backend);
+template <bool AddsRoots> ck_status run(Gpu &gpu, ck_totals_args args) {
   const double terms = 1.0 * ck_round_up(args.targets.rows, tile_targets) *
                        (args.targets.columns + (args.angles ? 60 : 8));
   return for_each_launch(gpu, args.rows, terms / double_rate(gpu), threads, [&](ck_span span) {
-    return launch(gpu, total_distances_kernel, Grid{ck_ceil_div(span.count, threads), threads},
-                  args, span);
+    return launch(gpu, total_distances_kernel<AddsRoots>,
+                  Grid{ck_ceil_div(span.count, threads), threads}, args, span);
   });
+}
+
+} // namespace
+
+ck_status total_distances(ck_backend *backend, ck_totals_args args) {
+  return run<true>(gpu_of(backend), args);
+}
+
+ck_status all_distances(Gpu &gpu, const double *by_column, int64_t rows, ck_matrix targets,
+                        double *table) {
+  return run<false>(gpu, {by_column, rows, targets, nullptr, nullptr, false, table});
 }
 
 } // namespace ck
