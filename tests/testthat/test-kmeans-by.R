@@ -269,3 +269,16 @@ test_that("a fit keeps its column names if data.table changes those of the data 
     expect_identical(colnames(fit$centers), c("small", "big"))
   }
 })
+
+test_backends("an error in reading a group of a batch names that group", {
+  local_batches(TRUE)
+  path <- withr::local_tempfile(fileext = ".fvecs")
+  file <- file(path, "wb")
+  for (stated_length in c(2L, 2L, 3L, 2L, 2L)) {
+    writeBin(stated_length, file, size = 4, endian = "little")
+    writeBin(stats::runif(2), file, size = 4, endian = "little")
+  }
+  close(file)
+  error <- expect_refusal(kmeans_by(list(good = datasets::cars, bad = matrix_file(path)), 2))
+  expect_identical(error$group, "bad")
+})

@@ -24,6 +24,8 @@
 #include "core/math/normalise.h"
 #include "core/math/problem.h"
 
+#include <math.h>
+
 #include <string.h>
 
 // The host reads about this many cells between two polls, and uploads them together.
@@ -93,15 +95,27 @@ static ck_status copy_resident(ck_scope *scope, const ck_input *inputs, const ck
   return ck_array_copy(scope, &from, &to);
 }
 
+// Rows that cannot be read become NaN, so that their problems decline. Their own fit then fails on
+// shards, and the error is not taken for that of the batch's first fit.
+static ck_status read_or_decline(ck_backend *backend, const ck_source *source, double *cells) {
+  const ck_status status =
+      ck_read_rows(backend, source, ck_doubles(cells, source->rows, source->columns));
+  if (status != CK_ERROR_ARGUMENT)
+    return status;
+  *backend->error = (ck_error){0};
+  for (int64_t i = 0; i < source->rows * source->columns; i++)
+    cells[i] = NAN;
+  return CK_OK;
+}
+
 // Reads inputs on the host, each to the place after `cells` that its set has after the first.
 static ck_status read_inputs(ck_backend *backend, const ck_input *inputs,
                              const ck_loaded_set *loaded, int32_t count, double *cells) {
   CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
   for (int32_t i = 0; i < count; i++) {
     const ck_source *source = inputs[i].source;
-    const double *to = cells + (loaded[i].set.cells - loaded->set.cells);
     if (!is_in_columns(source))
-      CK_TRY(ck_read_rows(backend, source, ck_doubles(to, source->rows, source->columns)));
+      CK_TRY(read_or_decline(backend, source, cells + (loaded[i].set.cells - loaded->set.cells)));
   }
   const int32_t threads = ck_threads_for(
       backend->threads, 2 * (double)(loaded[count - 1].set.cells - loaded->set.cells));
@@ -121,8 +135,8 @@ static ck_status read_inputs(ck_backend *backend, const ck_input *inputs,
 }
 
 // Loads the first input and some that follow it through the host, and sets *count to their number.
-static ck_status stage(ck_scope *scope, const ck_input *inputs, const ck_loaded_set *loaded,
-                       int32_t *count) {
+static ck_status load_through_host(ck_scope *scope, const ck_input *inputs,
+                                   const ck_loaded_set *loaded, int32_t *count) {
   ck_backend *backend = scope->backend;
   int64_t cells = 0;
   int32_t staged = 0;
@@ -150,7 +164,7 @@ static ck_status load_cells(ck_scope *scope, const ck_input *inputs, int32_t cou
   for (int32_t done = 0, taken = 0; done < count; done += taken) {
     ck_scope step = ck_scope_open(scope->backend);
     taken = count - done;
-    CK_TRY(ck_scope_close(&step, (is_resident(inputs + done) ? copy_resident : stage)(
+    CK_TRY(ck_scope_close(&step, (is_resident(inputs + done) ? copy_resident : load_through_host)(
                                      &step, inputs + done, loaded + done, &taken)));
   }
   return CK_OK;
