@@ -60,6 +60,7 @@ static ck_status fit_alone(const ck_batch_queue *queue, const ck_fit_request *gr
 
 static ck_status fit_groups(ck_arena *memory, ck_batch_queue *queue, ck_fit_sink sink,
                             int32_t *group, ck_error *error) {
+  enum { GROUPS_PER_POLL = 4096 };
   const ck_fit blank = allocate_fit(memory, queue->requests, queue->count);
   CK_TRY(ck_arena_check(memory, error));
   for (*group = 0; *group < queue->count; (*group)++) {
@@ -72,6 +73,8 @@ static ck_status fit_groups(ck_arena *memory, ck_batch_queue *queue, ck_fit_sink
       CK_TRY(fit_alone(queue, request, &fit, error));
     if (sink.take(sink.context, *group, &fit) != 0)
       return ck_fail(error, CK_INTERRUPTED, "Interrupted.");
+    if (*group % GROUPS_PER_POLL == GROUPS_PER_POLL - 1)
+      CK_TRY(ck_poll_hooks(&request->input.hooks, error));
     CK_TRY(ck_report_progress(&request->input.hooks, (*group + 1.0) / queue->count, NAN, error));
   }
   return CK_OK;

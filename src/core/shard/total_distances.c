@@ -20,7 +20,10 @@ static ck_status choose_block_rows(const ck_task_context *context, int64_t *rows
   const int64_t row_bytes =
       (2 * columns + context->task->total_distances.segments) * (int64_t)sizeof(double);
   if (data->ops->array.on_host) {
-    const int64_t each = ck_min((1 << 21) / row_bytes, (1 << 29) / ((columns + 8) * context->k));
+    // A root takes as long as 24 columns, and an angle as 200.
+    const int64_t terms =
+        (columns + (context->task->total_distances.angles ? 200 : 24)) * context->k;
+    const int64_t each = ck_min((1 << 21) / row_bytes, (1 << 29) / terms);
     *rows = ck_round_up(ck_max(each, 1), 32) * data->backend->threads;
     return CK_OK;
   }
