@@ -248,8 +248,9 @@ SEXP ckr_kmeans_by(SEXP input, SEXP options, SEXP resources) {
 
   ckr_set(result, "profile", ckr_profile_list(&profile));
   result = PROTECT(status == CK_OK ? result : ckr_failure(status, &error));
+  SEXP group_symbol = Rf_install("group");
   if (status != CK_OK)
-    Rf_setAttrib(result, Rf_install("group"), Rf_ScalarInteger(failed_group + 1));
+    Rf_setAttrib(result, group_symbol, Rf_ScalarInteger(failed_group + 1));
   UNPROTECT(4);
   return result;
 }

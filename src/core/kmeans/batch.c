@@ -251,10 +251,6 @@ static ck_status fetch_labels(ck_batch *batch, const ck_problem *problem, bool r
   return CK_OK;
 }
 
-static double as_double(ck_double_double value) {
-  return ck_scale(value.head, value.exponent);
-}
-
 ck_status ck_copy_problem(ck_batch *batch, const ck_problem *problem, bool reads_on, ck_fit *fit) {
   const ck_problem_state *state = &problem->state;
   const ck_double_double *inertias = ck_batch_result(batch, problem->inertias);
@@ -263,17 +259,17 @@ ck_status ck_copy_problem(ck_batch *batch, const ck_problem *problem, bool reads
   const int32_t *record = ck_batch_result(batch, problem->record);
   ck_copy_problem_centres(batch, problem, fit);
   for (int32_t c = 0; c < problem->k; c++) {
-    fit->withinss[c] = as_double(inertias[c]);
+    fit->withinss[c] = ck_as_double(inertias[c]);
     fit->sizes[c] = (int32_t)sizes[c];
     if (fit->masses != NULL)
-      fit->masses[c] = as_double(masses[c]);
+      fit->masses[c] = ck_as_double(masses[c]);
   }
   for (int32_t i = 0; fit->moved != NULL && i < ck_min(state->passes, problem->recorded); i++) {
     fit->moved[i] = record[i] / 4;
     fit->stages[i] = record[i] % 4;
   }
   fit->totss = state->totss;
-  fit->tot_withinss = as_double(state->inertia);
+  fit->tot_withinss = ck_as_double(state->inertia);
   fit->average_distance = state->average_distance;
   fit->passes = state->passes;
   fit->finishing_passes = state->finishing.passes;

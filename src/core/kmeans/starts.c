@@ -27,7 +27,6 @@
 #include "core/math/dtype.h"
 #include "core/math/exact_sum.h"
 #include "core/math/fit_rules.h"
-#include "core/math/float_bits.h"
 #include "core/math/operators.h"
 #include "core/math/rng.h"
 
@@ -91,10 +90,8 @@ static ck_status keep_if_best(ck_model *model, best_fit *best, bool *kept) {
   best->cost = cost;
   for (int32_t c = 0; c < model->k; c++)
     fit->withinss[c] = ck_reported_sum(data, best->sums[c]);
-  for (int32_t c = 0; fit->masses != NULL && c < model->k; c++) {
-    const ck_double_double mass = ck_model_weight(model, c);
-    fit->masses[c] = ck_scale(mass.head, mass.exponent);
-  }
+  for (int32_t c = 0; fit->masses != NULL && c < model->k; c++)
+    fit->masses[c] = ck_as_double(ck_model_weight(model, c));
   fit->tot_withinss = ck_reported_sum(data, cost);
   fit->ending = model->ending;
   fit->moved_share = model->moved_share;

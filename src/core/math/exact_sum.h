@@ -33,6 +33,10 @@ typedef struct {
   int32_t exponent;
 } ck_double_double;
 
+CK_SHARED double ck_as_double(ck_double_double value) {
+  return ck_scale(value.head, value.exponent);
+}
+
 // A limb overflows only if borrowed rows have changed (data/borrowed.h), and then it wraps around.
 CK_SHARED int64_t ck_wrapping_add(int64_t limb, uint64_t amount) {
   return (int64_t)((uint64_t)limb + amount);

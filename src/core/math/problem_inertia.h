@@ -100,7 +100,7 @@ CK_SHARED void ck_sum_inertia(const ck_problem *problem, ck_problem_state *state
 CK_SHARED void ck_sum_total(const ck_problem *problem, ck_problem_state *state) {
   state->phase = CK_PROBLEM_DONE;
   const ck_double_double total = ck_sum_distances(problem, state, NULL);
-  state->totss = ck_scale(total.head, total.exponent);
+  state->totss = ck_as_double(total);
 }
 
 #endif

@@ -118,11 +118,6 @@ struct RowRange {
   }
 };
 
-// As lanes_for(), for the pieces of a row.
-__device__ inline int lanes_for_row(int32_t steps) {
-  return steps == 1 ? 4 : steps == 2 ? 8 : steps <= 4 ? 16 : warp_size;
-}
-
 } // namespace ck
 
 #endif

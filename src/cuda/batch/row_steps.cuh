@@ -39,7 +39,7 @@ static __device__ __noinline__ void prepare_centres(const ck_problem &problem, W
   const int32_t columns = problem.set.columns;
   const RoundedSet rows(problem.set);
   const RoundedCentres out(problem);
-  int lanes = lanes_for_row(rows.steps);
+  int lanes = lanes_for(4 * rows.steps);
   const int mean_lanes = min(4 * lanes, warp_size);
   while (lanes < warp_size && share.count * warp_size >= 2 * lanes * step.k)
     lanes *= 2;

@@ -75,7 +75,7 @@ __global__ void round_kernel(const ck_row_set *sets, int32_t parts, bool trusted
   const ck_row_set set = sets[blockIdx.x / parts];
   const RowRange part(set.rows, parts);
   const RoundedSet out(set);
-  const int lanes = lanes_for_row(out.steps);
+  const int lanes = lanes_for(4 * out.steps);
   const int32_t items = ck_round_up((part.end - part.first) * lanes, warp_size);
   for (int32_t i = threadIdx.x; i < items; i += threads) {
     const int32_t row = part.first + i / lanes;

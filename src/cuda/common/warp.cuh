@@ -16,7 +16,7 @@ __device__ inline int lane_index() {
 }
 
 // The smallest power of two that is at least `items`, but no more than a warp.
-inline int lanes_for(int64_t items) {
+__host__ __device__ inline int lanes_for(int64_t items) {
   int lanes = 1;
   while (lanes < items && lanes < warp_size)
     lanes *= 2;
