@@ -72,7 +72,7 @@ static void pack_panels(const ck_row_set *set) {
 ck_status ck_cpu_prepare_sets(ck_backend *backend, const ck_row_set *host, const ck_row_set *sets,
                               int32_t count) {
   enum { ROWS = 256 }; // scanned at a time, so that they stay in the cache
-  int64_t cells = 0;
+  int64_t cells = 0;   // of all sets but one: the work that further threads could take over
   for (int32_t i = 1; i < count; i++)
     cells += (int64_t)host[i].rows * host[i].columns;
   const int32_t threads = ck_cpu_threads(backend, cells, 8);
@@ -85,9 +85,9 @@ ck_status ck_cpu_prepare_sets(ck_backend *backend, const ck_row_set *host, const
   return CK_OK;
 }
 
-// A thread's worker, on cache lines of its own.
+// A thread's workspace, on cache lines of its own.
 typedef struct {
-  _Alignas(CK_CACHE_LINE) ck_problem_worker worker;
+  _Alignas(CK_CACHE_LINE) ck_workspace workspace;
   double work_left; // before the next poll
 } thread_state;
 
@@ -95,27 +95,27 @@ static void run_problem(thread_state *thread, ck_problem *problem) {
   if (ck_problem_has_ended(problem) || thread->work_left <= 0)
     return;
   const double work = step_work(problem->set.rows, problem->set.columns, problem->k);
-  ck_take_problem(&thread->worker, problem);
+  ck_take_problem(&thread->workspace, problem);
   while (!ck_problem_has_ended(problem) && thread->work_left > 0) {
     thread->work_left -= work;
     if (problem->state.phase == CK_PROBLEM_SEEDING)
       thread->work_left -=
           round_work(problem->set.rows, problem->set.columns, problem->k, problem->n_local_trials);
-    ck_run_row_step(&thread->worker, problem);
+    ck_run_row_step(&thread->workspace, problem);
     ck_advance_problem(problem);
   }
 }
 
 static ck_status run_problems(ck_arena *memory, ck_backend *backend, ck_problem *problems,
                               int32_t count) {
-  double work = 0;
+  double work = 0; // of all problems but one, which further threads could take over
   for (int32_t i = 1; i < count; i++)
     work += step_work(problems[i].set.rows, problems[i].set.columns, problems[i].k);
   const int32_t threads = ck_threads_for(backend->threads, 4 * work);
   thread_state *states = ck_arena_alloc(memory, threads, sizeof *states);
   CK_TRY(ck_arena_check(memory, backend->error));
   for (int32_t t = 0; t < threads; t++)
-    states[t].worker = ck_open_problem_worker(memory, ck_cpu_kernel(backend), problems, count);
+    states[t].workspace = ck_open_workspace(memory, ck_cpu_kernel(backend), problems, count);
   CK_TRY(ck_arena_check(memory, backend->error));
   for (int32_t first = 0; first < count;) {
     CK_TRY(ck_poll_hooks(backend->hooks, backend->error));

@@ -17,8 +17,8 @@
 #include <float.h>
 #include <string.h>
 
-ck_problem_worker ck_open_problem_worker(ck_arena *memory, const ck_kernel *kernel,
-                                         const ck_problem *problems, int32_t count) {
+ck_workspace ck_open_workspace(ck_arena *memory, const ck_kernel *kernel,
+                               const ck_problem *problems, int32_t count) {
   int64_t distances = 0;
   int64_t cells = 0;
   int64_t k = 0;
@@ -29,36 +29,37 @@ ck_problem_worker ck_open_problem_worker(ck_arena *memory, const ck_kernel *kern
     k = ck_max(k, problem->k);
     width = ck_max(width, problem->sums.width);
   }
-  return (ck_problem_worker){.kernel = kernel,
-                             .tables = ck_arena_alloc(memory, distances, sizeof(double)),
-                             .table_centres = ck_arena_alloc(memory, cells, sizeof(double)),
-                             .changed = ck_arena_alloc(memory, k, sizeof(bool)),
-                             .factors = ck_arena_alloc(memory, k, sizeof(double)),
-                             .constants = ck_arena_alloc(memory, width, sizeof(double)),
-                             .limbs = ck_arena_alloc(memory, width, sizeof(int32_t))};
+  return (ck_workspace){.kernel = kernel,
+                        .tables = ck_arena_alloc(memory, distances, sizeof(double)),
+                        .table_centres = ck_arena_alloc(memory, cells, sizeof(double)),
+                        .changed = ck_arena_alloc(memory, k, sizeof(bool)),
+                        .factors = ck_arena_alloc(memory, k, sizeof(double)),
+                        .constants = ck_arena_alloc(memory, width, sizeof(double)),
+                        .limbs = ck_arena_alloc(memory, width, sizeof(int32_t))};
 }
 
-void ck_take_problem(ck_problem_worker *worker, const ck_problem *problem) {
-  worker->extractors = problem->set.weights == NULL
-                           ? ck_make_extractors(&problem->sums, worker->constants, worker->limbs)
-                           : (ck_extractors){0};
+void ck_take_problem(ck_workspace *workspace, const ck_problem *problem) {
+  workspace->extractors =
+      problem->set.weights == NULL
+          ? ck_make_extractors(&problem->sums, workspace->constants, workspace->limbs)
+          : (ck_extractors){0};
 }
 
 // Notes which of the step's centres differ from those that the tables are for.
-static ck_table_centres set_centres(ck_problem_worker *worker, const ck_problem *problem) {
+static ck_table_centres set_centres(ck_workspace *workspace, const ck_problem *problem) {
   const ck_row_step *step = &problem->state.step;
   const int64_t columns = problem->set.columns;
   const size_t bytes = (size_t)columns * sizeof(double);
-  const bool known = worker->table_rows == problem->set.cells && worker->table_k == step->k;
+  const bool known = workspace->table_rows == problem->set.cells && workspace->table_k == step->k;
   for (int64_t c = 0; c < step->k; c++) {
-    double *old = worker->table_centres + c * columns;
-    worker->changed[c] = !known || memcmp(old, step->centres + c * columns, bytes) != 0;
-    if (worker->changed[c])
+    double *old = workspace->table_centres + c * columns;
+    workspace->changed[c] = !known || memcmp(old, step->centres + c * columns, bytes) != 0;
+    if (workspace->changed[c])
       memcpy(old, step->centres + c * columns, bytes);
   }
-  worker->table_rows = problem->set.cells;
-  worker->table_k = step->k;
-  return (ck_table_centres){step->centres, worker->changed, step->k, problem->set.columns};
+  workspace->table_rows = problem->set.cells;
+  workspace->table_k = step->k;
+  return (ck_table_centres){step->centres, workspace->changed, step->k, problem->set.columns};
 }
 
 static void move_weight(const ck_problem *problem, int32_t row, int32_t from, int32_t to) {
@@ -76,7 +77,7 @@ static void move_weight(const ck_problem *problem, int32_t row, int32_t from, in
   }
 }
 
-static void move_row(const ck_problem_worker *worker, const ck_problem *problem, int32_t row,
+static void move_row(const ck_workspace *workspace, const ck_problem *problem, int32_t row,
                      int32_t to) {
   const ck_cluster_sums *sums = &problem->sums;
   const double *cells = ck_set_row(&problem->set, row);
@@ -87,8 +88,8 @@ static void move_row(const ck_problem_worker *worker, const ck_problem *problem,
   problem->stale[to] = 1;
   problem->stale[from < 0 ? to : from] = 1;
   move_weight(problem, row, from, to);
-  if (worker->extractors.constants != NULL) {
-    worker->kernel->rows->move_row(&worker->extractors, cells, from_record, to_record);
+  if (workspace->extractors.constants != NULL) {
+    workspace->kernel->rows->move_row(&workspace->extractors, cells, from_record, to_record);
     return;
   }
   const ck_binary weight = ck_row_weight(problem->set.weights, row);
@@ -108,7 +109,7 @@ typedef struct {
   double least[CK_TABLE_ROWS];
 } panel_rows;
 
-static void assign(const ck_problem_worker *worker, const ck_problem *problem,
+static void assign(const ck_workspace *workspace, const ck_problem *problem,
                    const panel_rows *rows) {
   const int32_t *labels = problem->labels + rows->first;
   if (rows->count == CK_TABLE_ROWS && memcmp(labels, rows->nearest, sizeof rows->nearest) == 0)
@@ -119,7 +120,7 @@ static void assign(const ck_problem_worker *worker, const ck_problem *problem,
   int32_t count = 0;
   for (; moved != 0; moved &= moved - 1, count++) {
     const int32_t i = ck_trailing_zeros(moved);
-    move_row(worker, problem, rows->first + i, rows->nearest[i]);
+    move_row(workspace, problem, rows->first + i, rows->nearest[i]);
   }
   ck_count_moved_rows(problem, count);
 }
@@ -130,13 +131,13 @@ static double distance_to(const panel_rows *rows, int32_t i, int32_t centre) {
 
 // Each cluster's factor is the least that ck_addition_cost() can be for a distance of 1, less a
 // margin for its rounding. Scaled weights are below 1, and are a half if the rows have none.
-static void set_factors(const ck_problem_worker *worker, const ck_problem *problem) {
+static void set_factors(const ck_workspace *workspace, const ck_problem *problem) {
   const double heaviest = problem->set.weights == NULL ? 0.5 : 1;
   for (int32_t c = 0; c < problem->k; c++)
-    worker->factors[c] = ck_addition_cost(1 - 0x1p-40, heaviest, problem->cluster_weights[c]);
+    workspace->factors[c] = ck_addition_cost(1 - 0x1p-40, heaviest, problem->cluster_weights[c]);
 }
 
-static void find_moves(const ck_problem_worker *worker, const ck_problem *problem,
+static void find_moves(const ck_workspace *workspace, const ck_problem *problem,
                        const panel_rows *rows) {
   enum { MASK_BITS = 64 };
   ck_move_finder finders[CK_TABLE_ROWS];
@@ -148,9 +149,9 @@ static void find_moves(const ck_problem_worker *worker, const ck_problem *proble
   }
   for (int32_t first = 0; first < problem->k; first += MASK_BITS) {
     uint64_t masks[CK_TABLE_ROWS];
-    worker->kernel->table->below(rows->table + (int64_t)first * CK_TABLE_ROWS,
-                                 (int32_t)ck_min(MASK_BITS, problem->k - first),
-                                 worker->factors + first, limits, masks);
+    workspace->kernel->table->below(rows->table + (int64_t)first * CK_TABLE_ROWS,
+                                    (int32_t)ck_min(MASK_BITS, problem->k - first),
+                                    workspace->factors + first, limits, masks);
     for (int32_t i = 0; i < rows->count; i++) {
       const uint32_t own = (uint32_t)(finders[i].best.from - first);
       uint64_t mask = masks[i] & ~((uint64_t)(own < MASK_BITS) << own % MASK_BITS);
@@ -176,7 +177,7 @@ static void set_distances(const ck_problem *problem, const panel_rows *rows) {
   }
 }
 
-void ck_run_row_step(ck_problem_worker *worker, const ck_problem *problem) {
+void ck_run_row_step(ck_workspace *workspace, const ck_problem *problem) {
   const ck_row_step *step = &problem->state.step;
   const ck_row_set *set = &problem->set;
   for (int32_t c = 0; step->to_means && c < problem->k; c++) {
@@ -186,8 +187,8 @@ void ck_run_row_step(ck_problem_worker *worker, const ck_problem *problem) {
   if (step->kind == CK_STEP_NONE)
     return;
   if (step->kind == CK_STEP_FIND_MOVES)
-    set_factors(worker, problem);
-  const ck_table_centres centres = set_centres(worker, problem);
+    set_factors(workspace, problem);
+  const ck_table_centres centres = set_centres(workspace, problem);
   const bool needs_nearest =
       (step->kind != CK_STEP_FIND_MOVES && step->kind != CK_STEP_OWN_DISTANCES) ||
       memchr(centres.changed, true, (size_t)centres.k) != NULL;
@@ -195,14 +196,15 @@ void ck_run_row_step(ck_problem_worker *worker, const ck_problem *problem) {
     panel_rows rows;
     rows.first = first;
     rows.count = (int32_t)ck_min(CK_TABLE_ROWS, set->rows - first);
-    rows.table = worker->tables + (int64_t)first * step->k;
+    rows.table = workspace->tables + (int64_t)first * step->k;
     if (needs_nearest)
-      worker->kernel->table->nearest((const double *)set->prepared + (int64_t)first * set->columns,
-                                     centres, rows.table, rows.nearest, rows.least);
+      workspace->kernel->table->nearest((const double *)set->prepared +
+                                            (int64_t)first * set->columns,
+                                        centres, rows.table, rows.nearest, rows.least);
     if (step->kind == CK_STEP_ASSIGN)
-      assign(worker, problem, &rows);
+      assign(workspace, problem, &rows);
     else if (step->kind == CK_STEP_FIND_MOVES)
-      find_moves(worker, problem, &rows);
+      find_moves(workspace, problem, &rows);
     else
       set_distances(problem, &rows);
   }

@@ -22,16 +22,16 @@ typedef struct {
   ck_extractors extractors; // for the sums of the current problem
   double *constants;
   int32_t *limbs;
-} ck_problem_worker;
+} ck_workspace;
 
 // Allocates for any of the problems. The caller must check the arena.
-ck_problem_worker ck_open_problem_worker(ck_arena *memory, const ck_kernel *kernel,
-                                         const ck_problem *problems, int32_t count);
+ck_workspace ck_open_workspace(ck_arena *memory, const ck_kernel *kernel,
+                               const ck_problem *problems, int32_t count);
 
-// Call this before the first step of a problem, and whenever the worker returns to it.
-void ck_take_problem(ck_problem_worker *worker, const ck_problem *problem);
+// Call this before the first step of a problem, and whenever the thread returns to it.
+void ck_take_problem(ck_workspace *workspace, const ck_problem *problem);
 
 // Runs the step that the problem has asked for.
-void ck_run_row_step(ck_problem_worker *worker, const ck_problem *problem);
+void ck_run_row_step(ck_workspace *workspace, const ck_problem *problem);
 
 #endif

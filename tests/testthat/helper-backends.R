@@ -55,7 +55,7 @@ on_each_kernel <- function(f, ...) {
   results <- lapply(stats::setNames(nm = kernel_names(backend)), function(kernel) {
     withr::with_options(list(cudakmeans.kernel = kernel), f(...))
   })
-  if (!identical(f, neighbors_cuda)) {
+  if (!any(vapply(c(neighbors_cuda, stats::predict, silhouette_cuda), identical, NA, f))) {
     results$batch <- withr::with_options(list(cudakmeans.batch = TRUE), f(...))
   }
   if (backend == "cuda") {

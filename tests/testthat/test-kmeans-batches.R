@@ -109,7 +109,9 @@ test_backends("an interrupt in a batch leaves centres to go on from", {
   withr::local_options(list(cudakmeans.launch_cycles = if (backend == "cuda") 2^20))
   polls <- with_failpoint("poll", 0, 0, fit())$seen
   expect_s3_class(with_failpoint("poll", polls - 1, polls - 1, fit())$value, "interrupt")
-  expect_identical(dim(latest_centers()), c(20L, 8L))
+  centres <- latest_centers()
+  expect_identical(dim(centres), c(20L, 8L))
+  expect_lt(sum(reference_nearest(x, centres)$squared), 1.02 * fit()$tot.withinss)
   expect_identical(unname(live_blocks()), c(0, 0))
 })
 

@@ -133,6 +133,7 @@ test_backends("a search is the same in batches as on shards, whatever the other 
       without_backend(do.call(kmeans_quietly, c(list(x, 11, seed = 3, refine = refine, ...), case)))
     }
     fit <- with_batches(TRUE, run(6))
+    expect_identical(last_profile()$batches > 0, is.null(case$batch_size))
     expect_identical(fit, with_batches(FALSE, run(6, backend = "cpu")))
     if (is.null(case$batch_size)) {
       expect_lte(fit$tot.withinss, run(TRUE)$tot.withinss)

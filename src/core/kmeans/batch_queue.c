@@ -22,6 +22,10 @@
 // that the threads end at about the same time.
 enum { PROBLEMS_PER_THREAD = 16 };
 
+// If all starts of a request have fewer labels than this, its results are downloaded together with
+// those of the next requests.
+enum { FEW_LABELS = 1 << 17 };
+
 static int32_t starts_of(const ck_batch_queue *queue, int32_t request) {
   return queue->requests[request].start != NULL ? 1 : queue->params->n_init;
 }
@@ -213,6 +217,6 @@ ck_status ck_take_batched_fit(ck_batch_queue *queue, int32_t request, ck_fit *fi
     keep_if_best(&best, problem);
   }
   *done = true;
-  const bool reads_on = (int64_t)starts * queue->requests[request].input.source->rows < 1 << 17;
+  const bool reads_on = (int64_t)starts * queue->requests[request].input.source->rows < FEW_LABELS;
   return best.problem == NULL ? CK_OK : ck_copy_problem(&queue->batch, best.problem, reads_on, fit);
 }

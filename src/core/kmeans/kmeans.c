@@ -93,10 +93,10 @@ static ck_status take_subsample(ck_arena *memory, const ck_subsampler *sampler, 
   return CK_OK;
 }
 
-// Batches stay in the local minimum of their start, and with weights those minima can differ much.
-// So with weights the start is refined if that is quick, and finished if some rows are heavy, since
-// then single moves gain much. Without weights it stays plain, so that a seed gives the same fit in
-// every release.
+// Mini-batches stay in the local minimum of their start, and with weights those minima can differ
+// much. So with weights the start is refined if that is quick, and finished if some rows are heavy,
+// since then single moves gain much. Without weights it stays plain, so that a seed gives the same
+// fit in every release.
 static ck_kmeans_params params_for_start(const ck_kmeans_params *params, const ck_input *input,
                                          const ck_subsampler *sampler, int32_t k) {
   // The time of a pass follows this product.

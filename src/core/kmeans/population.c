@@ -1,7 +1,7 @@
 // A genetic search, in the manner of HG-means (Gribel and Vidal, 2019). It keeps a few solutions,
-// each of them finished. A *generation* is a set of trials that start from crossovers and mutations
-// of those (kmeans/offspring.h). A trial replaces its own parent if it is better, which keeps the
-// solutions different from each other.
+// which but for the first are fitted and finished as the call asks. A *generation* is a set of
+// trials that start from crossovers and mutations of those (kmeans/offspring.h). A trial replaces
+// its own parent if it is better, which keeps the solutions different from each other.
 //
 // The population starts with one solution, and grows by new starts as the search goes on, and so do
 // the generations. So a short search improves what it was given, and a long one looks further.

@@ -87,7 +87,7 @@ CK_SHARED void ck_relocate(const ck_problem *problem, ck_problem_state *state) {
         lowest = ck_min(lowest, row);
     }
     lowest = ck_team_min(lowest);
-    if (ck_is_leader())
+    if (ck_is_first_thread())
       farthest[problem->labels[lowest]] = 0;
     ck_place_centre(problem, c, (int32_t)lowest);
     ck_ask_for_step(state, CK_STEP_ASSIGN, problem->centres, problem->k, CK_PROBLEM_ENDING_PASS);
@@ -110,7 +110,7 @@ CK_SHARED bool ck_end_pass(const ck_problem *problem, ck_problem_state *state) {
       state->phase = CK_PROBLEM_DECLINED;
     return false;
   }
-  if (ck_is_leader() && state->passes < problem->recorded)
+  if (ck_is_first_thread() && state->passes < problem->recorded)
     problem->record[state->passes] =
         4 * (int32_t)ck_min(sums->cells[sums->size - 1], set->rows) + (int32_t)state->stage;
   const int32_t updates = state->passes++;
@@ -174,7 +174,7 @@ CK_SHARED void ck_advance_problem(ck_problem *problem) {
   if (finishing_goes_on)
     ck_go_on_finishing(problem, &state, moved);
   ck_team_wait();
-  if (ck_is_leader())
+  if (ck_is_first_thread())
     problem->state = state;
   ck_team_wait();
 }

@@ -189,7 +189,7 @@ CK_SHARED bool ck_seed_randomly(const ck_problem *problem, ck_problem_state *sta
     const int32_t row = problem->pool.draws[i];
     if (ck_team_any(problem->by_row[row] != 0))
       continue;
-    if (ck_is_leader())
+    if (ck_is_first_thread())
       problem->by_row[row] = 1;
     ck_place_centre(problem, state->placed++, row);
   }

@@ -132,7 +132,7 @@ CK_SHARED int64_t ck_team_min(int64_t value) {
   return -ck_team_max(-value);
 }
 
-CK_SHARED bool ck_is_leader(void) {
+CK_SHARED bool ck_is_first_thread(void) {
   return ck_team_rank() == 0;
 }
 

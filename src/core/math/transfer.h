@@ -104,7 +104,7 @@ CK_SHARED ck_move ck_make_move(const ck_transfer *state, int32_t candidate, int6
     }
   }
   ck_team_wait();
-  if (ck_is_leader()) {
+  if (ck_is_first_thread()) {
     state->cluster_weights[move.from] = from_weight;
     state->cluster_weights[move.to] = to_weight;
     state->peak_weights[move.to] = fmax(state->peak_weights[move.to], to_weight);

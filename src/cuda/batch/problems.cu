@@ -186,9 +186,10 @@ ck_status run_span(Gpu &gpu, const ck_problem &largest, ck_problem *problems, in
 
 } // namespace
 
-// One block draws a start, in double precision. Its longest round must be shorter than one round
-// for each problem on shards, which takes about 3e5 cycles. Beyond that, a pass on shards takes at
-// least about 1e5 cycles, and only many problems outweigh its better filter.
+// One block draws a start, in double precision, while the problems would take their turns on
+// shards. So a batch pays only if its longest round of seeding is shorter than `count` rounds on
+// shards, of about 3e5 cycles each. A pass on shards takes at least about 1e5 cycles. Only many
+// problems outweigh its better filter if theirs take longer.
 bool suits_batch(const ck_backend *backend, ck_problem_shape shape) {
   const Gpu &gpu = gpu_of(backend);
   const double seeding =
