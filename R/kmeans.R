@@ -165,7 +165,7 @@
 #' returns. It applies `backend`, `device` and `threads` to its own machine, where it uses at most
 #' one GPU. Each worker reads its own rows of a [matrix_file()], so the path must lead to the same
 #' file on every machine. Rows in memory are sent once. After that, only centres, sums, sampled rows
-#' and the final labels are sent.
+#' and the final labels are sent. With `size`, the labels and some distances are sent in each pass.
 #'
 #' If a worker dies, another takes over its rows, with a warning. If all die, the error has the
 #' class `cudakmeans_error_worker`, and [latest_centers()] has the centres so far. Nothing stays on

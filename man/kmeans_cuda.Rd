@@ -28,7 +28,8 @@ kmeans_cuda(
   workers = NULL,
   out = NULL,
   finish = missing(tolerance),
-  scale = FALSE
+  scale = FALSE,
+  size = NULL
 )
 }
 \arguments{
@@ -157,6 +158,9 @@ is \code{TRUE} unless the call gives \code{tolerance}.}
 \item{scale}{\code{TRUE} to divide each column by its standard deviation, or a positive number for
 each column to divide it by. If the numbers and the columns both have names, they are matched
 by name, and further numbers are ignored. \code{FALSE} or \code{NULL} for neither. See "Scaling".}
+
+\item{size}{\code{NULL}, or the least and the most rows in each cluster as \code{c(least, most)}, where the
+most may be \code{Inf}. \code{"equal"} asks for sizes that differ by at most 1. See "Limits on sizes".}
 }
 \value{
 A list of class \code{c("kmeans_cuda", "kmeans")}. It is plain R data, so it can be saved and
@@ -226,9 +230,9 @@ made in rounds, each of which counts as one update and is followed by a pass.
 }
 
 Finishing draws no random numbers, and each of the \code{nstart} starts is finished. The second step
-is left out with \code{algorithm = "Lloyd"} and under the cosine metric. Mini-batches are never
-finished. A move is not made if its gain could be a rounding error, or if the row has all but
-about 1e-8 of its cluster's weight.
+is left out with \code{algorithm = "Lloyd"}, with \code{size} and under the cosine metric. Mini-batches are
+never finished. A move is not made if its gain could be a rounding error, or if the row has all
+but about 1e-8 of its cluster's weight.
 
 Two limits can end the finishing early. Neither gives a warning or changes \code{ifault}, but
 \code{\link[=print]{print()}} says how every fit ended.
@@ -261,6 +265,28 @@ without their \code{weights}. A constant column gets 1. This reads the rows once
 calling process even with \code{workers}.
 \item A value is divided first, then rounded to \code{precision}, and then under the cosine metric its row
 is given unit length. It is then \code{centers} divided by \code{scale} whose rows have unit length.
+}
+}
+
+\section{Limits on sizes}{
+
+With \code{size}, every pass gives the rows the labels of least \code{tot.withinss} among all that keep
+each cluster's size within the limits. That is a transportation problem, which is solved to its
+optimum, apart from rounding in double precision. So a row's centre need not be its nearest, and
+\code{\link[=predict]{predict()}}, which always gives the nearest, need not give \code{cluster}. The result is as
+reproducible as any other.
+\itemize{
+\item The limits count the rows that \code{na} keeps. If those cannot meet them, the error gives the
+numbers. A least size of 0 counts as 1, unless \code{tolerance = 1} returns a given start.
+\item Among labels of equal \code{tot.withinss}, a pass keeps those that the rows have. Duplicate rows may
+be in different clusters.
+\item Finishing goes on to a fixed point, and moves no single rows.
+\item \code{weights}, \code{refine} and \code{batch_size} cannot be used with it.
+\item A pass takes a few times as long as without limits, and the first takes longer. That grows with
+the number of clusters: thousands of them can take minutes. Main memory must hold about 200
+more bytes for each row. The zeros of sparse rows save nothing, and streamed rows are read
+several times in a pass. A GPU computes all its distances in double precision, which is slow on
+most consumer cards: \code{backend = "auto"} allows for that.
 }
 }
 
@@ -352,7 +378,7 @@ With \code{workers}, each process of the cluster holds an equal share of the row
 returns. It applies \code{backend}, \code{device} and \code{threads} to its own machine, where it uses at most
 one GPU. Each worker reads its own rows of a \code{\link[=matrix_file]{matrix_file()}}, so the path must lead to the same
 file on every machine. Rows in memory are sent once. After that, only centres, sums, sampled rows
-and the final labels are sent.
+and the final labels are sent. With \code{size}, the labels and some distances are sent in each pass.
 
 If a worker dies, another takes over its rows, with a warning. If all die, the error has the
 class \code{cudakmeans_error_worker}, and \code{\link[=latest_centers]{latest_centers()}} has the centres so far. Nothing stays on
@@ -394,6 +420,9 @@ all.equal(
 fit <- kmeans_cuda(USArrests, 4, scale = TRUE, seed = 1)
 fit$centers
 predict(fit, USArrests[1:3, ])
+
+# Territories with equal numbers of earthquakes
+kmeans_cuda(quakes[1:2], 8, size = "equal", seed = 1)$size
 
 # Refining escapes a local optimum
 kmeans_cuda(quakes[1:2], 12, seed = 1)$tot.withinss
