@@ -37,8 +37,8 @@ __global__ void __launch_bounds__(threads, 4)
   const bool is_row = thread_index() < span.count;
   const int64_t row = span.first + (is_row ? thread_index() : 0);
   double *out = args.totals + row;
-  const int32_t *end = args.ends;
-  double total = 0;
+  [[maybe_unused]] const int32_t *end = args.ends;
+  [[maybe_unused]] double total = 0;
   for (int32_t first = 0; first < targets; first += tile_targets) {
     double squares[tile_targets] = {};
     for (int32_t left = 0; left < columns; left += tile_columns) {
@@ -66,31 +66,31 @@ __global__ void __launch_bounds__(threads, 4)
         }
       }
     }
-    if (!AddsRoots) {
+    if constexpr (!AddsRoots) {
 #pragma unroll
       for (int t = 0; t < tile_targets; t++)
         if (is_row && first + t < targets)
           out[(first + t) * args.rows] = squares[t];
-      continue;
-    }
+    } else {
 #pragma unroll
-    for (int t = 0; t < tile_targets; t++)
-      squares[t] = sqrt(squares[t]);
-    int32_t segment_end = __ldg(end);
+      for (int t = 0; t < tile_targets; t++)
+        squares[t] = sqrt(squares[t]);
+      int32_t segment_end = __ldg(end);
 #pragma unroll
-    for (int t = 0; t < tile_targets; t++) {
-      if (first + t >= targets)
-        continue;
-      const double distance = args.angles ? angle_of(squares[t]) : squares[t];
-      total += args.weights == nullptr ? distance : __ldg(args.weights + first + t) * distance;
-      if (first + t + 1 != segment_end)
-        continue;
-      if (is_row)
-        *out = total;
-      total = 0;
-      out += args.rows;
-      if (segment_end < targets)
-        segment_end = __ldg(++end);
+      for (int t = 0; t < tile_targets; t++) {
+        if (first + t >= targets)
+          continue;
+        const double distance = args.angles ? angle_of(squares[t]) : squares[t];
+        total += args.weights == nullptr ? distance : __ldg(args.weights + first + t) * distance;
+        if (first + t + 1 != segment_end)
+          continue;
+        if (is_row)
+          *out = total;
+        total = 0;
+        out += args.rows;
+        if (segment_end < targets)
+          segment_end = __ldg(++end);
+      }
     }
   }
 }
