@@ -8,6 +8,7 @@
 #include "core/base/base.h"
 #include "core/base/host.h"
 #include "core/base/status.h"
+#include "core/data/matrix.h"
 #include "core/data/span.h"
 #include "core/math/error_bound.h"
 #include "core/math/prices.h"
@@ -21,6 +22,7 @@
 #include "cpu/pairs.h"
 #include "cpu/panels.h"
 #include "cpu/prepared.h"
+#include "cpu/row_access.h"
 #include "cpu/state.h"
 
 #include <math.h>
@@ -28,6 +30,10 @@
 
 // A price or a margin above this, in the units of scores, rules nothing out.
 #define LARGEST_SCORE 1e30
+
+// Rows wait for their reference distances until they have about this many cells. They are then
+// copied together, which reads borrowed columns several times as fast as a panel at a time.
+enum { WAITING_CELLS = 1 << 16, MOST_WAITING = 1024 };
 
 typedef struct {
   ck_assign_args filter; // whose tiles include the prices
@@ -38,7 +44,11 @@ typedef struct {
 typedef struct {
   _Alignas(CK_CACHE_LINE) const search_job *job;
   float *panels; // of a batch
-  // The rows that await their reference distances.
+  int32_t waiting;
+  int32_t slots[MOST_WAITING];
+  int32_t rows[MOST_WAITING];
+  float limits[MOST_WAITING];
+  ck_cpu_operands copied; // the job's, but with the copy of the waiting rows as the rows' matrix
   ck_panel panel;
   ck_pair_finder finder;
   ck_row_options options[CK_MAX_PANEL_ROWS];
@@ -72,13 +82,21 @@ static void show_centres(void *context, const ck_pair *pairs, int32_t count) {
     ck_show_centre(&self->job->args, pair->id, pair->distance, &self->options[pair->query]);
 }
 
-static void measure_waiting_rows(search_thread *self) {
-  const ck_cpu_operands *operands = &self->job->filter.operands;
+// Lists the options of a panel of the waiting rows, from the row `start` on.
+static void measure_panel(search_thread *self, int32_t start) {
+  const ck_cpu_operands *operands = &self->copied;
   const ck_collector collector = {show_centres, self};
   ck_panel *panel = &self->panel;
-  if (panel->count == 0)
-    return;
+  panel->count = (int32_t)ck_min(operands->kernel->panel_rows, self->waiting - start);
+  for (int32_t lane = 0; lane < panel->count; lane++) {
+    ck_start_options(&self->job->args, self->slots[start + lane], &self->options[lane]);
+    panel->rows[lane] = self->rows[start + lane];
+    panel->limits[lane] = self->limits[start + lane];
+  }
   ck_panel_start(operands, panel);
+  // The panel has found its rounded rows. From here on it needs only the copy.
+  for (int32_t lane = 0; lane < CK_MAX_PANEL_ROWS; lane++)
+    panel->rows[lane] = start + (int32_t)ck_min(lane, panel->count - 1);
   for (int32_t first = 0, end = 0; first < operands->centres.k; first = end) {
     end = ck_slice_end(operands, first, operands->centres.k);
     ck_find_pairs(&self->finder, panel, first, end, collector);
@@ -90,7 +108,15 @@ static void measure_waiting_rows(search_thread *self) {
   for (ck_row_options *row = self->options; row < self->options + panel->count; row++)
     for (int32_t i = 0, count = ck_end_options(&self->job->args, row); i < count; i++)
       ck_buffer_pair(&self->found, self->job->args.found, row->pairs[i]);
-  panel->count = 0;
+}
+
+static void measure_waiting_rows(search_thread *self) {
+  const ck_cpu_operands *operands = &self->job->filter.operands;
+  ck_copy_cells(&operands->rows.matrix, (ck_span){0, self->waiting, self->rows}, 0,
+                operands->columns, self->copied.rows.matrix.values, operands->columns, 1);
+  for (int32_t start = 0; start < self->waiting; start += operands->kernel->panel_rows)
+    measure_panel(self, start);
+  self->waiting = 0;
 }
 
 static void search_batch(search_thread *self, ck_batch *batch) {
@@ -115,10 +141,10 @@ static void search_batch(search_thread *self, ck_batch *batch) {
             ((double)lowest->second[lane] - lowest->best[lane] - allowance) * per_score;
       if (lowest->second[lane] > limit && (int32_t)lowest->centre[lane] == args->labels[slot])
         continue;
-      ck_start_options(args, slot, &self->options[self->panel.count]);
-      self->panel.rows[self->panel.count] = batch->rows[i];
-      self->panel.limits[self->panel.count] = limit;
-      if (++self->panel.count == width)
+      self->slots[self->waiting] = slot;
+      self->rows[self->waiting] = batch->rows[i];
+      self->limits[self->waiting] = limit;
+      if (++self->waiting == self->copied.rows.matrix.rows)
         measure_waiting_rows(self);
     }
 }
@@ -158,6 +184,23 @@ static void add_prices(search_job *job, float *tiles, int64_t cells) {
   }
 }
 
+// The caller checks the arena.
+static void open_thread(ck_arena *arena, const search_job *job, search_thread *self) {
+  const ck_cpu_operands *operands = &job->filter.operands;
+  const int32_t columns = operands->columns;
+  const int64_t rows =
+      ck_min(MOST_WAITING, ck_round_up(1 + WAITING_CELLS / columns, CK_MAX_PANEL_ROWS));
+  const int64_t panels = CK_BATCH_ROWS / operands->kernel->panel_rows;
+  self->job = job;
+  self->waiting = self->found.count = 0;
+  self->panels = ck_arena_alloc(arena, panels * ck_panel_cells(operands), sizeof(float));
+  self->copied = *operands;
+  self->copied.rows.matrix =
+      ck_doubles(ck_arena_alloc(arena, rows * columns, sizeof(double)), rows, columns);
+  self->panel = ck_panel_open(arena, &self->copied);
+  self->finder = ck_pair_finder_open(arena, &self->copied);
+}
+
 static ck_status search(ck_arena *arena, const ck_backend *backend, search_job *job) {
   const ck_cpu_operands *operands = &job->filter.operands;
   const ck_kernel *kernel = operands->kernel;
@@ -169,15 +212,10 @@ static ck_status search(ck_arena *arena, const ck_backend *backend, search_job *
   float *tiles = ck_arena_alloc(arena, tile_cells, sizeof *tiles);
   search_thread *states = ck_arena_alloc(arena, threads, sizeof *states);
   CK_TRY(ck_arena_check(arena, backend->error));
-  for (search_thread *self = states; self < states + threads; self++) {
-    *self = (search_thread){.job = job};
-    self->panels = ck_arena_alloc(
-        arena, CK_BATCH_ROWS / kernel->panel_rows * ck_panel_cells(operands), sizeof(float));
-    self->panel = ck_panel_open(arena, operands);
-    self->finder = ck_pair_finder_open(arena, operands);
-  }
-  CK_TRY(ck_arena_check(arena, backend->error));
   add_prices(job, tiles, tile_cells);
+  for (search_thread *self = states; self < states + threads; self++)
+    open_thread(arena, job, self);
+  CK_TRY(ck_arena_check(arena, backend->error));
   const int64_t chunk =
       ck_round_up(ck_ceil_div(span.count, (int64_t)8 * threads), CK_MAX_PANEL_ROWS);
   CK_PARALLEL_DYNAMIC(threads)

@@ -96,14 +96,14 @@ test_backends("the extremes work: one cluster, one row in each, and a least size
 })
 
 test_backends("shards, windows and threads do not change the result", {
-  x <- round(uneven_groups(9000, 3))
+  x <- round(uneven_groups(9000, 3))[, rep(1:3, 30)]
   fit_with <- function(...) kmeans_quietly(x, 11, size = "equal", seed = 1, iter.max = 5, ...)
   expected <- without_backend(fit_with(backend = "cpu", threads = 1))
   expect_identical(without_backend(fit_with()), expected)
   withr::with_options(
     list(cudakmeans.shards = 3), expect_identical(without_backend(fit_with()), expected)
   )
-  local_limit(2e6, gpu = if (backend == "cpu") 0)
+  local_limit(if (backend == "cuda") 8e6 else 1.3e6)
   expect_identical(without_backend(fit_with()), expected)
   expect_gt(last_profile()$streamed, 0)
 })

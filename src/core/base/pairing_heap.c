@@ -1,8 +1,8 @@
 // The two-pass pairing heap of Fredman, Sedgewick, Sleator and Tarjan.
 #include "core/base/pairing_heap.h"
 
-// Makes the root of higher key the first child of the other. On a tie `first` stays the root.
-static int32_t meld(ck_heap_node *nodes, int32_t first, int32_t second) {
+// Makes the root of higher key the first child of the other.
+int32_t ck_heap_meld(ck_heap_node *nodes, int32_t first, int32_t second) {
   if (first == CK_NO_NODE || second == CK_NO_NODE)
     return first == CK_NO_NODE ? second : first;
   const bool swaps = nodes[second].key < nodes[first].key;
@@ -23,7 +23,7 @@ static int32_t meld_siblings(ck_heap_node *nodes, int32_t first) {
   while (first != CK_NO_NODE) {
     const int32_t second = nodes[first].next;
     const int32_t rest = second == CK_NO_NODE ? CK_NO_NODE : nodes[second].next;
-    const int32_t pair = meld(nodes, first, second);
+    const int32_t pair = ck_heap_meld(nodes, first, second);
     nodes[pair].next = last_pair;
     last_pair = pair;
     first = rest;
@@ -31,7 +31,7 @@ static int32_t meld_siblings(ck_heap_node *nodes, int32_t first) {
   int32_t root = CK_NO_NODE;
   while (last_pair != CK_NO_NODE) {
     const int32_t earlier = nodes[last_pair].next;
-    root = meld(nodes, root, last_pair);
+    root = ck_heap_meld(nodes, root, last_pair);
     last_pair = earlier;
   }
   return root;
@@ -39,7 +39,7 @@ static int32_t meld_siblings(ck_heap_node *nodes, int32_t first) {
 
 int32_t ck_heap_insert(ck_heap_node *nodes, int32_t root, int32_t node) {
   nodes[node].child = CK_NO_NODE;
-  return meld(nodes, root, node);
+  return ck_heap_meld(nodes, root, node);
 }
 
 int32_t ck_heap_remove(ck_heap_node *nodes, int32_t root, int32_t node) {
@@ -51,5 +51,5 @@ int32_t ck_heap_remove(ck_heap_node *nodes, int32_t root, int32_t node) {
   *(previous->child == node ? &previous->child : &previous->next) = next;
   if (next != CK_NO_NODE)
     nodes[next].previous = nodes[node].previous;
-  return meld(nodes, root, children);
+  return ck_heap_meld(nodes, root, children);
 }

@@ -14,7 +14,8 @@ typedef struct {
   int32_t previous; // sibling, or the parent of a first child
 } ck_heap_node;
 
-// Both return the heap's new root.
+// These return the new root. If two roots have equal keys, `first` stays the root.
+int32_t ck_heap_meld(ck_heap_node *nodes, int32_t first, int32_t second);
 int32_t ck_heap_insert(ck_heap_node *nodes, int32_t root, int32_t node);
 int32_t ck_heap_remove(ck_heap_node *nodes, int32_t root, int32_t node);
 

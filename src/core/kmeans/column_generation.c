@@ -76,7 +76,7 @@ static ck_status search_and_solve(optimisation *self, double *searched) {
     memcpy(searched, self->prices, (size_t)CK_BYTES(searched, k));
     const ck_transport problem = {
         k,           own->limits, self->options.pairs, self->options.count,
-        own->labels, own->sizes,  self->prices};
+        own->labels, own->sizes,  self->prices,        summary.covered};
     CK_TRY(ck_solve_transport(self->shards->root.backend, &problem));
     const double change = ck_price_change(searched, self->prices, k);
     if (change <= summary.covered)

@@ -29,6 +29,7 @@ typedef struct {
   int32_t to;
   int32_t next; // from the same cluster, or among those not in use
   int32_t heap; // of the options for `to` of the rows in `from`, keyed by their extra distance
+  int32_t far;  // while the graph is built, a separate heap of those that will hardly be needed
   double extra; // the lowest of those keys
 } arc;
 
@@ -93,7 +94,7 @@ static arc *arc_between(graph *g, int32_t from, int32_t to) {
   *index = g->free_arc != NO_ARC ? g->free_arc : g->used_arcs++;
   arc *added = &g->arcs[*index];
   g->free_arc = g->free_arc != NO_ARC ? added->next : NO_ARC;
-  *added = (arc){from, to, g->vertices[from].first_arc, CK_NO_NODE, INFINITY};
+  *added = (arc){from, to, g->vertices[from].first_arc, CK_NO_NODE, CK_NO_NODE, INFINITY};
   g->vertices[from].first_arc = *index;
   return added;
 }
@@ -112,20 +113,24 @@ static void drop_empty_arcs(graph *g, int32_t cluster) {
   }
 }
 
-// These two add a row's other options to the arcs of its cluster, which must be indexed, or remove
-// them from there.
-static void link_row(graph *g, const listed_row *row) {
+// Adds a row's other options to the arcs of its cluster, which must be indexed. Those whose arc
+// would be longer than `near` go to the far heaps.
+static void link_row(graph *g, const listed_row *row, double near) {
   const ck_pair *options = g->problem->options;
+  const int32_t from = cluster_of(g, row);
   for (int32_t i = row->first; i < row[1].first; i++, g->work++) {
     if (i == row->chosen)
       continue;
-    arc *own = arc_between(g, cluster_of(g, row), options[i].id);
-    g->options[i].key = options[i].distance - options[row->chosen].distance;
-    own->heap = ck_heap_insert(g->options, own->heap, i);
-    own->extra = g->options[own->heap].key;
+    arc *own = arc_between(g, from, options[i].id);
+    const double extra = g->options[i].key = options[i].distance - options[row->chosen].distance;
+    const double length = extra + (g->vertices[own->to].price - g->vertices[from].price);
+    int32_t *heap = length > near ? &own->far : &own->heap;
+    *heap = ck_heap_insert(g->options, *heap, i);
+    own->extra = extra < own->extra ? extra : own->extra;
   }
 }
 
+// Removes them again, likewise.
 static void unlink_row(graph *g, const listed_row *row) {
   bool emptied = false;
   for (int32_t i = row->first; i < row[1].first; i++) {
@@ -148,7 +153,7 @@ static void move_row(graph *g, int32_t option) {
   unlink_row(g, row);
   row->chosen = option;
   index_arcs(g, cluster_of(g, row));
-  link_row(g, row);
+  link_row(g, row, INFINITY);
 }
 
 // Puts each listed row at its cheapest option, and sets each cluster's excess to its size.
@@ -164,7 +169,7 @@ static void choose_cheapest(graph *g) {
     for (; i < problem->count && options[i].query == options[row->first].query; i++) {
       const double priced = options[i].distance + problem->prices[options[i].id];
       row->chosen = priced < lowest ? i : row->chosen;
-      lowest = fmin(priced, lowest);
+      lowest = priced < lowest ? priced : lowest;
       g->row_of[i] = g->n_rows;
     }
     g->vertices[problem->labels[options[row->first].query]].excess--;
@@ -194,20 +199,34 @@ static ck_status poll_after_work(ck_backend *backend, graph *g) {
   return ck_poll_hooks(backend->hooks, backend->error);
 }
 
-static ck_status link_all_rows(ck_backend *backend, graph *g) {
+// Links the rows from `first` to before `end`, cluster by cluster.
+static void link_rows(graph *g, int32_t first, int32_t end) {
   int32_t *last_rows = g->settled; // which is not yet in use
   for (int32_t c = 0; c < g->sink; c++)
     last_rows[c] = -1;
-  for (int32_t i = 0; i < g->n_rows; i++) {
+  for (int32_t i = first; i < end; i++) {
     int32_t *last = &last_rows[cluster_of(g, &g->rows[i])];
     g->rows[i].next = *last;
     *last = i;
   }
-  for (int32_t c = 0; c < g->sink; c++)
-    for (int32_t i = last_rows[c]; i >= 0; i = g->rows[i].next) {
-      link_row(g, &g->rows[i]);
-      CK_TRY(poll_after_work(backend, g));
-    }
+  for (int32_t c = 0; c < g->sink; c++) {
+    index_arcs(g, c);
+    for (int32_t i = last_rows[c]; i >= 0; i = g->rows[i].next)
+      link_row(g, &g->rows[i], g->problem->likely_change);
+  }
+}
+
+// A block of rows stays in the cache, unless the clusters are many. A pairing heap sorts a node's
+// children only when that node is removed, so the far options cost nothing more until one is
+// needed.
+static ck_status link_all_rows(ck_backend *backend, graph *g) {
+  const int64_t block = (int64_t)64 * ck_max(g->sink, 64);
+  for (int64_t first = 0; first < g->n_rows; first += block) {
+    link_rows(g, (int32_t)first, (int32_t)ck_min(first + block, g->n_rows));
+    CK_TRY(poll_after_work(backend, g));
+  }
+  for (arc *own = g->arcs; own < g->arcs + g->used_arcs; own++)
+    own->heap = ck_heap_meld(g->options, own->heap, own->far);
   return CK_OK;
 }
 

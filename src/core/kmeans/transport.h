@@ -28,6 +28,7 @@ typedef struct {
   // least. Any prices will do as a start, but the work grows with their distance from the final
   // ones.
   double *prices;
+  double likely_change; // in the difference between two prices; it affects the work, and ties
 } ck_transport;
 
 // Sets the labels to those of least total distance within the limits, and the sizes to theirs. Each
