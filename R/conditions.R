@@ -81,7 +81,10 @@ abort_overflow <- function(source, row, column) {
     )
   }
   abort_cell(source, row, column,
-    advice = paste0("That column's `scale` is ", format(source$divisors[[column]]), "."),
+    advice = paste0(
+      "That column's `scale` is ", format(source$divisors[[column]]), ". Give a larger one, or ",
+      "use a wider `precision` if there is one."
+    ),
     what = "a value that overflows once it is scaled,"
   )
 }

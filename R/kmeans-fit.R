@@ -15,11 +15,11 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   input$weights <- check_weights(args$weights, source)
   start <- start_of(args$clusters, args$init, source)
   check_start_directions(start, input$metric)
-  size <- list(
+  job_size <- list(
     rows = source$rows, columns = source$columns, k = sum(start$k) / length(start$k),
     passes = length(start$k) * options$n_init * expected_passes(options)
   )
-  if (is.null(choose_k) && is_tiny_job(args, settings, input, size)) {
+  if (is.null(choose_k) && is_tiny_job(args, settings, input, job_size)) {
     options <- with_start(options, start, settings$seed)
     options$checkpoint <- new_checkpoint(source$names)
     result <- .Call(C_kmeans, input, options, settings$cpu_resources)
@@ -33,7 +33,7 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   scale <- check_scale(args$scale, source)
   k <- native_k(start, source, NULL, input$metric)
   resources <- choose_resources(
-    args$backend, args$device, args$threads, size$rows, size$columns, mean(k), size$passes,
+    args$backend, args$device, args$threads, source$rows, source$columns, mean(k), job_size$passes,
     source = source, workers = args$workers, filtered = !limits_sizes(options)
   )
   remember_resources(settings, resources)
@@ -73,11 +73,11 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
 
 # Whether a job can go straight to the CPU. It is too small for a GPU or to run out of memory, and
 # its fit needs no amending. The steps that it skips would take several times as long as the fit.
-is_tiny_job <- function(args, settings, input, size) {
+is_tiny_job <- function(args, settings, input, job_size) {
   all(
-    !is.null(settings$cpu_resources), !is.null(input$source$is_plain), size$k <= size$rows,
+    !is.null(settings$cpu_resources), !is.null(input$source$is_plain), job_size$k <= job_size$rows,
     is.null(input$weights), is.null(args$workers), is.null(args$out), identical(args$scale, FALSE),
-    cpu_seconds(size) <= least_gpu_seconds
+    cpu_seconds(job_size) <= least_gpu_seconds
   )
 }
 

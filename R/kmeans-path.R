@@ -116,6 +116,9 @@ check_path_start <- function(clusters, init, source) {
 # fit has run.
 limit_path <- function(k, by_default, input, args) {
   rows <- if (is.null(input$weights)) rows_in_use(input$source) else sum(input$weights > 0)
+  if (by_default) {
+    k <- within_size_limits(k, check_size(args$size), rows)
+  }
   if (!by_default && (length(k) == 1L || max(k) > rows)) {
     return(max(k))
   }

@@ -32,8 +32,8 @@
 #'
 #' @param x A result of [kmeans_cuda()].
 #' @param data `NULL`, or rows in any form that [predict.kmeans_cuda()] takes: those of the fit, or
-#'   new ones. Only the sample is read. Rows are shown with their nearest centre. For a fit with
-#'   `size`, data with as many rows as the fit is taken to be its own, and has its labels.
+#'   new ones. Only the sample is read. Rows are shown with their nearest centre. A fit with `size`
+#'   shows its own labels instead, if `data` has as many rows as it has, and those labels suit them.
 #' @param type Which plot to draw.
 #' @param ... Graphical parameters for [plot.default()], such as `main`, `xlab` or `ylim`.
 #' @param sample The most rows of `data` to draw. For data with many columns, the sample is cut to
@@ -174,14 +174,20 @@ centres_plane <- function(fit) {
 }
 
 # The labels of the `rows` at some `positions` in `source`. With limits on the sizes, those of the
-# fitted rows need not be the nearest centres'.
+# fitted rows need not be the nearest centres'. Other rows, or those in another order, would lie
+# farther from the centres that the fit's labels name than from their own mean.
 plotted_labels <- function(fit, source, positions, rows) {
-  labels <- label_rows(fit, as_source(rows, "data"))
+  nearest <- label_rows(fit, as_source(rows, "data"))
   if (!isTRUE(fit_model(fit)$limits_sizes) || length(fit[["cluster"]]) != source$rows) {
-    return(labels)
+    return(nearest)
   }
   fitted <- unname(check_labels(fit, "x")[positions])
-  ifelse(is.na(fitted), labels, fitted)
+  if (anyNA(fitted)) {
+    return(nearest)
+  }
+  measured <- measured_rows(rows, fit)
+  to_labels <- sum((measured - scaled_centres(fit)[fitted, , drop = FALSE])^2)
+  if (isTRUE(to_labels < sum(scale(measured, scale = FALSE)^2))) fitted else nearest
 }
 
 plot_rows <- function(fit, data, weights, most, marks, parameters) {

@@ -24,6 +24,12 @@ limits_sizes <- function(options) {
   options$size_rule != "free"
 }
 
+# Those of `k` in which so many `rows` can meet the limits, or all if there are none.
+within_size_limits <- function(k, options, rows) {
+  can <- k * options$least_size <= rows & k * options$most_size >= rows
+  if (options$size_rule == "between" && any(can)) k[can] else k
+}
+
 check_size_combination <- function(options, weights) {
   if (options$batch_size > 0) {
     abort_size_with("batch_size", "a mini-batch does not see the sizes of the clusters")

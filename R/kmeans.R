@@ -32,7 +32,7 @@
 #' the call names `tolerance`, the fit is then *finished*, in two steps.
 #'
 #' 1. Passes go on to a *fixed point*, where no row changes cluster. Each centre is then the mean of
-#'    its cluster, and each label is that of the nearest centre.
+#'    its cluster, and each label is that of the nearest centre, as far as `size` allows.
 #' 2. Single rows move to another cluster as long as that lowers `tot.withinss`, allowing for the
 #'    change in both means. This is Hartigan's rule, which [stats::kmeans()] uses too. The moves are
 #'    made in rounds, each of which counts as one update and is followed by a pass.
@@ -59,7 +59,9 @@
 #' A column with a wide range dominates the distances. With `scale`, each value is divided by its
 #' column's divisor as it is read, so no scaled copy is made, and sparse rows stay sparse. The
 #' labels and sums of squares are exactly those of a fit to `sweep(samples, 2, fit$scale, "/")`.
-#' Columns are not centred, since that would change no Euclidean distance.
+#' Columns are not centred, since that would change no Euclidean distance. So a column whose spread
+#' is small beside its mean, such as a year, loses as much to a narrow `precision` as it would
+#' unscaled.
 #'
 #' * **In the data's units** are `centers`, a given start, [latest_centers()], [fitted()] and the
 #'   differences in [summary()]. So are the rows that you give to [predict()], [plot()] and
@@ -73,22 +75,22 @@
 #'
 #' @section Limits on sizes:
 #' With `size`, every pass gives the rows the labels of least `tot.withinss` among all that keep
-#' each cluster's size within the limits. That is a transportation problem, which is solved to its
-#' optimum, apart from rounding in double precision. So a row's centre need not be its nearest, and
-#' [predict()], which always gives the nearest, need not give `cluster`. The result is as
-#' reproducible as any other.
+#' each cluster's size within the limits. That is a transportation problem. It is solved to its
+#' optimum, apart from rounding errors in the largest squared distances. So a row's centre need not
+#' be its nearest, and [predict()], which gives `newdata` the nearest, need not give `cluster`. The
+#' result is as reproducible as any other.
 #'
 #' * The limits count the rows that `na` keeps. If those cannot meet them, the error gives the
 #'   numbers. A least size of 0 counts as 1, unless `tolerance = 1` returns a given start.
-#' * Among labels of equal `tot.withinss`, a pass keeps those that the rows have. Duplicate rows may
-#'   be in different clusters.
+#' * Duplicate rows may be in different clusters. A pass does not exchange rows without a gain.
 #' * Finishing goes on to a fixed point, and moves no single rows.
 #' * `weights`, `refine` and `batch_size` cannot be used with it.
-#' * A pass takes a few times as long as without limits, and the first takes longer. That grows with
-#'   the number of clusters: thousands of them can take minutes. Main memory must hold about 200
-#'   more bytes for each row. The zeros of sparse rows save nothing, and streamed rows are read
-#'   several times in a pass. A GPU computes all its distances in double precision, which is slow on
-#'   most consumer cards: `backend = "auto"` allows for that.
+#' * A pass takes a few times as long as without limits, and the first takes longer. Main memory
+#'   must hold about 200 more bytes for each row. Both grow, by ten times or more, if many rows must
+#'   go far from their nearest centre: with thousands of clusters, or if most rows are nearly equal.
+#' * The zeros of sparse rows save nothing, and streamed rows are read several times in a pass. A
+#'   GPU computes all its distances in double precision, which is slow on most consumer cards:
+#'   `backend = "auto"` allows for that.
 #'
 #' @section Refining:
 #' Lloyd's algorithm often stops in a local optimum, with two centres in one true group and a single

@@ -101,9 +101,14 @@ static void measure_panel(search_thread *self, int32_t start) {
     end = ck_slice_end(operands, first, operands->centres.k);
     ck_find_pairs(&self->finder, panel, first, end, collector);
   }
-  for (int32_t lane = 0; lane < panel->count; lane++)
-    if (self->options[lane].own.distance == INFINITY)
-      ck_queue_pair(&self->finder, lane, panel->rows[lane], self->options[lane].own.id, collector);
+  for (int32_t lane = 0; lane < panel->count; lane++) {
+    const ck_pair own = self->options[lane].own;
+    const ck_pair drawn = self->options[lane].drawn;
+    if (own.distance == INFINITY)
+      ck_queue_pair(&self->finder, lane, panel->rows[lane], own.id, collector);
+    if (drawn.distance == INFINITY && drawn.id != own.id)
+      ck_queue_pair(&self->finder, lane, panel->rows[lane], drawn.id, collector);
+  }
   ck_flush_pairs(&self->finder, collector);
   for (ck_row_options *row = self->options; row < self->options + panel->count; row++)
     for (int32_t i = 0, count = ck_end_options(&self->job->args, row); i < count; i++)
@@ -141,6 +146,8 @@ static void search_batch(search_thread *self, ck_batch *batch) {
             ((double)lowest->second[lane] - lowest->best[lane] - allowance) * per_score;
       if (lowest->second[lane] > limit && (int32_t)lowest->centre[lane] == args->labels[slot])
         continue;
+      if (args->gaps != NULL)
+        args->gaps[slot] = 0;
       self->slots[self->waiting] = slot;
       self->rows[self->waiting] = batch->rows[i];
       self->limits[self->waiting] = limit;

@@ -66,6 +66,35 @@ test_backends("prices from a bad start do not hide the distances within distant 
   expect_best_within(fit, x, "equal")
 })
 
+test_backends("small fits to distant groups are optimal, although their prices pass 1e20", {
+  withr::local_seed(1)
+  for (case in 1:60) {
+    rows <- sample(20:60, 1)
+    x <- noise(rows, 2, case) + 1e10 * sample(3, rows, TRUE)
+    fit <- kmeans_cuda(x, rows %/% 4, size = c(2, 6), seed = case)
+    expect_best_within(fit, x, c(2, 6))
+  }
+})
+
+test_backends("one outlier leaves the labels of the other clusters optimal", {
+  x <- replace(noise(1000, 2), 1, 1e10)
+  for (size in list("equal", c(80, 120))) {
+    fit <- kmeans_cuda(x, 10, size = size, seed = 1)
+    others <- fit$cluster != fit$cluster[1]
+    costs <- reference_distances(x[others, ], fit$centers[-fit$cluster[1], ])
+    labels <- as.integer(factor(fit$cluster[others]))
+    expect_lte(best_saving(costs, labels, size_range(size, 1000, 10), 1e-9), 0)
+  }
+})
+
+test_backends("equal rows that fill many clusters stay where they are", {
+  x <- noise(5000, 2)
+  x[1:3500, ] <- 0
+  fit <- on_each_kernel(kmeans_quietly, x, 40, size = "equal", seed = 1, iter.max = 6)
+  expect_best_within(fit, x, "equal")
+  expect_lt(attr(fit, "model")$moved[fit$iter], 250)
+})
+
 test_backends("a finished fit is a fixed point, although duplicates lie in several clusters", {
   x <- round(uneven_groups(2500, 2) / 4)
   fit <- expect_no_warning(kmeans_cuda(x, 9, size = "equal", seed = 1))
@@ -133,6 +162,7 @@ test_backends("paths and groups have the limits in each fit", {
   path <- kmeans_path(x, c(2, 5), size = "equal", seed = 1)
   expect_identical(path$fits[["5"]], kmeans_cuda(x, 5, size = "equal", seed = 1))
   expect_identical(sort(path$fits[["2"]]$size), 150:151)
+  expect_identical(kmeans_path(x, size = c(50, 100), seed = 1)$clusters, 4:6)
   fits <- kmeans_by(list(a = x, b = x[1:50, ]), 4, size = "equal", seed = 1)
   expect_identical(fits$b, kmeans_cuda(x[1:50, ], 4, size = "equal", seed = 1))
   expect_identical(range(fits$a$size), 75:76)
@@ -145,8 +175,10 @@ test_that("a plot shows the fitted rows with their labels, and other rows with t
   withr::local_pdf(NULL)
   points <- plot(fit, x)$rows
   expect_equal(points$cluster, fit$cluster[points$row])
-  points <- plot(fit, x[-1, ])$rows
-  expect_equal(points$cluster, predict(fit, x[-1, ])[points$row])
+  for (other in list(x[-1, ], x[300:1, ])) {
+    points <- plot(fit, other)$rows
+    expect_equal(points$cluster, predict(fit, other)[points$row])
+  }
 })
 
 test_that("limits that cannot be met are an error with the numbers", {

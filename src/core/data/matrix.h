@@ -58,6 +58,15 @@ CK_SHARED void *ck_cell_address(const ck_matrix *matrix, int64_t row, int64_t co
   return (char *)matrix->cells + (row * matrix->columns + column) * ck_dtype_size(matrix->type);
 }
 
+// The rows from `first` on, of a matrix that has `cells` and is dense.
+CK_SHARED ck_matrix ck_rows_from(ck_matrix matrix, int64_t first) {
+  matrix.cells = ck_cell_address(&matrix, first, 0);
+  matrix.values = ck_is_narrow(&matrix) ? NULL : (double *)matrix.cells;
+  matrix.lengths = matrix.lengths == NULL ? NULL : matrix.lengths + first;
+  matrix.rows -= first;
+  return matrix;
+}
+
 CK_SHARED double ck_narrow_at(const ck_matrix *matrix, int64_t row, int64_t column) {
   const int64_t at = row * matrix->columns + column;
   const double cell = matrix->type == CK_DTYPE_SINGLE

@@ -182,6 +182,7 @@ ck_status ck_find_options(ck_shard_set *shards, ck_priced_search_task search, co
     ck_priced_search_task *own = &shards->tasks[i].priced_search;
     own->list.count = search.all_rows ? rows_of(shards, (int32_t)i) : own->list.count;
     own->labels += before;
+    own->first_position = before;
     before += own->list.count;
   }
   CK_TRY(ck_run_staged_tasks(shards));
@@ -190,7 +191,7 @@ ck_status ck_find_options(ck_shard_set *shards, ck_priced_search_task search, co
   *found = 0;
   for (int32_t i = 0; i < shards->count; i++) {
     const ck_priced_search_task *own = &shards->tasks[i].priced_search;
-    append_pairs(all, found, INT64_MAX, own->reply, own->labels - search.labels, NULL);
+    append_pairs(all, found, INT64_MAX, own->reply, own->first_position, NULL);
   }
   return CK_OK;
 }

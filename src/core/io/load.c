@@ -28,13 +28,6 @@ enum {
   DOWNLOADED_CELLS = 1 << 16 // from an array at a time, through a copy in the back end
 };
 
-static ck_matrix rows_from(ck_matrix matrix, int64_t first) {
-  matrix.cells = ck_cell_address(&matrix, first, 0);
-  matrix.values = ck_is_narrow(&matrix) ? NULL : matrix.cells;
-  matrix.rows -= first;
-  return matrix;
-}
-
 static int64_t staging_rows(const ck_source *source) {
   return ck_max(1, ck_min(STAGING_CELLS / source->columns, source->rows));
 }
@@ -123,7 +116,7 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
     const bool is_view = ck_source_part(source, first)->view != NULL;
     const ck_piece piece = ck_piece_at(
         source, first, is_view ? ck_ceil_div(DOWNLOADED_CELLS, source->columns) : source->rows);
-    const ck_matrix to = rows_from(host, first);
+    const ck_matrix to = ck_rows_from(host, first);
     if (is_view) {
       ck_scope scope = ck_scope_open(backend);
       CK_TRY(ck_scope_close(&scope, download_view(&scope, &piece, to)));

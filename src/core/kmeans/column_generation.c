@@ -15,6 +15,7 @@
 #include "core/distributed/collectives.h"
 #include "core/distributed/shard_set.h"
 #include "core/kmeans/options.h"
+#include "core/kmeans/tied_cycles.h"
 #include "core/kmeans/transport.h"
 #include "core/math/prices.h"
 #include "core/math/topk.h"
@@ -43,7 +44,7 @@ static double most_slack_after(const ck_assignment *assignment, double slack,
   return summary.near == 0 ? INFINITY : slack * fmax(wanted / (double)summary.near, 0.25);
 }
 
-static ck_status search(optimisation *self, bool repeats, ck_option_summary *summary) {
+static ck_status search(optimisation *self, int32_t earlier_searches, ck_option_summary *summary) {
   ck_assignment *own = self->assignment;
   const double slack = own->count <= FEW_ROWS ? INFINITY : fmin(own->wanted_slack, own->most_slack);
   const ck_priced_search_task task = {.list = {own->rows, own->count},
@@ -52,7 +53,7 @@ static ck_status search(optimisation *self, bool repeats, ck_option_summary *sum
                                       .centres = self->centres,
                                       .prices = self->prices,
                                       .slack = slack,
-                                      .repeats = repeats};
+                                      .earlier_searches = earlier_searches};
   const ck_pair *found = NULL;
   int64_t count = 0;
   CK_TRY(ck_find_options(self->shards, task, &found, &count));
@@ -63,25 +64,37 @@ static ck_status search(optimisation *self, bool repeats, ck_option_summary *sum
   return CK_OK;
 }
 
+// Prices that change by much more than the distances lose the bits that tell those apart. Some rows
+// are then left misplaced, and solving again from the new prices mends that.
+static ck_status solve(const optimisation *self, double likely_change) {
+  enum { MOST_TRIES = 4 };
+  const ck_assignment *own = self->assignment;
+  const ck_option_list *options = &self->options;
+  const ck_transport problem = {self->centres.k, own->limits, options->pairs, options->count,
+                                own->labels,     own->sizes,  self->prices,   likely_change};
+  for (int32_t tries = 0; tries < MOST_TRIES; tries++) {
+    CK_TRY(ck_solve_transport(self->shards->root.backend, &problem));
+    if (ck_summarise_options(options, own->labels, self->prices, 0).misplaced == 0)
+      break;
+  }
+  return CK_OK;
+}
+
 // `searched` is scratch for the prices. The loop ends, since there are only so many options.
 static ck_status search_and_solve(optimisation *self, double *searched) {
-  ck_assignment *own = self->assignment;
   const int32_t k = self->centres.k;
-  for (bool repeats = false;; repeats = true) {
+  for (int32_t searches = 0;; searches++) {
     const int32_t known = self->options.count;
     ck_option_summary summary;
-    CK_TRY(search(self, repeats, &summary));
-    if (repeats && (summary.misplaced == 0 || self->options.count == known))
+    CK_TRY(search(self, searches, &summary));
+    if (searches > 0 && (summary.misplaced == 0 || self->options.count == known))
       return CK_OK;
     memcpy(searched, self->prices, (size_t)CK_BYTES(searched, k));
-    const ck_transport problem = {
-        k,           own->limits, self->options.pairs, self->options.count,
-        own->labels, own->sizes,  self->prices,        summary.covered};
-    CK_TRY(ck_solve_transport(self->shards->root.backend, &problem));
+    CK_TRY(solve(self, summary.covered));
     const double change = ck_price_change(searched, self->prices, k);
     if (change <= summary.covered)
       return CK_OK;
-    own->wanted_slack = change / 2;
+    self->assignment->wanted_slack = change / 2;
   }
 }
 
@@ -90,8 +103,7 @@ static void *copy_of(ck_scope *scope, const void *values, int64_t bytes) {
   return copy == NULL ? NULL : memcpy(copy, values, (size_t)bytes);
 }
 
-// Keeping labels that are as good as the new ones lets a fit end, although duplicate rows could go
-// on changing places.
+// A fit can end only if rows stop moving, so it undoes moves that gain nothing.
 static ck_status optimise(ck_scope *scope, optimisation *self, ck_label_change *change) {
   ck_assignment *own = self->assignment;
   const int32_t k = self->centres.k;
@@ -102,6 +114,7 @@ static ck_status optimise(ck_scope *scope, optimisation *self, ck_label_change *
   CK_TRY(ck_scope_check(scope));
   CK_TRY(search_and_solve(self, searched));
   own->wanted_slack = 1.5 * ck_price_change(prices, self->prices, k);
+  CK_TRY(ck_undo_tied_cycles(scope, &self->options, self->prices, k, labels, own->labels));
   *change = ck_compare_labels(&self->options, labels, own->labels);
   if (change->lowers_inertia)
     return CK_OK;

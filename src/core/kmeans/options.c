@@ -13,10 +13,6 @@
 #include <math.h>
 #include <string.h>
 
-// Two sums of distances and prices are taken to be equal if they differ by this share of their
-// size.
-#define ROUNDING 0x1p-46
-
 // One pass of a counting sort, by row or by cluster, which keeps the order of equal keys.
 static void sort_pairs(const ck_pair *from, int64_t count, bool by_row, int64_t keys,
                        int32_t *starts, ck_pair *to) {
@@ -75,11 +71,9 @@ ck_status ck_add_options(ck_backend *backend, const ck_pair *pairs, int64_t coun
 static void summarise_row(const ck_priced_args *args, const ck_row_options *row,
                           ck_option_summary *summary) {
   const double lowest = row->priced[0];
-  const double price = args->prices[row->own.id];
-  const double rounding = ROUNDING * (row->own.distance + fabs(price));
-  summary->misplaced += row->own.distance + price > lowest + rounding;
-  for (int32_t i = 1; i < row->count; i++)
-    summary->near += row->priced[i] > lowest + rounding && row->priced[i] < lowest + args->slack;
+  summary->misplaced += ck_costs_more(row->own, row->pairs[0], args->prices);
+  for (int32_t i = 1; i < row->count && row->priced[i] < lowest + args->slack; i++)
+    summary->near += ck_costs_more(row->pairs[i], row->pairs[0], args->prices);
   if (row->count == CK_NEAR_OPTIONS)
     summary->covered = fmin(summary->covered, row->priced[CK_NEAR_OPTIONS - 1] - lowest);
 }
@@ -117,6 +111,6 @@ ck_label_change ck_compare_labels(const ck_option_list *options, const int32_t *
     saved += was_label ? pair.distance : -pair.distance;
     total += pair.distance;
   }
-  change.lowers_inertia = saved > ROUNDING * total;
+  change.lowers_inertia = saved > 0x1p-46 * total;
   return change;
 }

@@ -78,11 +78,11 @@ static void open_level(ck_scope *scope, int64_t rows, ck_size_limits *self) {
 
 // The smallest sample has at least one row for each cluster, on average.
 ck_status ck_size_limits_open(ck_scope *scope, ck_shard_set *shards, const ck_kmeans_params *params,
-                              int32_t k, bool may_be_empty, ck_size_limits **limits) {
+                              int32_t k, bool may_be_empty, ck_size_limits **opened) {
   int64_t rows = shards->root.matrix.rows;
   ck_size_range range = range_for(params, rows, k);
   range.least = (int32_t)ck_max(range.least, !may_be_empty);
-  ck_size_limits *self = *limits = CK_ALLOC_HOST(scope, ck_size_limits, 1);
+  ck_size_limits *self = *opened = CK_ALLOC_HOST(scope, ck_size_limits, 1);
   CK_TRY(ck_scope_check(scope));
   *self = (ck_size_limits){.shards = shards, .k = k};
   self->prices = CK_ALLOC_HOST(scope, double, k);
@@ -167,21 +167,21 @@ static double largest_price(const ck_size_limits *self) {
 
 // Between groups of rows that lie far apart, prices may stay far larger than they need be. From 0
 // they grow only as far as they must.
-ck_status ck_assign_within_limits(ck_size_limits *limits, const double *centres, bool restart,
+ck_status ck_assign_within_limits(ck_size_limits *self, const double *centres, bool restart,
                                   const int32_t **labels) {
-  const ck_task_centres at_root = ck_root_centres(limits->shards, centres, limits->k);
-  ck_assignment *all = limits->levels;
+  const ck_task_centres at_root = ck_root_centres(self->shards, centres, self->k);
+  ck_assignment *all = self->levels;
   if (restart)
-    start_again(limits);
-  if (limits->moved * MANY_MOVED > all->count)
-    CK_TRY(estimate_prices(limits, at_root));
+    start_again(self);
+  if (self->moved * MANY_MOVED > all->count)
+    CK_TRY(estimate_prices(self, at_root));
   ck_label_change change;
-  CK_TRY(ck_optimise_labels(limits->shards, at_root, limits->prices, all, &change));
-  limits->moved = change.moved;
-  limits->passes += limits->passes < 2;
+  CK_TRY(ck_optimise_labels(self->shards, at_root, self->prices, all, &change));
+  self->moved = change.moved;
+  self->passes += self->passes < 2;
   *labels = all->labels;
-  if (largest_price(limits) <= LARGEST_PRICE_RATIO * change.largest_distance)
+  if (largest_price(self) <= LARGEST_PRICE_RATIO * change.largest_distance)
     return CK_OK;
-  memset(limits->prices, 0, (size_t)CK_BYTES(limits->prices, limits->k));
-  return ck_optimise_labels(limits->shards, at_root, limits->prices, all, &change);
+  memset(self->prices, 0, (size_t)CK_BYTES(self->prices, self->k));
+  return ck_optimise_labels(self->shards, at_root, self->prices, all, &change);
 }

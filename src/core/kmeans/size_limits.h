@@ -17,11 +17,11 @@ ck_status ck_check_size_limits(const ck_kmeans_params *params, int64_t rows, int
 
 // Unless clusters `may_be_empty`, each gets at least one row.
 ck_status ck_size_limits_open(ck_scope *scope, ck_shard_set *shards, const ck_kmeans_params *params,
-                              int32_t k, bool may_be_empty, ck_size_limits **limits);
+                              int32_t k, bool may_be_empty, ck_size_limits **opened);
 
 // Gives a label for every row, which lasts until the next call. The centres are at the root. Unless
 // it is to `restart`, it keeps the previous labels if no others have a lower inertia.
-ck_status ck_assign_within_limits(ck_size_limits *limits, const double *centres, bool restart,
+ck_status ck_assign_within_limits(ck_size_limits *self, const double *centres, bool restart,
                                   const int32_t **labels);
 
 #endif

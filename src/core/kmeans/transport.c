@@ -14,7 +14,9 @@
 #include "core/base/base.h"
 #include "core/base/hooks.h"
 #include "core/base/pairing_heap.h"
+#include "core/base/selection.h"
 #include "core/base/status.h"
+#include "core/math/prices.h"
 #include "core/math/topk.h"
 
 #include <math.h>
@@ -156,7 +158,8 @@ static void move_row(graph *g, int32_t option) {
   link_row(g, row, INFINITY);
 }
 
-// Puts each listed row at its cheapest option, and sets each cluster's excess to its size.
+// Puts each listed row at its cheapest option, or at its label if that is as cheap. Sets each
+// cluster's excess to its size.
 static void choose_cheapest(graph *g) {
   const ck_transport *problem = g->problem;
   const ck_pair *options = problem->options;
@@ -165,14 +168,19 @@ static void choose_cheapest(graph *g) {
   for (int32_t i = 0; i < problem->count; g->n_rows++) {
     listed_row *row = &g->rows[g->n_rows];
     double lowest = INFINITY;
+    const int32_t label = problem->labels[options[i].query];
+    int32_t labelled = i;
     row->first = row->chosen = i;
     for (; i < problem->count && options[i].query == options[row->first].query; i++) {
       const double priced = options[i].distance + problem->prices[options[i].id];
       row->chosen = priced < lowest ? i : row->chosen;
       lowest = priced < lowest ? priced : lowest;
+      labelled = options[i].id == label ? i : labelled;
       g->row_of[i] = g->n_rows;
     }
-    g->vertices[problem->labels[options[row->first].query]].excess--;
+    if (!ck_costs_more(options[labelled], options[row->chosen], problem->prices))
+      row->chosen = labelled;
+    g->vertices[label].excess--;
     g->vertices[cluster_of(g, row)].excess++;
   }
   g->rows[g->n_rows].first = problem->count;
@@ -288,10 +296,13 @@ static void find_paths(graph *g) {
   }
 }
 
-static void raise_prices(const graph *g) {
+// Only differences of prices count. The vertex at the median distance keeps its price, so that a
+// few clusters that lie far out do not cost the others' prices their precision.
+static void update_prices(const graph *g) {
   const double farthest = g->queue[g->settled[g->n_settled - 1]].key;
-  for (const int32_t *v = g->settled; v < g->settled + g->n_settled; v++)
-    g->vertices[*v].price += farthest - g->queue[*v].key;
+  const double median = g->queue[g->settled[ck_min(g->sink / 2, g->n_settled - 1)]].key;
+  for (int32_t v = 0; v <= g->sink; v++)
+    g->vertices[v].price += median - (g->vertices[v].state == SETTLED ? g->queue[v].key : farthest);
 }
 
 // Whether the path to a vertex still has length 0, and starts at an excess.
@@ -329,7 +340,7 @@ static ck_status remove_excess(ck_backend *backend, graph *g) {
     moved = false;
     find_paths(g);
     if (g->n_settled > 0)
-      raise_prices(g);
+      update_prices(g);
     for (const int32_t *v = g->settled; v < g->settled + g->n_settled; v++)
       while (g->vertices[*v].excess < 0 && is_open(g, *v)) {
         augment(g, *v);
@@ -341,17 +352,18 @@ static ck_status remove_excess(ck_backend *backend, graph *g) {
 }
 
 // Prices are measured from the sink's. If no size may vary, they do not depend on it, and are
-// measured from the lowest.
+// measured from their median.
 static void write_solution(const graph *g) {
   const ck_transport *problem = g->problem;
   bool may_vary = false;
-  double lowest = INFINITY;
   for (int32_t c = 0; c < problem->k; c++) {
     may_vary = may_vary || problem->limits[c].least < problem->limits[c].most;
-    lowest = fmin(lowest, g->vertices[c].price);
+    problem->prices[c] = g->vertices[c].price;
   }
+  const double origin =
+      may_vary ? g->vertices[g->sink].price : ck_nth(problem->prices, problem->k, problem->k / 2);
   for (int32_t c = 0; c < problem->k; c++) {
-    const double price = g->vertices[c].price - (may_vary ? g->vertices[g->sink].price : lowest);
+    const double price = g->vertices[c].price - origin;
     const bool is_rounding_error =
         price > 0 ? has_capacity(g, c, g->sink) : has_capacity(g, g->sink, c);
     problem->prices[c] = is_rounding_error ? 0 : price;

@@ -25,8 +25,8 @@ typedef struct {
   int32_t *labels; // for each row
   int32_t *sizes;  // of the clusters that the labels give, which must be within the limits
   // For each cluster. A positive price holds a cluster at its most rows, and a negative one at its
-  // least. Any prices will do as a start, but the work grows with their distance from the final
-  // ones.
+  // least. The work and the rounding errors grow with the distance from the given prices to the
+  // final ones.
   double *prices;
   double likely_change; // in the difference between two prices; it affects the work, and ties
 } ck_transport;

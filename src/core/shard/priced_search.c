@@ -8,6 +8,7 @@
 #include "core/local/assign.h"
 #include "core/local/dataset.h"
 #include "core/math/prices.h"
+#include "core/math/rng.h"
 #include "core/math/topk.h"
 #include "core/shard/memory_plan.h"
 #include "core/shard/shard.h"
@@ -24,7 +25,7 @@ static ck_status use_gaps(const ck_task_context *context, ck_priced_args *args) 
   if (shard->streams || !task->all_rows)
     return CK_OK;
   args->gaps = context->data->distances;
-  if (task->repeats && shard->gap_prices != NULL) {
+  if (task->earlier_searches > 0 && shard->gap_prices != NULL) {
     args->skip_above = ck_price_change(shard->gap_prices, task->prices, context->k) + task->slack;
     return CK_OK;
   }
@@ -45,7 +46,12 @@ static ck_status search_window(ck_scope *scope, const ck_task_context *context) 
   const int64_t capacity = ck_min(rows, CK_PAIR_BLOCK_ROWS) * CK_MAX_OPTIONS;
   ck_pairs_reply *reply = task->reply;
   double *prices = CK_ALLOC(scope, double, context->k);
-  ck_priced_args args = {.prices = prices, .slack = task->slack, .labels = data->nearest};
+  ck_priced_args args = {.prices = prices,
+                         .slack = task->slack,
+                         .labels = data->nearest,
+                         .draw_among = task->earlier_searches > 0 ? context->k : 0,
+                         .random = ck_random_stream(0, task->earlier_searches),
+                         .first_draw = task->first_position + context->done};
   args.found =
       (ck_pairs){CK_ALLOC(scope, ck_pair, capacity), CK_ALLOC(scope, int64_t, 1), capacity};
   CK_TRY(ck_scope_check(scope));

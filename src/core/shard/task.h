@@ -225,10 +225,10 @@ typedef struct {
   ck_task_centres centres;
   const double *prices;
   double slack;
-  // The previous task was a search with the same rows and centres. The shard may then leave out a
-  // row whose only options are its label and a centre that was already its cheapest in one of
-  // those.
-  bool repeats;
+  // How many searches of the same rows and centres came directly before. If any did, it draws
+  // centres, by this number and each row's position in the whole job's list.
+  int32_t earlier_searches;
+  int64_t first_position;
   ck_pairs_reply *reply;
 } ck_priced_search_task;
 

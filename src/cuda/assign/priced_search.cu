@@ -55,11 +55,13 @@ ck_status search(ck_scope *scope, ck_matrix matrix, ck_matrix centres, ck_span s
   return for_each_batch(span, most, [&](ck_span part) {
     if (part.first > span.first)
       CK_TRY(wait_and_poll(gpu));
-    ck_matrix rows = ck_doubles(by_row, part.count, matrix.columns);
-    if (part.list == nullptr && !ck_is_narrow(&matrix))
-      rows = ck_doubles(matrix.values + part.first * matrix.columns, part.count, matrix.columns);
-    else // `gather` writes each slot at its own number
-      CK_TRY(gather(backend, matrix, part, by_row - part.first * matrix.columns));
+    const bool is_listed = part.list != nullptr;
+    const ck_matrix from = is_listed ? matrix : ck_rows_from(matrix, part.first);
+    const bool copies = is_listed || ck_is_narrow(&matrix);
+    if (copies)
+      CK_TRY(gather(backend, from,
+                    ck_span{0, part.count, is_listed ? part.list + part.first : nullptr}, by_row));
+    const ck_matrix rows = ck_doubles(copies ? by_row : from.values, part.count, matrix.columns);
     CK_TRY(transpose(backend, rows, 0, by_column));
     CK_TRY(all_distances(gpu, by_column, part.count, centres, table));
     return launch(gpu, list_options_kernel, Grid{ck_ceil_div(part.count, threads), threads}, table,
