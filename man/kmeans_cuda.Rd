@@ -223,7 +223,7 @@ Lloyd's algorithm first runs until a pass moves at most the share \code{toleranc
 the call names \code{tolerance}, the fit is then \emph{finished}, in two steps.
 \enumerate{
 \item Passes go on to a \emph{fixed point}, where no row changes cluster. Each centre is then the mean of
-its cluster, and each label is that of the nearest centre.
+its cluster, and each label is that of the nearest centre, as far as \code{size} allows.
 \item Single rows move to another cluster as long as that lowers \code{tot.withinss}, allowing for the
 change in both means. This is Hartigan's rule, which \code{\link[stats:kmeans]{stats::kmeans()}} uses too. The moves are
 made in rounds, each of which counts as one update and is followed by a pass.
@@ -254,7 +254,9 @@ for a new one, and if they find none it returns to the previous one.
 A column with a wide range dominates the distances. With \code{scale}, each value is divided by its
 column's divisor as it is read, so no scaled copy is made, and sparse rows stay sparse. The
 labels and sums of squares are exactly those of a fit to \code{sweep(samples, 2, fit$scale, "/")}.
-Columns are not centred, since that would change no Euclidean distance.
+Columns are not centred, since that would change no Euclidean distance. So a column whose spread
+is small beside its mean, such as a year, loses as much to a narrow \code{precision} as it would
+unscaled.
 \itemize{
 \item \strong{In the data's units} are \code{centers}, a given start, \code{\link[=latest_centers]{latest_centers()}}, \code{\link[=fitted]{fitted()}} and the
 differences in \code{\link[=summary]{summary()}}. So are the rows that you give to \code{\link[=predict]{predict()}}, \code{\link[=plot]{plot()}} and
@@ -271,22 +273,22 @@ is given unit length. It is then \code{centers} divided by \code{scale} whose ro
 \section{Limits on sizes}{
 
 With \code{size}, every pass gives the rows the labels of least \code{tot.withinss} among all that keep
-each cluster's size within the limits. That is a transportation problem, which is solved to its
-optimum, apart from rounding in double precision. So a row's centre need not be its nearest, and
-\code{\link[=predict]{predict()}}, which always gives the nearest, need not give \code{cluster}. The result is as
-reproducible as any other.
+each cluster's size within the limits. That is a transportation problem. It is solved to its
+optimum, apart from rounding errors in the largest squared distances. So a row's centre need not
+be its nearest, and \code{\link[=predict]{predict()}}, which gives \code{newdata} the nearest, need not give \code{cluster}. The
+result is as reproducible as any other.
 \itemize{
 \item The limits count the rows that \code{na} keeps. If those cannot meet them, the error gives the
 numbers. A least size of 0 counts as 1, unless \code{tolerance = 1} returns a given start.
-\item Among labels of equal \code{tot.withinss}, a pass keeps those that the rows have. Duplicate rows may
-be in different clusters.
+\item Duplicate rows may be in different clusters. A pass does not exchange rows without a gain.
 \item Finishing goes on to a fixed point, and moves no single rows.
 \item \code{weights}, \code{refine} and \code{batch_size} cannot be used with it.
-\item A pass takes a few times as long as without limits, and the first takes longer. That grows with
-the number of clusters: thousands of them can take minutes. Main memory must hold about 200
-more bytes for each row. The zeros of sparse rows save nothing, and streamed rows are read
-several times in a pass. A GPU computes all its distances in double precision, which is slow on
-most consumer cards: \code{backend = "auto"} allows for that.
+\item A pass takes a few times as long as without limits, and the first takes longer. Main memory
+must hold about 200 more bytes for each row. Both grow, by ten times or more, if many rows must
+go far from their nearest centre: with thousands of clusters, or if most rows are nearly equal.
+\item The zeros of sparse rows save nothing, and streamed rows are read several times in a pass. A
+GPU computes all its distances in double precision, which is slow on most consumer cards:
+\code{backend = "auto"} allows for that.
 }
 }
 

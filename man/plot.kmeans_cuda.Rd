@@ -19,8 +19,8 @@
 \item{x}{A result of \code{\link[=kmeans_cuda]{kmeans_cuda()}}.}
 
 \item{data}{\code{NULL}, or rows in any form that \code{\link[=predict.kmeans_cuda]{predict.kmeans_cuda()}} takes: those of the fit, or
-new ones. Only the sample is read. Rows are shown with their nearest centre. For a fit with
-\code{size}, data with as many rows as the fit is taken to be its own, and has its labels.}
+new ones. Only the sample is read. Rows are shown with their nearest centre. A fit with \code{size}
+shows its own labels instead, if \code{data} has as many rows as it has, and those labels suit them.}
 
 \item{type}{Which plot to draw.}
 

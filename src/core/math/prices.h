@@ -112,8 +112,8 @@ CK_SHARED int32_t ck_end_options(const ck_priced_args *args, ck_row_options *row
 // Whether a row's priced distance in `pair` is above that in `other` by more than the rounding
 // errors that prices gather.
 static inline bool ck_costs_more(ck_pair pair, ck_pair other, const double *prices) {
-  const double rounding = 0x1p-38 * (pair.distance + other.distance) +
-                          0x1p-46 * (fabs(prices[pair.id]) + fabs(prices[other.id]));
+  const double rounding =
+      0x1p-46 * (pair.distance + other.distance + fabs(prices[pair.id]) + fabs(prices[other.id]));
   return (pair.distance - other.distance) + (prices[pair.id] - prices[other.id]) > rounding;
 }
 

@@ -17,7 +17,6 @@
 #include "cuda/common/state.cuh"
 #include "cuda/common/transfer.cuh"
 #include "cuda/filter/prepared.cuh"
-#include "cuda/update/rows.cuh"
 
 namespace ck {
 
@@ -59,8 +58,9 @@ ck_status search(ck_scope *scope, ck_matrix matrix, ck_matrix centres, ck_span s
     const ck_matrix from = is_listed ? matrix : ck_rows_from(matrix, part.first);
     const bool copies = is_listed || ck_is_narrow(&matrix);
     if (copies)
-      CK_TRY(gather(backend, from,
-                    ck_span{0, part.count, is_listed ? part.list + part.first : nullptr}, by_row));
+      CK_TRY(backend->ops->matrix.gather(
+          backend, from, ck_span{0, part.count, is_listed ? part.list + part.first : nullptr},
+          by_row));
     const ck_matrix rows = ck_doubles(copies ? by_row : from.values, part.count, matrix.columns);
     CK_TRY(transpose(backend, rows, 0, by_column));
     CK_TRY(all_distances(gpu, by_column, part.count, centres, table));
