@@ -24,7 +24,9 @@ spread_calls <- function(rows = 1500) {
     cosine = function(...) kmeans_cuda(x, 5, metric = "cos", precision = "half", seed = 5, ...),
     scaled = function(...) kmeans_cuda(holes * 1e170, 4, na = "omit", seed = 6, ...),
     divided = function(...) kmeans_cuda(holes, 5, na = "omit", scale = TRUE, seed = 6, ...),
-    limited = function(...) kmeans_cuda(whole, 7, size = round(c(0.13, 0.15) * rows), seed = 6, ...),
+    limited = function(...) {
+      kmeans_cuda(whole, 7, size = round(c(0.13, 0.15) * rows), seed = 6, ...)
+    },
     batches = function(...) {
       kmeans_cuda(x, 6, 0.05, batch_size = 100, weights = weights, seed = 7, ...)
     },

@@ -18,10 +18,8 @@ test_backends("the cost is a linear program's optimum, duplicate rows included",
     size <- if (case %% 4 == 0) "equal" else size
     fit <- kmeans_quietly(x, k, size = size, seed = case, iter.max = sample(c(1, 2, 300), 1))
     expect_best_within(fit, x, size)
-    expect_equal(
-      fit$tot.withinss, optimal_cost(reference_distances(x, fit$centers), size_range(size, rows, k)),
-      tolerance = 1e-9
-    )
+    optimum <- optimal_cost(reference_distances(x, fit$centers), size_range(size, rows, k))
+    expect_equal(fit$tot.withinss, optimum, tolerance = 1e-9)
   }
 })
 
