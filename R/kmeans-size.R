@@ -5,11 +5,7 @@ check_size <- function(size) {
   if (is.null(size) || identical(as.vector(size), "equal")) {
     return(list(size_rule = if (is.null(size)) "free" else "equal", least_size = 0, most_size = 0))
   }
-  limits <- if (holds_numbers(size) && length(size) == 2L) as_doubles(size, "size")
-  valid <- !is.null(limits) && !anyNA(limits) && all(limits == trunc(limits) & limits >= c(0, 1))
-  if (!valid || limits[1L] > .Machine$integer.max) {
-    abort_value("size", "NULL, \"equal\", or whole numbers of rows as `c(least, most)`", size)
-  }
+  limits <- check_size_numbers(size)
   if (limits[1L] > limits[2L]) {
     abort_argument(
       "`size` asks for at least ", whole(limits[1L]), " rows in each cluster, and at most ",
@@ -18,6 +14,15 @@ check_size <- function(size) {
   }
   most <- min(limits[2L], .Machine$integer.max)
   list(size_rule = "between", least_size = limits[1L], most_size = most)
+}
+
+check_size_numbers <- function(size) {
+  limits <- if (holds_numbers(size) && length(size) == 2L) as_doubles(size, "size") else NA
+  in_range <- limits >= c(0, 1) & limits <= c(.Machine$integer.max, Inf)
+  if (!isTRUE(all(in_range & limits == trunc(limits)))) {
+    abort_value("size", "NULL, \"equal\", or whole numbers of rows as `c(least, most)`", size)
+  }
+  limits
 }
 
 limits_sizes <- function(options) {

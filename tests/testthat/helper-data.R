@@ -14,6 +14,12 @@ blobs <- function(rows, columns, groups, seed = 1) {
   centres[rep_len(seq_len(groups), rows), , drop = FALSE] + noise(rows, columns, seed)
 }
 
+# Groups of very different sizes, so that limits move many rows far.
+uneven_groups <- function(rows, columns, groups = 6, seed = 1) {
+  group <- withr::with_seed(seed, sample(groups, rows, TRUE, prob = 1 / seq_len(groups)^2))
+  8 * noise(groups, columns, seed + 1)[group, , drop = FALSE] + noise(rows, columns, seed)
+}
+
 # Data on which distances in low precision go wrong, with at least 1,200 rows.
 hard_inputs <- function(rows = 1500) {
   z <- noise(rows, 8)

@@ -1,9 +1,3 @@
-# Groups of very different sizes, so that limits move many rows far.
-uneven_groups <- function(rows, columns, groups = 6, seed = 1) {
-  group <- withr::with_seed(seed, sample(groups, rows, TRUE, prob = 1 / seq_len(groups)^2))
-  8 * noise(groups, columns, seed + 1)[group, , drop = FALSE] + noise(rows, columns, seed)
-}
-
 test_backends("the cost is a linear program's optimum, duplicate rows included", {
   skip_if_not_installed("lpSolve")
   withr::local_seed(1)
