@@ -112,23 +112,25 @@ arrow_reader <- function(stream) {
     arrays <- if (is_table) batch$children[wanted] else list(batch)
     first <- done + if (is_table) batch$offset else 0
     values <- vector("list", columns)
-    values[wanted] <- lapply(arrays, arrow_values, first, rows)
+    values[wanted] <- lapply(arrays, arrow_values, first, rows, first == 0 && rows == batch$length)
     done <<- done + rows
     structure(values, names = names, class = "data.frame", row.names = .set_row_names(rows))
   }
   list(names = names, columns = columns, read = read, close = stream$release)
 }
 
-# `count` values of an array as an R vector, from `first` on, which counts from 0.
-arrow_values <- function(array, first, count) {
-  if (count < array$length) {
+# `count` values of an array as an R vector, from `first` on, which counts from 0. Asking for an
+# array's length takes longer than converting it, so that is not done first if it `may_be_all`.
+arrow_values <- function(array, first, count, may_be_all) {
+  values <- if (may_be_all) nanoarrow::convert_array(array)
+  if (NROW(values) != count) {
     range <- list(offset = array$offset + first, length = count)
     if (array$null_count != 0) {
       range$null_count <- -1 # Arrow's value for "not counted"
     }
     array <- nanoarrow::nanoarrow_array_modify(array, range, validate = FALSE)
+    values <- nanoarrow::convert_array(array)
   }
-  values <- nanoarrow::convert_array(array)
   # A column of Arrow's type `null` is like one of NA.
   if (inherits(values, "vctrs_unspecified")) rep.int(NA, count) else values
 }

@@ -31,16 +31,25 @@ Otherwise they go to a file in \code{\link[=tempdir]{tempdir()}}, which is remov
 or an interrupt. \code{workers} are sent their rows, and hold them in memory. To read a table once for
 several calls, use \code{\link[=write_matrix_file]{write_matrix_file()}}.
 
+Reading takes 100 to 200 MB beyond that limit, mostly for blocks that R has yet to collect. The
+result, with a label for each row, is also outside it.
+
 A full disk, or a stream that fails, is an error of class \code{cudakmeans_error_io}.
 
 Other packages may hold rows themselves:
 \itemize{
-\item Arrow holds about one file of a dataset at a time. It may read much further ahead in a
-partitioned dataset, and in a query that does more than filter rows and compute columns.
-\item DuckDB holds the whole result once \code{DBI::dbSendQuery()} returns. For a large query, pass
-\code{dplyr::tbl(connection, dplyr::sql(query))}. Its rows then go through a temporary table, which
-DuckDB keeps within its own \code{memory_limit}.
+\item A dataset is read one file or one partition at a time, and so is a query that only filters it
+and computes columns. Of Parquet files, Arrow holds a few row groups. Of CSV and JSON files, it
+may hold that whole file or partition, if it parses faster than the rows are taken.
+\item Arrow may hold all the rows of any other query, such as one that sorts or joins.
+\item DuckDB 1.5.1 holds the whole result once \code{DBI::dbSendQuery()} or \code{DBI::dbSendQueryArrow()}
+returns. For a large query, pass \code{dplyr::tbl(connection, dplyr::sql(query))}. Its rows then go
+through a temporary table, which DuckDB keeps within its own \code{memory_limit}.
 }
+
+A partitioned dataset is first scanned for its partitions. That reads the columns that a query
+filters by, and all the text of CSV and JSON files. An interrupt may take effect only when Arrow
+has reached the end of the current file or partition.
 }
 
 \section{Order of the rows}{

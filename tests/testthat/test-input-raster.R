@@ -37,6 +37,14 @@ test_backends("predict() gives a raster on the same grid, with NA where a cell h
   expect_refusal(predict(fit, raster, na = "error"), "row 7", "\"red\"")
 })
 
+test_backends("a fit with `scale` predicts a raster in the raster's own units", {
+  stretched <- sweep(cells, 2, c(1, 100, 0.01), `*`)
+  fit <- kmeans_cuda(raster_of(stretched), 4, scale = TRUE, seed = 1)
+  expect_identical(fit, kmeans_cuda(stretched, 4, scale = TRUE, seed = 1))
+  labels <- predict(fit, raster_of(replace(stretched, 7, NA)[, 3:1]))
+  expect_equal(as.vector(terra::values(labels)), replace(fit$cluster, 7, NA))
+})
+
 test_that("a raster on disk that is beyond memory is read in blocks", {
   many <- `colnames<-`(small_counts(500 * 400, 3), colnames(cells))
   path <- withr::local_tempfile(fileext = ".tif")

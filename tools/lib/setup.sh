@@ -77,7 +77,8 @@ is_among() {
 # CUDAKMEANS_TABLE_LIBRARY names such a build.
 use_table_r() {
   local prefix=$conda_cache/conda-tables
-  need_conda_packages "$prefix" r-base "${table_packages[@]/#/r-}" r-{dbi,dplyr,testthat,withr}
+  need_conda_packages "$prefix" r-base "${table_packages[@]/#/r-}" \
+    r-{dbi,dplyr,rsqlite,testthat,withr}
   # A library that the system's R has built is of no use to this one.
   unset R_HOME R_LIBS R_LIBS_SITE
   export PATH=$prefix/bin:$PATH R_LIBS_USER=${scratch:?}

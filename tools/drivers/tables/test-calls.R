@@ -55,7 +55,7 @@ test_that("kmeans_by() takes a vector, or the groups of a query", {
 test_that("queries that filter, sort or limit give their own rows", {
   same <- function(query) {
     expected <- kmeans_cuda(query(tibble::as_tibble(frame)), 3, seed = 1)
-    for (make in plain[c("table", "parquet", "lazy")]) {
+    for (make in plain[c("table", "parquet", "partitioned", "lazy")]) {
       expect_identical(kmeans_cuda(query(make()), 3, seed = 1), expected)
     }
   }
@@ -75,12 +75,18 @@ test_that("a batch that is too long for one block is read in slices, with its nu
   expect_identical(by_kind(arrow::record_batch(wide)$Slice(5)), by_kind(wide[-(1:5), ]))
 })
 
-test_that("a partitioned dataset keeps the columns that its folders hold", {
-  folder <- withr::local_tempdir()
-  rows <- cbind(frame, year = rep(1:3, each = 100))
-  arrow::write_dataset(rows, folder, partitioning = "year")
-  fit <- kmeans_cuda(arrow::open_dataset(folder), 3, seed = 1)
-  expect_identical(fit, kmeans_cuda(rows, 3, seed = 1))
+test_that("a query that joins or aggregates gives its own rows", {
+  other <- data.frame(count = seq(300L, 2L, by = -2L), extra = 1:150 / 8)
+  queries <- list(
+    function(rows) dplyr::arrange(dplyr::inner_join(rows, other, by = "count"), extra),
+    function(rows) dplyr::arrange(dplyr::summarise(rows, total = sum(count), .by = X1), X1)
+  )
+  for (query in queries) {
+    expected <- kmeans_cuda(query(tibble::as_tibble(frame)), 3, seed = 1)
+    for (make in plain[c("table", "parquet", "partitioned")]) {
+      expect_identical(kmeans_cuda(query(make()), 3, seed = 1), expected)
+    }
+  }
 })
 
 test_that("Arrow's other types are numbers, or are refused as in a data frame", {
@@ -97,10 +103,21 @@ test_that("Arrow's other types are numbers, or are refused as in a data frame", 
   expect_refusal(kmeans_cuda(nulls, 2), "in every row of column 2")
 })
 
-test_that("a lazy table of another database is fetched in blocks, and its result cleared", {
-  reader <- sent_query(duckdb_connection, "SELECT range AS a FROM range(600000)", "a")
-  expect_identical(c(reader$read(1)$a, reader$read(1)$a), as.double(0:599999))
-  expect_null(reader$read(1))
-  reader$close()
-  expect_false(DBI::dbIsValid(environment(reader$read)$result))
+test_that("SQLite's lazy tables and results are read in blocks, and leave no result open", {
+  connection <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
+  wide <- tibble::as_tibble(as.data.frame(small_counts(1200, 1000)))
+  wide$V7[1:600] <- NA
+  wide$kind <- rep(c("u", "v"), 600)
+  DBI::dbWriteTable(connection, "wide", wide)
+  by_kind <- function(rows) kmeans_by(rows, 2, by = "kind", tolerance = 1, seed = 1, na = "omit")
+  expected <- by_kind(wide)
+  lazy <- dplyr::tbl(connection, "wide")
+  expect_identical(by_kind(lazy), expected)
+  expect_refusal(kmeans_cuda(lazy, 2), "holds text")
+  for (send in list(DBI::dbSendQuery, DBI::dbSendQueryArrow)) {
+    # RSQLite warns if an earlier result is still open.
+    expect_no_warning(result <- send(connection, "SELECT * FROM wide"))
+    expect_identical(by_kind(result), expected)
+    DBI::dbClearResult(result)
+  }
 })

@@ -81,3 +81,43 @@ test_that("a full disk is an error that leaves nothing", {
   }))
   expect_identical(output, c("cudakmeans_error_io", "TRUE"))
 })
+
+test_that("an interrupt while the file is written leaves no file and no connection", {
+  skip_without_sigint()
+  local_limit(quarter, gpu = 0)
+  append_rows <- append_npy
+  local_mocked_bindings(.package = "cudakmeans", append_npy = function(writer, cells) {
+    append_rows(writer, cells)
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    Sys.sleep(10)
+  })
+  # Unlike showConnections(), this does not first let the collector close what was left open.
+  connections <- getAllConnections()
+  for (make in makers) {
+    outcome <- expect_spills(tryCatch(quick_fit(make()), interrupt = identity))
+    expect_s3_class(outcome, "interrupt")
+    expect_identical(getAllConnections(), connections)
+  }
+  expect_no_match(DBI::dbListTables(duckdb_connection), "cudakmeans")
+})
+
+test_that("`scale` and `size` give the result in memory", {
+  calls <- list(
+    function(rows) quick_fit(rows, scale = TRUE),
+    function(rows) quick_fit(rows, size = "equal"),
+    function(rows) predict(scaled, rows)
+  )
+  scaled <- quick_fit(frame, scale = TRUE)
+  expected <- lapply(calls, function(call) call(frame))
+  local_limit(4 * quarter, gpu = 0)
+  for (i in seq_along(calls)) {
+    expect_identical(expect_spills(calls[[i]](makers$partitioned())), expected[[i]])
+  }
+})
+
+test_that("a query that sorts gives the result in memory", {
+  sorted <- function(rows) do.call(dplyr::arrange, c(list(rows), lapply(names(frame), as.name)))
+  expected <- quick_fit(sorted(tibble::as_tibble(frame)))
+  local_limit(quarter, gpu = 0)
+  expect_identical(expect_spills(quick_fit(sorted(makers$parquet()))), expected)
+})
