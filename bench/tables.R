@@ -3,9 +3,9 @@
 arguments <- commandArgs(TRUE)
 common <- new.env()
 sys.source(file.path(arguments[1], "bench", "common.R"), common)
-job <- list(folder = arguments[2], files = 50, rows = 2^15, columns = 32, k = 16)
+job <- list(folder = arguments[2], files = 200, rows = 2^15, columns = 32, k = 4)
 job$bytes <- 8 * job$files * job$rows * job$columns
-job$limit <- job$bytes / 4
+job$limit <- job$bytes / 16
 
 # The rows of one file: Gaussian blobs, the same in every process.
 job$block <- function(job, i) {
@@ -19,15 +19,25 @@ job$block <- function(job, i) {
 # The folders are named as those of a partitioned dataset, and can be opened as either kind.
 write_dataset <- function(job) {
   for (i in seq_len(job$files)) {
-    folder <- file.path(job$folder, "parquet", sprintf("part=%02d", i))
+    folder <- file.path(job$folder, "parquet", sprintf("part=%03d", i))
     dir.create(folder, recursive = TRUE)
     rows <- as.data.frame(job$block(job, i))
     arrow::write_parquet(rows, file.path(folder, "rows.parquet"), use_dictionary = FALSE)
   }
 }
 
-# Returns the fit, its seconds, and by how many bytes the process grew at most, from before the
-# input was opened.
+# Copies the job's files into one, with a row group for each.
+write_one_file <- function(job) {
+  files <- list.files(file.path(job$folder, "parquet"), recursive = TRUE, full.names = TRUE)
+  tables <- lapply(files[seq_len(job$files)], arrow::read_parquet, as_data_frame = FALSE)
+  arrow::write_parquet(
+    do.call(arrow::concat_tables, tables), file.path(job$folder, "one.parquet"),
+    chunk_size = job$rows, use_dictionary = FALSE
+  )
+  NULL
+}
+
+# Returns the fit, and by how many bytes the process grew at most, from before the input was opened.
 measure <- function(job, kind) {
   status <- function(entry) {
     line <- grep(entry, readLines("/proc/self/status"), value = TRUE)
@@ -45,22 +55,19 @@ measure <- function(job, kind) {
   )
   if (kind != "matrix") cudakmeans::gpu_pool(limit = job$limit, gpu = 0)
   before <- status("^VmRSS")
-  started <- Sys.time()
   rows <- switch(kind,
     matrix = do.call(rbind, lapply(seq_len(job$files), job$block, job = job)),
     dataset = arrow::open_dataset(files),
-    query = dplyr::filter(arrow::open_dataset(files), !!quote(x1 > -1000)),
+    file = arrow::open_dataset(file.path(job$folder, "one.parquet")),
     lazy = dplyr::tbl(connection, dplyr::sql(sql)),
     partitioned = arrow::open_dataset(folder) |>
-      dplyr::filter(!!bquote(part <= .(job$files))) |>
+      dplyr::filter(!!bquote(part <= .(job$files) & x1 > -1000)) |>
       dplyr::select(-"part"),
     result = DBI::dbSendQuery(connection, sql, arrow = TRUE)
   )
   fit <- cudakmeans::kmeans_cuda(rows, job$k, tolerance = 0.01, seed = 1, backend = "cpu")
-  list(
-    fit = fit, seconds = as.numeric(Sys.time() - started, units = "secs"),
-    growth = status("^VmHWM") - before, left = length(list.files(tempdir(), "^cudakmeans-"))
-  )
+  growth <- status("^VmHWM") - before
+  list(fit = fit, growth = growth, left = length(list.files(tempdir(), "^cudakmeans-")))
 }
 
 in_new_process <- function(f, ...) {
@@ -71,14 +78,19 @@ in_new_process <- function(f, ...) {
 
 kinds <- c(
   matrix = "A matrix, without a limit", dataset = "Parquet dataset",
-  query = "dplyr query on it", lazy = "DuckDB query, as `tbl()`",
-  partitioned = "Partitioned Parquet dataset", result = "DuckDB query, after `dbSendQuery()`"
+  partitioned = "dplyr query on a partitioned dataset", file = "One Parquet file",
+  lazy = "DuckDB query, as `tbl()`", result = "DuckDB query, after `dbSendQuery()`"
 )
+measure_kinds <- function(job) {
+  in_new_process(write_one_file, job)
+  lapply(names(kinds), in_new_process, f = measure, job = job)
+}
 write_dataset(job)
-runs <- lapply(names(kinds), in_new_process, f = measure, job = job)
-halves <- lapply(names(kinds), in_new_process, f = measure, job = replace(job, "files", 25))
+runs <- measure_kinds(job)
+quarters <- measure_kinds(replace(job, "files", job$files / 4))
 field <- function(name, of = runs) vapply(of, `[[`, 0, name)
-same <- vapply(runs, function(run) identical(run$fit, runs[[1]]$fit), NA)
+as_first <- function(runs) vapply(runs, function(run) identical(run$fit, runs[[1]]$fit), NA)
+same <- as_first(runs) & as_first(quarters)
 version <- function(name) paste(name, utils::packageVersion(name))
 writeLines(c(
   "# Tables beyond memory", "",
@@ -91,10 +103,11 @@ writeLines(c(
   ),
   sprintf("`gpu_pool()` allows %.0f MB, and DuckDB's `memory_limit` half.", job$limit / 1e6),
   "Growth is the peak resident memory, less that before the input was opened.",
-  "Time and growth include making or opening the input.", "",
+  "It includes the memory that `gpu_pool()` allows, and the result.",
+  "The single file has a row group for each file of the dataset.", "",
   utils::head(common$markdown_table(
-    Input = unname(kinds), `Time, s` = field("seconds"), `Growth, MB` = field("growth") / 1e6,
-    `With half the rows, MB` = field("growth", halves) / 1e6, `Same result` = same,
+    Input = unname(kinds), `Growth, MB` = field("growth") / 1e6,
+    `With a quarter of the rows, MB` = field("growth", quarters) / 1e6, `Same result` = same,
     `Files left` = as.integer(field("left"))
   ), -1)
 ))
