@@ -26,8 +26,8 @@
 #' or an interrupt. `workers` are sent their rows, and hold them in memory. To read a table once for
 #' several calls, use [write_matrix_file()].
 #'
-#' Reading takes 100 to 200 MB beyond that limit, mostly for blocks that R has yet to collect. The
-#' result, with a label for each row, is also outside it.
+#' Reading takes about 100 to 300 MB beyond that limit, for blocks that R has yet to collect and for
+#' Arrow's buffers. The result, with a label for each row, is also outside it.
 #'
 #' A full disk, or a stream that fails, is an error of class `cudakmeans_error_io`.
 #'

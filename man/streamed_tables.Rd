@@ -31,8 +31,8 @@ Otherwise they go to a file in \code{\link[=tempdir]{tempdir()}}, which is remov
 or an interrupt. \code{workers} are sent their rows, and hold them in memory. To read a table once for
 several calls, use \code{\link[=write_matrix_file]{write_matrix_file()}}.
 
-Reading takes 100 to 200 MB beyond that limit, mostly for blocks that R has yet to collect. The
-result, with a label for each row, is also outside it.
+Reading takes about 100 to 300 MB beyond that limit, for blocks that R has yet to collect and for
+Arrow's buffers. The result, with a label for each row, is also outside it.
 
 A full disk, or a stream that fails, is an error of class \code{cudakmeans_error_io}.
 
