@@ -6,7 +6,7 @@ frame <- tibble::tibble(
 )
 
 rows_of <- function(table) {
-  as.matrix(write_matrix_file(table, withr::local_tempfile()))
+  as.matrix(cudakmeans::write_matrix_file(table, withr::local_tempfile()))
 }
 
 numbers <- function(table) rows_of(dplyr::select(table, -"kind"))
