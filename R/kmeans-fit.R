@@ -57,8 +57,8 @@ fit_kmeans <- function(args, start_of, choose_k = NULL) {
   options$checkpoint <- new_checkpoint(source$names, source$divisors)
   result <- with_checkpoint(options$checkpoint, {
     result <- run_native(input, resources, function(input, resources) {
-      # Native code fills `out` only if the arrays are on the job's device, no row needs an NA
-      # label and no centre other units. Otherwise fill_fit_out() fills them from the R result.
+      # Native code fills `out` only if the arrays are on the job's device, no row is left out and
+      # the columns are not scaled. Otherwise fill_fit_out() fills them from the R result.
       options$out <- if (is.null(source$kept) && is.null(scale)) out_for(out, resources)
       .Call(C_kmeans, input, options, resources)
     })

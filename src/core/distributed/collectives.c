@@ -144,6 +144,8 @@ static void append_pairs(ck_pair *all, int64_t *count, int64_t capacity,
                          const ck_pairs_reply *reply, int64_t before, const int32_t *positions) {
   const int64_t first = *count;
   *count += reply->count;
+  if (reply->pairs == all && positions == NULL) // they are in place, with the right numbers
+    return;
   for (int64_t i = 0; *count <= capacity && i < reply->count; i++) {
     const int64_t position = before + reply->pairs[i].query;
     all[first + i] = reply->pairs[i];

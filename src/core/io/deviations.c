@@ -36,16 +36,6 @@ typedef struct {
   double *staging;    // the cells of a dense range, by row
 } deviation_scan;
 
-static bool lies_in_columns(const ck_source *range) {
-  for (int64_t first = 0; first < range->rows;) {
-    const ck_piece piece = ck_piece_at(range, first, range->rows);
-    if (piece.part->columns == NULL)
-      return false;
-    first += piece.source.rows;
-  }
-  return true;
-}
-
 // Of one column of one block, from the range's `staged` cells unless that is NULL.
 static ck_moments block_moments(const ck_source *range, const double *staged, int64_t first,
                                 int64_t rows, int32_t column) {
@@ -61,7 +51,7 @@ static ck_status add_dense_range(deviation_scan *scan, const ck_source *range) {
   ck_backend *backend = scan->scope->backend;
   const int32_t columns = range->columns;
   const int64_t step = scan->block_rows;
-  const bool stages = !lies_in_columns(range);
+  const bool stages = ck_span_in_columns(range, 0, range->rows).count < range->rows;
   if (scan->blocks == NULL)
     scan->blocks =
         CK_ALLOC_HOST(scan->scope, ck_moments, ck_ceil_div(scan->dense_rows, step) * columns);

@@ -177,8 +177,14 @@ ck_status ck_read_by_column(ck_backend *backend, const ck_source *source, double
   return ck_scope_close(&scope, read_by_column(&scope, source, cells));
 }
 
-// The rows from `first` on that lie in the host's columns, through any number of parts.
-static ck_span span_in_columns(const ck_source *source, int64_t first, int64_t most) {
+bool ck_is_in_columns(const ck_source *source) {
+  for (int32_t i = 0; i < source->n_parts; i++)
+    if (source->parts[i].columns == NULL)
+      return false;
+  return true;
+}
+
+ck_span ck_span_in_columns(const ck_source *source, int64_t first, int64_t most) {
   ck_span span = {first, 0, NULL};
   most = ck_min(most, source->rows - first);
   while (span.count < most && ck_source_part(source, first + span.count)->columns != NULL)
@@ -212,7 +218,7 @@ static ck_status load_block(ck_scope *scope, const ck_source *source, ck_matrix 
   const int64_t most = backend->ops->matrix.block_rows(backend, &matrix, 0);
   void *to = ck_cell_address(&matrix, *first, 0);
   if (part->columns != NULL) {
-    const ck_span span = span_in_columns(source, *first, most);
+    const ck_span span = ck_span_in_columns(source, *first, most);
     *first += span.count;
     return backend->ops->matrix.load(backend, source, span, matrix);
   }

@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/data/span.h"
 #include "core/math/dtype.h"
 
 // Fills the first source->rows rows of a matrix in the back end.
@@ -24,6 +25,12 @@ ck_status ck_read_rows(ck_backend *backend, const ck_source *source, ck_matrix h
 
 // Writes all rows to `cells` on the host, in column-major order.
 ck_status ck_read_by_column(ck_backend *backend, const ck_source *source, double *cells);
+
+// Whether all of a source's parts have `columns`, whichever of their rows are in use.
+bool ck_is_in_columns(const ck_source *source);
+
+// Up to `most` rows from `first` on that lie in the host's columns, through any number of parts.
+ck_span ck_span_in_columns(const ck_source *source, int64_t first, int64_t most);
 
 // Allocates a matrix on the host for one block of the source's rows.
 ck_status ck_alloc_staging(ck_scope *scope, const ck_source *source, ck_dtype type,

@@ -42,13 +42,6 @@ int64_t ck_row_set_bytes(const ck_backend *backend, const ck_input *input) {
          backend->ops->batch.set_bytes(backend, (int32_t)source->rows, source->columns);
 }
 
-static bool is_in_columns(const ck_source *source) {
-  for (int32_t i = 0; i < source->n_parts; i++)
-    if (source->parts[i].columns == NULL)
-      return false;
-  return true;
-}
-
 // Whether the back end can copy the rows from its own memory.
 static bool is_resident(const ck_input *input) {
   return input->source->n_parts == 1 && input->source->parts->view != NULL &&
@@ -114,7 +107,7 @@ static ck_status read_inputs(ck_backend *backend, const ck_input *inputs,
   CK_TRY(ck_poll_hooks(backend->hooks, backend->error));
   for (int32_t i = 0; i < count; i++) {
     const ck_source *source = inputs[i].source;
-    if (!is_in_columns(source))
+    if (!ck_is_in_columns(source))
       CK_TRY(read_or_decline(backend, source, cells + (loaded[i].set.cells - loaded->set.cells)));
   }
   const int32_t threads = ck_threads_for(
@@ -125,7 +118,7 @@ static ck_status read_inputs(ck_backend *backend, const ck_input *inputs,
     const ck_source *source = inputs[i].source;
     const int32_t columns = source->columns;
     double *to = cells + (loaded[i].set.cells - loaded->set.cells);
-    for (int64_t first = 0; first < source->rows && is_in_columns(source); first += ROWS)
+    for (int64_t first = 0; first < source->rows && ck_is_in_columns(source); first += ROWS)
       ck_source_read(source, first, ck_min(ROWS, source->rows - first), 0, columns,
                      to + first * columns, columns, 1);
     for (int64_t at = 0; inputs[i].precision != CK_DTYPE_DOUBLE && at < cells_of(inputs + i); at++)

@@ -24,7 +24,8 @@
 #include <math.h>
 #include <string.h>
 
-// Up to this many rows list all the options that they can, and any number may list this many.
+// With up to FEW_ROWS rows the slack is infinite. With more, the slack may still be large enough
+// for FEW_OPTIONS near options.
 enum { FEW_ROWS = 2000, FEW_OPTIONS = 4096 };
 
 // One call's state.

@@ -116,8 +116,9 @@ static void start_again(ck_size_limits *self) {
   self->passes = 0;
 }
 
-// The sample keeps its rows' labels, and its limits leave each cluster a like share of room to grow
-// and shrink. So its prices change only as far as the centres have changed what is best for it.
+// A systematic sample from each cluster. Its rows keep their labels, and each cluster may grow or
+// shrink by the same share as in the larger level. So the sample's prices change only as far as the
+// centres' moves call for, and not by the chance of which rows it has.
 static void draw_sample(ck_size_limits *self, int32_t level) {
   const ck_assignment *from = &self->levels[level - 1];
   ck_assignment *sample = &self->levels[level];

@@ -31,7 +31,8 @@ typedef struct {
   int32_t to;
   int32_t next; // from the same cluster, or among those not in use
   int32_t heap; // of the options for `to` of the rows in `from`, keyed by their extra distance
-  int32_t far;  // while the graph is built, a separate heap of those that will hardly be needed
+  int32_t
+      far; // while the graph is built, a second heap for the options that are unlikely to be used
   double extra; // the lowest of those keys
 } arc;
 
@@ -79,6 +80,7 @@ static int32_t cluster_of(const graph *g, const listed_row *row) {
   return g->problem->options[row->chosen].id;
 }
 
+// Lets arc_between() find the arcs from one cluster without a search.
 static void index_arcs(graph *g, int32_t cluster) {
   for (int32_t i = g->vertices[cluster].first_arc; i != NO_ARC; i = g->arcs[i].next, g->work++)
     g->vertices[g->arcs[i].to].arc_in = i;
@@ -132,7 +134,7 @@ static void link_row(graph *g, const listed_row *row, double near) {
   }
 }
 
-// Removes them again, likewise.
+// Removes a row's other options from the arcs of its cluster, which must be indexed.
 static void unlink_row(graph *g, const listed_row *row) {
   bool emptied = false;
   for (int32_t i = row->first; i < row[1].first; i++) {
@@ -186,6 +188,7 @@ static void choose_cheapest(graph *g) {
   g->rows[g->n_rows].first = problem->count;
 }
 
+// A cluster with a price other than 0 must be at the limit that its sign gives.
 static void choose_flows(graph *g) {
   const ck_transport *problem = g->problem;
   for (int32_t c = 0; c < problem->k; c++) {

@@ -7,6 +7,7 @@
 #include "core/data/input.h"
 #include "core/data/matrix.h"
 #include "core/data/source.h"
+#include "core/io/load.h"
 #include "core/math/dtype.h"
 #include "core/math/hartigan.h"
 #include "core/math/prices.h"
@@ -155,10 +156,7 @@ bool ck_compresses(const ck_backend *backend, const ck_source *source,
 
 // A search reads its samples one row at a time, which is fast only if each row is contiguous.
 bool ck_borrows(const ck_backend *backend, const ck_source *source, const ck_workload *workload) {
-  for (int32_t i = 0; i < source->n_parts; i++)
-    if (source->parts[i].columns == NULL)
-      return false;
-  return !ck_is_search(workload) && backend->ops->array.on_host;
+  return ck_is_in_columns(source) && !ck_is_search(workload) && backend->ops->array.on_host;
 }
 
 // Some rows of a job on one device.

@@ -56,8 +56,8 @@ bool ck_holds_all_neighbours(int64_t rows, int32_t k, int64_t spare_bytes);
 // The search for single moves, and a priced search, take up to this many rows at a time.
 enum { CK_PAIR_BLOCK_ROWS = 1 << 17 };
 
-// The length of the former's list of pairs: all that there can be, up to three for each row of a
-// full block.
+// The length of the list of pairs for single moves: all that there can be, up to three for each row
+// of a full block.
 int64_t ck_move_pairs(int64_t rows, int32_t k);
 
 // The bytes that a job needs even if all its rows stream.

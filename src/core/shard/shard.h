@@ -48,8 +48,8 @@ typedef struct {
   // is out of date unless `host_distances_current` is set.
   double *host_distances;
   bool host_distances_current;
-  // Where a resident shard has the gaps of a priced search in place of its distances, that search's
-  // prices. It is NULL until there has been one.
+  // The prices of the priced search that wrote the rows' gaps (math/prices.h), or NULL if none has.
+  // The gaps are kept in data.distances.
   double *gap_prices;
   ck_shard_model models[CK_MAX_MODELS];
   ck_yinyang_policy yinyang;

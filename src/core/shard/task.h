@@ -115,7 +115,7 @@ typedef struct {
   // distances are those to their centres before that move.
   const int32_t *relocated;
   int32_t n_relocated;
-  // If n_given > 0, it is the shard's rows, and they get these labels in place of the nearest.
+  // `n_given` is 0, or the number of the shard's rows, which then get these labels.
   const int32_t *given;
   int64_t n_given;
   ck_task_sums sums;
